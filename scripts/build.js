@@ -1,0 +1,59 @@
+// Bundles the package into dist/. One bundle per process saves most of the start-up time.
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { build } from "esbuild";
+import Handlebars from "handlebars";
+
+const shared = { bundle: true, platform: "node", target: "node20.12", metafile: true, logLevel: "warning" };
+
+/** A template imports as its precompiled spec, and a file with `?bundle` as the text of its browser bundle. */
+const templates = {
+  name: "templates",
+  setup(plugin) {
+    plugin.onLoad({ filter: /\.hbs$/ }, ({ path }) => ({
+      contents: `export default ${Handlebars.precompile(readFileSync(path, "utf8"), { preventIndent: true })}`,
+    }));
+    plugin.onLoad({ filter: /\.(ts|css)$/ }, async ({ path, suffix }) => {
+      if (suffix !== "?bundle") return undefined;
+      const { outputFiles } = await build({ entryPoints: [path], bundle: true, minify: true, write: false });
+      return { contents: outputFiles[0].text, loader: "text" };
+    });
+  },
+};
+
+/** The licences of the packages whose code the bundles hold. */
+function notices(inputs) {
+  const folders = new Set(inputs.flatMap((file) => file.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? []));
+  return [...folders].sort().flatMap((folder) => {
+    const files = readdirSync(folder).filter((name) => /^licen[cs]e/i.test(name));
+    return files.map(
+      (name) => `# ${folder.split("node_modules/").at(-1)}\n\n${readFileSync(join(folder, name), "utf8")}`,
+    );
+  });
+}
+
+process.chdir(dirname(import.meta.dirname));
+rmSync("dist", { recursive: true, force: true });
+const builds = await Promise.all([
+  build({
+    ...shared,
+    entryPoints: {
+      cli: "src/cli/main.ts",
+      worker: "src/runner/worker/main.ts",
+      hooks: "src/chapter/resolve-hooks.ts",
+      register: "src/chapter/register-main.ts",
+      index: "src/index.ts",
+      mcp: "src/integrations/mcp/index.ts",
+      langchain: "src/integrations/langchain/index.ts",
+    },
+    outdir: "dist",
+    format: "esm",
+    splitting: true,
+    external: ["tsx", "@langchain/*", "@modelcontextprotocol/*"],
+    // CommonJS dependencies require Node's own modules.
+    banner: { js: 'import { createRequire as __cr } from "node:module"; const require = __cr(import.meta.url);' },
+    plugins: [templates],
+  }),
+  build({ ...shared, entryPoints: ["src/modes/preload.ts"], outfile: "dist/preload.cjs", format: "cjs" }),
+]);
+writeFileSync("dist/THIRD-PARTY-LICENSES", notices(builds.flatMap((b) => Object.keys(b.metafile.inputs))).join("\n"));

@@ -1,0 +1,58 @@
+import { objectsOf, stringOf } from "./json.ts";
+
+/** A call inside an assistant message. Provider fields, such as `extra_content`, ride along. */
+export interface MessageToolCall {
+  id: string;
+  type: "function";
+  function: { name: string; arguments: string };
+  [field: string]: unknown;
+}
+
+/** One part of a message. Any type but `text` is content such as an image, a file or audio. */
+export interface ContentPart {
+  type: string;
+  text?: string;
+  [field: string]: unknown;
+}
+
+/** A Chat Completions message. Provider fields, such as `reasoning_content`, ride along. */
+export interface Message {
+  role: "system" | "developer" | "user" | "assistant" | "tool";
+  content?: string | ContentPart[] | null;
+  tool_calls?: MessageToolCall[];
+  tool_call_id?: string;
+  [field: string]: unknown;
+}
+
+export interface ToolDeclaration {
+  type: "function";
+  function: { name: string; description?: string; parameters?: Record<string, unknown> };
+}
+
+/** A request in Chat Completions shape, whichever dialect it was sent in. */
+export interface ChatRequest {
+  model: string;
+  messages: Message[];
+  tools?: ToolDeclaration[];
+  stream?: boolean;
+  [parameter: string]: unknown;
+}
+
+export const TOOL_NAME = /^[a-zA-Z0-9_-]{1,64}$/;
+
+/** The text of a message's content, without its other parts. */
+export function textOf(content: unknown): string {
+  if (typeof content === "string") return content;
+  return objectsOf(content)
+    .map((part) => (part.type === "text" ? stringOf(part.text) : ""))
+    .join("");
+}
+
+const TUNABLE = ["temperature", "max_tokens", "top_p", "stop", "seed", "tools", "tool_choice"];
+
+/** The usual parameters that a request leaves to the provider. */
+export function defaultedParameters(request: ChatRequest): string[] {
+  return TUNABLE.filter(
+    (name) => (request[name] ?? (name === "max_tokens" ? request.max_completion_tokens : null)) == null,
+  );
+}

@@ -1,0 +1,40 @@
+import { createHash } from "node:crypto";
+import { countOf, type JsonObject, objectOf } from "./json.ts";
+import type { Usage } from "./reply.ts";
+
+export const EMBEDDINGS_PATH = "/embeddings";
+const MAX_DIMENSIONS = 8192;
+
+export function embeddingInputs({ input }: JsonObject): string[] {
+  const many = Array.isArray(input) && typeof input[0] !== "number";
+  return (many ? input : [input]).map(String);
+}
+
+export function embeddingUsage(body: unknown): Usage | undefined {
+  const inputTokens = countOf(objectOf(objectOf(body).usage).prompt_tokens);
+  return inputTokens === undefined ? undefined : { inputTokens };
+}
+
+/** A repeatable unit vector made from the text's words, so texts that share words lie close together. */
+export function wordVector(text: string, request: JsonObject): number[] {
+  const usual = String(request.model).endsWith("3-large") ? 3072 : 1536;
+  const dimensions = Math.max(1, Math.min(Math.floor(countOf(request.dimensions) ?? usual), MAX_DIMENSIONS));
+  const vector = new Array<number>(dimensions).fill(0);
+  for (const word of text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [text]) {
+    const at = createHash("sha256").update(word).digest().readUInt32BE() % dimensions;
+    vector[at] = (vector[at] ?? 0) + 1;
+  }
+  const length = Math.hypot(...vector);
+  return vector.map((value) => value / length);
+}
+
+export function writeEmbeddings(request: JsonObject, vectors: number[][]): unknown {
+  const encode = (vector: number[]): number[] | string =>
+    request.encoding_format === "base64" ? Buffer.from(new Float32Array(vector).buffer).toString("base64") : vector;
+  return {
+    object: "list",
+    model: request.model,
+    data: vectors.map((vector, index) => ({ object: "embedding", index, embedding: encode(vector) })),
+    usage: { prompt_tokens: 0, total_tokens: 0 },
+  };
+}

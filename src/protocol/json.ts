@@ -1,0 +1,32 @@
+export type JsonObject = Record<string, unknown>;
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+// What comes off the wire may have any shape, so these give an empty value instead of throwing.
+export const objectOf = (value: unknown): JsonObject => (isObject(value) ? value : {});
+export const objectsOf = (value: unknown): JsonObject[] => (Array.isArray(value) ? value.filter(isObject) : []);
+export const stringOf = (value: unknown): string => (typeof value === "string" ? value : "");
+export const countOf = (value: unknown): number | undefined => (typeof value === "number" ? value : undefined);
+
+/** The parsed value, or `undefined` for text that is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** A copy of JSON data with every string, keys included, passed through `change`. */
+export function mapStrings<T>(value: T, change: (text: string) => string): T {
+  const visit = (item: unknown): unknown => {
+    if (typeof item === "string") return change(item);
+    if (Array.isArray(item)) return item.map(visit);
+    if (!isObject(item)) return item;
+    return Object.fromEntries(Object.entries(item).map(([key, inner]) => [change(key), visit(inner)]));
+  };
+  // Strings map to strings, so the shape is kept.
+  return visit(value) as T;
+}

@@ -1,0 +1,62 @@
+import type { Dialect } from "./dialect.ts";
+import { embeddedFailure, httpFailure, shorten } from "./error-body.ts";
+import { objectOf, parseJson } from "./json.ts";
+import type { Reading } from "./reply.ts";
+import { createEventParser, type StreamEvent } from "./sse.ts";
+
+export interface TimedEvent extends StreamEvent {
+  /** Since the attempt started. */
+  atMs: number;
+}
+
+/** A response's body: parsed JSON, other text, or a stream's events. */
+export interface ResponseBody {
+  json?: unknown;
+  text?: string;
+  events?: TimedEvent[];
+}
+
+/** Gathers a body as it arrives. It goes by the content, because providers mislabel both JSON and streams. */
+export class BodyCollector {
+  readonly #decoder = new TextDecoder();
+  readonly #events: TimedEvent[] = [];
+  readonly #feed = createEventParser((event) => this.#events.push({ atMs: this.#atMs, ...event }));
+  #text = "";
+  #atMs = 0;
+
+  add(chunk: Uint8Array | string, atMs: number): void {
+    const text = typeof chunk === "string" ? chunk : this.#decoder.decode(chunk, { stream: true });
+    this.#atMs = atMs;
+    if (this.#events.length === 0) this.#text += text;
+    this.#feed(text);
+  }
+
+  finish(): ResponseBody {
+    // A last event counts even when no blank line follows it.
+    this.#feed("\n\n");
+    if (this.#events.length > 0) return { events: this.#events };
+    const json = parseJson(this.#text.replace(/^(\s*:.*\r?\n)+/, ""));
+    return json === undefined ? { text: this.#text } : { json };
+  }
+}
+
+/** What a whole response meant, and the plain body that it amounts to. With no dialect, only failures are read. */
+export function readResponse(
+  dialect: Dialect | undefined,
+  status: number,
+  { json, text, events }: ResponseBody,
+): Reading & { body?: unknown } {
+  if (status >= 300) return { failure: httpFailure(status, json ?? text ?? events?.[0]?.data) };
+  if (events && dialect) {
+    const { body, failure } = dialect.assemble(events);
+    const reading = dialect.readReply(body);
+    return { ...reading, body, failure: failure ?? reading.failure };
+  }
+  if (json === undefined) {
+    const problem = text?.trim() ? `is not JSON: ${shorten(text.trim(), 200)}` : "is empty";
+    return { failure: { message: `The provider answered ${status}, but the body ${problem}` } };
+  }
+  const { error } = objectOf(Array.isArray(json) ? json[0] : json);
+  const reading = dialect?.readReply(json);
+  return error ? { usage: reading?.usage, failure: embeddedFailure(error) } : { ...reading, body: json };
+}

@@ -1,0 +1,66 @@
+import type { JsonObject } from "../protocol/json.ts";
+
+/** A list of pool entries, as ranges of `[first index, count]`. A context that only grows stays one or two ranges. */
+export type Refs = [number, number][];
+
+/** A request body whose top-level lists, and long strings, are in the pool. Fields keep their order. */
+export type PooledBody = Record<string, { list: Refs } | { ref: number } | { value: unknown }>;
+
+const LONG_STRING = 200;
+
+/** Gives each distinct value an index, and reports a value only the first time that it is seen. */
+export class Pool {
+  readonly #indexes = new Map<string, number>();
+  readonly #onNew: (value: unknown) => void;
+
+  constructor(onNew: (value: unknown) => void) {
+    this.#onNew = onNew;
+  }
+
+  add(value: unknown): number {
+    const json = JSON.stringify(value);
+    let index = this.#indexes.get(json);
+    if (index === undefined) {
+      index = this.#indexes.size;
+      this.#indexes.set(json, index);
+      this.#onNew(value);
+    }
+    return index;
+  }
+
+  addList(values: unknown[]): Refs {
+    const refs: Refs = [];
+    for (const value of values) {
+      const index = this.add(value);
+      const last = refs.at(-1);
+      if (last && last[0] + last[1] === index) last[1]++;
+      else refs.push([index, 1]);
+    }
+    return refs;
+  }
+
+  addBody(body: JsonObject): PooledBody {
+    return Object.fromEntries(
+      Object.entries(body).map(([field, value]) => {
+        if (Array.isArray(value)) return [field, { list: this.addList(value) }];
+        return [field, typeof value === "string" && value.length > LONG_STRING ? { ref: this.add(value) } : { value }];
+      }),
+    );
+  }
+}
+
+export const countRefs = (refs: Refs): number => refs.reduce((sum, [, count]) => sum + count, 0);
+
+/** The caller says what kind of entries the refs stand for. */
+export function resolveRefs<Entry>(pool: unknown[], refs: Refs): Entry[] {
+  return refs.flatMap(([first, count]) => pool.slice(first, first + count)) as Entry[];
+}
+
+export function resolveBody(pool: unknown[], body: PooledBody): JsonObject {
+  return Object.fromEntries(
+    Object.entries(body).map(([field, held]) => {
+      if ("list" in held) return [field, resolveRefs(pool, held.list)];
+      return [field, "ref" in held ? pool[held.ref] : held.value];
+    }),
+  );
+}

@@ -1,0 +1,56 @@
+import type { SavedError, Trace } from "./span.ts";
+import type { Totals } from "./totals.ts";
+
+export const MODES = ["mock", "live", "replay"] as const;
+export type Mode = (typeof MODES)[number];
+export type Status = "passed" | "failed" | "errored" | "skipped";
+
+export interface CheckOutcome {
+  label: string;
+  status: "passed" | "failed" | "skipped";
+  expected?: string;
+  /** What happened, or why the check was skipped. */
+  actual?: string;
+  /** The span to look at for a failed check, where there is one. */
+  span?: number;
+}
+
+export interface ResultKey {
+  chapter: string;
+  scenario: string;
+  mode: Mode;
+  /** Under live the chosen model, if any; under replay the recording's. */
+  model?: string;
+  /** From 1. For a fault, the number of the model call that it replaced. */
+  trial: number;
+  fault?: string;
+}
+
+/** What a scenario's process concludes about one result. */
+export interface Verdict {
+  status: Status;
+  /** The reason for any status but `passed`, and for a fault's trial what the agent did. */
+  message?: string;
+  answer?: string;
+  checks: CheckOutcome[];
+  error?: SavedError;
+}
+
+/** A result without its trace: all that a verdict or an index needs. */
+export interface Summary extends ResultKey, Verdict {
+  /** The agent's own, without a judge's. */
+  totals: Totals;
+  startedAt: string;
+  durationMs: number;
+  /** The share of trials that must pass, where the scenario sets one. */
+  passRate?: number;
+  /** Under replay: when the recording was made, and how long it took. */
+  recording?: { recordedAt: string; durationMs: number };
+  /** The published copies of the files in `lab.dir`, as paths from the report folder. */
+  files?: string[];
+}
+
+export interface Result {
+  summary: Summary;
+  trace: Trace;
+}

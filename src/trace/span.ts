@@ -1,0 +1,136 @@
+import type { DialectName } from "../protocol/dialect.ts";
+import type { Failure, Reply, Usage } from "../protocol/reply.ts";
+import type { ResponseBody } from "../protocol/response-body.ts";
+import type { PooledBody, Refs } from "./pool.ts";
+
+export interface SavedError {
+  name: string;
+  message: string;
+  /** Only the frames in the user's own source. */
+  stack?: string;
+}
+
+export interface Note {
+  name: string;
+  data: unknown;
+  /** Since the result started, like every `startMs`. It orders a note among its span's children. */
+  atMs: number;
+  /** The result's files that the note names, as paths from the report folder. */
+  files?: string[];
+}
+
+export interface ExchangeRequest {
+  /** Absent for an embeddings call. */
+  dialect?: DialectName;
+  method: string;
+  url: string;
+  model: string;
+  /** False under mock and replay, where nothing leaves the process. */
+  sent: boolean;
+  startMs: number;
+  /** The pool index of a record of headers. A withheld value is `null`. */
+  headers: number;
+  body: PooledBody;
+  /** The messages and tool declarations in Chat Completions shape, including history that a server held. */
+  context: Refs;
+  tools: Refs;
+  defaulted: string[];
+}
+
+export interface ExchangeOutcome {
+  /** Absent when no response came. `headers` is a pool index, as in the request. */
+  response?: ResponseBody & { status: number; headers: number };
+  /** From the request to the last byte of the body. */
+  providerMs?: number;
+  firstTokenMs?: number;
+  reply?: Reply;
+  usage?: Usage;
+  costUsd?: number;
+  failure?: Failure;
+  /** The client stopped reading before the body ended. */
+  stoppedEarly?: boolean;
+  /** Under mock: whether the script looked at the request to choose this reply. Absent for a refusal. */
+  consulted?: boolean;
+  /** Under mock: the name of the rule that refused the request. */
+  refusedBy?: string;
+  /** The fault that the sweep put in place of the scripted reply. */
+  fault?: string;
+  /** Under replay: how long the provider took when this was recorded. */
+  recorded?: { providerMs?: number; firstTokenMs?: number };
+}
+
+/** One HTTP attempt at a model call. It has no outcome if the process died first. */
+export type Exchange = ExchangeRequest & ExchangeOutcome;
+
+/** `refused` is known not to have run. For an inferred span, `returned` says only that an answer went back. */
+export type ToolOutcome = "returned" | "threw" | "refused" | "unanswered";
+
+export interface GraphEdge {
+  from: string;
+  to: string;
+  conditional?: boolean;
+}
+
+export interface GraphShape {
+  nodes: string[];
+  edges: GraphEdge[];
+}
+
+/** What each kind of span adds to the fields that all have. */
+export type SpanDetail =
+  | { kind: "scenario" | "step" | "agent" | "node" | "judge" }
+  | { kind: "turn"; turn: number }
+  | { kind: "model" | "embedding"; attempts: Exchange[] }
+  | { kind: "tool"; callId?: string; args: unknown; result?: string; outcome?: ToolOutcome }
+  | {
+      kind: "process";
+      pid?: number;
+      exitCode?: number | null;
+      signal?: string | null;
+      stdout?: string;
+      stderr?: string;
+    }
+  | { kind: "http"; status?: number; stubbed?: boolean }
+  | { kind: "graph"; graph: GraphShape; taken?: GraphEdge[] };
+
+export type Span = SpanDetail & {
+  id: number;
+  /** Absent only for the scenario span, whose id is 0. */
+  parent?: number;
+  name: string;
+  startMs: number;
+  /** Absent only while the span is open. */
+  durationMs?: number;
+  notes?: Note[];
+  error?: SavedError;
+  /** Still open when its result or process ended. */
+  interrupted?: boolean;
+  /** Read off the wire: it shows what was asked and answered, not what ran. */
+  inferred?: boolean;
+};
+
+export type SpanOf<Kind extends Span["kind"]> = Span & { kind: Kind };
+
+export type Ending = "no_tool_calls" | "max_turns" | "length" | "content_filter";
+
+/** How one `lab.loop` ended. */
+export interface LoopEnd {
+  /** The span that its turns are in. */
+  span: number;
+  ended: Ending;
+  turns: number;
+  messages: number;
+  /** Not a sub-agent: no turn or tool encloses it. */
+  outermost: boolean;
+}
+
+/** All that happened in one result. */
+export interface Trace {
+  /** Flat; the tree follows from `parent`, and siblings are ordered by `startMs`. */
+  spans: Span[];
+  /** Each distinct message, tool declaration and set of headers, once. */
+  pool: unknown[];
+  loops: LoopEnd[];
+  /** What the scenario printed. */
+  output: string;
+}

@@ -1,0 +1,46 @@
+import type { Usage } from "../protocol/reply.ts";
+import type { Exchange, Span, SpanOf } from "./span.ts";
+
+/** Sums over model calls. A count that no call reported is absent. */
+export interface Totals extends Usage {
+  calls: number;
+  costUsd?: number;
+  /** Some answered calls reported no tokens, so the counts are too low. */
+  partial?: boolean;
+  /** Some calls with tokens have no configured price, so the cost is too low. */
+  costPartial?: boolean;
+}
+
+const COUNTS = ["inputTokens", "outputTokens", "cachedTokens", "reasoningTokens"] as const;
+
+/** The spans that are the agent's own: all but a judge's. */
+export function agentSpans(spans: Span[]): Span[] {
+  const judges = new Set(spans.filter((span) => span.kind === "judge").map((span) => span.id));
+  return judges.size === 0 ? spans : spans.filter(({ id, parent = 0 }) => !judges.has(id) && !judges.has(parent));
+}
+
+export const modelSpans = (spans: Span[]): SpanOf<"model">[] =>
+  spans.filter((span): span is SpanOf<"model"> => span.kind === "model");
+
+export const exchangesOf = (spans: Span[]): Exchange[] =>
+  spans.flatMap((span) => ("attempts" in span ? span.attempts : []));
+
+/** Totals over the given spans, which may be a whole trace or any part of one. */
+export function totalsOf(spans: Span[]): Totals {
+  const totals: Totals = { calls: modelSpans(spans).length };
+  let unreported = false;
+  let unpriced = false;
+  for (const { usage, costUsd, failure, dialect } of exchangesOf(spans)) {
+    for (const count of COUNTS) {
+      const value = usage?.[count];
+      if (value !== undefined) totals[count] = (totals[count] ?? 0) + value;
+    }
+    if (costUsd !== undefined) totals.costUsd = (totals.costUsd ?? 0) + costUsd;
+    const complete = usage?.inputTokens !== undefined && (!dialect || usage.outputTokens !== undefined);
+    unreported ||= !complete && !failure;
+    unpriced ||= costUsd === undefined && (usage !== undefined || !failure);
+  }
+  if (unreported && (totals.inputTokens ?? totals.outputTokens) !== undefined) totals.partial = true;
+  if (unpriced && totals.costUsd !== undefined) totals.costPartial = true;
+  return totals;
+}
