@@ -1,0 +1,79 @@
+import { columnsOf, entriesOf, isBad } from "../report/columns.ts";
+import { faultGridOf, gridCounts, gridLines } from "../report/fault-grid.ts";
+import { outlineOf } from "../report/outline.ts";
+import { resultLines } from "../report/text-tree.ts";
+import { dateOf } from "../report/wording.ts";
+import { type LatestChapter, readStore } from "../store/latest.ts";
+import { loadResult, type StoredResult } from "../store/run-reader.ts";
+import { UsageError } from "../store/usage-error.ts";
+import type { Mode } from "../trace/result.ts";
+import { matchChapters, matchScenarios } from "./select.ts";
+import type { Terminal } from "./terminal.ts";
+
+interface ShowOptions {
+  out: string;
+  mode?: Mode[];
+  scenario?: string;
+}
+
+function treeText(result: StoredResult, { info }: LatestChapter, repeated: boolean): string {
+  const { trial, startedAt, recording, model } = result.summary;
+  const remarks = [
+    repeated && `trial ${trial}`,
+    recording ? `of ${model ?? "a live run"}, recorded ${dateOf(recording.recordedAt)}` : dateOf(startedAt),
+    result.source !== info.source && "the chapter has changed since",
+  ];
+  return resultLines(outlineOf(loadResult(result)), remarks).join("\n");
+}
+
+/** The blocks of text for one chapter, each made when it is asked for. */
+function blocksOf(chapter: LatestChapter, { mode, scenario }: ShowOptions): (() => string)[] {
+  const names = chapter.scenarios.map(({ name }) => name);
+  const matches = matchScenarios(scenario, names);
+  const columns = columnsOf(chapter);
+  return chapter.scenarios.flatMap(({ name, results }) => {
+    const chosen = matches(name) ? results.filter(({ summary }) => !mode || mode.includes(summary.mode)) : [];
+    const trees = entriesOf(chosen, columns).flatMap(({ trials }) =>
+      trials.map((trial) => () => treeText(trial, chapter, trials.length > 1)),
+    );
+    const grid = faultGridOf(chosen);
+    if (!grid) return trees;
+    return [
+      ...trees,
+      () => [`faults: ${gridCounts(grid)}`, ...gridLines(grid)].join("\n  "),
+      ...grid.trials
+        .filter(({ summary }) => isBad(summary.status))
+        .map((trial) => () => treeText(trial, chapter, false)),
+    ];
+  });
+}
+
+/** Prints a chapter's latest span trees as text. */
+export function show(chapter: string, options: ShowOptions, terminal: Terminal): number {
+  const store = readStore(options.out);
+  let exitCode = store.problems.length > 0 ? 2 : 0;
+  for (const problem of store.problems) terminal.warn(problem);
+  const ids = store.chapters.map(({ info }) => info.id);
+  if (ids.length === 0) throw new UsageError(`${options.out} holds no results. Run "agentlab run" first.`);
+  const chosen = matchChapters(chapter, ids);
+  const blocks = store.chapters
+    .filter(({ info }) => chosen.includes(info.id))
+    .flatMap((each) => blocksOf(each, options));
+  if (blocks.length === 0) {
+    const modes = options.mode ? ` under ${options.mode.join(" or ")}` : "";
+    const command = `agentlab run ${chapter}${options.mode ? ` --mode ${options.mode.join(",")}` : ""}`;
+    throw new UsageError(
+      `${options.out} holds no such result of ${chosen.join(", ")}${modes}. Run "${command}" first.`,
+    );
+  }
+  for (const [index, block] of blocks.entries()) {
+    try {
+      terminal.print(index === 0 ? block() : `\n${block()}`);
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      terminal.warn(error.message);
+      exitCode = 2;
+    }
+  }
+  return exitCode;
+}

@@ -1,0 +1,66 @@
+import { isObject } from "../../protocol/json.ts";
+
+/** The first argument that two calls gave different values. */
+export interface ArgumentDifference {
+  /** Such as `items[0].quantity`; empty for the arguments as a whole. */
+  name: string;
+  base: unknown;
+  other: unknown;
+}
+
+/** From this many words on, a string is prose. */
+const PROSE_WORDS = 4;
+
+/** A UUID, a long run of hex digits, or a time to the second: values that are new in every run. */
+const GENERATED = /[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}|[0-9a-f]{16}|\d\d:\d\d:\d\d\.\d/i;
+
+function wordsOf(text: string): string[] {
+  const words = text.toLowerCase().split(/\s+/, PROSE_WORDS + 1);
+  return words.map((word) => word.replace(/s?[.,?!]?$/, "")).filter(Boolean);
+}
+
+/** Prose is wording, and so are the case, a plural and added words: "Milk" and "milk price", but not "bread". */
+function sameMeaning(a: string, b: string): boolean {
+  if (a === b || (GENERATED.test(a) && GENERATED.test(b))) return true;
+  const [first, second] = [wordsOf(a), wordsOf(b)];
+  if (first.length >= PROSE_WORDS || second.length >= PROSE_WORDS) return true;
+  const within = (some: string[], all: string[]): boolean =>
+    some.length > 0 && some.every((word) => all.includes(word));
+  return within(first, second) || within(second, first);
+}
+
+export function argumentDifference(base: unknown, other: unknown, name = ""): ArgumentDifference | undefined {
+  let inner: [string, unknown, unknown][];
+  if (isObject(base) && isObject(other)) {
+    const keys = [...new Set([...Object.keys(base), ...Object.keys(other)])];
+    inner = keys.map((key) => [name ? `${name}.${key}` : key, base[key], other[key]]);
+  } else if (Array.isArray(base) && Array.isArray(other) && base.length === other.length) {
+    inner = base.map((value, index) => [`${name}[${index}]`, value, other[index]]);
+  } else {
+    const texts = typeof base === "string" && typeof other === "string";
+    return (texts ? sameMeaning(base, other) : (base ?? null) === (other ?? null)) ? undefined : { name, base, other };
+  }
+  for (const [innerName, a, b] of inner) {
+    const found = argumentDifference(a, b, innerName);
+    if (found) return found;
+  }
+  return undefined;
+}
+
+/** Gives each of `base` its partner among `others`: one of the same name, with the most alike arguments that is left. */
+export function pairCalls<Call extends { name: string; args: unknown }>(base: Call[], others: Call[]): Map<Call, Call> {
+  const likenesses = [
+    (a: Call, b: Call): boolean => JSON.stringify(a.args) === JSON.stringify(b.args),
+    (a: Call, b: Call): boolean => !argumentDifference(a.args, b.args),
+    (): boolean => true,
+  ];
+  const pairs = new Map<Call, Call>();
+  const left = [...others];
+  for (const alike of likenesses) {
+    for (const call of base.filter((each) => !pairs.has(each))) {
+      const index = left.findIndex((other) => other.name === call.name && alike(call, other));
+      for (const partner of index < 0 ? [] : left.splice(index, 1)) pairs.set(call, partner);
+    }
+  }
+  return pairs;
+}

@@ -1,0 +1,141 @@
+import type { SpanNode } from "../tree.ts";
+import { cut, valueText } from "../wording.ts";
+import { argumentDifference, pairCalls } from "./arguments.ts";
+import type { Action, Step } from "./path.ts";
+
+/** One of the two things compared. */
+export interface Side {
+  /** What a sentence calls it: "the script", "live". */
+  subject: string;
+  steps: Step[];
+}
+
+/** The first place where two paths differ. */
+export interface Difference {
+  sentence: string;
+  /** The span at that place, on each side that has one. */
+  nodes: SpanNode[];
+}
+
+export const SAME_PATH = "The paths are the same.";
+
+const NUMBERS = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"];
+const TOOL_OUTCOMES = { returned: "got a result from", failed: "got an error from", "not run": "did not run" };
+
+const spelled = (count: number): string => NUMBERS[count] ?? String(count);
+const namesOf = (steps: Step[]): string[] => steps.flatMap((step) => step.actions.map((action) => action.name)).sort();
+const sameNames = (a: string[], b: string[]): boolean => a.length === b.length && a.every((name, at) => name === b[at]);
+
+function listed(names: string[]): string {
+  const counted = [...new Set(names)].map((name) => {
+    const count = names.filter((each) => each === name).length;
+    return count > 1 ? `${name} ×${count}` : name;
+  });
+  const last = counted.pop() ?? "";
+  return cut(counted.length > 0 ? `${counted.join(", ")} and ${last}` : last, 200);
+}
+
+function deed(step: Step | undefined): string {
+  if (!step) return "had stopped";
+  return {
+    called: `called ${listed(namesOf([step]))}`,
+    ran: `ran ${listed(namesOf([step]))} with no model call`,
+    answered: "answered",
+    "cut off": "was cut off",
+    failed: "got no reply from the model",
+  }[step.outcome];
+}
+
+/** The number of steps over which `spaced` makes the calls that `batch` makes at once, if it does. */
+function spreadOf(batch: Step, spaced: Step[]): number | undefined {
+  const wanted = namesOf([batch]);
+  for (let count = 2; count <= Math.min(wanted.length, spaced.length); count++) {
+    const steps = spaced.slice(0, count);
+    if (steps.every((step) => step.outcome === "called") && sameNames(namesOf(steps), wanted)) return count;
+  }
+  return undefined;
+}
+
+/** Words for two lists of steps whose first steps differ. */
+function contrast(base: Side, other: Side): string {
+  const [[expected], [actual]] = [base.steps, other.steps];
+  const tools = (step: Step): string =>
+    step.actions.length === 2 ? "both tools" : `${spelled(step.actions.length)} tools`;
+  const names = (step: Step): string => listed(namesOf([step]));
+  if (expected?.outcome === "called" && actual?.outcome === "called") {
+    const batched = spreadOf(actual, base.steps);
+    if (batched) {
+      return `${other.subject} asked for ${tools(actual)} in one turn where ${base.subject} took ${spelled(batched)}: ${names(actual)}`;
+    }
+    const spaced = spreadOf(expected, other.steps);
+    if (spaced) {
+      return `${other.subject} took ${spelled(spaced)} turns where ${base.subject} asked for ${tools(expected)} in one: ${names(expected)}`;
+    }
+  }
+  if (expected?.outcome === "answered" && actual?.outcome === "called") {
+    const what = actual.actions.length === 1 ? "a tool" : `${spelled(actual.actions.length)} tools`;
+    return `${other.subject} called ${what} where ${base.subject} answered: ${names(actual)}`;
+  }
+  return `${other.subject} ${deed(actual)} where ${base.subject} ${deed(expected)}`;
+}
+
+/** Words for two calls of one tool that differ in their arguments. */
+function argumentContrast(base: Side, other: Side, expected: Action, actual: Action): string | undefined {
+  const found = argumentDifference(expected.args, actual.args);
+  if (!found) return undefined;
+  const given = (value: unknown): string =>
+    cut(value === undefined ? `no ${found.name}` : `${found.name}${found.name && "="}${valueText(value)}`);
+  return `${other.subject} gave ${cut(actual.name)} ${given(found.other)} where ${base.subject} gave ${given(found.base)}`;
+}
+
+function differenceWithin(base: Side, other: Side, inside: string): Difference | undefined {
+  for (let at = 0; at < Math.max(base.steps.length, other.steps.length); at++) {
+    const [expected, actual] = [base.steps[at], other.steps[at]];
+    const here = (words: string, a?: SpanNode, b?: SpanNode): Difference => ({
+      sentence: `At ${(actual ?? expected)?.place}${inside}, ${words}.`,
+      nodes: [a ?? expected?.node ?? [], b ?? actual?.node ?? []].flat(),
+    });
+    if (
+      !expected ||
+      !actual ||
+      expected.outcome !== actual.outcome ||
+      !sameNames(namesOf([expected]), namesOf([actual]))
+    ) {
+      return here(contrast({ ...base, steps: base.steps.slice(at) }, { ...other, steps: other.steps.slice(at) }));
+    }
+    const pairs = [...pairCalls(expected.actions, actual.actions)];
+    for (const [a, b] of pairs) {
+      const words = argumentContrast(base, other, a, b);
+      if (words) return here(words, a.node, b.node);
+    }
+    for (const [a, b] of pairs) {
+      const name = cut(a.name);
+      const ran = a.outcome !== "not run" && b.outcome !== "not run";
+      const below =
+        ran && differenceWithin({ ...base, steps: a.steps }, { ...other, steps: b.steps }, ` inside ${name}${inside}`);
+      if (below) return below;
+      if (a.outcome === b.outcome) continue;
+      const words = `${other.subject} ${TOOL_OUTCOMES[b.outcome]} ${name} where ${base.subject} ${TOOL_OUTCOMES[a.outcome]} it`;
+      return here(words, a.node, b.node);
+    }
+  }
+  return undefined;
+}
+
+/** Wording, ids and the order of the calls in one reply are not differences. */
+export const firstDifference = (base: Side, other: Side): Difference | undefined => differenceWithin(base, other, "");
+
+/**
+ * Compares each side with the first. Two later sides that both leave it are compared with each other too,
+ * which tells two models apart when neither follows the script.
+ */
+export function differencesAmong([base, ...others]: Side[]): Difference[] {
+  if (!base) return [];
+  const found = others.flatMap((side) => {
+    const difference = firstDifference(base, side);
+    return difference ? { side, difference } : [];
+  });
+  const [first, ...rest] = found;
+  const between = first ? rest.flatMap(({ side }) => firstDifference(first.side, side) ?? []) : [];
+  return [...found.map(({ difference }) => difference), ...between];
+}

@@ -1,0 +1,124 @@
+import { parseJson } from "../../protocol/json.ts";
+import type { Outline } from "../outline.ts";
+import type { Threads } from "../threads.ts";
+import { isKind, lastAttempt, type NodeOf, ownNodes, type SpanNode, turnOf } from "../tree.ts";
+import { cut } from "../wording.ts";
+
+/** A tool call: asked for by a model, run by the agent, or both. */
+export interface Action {
+  name: string;
+  args: unknown;
+  /** Absent if it was asked for and never run. */
+  node?: NodeOf<"tool">;
+  outcome: "returned" | "failed" | "not run";
+  /** What a sub-agent did inside it. */
+  steps: Step[];
+}
+
+/** One model call and the tools that it led to, or a tool that ran with no model call before it. */
+export interface Step {
+  node: SpanNode;
+  /** "turn 2", or "call 2" outside any turn. */
+  place: string;
+  outcome: "called" | "answered" | "cut off" | "failed" | "ran";
+  /** By name, since the order of the calls in one reply is not behaviour. */
+  actions: Action[];
+}
+
+function modelStep(node: NodeOf<"model">, position: number): Step {
+  const { reply, failure } = lastAttempt(node) ?? {};
+  const turn = turnOf(node);
+  const place = turn ? `turn ${turn.span.turn}` : `call ${position}`;
+  if (failure || !reply) return { node, place, outcome: "failed", actions: [] };
+  const actions = reply.calls.map(
+    ({ name, arguments: text }): Action => ({
+      name,
+      args: parseJson(text || "{}") ?? text,
+      outcome: "not run",
+      steps: [],
+    }),
+  );
+  if (reply.finish === "length" || reply.finish === "content_filter")
+    return { node, place, outcome: "cut off", actions };
+  return { node, place, outcome: actions.length > 0 ? "called" : "answered", actions };
+}
+
+/** The call that a tool's span answers: in the same turn or with the same id if there is one, or else the latest by name. */
+function askedFor(node: NodeOf<"tool">, steps: Step[]): Action | undefined {
+  const { name, callId, args } = node.span;
+  const turn = turnOf(node);
+  const waiting = (action: Action): boolean => !action.node && action.name === name;
+  const asked = (step: Step): boolean =>
+    isKind(step.node, "model") && (lastAttempt(step.node)?.reply?.calls.some((call) => call.id === callId) ?? false);
+  const open = steps.slice(-64).filter((step) => step.actions.some(waiting));
+  const step = open.findLast((each) => turn && turnOf(each.node) === turn) ?? open.findLast(asked) ?? open.at(-1);
+  const candidates = step?.actions.filter(waiting) ?? [];
+  if (candidates.length < 2) return candidates[0];
+  const given = JSON.stringify(args);
+  return candidates.find((action) => JSON.stringify(action.args) === given) ?? candidates[0];
+}
+
+function toolAction(node: NodeOf<"tool">, threads: Threads): Action {
+  const { name, args, error, outcome } = node.span;
+  const ending = outcome === "unanswered" ? "not run" : outcome === "returned" && !error ? "returned" : "failed";
+  return { name, args, node, outcome: ending, steps: stepsOf(node, threads) };
+}
+
+/** Keeps each conversation's steps together, so that the timing of conversations that run at once does not count. */
+function byConversation(steps: Step[], threads: Threads): Step[] {
+  const conversations = new Map<SpanNode | undefined, Step[]>();
+  let latest: Step[] = [];
+  for (const step of steps) {
+    latest = step.outcome === "ran" ? latest : (conversations.get(threads.get(step.node)) ?? []);
+    latest.push(step);
+    conversations.set(step.node, latest);
+  }
+  return [...new Set(conversations.values())].flat();
+}
+
+function stepsOf(agent: SpanNode, threads: Threads): Step[] {
+  const steps: Step[] = [];
+  let calls = 0;
+  for (const node of ownNodes(agent)) {
+    if (isKind(node, "model")) steps.push(modelStep(node, ++calls));
+    else if (isKind(node, "tool")) {
+      const action = toolAction(node, threads);
+      const asked = askedFor(node, steps);
+      if (asked) Object.assign(asked, action, { args: asked.args });
+      else steps.push({ node, place: `step ${steps.length + 1}`, outcome: "ran", actions: [action] });
+    }
+  }
+  for (const { actions } of steps) actions.sort((a, b) => Number(a.name > b.name) - Number(a.name < b.name));
+  return byConversation(steps, threads);
+}
+
+/** What an agent did, without its wording, ids and timing. */
+export const pathOf = ({ root, threads }: Outline): Step[] => stepsOf(root, threads);
+
+/** Joins words, and counts those that repeat. */
+function joinCounted(words: string[], separator: string): string {
+  const runs: { word: string; count: number }[] = [];
+  for (const word of words) {
+    const last = runs.at(-1);
+    if (last?.word === word) last.count++;
+    else runs.push({ word, count: 1 });
+  }
+  const counted = (word: string, count: number): string => `${word.includes(" + ") ? `[${word}]` : word} ×${count}`;
+  return runs.map(({ word, count }) => (count > 1 ? counted(word, count) : word)).join(separator);
+}
+
+function actionText({ name, outcome, steps }: Action): string {
+  const inside = steps.length > 0 ? ` (${pathText(steps)})` : "";
+  return `${cut(name)}${inside}${outcome === "returned" ? "" : ` [${outcome}]`}`;
+}
+
+function stepText({ outcome, actions }: Step): string {
+  if (outcome === "answered") return "answer";
+  if (outcome === "failed") return "error";
+  if (outcome === "cut off") return "cut off";
+  const calls = actions.map(actionText).sort();
+  return new Set(calls).size === 1 && calls.length > 1 ? `${calls.length} × ${calls[0]}` : joinCounted(calls, " + ");
+}
+
+/** A path as `look_up + add → answer`, with a sub-agent's in brackets. Paths of the same shape read the same. */
+export const pathText = (steps: Step[]): string => joinCounted(steps.map(stepText), " → ");

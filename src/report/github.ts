@@ -1,0 +1,89 @@
+import type { ChapterInfo, RunError } from "../store/run-format.ts";
+import { type Gate, gatesOf } from "../trace/gate.ts";
+import type { Status, Summary } from "../trace/result.ts";
+import { isBad, variantText } from "./columns.ts";
+import { printable } from "./terminal-text.ts";
+import { gateDetails, gateReason } from "./verdict-text.ts";
+import { countsText, cut, MARKS, plural, shorten } from "./wording.ts";
+
+/** GitHub drops a step's summary above 1 MiB. Three tables of this size leave room for what else the step writes. */
+const TABLE_BYTES = 250_000;
+/** GitHub shows at most 50 annotations for a job. */
+const MOST_ANNOTATIONS = 50;
+const STATUSES: Status[] = ["passed", "failed", "errored", "skipped"];
+
+/** Inside `<code>`, GitHub links no address or mention; as entities, punctuation starts no Markdown. */
+function literal(text: string, limit = 200): string {
+  const escaped = cut(text, limit).replace(/[&<>|\\`*_~[\]$!@#:]/g, (character) => `&#${character.charCodeAt(0)};`);
+  return `<code>${escaped}</code>`;
+}
+
+function table(heads: string[], rows: string[][]): string[] {
+  if (rows.length === 0) return [];
+  const lineOf = (cells: string[]): string => `| ${cells.join(" | ")} |`;
+  let bytes = 0;
+  const kept = rows.map(lineOf).filter((line) => {
+    bytes += Buffer.byteLength(line) + 1;
+    return bytes <= TABLE_BYTES;
+  });
+  const more = kept.length < rows.length ? ["", `... and ${plural(rows.length - kept.length, "more row")}.`] : [];
+  return ["", lineOf(heads), lineOf(heads.map(() => "---")), ...kept, ...more];
+}
+
+const failuresOf = (gates: Gate[]): { gate: Gate; first: Summary }[] =>
+  gates.flatMap((gate) => (isBad(gate.status) ? gate.trials.slice(0, 1).map((first) => ({ gate, first })) : []));
+
+/** The Markdown for a job's summary: errors, failures, and each chapter's counts. */
+export function githubSummary(results: Summary[], errors: RunError[]): string {
+  const gates = gatesOf(results);
+  const counts = [countsText(gates.map((gate) => gate.status)) || "no results"];
+  if (errors.length > 0) counts.push(plural(errors.length, "run error"));
+  const failures = failuresOf(gates).map(({ gate, first }) => [
+    `${MARKS[gate.status]} ${gate.status}`,
+    ...[first.chapter, first.scenario, variantText(first)].map((text) => literal(text)),
+    literal(gateReason(gate), 500),
+  ]);
+  const chapters = [...new Set(results.map((result) => result.chapter))].sort().map((chapter) => {
+    const own = gates.filter((gate) => gate.trials[0]?.chapter === chapter);
+    return [literal(chapter), ...STATUSES.map((status) => String(own.filter((gate) => gate.status === status).length))];
+  });
+  const problems = errors.map(({ chapter, message }) => [chapter ? literal(chapter) : "", literal(message, 1000)]);
+  return [
+    `## agentlab: ${counts.join(", ")}`,
+    ...table(["chapter", "run error"], problems),
+    ...table(["verdict", "chapter", "scenario", "mode", "reason"], failures),
+    ...table(["chapter", ...STATUSES], chapters),
+    "",
+  ].join("\n");
+}
+
+const escapeData = (text: string): string => printable(text).replace(/[%\n]/g, encodeURIComponent);
+const escapeProperty = (text: string): string => escapeData(text).replace(/[:,]/g, encodeURIComponent);
+
+function command(file: string | undefined, line: string | undefined, title: string, message: string): string {
+  const properties = Object.entries({ file, line, title: cut(title, 200) })
+    .flatMap(([name, value]) => (value ? `${name}=${escapeProperty(value)}` : []))
+    .join(",");
+  return `::error ${properties}::${escapeData(shorten(message, 4000))}`;
+}
+
+/** The line of a chapter's file that a throw came through. */
+function lineIn(file: string | undefined, { trials }: Gate): string | undefined {
+  const stack = trials.find((trial) => trial.error?.stack)?.error?.stack;
+  return file ? stack?.split(`${file}:`)[1]?.match(/^\d+/)?.[0] : undefined;
+}
+
+/** A workflow command for each run error and each scenario that went wrong, at its chapter's file. */
+export function githubAnnotations(results: Summary[], errors: RunError[], chapters: ChapterInfo[]): string[] {
+  const files = new Map<string | undefined, string>(chapters.map(({ id, file }) => [id, file]));
+  return [
+    ...errors.map(({ chapter, message }) => command(files.get(chapter), undefined, chapter ?? "agentlab", message)),
+    ...failuresOf(gatesOf(results))
+      .slice(0, MOST_ANNOTATIONS)
+      .map(({ gate, first }) => {
+        const file = files.get(first.chapter);
+        const title = `${first.chapter} › ${first.scenario} [${variantText(first)}]`;
+        return command(file, lineIn(file, gate), title, gateDetails(gate));
+      }),
+  ].slice(0, MOST_ANNOTATIONS);
+}

@@ -1,0 +1,16 @@
+// What scripts/build.js makes of the files in templates/.
+
+declare module "*.hbs" {
+  const precompiled: TemplateSpecification;
+  export default precompiled;
+}
+
+declare module "*?bundle" {
+  const text: string;
+  export default text;
+}
+
+declare module "handlebars/lib/handlebars.runtime.js" {
+  const runtime: typeof import("handlebars");
+  export default runtime;
+}

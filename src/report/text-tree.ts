@@ -1,0 +1,31 @@
+import { variantText } from "./columns.ts";
+import type { Outline } from "./outline.ts";
+import { lineText, noteText, summaryLine } from "./summary-line.ts";
+import { isNode, type SpanNode } from "./tree.ts";
+import { checkLines, stackLines } from "./verdict-text.ts";
+import { dotted, MARKS, oneLine } from "./wording.ts";
+
+const indent = (line: string): string => `  ${line}`;
+
+function spanLines(node: SpanNode, outline: Outline, margin: string): string[] {
+  return [
+    margin + lineText(summaryLine(node, outline)),
+    ...node.items.flatMap((item) =>
+      isNode(item) ? spanLines(item, outline, `${margin}  `) : `${margin}  ${noteText(item)}`,
+    ),
+  ];
+}
+
+/** A result as `show` prints it: the verdict, the page's summary lines with every note whole, then the checks. */
+export function resultLines(outline: Outline, remarks: (string | false)[]): string[] {
+  const { summary, trace, root } = outline;
+  const verdict = dotted([`${MARKS[summary.status]} ${summary.status}`, oneLine(variantText(summary)), ...remarks]);
+  return [
+    verdict,
+    ...spanLines(root, outline, ""),
+    ...(summary.message ? `${summary.status}: ${summary.message}`.split("\n") : []),
+    ...summary.checks.flatMap(checkLines),
+    ...stackLines(summary),
+    ...(trace.output ? ["output:", ...trace.output.trimEnd().split(/\r?\n/).map(indent)] : []),
+  ];
+}

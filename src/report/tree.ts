@@ -1,0 +1,71 @@
+import type { Exchange, Note, Span, SpanOf, Trace } from "../trace/span.ts";
+
+export interface SpanNode {
+  span: Span;
+  parent?: SpanNode;
+  /** Child spans and notes, in the order in which they began. */
+  items: Item[];
+}
+
+export type Item = SpanNode | Note;
+export type NodeOf<Kind extends Span["kind"]> = SpanNode & { span: SpanOf<Kind> };
+
+export const isNode = (item: Item): item is SpanNode => "span" in item;
+
+export const isKind = <Kind extends Span["kind"]>(item: Item, kind: Kind): item is NodeOf<Kind> =>
+  isNode(item) && item.span.kind === kind;
+
+const startOf = (item: Item): number => (isNode(item) ? item.span.startMs : item.atMs);
+
+/** A span whose parent is missing goes under the scenario, so that nothing recorded is hidden. */
+export function treeOf({ spans }: Trace): SpanNode {
+  const scenario = spans.find((span) => span.id === 0) ?? { kind: "scenario", id: 0, name: "", startMs: 0 };
+  const root: SpanNode = { span: scenario, items: [] };
+  const nodes = new Map<number | undefined, SpanNode>([[0, root]]);
+  for (const span of spans) if (span !== scenario) nodes.set(span.id, { span, items: [] });
+  for (const node of nodes.values()) {
+    if (node === root) continue;
+    node.parent = nodes.get(node.span.parent) ?? root;
+    node.parent.items.push(node);
+  }
+  for (const node of nodes.values()) {
+    if (node.span.notes) node.items = [...node.items, ...node.span.notes];
+    if (node.items.length > 1) node.items.sort((a, b) => startOf(a) - startOf(b));
+  }
+  return root;
+}
+
+/** The nodes below one, parents first. It looks inside only those that `enter` allows. */
+export function descendants(top: SpanNode, enter: (span: Span) => boolean = () => true): SpanNode[] {
+  const found: SpanNode[] = [];
+  const visit = (node: SpanNode): void => {
+    for (const item of node.items) {
+      if (!isNode(item)) continue;
+      found.push(item);
+      if (enter(item.span)) visit(item);
+    }
+  };
+  visit(top);
+  return found;
+}
+
+/** The nodes of one agent: below a span, but not inside its tools or a judge. */
+export const ownNodes = (top: SpanNode): SpanNode[] =>
+  descendants(top, (span) => span.kind !== "tool" && span.kind !== "judge");
+
+export const ownModels = (top: SpanNode): NodeOf<"model">[] => ownNodes(top).filter((node) => isKind(node, "model"));
+
+/** The turns that no other turn or tool encloses. */
+export const outerTurns = (top: SpanNode): SpanNode[] =>
+  descendants(top, ({ kind }) => kind !== "tool" && kind !== "judge" && kind !== "turn").filter(
+    (node) => node.span.kind === "turn",
+  );
+
+/** The turn of the same agent that a node is in. */
+export function turnOf({ parent }: SpanNode): NodeOf<"turn"> | undefined {
+  if (!parent || parent.span.kind === "tool") return undefined;
+  return isKind(parent, "turn") ? parent : turnOf(parent);
+}
+
+/** The attempt that settled a model call. */
+export const lastAttempt = ({ span }: NodeOf<"model">): Exchange | undefined => span.attempts.at(-1);
