@@ -58,5 +58,5 @@ export function readResponse(
   }
   const { error } = objectOf(Array.isArray(json) ? json[0] : json);
   const reading = dialect?.readReply(json);
-  return error ? { usage: reading?.usage, failure: embeddedFailure(error) } : { ...reading, body: json };
+  return error ? { ...reading, failure: embeddedFailure(error) } : { ...reading, body: json };
 }
