@@ -1,4 +1,6 @@
 import { chat } from "./chat/index.ts";
 import type { Dialect } from "./dialect.ts";
+import { messages } from "./messages/index.ts";
+import { responses } from "./responses/index.ts";
 
-export const DIALECTS: Dialect[] = [chat];
+export const DIALECTS: Dialect[] = [chat, responses, messages];

@@ -1,0 +1,64 @@
+import { type JsonObject, objectOf, objectsOf, stringOf } from "../json.ts";
+import { callIdOf, isCall, typeOf } from "./items.ts";
+
+/** An item of a request's whole history, and where an error message can say that it is. */
+export interface Entry {
+  item: JsonObject;
+  place: string;
+}
+
+const conversationOf = ({ conversation }: JsonObject): string => stringOf(objectOf(conversation).id ?? conversation);
+
+/** What the server keeps between one result's requests: responses, their items, and conversations. */
+export class HeldHistory {
+  readonly #responses = new Map<unknown, JsonObject[]>();
+  readonly #conversations = new Map<string, JsonObject[]>();
+  readonly #items = new Map<unknown, JsonObject>();
+  readonly #reasoningByItem = new Map<unknown, string>();
+  readonly #replyByCall = new Map<string, JsonObject>();
+
+  hasResponse(id: unknown): boolean {
+    return this.#responses.has(id);
+  }
+
+  /** The id of the reasoning item that led to an item. */
+  reasoningBefore(itemId: unknown): string | undefined {
+    return this.#reasoningByItem.get(itemId);
+  }
+
+  cameTogether(callId: string, otherCallId: string): boolean {
+    const reply = this.#replyByCall.get(callId);
+    return callId !== otherCallId && reply !== undefined && reply === this.#replyByCall.get(otherCallId);
+  }
+
+  /**
+   * The held items and then the request's own. A reference to an unknown item stays a reference.
+   * An unknown conversation is empty, because it is created by a request that is not a model call.
+   */
+  resolve(body: JsonObject): Entry[] {
+    const earlier = this.#responses.get(body.previous_response_id) ?? this.#conversations.get(conversationOf(body));
+    const input = typeof body.input === "string" ? [{ role: "user", content: body.input }] : objectsOf(body.input);
+    return [
+      ...(earlier ?? []).map((item, at) => ({ item, place: `item ${at} of the history that the server holds` })),
+      ...input.map((item, at) => ({
+        item: (typeOf(item) === "item_reference" && this.#items.get(item.id)) || item,
+        place: `input[${at}]`,
+      })),
+    ];
+  }
+
+  add(request: JsonObject, reply: JsonObject): void {
+    const output = objectsOf(reply.output);
+    for (const item of output.filter(isCall)) this.#replyByCall.set(callIdOf(item), reply);
+    const history = [...this.resolve(request).map(({ item }) => item), ...output];
+    if (conversationOf(request)) this.#conversations.set(conversationOf(request), history);
+    if (request.store === false) return;
+    if (reply.id) this.#responses.set(reply.id, history);
+    for (const [at, item] of output.entries()) {
+      if (!item.id) continue;
+      this.#items.set(item.id, item);
+      const before = output[at - 1];
+      if (before?.type === "reasoning") this.#reasoningByItem.set(item.id, stringOf(before.id));
+    }
+  }
+}

@@ -1,0 +1,87 @@
+import { asContent, asDeclaration, asToolCall } from "../chat-shape.ts";
+import type { ChatRequest, ContentPart, Message, ToolDeclaration } from "../conversation.ts";
+import { isObject, type JsonObject, objectOf, objectsOf, stringOf } from "../json.ts";
+import type { HeldHistory } from "./held-history.ts";
+import { callIdOf, isCall, isResult, readCall, reasoningOf, typeOf } from "./items.ts";
+
+function readPart(part: JsonObject): ContentPart {
+  const { type, text, refusal, image_url: url, detail } = part;
+  if (type === "input_text" || type === "output_text") return { type: "text", text: stringOf(text) };
+  if (type === "refusal") return { type: "text", text: stringOf(refusal) };
+  if (typeof url === "string") return { type: "image_url", image_url: { url, detail } };
+  return { ...part, type: stringOf(type) };
+}
+
+const partsOf = (content: unknown): ContentPart[] =>
+  typeof content === "string" ? [{ type: "text", text: content }] : objectsOf(content).map(readPart);
+
+function readResult(item: JsonObject): Message {
+  const { output, status } = item;
+  return {
+    role: "tool",
+    tool_call_id: callIdOf(item),
+    content:
+      item.type === "shell_call_output"
+        ? JSON.stringify(output)
+        : asContent(partsOf(isObject(output) ? [output] : output)),
+    ...(status === "failed" && { is_error: true }),
+  };
+}
+
+/** Adds one of the model's own items to the assistant message that stands for its whole reply. */
+function extend(message: Message, item: JsonObject): void {
+  if (isCall(item)) message.tool_calls = [...(message.tool_calls ?? []), asToolCall(readCall(item))];
+  else if (item.type === "reasoning") {
+    const reasoning = [message.reasoning_content, reasoningOf(item)].filter(Boolean).join("\n\n");
+    if (reasoning) message.reasoning_content = reasoning;
+  } else {
+    const more = typeOf(item) === "message" ? partsOf(item.content) : [{ ...item, type: typeOf(item) }];
+    message.content = asContent([...partsOf(message.content || []), ...more]);
+  }
+}
+
+function readMessages(body: JsonObject, held: HeldHistory): Message[] {
+  const messages: Message[] = body.instructions ? [{ role: "system", content: stringOf(body.instructions) }] : [];
+  for (const { item } of held.resolve(body)) {
+    if (isResult(item)) messages.push(readResult(item));
+    else if (item.role && item.role !== "assistant") {
+      // Kept as sent, however odd: the rules judge it, and the page shows it.
+      messages.push({ role: item.role as Message["role"], content: asContent(partsOf(item.content)) });
+    } else {
+      // An agent may put each result straight after its call, and calls made together are still one turn.
+      const latest = messages.findLast(({ role }) => role !== "tool");
+      const together = isCall(item) && held.cameTogether(callIdOf(item), latest?.tool_calls?.[0]?.id ?? "");
+      const open = latest?.role === "assistant" && (together || latest === messages.at(-1));
+      const message: Message = open ? latest : { role: "assistant", content: null };
+      if (!open) messages.push(message);
+      extend(message, item);
+    }
+  }
+  return messages;
+}
+
+function readTool(tool: JsonObject): ToolDeclaration[] {
+  if (tool.type === "namespace") return objectsOf(tool.tools).flatMap(readTool);
+  return [asDeclaration(stringOf(tool.name ?? tool.type), tool.description, tool.parameters)];
+}
+
+export function readRequest(body: JsonObject, held: HeldHistory): ChatRequest {
+  const { input: _input, instructions: _instructions, tools, tool_choice, max_output_tokens, text, ...rest } = body;
+  const { format, verbosity } = objectOf(text);
+  const { type, ...schema } = objectOf(format);
+  const choice = objectOf(tool_choice);
+  const renamed = {
+    tools: objectsOf(tools).length > 0 ? objectsOf(tools).flatMap(readTool) : undefined,
+    tool_choice: choice.type === "function" ? { type: "function", function: { name: choice.name } } : tool_choice,
+    max_tokens: max_output_tokens,
+    response_format: type === "json_schema" ? { type, json_schema: schema } : format,
+    reasoning_effort: objectOf(body.reasoning).effort,
+    verbosity,
+  };
+  return {
+    ...rest,
+    ...Object.fromEntries(Object.entries(renamed).filter(([, value]) => value != null)),
+    model: stringOf(body.model),
+    messages: readMessages(body, held),
+  };
+}
