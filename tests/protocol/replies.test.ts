@@ -1,0 +1,118 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { DIALECTS } from "../../src/protocol/dialects.ts";
+import { readResponse } from "../../src/protocol/response-body.ts";
+import { writeEvent } from "../../src/protocol/sse.ts";
+import { draft, drafts, readChunks, readEvents, readPlain, SEEDED } from "./wire.ts";
+
+const REQUEST = { stream: true, stream_options: { include_usage: true } };
+const meaning = ({ reply, usage, failure }) => ({ reply, usage, failure });
+
+function cut(text, sizes) {
+  const bytes = Buffer.from(text);
+  const chunks = [];
+  for (let at = 0; at < bytes.length; at += chunks.at(-1).length) {
+    chunks.push(bytes.subarray(at, at + sizes[chunks.length % sizes.length]));
+  }
+  return chunks;
+}
+
+const framings = fc.record({
+  sizes: fc.array(fc.integer({ min: 1, max: 90 }), { minLength: 1 }),
+  lineEnd: fc.constantFrom("\n", "\r\n"),
+  between: fc.constantFrom("", ": keep-alive\n\n", "\n"),
+});
+
+describe.each(DIALECTS)("$label", (dialect) => {
+  test("a stream in any byte chunks means the same as the plain reply", () => {
+    fc.assert(
+      fc.property(drafts(dialect), framings, (given, { sizes, lineEnd, between }) => {
+        const events = dialect.writeStream(given, REQUEST).map((event) => between + writeEvent(event));
+        const streamed = readChunks(dialect, cut(events.join("").replaceAll("\n", lineEnd), sizes));
+        const plain = readChunks(dialect, cut(between + JSON.stringify(dialect.writeReply(given)), sizes));
+        expect(meaning(streamed)).toEqual(meaning(plain));
+      }),
+      SEEDED,
+    );
+  });
+
+  test("a written reply reads back as its draft", () => {
+    fc.assert(
+      fc.property(drafts(dialect), (quirky) => {
+        const given = { ...quirky, quirk: undefined };
+        const { reply, usage, failure } = readPlain(dialect, dialect.writeReply(given));
+        expect(failure).toBeUndefined();
+        expect(usage).toEqual(given.usage);
+        expect([reply.text, reply.reasoning, reply.finish]).toEqual([
+          given.text ?? "",
+          given.reasoning || undefined,
+          given.finish,
+        ]);
+        expect(reply.calls).toEqual(
+          given.calls.map((call) => ({ ...call, arguments: call.arguments.trim() ? call.arguments : "{}" })),
+        );
+      }),
+      SEEDED,
+    );
+  });
+
+  test("a stream that stops before its finish is a failure that keeps what arrived", () => {
+    const text = "The first part of a long answer, and then the rest of it.";
+    const events = dialect.writeStream(draft({ text }), {}).filter(({ data }) => data !== "[DONE]");
+    const texts = events.slice(1).map((_event, at) => {
+      const { reply, failure } = readEvents(dialect, events.slice(0, at + 1));
+      expect(failure.message).toMatch(/stream ended/);
+      expect(text.startsWith(reply.text)).toBe(true);
+      return reply.text;
+    });
+    expect(texts).toContain("The first part o");
+  });
+
+  test("a call cut off in a stream keeps its broken arguments", () => {
+    const call = { id: "c1", name: "pay", arguments: '{"pounds":1000000}' };
+    const events = dialect.writeStream(draft({ calls: [call] }), {});
+    const upTo = events.findIndex(({ data }) => JSON.stringify(data).includes("pounds"));
+    const { reply, failure } = readEvents(dialect, events.slice(0, upTo + 1));
+    expect(failure).toBeDefined();
+    expect(reply.calls).toEqual([{ ...call, arguments: '{"pounds' }]);
+  });
+
+  test("an error event is a failure in the provider's words that keeps what arrived", () => {
+    const events = dialect.writeStream(draft({ text: "Half of an answer" }), {});
+    const start = events.slice(0, events.findIndex(dialect.hasToken) + 1);
+    const { reply, failure } = readEvents(dialect, [...start, dialect.writeStreamError("Overloaded")]);
+    expect(reply.text).toBe("Half of ");
+    expect(failure.message).toBe("The provider sent an error inside a 200: Overloaded");
+  });
+
+  test("its error bodies read back with their status and words", () => {
+    expect(readResponse(dialect, 429, { json: dialect.writeError(429, "Slow down") }).failure).toEqual({
+      status: 429,
+      message: "HTTP 429: Slow down",
+    });
+  });
+
+  test("no JSON makes its readers throw", () => {
+    const keys = "type role content input output messages tools item delta response message id index choices";
+    const objectsOf = (values) => fc.dictionary(fc.constantFrom(...keys.split(" ")), values, { noNullPrototype: true });
+    const { value } = fc.letrec((tie) => ({
+      value: fc.oneof(
+        { maxDepth: 4 },
+        fc.constantFrom(null, 0, true, "", "user", "assistant", "tool_use", "function_call", "reasoning", "error"),
+        fc.array(tie("value"), { maxLength: 3 }),
+        objectsOf(tie("value")),
+      ),
+    }));
+    fc.assert(
+      fc.property(objectsOf(value), value, (body, other) => {
+        const reader = dialect.createReader();
+        reader.remember?.(body, other);
+        expect(reader.read(body).messages).toBeInstanceOf(Array);
+        for (const { rule } of reader.violations(body)) expect(dialect.rules).toContain(rule);
+        const { reply, failure } = readEvents(dialect, [{ data: body }, { data: other }]);
+        expect(reply ?? failure).toBeDefined();
+      }),
+      SEEDED,
+    );
+  });
+});
