@@ -2,8 +2,7 @@ import type { Store } from "../store/latest.ts";
 import { loadResult, type StoredResult } from "../store/run-reader.ts";
 import { UsageError } from "../store/usage-error.ts";
 import { columnsOf, type Entry, entriesOf, isBad, rateText } from "./columns.ts";
-import { differencesAmong } from "./compare/difference.ts";
-import { pathOf } from "./compare/path.ts";
+import { differencesAmong, sideOf } from "./compare/difference.ts";
 import { faultGridOf, GRID_LEGEND, gridCounts, gridLines } from "./fault-grid.ts";
 import { type Outline, outlineOf } from "./outline.ts";
 import { groupByPath } from "./trial-groups.ts";
@@ -25,7 +24,7 @@ function differenceLines(entries: Entry[], runId: string): string[] {
   const ran = entries.filter((entry) => entry.gate.status !== "skipped");
   if (ran.length < 2) return [];
   const compared = ran.filter((entry, index) => index === 0 || entry.shown.runId === runId);
-  const sides = compared.map(({ column, shown }) => ({ subject: column.subject, steps: pathOf(load(shown)) }));
+  const sides = compared.map(({ column, shown }) => sideOf(column.subject, load(shown)));
   return differencesAmong(sides).map((difference) => difference.sentence);
 }
 

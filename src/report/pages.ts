@@ -1,37 +1,56 @@
+import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import Handlebars from "handlebars/lib/handlebars.runtime.js";
 import type { Store } from "../store/latest.ts";
-import { writeOwned } from "../store/owned-file.ts";
-import { loadResult } from "../store/run-reader.ts";
-import { UsageError } from "../store/usage-error.ts";
-import { outlineOf } from "./outline.ts";
-import { resultLines } from "./text-tree.ts";
+import { isOwned, writeOwned } from "../store/owned-file.ts";
+import { runsFolder } from "../store/run-format.ts";
+import { runIds } from "../store/run-reader.ts";
+import { UsageError, writing } from "../store/usage-error.ts";
+import { type ChapterJob, chapterPage } from "./page/chapter-page.ts";
+import { type Contents, contentsOf, pageName } from "./page/contents.ts";
+import { INDEX_NAME, indexPage } from "./page/index-page.ts";
+import { markerOf, PAGE_MARKER } from "./page/render.ts";
 
-const MARKER = "<!-- agentlab page";
+export const pageFile = (out: string, chapterId: string): string => join(out, pageName(chapterId));
 
-export const pageFile = (out: string, chapterId: string): string => join(out, `${chapterId}.html`);
+/** Deletes the pages that no chapter has now, unless the store may be missing a chapter: damaged, or begun since. */
+function removeStalePages({ out, runs, problems }: Store, chapters: Contents[]): void {
+  const known = new Set(runs.map((run) => run.info.id));
+  if (problems.length > 0 || runIds(runsFolder(out)).some((id) => !known.has(id))) return;
+  const wanted = new Set([INDEX_NAME, ...chapters.flatMap(({ pages }) => pages.map((page) => page.name))]);
+  for (const name of readdirSync(out)) {
+    if (name.endsWith(".html") && !wanted.has(name) && isOwned(join(out, name), markerOf(name))) {
+      rmSync(join(out, name), { force: true });
+    }
+  }
+}
 
-/** Writes the index and each changed chapter's page, and returns what went wrong. */
+/**
+ * Writes the index, and the pages of each chapter that is in `changed` or lacks one; without `changed`, of all.
+ * It writes all that it can, and returns a message for each thing that it could not.
+ */
 export async function writePages(store: Store, changed?: Set<string>): Promise<string[]> {
-  const problems: string[] = [];
-  const text = Handlebars.escapeExpression;
-  const write = (id: string, body: () => string): void => {
+  const problems = new Set<string>();
+  const attempt = async (work: () => unknown): Promise<void> => {
     try {
-      writeOwned(pageFile(store.out, id), `<!doctype html>${MARKER} --><meta charset="utf-8">${body()}`, MARKER);
+      await work();
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
-      problems.push(error.message);
+      problems.add(error.message);
     }
   };
-  for (const { info, scenarios } of store.chapters.filter(({ info }) => changed?.has(info.id) ?? true)) {
-    const results = scenarios.flatMap((scenario) => scenario.results);
-    write(
-      info.id,
-      () => `<pre>${text(results.flatMap((each) => resultLines(outlineOf(loadResult(each)), [])).join("\n"))}</pre>`,
-    );
+  const write = (name: string, html: string): void => writeOwned(join(store.out, name), html, PAGE_MARKER);
+  const chapters = store.chapters.map(contentsOf);
+  const broken = new Set(store.runs.at(-1)?.errors.map((error) => error.chapter));
+  for (const contents of chapters) {
+    const { chapter, pages } = contents;
+    const whole = pages.every(({ name }) => existsSync(join(store.out, name)));
+    if (changed && whole && !changed.has(chapter.info.id) && !broken.has(chapter.info.id)) continue;
+    const job: ChapterJob = { store, contents, problems, differing: new Set() };
+    for (const [index, { name }] of [...pages.entries()].reverse()) {
+      await attempt(async () => write(name, await chapterPage(job, index)));
+    }
   }
-  write("index", () =>
-    store.chapters.map(({ info }) => `<p><a href="${encodeURIComponent(info.id)}.html">${text(info.id)}</a>`).join(""),
-  );
-  return problems;
+  await attempt(() => write(INDEX_NAME, indexPage(store, chapters, [...problems])));
+  if (existsSync(store.out)) await attempt(() => writing(store.out, () => removeStalePages(store, chapters)));
+  return [...problems];
 }

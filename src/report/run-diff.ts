@@ -2,9 +2,8 @@ import { loadResult, type StoredResult } from "../store/run-reader.ts";
 import { type Gate, gateOf } from "../trace/gate.ts";
 import type { Summary } from "../trace/result.ts";
 import { isBad, shownTrial, variantText } from "./columns.ts";
-import { firstDifference } from "./compare/difference.ts";
+import { firstDifference, sideOf } from "./compare/difference.ts";
 import { editsBetween, wordEdit } from "./compare/edits.ts";
-import { pathOf } from "./compare/path.ts";
 import { outlineOf } from "./outline.ts";
 import { sumTotals } from "./sum-totals.ts";
 import { gateReason } from "./verdict-text.ts";
@@ -97,10 +96,7 @@ function changesOf(before: Case, after: Case, subjects: [string, string]): strin
   if (before.gate.status === "skipped" || after.gate.status === "skipped") return lines;
   const [old, now] = [outlineOf(loadResult(before.shown)), outlineOf(loadResult(after.shown))];
   const [was, is] = [old.summary, now.summary];
-  const difference = firstDifference(
-    { subject: subjects[0], steps: pathOf(old) },
-    { subject: subjects[1], steps: pathOf(now) },
-  );
+  const difference = firstDifference(sideOf(subjects[0], old), sideOf(subjects[1], now));
   if (was.model !== is.model) lines.push(oneLine(`model: ${was.model ?? "none"} → ${is.model ?? "none"}`));
   if (difference) lines.push(`path: ${difference.sentence}`);
   lines.push(...capped(editsBetween(old, now), 10, "edit"));

@@ -47,18 +47,23 @@ export function argumentDifference(base: unknown, other: unknown, name = ""): Ar
   return undefined;
 }
 
-/** Gives each of `base` its partner among `others`: one of the same name, with the most alike arguments that is left. */
-export function pairCalls<Call extends { name: string; args: unknown }>(base: Call[], others: Call[]): Map<Call, Call> {
-  const likenesses = [
-    (a: Call, b: Call): boolean => JSON.stringify(a.args) === JSON.stringify(b.args),
-    (a: Call, b: Call): boolean => !argumentDifference(a.args, b.args),
-    (): boolean => true,
-  ];
+/**
+ * Gives each of `base` a partner of the same name among `others`. Where there is a choice, it takes the one with
+ * the most alike arguments, and of those one that `agrees`.
+ */
+export function pairCalls<Call extends { name: string; args: unknown }>(
+  base: Call[],
+  others: Call[],
+  agrees: (a: Call, b: Call) => boolean = () => true,
+): Map<Call, Call> {
+  const equal = (a: Call, b: Call): boolean => JSON.stringify(a.args) === JSON.stringify(b.args);
+  const similar = (a: Call, b: Call): boolean => !argumentDifference(a.args, b.args);
+  const choice = [base, others].some((calls) => new Set(calls.map((call) => call.name)).size < calls.length);
   const pairs = new Map<Call, Call>();
   const left = [...others];
-  for (const alike of likenesses) {
+  for (const tests of choice ? [[equal, agrees], [similar, agrees], [equal], [similar], []] : [[]]) {
     for (const call of base.filter((each) => !pairs.has(each))) {
-      const index = left.findIndex((other) => other.name === call.name && alike(call, other));
+      const index = left.findIndex((other) => other.name === call.name && tests.every((test) => test(call, other)));
       for (const partner of index < 0 ? [] : left.splice(index, 1)) pairs.set(call, partner);
     }
   }

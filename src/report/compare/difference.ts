@@ -1,13 +1,21 @@
-import type { SpanNode } from "../tree.ts";
+import type { Outline } from "../outline.ts";
+import { ownNodes, type SpanNode } from "../tree.ts";
 import { cut, valueText } from "../wording.ts";
 import { argumentDifference, pairCalls } from "./arguments.ts";
-import type { Action, Step } from "./path.ts";
+import { type Action, pathOf, type Step } from "./path.ts";
 
 /** One of the two things compared. */
 export interface Side {
   /** What a sentence calls it: "the script", "live". */
   subject: string;
   steps: Step[];
+  /** The graph nodes and named agents that it went through. */
+  route: SpanNode[];
+}
+
+export function sideOf(subject: string, outline: Outline): Side {
+  const route = ownNodes(outline.root).filter(({ span }) => span.kind === "node" || span.kind === "agent");
+  return { subject, steps: pathOf(outline), route };
 }
 
 /** The first place where two paths differ. */
@@ -103,7 +111,9 @@ function differenceWithin(base: Side, other: Side, inside: string): Difference |
     ) {
       return here(contrast({ ...base, steps: base.steps.slice(at) }, { ...other, steps: other.steps.slice(at) }));
     }
-    const pairs = [...pairCalls(expected.actions, actual.actions)];
+    const agrees = (a: Action, b: Action): boolean =>
+      a.outcome === b.outcome && !differenceWithin({ ...base, steps: a.steps }, { ...other, steps: b.steps }, "");
+    const pairs = [...pairCalls(expected.actions, actual.actions, agrees)];
     for (const [a, b] of pairs) {
       const words = argumentContrast(base, other, a, b);
       if (words) return here(words, a.node, b.node);
@@ -122,8 +132,31 @@ function differenceWithin(base: Side, other: Side, inside: string): Difference |
   return undefined;
 }
 
+/** A reply's words can send a graph down another edge. Branches that run at once may start in any order. */
+function routeDifference(base: Side, other: Side): Difference | undefined {
+  const [expected = [], actual = []] = [base, other].map(({ route }) => route.map(({ span }) => cut(span.name)));
+  if (sameNames(expected.toSorted(), actual.toSorted())) return undefined;
+  const parted = actual.findIndex((name, index) => name !== expected[index]);
+  const at = parted < 0 ? actual.length : parted;
+  const went = (name: string | undefined): string => (name === undefined ? "stopped" : `went to ${name}`);
+  const place = at === 0 ? "At the start" : `After ${actual[at - 1]}`;
+  return {
+    sentence: `${place}, ${other.subject} ${went(actual[at])} where ${base.subject} ${went(expected[at])}.`,
+    nodes: [base.route[at] ?? [], other.route[at] ?? []].flat(),
+  };
+}
+
+const rootOf = (node: SpanNode): SpanNode => (node.parent ? rootOf(node.parent) : node);
+
 /** Wording, ids and the order of the calls in one reply are not differences. */
-export const firstDifference = (base: Side, other: Side): Difference | undefined => differenceWithin(base, other, "");
+export function firstDifference(base: Side, other: Side): Difference | undefined {
+  const [step, route] = [differenceWithin(base, other, ""), routeDifference(base, other)];
+  if (!step || !route) return step ?? route;
+  const routeFirst = route.nodes.some((turned) =>
+    step.nodes.some((node) => rootOf(node) === rootOf(turned) && turned.span.startMs <= node.span.startMs),
+  );
+  return routeFirst ? route : step;
+}
 
 /**
  * Compares each side with the first. Two later sides that both leave it are compared with each other too,

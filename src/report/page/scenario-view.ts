@@ -1,0 +1,181 @@
+import type { LatestChapter, LatestScenario } from "../../store/latest.ts";
+import { loadResult, type StoredResult } from "../../store/run-reader.ts";
+import { UsageError } from "../../store/usage-error.ts";
+import type { Status } from "../../trace/result.ts";
+import { type Column, type Entry, entriesOf, isBad, rateText } from "../columns.ts";
+import { type FaultGrid, faultGridOf, GRID_LEGEND, gridCounts, waivers } from "../fault-grid.ts";
+import { type Outline, outlineOf } from "../outline.ts";
+import { groupByPath } from "../trial-groups.ts";
+import { cut, dateOf, dotted, MARKS, oneLine } from "../wording.ts";
+import type { CellTools } from "./cells.ts";
+import { displayed } from "./display-text.ts";
+import { type Panel, type PanelColumn, panelOf } from "./panel.ts";
+
+/** A trial's verdict, as a link to its trace if the page has that. */
+interface TrialMark {
+  status: Status;
+  mark: string;
+  text: string;
+  href?: string;
+}
+
+/** A trace that is folded away below a scenario: a further trial, or a fault that the agent did not survive. */
+interface Extra extends TrialMark {
+  id: string;
+  message: string;
+  panel: Panel;
+}
+
+interface GridView {
+  counts: string;
+  stale: boolean;
+  calls: number[];
+  rows: { fault: string; cells: { trial?: TrialMark }[] }[];
+  legend: string;
+  waivers: string[];
+}
+
+export interface ScenarioView {
+  id: string;
+  name: string;
+  claim?: string;
+  bad: boolean;
+  differs: boolean;
+  panel?: Panel;
+  /** A line for each column that has no trace to show. */
+  absent: { column: string; text: string }[];
+  trials: { column: string; rate: string; groups: { share: string; path: string; trials: TrialMark[] }[] }[];
+  grid?: GridView;
+  extras: Extra[];
+}
+
+/** What the scenarios of one page have in common. */
+export interface PageContext extends CellTools {
+  chapter: LatestChapter;
+  columns: Column[];
+  roomy: boolean;
+  problems: Set<string>;
+}
+
+type Outlines = Map<StoredResult, Outline>;
+
+/** The traces that a scenario's section shows. A damaged one is named in `problems` and left out. */
+export function loadOutlines({ results }: LatestScenario, problems: Set<string>): Outlines {
+  const outlines: Outlines = new Map();
+  for (const result of results) {
+    const { fault, status, checks, totals } = result.summary;
+    const neverRan = status === "skipped" && checks.length === 0 && totals.calls === 0;
+    try {
+      if (fault ? isBad(status) : !neverRan) outlines.set(result, outlineOf(loadResult(result)));
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      problems.add(error.message);
+    }
+  }
+  return outlines;
+}
+
+function absentText({ label }: Column, entry: Entry | undefined): string {
+  if (!entry) return `${label}: not run`;
+  const { status, message } = entry.shown.summary;
+  const reason = status === "skipped" ? message : "its stored trace is damaged";
+  return `${MARKS[status]} ${status} · ${label}${reason ? `: ${cut(reason, 400)}` : ""}`;
+}
+
+function markOf({ summary: { status, trial } }: StoredResult, href: string | undefined): TrialMark {
+  return { status, mark: MARKS[status], text: `trial ${trial}`, href };
+}
+
+function gridView(grid: FaultGrid, hrefs: Map<StoredResult, string>, { info }: LatestChapter): GridView {
+  const cellOf = (result: StoredResult): TrialMark => {
+    const { status, message } = result.summary;
+    const text = dotted([status === "skipped" ? "waived" : status, message && cut(message, 300)]);
+    return { ...markOf(result, hrefs.get(result)), text };
+  };
+  const stale = grid.trials.find((trial) => trial.source !== info.source);
+  return {
+    counts: dotted([gridCounts(grid), stale && dateOf(stale.summary.startedAt)]),
+    stale: stale !== undefined,
+    calls: grid.calls,
+    rows: grid.rows.map(({ fault, cells }) => ({
+      fault,
+      cells: cells.map((cell) => ({ trial: cell && cellOf(cell) })),
+    })),
+    legend: GRID_LEGEND,
+    waivers: waivers(grid),
+  };
+}
+
+function trialsView(
+  { column, gate, trials }: Entry,
+  outlines: Outlines,
+  hrefs: Map<StoredResult, string>,
+): ScenarioView["trials"] {
+  const rate = rateText(gate);
+  if (!rate) return [];
+  const groups = groupByPath(trials.flatMap((trial) => outlines.get(trial) ?? [])).map((group) => {
+    const own = trials.filter(({ summary }) => group.trials.some(({ trial }) => trial === summary.trial));
+    return { ...group, trials: own.map((trial) => markOf(trial, hrefs.get(trial))) };
+  });
+  return [{ column: column.label, rate, groups }];
+}
+
+export function scenarioView(
+  id: string,
+  scenario: LatestScenario,
+  outlines: Outlines,
+  page: PageContext,
+): ScenarioView {
+  const { chapter, columns } = page;
+  const entries = entriesOf(scenario.results, columns);
+  const grid = faultGridOf(scenario.results);
+  const placed = (result: StoredResult, { label, subject }: Pick<Column, "label" | "subject">): PanelColumn[] => {
+    const outline = outlines.get(result);
+    const stale = result.source !== chapter.info.source;
+    return outline ? [{ label, subject, outline, stale, status: result.summary.status }] : [];
+  };
+  const main = entries.flatMap(({ shown, column, gate }) =>
+    placed(shown, column).map((each) => ({ ...each, status: gate.status, rate: rateText(gate) })),
+  );
+  const panel = main.length > 0 ? panelOf(id, main, page, page.roomy) : undefined;
+  const hrefs = new Map(entries.map(({ shown }) => [shown, `#${id}-0`]));
+  const further = [
+    ...entries.flatMap(({ trials, shown, column }) =>
+      trials.flatMap((t) => (t === shown ? [] : { result: t, column })),
+    ),
+    ...(grid?.trials ?? []).map((result) => ({ result, column: { label: "mock", subject: "the script" } })),
+  ].filter(({ result }) => outlines.has(result));
+  const extras = further.map(({ result, column }, index): Extra => {
+    const { fault, trial, message = "" } = result.summary;
+    const extraId = `${id}t${index + 1}`;
+    hrefs.set(result, `#${extraId}`);
+    return {
+      ...markOf(result, undefined),
+      id: extraId,
+      text: fault ? `${fault} at call ${trial}` : `${column.label} trial ${trial}`,
+      message: cut(message, 600),
+      panel: panelOf(extraId, placed(result, column), page, true),
+    };
+  });
+  const absent = columns
+    .filter(({ label }) => !main.some((each) => each.label === label))
+    .map((column) => ({
+      column: column.label,
+      text: absentText(
+        column,
+        entries.find((e) => e.column === column),
+      ),
+    }));
+  return {
+    id,
+    name: oneLine(scenario.name),
+    claim: scenario.claim && displayed(scenario.claim),
+    bad: entries.some(({ gate }) => isBad(gate.status)) || (grid?.trials.some((t) => isBad(t.summary.status)) ?? false),
+    differs: (panel?.differences.length ?? 0) > 0,
+    panel,
+    absent: columns.length > 0 ? absent : [{ column: "", text: "not run" }],
+    trials: entries.flatMap((entry) => trialsView(entry, outlines, hrefs)),
+    grid: grid && gridView(grid, hrefs, chapter),
+    extras,
+  };
+}

@@ -1,0 +1,30 @@
+import { printable } from "../../src/report/terminal-text.ts";
+
+interface Request {
+  method: string;
+  url: string;
+  /** A withheld value is `null`. */
+  headers: Record<string, string | null>;
+  /** The headers that carry the key, with a shell variable in its place. */
+  credentials: Record<string, string>;
+  body: unknown;
+}
+
+/** curl works these out for itself. */
+const TRANSPORT = new Set(["host", "connection", "content-length", "accept-encoding", "transfer-encoding"]);
+
+const quoted = (text: string): string => `'${printable(text).replace(/\s/g, " ").replaceAll("'", "'\\''")}'`;
+
+/** A POSIX shell command. Only the key's variable is expanded: the body is one line of a quoted here-document. */
+export function curlCommand({ method, url, headers, credentials, body }: Request): string {
+  const plain = Object.entries({ "content-type": "application/json", ...headers }).filter(
+    ([name, value]) => value !== null && /^[\w-]+$/.test(name) && !TRANSPORT.has(name) && !(name in credentials),
+  );
+  const words = [
+    `curl --globoff --request ${quoted(method)} --url ${quoted(url)}`,
+    ...Object.entries(credentials).map(([name, value]) => `--header "${name}: ${value}"`),
+    ...plain.map(([name, value]) => `--header ${quoted(`${name}: ${value}`)}`),
+    "--data-binary @- <<'JSON'",
+  ];
+  return `${words.join(" \\\n  ")}\n${printable(JSON.stringify(body))}\nJSON\n`;
+}

@@ -1,0 +1,106 @@
+import { contextParts } from "./context.ts";
+import { all, type Content, element, textBlock } from "./dom.ts";
+import type { Part } from "./part.ts";
+import { callsOf, sharedText } from "./stored.ts";
+import { wireParts } from "./wire.ts";
+
+/** Past this many characters of contexts and bodies, "expand all" leaves the rest of them closed. */
+const EXPAND_LENGTH = 2_000_000;
+
+const bodies = new WeakMap<Element, () => HTMLElement>();
+const built = new WeakSet<Element>();
+
+/** Each column's parts of a row of model calls. */
+export const partsOf = (row: HTMLElement): { label: string; parts: Part[] }[] =>
+  callsOf(row).map(({ label, call }) => ({ label, parts: call ? [...contextParts(call), ...wireParts(call)] : [] }));
+
+function cell(label: string, content: Content[] | undefined): HTMLElement {
+  const made = element("div", content ? "cell" : "cell empty", content);
+  made.dataset.column = label;
+  return made;
+}
+
+function lineOf({ head, fields = [] }: Part): Content[] {
+  return [
+    element("b", "", [head]),
+    ...fields.flatMap(([tone, text]) => (text ? [" ", element("span", tone, [text])] : [])),
+  ];
+}
+
+function atDepth<Row extends HTMLElement>(row: Row, depth: number): Row {
+  row.style.setProperty("--depth", String(depth));
+  return row;
+}
+
+function partRow(columns: { label: string; part?: Part }[], depth: number): HTMLElement {
+  const cells = columns.map(({ label, part }) => cell(label, part && lineOf(part)));
+  if (!columns.some(({ part }) => part?.body)) return atDepth(element("div", "row line note built", cells), depth);
+  const row = atDepth(element("details", "row detail built", [element("summary", "line", cells)]), depth);
+  bodies.set(row, () => {
+    const inside = columns.map(({ label, part }) => cell(label, part?.body?.()));
+    return atDepth(element("div", "row line detail", inside), depth + 1);
+  });
+  return row;
+}
+
+function buildCall(row: HTMLDetailsElement): void {
+  const columns = partsOf(row);
+  const names: string[] = [];
+  for (const { parts } of columns) {
+    let at = 0;
+    for (const { name } of parts) {
+      if (!names.includes(name)) names.splice(at, 0, name);
+      at = names.indexOf(name) + 1;
+    }
+  }
+  const depth = Number(row.style.getPropertyValue("--depth")) + 1;
+  const rows = names.map((name) => {
+    const made = partRow(
+      columns.map(({ label, parts }) => ({ label, part: parts.find((part) => part.name === name) })),
+      depth,
+    );
+    made.id = `${row.id}-${name.replaceAll(" ", "-")}`;
+    return made;
+  });
+  row.firstElementChild?.after(...rows);
+  const [context] = rows;
+  if (row.classList.contains("failing") && context instanceof HTMLDetailsElement) open(context);
+}
+
+/** Builds what an open fold holds, if that is still to do. */
+export function build(fold: HTMLDetailsElement): void {
+  if (built.has(fold) || document.readyState === "loading") return;
+  built.add(fold);
+  if (fold.dataset.calls) buildCall(fold);
+  const body = bodies.get(fold)?.();
+  if (body) fold.append(body);
+  for (const start of all(":scope > [data-repeats], :scope > .line [data-repeats]", fold)) {
+    start.replaceWith(textBlock(sharedText(Number(start.dataset.repeats))));
+  }
+}
+
+export function open(fold: HTMLDetailsElement): void {
+  fold.open = true;
+  build(fold);
+}
+
+/** Opens an element, and every fold that it is in. A summary's own fold stays as it is. */
+export function reveal(target: Element): void {
+  const start = target.closest("summary")?.parentElement?.parentElement ?? target;
+  for (let fold = start.closest("details"); fold; fold = fold.parentElement?.closest("details") ?? null) open(fold);
+}
+
+export function expandAll(): void {
+  for (const fold of all<HTMLDetailsElement>("main details:not(.built, .headers)")) open(fold);
+  let length = 0;
+  for (const fold of all<HTMLDetailsElement>("details.built")) {
+    if (length > EXPAND_LENGTH) break;
+    open(fold);
+    length += fold.textContent?.length ?? 0;
+  }
+  for (const fold of all<HTMLDetailsElement>("details.headers")) open(fold);
+}
+
+export function collapseAll(): void {
+  for (const fold of all<HTMLDetailsElement>("main details[open]")) fold.open = false;
+}

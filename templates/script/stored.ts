@@ -1,0 +1,65 @@
+import { mapStrings } from "../../src/protocol/json.ts";
+import type { ColumnData, SharedData } from "../../src/report/page/page-data.ts";
+import type { Mode } from "../../src/trace/result.ts";
+import type { Exchange } from "../../src/trace/span.ts";
+import { all } from "./dom.ts";
+
+/** One column's model call, with its trace's pool. */
+export interface Call {
+  mode: Mode;
+  pool: unknown[];
+  attempts: Exchange[];
+  /** The last attempt of the call before it in its conversation. */
+  previous?: Exchange;
+}
+
+/** A column of a row of model calls. It has no call if that column had no such step. */
+export interface CallColumn {
+  label: string;
+  call?: Call;
+}
+
+type Column = Omit<ColumnData, "pool"> & { pool: unknown[] };
+
+let shared: SharedData | undefined;
+let holders: Map<string | undefined, HTMLElement> | undefined;
+const panels = new WeakMap<Element, Column[]>();
+
+function sharedData(): SharedData {
+  const data: SharedData = shared ?? JSON.parse(document.getElementById("shared")?.textContent ?? "");
+  shared = data;
+  return data;
+}
+
+export function sharedText(index: number): string {
+  const { strings } = sharedData();
+  holders ??= new Map(all("[data-text]").map((holder) => [holder.dataset.text, holder]));
+  strings[index] ??= holders.get(String(index))?.textContent ?? "";
+  return strings[index];
+}
+
+export const credentialsOf = ({ dialect, url }: Exchange): Record<string, string> =>
+  sharedData().credentials[`${dialect} ${url}`] ?? {};
+
+const unpack = <Value>(value: Value): Value =>
+  mapStrings(value, (text) => (/^\0\d+$/.test(text) ? sharedText(Number(text.slice(1))) : text));
+
+function columnsOf(panel: Element): Column[] {
+  const known = panels.get(panel);
+  if (known) return known;
+  const packed: ColumnData[] = JSON.parse(panel.lastElementChild?.textContent ?? "[]");
+  const columns = packed.map((column) => ({ ...column, pool: column.pool.map((at) => unpack(sharedData().pool[at])) }));
+  panels.set(panel, columns);
+  return columns;
+}
+
+/** The calls of a row that has `data-calls`. The page must have loaded. */
+export function callsOf(row: HTMLElement): CallColumn[] {
+  const panel = row.closest(".panel");
+  const ids = row.dataset.calls?.split(",") ?? [];
+  return (panel ? columnsOf(panel) : []).map(({ label, mode, pool, calls }, index) => {
+    const call = ids[index] ? calls[Number(ids[index])] : undefined;
+    const previous = call?.previous === undefined ? undefined : calls[call.previous]?.attempts.at(-1);
+    return { label, call: call && { mode, pool, attempts: unpack(call.attempts), previous } };
+  });
+}

@@ -1,0 +1,140 @@
+import type { TimedEvent } from "../../src/protocol/response-body.ts";
+import { cut, milliseconds, oneLine, plural } from "../../src/report/wording.ts";
+import { resolveBody } from "../../src/trace/pool.ts";
+import type { Exchange } from "../../src/trace/span.ts";
+import { curlCommand } from "./curl.ts";
+import { type Content, copyButton, element, table, tableRow, textBlock } from "./dom.ts";
+import type { Part } from "./part.ts";
+import { type Call, credentialsOf } from "./stored.ts";
+
+type Headers = Record<string, string | null>;
+
+const pretty = (value: unknown): string => JSON.stringify(value, null, 2);
+
+// An exchange's `headers` is the pool index of such a record.
+const headersAt = (pool: unknown[], index: number): Headers => (pool[index] ?? {}) as Headers;
+
+function facts(entries: [label: string, value: string | false | undefined][]): HTMLElement {
+  const pairs = entries.flatMap(([label, value]) =>
+    value ? [element("dt", "", [label]), element("dd", "", [oneLine(value)])] : [],
+  );
+  return element("dl", "wire", pairs);
+}
+
+function headersFold(headers: Headers): HTMLElement {
+  const rows = Object.entries(headers).map(([name, value]) =>
+    tableRow("", [[oneLine(name)], [value === null ? element("i", "measures", ["not recorded"]) : oneLine(value)]]),
+  );
+  return element("details", "headers", [
+    element("summary", "", [`headers (${rows.length})`]),
+    table(["name", "value"], rows),
+  ]);
+}
+
+function requestPart({ pool, mode }: Call, attempt: Exchange, number: number, several: boolean): Part {
+  const { method, url, sent, defaulted } = attempt;
+  const headers = headersAt(pool, attempt.headers);
+  const body = (): unknown => resolveBody(pool, attempt.body);
+  const curl = (): string => curlCommand({ method, url, headers, credentials: credentialsOf(attempt), body: body() });
+  return {
+    name: `request ${number}`,
+    head: "wire request",
+    fields: [
+      ["measures", several && `· attempt ${number}`],
+      ["measures", `· ${oneLine(`${method} ${url}`)}`],
+      ["remark", !sent && `· not sent: ${mode === "replay" ? "the recording" : "the mock"} answered`],
+    ],
+    body: () => [
+      facts([
+        ["attempt", String(number)],
+        ["method", method],
+        ["url", url],
+        [`defaulted (${defaulted.length})`, defaulted.join(", ")],
+      ]),
+      headersFold(headers),
+      element("p", "actions", [
+        copyButton("copy body", "the body", () => pretty(body())),
+        copyButton("copy as curl", "the curl command", curl),
+      ]),
+      textBlock(pretty(body())),
+    ],
+    // Messages and tools are found in their own rows.
+    data: () => [
+      url,
+      headers,
+      resolveBody(
+        pool,
+        Object.fromEntries(
+          Object.entries(attempt.body).filter(
+            ([name]) => !attempt.dialect || !["messages", "input", "tools"].includes(name),
+          ),
+        ),
+      ),
+    ],
+  };
+}
+
+const dataText = ({ data }: TimedEvent): string => (typeof data === "string" ? data : JSON.stringify(data));
+
+function eventsTable(events: TimedEvent[]): HTMLElement {
+  const rows = events.map((each) =>
+    tableRow("", [
+      [`+${milliseconds(each.atMs)}`],
+      [textBlock(`${each.event ? `${each.event} ` : ""}${dataText(each)}`)],
+    ]),
+  );
+  const box = element("div", "long", [table(["at", "event"], rows)]);
+  box.tabIndex = 0;
+  return box;
+}
+
+function responseBody({ pool }: Call, { response, failure }: Exchange): Content[] {
+  if (!response) return [textBlock(failure?.message ?? "The result ended before a response came.")];
+  const { status, json, text = "", events } = response;
+  const stream = events?.map((each) => `${each.event ? `event: ${each.event}\n` : ""}data: ${dataText(each)}\n\n`);
+  const body = stream?.join("") ?? (json === undefined ? text : pretty(json));
+  return [
+    facts([["status", String(status)]]),
+    headersFold(headersAt(pool, response.headers)),
+    element("p", "actions", [copyButton("copy body", "the body", () => body)]),
+    events ? eventsTable(events) : textBlock(body),
+  ];
+}
+
+function responsePart(call: Call, attempt: Exchange, number: number): Part {
+  const { response, failure, recorded, refusedBy, fault, sent } = attempt;
+  const { providerMs, firstTokenMs } = recorded ?? attempt;
+  return {
+    name: `response ${number}`,
+    head: "wire response",
+    fields: [
+      ["measures", `· ${response?.status ?? "none"}`],
+      [
+        "measures",
+        (sent || !!recorded) &&
+          providerMs !== undefined &&
+          `· ${recorded ? "recorded " : ""}${milliseconds(providerMs)}`,
+      ],
+      ["measures", response?.events && `· ${plural(response.events.length, "event")}`],
+      ["measures", firstTokenMs !== undefined && `· first token ${milliseconds(firstTokenMs)}`],
+      ["warning", fault && `· fault: ${fault}`],
+      ["warning", refusedBy && `· refused by the rule ${refusedBy}`],
+      ["error", failure && `· ${cut(failure.message)}`],
+    ],
+    body: () => responseBody(call, attempt),
+    data: () =>
+      response && [
+        headersAt(call.pool, response.headers),
+        response.json,
+        response.text,
+        response.events?.map(dataText),
+      ],
+  };
+}
+
+/** Each attempt's request and response. */
+export const wireParts = (call: Call): Part[] =>
+  call.attempts.flatMap((attempt, index) => [
+    requestPart(call, attempt, index + 1, call.attempts.length > 1),
+    responsePart(call, attempt, index + 1),
+  ]);

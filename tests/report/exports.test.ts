@@ -1,0 +1,128 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import fc from "fast-check";
+import { afterAll, describe, expect, test } from "vitest";
+import { githubAnnotations, githubSummary } from "../../src/report/github.ts";
+import { writeJunit } from "../../src/report/junit.ts";
+import { chunksOf, contentText } from "../../src/report/page/display-text.ts";
+import { printable } from "../../src/report/terminal-text.ts";
+import { cut, spacedJson } from "../../src/report/wording.ts";
+import { summaryOf } from "./traces.ts";
+
+const folder = mkdtempSync(join(tmpdir(), "agentlab-exports-"));
+afterAll(() => rmSync(folder, { recursive: true }));
+
+const seeded = { seed: 7, numRuns: 200 };
+const anyText = fc.string({
+  unit: fc.oneof(fc.constantFrom(..."\r\n\u001b\u202e%:,|`<>&\ud800"), fc.string({ unit: "binary", maxLength: 2 })),
+});
+const failed = (fields) => summaryOf({ status: "failed", message: "It was wrong.", ...fields });
+
+function junit(results, errors = []) {
+  writeJunit(join(folder, "junit.xml"), results, errors);
+  return readFileSync(join(folder, "junit.xml"), "utf8");
+}
+
+describe("text", () => {
+  test("shows control characters and bidi overrides, and keeps line feeds", () => {
+    expect(printable("a\u001b[2J\r\u009b\u202eb\n😀")).toBe("a\\u001b[2J\\u000d\\u009b\\u202eb\n😀");
+  });
+
+  test("is cut at 90 characters, never inside one", () => {
+    expect(cut(`${"😀".repeat(100)}\n\nend`)).toBe(`${"😀".repeat(90)}... (14 more characters)`);
+    expect(cut("😀".repeat(90))).toBe("😀".repeat(90));
+  });
+
+  test("of a note is JSON that reads back equal, on one line", () => {
+    fc.assert(
+      fc.property(fc.jsonValue(), (value) => {
+        expect(JSON.stringify(JSON.parse(printable(spacedJson(value))))).toBe(JSON.stringify(value));
+        expect(spacedJson(value)).not.toContain("\n");
+      }),
+      seeded,
+    );
+  });
+
+  test("loses nothing, and no character is split, when it is put in chunks", () => {
+    fc.assert(
+      fc.property(fc.string({ unit: fc.constantFrom("a", "😀", " ", "\n"), minLength: 1 }), (piece) => {
+        const text = piece.repeat(5000);
+        expect(chunksOf(text).join("")).toBe(text);
+        expect(chunksOf(text).some((chunk) => /\p{Cs}/u.test(chunk))).toBe(false);
+      }),
+      seeded,
+    );
+  });
+
+  test("stands in for an image or a file with a label", () => {
+    const image = { type: "image_url", image_url: { url: `data:image/png;base64,${"A".repeat(15_000)}` } };
+    const file = { type: "file", file: { filename: "a.pdf" } };
+    expect(contentText([{ type: "text", text: "See" }, image, file])).toBe(
+      "See\n[image: image/png, 12 KB]\n[file: a.pdf]",
+    );
+  });
+});
+
+describe("JUnit", () => {
+  test("judges trials together, by the scenario's pass rate", () => {
+    const trials = (passRate) =>
+      [1, 2, 3, 4, 5].map((trial) => (trial === 3 ? failed : summaryOf)({ mode: "live", trial, passRate }));
+    expect(junit(trials())).toMatch(/tests="1" failures="1".*<failure message="4 of 5 trials passed · It was wrong."/s);
+    expect(junit(trials(0.8))).toMatch(/tests="1" failures="0".*<system-out>4 of 5 trials passed \(needs 80%\)/s);
+  });
+
+  test("has errored and skipped results, and run errors as errors", () => {
+    const results = [summaryOf({ status: "errored" }), summaryOf({ scenario: "later", status: "skipped" })];
+    const xml = junit(results, [{ chapter: "broken", message: "It does not load.", exitCode: 2 }]);
+    expect(xml).toContain('tests="3" failures="0" errors="2" skipped="1"');
+    expect(xml).toContain('<error message="It does not load.">');
+  });
+
+  test("keeps markup, entities and control characters as text", () => {
+    expect(junit([failed({ scenario: '<a> &amp; &nbsp; "\0' })])).toContain(
+      'name="&lt;a&gt; &amp;amp; &amp;nbsp; &quot;\\u0000 [mock]"',
+    );
+  });
+
+  test("leaves someone else's file alone", () => {
+    writeFileSync(join(folder, "theirs.xml"), "<theirs/>");
+    expect(() => writeJunit(join(folder, "theirs.xml"), [], [])).toThrow(/not written by agentlab/);
+    expect(readFileSync(join(folder, "theirs.xml"), "utf8")).toBe("<theirs/>");
+  });
+});
+
+describe("GitHub", () => {
+  test("gets one command for a failure, and one table row, whatever its text", () => {
+    fc.assert(
+      fc.property(anyText, (text) => {
+        const results = [failed({ scenario: text, message: text })];
+        expect(githubAnnotations(results, [], [])).toEqual([
+          expect.stringMatching(/^::error title=[^:,\p{Cc}]*::[^\r\n]*$/u),
+        ]);
+        const row = githubSummary(results, []).split("\n")[4];
+        expect(row).toMatch(/^\| ✗ failed (\| <code>[^<>|`[\]*\p{Cc}]*<\/code> ){4}\|$/u);
+      }),
+      seeded,
+    );
+  });
+
+  test("gets the chapter's file, and the line that threw", () => {
+    const error = { name: "Error", message: "kaboom", stack: "at run (chapters/shop.ts:12:5)" };
+    const [command] = githubAnnotations(
+      [failed({ status: "errored", error })],
+      [],
+      [{ id: "shop", file: "chapters/shop.ts" }],
+    );
+    expect(command).toMatch(/^::error file=chapters\/shop.ts,line=12,title=shop › buys \[mock\]::errored: .*%0Akaboom/);
+  });
+
+  test("gets a summary under its limit, which says what is left out", () => {
+    const results = Array.from({ length: 5000 }, (_, n) =>
+      failed({ scenario: `case ${n}`, message: "<é>".repeat(300) }),
+    );
+    const summary = githubSummary(results, []);
+    expect(Buffer.byteLength(summary)).toBeLessThan(2 ** 20);
+    expect(summary).toMatch(/^## agentlab: 5000 failed\n.*and \d+ more rows/s);
+  });
+});
