@@ -11,7 +11,7 @@ const templates = {
   name: "templates",
   setup(plugin) {
     plugin.onLoad({ filter: /\.hbs$/ }, ({ path }) => ({
-      contents: `export default ${Handlebars.precompile(readFileSync(path, "utf8"), { preventIndent: true })}`,
+      contents: `export default ${Handlebars.precompile(readFileSync(path, "utf8"), { preventIndent: true, knownHelpersOnly: true, data: false })}`,
     }));
     plugin.onLoad({ filter: /\.(ts|css)$/ }, async ({ path, suffix }) => {
       if (suffix !== "?bundle") return undefined;

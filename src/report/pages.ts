@@ -38,7 +38,7 @@ export async function writePages(store: Store, changed?: Set<string>): Promise<s
       problems.add(error.message);
     }
   };
-  const write = (name: string, html: string): void => writeOwned(join(store.out, name), html, PAGE_MARKER);
+  const write = (name: string, html: Buffer): void => writeOwned(join(store.out, name), html, PAGE_MARKER);
   const chapters = store.chapters.map(contentsOf);
   const broken = new Set(store.runs.at(-1)?.errors.map((error) => error.chapter));
   for (const contents of chapters) {

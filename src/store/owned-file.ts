@@ -25,7 +25,7 @@ export function isOwned(file: string, marker: string): boolean {
 }
 
 /** Writes a file whole or not at all, and never over one that agentlab did not write. */
-export function writeOwned(file: string, text: string, marker: string): void {
+export function writeOwned(file: string, text: string | Uint8Array, marker: string): void {
   writing(file, () => {
     if (existsSync(file) && !isOwned(file, marker)) {
       throw new UsageError(`${file} was not written by agentlab, so it was left alone. Move it, then run again.`);

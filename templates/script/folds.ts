@@ -64,7 +64,7 @@ function buildCall(row: HTMLDetailsElement): void {
   });
   row.firstElementChild?.after(...rows);
   const [context] = rows;
-  if (row.classList.contains("failing") && context instanceof HTMLDetailsElement) open(context);
+  if (row.querySelector(":scope > summary > .failing") && context instanceof HTMLDetailsElement) open(context);
 }
 
 /** Builds what an open fold holds, if that is still to do. */

@@ -20,6 +20,8 @@ export interface Cell {
   fields?: { tone: string; text: string }[];
   /** Where its span starts and ends in the result's time, as CSS variables. */
   bar?: string;
+  /** The step to look at in a result that went wrong. */
+  failing?: boolean;
   blocks?: Block[];
   files?: Link[];
   graph?: GraphView;
@@ -57,11 +59,11 @@ function barOf({ span }: SpanNode, { root, summary }: Outline): string {
   return `--from:${share(span.startMs)};--to:${share(span.startMs + (span.durationMs ?? whole))}`;
 }
 
-export function spanCell(node: SpanNode, outline: Outline): Cell {
+export function spanCell(node: SpanNode, outline: Outline, failing: boolean): Cell {
   const line = summaryLine(node, outline);
   const fields: Cell["fields"] = [];
   for (const tone of LINE_TONES) if (line[tone]) fields.push({ tone, text: `· ${line[tone]}` });
-  return { head: line.head, fields, bar: barOf(node, outline) };
+  return { head: line.head, fields, bar: barOf(node, outline), failing };
 }
 
 const quiet = (text: string): Cell["fields"] => [{ tone: "measures", text }];
@@ -80,7 +82,9 @@ export const noteDetail = ({ name, data: value, files }: Note, { data }: CellToo
 
 function textDetail(name: string, text: string, data: PageData): Detail {
   if (text === "") return { name, cell: { head: name, fields: quiet("(empty)") } };
-  return { name, cell: { head: name, blocks: [data.block(text)] } };
+  const fitsLine = text.length <= INLINE_LENGTH && oneLine(text) === text;
+  const shown = fitsLine ? { fields: [{ tone: "data", text }] } : { blocks: [data.block(text)] };
+  return { name, cell: { head: name, ...shown } };
 }
 
 function replyDetails(node: SpanNode, data: PageData): Detail[] {

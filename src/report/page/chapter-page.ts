@@ -1,6 +1,5 @@
 import type { Store } from "../../store/latest.ts";
 import { countRefs } from "../../trace/pool.ts";
-import { entriesOf } from "../columns.ts";
 import type { Outline } from "../outline.ts";
 import { descendants, lastAttempt, outerTurns, ownModels } from "../tree.ts";
 import { dotted, oneLine, plural } from "../wording.ts";
@@ -15,8 +14,8 @@ export interface ChapterJob {
   store: Store;
   contents: Contents;
   problems: Set<string>;
-  /** The scenarios whose paths differ, as far as they have been compared. */
-  differing: Set<ListedScenario>;
+  /** The ids of the scenarios whose paths differ, as far as they have been compared. */
+  differing: Set<string>;
 }
 
 interface Size {
@@ -28,6 +27,7 @@ interface Size {
 const ROOMY_SCENARIOS = 20;
 /** A chapter with fewer scenarios needs no list of them. */
 const LISTED_SCENARIOS = 4;
+const LIVE_HINT = "live did not run. Run it with: agentlab run --mode live --model PROVIDER:NAME";
 
 /** The outermost turns, and the messages that their conversations ended with. */
 function sizeOf({ root, trace, threads }: Outline): Size {
@@ -64,80 +64,93 @@ function noticesOf({ store, contents: { chapter } }: ChapterJob): string[] {
   ];
 }
 
+/** A link within a page leaves out the file's name, so that it holds when the file is renamed. */
+function linkedFrom(page: ListedScenario[], scenarios: ListedScenario[]): ListedScenario[] {
+  const own = new Set(page);
+  return scenarios.map((each) => (own.has(each) ? { ...each, href: `#${each.id}` } : each));
+}
+
+/** The first page's list of every scenario, with a fold for each page. */
 function directoryOf({ contents: { pages, columns }, differing }: ChapterJob): object[] {
   return pages.map(({ scenarios }, index) => ({
     title: pages.length === 1 ? "contents" : `page ${index + 1} · ${scenarios[0]?.name} to ${scenarios.at(-1)?.name}`,
     tallies: pages.length === 1 ? [] : talliesOf(scenarios, columns),
     bad: scenarios.some((scenario) => scenario.bad),
-    differs: scenarios.some((scenario) => differing.has(scenario)),
-    scenarios: scenarios.map((scenario) => ({
-      ...scenario,
-      href: hrefFromFirst(scenario, index === 0),
-      differs: differing.has(scenario),
+    differs: scenarios.some(({ id }) => differing.has(id)),
+    scenarios: linkedFrom(index === 0 ? scenarios : [], scenarios).map((each) => ({
+      ...each,
+      differs: differing.has(each.id),
     })),
   }));
 }
 
-/** A link within the page leaves out the file's name, so that it holds when the file is renamed. */
-const hrefFromFirst = ({ id, href }: ListedScenario, onFirst: boolean): string => (onFirst ? `#${id}` : href);
+function pagingOf({ pages }: Contents, index: number): object | undefined {
+  const hrefOf = (at: number): string | undefined => pages[at] && encodeURIComponent(pages[at].name);
+  if (pages.length === 1) return undefined;
+  return {
+    page: index + 1,
+    count: pages.length,
+    first: hrefOf(0),
+    previous: hrefOf(index - 1),
+    next: hrefOf(index + 1),
+  };
+}
 
-/** The first page lists every scenario, so it is made last, when it is known which of them differ. */
-export async function chapterPage(job: ChapterJob, index: number): Promise<string> {
-  const { contents, problems, differing } = job;
-  const { chapter, columns, pages } = contents;
-  const { name = "", scenarios = [] } = pages[index] ?? {};
-  const roomy = scenarios.length <= ROOMY_SCENARIOS;
-  const page: PageContext = { chapter, columns, problems, roomy, data: new PageData() };
+/** Renders scenarios one at a time, so that only one scenario's traces are in memory. */
+async function sectionsOf(
+  job: ChapterJob,
+  scenarios: ListedScenario[],
+  data: PageData,
+): Promise<{ sections: Buffer[]; sizes: Map<string, Size> }> {
+  const { problems, differing, contents } = job;
+  const { chapter, columns } = contents;
+  const page: PageContext = { chapter, columns, data, roomy: scenarios.length <= ROOMY_SCENARIOS };
   const sizes = new Map(columns.map(({ label }): [string, Size] => [label, { turns: 0, messages: 0 }]));
-  const sections: string[] = [];
+  const sections: Buffer[] = [];
   for (const listed of scenarios) {
     const outlines = loadOutlines(listed.scenario, problems);
     if ([...outlines.values()].some(({ trace }) => trace.spans.some((span) => span.kind === "graph"))) {
       page.drawGraph ??= (await import("./graph-view.ts")).graphView;
     }
-    const view = scenarioView(listed.id, listed.scenario, outlines, page);
-    if (view.differs) differing.add(listed);
-    for (const { column, shown } of entriesOf(listed.scenario.results, columns)) {
+    const view = scenarioView(listed, outlines, page);
+    if (view.differs) differing.add(listed.id);
+    sections.push(Buffer.from(render.scenario(view)));
+    for (const { column, shown } of listed.entries) {
       const [outline, size] = [outlines.get(shown), sizes.get(column.label)];
-      const own = outline && sizeOf(outline);
-      if (own && size)
-        sizes.set(column.label, { turns: size.turns + own.turns, messages: size.messages + own.messages });
+      if (!outline || !size) continue;
+      const { turns, messages } = sizeOf(outline);
+      size.turns += turns;
+      size.messages += messages;
     }
-    sections.push(render.scenario(view));
   }
+  return { sections, sizes };
+}
+
+/** The first page lists every scenario, so it is made last, when it is known which of them differ. */
+export async function chapterPage(job: ChapterJob, index: number): Promise<Buffer> {
+  const { chapter, columns, pages, scenarios: all } = job.contents;
   const { id, title, about, file } = chapter.info;
-  const hrefOf = (at: number): string | undefined => pages[at] && encodeURIComponent(pages[at].name);
-  const own = new Set(scenarios);
-  const listed = index > 0 ? scenarios : contents.scenarios;
-  const failures = failuresOf(listed.map((each) => ({ ...each, href: hrefFromFirst(each, own.has(each)) })));
-  const tallies = talliesOf(scenarios, columns);
-  const directory =
-    (index === 0 && listed.length >= LISTED_SCENARIOS) || (index === 0 && pages.length > 1) ? directoryOf(job) : [];
-  const liveHint = job.store.runs.findLast((run) => run === chapter.run)?.info.liveHint;
+  const { name = "", scenarios = [] } = pages[index] ?? {};
+  const data = new PageData();
+  const { sections, sizes } = await sectionsOf(job, scenarios, data);
+  const leads = index === 0 && pages.length > 1;
   const body = render.chapter({
     id: oneLine(id),
     title: oneLine(title),
     about: about && displayed(about),
-    facts: dotted([oneLine(file), plural(contents.scenarios.length, "scenario")]),
-    paging: pages.length > 1 && {
-      page: index + 1,
-      count: pages.length,
-      first: hrefOf(0),
-      previous: hrefOf(index - 1),
-      next: hrefOf(index + 1),
-    },
-    overall: pages.length > 1 ? talliesOf(listed, columns).filter(() => index === 0) : [],
-    columns: tallies.flatMap((tally) => (sizes.has(tally.label) ? { ...tally, ...sizes.get(tally.label) } : [])),
-    liveHint:
-      !columns.some(({ mode }) => mode === "live") &&
-      oneLine(liveHint ?? "live did not run. Run it with: agentlab run --mode live"),
+    facts: dotted([oneLine(file), plural(all.length, "scenario")]),
+    paging: pagingOf(job.contents, index),
+    overall: leads && talliesOf(all, columns),
+    columns: talliesOf(scenarios, columns).flatMap((each) =>
+      sizes.has(each.label) ? { ...each, ...sizes.get(each.label) } : [],
+    ),
+    liveHint: !columns.some(({ mode }) => mode === "live") && oneLine(chapter.run.info.liveHint ?? LIVE_HINT),
     compares: columns.length > 1,
     notices: noticesOf(job),
-    failures: contents.scenarios.length > 1 && failureList(failures),
-    contents: pages.length === 1 ? directory : [],
-    directory: pages.length > 1 ? directory : [],
-    sections: sections.join(""),
-    shared: page.data.shared(),
+    failures: all.length > 1 && failureList(failuresOf(linkedFrom(scenarios, leads ? all : scenarios))),
+    contents: pages.length === 1 && all.length >= LISTED_SCENARIOS && directoryOf(job),
+    directory: leads && directoryOf(job),
+    shared: data.shared(),
   });
-  return renderPage(name, index === 0 ? id : `${id}, page ${index + 1}`, body);
+  return renderPage(name, index === 0 ? id : `${id}, page ${index + 1}`, body, sections);
 }

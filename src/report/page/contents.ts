@@ -1,6 +1,6 @@
 import type { LatestChapter, LatestScenario } from "../../store/latest.ts";
 import type { Status, Summary } from "../../trace/result.ts";
-import { type Column, columnsOf, entriesOf, isBad, variantText } from "../columns.ts";
+import { type Column, columnsOf, type Entry, entriesOf, isBad, variantText } from "../columns.ts";
 import { sumTotals } from "../sum-totals.ts";
 import { gateReason } from "../verdict-text.ts";
 import { countsText, cut, dotted, duration, MARKS, oneLine, totalsFields } from "../wording.ts";
@@ -22,6 +22,7 @@ export interface ListedScenario {
   /** Its section's id, and the link to that from any page. */
   id: string;
   href: string;
+  entries: Entry[];
   verdicts: ListedVerdict[];
   bad: boolean;
 }
@@ -63,8 +64,8 @@ export const pageName = (chapterId: string, page = 1): string =>
 
 const worstOf = (statuses: Status[]): Status => WORST_FIRST.find((status) => statuses.includes(status)) ?? "skipped";
 
-function verdictsOf({ results }: LatestScenario, columns: Column[], source: string): ListedVerdict[] {
-  const verdicts = entriesOf(results, columns).map(({ column, gate, shown }): ListedVerdict => {
+function verdictsOf({ results }: LatestScenario, entries: Entry[], source: string): ListedVerdict[] {
+  const verdicts = entries.map(({ column, gate, shown }): ListedVerdict => {
     const { status, trials } = gate;
     const reason = isBad(status) ? gateReason(gate) : undefined;
     return { label: column.label, status, mark: MARKS[status], trials, reason, stale: shown.source !== source };
@@ -97,13 +98,15 @@ export function contentsOf(chapter: LatestChapter): Contents {
     for (const { summary, place } of scenario.results)
       if (!summary.fault || isBad(summary.status)) bytes += place.length;
     const id = `s${index + 1}`;
-    const verdicts = verdictsOf(scenario, columns, source);
+    const entries = entriesOf(scenario.results, columns);
+    const verdicts = verdictsOf(scenario, entries, source);
     const href = `${encodeURIComponent(page.name)}#${id}`;
     const listed = {
       scenario,
       name: oneLine(scenario.name),
       id,
       href,
+      entries,
       verdicts,
       bad: verdicts.some((v) => isBad(v.status)),
     };

@@ -57,7 +57,7 @@ function chapterView({ chapter, columns, scenarios }: Contents, latest: StoredRu
 }
 
 /** The book's contents, and the state of the latest run. */
-export function indexPage(store: Store, chapters: Contents[], problems: string[]): string {
+export function indexPage(store: Store, chapters: Contents[], problems: string[]): Buffer {
   const latest = store.runs.at(-1);
   const failures = chapters.flatMap(({ chapter, scenarios }) =>
     failuresOf(scenarios).map((failure) => ({ ...failure, name: `${oneLine(chapter.info.id)} › ${failure.name}` })),

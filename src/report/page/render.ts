@@ -44,6 +44,7 @@ for (const [name, spec] of Object.entries({
 }
 
 export const render = {
+  layout: handlebars.template(layout),
   scenario: handlebars.template(scenario),
   chapter: handlebars.template(chapter),
   index: handlebars.template(index),
@@ -63,14 +64,13 @@ export function failureList(failures: Failure[]): object | undefined {
   };
 }
 
-export function renderPage(name: string, title: string, body: string): string {
+/** Where a body's sections go. No escaped text can look like this. */
+const SECTIONS = "<!-- sections -->";
+
+/** The sections come as bytes, because a page's worth of small strings is slow to keep and to join. */
+export function renderPage(name: string, title: string, body: string, sections: Buffer[] = []): Buffer {
   const scriptHash = createHash("sha256").update(script).digest("base64");
-  return handlebars.template(layout)({
-    marker: markerOf(name),
-    title: oneLine(title),
-    scriptHash,
-    script,
-    style,
-    body,
-  });
+  const html = render.layout({ marker: markerOf(name), title: oneLine(title), scriptHash, script, style, body });
+  const [before = "", after = ""] = html.split(SECTIONS);
+  return Buffer.concat([Buffer.from(before), ...sections, Buffer.from(after)]);
 }

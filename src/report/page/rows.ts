@@ -113,7 +113,6 @@ export class RowBuilder {
     for (const node of present) this.ids.set(node, id);
     const kind = present[0]?.span.kind;
     const { failing, differing } = this.#emphasis;
-    const marks = present.some((node) => failing.has(node)) ? " failing" : "";
     const children = [
       ...this.#detailRows(nodes, leadingDetails, depth + 1),
       ...align(nodes.map((node) => node?.items ?? [])).map((items) => this.#itemRow(items, depth + 1)),
@@ -122,10 +121,12 @@ export class RowBuilder {
     const calls = kind === "model" || kind === "embedding" ? nodes.map((node) => node?.span.id).join() : undefined;
     return {
       id,
-      style: `${kind}${marks}${present.some((node) => differing.has(node)) ? " differing" : ""}`,
+      style: `${kind}${present.some((node) => differing.has(node)) ? " differing" : ""}`,
       depth,
       open: present.some((node) => this.#comesOpen(node)),
-      cells: this.#cells((index, outline) => nodes[index] && spanCell(nodes[index], outline)),
+      cells: this.#cells(
+        (index, outline) => nodes[index] && spanCell(nodes[index], outline, failing.has(nodes[index])),
+      ),
       folds: children.length > 0 || calls !== undefined,
       children,
       calls,

@@ -2,12 +2,13 @@ import type { LatestChapter, LatestScenario } from "../../store/latest.ts";
 import { loadResult, type StoredResult } from "../../store/run-reader.ts";
 import { UsageError } from "../../store/usage-error.ts";
 import type { Status } from "../../trace/result.ts";
-import { type Column, type Entry, entriesOf, isBad, rateText } from "../columns.ts";
+import { type Column, type Entry, isBad, rateText } from "../columns.ts";
 import { type FaultGrid, faultGridOf, GRID_LEGEND, gridCounts, waivers } from "../fault-grid.ts";
 import { type Outline, outlineOf } from "../outline.ts";
 import { groupByPath } from "../trial-groups.ts";
-import { cut, dateOf, dotted, MARKS, oneLine } from "../wording.ts";
+import { cut, dateOf, dotted, MARKS } from "../wording.ts";
 import type { CellTools } from "./cells.ts";
+import type { ListedScenario } from "./contents.ts";
 import { displayed } from "./display-text.ts";
 import { type Panel, type PanelColumn, panelOf } from "./panel.ts";
 
@@ -54,7 +55,6 @@ export interface PageContext extends CellTools {
   chapter: LatestChapter;
   columns: Column[];
   roomy: boolean;
-  problems: Set<string>;
 }
 
 type Outlines = Map<StoredResult, Outline>;
@@ -120,14 +120,9 @@ function trialsView(
   return [{ column: column.label, rate, groups }];
 }
 
-export function scenarioView(
-  id: string,
-  scenario: LatestScenario,
-  outlines: Outlines,
-  page: PageContext,
-): ScenarioView {
+export function scenarioView(listed: ListedScenario, outlines: Outlines, page: PageContext): ScenarioView {
+  const { id, name, scenario, entries, bad } = listed;
   const { chapter, columns } = page;
-  const entries = entriesOf(scenario.results, columns);
   const grid = faultGridOf(scenario.results);
   const placed = (result: StoredResult, { label, subject }: Pick<Column, "label" | "subject">): PanelColumn[] => {
     const outline = outlines.get(result);
@@ -168,9 +163,9 @@ export function scenarioView(
     }));
   return {
     id,
-    name: oneLine(scenario.name),
+    name,
     claim: scenario.claim && displayed(scenario.claim),
-    bad: entries.some(({ gate }) => isBad(gate.status)) || (grid?.trials.some((t) => isBad(t.summary.status)) ?? false),
+    bad,
     differs: (panel?.differences.length ?? 0) > 0,
     panel,
     absent: columns.length > 0 ? absent : [{ column: "", text: "not run" }],
