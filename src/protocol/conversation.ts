@@ -56,3 +56,8 @@ export function defaultedParameters(request: ChatRequest): string[] {
     (name) => (request[name] ?? (name === "max_tokens" ? request.max_completion_tokens : null)) == null,
   );
 }
+
+/** A tool's name, or the tool itself, which lets the compiler check the arguments that go with it. */
+export type ToolRef<Args> = string | { name: string; readonly argumentsType?: Args };
+
+export const toolName = (tool: ToolRef<unknown>): string => (typeof tool === "string" ? tool : tool.name);

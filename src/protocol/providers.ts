@@ -76,3 +76,8 @@ export function splitModel(label: string): { name: string; provider?: Provider }
     ? { name: label.slice(colon + 1), provider: PROVIDERS[prefix] }
     : { name: label };
 }
+
+// Requests to these addresses never leave as written. The tap answers them, or under live sends them to the chosen
+// model or the judge, so that no client needs a key.
+export const CHOSEN_MODEL_URL = "http://agentlab.invalid/v1";
+export const JUDGE_URL = "http://agentlab.invalid/judge";

@@ -47,6 +47,8 @@ export interface ExchangeOutcome {
   usage?: Usage;
   costUsd?: number;
   failure?: Failure;
+  /** The connection failed, before the response or during its body. */
+  connectionLost?: boolean;
   /** The client stopped reading before the body ended. */
   stoppedEarly?: boolean;
   /** Under mock: whether the script looked at the request to choose this reply. Absent for a refusal. */

@@ -1,0 +1,70 @@
+import { randomBytes } from "node:crypto";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import type { CheckOutcome } from "../../trace/result.ts";
+import type { Environment } from "../../trace/secrets.ts";
+import type { Tracer } from "../../trace/tracer.ts";
+import type { Tap } from "../tap.ts";
+import { startEndpoint } from "./endpoint.ts";
+import { LINK_VARIABLE, type Link, OFFLINE_VARIABLE } from "./link.ts";
+import { withPreload } from "./node-options.ts";
+import { ChildReports } from "./reports.ts";
+import { vendorVariables } from "./vendors.ts";
+
+const DRAIN_EVERY_MS = 100;
+
+export interface BridgeOptions extends Pick<Link, "mode" | "model" | "dir"> {
+  tracer: Tracer;
+  tap: Tap;
+  /** The span that the child's calls and spans go under. */
+  span: number;
+  /** A private folder that ends with the run. */
+  scratch: string;
+  /** The environment that the child would have had. */
+  env: Environment;
+  onCheck(outcome: CheckOutcome): void;
+}
+
+export interface Bridge {
+  /** What the child needs in its environment. */
+  variables: Record<string, string>;
+  /** Takes in what the child has reported so far. */
+  drain(): void;
+  close(): void;
+}
+
+/** Joins one child process to a result: an endpoint for its model calls, and a file for its spans. */
+export async function openBridge(options: BridgeOptions): Promise<Bridge> {
+  const { tracer, tap, env, mode, model, dir } = options;
+  const key = `agentlab-${randomBytes(16).toString("hex")}`;
+  const file = join(options.scratch, `reports-${randomBytes(8).toString("hex")}.jsonl`);
+  const reports = new ChildReports(file, tracer, options.span, options.onCheck);
+  const endpoint = await startEndpoint({
+    key,
+    env,
+    forward: (url, init, span) => {
+      reports.drain();
+      return tracer.enter(reports.spanFor(span), () => tap.fetch(url, init));
+    },
+  });
+  const timer = setInterval(() => reports.drain(), DRAIN_EVERY_MS).unref();
+  const link: Link = { endpoint: endpoint.url, key, reports: file, mode, model, dir, originMs: tracer.originMs };
+  const noProxy = ["127.0.0.1", env.no_proxy ?? env.NO_PROXY].filter(Boolean).join(",");
+  return {
+    variables: {
+      ...vendorVariables(endpoint.url, key),
+      [LINK_VARIABLE]: JSON.stringify(link),
+      ...(tap.allowHosts && { [OFFLINE_VARIABLE]: JSON.stringify(tap.allowHosts) }),
+      NODE_OPTIONS: withPreload(env.NODE_OPTIONS),
+      NO_PROXY: noProxy,
+      no_proxy: noProxy,
+    },
+    drain: () => reports.drain(),
+    close: () => {
+      clearInterval(timer);
+      endpoint.close();
+      reports.close();
+      rmSync(file, { force: true });
+    },
+  };
+}

@@ -1,0 +1,58 @@
+import { Socket } from "node:net";
+
+export interface GuardPolicy {
+  /** The hosts that the running code may reach, besides this machine. */
+  allowHosts(): string[];
+  onBlocked(message: string): void;
+  onAllowed?(socket: Socket, host: string): void;
+}
+
+// A process may load this file twice, in the preload and in its own bundle. The later policy wins.
+const POLICY: unique symbol = Symbol.for("agentlab.guard");
+const shared: typeof globalThis & { [POLICY]?: GuardPolicy } = globalThis;
+
+const LOOPBACK =
+  /^(localhost|(::ffff:)?127(\.\d{1,3}){3}|::ffff:7f[\da-f]{2}:[\da-f]{1,4}|::1?|(0{1,4}:){7}0{0,3}1|0\.0\.0\.0)$/;
+
+const plain = (host: string): string => host.toLowerCase().replace(/^\[|\]$|\.$/g, "");
+
+/** Judges by name alone. `*.example.com` allows the subdomains. */
+export function isAllowed(host: string, allowHosts: string[]): boolean {
+  const name = plain(host);
+  const fits = (allowed: string): boolean =>
+    allowed.startsWith("*.") ? name.endsWith(allowed.slice(1)) : name === allowed;
+  return LOOPBACK.test(name) || allowHosts.map(plain).some(fits);
+}
+
+export const blockedMessage = (host: string): string =>
+  `A connection to ${host} was blocked, because mock and replay are offline. Answer it with lab.stub, or add "${host}" to allowHosts.`;
+
+/** The host in any form of the arguments to `connect`; none for a local pipe. */
+function hostOf(args: unknown[]): string | undefined {
+  const [first, second] = Array.isArray(args[0]) ? args[0] : args;
+  if (typeof first === "object" && first !== null) return first.path ? undefined : first.host;
+  return typeof second === "string" ? second : undefined;
+}
+
+/** Stops connections to other hosts at the socket, before any name is looked up. */
+export function installGuard(policy: GuardPolicy): void {
+  const installed = shared[POLICY] !== undefined;
+  shared[POLICY] = policy;
+  if (installed) return;
+  const { connect } = Socket.prototype;
+  Socket.prototype.connect = function guarded(this: Socket, ...args: unknown[]): Socket {
+    const host = hostOf(args);
+    if (host && !isAllowed(host, [])) {
+      const current = shared[POLICY] ?? policy;
+      if (!isAllowed(host, current.allowHosts())) {
+        current.onBlocked(blockedMessage(host));
+        // Like a real failure it comes later, and writes wait for it.
+        Object.assign(this, { connecting: true });
+        setImmediate(() => this.destroy(new Error(blockedMessage(host))));
+        return this;
+      }
+      current.onAllowed?.(this, host);
+    }
+    return Reflect.apply(connect, this, args);
+  };
+}

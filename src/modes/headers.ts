@@ -1,0 +1,20 @@
+// A request's values are kept by allow-list. A response has more kinds of useful header, so it has a deny-list.
+const HARMLESS_IN_REQUEST =
+  /^(accept(-encoding|-language)?|content-(type|length)|connection|host|user-agent|sec-fetch-mode|anthropic-(version|beta)|openai-beta|x-stainless-[a-z-]+)$/;
+const SENSITIVE_IN_RESPONSE =
+  /cookie|auth|key|token(?!s)|secret|passw|credential|session|account|organi[sz]ation|\borg\b|project|workspace|tenant|team|user|customer|email|subscription/;
+
+type Recorded = Record<string, string | null>;
+
+export const isHarmlessHeader = (name: string): boolean => HARMLESS_IN_REQUEST.test(name);
+
+export const recordedRequestHeaders = (headers: Record<string, string>): Recorded =>
+  Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, isHarmlessHeader(name) ? value : null]));
+
+export const recordedResponseHeaders = (headers: [string, string][]): Recorded =>
+  Object.fromEntries(headers.map(([name, value]) => [name, SENSITIVE_IN_RESPONSE.test(name) ? null : value]));
+
+export function headersOf(input: string | URL | Request, init: RequestInit | undefined): Record<string, string> {
+  const given = init?.headers ?? (input instanceof Request ? input.headers : undefined);
+  return Object.fromEntries(given instanceof Headers ? given : new Headers(given));
+}

@@ -1,0 +1,99 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { subscribe } from "node:diagnostics_channel";
+import { fitToProvider } from "../protocol/chat/fit.ts";
+import { chat } from "../protocol/chat/index.ts";
+import { EMBEDDINGS_PATH } from "../protocol/embeddings.ts";
+import { objectOf } from "../protocol/json.ts";
+import { CHOSEN_MODEL_URL, JUDGE_URL, type Target } from "../protocol/providers.ts";
+import { HarnessFault } from "../trace/limits.ts";
+import { isHarmlessHeader } from "./headers.ts";
+import type { Attempt, ModelRequest, Responder } from "./responder.ts";
+
+export interface LiveOptions {
+  network: typeof fetch;
+  target?: Target;
+  judge?: Target;
+  /** Whether the target also takes the calls of an agent's own client. */
+  redirect: boolean;
+  /** Resolves when the run's call limit has room for one more, and otherwise throws a `HarnessFault`. */
+  permit(): Promise<void>;
+}
+
+const sending = new AsyncLocalStorage<Attempt>();
+
+/** Node's fetch adds headers of its own, and only its diagnostics channels show them. Call once per process. */
+export function watchSentHeaders(): void {
+  const attempts = new WeakMap<object, Attempt | undefined>();
+  subscribe("undici:request:create", (message) =>
+    attempts.set(objectOf(objectOf(message).request), sending.getStore()),
+  );
+  subscribe("undici:client:sendHeaders", (message) => {
+    const { request, headers } = objectOf(message);
+    const attempt = attempts.get(objectOf(request));
+    if (!attempt) return;
+    const lines = String(headers).matchAll(/^([\w-]+): (.*?)\r?$/gm);
+    const sent = Object.fromEntries([...lines].map(([, name = "", value = ""]) => [name.toLowerCase(), value]));
+    attempt.sawHeaders({ ...sent, "content-length": String(Buffer.byteLength(attempt.text)) });
+  });
+}
+
+/** The request for the target's address, with its model and key and none of the client's credentials. */
+function sendTo(target: Target, request: ModelRequest): ModelRequest {
+  const { dialect } = request;
+  if (dialect && target.dialects && !target.dialects.includes(dialect.name)) {
+    throw new HarnessFault(
+      `The agent speaks ${dialect.label}, which ${target.label} does not. Choose a provider that does, reach one with --base-url, or have the agent use ${chat.label}.`,
+    );
+  }
+  const url = new URL(target.baseUrl + (dialect?.path ?? EMBEDDINGS_PATH));
+  url.search = new URLSearchParams(target.query).toString();
+  const headers = {
+    ...Object.fromEntries(
+      Object.entries(request.headers).filter(
+        ([name]) => isHarmlessHeader(name) && !/^(host|content-length)$/.test(name),
+      ),
+    ),
+    ...target.headers,
+    ...(target.key && (dialect ?? chat).credentials(target.key)),
+  };
+  const named = dialect && target.name ? { ...request.body, model: target.name } : request.body;
+  const body = dialect === chat ? fitToProvider(named, target.provider) : named;
+  return { dialect, url, headers, body, text: JSON.stringify(body) };
+}
+
+function targetFor({ url, dialect }: ModelRequest, { target, judge, redirect }: LiveOptions): Target | undefined {
+  if (url.href.startsWith(JUDGE_URL)) {
+    if (judge) return judge;
+    throw new HarnessFault(
+      'check.rubric needs a model to judge with. Set "judge" in agentlab.config.json, or AGENTLAB_JUDGE.',
+    );
+  }
+  if (url.href.startsWith(CHOSEN_MODEL_URL)) {
+    if (target?.name) return target;
+    throw new HarnessFault(
+      'No model is chosen for live. Pass --model PROVIDER:NAME, set AGENTLAB_MODEL, or put "model" in agentlab.config.json.',
+    );
+  }
+  // A provider's chat model is no embeddings model, so embeddings follow only a base URL.
+  return redirect && (dialect || !target?.dialects) ? target : undefined;
+}
+
+export function createLive(options: LiveOptions): Responder {
+  return {
+    sends: true,
+    async route(request) {
+      const target = targetFor(request, options);
+      const routed = target ? sendTo(target, request) : request;
+      await options.permit();
+      return routed;
+    },
+    async answer(attempt) {
+      const { url, headers, text, init, signal } = attempt;
+      const response = await sending.run(attempt, () =>
+        options.network(url, { ...init, method: "POST", headers, body: text, signal }),
+      );
+      const { status, statusText, body } = response;
+      return { status, statusText, headers: [...response.headers], body: body ?? "" };
+    },
+  };
+}

@@ -1,0 +1,129 @@
+import { defaultedParameters } from "../protocol/conversation.ts";
+import type { Dialect, RequestReader } from "../protocol/dialect.ts";
+import { stringOf } from "../protocol/json.ts";
+import { BODY_LIMIT_TEXT, HarnessFault, LIMITS } from "../trace/limits.ts";
+import { publicUrl } from "../trace/secrets.ts";
+import type { Exchange } from "../trace/span.ts";
+import type { Tracer } from "../trace/tracer.ts";
+import { recordedRequestHeaders } from "./headers.ts";
+import { OpenExchange } from "./open-exchange.ts";
+import { errorAnswer, type ModelRequest, type Responder } from "./responder.ts";
+
+/** Puts each of a result's model calls to its mode, and records every attempt in the call's span. */
+export class ModelCalls {
+  readonly #tracer: Tracer;
+  readonly #responder: Responder;
+  readonly #readers = new Map<Dialect, RequestReader>();
+  readonly #open = new Set<OpenExchange>();
+  readonly #numbers = new Map<number, number>();
+  /** The span of each request whose last attempt failed, by the request's text. */
+  readonly #failed = new Map<string, number>();
+  #attempts = 0;
+
+  constructor(tracer: Tracer, responder: Responder) {
+    this.#tracer = tracer;
+    this.#responder = responder;
+  }
+
+  /** Throws a `HarnessFault` for a call that cannot even be attempted. */
+  async send(written: ModelRequest, signal?: AbortSignal | null): Promise<Response> {
+    if (written.text.length > LIMITS.bodyBytes) {
+      throw new HarnessFault(`A model request passed ${BODY_LIMIT_TEXT}. Trim the history, or what the tools return.`);
+    }
+    if (++this.#attempts > LIMITS.modelCalls) {
+      throw new HarnessFault(
+        `The scenario passed the limit of ${LIMITS.modelCalls} model calls. Give its agent a turn limit.`,
+      );
+    }
+    const request = this.#responder.route ? await this.#responder.route(written) : written;
+    signal?.throwIfAborted();
+    return this.#attempt(request, signal);
+  }
+
+  /** Ends the attempts still in flight, keeping what they had received. */
+  stop(reason: unknown): void {
+    for (const exchange of this.#open) exchange.stop(reason);
+  }
+
+  async #attempt(request: ModelRequest, signal?: AbortSignal | null): Promise<Response> {
+    const tracer = this.#tracer;
+    const { pool } = tracer;
+    const { dialect, body } = request;
+    const { id, attempt, ours } = this.#spanFor(request);
+    const reader = dialect && this.#readerFor(dialect);
+    const chat = reader?.read(body);
+    const context = pool.addList(chat?.messages ?? []);
+    const recorded = {
+      dialect: dialect?.name,
+      method: "POST",
+      url: publicUrl(request.url),
+      model: stringOf(body.model),
+      sent: this.#responder.sends,
+      context,
+      tools: pool.addList(chat?.tools ?? []),
+      body: pool.addBody(body),
+      headers: pool.add(recordedRequestHeaders(request.headers)),
+      defaulted: chat ? defaultedParameters(chat) : [],
+      startMs: tracer.now(),
+    };
+    tracer.emit({ type: "request", id, request: recorded });
+    const update = (fields: Partial<Exchange>): void => tracer.emit({ type: "outcome", id, attempt, fields });
+    const exchange: OpenExchange = new OpenExchange({
+      tracer,
+      request,
+      reader,
+      signal,
+      startMs: recorded.startMs,
+      onEnd: (fields) => {
+        this.#open.delete(exchange);
+        update(fields);
+        if (ours) tracer.end(id);
+        if (ours && fields.failure) this.#failed.set(request.text, id);
+      },
+    });
+    this.#open.add(exchange);
+    try {
+      const answer = await this.#responder.answer({
+        ...request,
+        callNumber: this.#numbers.get(id) ?? 0,
+        isRetry: attempt > 0,
+        chat,
+        violations: () => reader?.violations(body) ?? [],
+        get signal(): AbortSignal {
+          return exchange.signal;
+        },
+        sawHeaders: (headers) => update({ headers: pool.add(recordedRequestHeaders(headers)) }),
+      });
+      signal?.throwIfAborted();
+      return exchange.respond(answer);
+    } catch (error) {
+      if (!(error instanceof HarnessFault)) {
+        exchange.lost(error);
+        throw signal?.aborted ? signal.reason : error;
+      }
+      const response = exchange.respond(errorAnswer(dialect, 400, error.message));
+      tracer.fail(error.message);
+      return response;
+    }
+  }
+
+  /** An attempt joins the open model span, or that of the failed attempt that it repeats, or starts one. */
+  #spanFor({ dialect, text }: ModelRequest): { id: number; attempt: number; ours: boolean } {
+    const tracer = this.#tracer;
+    const current = tracer.trace.spans[tracer.current];
+    const joins = current?.kind === "model" && current.durationMs === undefined;
+    const retried = this.#failed.size > 0 ? this.#failed.get(text) : undefined;
+    if (retried !== undefined) this.#failed.delete(text);
+    const kind = dialect ? "model" : "embedding";
+    const id = joins ? current.id : (retried ?? tracer.start({ kind, name: kind, attempts: [] }));
+    if (dialect && !this.#numbers.has(id)) this.#numbers.set(id, this.#numbers.size + 1);
+    const span = tracer.trace.spans[id];
+    return { id, attempt: span && "attempts" in span ? span.attempts.length : 0, ours: !joins };
+  }
+
+  #readerFor(dialect: Dialect): RequestReader {
+    const reader = this.#readers.get(dialect) ?? dialect.createReader();
+    this.#readers.set(dialect, reader);
+    return reader;
+  }
+}

@@ -1,0 +1,108 @@
+import type { Finder } from "../../protocol/stream-text.ts";
+import { replaceIn } from "../../protocol/stream-text.ts";
+import { escapeRegExp, PLACEHOLDER } from "../../trace/redactor.ts";
+import type { Environment } from "../../trace/secrets.ts";
+
+/** Ready-made patterns for a scenario's `mask`. */
+export const mask: { uuid: RegExp; date: RegExp } = {
+  uuid: /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/i,
+  /** An ISO 8601 date, with or without a time. */
+  date: /\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?/,
+};
+
+/** Recorded values, and what stands in their place in this run. */
+export type Bindings = Map<string, string>;
+
+interface Hole {
+  start: number;
+  value: string;
+  /** Absent for a redacted secret, which matches any one word. */
+  pattern?: RegExp;
+}
+
+const withFlag = (pattern: RegExp, flag: string): RegExp =>
+  new RegExp(pattern.source, pattern.flags.replace(/[gy]/g, "") + flag);
+
+/** Compares recorded text with this run's, letting masked values and redacted secrets differ. */
+export class Masks {
+  readonly #patterns: RegExp[];
+  readonly #env: Environment;
+  readonly #bound: Bindings = new Map();
+  #boundPattern: RegExp | undefined;
+
+  constructor(patterns: RegExp[], env: Environment) {
+    this.#patterns = patterns.map((pattern) => withFlag(pattern, "g"));
+    this.#env = env;
+  }
+
+  /** Where the texts first differ, in each of them, or nothing if they match. What it learns goes into `found`. */
+  mismatch(recorded: string, current: string, found: Bindings): { recorded: number; current: number } | undefined {
+    if (recorded === current || replaceIn(recorded, this.find) === current) return undefined;
+    const holes = this.#holesIn(recorded);
+    let from = 0;
+    let at = 0;
+    for (let next = 0; ; next++) {
+      const hole = holes[next];
+      const literal = recorded.slice(from, hole?.start);
+      if (hole ? !current.startsWith(literal, at) : current.slice(at) !== literal) {
+        let same = 0;
+        while (same < literal.length && literal[same] === current[at + same]) same++;
+        return { recorded: from + same, current: at + same };
+      }
+      if (!hole) return undefined;
+      at += literal.length;
+      from = hole.start + hole.value.length;
+      const value = this.#fill(hole, current, at, recorded.slice(from, holes[next + 1]?.start));
+      if (value === undefined) return { recorded: hole.start, current: at };
+      found.set(hole.value, value);
+      at += value.length;
+    }
+  }
+
+  bind(found: Bindings): void {
+    for (const [recorded, current] of found) this.#bound.set(recorded, current);
+    if (found.size > 0) this.#boundPattern = undefined;
+  }
+
+  /** Finds recorded values in a reply, with the current ones that replace them. */
+  readonly find: Finder = (text) => {
+    // A short value is replaced only where it stands alone, or a masked 5 would change every number.
+    const alone = (value: string): string =>
+      value.length < 8 ? `(?<![\\w.])${escapeRegExp(value)}(?!\\w)` : escapeRegExp(value);
+    const values = (): string[] => [...this.#bound.keys()].sort((a, b) => b.length - a.length).map(alone);
+    this.#boundPattern ??= new RegExp([...values(), PLACEHOLDER.source].join("|"), "g");
+    return [...text.matchAll(this.#boundPattern)].map(({ index, 0: value, 1: name }) => ({
+      start: index,
+      end: index + value.length,
+      text: this.#bound.get(value) ?? this.#env[name ?? ""] ?? value,
+    }));
+  };
+
+  #holesIn(recorded: string): Hole[] {
+    const all = [PLACEHOLDER, ...this.#patterns].flatMap((pattern) =>
+      [...recorded.matchAll(pattern)].map(({ index, 0: value }) => ({
+        start: index,
+        value,
+        pattern: pattern === PLACEHOLDER ? undefined : pattern,
+      })),
+    );
+    const holes: Hole[] = [];
+    for (const hole of all.sort((a, b) => a.start - b.start || b.value.length - a.value.length)) {
+      const last = holes.at(-1);
+      if (hole.value && (!last || hole.start >= last.start + last.value.length)) holes.push(hole);
+    }
+    return holes;
+  }
+
+  /** The current text that stands where the hole does. `after` is the recorded text that follows it. */
+  #fill({ value, pattern }: Hole, current: string, at: number, after: string): string | undefined {
+    const name = value.slice("[redacted ".length, -1);
+    const known = pattern ? undefined : [value, this.#env[name]].find((text) => text && current.startsWith(text, at));
+    if (known) return known;
+    const sticky = pattern
+      ? withFlag(pattern, "y")
+      : new RegExp(after ? `\\S*?(?=${escapeRegExp(after.slice(0, 40))})` : "\\S*", "y");
+    sticky.lastIndex = at;
+    return sticky.exec(current)?.[0];
+  }
+}

@@ -1,0 +1,115 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type JsonObject, mapStrings } from "../../protocol/json.ts";
+import { LONGEST_WAIT_MS, waitMs } from "../../protocol/retry.ts";
+import { writeEvent } from "../../protocol/sse.ts";
+import { replaceAcrossEvents, replaceIn } from "../../protocol/stream-text.ts";
+import { HarnessFault } from "../../trace/limits.ts";
+import type { RecordedCall } from "../../trace/recording.ts";
+import {
+  type Answer,
+  type Attempt,
+  BYPASS_HINT,
+  connectionReset,
+  inPieces,
+  NO_WAIT,
+  type Responder,
+} from "../responder.ts";
+import { type Difference, differences } from "./differences.ts";
+import type { Bindings, Masks } from "./masks.ts";
+
+const GIVE_UP_WAIT_MS = 1000;
+
+/** What the model would see of a request. Providers have two names for the token limit. */
+function seen(body: JsonObject, unseen: string[] = []): JsonObject {
+  const { max_completion_tokens, ...rest } = body;
+  const named = { ...rest, max_tokens: body.max_tokens ?? max_completion_tokens, stream: body.stream || undefined };
+  return Object.fromEntries(Object.entries(named).filter(([field]) => !unseen.includes(field)));
+}
+
+export interface ReplayOptions {
+  calls: RecordedCall[];
+  masks: Masks;
+  /** The token limit that the recorded provider demands, and that live added to a request with none. */
+  addedLimit?: number;
+  /** The command that records the scenario again. */
+  recordCommand: string;
+}
+
+/** Answers from a recording. It never goes live. */
+export class Replay implements Responder {
+  readonly sends = false;
+  readonly #options: ReplayOptions;
+  readonly #unused: Set<RecordedCall>;
+
+  constructor(options: ReplayOptions) {
+    this.#options = options;
+    this.#unused = new Set(options.calls);
+  }
+
+  async answer(attempt: Attempt): Promise<Answer> {
+    for (const call of this.#unused) {
+      const found: Bindings = new Map();
+      if (!this.#differences(call, attempt, found).next().done) continue;
+      this.#unused.delete(call);
+      this.#options.masks.bind(found);
+      return this.#play(call, attempt);
+    }
+    throw new HarnessFault(
+      `${this.#miss(attempt)}\nIf the change is meant, record it again: ${this.#options.recordCommand}`,
+    );
+  }
+
+  leftOver(): string | undefined {
+    const { calls, recordCommand } = this.#options;
+    if (this.#unused.size === 0) return undefined;
+    const hint = this.#unused.size === calls.length ? ` ${BYPASS_HINT}` : "";
+    return `${this.#unused.size} of ${calls.length} recorded calls were not made.${hint} If the change is meant, record it again: ${recordCommand}`;
+  }
+
+  *#differences(call: RecordedCall, { dialect, body }: Attempt, found: Bindings): Generator<Difference> {
+    const current = seen(body, dialect?.unseen);
+    const recorded = seen(call.request, dialect?.unseen);
+    if (recorded.max_tokens === this.#options.addedLimit) current.max_tokens ??= recorded.max_tokens;
+    if (call.dialect !== dialect?.name) {
+      yield { path: "the API", recorded: call.dialect ?? "embeddings", current: dialect?.name ?? "embeddings" };
+    }
+    yield* differences(recorded, current, this.#options.masks, found);
+  }
+
+  #miss(attempt: Attempt): string {
+    const compared = this.#options.calls.map((call) => ({
+      call,
+      all: [...this.#differences(call, attempt, new Map())],
+    }));
+    const which = attempt.dialect ? `Model call ${attempt.callNumber}` : "An embeddings call";
+    if (compared.some(({ all }) => all.length === 0))
+      return `${which} is in the recording, but fewer times than it has now been made.`;
+    const distance = ({ call, all }: (typeof compared)[number]): number =>
+      all.length + (this.#unused.has(call) ? 0 : 1e6);
+    const first = compared.sort((a, b) => distance(a) - distance(b))[0]?.all[0];
+    if (!first) return `${which} is not in the recording, which has no calls.`;
+    return `${which} is not in the recording. It differs from the nearest request at ${first.path}:\n  recorded: ${first.recorded}\n  now:      ${first.current}`;
+  }
+
+  async #play(call: RecordedCall, attempt: Attempt): Promise<Answer> {
+    const { response, providerMs, firstTokenMs, connectionLost, stoppedEarly } = call;
+    // The client gave this call up, and gets the chance to do so again.
+    if (!response && stoppedEarly) await sleep(GIVE_UP_WAIT_MS, undefined, { signal: attempt.signal });
+    if (!response) throw connectionReset();
+    const { find } = this.#options.masks;
+    const { status, events, json, text = "" } = response;
+    const current = (recorded: string): string => replaceIn(recorded, find);
+    const pieces = events
+      ? replaceAcrossEvents(events, find).map(writeEvent)
+      : [json === undefined ? current(text) : JSON.stringify(mapStrings(json, current))];
+    const headers = new Headers(response.headers);
+    if (status >= 400 && waitMs(1, headers, Date.now()) <= LONGEST_WAIT_MS)
+      for (const pair of NO_WAIT) headers.set(...pair);
+    return {
+      status,
+      headers: [...headers],
+      body: inPieces(pieces, connectionLost ? connectionReset() : undefined),
+      facts: { recorded: { providerMs, firstTokenMs }, stoppedEarly },
+    };
+  }
+}

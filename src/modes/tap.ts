@@ -1,0 +1,89 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { HarnessFault } from "../trace/limits.ts";
+import { saveError } from "../trace/saved-error.ts";
+import { type Secret, secretsInHeaders, secretsInUrl } from "../trace/secrets.ts";
+import type { Tracer } from "../trace/tracer.ts";
+import { blockedMessage, isAllowed } from "./guard.ts";
+import { headersOf } from "./headers.ts";
+import { ModelCalls } from "./model-calls.ts";
+import { type FetchCall, type FetchInput, isTraceUpload, readFetchCall, recognise } from "./recognise.ts";
+import { errorAnswer, type ModelRequest, type Responder } from "./responder.ts";
+
+/** Answers a request in place of the network. A value that is not a `Response` is sent as JSON. */
+export type StubHandler = (request: Request) => unknown;
+
+export interface TapOptions {
+  tracer: Tracer;
+  responder: Responder;
+  /** Node's own fetch. */
+  network: typeof fetch;
+  /** The hosts that may be reached offline. Absent under live, where all may. */
+  allowHosts?: string[];
+  /** Aborts when the result has a harness fault, or has ended. */
+  signal: AbortSignal;
+  onSecrets(secrets: Secret[]): void;
+}
+
+/** A 400, which no client retries. */
+export function refusal(request: ModelRequest | undefined, message: string): Response {
+  const { status, headers, body } = errorAnswer(request?.dialect, 400, message);
+  return new Response(String(body), { status, headers });
+}
+
+/** One result's fetch. Model calls go to its mode; other HTTP goes to a stub or the network, and shows as a span. */
+export class Tap {
+  readonly allowHosts: string[] | undefined;
+  readonly #options: TapOptions;
+  readonly #calls: ModelCalls;
+  readonly #stubs: { prefix: string; handler: StubHandler }[] = [];
+
+  constructor(options: TapOptions) {
+    this.#options = options;
+    this.allowHosts = options.allowHosts;
+    this.#calls = new ModelCalls(options.tracer, options.responder);
+    options.signal.addEventListener("abort", () => this.#calls.stop(options.signal.reason));
+  }
+
+  stub(prefix: string, handler: StubHandler): void {
+    this.#stubs.unshift({ prefix, handler });
+  }
+
+  readonly fetch = async (input: FetchInput, init?: RequestInit): Promise<Response> => {
+    const { tracer, signal, network, onSecrets } = this.#options;
+    const call = readFetchCall(input, init);
+    if (!call.url.protocol.startsWith("http")) return network(input, init);
+    if (this.allowHosts && isTraceUpload(call)) return Response.json({});
+    const request = await recognise(call);
+    onSecrets([...secretsInHeaders(request?.headers ?? headersOf(input, init)), ...secretsInUrl(call.url)]);
+    if (signal.aborted) {
+      // The pause keeps an agent that retries for ever from starving the other scenarios.
+      await sleep(10);
+      return refusal(request, signal.reason.message);
+    }
+    try {
+      return await (request ? this.#calls.send(request, call.signal) : this.#other(call));
+    } catch (error) {
+      if (!(error instanceof HarnessFault)) throw error;
+      return refusal(request, tracer.fail(error.message).message);
+    }
+  };
+
+  async #other({ input, init, url, method }: FetchCall): Promise<Response> {
+    const { tracer, network } = this.#options;
+    const stub = this.#stubs.find(({ prefix }) => url.href.startsWith(prefix));
+    const id = tracer.start({ kind: "http", name: `${method} ${url.host}${url.pathname}`, stubbed: stub && true });
+    try {
+      if (!stub && this.allowHosts && !isAllowed(url.hostname, this.allowHosts)) {
+        throw new HarnessFault(blockedMessage(url.hostname));
+      }
+      const value = await (stub ? stub.handler(new Request(input, init)) : network(input, init));
+      // A fetch from another copy of undici has a Response class of its own.
+      const response = !stub || value instanceof Response ? (value as Response) : Response.json(value ?? null);
+      tracer.end(id, { status: response.status });
+      return response;
+    } catch (error) {
+      tracer.end(id, { error: saveError(error) });
+      throw error;
+    }
+  }
+}

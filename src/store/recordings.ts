@@ -1,0 +1,90 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { isObject, type JsonObject, objectOf, parseJson } from "../protocol/json.ts";
+import { fileNameFor } from "../trace/file-name.ts";
+import type { RecordedCall, Recording } from "../trace/recording.ts";
+import { writeOwned } from "./owned-file.ts";
+import { checkFormat } from "./run-format.ts";
+import { UsageError } from "./usage-error.ts";
+
+const RECORDING_FORMAT = 1;
+const MARKER = '"agentlab": "recording"';
+const LOOK_BACK = 20;
+
+export const recordingFile = (project: string, chapter: string, scenario: string): string =>
+  join(project, "recordings", chapter, `${fileNameFor(scenario)}.json`);
+
+const mapFields = (request: JsonObject, change: (value: unknown, field: string) => unknown): JsonObject =>
+  Object.fromEntries(Object.entries(request).map(([field, value]) => [field, change(value, field)]));
+
+/** Each call resends its history. A list that starts like an earlier call's starts with `{ $call, $first }` instead. */
+function compact(calls: RecordedCall[], at: number): JsonObject {
+  return mapFields(calls[at]?.request ?? {}, (list, field) => {
+    if (!Array.isArray(list) || !isObject(list[0])) return list;
+    let best = { $call: 0, $first: 0 };
+    for (let earlier = at - 1; earlier >= Math.max(0, at - LOOK_BACK); earlier--) {
+      const other = calls[earlier]?.request[field];
+      if (!Array.isArray(other) || other.length <= best.$first) continue;
+      const differs = list.findIndex((item, index) => !isDeepStrictEqual(item, other[index]));
+      const shared = differs < 0 ? list.length : differs;
+      if (shared > best.$first) best = { $call: earlier + 1, $first: shared };
+    }
+    return best.$first > 0 ? [best, ...list.slice(best.$first)] : list;
+  });
+}
+
+function expand(request: JsonObject, earlier: RecordedCall[]): JsonObject {
+  return mapFields(request, (list, field) => {
+    const { $call, $first } = objectOf(Array.isArray(list) ? list[0] : undefined);
+    if (!Array.isArray(list) || typeof $call !== "number") return list;
+    const source = earlier[$call - 1]?.request[field];
+    return Array.isArray(source) ? [...source.slice(0, Number($first)), ...list.slice(1)] : list;
+  });
+}
+
+/** Indented JSON in which what is short, a stream's event, or a vector takes one line. */
+function layOut(value: unknown, indent: string): string {
+  const line = JSON.stringify(value);
+  if (typeof value !== "object" || value === null || line.length <= 100 || "atMs" in value) return line;
+  const inner = `${indent}  `;
+  if (Array.isArray(value)) {
+    if (typeof value[0] === "number") return line;
+    return `[\n${value.map((item) => inner + layOut(item, inner)).join(",\n")}\n${indent}]`;
+  }
+  const fields = Object.entries(value).filter(([, item]) => item !== undefined);
+  return `{\n${fields.map(([key, item]) => `${inner}${JSON.stringify(key)}: ${layOut(item, inner)}`).join(",\n")}\n${indent}}`;
+}
+
+export function writeRecording(file: string, recording: Recording): void {
+  const calls = recording.calls.map((call, at) => ({ ...call, request: compact(recording.calls, at) }));
+  const content = { agentlab: "recording", format: RECORDING_FORMAT, ...recording, calls };
+  writeOwned(file, `${layOut(content, "")}\n`, MARKER);
+}
+
+function isCall(call: unknown): call is RecordedCall {
+  if (!isObject(call) || !isObject(call.request)) return false;
+  if (call.response === undefined) return true;
+  const { status, headers, events = [] } = objectOf(call.response);
+  return typeof status === "number" && isObject(headers) && Array.isArray(events) && events.every(isObject);
+}
+
+export function readRecording(file: string): Recording {
+  const content = objectOf(parseJson(new TextDecoder().decode(readFileSync(file))));
+  if (typeof content.format === "number") checkFormat(file, content, RECORDING_FORMAT);
+  const { format, scenario, model, recordedAt, durationMs, calls } = content;
+  if (format !== RECORDING_FORMAT || !Array.isArray(calls) || !calls.every(isCall)) {
+    throw new UsageError(
+      `${file} is damaged: it is not the UTF-8 JSON of a recording. Look for merge conflict markers, restore the file, or record it again with --record.`,
+    );
+  }
+  const whole: RecordedCall[] = [];
+  for (const call of calls) whole.push({ ...call, request: expand(call.request, whole) });
+  return {
+    scenario: String(scenario),
+    model: typeof model === "string" ? model : undefined,
+    recordedAt: String(recordedAt),
+    durationMs: Number(durationMs),
+    calls: whole,
+  };
+}

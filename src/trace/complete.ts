@@ -1,0 +1,27 @@
+import type { TraceEvent } from "./events.ts";
+import { inferSpans } from "./infer.ts";
+import type { Trace } from "./span.ts";
+import { roundMs } from "./tracer.ts";
+
+/** The events that add to a trace what only the wire shows: turns, tool calls, and the errors of model calls. */
+export function inferredEvents(trace: Trace, tracedTools: ReadonlySet<string>): TraceEvent[] {
+  const spans = trace.spans.map((span) => ({ ...span }));
+  inferSpans({ ...trace, spans }, tracedTools);
+  return spans.flatMap((span): TraceEvent[] => {
+    const before = trace.spans[span.id];
+    if (!before) return [{ type: "start", span }];
+    const failure = "attempts" in span && !span.error ? span.attempts.at(-1)?.failure : undefined;
+    if (span.parent === before.parent && !failure) return [];
+    const error = failure && { error: { name: "ModelError", message: failure.message } };
+    return [{ type: "update", id: span.id, fields: { parent: span.parent, ...error } }];
+  });
+}
+
+/** Marks the spans that were still open when their result or process ended. */
+export function closeOpenSpans(trace: Trace, atMs: number): void {
+  for (const span of trace.spans) {
+    if (span.durationMs !== undefined) continue;
+    span.durationMs = roundMs(Math.max(0, atMs - span.startMs));
+    span.interrupted = true;
+  }
+}

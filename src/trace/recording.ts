@@ -1,0 +1,44 @@
+import type { JsonObject } from "../protocol/json.ts";
+import type { ResponseBody } from "../protocol/response-body.ts";
+import { resolveBody } from "./pool.ts";
+import type { Result } from "./result.ts";
+import type { Exchange } from "./span.ts";
+import { exchangesOf } from "./totals.ts";
+
+/** One attempt at a model or embeddings call, as replay needs it. */
+export interface RecordedCall
+  extends Pick<Exchange, "dialect" | "providerMs" | "firstTokenMs" | "connectionLost" | "stoppedEarly"> {
+  request: JsonObject;
+  response?: ResponseBody & { status: number; headers: Record<string, string> };
+}
+
+export interface Recording {
+  scenario: string;
+  model?: string;
+  recordedAt: string;
+  durationMs: number;
+  calls: RecordedCall[];
+}
+
+const KEPT_HEADERS = ["content-type", "retry-after", "retry-after-ms", "x-should-retry"];
+
+/** Made from a stored result, and so already redacted. */
+export function recordingOf({ summary, trace }: Result): Recording {
+  const exchanges = exchangesOf(trace.spans).sort((a, b) => a.startMs - b.startMs);
+  const calls = exchanges.map(({ dialect, body, response, providerMs, firstTokenMs, connectionLost, stoppedEarly }) => {
+    const headers = Object.entries(trace.pool[response?.headers ?? -1] ?? {}).filter(([name]) =>
+      KEPT_HEADERS.includes(name),
+    );
+    return {
+      dialect,
+      request: resolveBody(trace.pool, body),
+      response: response && { ...response, headers: Object.fromEntries(headers) },
+      providerMs,
+      firstTokenMs,
+      connectionLost,
+      stoppedEarly,
+    };
+  });
+  const model = summary.model ?? exchanges.find((exchange) => exchange.dialect)?.model;
+  return { scenario: summary.scenario, model, recordedAt: summary.startedAt, durationMs: summary.durationMs, calls };
+}
