@@ -1,0 +1,60 @@
+import { continueHistory } from "../protocol/chat/history.ts";
+import type { Message, ToolDeclaration } from "../protocol/conversation.ts";
+import type { Call, Finish, Usage } from "../protocol/reply.ts";
+import type { Tracer } from "../trace/tracer.ts";
+import type { ModelClient } from "./model-client.ts";
+
+/** A call to answer. Its id is never empty or repeated; its arguments are the model's own text. */
+export interface ToolCall extends Call {
+  /** The reply that made it was cut off, so it must not run. */
+  cutOff?: boolean;
+}
+
+export interface ModelOptions {
+  messages: Message[];
+  tools?: { declaration: ToolDeclaration }[];
+  stream?: boolean;
+  /** Goes into the request body: `temperature`, `max_tokens`, `tool_choice` and so on. */
+  params?: Record<string, unknown>;
+}
+
+export interface ModelReply {
+  text: string;
+  reasoning?: string;
+  calls: ToolCall[];
+  finish: Finish;
+  /** The assistant message to append to the history, with the fields that the provider wants back. */
+  message: Message;
+  usage?: Usage;
+}
+
+/** One model call, with all its attempts in one span. */
+export function callModel(
+  tracer: Tracer,
+  client: ModelClient,
+  model: string,
+  options: ModelOptions,
+): Promise<ModelReply> {
+  const { messages, tools = [], stream, params } = options;
+  const request = {
+    model,
+    messages,
+    ...(tools.length > 0 && { tools: tools.map((tool) => tool.declaration) }),
+    ...(stream && { stream, stream_options: { include_usage: true } }),
+    ...params,
+  };
+  return tracer.within({ kind: "model", name: "model", attempts: [] }, async () => {
+    const { reply, usage, body } = await client.complete(request);
+    const { message, calls } = continueHistory(body, messages);
+    const { text, reasoning, finish } = reply;
+    const cutOff = finish === "length" || finish === "content_filter";
+    return {
+      text,
+      reasoning,
+      finish,
+      message,
+      usage,
+      calls: cutOff ? calls.map((call) => ({ ...call, cutOff })) : calls,
+    };
+  });
+}

@@ -1,0 +1,61 @@
+import type { Message } from "../protocol/conversation.ts";
+import { isObject, parseJson } from "../protocol/json.ts";
+import type { SpanFields } from "../trace/events.ts";
+import { BODY_LIMIT_TEXT, LIMITS } from "../trace/limits.ts";
+import { plainText } from "../trace/plain-data.ts";
+import { saveError } from "../trace/saved-error.ts";
+import type { Tracer } from "../trace/tracer.ts";
+import type { ToolCall } from "./call-model.ts";
+import type { ToolOf } from "./tool.ts";
+
+type Done = SpanFields & { result: string };
+
+const refused = (reason: string): Done => ({
+  outcome: "refused",
+  result: `Error: ${reason}`,
+  error: { name: "Refused", message: reason },
+});
+
+async function dispatch<Context>(call: ToolCall, tools: ToolOf<Context>[], context: Context): Promise<Done> {
+  if (call.cutOff) return refused("The reply was cut off, so this call was not run.");
+  const tool = tools.find(({ name }) => name === call.name);
+  if (!tool) {
+    return refused(
+      `There is no tool named ${JSON.stringify(call.name)}. The tools are: ${tools.map(({ name }) => name).join(", ") || "none"}.`,
+    );
+  }
+  const given = parseJson(call.arguments);
+  if (!isObject(given)) return refused(`The arguments are not a valid JSON object: ${call.arguments}`);
+  try {
+    const parsed = await tool.parse(given);
+    if (!parsed.ok) return refused(`The arguments do not fit the schema of ${tool.name}: ${parsed.problem}`);
+    // Anything but nothing refuses, so that a guard which returns false does not let a call through.
+    const objection = await tool.guard?.(parsed.args, context);
+    if (objection != null) return refused(plainText(objection));
+    return { outcome: "returned", result: plainText(await tool.run(parsed.args, context)) };
+  } catch (thrown) {
+    const error = saveError(thrown);
+    return { outcome: "threw", result: `Error: ${error.message}`, error };
+  }
+}
+
+/** Answers one call with exactly one tool message. Whatever goes wrong becomes an error result for the model. */
+export async function callTool<Context>(
+  tracer: Tracer,
+  call: ToolCall,
+  tools: ToolOf<Context>[],
+  context: Context,
+): Promise<Message> {
+  const id = tracer.start({
+    kind: "tool",
+    name: call.name,
+    callId: call.id,
+    args: parseJson(call.arguments) ?? call.arguments,
+  });
+  const done = await tracer.enter(id, () => dispatch(call, tools, context));
+  if (done.result.length > LIMITS.bodyBytes) {
+    throw tracer.fail(`The result of the tool ${call.name} passed ${BODY_LIMIT_TEXT}. Have it return less.`);
+  }
+  tracer.end(id, done);
+  return { role: "tool", tool_call_id: call.id, content: done.result };
+}

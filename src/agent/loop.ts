@@ -1,0 +1,83 @@
+import type { Message } from "../protocol/conversation.ts";
+import type { Ending } from "../trace/span.ts";
+import type { ModelOptions, ModelReply, ToolCall } from "./call-model.ts";
+import type { Snapshot } from "./snapshots.ts";
+
+type Declared = NonNullable<ModelOptions["tools"]>[number];
+
+export interface LoopOptionsOf<Tool> extends Pick<ModelOptions, "stream" | "params"> {
+  /** Groups the loop's turns under one span with this name. */
+  name?: string;
+  /** Goes first, in place of any system message in `messages`. */
+  system?: string;
+  /** An earlier conversation to go on from. It is not changed. */
+  messages?: Message[];
+  /** The user's message, added after `messages`. */
+  prompt?: string;
+  tools?: Tool[];
+  /** Defaults to 20. */
+  maxTurns?: number;
+  /** The number of the first turn. Defaults to one more than the assistant messages in `messages`. */
+  firstTurn?: number;
+  /** Runs the calls of one reply together. Their results keep the order asked. */
+  parallelTools?: boolean;
+  /** Called after each whole turn, and awaited before the next: the place to save a snapshot. */
+  afterTurn?(state: Snapshot): unknown;
+}
+
+export interface LoopResult {
+  /** The text of the last reply. */
+  text: string;
+  /** The whole conversation. Every call in it has its result. */
+  messages: Message[];
+  turns: number;
+  ended: Ending;
+}
+
+/** The public parts of `lab` from which the loop is built. */
+interface Parts<Tool> {
+  turn<T>(number: number, body: () => T): Promise<Awaited<T>>;
+  callModel(options: ModelOptions): Promise<ModelReply>;
+  callTool(call: ToolCall, tools: Tool[]): Promise<Message>;
+}
+
+function opening({ system, messages = [], prompt }: LoopOptionsOf<unknown>): Message[] {
+  const history = [...messages];
+  if (system !== undefined)
+    history.splice(0, history[0]?.role === "system" ? 1 : 0, { role: "system", content: system });
+  if (prompt !== undefined) history.push({ role: "user", content: prompt });
+  return history;
+}
+
+function endingOf({ finish, calls }: ModelReply): Ending | undefined {
+  if (finish === "length" || finish === "content_filter") return finish;
+  return calls.length === 0 ? "no_tool_calls" : undefined;
+}
+
+export async function runLoop<Tool extends Declared>(
+  lab: Parts<Tool>,
+  options: LoopOptionsOf<Tool>,
+): Promise<LoopResult> {
+  const { tools = [], maxTurns = 20, stream, params } = options;
+  if (!Number.isInteger(maxTurns) || maxTurns < 1)
+    throw new RangeError(`maxTurns is ${maxTurns}. Use a whole number from 1.`);
+  const messages = opening(options);
+  const firstTurn = options.firstTurn ?? messages.filter(({ role }) => role === "assistant").length + 1;
+
+  async function takeTurn(): Promise<ModelReply> {
+    const reply = await lab.callModel({ messages, tools, stream, params });
+    messages.push(reply.message);
+    if (options.parallelTools)
+      messages.push(...(await Promise.all(reply.calls.map((call) => lab.callTool(call, tools)))));
+    else for (const call of reply.calls) messages.push(await lab.callTool(call, tools));
+    return reply;
+  }
+
+  for (let turns = 1; ; turns++) {
+    const turn = firstTurn + turns - 1;
+    const reply = await lab.turn(turn, takeTurn);
+    await options.afterTurn?.({ turn, messages: [...messages] });
+    const ended = endingOf(reply) ?? (turns === maxTurns ? "max_turns" : undefined);
+    if (ended) return { text: reply.text, messages, turns, ended };
+  }
+}

@@ -1,0 +1,99 @@
+import { callModel } from "../agent/call-model.ts";
+import { callTool } from "../agent/call-tool.ts";
+import { type LoopResult, runLoop } from "../agent/loop.ts";
+import { ModelClient } from "../agent/model-client.ts";
+import { type AskJudge, finding, quoted, truth } from "../checks/check-type.ts";
+import { CHOSEN_MODEL_URL, JUDGE_URL } from "../protocol/providers.ts";
+import type { Lab, LoopOptions } from "./lab.ts";
+import { openSpan } from "./open-span.ts";
+import type { Session } from "./session.ts";
+import { spawnInto } from "./spawn.ts";
+
+const LOOP_KEYS: (keyof LoopOptions)[] = [
+  "name",
+  "system",
+  "prompt",
+  "messages",
+  "tools",
+  "maxTurns",
+  "firstTurn",
+  "stream",
+  "params",
+  "parallelTools",
+  "afterTurn",
+];
+
+const clientFor = ({ fetch, signal, mode }: Session, baseUrl: string): ModelClient =>
+  new ModelClient({ baseUrl, fetch, signal, waits: mode === "live" });
+
+/** Runs the loop, and records how it ended for the verdict and the page. */
+async function tracedLoop({ tracer }: Session, lab: Lab, options: LoopOptions): Promise<LoopResult> {
+  const stray = Object.keys(options).find((key) => !LOOP_KEYS.some((known) => known === key));
+  if (stray) throw new Error(`lab.loop has no option "${stray}". Choose from: ${LOOP_KEYS.join(", ")}.`);
+  const outermost = ![...tracer.lineage()].some(({ kind }) => kind === "tool" || kind === "turn");
+  const run = async (): Promise<LoopResult> => {
+    const result = await runLoop(lab, options);
+    const { ended, turns, messages } = result;
+    tracer.emit({ type: "loop", loop: { span: tracer.current, ended, turns, messages: messages.length, outermost } });
+    if (outermost || ended !== "no_tool_calls") tracer.note("ended", { reason: ended });
+    return result;
+  };
+  return options.name === undefined ? run() : tracer.within({ kind: "agent", name: options.name }, run);
+}
+
+export function createLab(session: Session): Lab {
+  const { tracer, signal } = session;
+  let client: ModelClient | undefined;
+  const lab: Lab = {
+    mode: session.mode,
+    signal,
+    get dir(): string {
+      return session.dir();
+    },
+    fetch: session.fetch,
+    model: { name: session.model, baseURL: CHOSEN_MODEL_URL, apiKey: "unused" },
+    loop: (options) => tracedLoop(session, lab, options),
+    turn: (turn, body) => tracer.within({ kind: "turn", name: "turn", turn }, body),
+    callModel(options) {
+      client ??= clientFor(session, CHOSEN_MODEL_URL);
+      return callModel(tracer, client, session.model, options);
+    },
+    async callTool(call, tools) {
+      signal.throwIfAborted();
+      return callTool(tracer, call, tools, { lab, signal, callId: call.id });
+    },
+    note: (name, data) => tracer.note(name, data),
+    span: (name, body) => tracer.within({ kind: "step", name: String(name) }, body),
+    startSpan: (name, options) => openSpan(tracer, name, options),
+    check(label, ok, actual) {
+      const seen = actual === undefined ? truth(ok) : `${truth(ok)}: ${quoted(actual)}`;
+      const plainPass = ok === true && actual === undefined;
+      session.addCheck({
+        label: String(label),
+        ...(plainPass ? { status: "passed" } : finding(ok === true, "true", seen, tracer.current)),
+      });
+    },
+    defer: session.defer,
+    stub: session.stub,
+    spawn: (command, args, options) => spawnInto(session, command, args, options),
+    async childEnv(env) {
+      const bridge = await session.openBridge(tracer.current, { ...process.env, ...env });
+      session.defer(bridge.close);
+      return bridge.variables;
+    },
+  };
+  return lab;
+}
+
+export function createJudge(session: Session): AskJudge {
+  return (label, system, prompt) =>
+    session.tracer.within({ kind: "judge", name: label }, async () => {
+      const { text } = await callModel(session.tracer, clientFor(session, JUDGE_URL), "judge", {
+        messages: [
+          { role: "system", content: system },
+          { role: "user", content: prompt },
+        ],
+      });
+      return text;
+    });
+}

@@ -1,0 +1,43 @@
+import { forwardingFetch, readLink, report } from "../modes/child/link.ts";
+import { Tracer } from "../trace/tracer.ts";
+import { createLab } from "./create-lab.ts";
+import type { Lab } from "./lab.ts";
+
+const notInChild = (what: string) => (): never => {
+  throw new Error(`${what} is not available in a child process. Call it in the scenario.`);
+};
+
+/** In a program that `lab.spawn` started: runs `body` with a `lab` whose spans, notes and checks join that result. */
+export async function joinLab<T>(body: (lab: Lab) => T): Promise<Awaited<T>> {
+  const link = readLink();
+  if (!link) throw new Error("joinLab works only in a program that lab.spawn started.");
+  const stop = new AbortController();
+  const tracer = new Tracer({
+    name: "child",
+    originMs: link.originMs,
+    send: (event) => report(link, { event }),
+    fail: (fault) => {
+      report(link, { fault: fault.message });
+      stop.abort(fault);
+    },
+  });
+  globalThis.fetch = forwardingFetch(link, globalThis.fetch, () => tracer.current);
+  const cleanups: (() => unknown)[] = [];
+  const lab = createLab({
+    tracer,
+    mode: link.mode,
+    model: link.model,
+    signal: stop.signal,
+    fetch: globalThis.fetch,
+    dir: () => link.dir,
+    addCheck: (check) => report(link, { check }),
+    defer: (cleanup) => cleanups.unshift(cleanup),
+    stub: notInChild("lab.stub"),
+    openBridge: notInChild("Starting another program through lab"),
+  });
+  try {
+    return await tracer.enter(0, () => body(lab));
+  } finally {
+    for (const cleanup of cleanups) await cleanup();
+  }
+}

@@ -1,0 +1,99 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { once } from "node:events";
+import { basename, isAbsolute } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { shorten } from "../protocol/error-body.ts";
+import { BODY_LIMIT_TEXT, LIMITS } from "../trace/limits.ts";
+import { messageOf, saveError } from "../trace/saved-error.ts";
+import type { SpawnOptions, SpawnResult } from "./lab.ts";
+import type { Session } from "./session.ts";
+
+/** A grandchild may hold the pipes open long after the child has gone. */
+const LAST_OUTPUT_MS = 250;
+
+const loaderOption = (): string => `--import=${new URL("register.js", import.meta.url).href}`;
+
+/** The arguments with which `process.execPath` runs a script as chapters are run: TypeScript, with `agentlab` importable. */
+export function nodeArgs(script: URL | string): string[] {
+  return [loaderOption(), script instanceof URL ? fileURLToPath(script) : script];
+}
+
+function commandLine(command: string, args: string[]): string {
+  const words = [command, ...args].filter((word) => word !== loaderOption());
+  return shorten(words.map((word, at) => (at < 2 && isAbsolute(word) ? basename(word) : word)).join(" "), 200);
+}
+
+async function outcomeOf(child: ChildProcessWithoutNullStreams, onFlood: () => void): Promise<SpawnResult> {
+  const output = { stdout: "", stderr: "" };
+  for (const name of ["stdout", "stderr"] as const) {
+    child[name].setEncoding("utf8").on("data", (text: string) => {
+      if (output[name].length > LIMITS.bodyBytes) onFlood();
+      else output[name] += text;
+    });
+  }
+  const closed = new Promise((resolve) => child.on("close", resolve));
+  await once(child, "exit");
+  await Promise.race([closed, sleep(LAST_OUTPUT_MS, undefined, { ref: false })]);
+  return { ...output, exitCode: child.exitCode, signal: child.signalCode };
+}
+
+async function runChild(
+  session: Session,
+  id: number,
+  command: string,
+  args: string[],
+  options: SpawnOptions,
+  stop: AbortSignal,
+): Promise<SpawnResult> {
+  const { tracer } = session;
+  const env = { ...process.env, ...options.env };
+  const bridge = await session.openBridge(id, env);
+  try {
+    const child = spawn(command, args, { cwd: options.cwd, env: { ...env, ...bridge.variables } });
+    const kill = (): boolean => child.kill("SIGKILL");
+    for (const signal of [stop, session.signal, options.signal]) {
+      if (signal?.aborted) kill();
+      else signal?.addEventListener("abort", kill, { once: true });
+    }
+    // A child may exit without reading its input.
+    child.stdin.on("error", () => undefined).end(options.input);
+    tracer.emit({ type: "update", id, fields: { pid: child.pid } });
+    return await outcomeOf(child, () =>
+      tracer.fail(`The output of ${command} passed ${BODY_LIMIT_TEXT}. Have it print less.`),
+    );
+  } catch (error) {
+    throw new Error(
+      `Could not start ${command}: ${messageOf(error)}. Check that it is installed and on PATH, and that its folder exists.`,
+    );
+  } finally {
+    bridge.close();
+  }
+}
+
+export function spawnInto(
+  session: Session,
+  command: string,
+  args: string[] = [],
+  options: SpawnOptions = {},
+): Promise<SpawnResult> {
+  const { tracer } = session;
+  const id = tracer.start({ kind: "process", name: commandLine(command, args) });
+  const stop = new AbortController();
+  const running = runChild(session, id, command, args, options, stop.signal).then(
+    (result) => {
+      const kept = (text: string): string => shorten(text, LIMITS.outputLength);
+      tracer.end(id, { ...result, stdout: kept(result.stdout), stderr: kept(result.stderr) });
+      return result;
+    },
+    (error: unknown) => {
+      tracer.end(id, { error: saveError(error) });
+      throw error;
+    },
+  );
+  session.defer(() => {
+    stop.abort();
+    return running.catch(() => undefined);
+  });
+  return running;
+}

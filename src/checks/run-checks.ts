@@ -1,0 +1,27 @@
+import type { CheckOutcome } from "../trace/result.ts";
+import { messageOf } from "../trace/saved-error.ts";
+import { ended } from "./check.ts";
+import { type AskJudge, type Check, finding } from "./check-type.ts";
+import type { Evidence } from "./evidence.ts";
+import { JudgeError } from "./rubric.ts";
+
+async function outcomeOf({ label, judge }: Check, evidence: Evidence, askJudge: AskJudge): Promise<CheckOutcome> {
+  try {
+    return { label, ...(await judge(evidence, askJudge)) };
+  } catch (error) {
+    if (error instanceof JudgeError) throw error;
+    return { label, ...finding(false, "the check to hold", `it threw: ${messageOf(error)}`) };
+  }
+}
+
+/** Runs every check, in order. A loop that was cut off fails, unless one of them spoke for its ending. */
+export async function runChecks(checks: Check[], evidence: Evidence, askJudge: AskJudge): Promise<CheckOutcome[]> {
+  const outcomes: CheckOutcome[] = [];
+  for (const check of checks) outcomes.push(await outcomeOf(check, evidence, askJudge));
+  const covered = checks.some((check, at) => check.coversEndings && outcomes[at]?.status !== "skipped");
+  if (!covered && evidence.endings.some((ending) => ending !== "no_tool_calls")) {
+    const outcome = await outcomeOf(ended("no_tool_calls"), evidence, askJudge);
+    outcomes.push({ ...outcome, label: "the loop is not cut off (check.ended allows it)" });
+  }
+  return outcomes;
+}
