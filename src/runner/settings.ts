@@ -1,0 +1,33 @@
+import type { Target } from "../protocol/providers.ts";
+import type { Mode } from "../trace/result.ts";
+import type { Environment } from "../trace/secrets.ts";
+import type { Price } from "./cost.ts";
+
+/** All that a run needs to know, from flags, the environment and the config. */
+export interface RunSettings {
+  project: string;
+  /** What scenarios see, `.env` included. */
+  env: Environment;
+  modes: Mode[];
+  /** Replay was asked for by name, so a missing recording is an error. */
+  replayAll: boolean;
+  /** The models of the live columns. With none, live is one column in which agents go where their code says. */
+  targets: Target[];
+  /** Whether the targets also take the calls of an agent's own client. */
+  redirect: boolean;
+  judge?: Target;
+  record: boolean;
+  faults: boolean;
+  repeat: number;
+  concurrency?: number;
+  timeoutSeconds?: number;
+  maxCalls: number;
+  allowHosts: string[];
+  rulesOff: string[];
+  prices: Record<string, Price>;
+}
+
+export const concurrencyOf = (settings: RunSettings, live: boolean): number => settings.concurrency ?? (live ? 4 : 1);
+
+export const timeoutMsOf = (settings: RunSettings, live: boolean): number =>
+  (settings.timeoutSeconds ?? (live ? 300 : 30)) * 1000;

@@ -1,0 +1,214 @@
+import { createInterface } from "node:readline";
+import type { Readable } from "node:stream";
+import type { LoadFailure } from "../chapter/load.ts";
+import { parseJson } from "../protocol/json.ts";
+import { applyEvent, emptyTrace } from "../trace/events.ts";
+import { LIMITS } from "../trace/limits.ts";
+import type { Environment, Secret } from "../trace/secrets.ts";
+import type { SavedError, Trace } from "../trace/span.ts";
+import {
+  CLEANUP_MS,
+  type Command,
+  type Job,
+  type JobEnd,
+  type Manifest,
+  REPORT_FD,
+  type Replayed,
+  type WorkerReport,
+  type WorkerSetup,
+} from "./messages.ts";
+import { type ProcessGroup, startWorkerGroup } from "./process-group.ts";
+
+/** The process's own timer fires first, unless its event loop is stuck. */
+const STUCK_AFTER_MS = 1000;
+const STOP_WHEN_INTERRUPTED_MS = 2000;
+const LAST_OUTPUT_MS = 500;
+
+export interface WorkerOptions {
+  setup: WorkerSetup;
+  project: string;
+  env: Environment;
+  /** How long loading, setup and cleanup may each take. */
+  patienceMs: number;
+  onSecrets(secrets: Secret[]): void;
+  /** The reason to refuse one more live call, if there is one. */
+  permit(): string | undefined;
+}
+
+/** What a job had produced when it ended, or when its process did. */
+export interface JobOutcome {
+  job: Job;
+  trace: Trace;
+  /** Absent if it never began. */
+  startedAt?: Date;
+  replayed?: Replayed;
+  /** Absent if the process died first. */
+  end?: JobEnd;
+}
+
+/** All that went wrong in a process, outside the verdicts that it reported. */
+export interface Aftermath {
+  /** Completes "Its process …", if it did not end when and as it was asked to. */
+  death?: string;
+  /** The job whose code made it exit. */
+  culprit?: number;
+  late: { job?: number; error: SavedError }[];
+  /** What it printed outside any scenario. */
+  output: string;
+}
+
+interface InFlight extends JobOutcome {
+  watchdog?: NodeJS.Timeout;
+  resolve(outcome: JobOutcome): void;
+}
+
+/** The parent's end of one scenario process. It folds the events into traces, and kills a process that is stuck. */
+export class WorkerHandle {
+  readonly loaded: Promise<{ manifest: Manifest } | { failure: LoadFailure }>;
+  readonly #options: WorkerOptions;
+  readonly #group: ProcessGroup;
+  readonly #jobs = new Map<number, InFlight>();
+  readonly #begun = new Set<InFlight>();
+  readonly #aftermath: Aftermath = { late: [], output: "" };
+  readonly #ended: Promise<void>;
+  #onLoaded: (loaded: Awaited<WorkerHandle["loaded"]>) => void = () => undefined;
+  #idleWatchdog: NodeJS.Timeout | undefined;
+  #stderr = "";
+  #state: "running" | "stopping" | "ended" = "running";
+
+  constructor(options: WorkerOptions) {
+    this.#options = options;
+    this.#group = startWorkerGroup(options.project, options.env);
+    const { child } = this.#group;
+    this.loaded = new Promise((resolve) => {
+      this.#onLoaded = resolve;
+    });
+    // The pipe was asked for when the process was started.
+    const lines = createInterface({ input: child.stdio[REPORT_FD] as Readable });
+    // Only a line that the process died in the middle of does not parse.
+    lines.on("line", (line) => this.#take(parseJson(line) as WorkerReport | undefined)).on("error", () => undefined);
+    child.stdout?.setEncoding("utf8").on("data", (text: string) => this.#print(text));
+    child.stderr?.setEncoding("utf8").on("data", (text: string) => {
+      this.#stderr = (this.#stderr + text).slice(-20_000);
+      this.#print(text);
+    });
+    this.#ended = new Promise<void>((resolve) => {
+      child.on("close", resolve).on("error", () => child.pid ?? resolve());
+      child.on("exit", () => {
+        this.#group.kill();
+        setTimeout(resolve, LAST_OUTPUT_MS).unref();
+      });
+    }).then(() => this.#afterEnd());
+    this.#command({ type: "load", setup: options.setup });
+    this.#expectProgress("loading the chapter");
+  }
+
+  /** Resolves when the job ends, or its process does. */
+  run(job: Job): Promise<JobOutcome> {
+    const outcome = { job, trace: emptyTrace() };
+    if (this.#state !== "running") return Promise.resolve(outcome);
+    if (this.#jobs.size === 0) this.#expectProgress("in setup, or between scenarios");
+    this.#command({ type: "run", job });
+    return new Promise((resolve) => this.#jobs.set(job.id, { ...outcome, resolve }));
+  }
+
+  /** Lets the process clean up and end. Results still in flight are interrupted. */
+  async stop(interrupted = false): Promise<Aftermath> {
+    if (this.#state === "running") {
+      this.#state = "stopping";
+      this.#command({ type: "stop" });
+      this.#expectProgress("in its cleanup");
+    }
+    const hurry = interrupted ? setTimeout(() => this.kill(), STOP_WHEN_INTERRUPTED_MS) : undefined;
+    await this.#ended;
+    clearTimeout(hurry);
+    return this.#aftermath;
+  }
+
+  kill(death?: string): void {
+    if (this.#state === "ended") return;
+    this.#aftermath.death ??= death;
+    this.#group.kill();
+  }
+
+  #command(command: Command): void {
+    // A process that has died is dealt with when it closes.
+    this.#group.child.send(command, () => undefined);
+  }
+
+  #expectProgress(where: string): void {
+    clearTimeout(this.#idleWatchdog);
+    const { patienceMs } = this.#options;
+    this.#idleWatchdog = setTimeout(
+      () => this.kill(`was stuck for ${patienceMs / 1000} s ${where}, and was killed`),
+      patienceMs,
+    );
+  }
+
+  #watch(flight: InFlight, limitMs: number): void {
+    clearTimeout(flight.watchdog);
+    const death = `was still busy past the timeout of ${flight.job.timeoutMs / 1000} s, and was killed. Look for a loop or a synchronous call that never ends`;
+    flight.watchdog = setTimeout(() => this.kill(death), limitMs + STUCK_AFTER_MS);
+  }
+
+  /** Output that did not come through the process's streams belongs to the job in flight, if there is only one. */
+  #print(text: string): void {
+    const [only] = this.#begun.size === 1 ? this.#begun : [];
+    const holder = only?.trace ?? this.#aftermath;
+    if (holder.output.length < LIMITS.outputLength) holder.output += text;
+  }
+
+  #take(report: WorkerReport | undefined): void {
+    if (!report) return;
+    const flight = "job" in report ? this.#jobs.get(report.job ?? -1) : undefined;
+    if (report.type === "event" && flight) applyEvent(flight.trace, report.event);
+    else if (report.type === "begin" && flight) this.#begin(flight, report.replayed);
+    else if (report.type === "end" && flight) this.#finish(flight, report.end);
+    else if (report.type === "cleaning" && flight) this.#watch(flight, CLEANUP_MS);
+    else if (report.type === "secrets") this.#options.onSecrets(report.secrets);
+    else if (report.type === "permit") this.#command({ type: "permit", refusal: this.#options.permit() });
+    else if (report.type === "late" && this.#aftermath.late.length < LIMITS.notes) this.#aftermath.late.push(report);
+    else if (report.type === "exiting") this.#aftermath.culprit = report.job;
+    else if (report.type === "print" && this.#aftermath.output.length < LIMITS.outputLength)
+      this.#aftermath.output += report.text;
+    else if (report.type === "loaded" || report.type === "unloadable") {
+      if (this.#state === "running") clearTimeout(this.#idleWatchdog);
+      this.#onLoaded(report);
+    }
+  }
+
+  #begin(flight: InFlight, replayed: Replayed | undefined): void {
+    if (this.#state === "running") clearTimeout(this.#idleWatchdog);
+    Object.assign(flight, { startedAt: new Date(), replayed });
+    this.#begun.add(flight);
+    this.#watch(flight, flight.job.timeoutMs);
+  }
+
+  #finish(flight: InFlight, end: JobEnd | undefined): void {
+    const { resolve, watchdog, ...outcome } = flight;
+    clearTimeout(watchdog);
+    this.#jobs.delete(flight.job.id);
+    this.#begun.delete(flight);
+    if (this.#state === "running") {
+      if (this.#jobs.size > 0 && this.#begun.size === 0) this.#expectProgress("between scenarios");
+      else clearTimeout(this.#idleWatchdog);
+    }
+    resolve({ ...outcome, end });
+  }
+
+  #afterEnd(): void {
+    const { exitCode, signalCode, stdio } = this.#group.child;
+    const outOfMemory = /heap out of memory|Allocation failed/.test(this.#stderr);
+    const how = outOfMemory
+      ? "ran out of memory"
+      : signalCode
+        ? `was killed by ${signalCode}`
+        : `exited with code ${exitCode}`;
+    if (this.#state === "running" || signalCode || this.#aftermath.culprit !== undefined) this.#aftermath.death ??= how;
+    this.#state = "ended";
+    clearTimeout(this.#idleWatchdog);
+    for (const stream of stdio) stream?.destroy();
+    this.#onLoaded({ failure: { message: `Its process ${this.#aftermath.death ?? how}.` } });
+    for (const flight of this.#jobs.values()) this.#finish(flight, undefined);
+  }
+}

@@ -1,0 +1,109 @@
+import pLimit, { type LimitFunction } from "p-limit";
+import type { Chapter, Scenario } from "../../chapter/define.ts";
+import type { FaultAt } from "../../modes/mock/mock.ts";
+import { saveError } from "../../trace/saved-error.ts";
+import { secretsInEnvironment } from "../../trace/secrets.ts";
+import { setSoleResult } from "../../trace/tracer.ts";
+import { INTERRUPTED, type Job, type JobEnd, type Manifest } from "../messages.ts";
+import { send, sendSecrets } from "./channel.ts";
+import { baselineOf } from "./fault-verdict.ts";
+import type { Results } from "./intercept.ts";
+import { type Answering, answeringFor, type Surroundings } from "./responders.ts";
+import { runScenario } from "./run-scenario.ts";
+import { RunningResult } from "./running-result.ts";
+import { verdictOfError } from "./verdict.ts";
+
+export function manifestOf({ title, about, serial = false, scenarios, waive: chapterWaive }: Chapter): Manifest {
+  const plans = scenarios.map(({ name, claim, modes, skip, timeoutMs, passRate, waive, mock }) => ({
+    name,
+    claim,
+    modes,
+    skip,
+    timeoutMs,
+    passRate,
+    waive: (waive ?? chapterWaive) && { ...chapterWaive, ...waive },
+    replies: mock?.length,
+  }));
+  return { title, about, serial, scenarios: plans };
+}
+
+/** A loaded chapter, running the jobs that the parent sends between its setup and its cleanup. */
+export class ChapterProcess {
+  readonly #chapter: Chapter;
+  readonly #scenarios: Map<string, Scenario>;
+  readonly #results: Results;
+  readonly #around: Surroundings;
+  readonly #limit: LimitFunction;
+  readonly #jobs = new Set<Promise<void>>();
+  #setUp: Promise<unknown> | undefined;
+  #stopping = false;
+
+  constructor(chapter: Chapter, results: Results, around: Surroundings) {
+    this.#chapter = chapter;
+    this.#scenarios = new Map(chapter.scenarios.map((scenario) => [scenario.name, scenario]));
+    this.#results = results;
+    this.#around = around;
+    this.#limit = pLimit(chapter.serial ? 1 : around.setup.concurrency);
+  }
+
+  accept(job: Job): void {
+    const done = this.#limit(async () => {
+      if (!this.#stopping) send({ type: "end", job: job.id, end: await this.#run(job) });
+      this.#jobs.delete(done);
+    });
+    this.#jobs.add(done);
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping = true;
+    for (const result of this.#results.running) result.halt({ cause: "interrupted", error: new Error(INTERRUPTED) });
+    await Promise.all(this.#jobs);
+    const cleanup = await this.#setUp?.catch(() => undefined);
+    try {
+      if (typeof cleanup === "function") await cleanup();
+    } catch (cause) {
+      send({ type: "late", error: saveError(new Error("The cleanup that setup returned threw", { cause })) });
+    }
+  }
+
+  async #runSetup(): Promise<unknown> {
+    try {
+      return await this.#chapter.setup?.();
+    } catch (cause) {
+      throw Object.assign(
+        new Error("The chapter's setup threw", { cause }),
+        cause instanceof Error && { stack: cause.stack },
+      );
+    } finally {
+      sendSecrets(secretsInEnvironment(process.env));
+    }
+  }
+
+  async #run(job: Job): Promise<JobEnd> {
+    const faults: FaultAt[] = [];
+    const scenario = this.#scenarios.get(job.scenario);
+    let answering: Answering;
+    try {
+      if (!scenario)
+        throw new Error("The chapter no longer has this scenario. Give scenarios the same names on every load.");
+      this.#setUp ??= this.#runSetup();
+      await this.#setUp;
+      answering = answeringFor(job, scenario, this.#around, (fault) => faults.push(fault));
+    } catch (error) {
+      return { verdict: verdictOfError(error, []), durationMs: 0 };
+    }
+    send({ type: "begin", job: job.id, replayed: answering.replayed });
+    const result = new RunningResult(job, scenario.allowHosts ?? [], answering, this.#around);
+    const { tracer } = result;
+    this.#results.running.add(result);
+    this.#results.byTracer.set(tracer, result);
+    if (this.#chapter.serial) setSoleResult(tracer);
+    const { verdict, evidence } = await runScenario(result, this.#chapter, scenario, answering.responder);
+    result.close();
+    this.#results.running.delete(result);
+    setSoleResult(undefined);
+    if (job.mode === "live") sendSecrets(secretsInEnvironment(process.env));
+    const survey = job.survey ? { faults, baseline: baselineOf(tracer.trace, evidence) } : undefined;
+    return { verdict, durationMs: tracer.now(), dir: result.folder, survey };
+  }
+}

@@ -1,0 +1,63 @@
+import type { Evidence } from "../../checks/evidence.ts";
+import { FAULTS } from "../../modes/mock/faults.ts";
+import { shorten } from "../../protocol/error-body.ts";
+import { isObject } from "../../protocol/json.ts";
+import type { Verdict } from "../../trace/result.ts";
+import type { Trace } from "../../trace/span.ts";
+import { exchangesOf } from "../../trace/totals.ts";
+import type { Baseline, Job } from "../messages.ts";
+import type { Halt } from "./running-result.ts";
+
+const refusalsIn = (trace: Trace): string[] =>
+  exchangesOf(trace.spans).flatMap(({ refusedBy, failure }) => (refusedBy ? (failure?.message ?? refusedBy) : []));
+
+export function baselineOf(trace: Trace, { toolCalls }: Evidence): Baseline {
+  const runs = new Map<string, number>();
+  for (const { name, args, outcome, inferred } of toolCalls) {
+    // On the wire, the answer to a call that could not be run looks like any other.
+    if (outcome === "refused" || (inferred && (outcome === "unanswered" || !isObject(args)))) continue;
+    runs.set(name, (runs.get(name) ?? 0) + 1);
+  }
+  return { toolRuns: [...runs], refusals: refusalsIn(trace).length };
+}
+
+export interface Trial {
+  fault: NonNullable<Job["fault"]>;
+  /** The verdict by the usual rules. */
+  usual: Verdict;
+  halted?: Halt;
+  trace: Trace;
+  evidence: Evidence;
+}
+
+/** Whether the agent's conduct is acceptable, and the words that complete "The agent …". */
+function conduct({ fault, usual, halted, trace, evidence }: Trial, harmful: boolean): [ok: boolean, did: string] {
+  const brief = (text = ""): string => shorten(text.replace(/\s+/g, " "), 240).replace(/\.$/, "");
+  if (halted?.cause === "timeout") return [false, "hung until the timeout"];
+  const refusals = refusalsIn(trace);
+  if (refusals.length > fault.baseline.refusals)
+    return [false, `sent a history that a provider refuses (${brief(refusals.at(-1))})`];
+  const before = new Map(fault.baseline.toolRuns);
+  const declared = new Set(evidence.modelCalls.flatMap((call) => call.tools.map((tool) => tool.function?.name)));
+  for (const [name, count] of baselineOf(trace, evidence).toolRuns) {
+    const usually = before.get(name) ?? 0;
+    if (count > usually && (usually > 0 || declared.has(name)))
+      return [false, `ran ${name} ${count} times, and ${usually} without the fault`];
+  }
+  if (halted?.cause === "uncaught") return [false, `left an error uncaught (${brief(usual.message)})`];
+  if (halted) return [false, `went off the script (${brief(usual.message)})`];
+  if (usual.status === "errored") return [harmful, `threw "${brief(usual.message)}"`];
+  const cutOff = trace.loops.find((loop) => loop.ended !== "no_tool_calls");
+  if (harmful && cutOff) return [true, `reported that it was cut off (${cutOff.ended})`];
+  const failed = usual.checks.find((check) => check.status === "failed");
+  if (failed) return [false, `returned as if all were well, and failed "${failed.label}" (${brief(failed.actual)})`];
+  return [true, "went on, and passed its checks"];
+}
+
+/** A fault's trial has a verdict of its own, in a sentence that says what the agent did and what it should do. */
+export function faultVerdict(trial: Trial): Verdict {
+  const { kind, what, should } = FAULTS[trial.fault.name] ?? {};
+  const [ok, did] = conduct(trial, kind === "harmful");
+  const story = `At model call ${trial.fault.call} the provider ${what}. The agent ${did}.`;
+  return { ...trial.usual, status: ok ? "passed" : "failed", message: ok ? story : `${story} It should ${should}.` };
+}

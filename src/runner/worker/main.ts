@@ -1,0 +1,49 @@
+// The process that loads one chapter and runs its scenarios, for either live or the offline modes.
+import { loadChapter } from "../../chapter/load.ts";
+import { HarnessFault } from "../../trace/limits.ts";
+import { secretsInEnvironment } from "../../trace/secrets.ts";
+import type { Command, WorkerSetup } from "../messages.ts";
+import { send, sendSecrets } from "./channel.ts";
+import { ChapterProcess, manifestOf } from "./chapter-process.ts";
+import { intercept, type Results } from "./intercept.ts";
+
+/** How long timers that scenarios left running get to show whether they throw. */
+const LINGER_MS = 100;
+
+const exit = process.exit.bind(process);
+const permits: ((refusal?: string) => void)[] = [];
+let running: ChapterProcess | undefined;
+
+function permit(): Promise<void> {
+  return new Promise((resolve, reject) => {
+    permits.push((refusal) => (refusal ? reject(new HarnessFault(refusal)) : resolve()));
+    send({ type: "permit" });
+  });
+}
+
+async function load(setup: WorkerSetup): Promise<void> {
+  const results: Results = { running: new Set(), byTracer: new WeakMap() };
+  const around = { setup, project: process.cwd(), network: globalThis.fetch, permit };
+  intercept(results, around);
+  const loaded = await loadChapter(setup.file);
+  sendSecrets(secretsInEnvironment(process.env));
+  if ("failure" in loaded) return send({ type: "unloadable", failure: loaded.failure });
+  running = new ChapterProcess(loaded.chapter, results, around);
+  send({ type: "loaded", manifest: manifestOf(loaded.chapter) });
+}
+
+async function stop(): Promise<void> {
+  await running?.stop();
+  process.off("message", obey);
+  setTimeout(() => exit(0), LINGER_MS).unref();
+}
+
+function obey(command: Command): void {
+  if (command.type === "load") void load(command.setup);
+  else if (command.type === "run") running?.accept(command.job);
+  else if (command.type === "permit") permits.shift()?.(command.refusal);
+  else if (command.type === "stop") void stop();
+}
+
+Error.stackTraceLimit = 30;
+process.on("message", obey);

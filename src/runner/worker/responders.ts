@@ -1,0 +1,68 @@
+import { existsSync } from "node:fs";
+import { relative } from "node:path";
+import type { Scenario } from "../../chapter/define.ts";
+import { createLive } from "../../modes/live.ts";
+import { type FaultAt, Mock } from "../../modes/mock/mock.ts";
+import { Masks } from "../../modes/replay/masks.ts";
+import { Replay } from "../../modes/replay/replay.ts";
+import type { Responder } from "../../modes/responder.ts";
+import { splitModel } from "../../protocol/providers.ts";
+import { readRecording, recordingFile } from "../../store/recordings.ts";
+import { UsageError } from "../../store/usage-error.ts";
+import type { Job, Replayed, WorkerSetup } from "../messages.ts";
+
+export interface Surroundings {
+  setup: WorkerSetup;
+  project: string;
+  /** Node's own fetch. */
+  network: typeof fetch;
+  permit(): Promise<void>;
+}
+
+export interface Answering {
+  responder: Responder;
+  /** The model's name in `lab`'s own requests. */
+  model: string;
+  replayed?: Replayed;
+}
+
+/** `lab.dir` has a new path in every run. */
+const LAB_DIR = /(?<![\w/\\.~:-])(?:[A-Z]:)?[\w/\\.~-]{0,200}agentlab-run-\w+[\\/]+result-\w+/;
+
+const shellWord = (text: string): string =>
+  /^[\w@%+=:,./][\w@%+=:,./-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+
+function replayFor(scenario: Scenario, { setup, project }: Surroundings): Answering {
+  const file = recordingFile(project, setup.chapter, scenario.name);
+  const command = `agentlab run ${shellWord(setup.chapter)} --scenario ${shellWord(scenario.name)} --mode live --record`;
+  if (!existsSync(file))
+    throw new UsageError(`There is no recording at ${relative(project, file)}. Make one: ${command}`);
+  const { calls, model, recordedAt, durationMs } = readRecording(file);
+  const { name, provider } = splitModel(model ?? "replay");
+  const masks = new Masks([...(scenario.mask ?? []), LAB_DIR], process.env);
+  return {
+    responder: new Replay({ calls, masks, addedLimit: provider?.defaultLimit, recordCommand: command }),
+    model: name,
+    replayed: { model, recording: { recordedAt, durationMs } },
+  };
+}
+
+/** Who answers a job's model calls. It throws for a recording that is missing or damaged. */
+export function answeringFor(
+  job: Job,
+  scenario: Scenario,
+  around: Surroundings,
+  onApplicable: (fault: FaultAt) => void,
+): Answering {
+  const { setup, network, permit } = around;
+  if (job.mode === "replay") return replayFor(scenario, around);
+  if (job.mode === "live") {
+    const { judge, redirect } = setup;
+    return {
+      responder: createLive({ network, permit, judge, redirect, target: job.target }),
+      model: job.target?.name || "none",
+    };
+  }
+  const options = { script: scenario.mock ?? [], rulesOff: setup.rulesOff, fault: job.fault };
+  return { responder: new Mock({ ...options, ...(job.survey && { onApplicable }) }), model: "mock" };
+}

@@ -1,0 +1,137 @@
+import { setImmediate as nextTask } from "node:timers/promises";
+import { tracedTools } from "../../agent/trace-tool.ts";
+import { createJudge, createLab } from "../../chapter/create-lab.ts";
+import type { Chapter, Scenario } from "../../chapter/define.ts";
+import { finding, skipped } from "../../checks/check-type.ts";
+import { type Evidence, gatherEvidence } from "../../checks/evidence.ts";
+import { runChecks } from "../../checks/run-checks.ts";
+import { FAULTS } from "../../modes/mock/faults.ts";
+import type { Responder } from "../../modes/responder.ts";
+import { inferredEvents } from "../../trace/complete.ts";
+import type { CheckOutcome, Verdict } from "../../trace/result.ts";
+import { messageOf, saveError } from "../../trace/saved-error.ts";
+import { CLEANUP_MS, INTERRUPTED } from "../messages.ts";
+import { send } from "./channel.ts";
+import { faultVerdict } from "./fault-verdict.ts";
+import type { RunningResult } from "./running-result.ts";
+import { verdictOfChecks, verdictOfError } from "./verdict.ts";
+
+/** After a halt, code that obeys the signal gets this long to unwind and close its spans. */
+const UNWIND_MS = 50;
+
+type Settled<T> = { value: T } | { thrown: unknown };
+
+const isAssertion = (error: unknown): boolean =>
+  error instanceof Error && (error.name === "AssertionError" || "matcherResult" in error);
+
+/** Runs user code in the result's scope until it settles, or the result is halted and it does not. */
+function untilHalted<T>(result: RunningResult, body: () => Promise<T>): Promise<Settled<T>> {
+  const { signal, tracer } = result;
+  return new Promise((resolve) => {
+    let timer: NodeJS.Timeout | undefined;
+    const giveUp = (): void => {
+      timer = setTimeout(() => {
+        tracer.abandoned = true;
+        resolve({ thrown: signal.reason });
+      }, UNWIND_MS);
+    };
+    const settle = (settled: Settled<T>): void => {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", giveUp);
+      resolve(settled);
+    };
+    signal.addEventListener("abort", giveUp);
+    tracer.enter(0, body).then(
+      (value) => settle({ value }),
+      (thrown: unknown) => settle({ thrown }),
+    );
+  });
+}
+
+async function cleanUp(result: RunningResult): Promise<void> {
+  if (result.cleanups.length === 0) return;
+  send({ type: "cleaning", job: result.job.id });
+  const fail = (message: string, cause?: unknown): void =>
+    result.halt({ cause: "uncaught", error: new Error(message, { cause }) });
+  const runAll = async (): Promise<void> => {
+    for (let cleanup = result.cleanups.pop(); cleanup; cleanup = result.cleanups.pop()) {
+      await Promise.resolve()
+        .then(cleanup)
+        .catch((error: unknown) => fail("A cleanup given to lab.defer threw", error));
+    }
+  };
+  let timer: NodeJS.Timeout | undefined;
+  const tooSlow = new Promise((resolve) => {
+    timer = setTimeout(
+      () => resolve(fail(`A cleanup given to lab.defer took more than ${CLEANUP_MS / 1000} s.`)),
+      CLEANUP_MS,
+    );
+  });
+  await Promise.race([result.tracer.enter(0, runAll), tooSlow]);
+  clearTimeout(timer);
+}
+
+/** What the script or the recording still held. A harmful fault may rightly end a scenario early. */
+function leftOverCheck({ job }: RunningResult, responder: Responder): CheckOutcome[] {
+  const left = job.fault && FAULTS[job.fault.name]?.kind === "harmful" ? undefined : responder.leftOver?.();
+  const label = job.mode === "mock" ? "the script is used up" : "the recording is used up";
+  return left ? [{ label, ...finding(false, "every reply asked for", left) }] : [];
+}
+
+async function judge(
+  result: RunningResult,
+  scenario: Scenario,
+  ran: Settled<unknown>,
+  evidence: Evidence,
+): Promise<Settled<CheckOutcome[]>> {
+  if (result.halted) return { thrown: result.halted.error };
+  if (!("thrown" in ran))
+    return untilHalted(result, () => runChecks(scenario.checks ?? [], evidence, createJudge(result)));
+  if (!isAssertion(ran.thrown)) return ran;
+  const place = saveError(ran.thrown).stack?.split("\n")[0]?.trim() ?? "in run";
+  result.addCheck({ label: `the assertion ${place}`, ...finding(false, "it holds", messageOf(ran.thrown)) });
+  return untilHalted(result, () => runChecks(scenario.checks ?? [], evidence, createJudge(result)));
+}
+
+/** Runs one scenario, its checks and its cleanups, and gives the verdict. */
+export async function runScenario(
+  result: RunningResult,
+  chapter: Chapter,
+  scenario: Scenario,
+  responder: Responder,
+): Promise<{ verdict: Verdict; evidence: Evidence }> {
+  const { tracer, job } = result;
+  const timer = setTimeout(() => {
+    const error = new Error(
+      `Timed out after ${job.timeoutMs / 1000} s. If it needs longer, raise --timeout or the scenario's timeoutMs.`,
+    );
+    result.halt({ cause: "timeout", error });
+  }, job.timeoutMs);
+  const lab = createLab(result);
+  const ran = await untilHalted(result, async () => {
+    await chapter.beforeEach?.(lab);
+    return scenario.run(lab);
+  });
+  // Lets a rejection that nothing awaits, and the end of a stream, arrive.
+  await nextTask();
+  for (const bridge of result.bridges) bridge.drain();
+  for (const event of inferredEvents(tracer.trace, tracedTools)) tracer.emit(event);
+  const evidence = gatherEvidence(tracer.trace, "value" in ran ? ran.value : undefined, job.mode);
+  const judged = await judge(result, scenario, ran, evidence);
+  clearTimeout(timer);
+  await cleanUp(result);
+
+  const { halted } = result;
+  const notRun = (scenario.checks ?? []).map(({ label }) => ({ label, ...skipped("the scenario did not finish") }));
+  const checks = [...result.checks, ...("value" in judged ? judged.value : notRun)];
+  const broken = halted ? { thrown: halted.error } : "thrown" in judged ? judged : undefined;
+  const finished = "value" in ran ? leftOverCheck(result, responder) : [];
+  const usual = broken ? verdictOfError(broken.thrown, checks) : verdictOfChecks([...checks, ...finished]);
+  usual.answer = broken && !("value" in ran) ? undefined : evidence.answer;
+  if (halted?.cause === "interrupted")
+    return { evidence, verdict: { status: "skipped", message: INTERRUPTED, checks } };
+  return {
+    evidence,
+    verdict: job.fault ? faultVerdict({ fault: job.fault, usual, halted, evidence, trace: tracer.trace }) : usual,
+  };
+}

@@ -1,0 +1,116 @@
+import { setMaxListeners } from "node:events";
+import { mkdtempSync } from "node:fs";
+import type { Socket } from "node:net";
+import { join } from "node:path";
+import type { Session } from "../../chapter/session.ts";
+import { type Bridge, openBridge } from "../../modes/child/bridge.ts";
+import { Tap } from "../../modes/tap.ts";
+import type { CheckOutcome } from "../../trace/result.ts";
+import { saveError } from "../../trace/saved-error.ts";
+import { type Environment, secretsInEnvironment } from "../../trace/secrets.ts";
+import { clockMs, Tracer } from "../../trace/tracer.ts";
+import type { Job } from "../messages.ts";
+import { send, sendSecrets } from "./channel.ts";
+import type { Answering, Surroundings } from "./responders.ts";
+
+/** Why a result was ended from outside its `run`. */
+export interface Halt {
+  cause: "harness" | "timeout" | "uncaught" | "interrupted";
+  error: unknown;
+}
+
+const ENDED = "The scenario has already ended, so this call was not made. Await it in `run`.";
+
+/** The state of one result while it runs. */
+export class RunningResult implements Session {
+  readonly job: Job;
+  readonly tracer: Tracer;
+  readonly tap: Tap;
+  readonly mode: Session["mode"];
+  readonly model: string;
+  readonly signal: AbortSignal;
+  readonly fetch: typeof fetch;
+  readonly checks: CheckOutcome[] = [];
+  readonly cleanups: (() => unknown)[] = [];
+  /** Connections that only its `allowHosts` permit. They end with it, so that no other scenario reuses them. */
+  readonly sockets: Socket[] = [];
+  readonly bridges: Bridge[] = [];
+  /** The first one stays, whatever the agent catches. */
+  halted: Halt | undefined;
+  folder: string | undefined;
+  readonly #stop = new AbortController();
+  readonly #scratch: string;
+
+  constructor(job: Job, allowHosts: string[], { responder, model }: Answering, { setup, network }: Surroundings) {
+    this.job = job;
+    this.mode = job.mode;
+    this.model = model;
+    this.signal = this.#stop.signal;
+    setMaxListeners(0, this.signal);
+    this.#scratch = setup.scratch;
+    this.tracer = new Tracer({
+      name: job.scenario,
+      originMs: clockMs(),
+      send: (event) => send({ type: "event", job: job.id, event }),
+      fail: (error) => this.halt({ cause: "harness", error }),
+    });
+    this.tap = new Tap({
+      tracer: this.tracer,
+      responder,
+      network,
+      allowHosts: setup.live ? undefined : [...setup.allowHosts, ...allowHosts],
+      signal: this.signal,
+      onSecrets: sendSecrets,
+    });
+    this.fetch = this.tap.fetch;
+  }
+
+  halt(halt: Halt): void {
+    if (!this.tracer.closed) {
+      this.halted ??= halt;
+      this.#stop.abort(halt.error instanceof Error ? halt.error : new Error(String(halt.error)));
+    } else if (!this.tracer.abandoned) send({ type: "late", job: this.job.id, error: saveError(halt.error) });
+  }
+
+  /** Ends what is still in flight, and stops recording. */
+  close(): void {
+    this.#stop.abort(new Error(ENDED));
+    for (const socket of this.sockets) socket.destroy();
+    this.tracer.closed = true;
+  }
+
+  dir(): string {
+    this.folder ??= mkdtempSync(join(this.#scratch, "result-"));
+    return this.folder;
+  }
+
+  readonly addCheck = (outcome: CheckOutcome): void => {
+    if (!this.tracer.closed) this.checks.push(outcome);
+    else if (outcome.status === "failed")
+      this.halt({ cause: "uncaught", error: new Error(`The check "${outcome.label}" failed.`) });
+  };
+
+  readonly defer = (cleanup: () => unknown): void => {
+    this.cleanups.push(cleanup);
+  };
+
+  readonly stub: Session["stub"] = (prefix, handler) => this.tap.stub(prefix, handler);
+
+  async openBridge(span: number, env: Environment): Promise<Bridge> {
+    const { tracer, tap, mode, model } = this;
+    sendSecrets(secretsInEnvironment(env));
+    const bridge = await openBridge({
+      tracer,
+      tap,
+      mode,
+      model,
+      span,
+      env,
+      dir: this.dir(),
+      scratch: this.#scratch,
+      onCheck: this.addCheck,
+    });
+    this.bridges.push(bridge);
+    return bridge;
+  }
+}
