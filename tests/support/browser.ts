@@ -33,7 +33,12 @@ export function inBrowser(name, declare) {
 /** Opens a page from disk, offline. The test fails if the page asks for anything, throws or logs an error. */
 export async function openPage(file, { hash = "", ...options } = {}) {
   const permissions = ["clipboard-read", "clipboard-write"];
-  const page = await browser.newPage({ viewport: { width: 1400, height: 900 }, offline: true, permissions, ...options });
+  const page = await browser.newPage({
+    viewport: { width: 1400, height: 900 },
+    offline: true,
+    permissions,
+    ...options,
+  });
   const problems = [];
   page.on("request", (request) => /^(file|data):/.test(request.url()) || problems.push(`requested ${request.url()}`));
   page.on("pageerror", (error) => problems.push(error.message));

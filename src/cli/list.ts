@@ -1,0 +1,31 @@
+import { discover } from "../chapter/discover.ts";
+import { loadChapters } from "../runner/load-chapters.ts";
+import { Workers } from "../runner/workers.ts";
+import { Redactor } from "../trace/redactor.ts";
+import { interruptible } from "./interrupt.ts";
+import { RunOutput } from "./run-output.ts";
+import { loadErrors, selectFiles } from "./selection.ts";
+import { resolveSettings } from "./settings.ts";
+
+const oneLine = (text: string): string => text.replace(/\s+/g, " ");
+
+export function list(names: string[]): Promise<number> {
+  return interruptible(async (signal) => {
+    const project = process.cwd();
+    const redactor = new Redactor();
+    const output = new RunOutput(process.stdout, redactor);
+    const { settings } = await resolveSettings(project, { mode: ["mock"] }, process.env, redactor);
+    const discovery = discover(project);
+    const files = selectFiles(names, discovery, output);
+    const workers = new Workers(settings, redactor);
+    const { loaded, unloaded } = await loadChapters(files, settings, workers, signal).finally(() => workers.close());
+    for (const { info } of loaded) {
+      output.print(
+        [`${info.id} · ${oneLine(info.title)}`, ...info.scenarios.map(({ name }) => `  ${oneLine(name)}`)].join("\n"),
+      );
+    }
+    const errors = loadErrors(unloaded, discovery, project, output);
+    for (const { message } of errors) output.warn(message);
+    return signal.aborted ? 130 : errors.length > 0 ? 2 : 0;
+  });
+}

@@ -1,0 +1,110 @@
+// Each command is imported when it runs, so that none pays for another's start-up.
+import { readFileSync } from "node:fs";
+import { Command, CommanderError } from "commander";
+import { UsageError } from "../store/usage-error.ts";
+import { MOST, parseCount, parseModes, parseSeconds, parseShard, parseText, type RunOptions } from "./options.ts";
+import { createTerminal } from "./terminal.ts";
+
+const terminal = createTerminal(process.stdout, process.stderr);
+const { version } = JSON.parse(readFileSync(new URL("../package.json", import.meta.url), "utf8"));
+
+const program = new Command("agentlab")
+  .description("Run tool-calling agents against a scripted mock and a live model, and read both traces side by side.")
+  .version(version)
+  .showHelpAfterError("Add --help to see the options.")
+  .configureOutput({ writeErr: (text) => terminal.warn(text.trimEnd()) })
+  .exitOverride();
+
+function command(usage: string, description: string): Command {
+  return program
+    .command(usage)
+    .description(description)
+    .option("--out <dir>", "the report folder", parseText, "reports");
+}
+
+/** Gives commander an action that sets the exit code. */
+const action =
+  <Args extends unknown[]>(run: (...args: Args) => Promise<number>) =>
+  async (...args: Args): Promise<void> => {
+    process.exitCode = await run(...args);
+  };
+
+command("run [chapter...]", "run chapters, print their verdicts and write the pages")
+  .option(
+    "--scenario <text>",
+    "only the scenario with this name, or else those with the text in their names",
+    parseText,
+  )
+  .option("--mode <modes>", "any of mock,live,replay (default: mock, and live or replay where possible)", parseModes)
+  .option("--model <provider:name>", "the live model; repeat it for a column each", (text, all: string[] = []) => [
+    ...all,
+    parseText(text),
+  ])
+  .option("--base-url <url>", "send live calls to this OpenAI-compatible server", parseText)
+  .option("--record", "save passing live results to recordings/, for replay")
+  .option("--faults", "rerun each passing mock scenario with every provider fault")
+  .option("--repeat <n>", "trials of each live scenario", parseCount(1, MOST.repeat))
+  .option(
+    "--concurrency <n>",
+    "scenarios at once (default: 4 live, 1 in each offline chapter)",
+    parseCount(1, MOST.concurrency),
+  )
+  .option("--timeout <seconds>", "for each result (default: 30, live 300)", parseSeconds)
+  .option("--max-calls <n>", "the most live calls that the run may make (default: 1000)", parseCount(0, MOST.maxCalls))
+  .option("--shard <i/n>", "run one part of the selection, for agentlab merge", parseShard)
+  .option("--junit <file>", "also write JUnit XML", parseText)
+  .option("--failed", "only the scenarios whose latest result failed or errored")
+  .option("--watch", "run again when a file is saved")
+  .option("--open", "open the page in a browser")
+  .option("--json", "print only the results, as JSON, on standard output")
+  .action(
+    action(async (chapters: string[], options: RunOptions) => {
+      if (options.watch) return (await import("./watch.ts")).watch(chapters, options);
+      return (await import("./run.ts")).run(chapters, options);
+    }),
+  );
+
+command("report", "rebuild the pages from stored results")
+  .option("--open", "open the index in a browser")
+  .option("--prune", "also delete the live results that later ones have replaced")
+  .action(action(async (options) => (await import("./report.ts")).report(options, terminal)));
+
+command("show <chapter>", "print a chapter's latest span trees")
+  .option("--mode <modes>", "only these of mock,live,replay", parseModes)
+  .option(
+    "--scenario <text>",
+    "only the scenario with this name, or else those with the text in their names",
+    parseText,
+  )
+  .action(action(async (chapter, options) => (await import("./show.ts")).show(chapter, options, terminal)));
+
+command("list [chapter...]", "list chapters and their scenarios").action(
+  action(async (chapters) => (await import("./list.ts")).list(chapters)),
+);
+
+command("init", "write a first chapter and a config, overwriting nothing").action(
+  action(async () => (await import("./init.ts")).init(process.cwd(), terminal)),
+);
+
+command("diff [dir...]", "compare the last two runs, or two report folders").action(
+  action(async (dirs, options) => (await import("./diff.ts")).diff(dirs, options, terminal)),
+);
+
+command("merge <dir...>", "join the report folders of shards into --out, and exit with their verdict")
+  .option("--junit <file>", "also write JUnit XML", parseText)
+  .action(action(async (dirs, options) => (await import("./merge.ts")).merge(dirs, options)));
+
+// A reader that has gone, as in `agentlab run | head`, must not cost the run its pages.
+for (const stream of [process.stdout, process.stderr]) stream.on("error", () => undefined);
+// Until a command says otherwise, nothing has passed.
+process.exitCode = 3;
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
+  else if (error instanceof UsageError) {
+    terminal.warn(error.message);
+    process.exitCode = 2;
+  } else
+    terminal.warn(`agentlab itself failed, which is a bug in it:\n${error instanceof Error ? error.stack : error}`);
+}

@@ -1,0 +1,135 @@
+import { setMaxListeners } from "node:events";
+import { discover } from "../chapter/discover.ts";
+import { loadChapters } from "../runner/load-chapters.ts";
+import type { Selected } from "../runner/plan.ts";
+import { Results } from "../runner/results.ts";
+import { Run, type RunListener } from "../runner/run.ts";
+import type { RunSettings } from "../runner/settings.ts";
+import { Workers } from "../runner/workers.ts";
+import type { RunError } from "../store/run-format.ts";
+import { RunWriter } from "../store/run-writer.ts";
+import { UsageError } from "../store/usage-error.ts";
+import { Redactor } from "../trace/redactor.ts";
+import { conclude, exitCodeOf, nothingRan, type Outcome, writeExports } from "./conclude.ts";
+import { interruptible } from "./interrupt.ts";
+import { jsonOf } from "./json-output.ts";
+import type { RunOptions } from "./options.ts";
+import { RunOutput } from "./run-output.ts";
+import { digest, loadErrors, selectFiles, selectScenarios } from "./selection.ts";
+import { resolveSettings } from "./settings.ts";
+
+function liveLine({ targets, maxCalls }: RunSettings): string {
+  const where = targets.map(({ label, baseUrl }) => `${label || "each agent's own model"} at ${new URL(baseUrl).host}`);
+  return `Live: ${where.join(", ") || "each agent's own model and provider"}, with a limit of ${maxCalls} calls.`;
+}
+
+/** One `agentlab run`, from its settings to its pages. */
+class RunCommand {
+  readonly #options: RunOptions;
+  readonly #signal: AbortSignal;
+  readonly #redactor = new Redactor();
+  readonly #output: RunOutput;
+  readonly #startedAt = new Date();
+  readonly #outcome: Outcome = { summaries: [], errors: [], chapters: [], interrupted: false, durationMs: 0 };
+  #writer: RunWriter | undefined;
+
+  constructor(options: RunOptions, signal: AbortSignal) {
+    this.#options = options;
+    this.#signal = signal;
+    setMaxListeners(0, signal);
+    this.#output = new RunOutput(options.json ? process.stderr : process.stdout, this.#redactor);
+  }
+
+  async run(names: string[]): Promise<number> {
+    const outcome = this.#outcome;
+    await this.#orReport(() => this.#makeResults(names));
+    this.#output.endProgress();
+    outcome.interrupted = this.#signal.aborted;
+    outcome.durationMs = Date.now() - this.#startedAt.getTime();
+    const writer = this.#writer;
+    if (writer) {
+      await this.#orReport(() => writer.end({ durationMs: outcome.durationMs, interrupted: outcome.interrupted }));
+      await this.#orReport(() => conclude(writer, outcome, this.#options, this.#output));
+    } else await writeExports(outcome, this.#options.junit, this.#output);
+    if (this.#options.json) process.stdout.write(`${jsonOf(outcome)}\n`);
+    return exitCodeOf(outcome);
+  }
+
+  async #makeResults(names: string[]): Promise<void> {
+    const project = process.cwd();
+    const { settings, liveHint } = await resolveSettings(project, this.#options, process.env, this.#redactor);
+    const discovery = discover(project);
+    const files = selectFiles(names, discovery, this.#output);
+    const workers = new Workers(settings, this.#redactor);
+    try {
+      const { loaded, unloaded } = await loadChapters(files, settings, workers, this.#signal);
+      if (this.#signal.aborted) return;
+      const errors = loadErrors(unloaded, discovery, project, this.#output);
+      for (const error of errors) this.#report(error);
+      const { selection, shard } = selectScenarios(loaded, this.#options);
+      if (this.#options.failed && !shard && selection.length + errors.length === 0) {
+        return this.#output.print("No scenario has failed, so there is nothing to run again.");
+      }
+      const discovered = discovery.chapters.map(({ id }) => id);
+      const info = { project: digest(project), discovered, shard, liveHint: liveHint && this.#redactor.text(liveHint) };
+      this.#writer = new RunWriter(this.#options.out, this.#startedAt, info);
+      for (const error of this.#outcome.errors) this.#writer.addError(error);
+      if (liveHint) this.#output.print(liveHint);
+      if (settings.modes.includes("live")) this.#output.print(liveLine(settings));
+      await this.#schedule(selection, settings, workers, this.#writer);
+    } finally {
+      workers.close();
+    }
+  }
+
+  async #schedule(selection: Selected[], settings: RunSettings, workers: Workers, writer: RunWriter): Promise<void> {
+    const output = this.#output;
+    const outcome = this.#outcome;
+    outcome.chapters = selection.map(({ chapter }) =>
+      this.#redactor.data(structuredClone(chapter.info), ["id", "source"]),
+    );
+    for (const chapter of outcome.chapters) writer.addChapter(chapter);
+    const results = new Results(settings, writer, this.#redactor);
+    const listener: RunListener = {
+      planned: (count) => output.planned(count),
+      result: (summary) => output.result(summary),
+      amended: (summary) => output.result(summary, false),
+      notice: (text) => output.print(text),
+      error: (error) => this.#report(error),
+    };
+    try {
+      await new Run({ settings, workers, results, listener, signal: this.#signal }).all(selection);
+    } finally {
+      outcome.summaries = results.summaries;
+    }
+    // A shard may rightly have nothing to judge; the merge decides.
+    const empty =
+      !this.#options.shard && !this.#signal.aborted && outcome.errors.length === 0 && nothingRan(outcome.summaries);
+    if (empty) this.#report(empty);
+  }
+
+  #report(error: RunError): void {
+    const redacted = { ...error, message: this.#redactor.text(error.message) };
+    if (this.#outcome.errors.some(({ message }) => message === redacted.message)) return;
+    this.#outcome.errors.push(redacted);
+    this.#output.warn(redacted.message);
+    try {
+      this.#writer?.addError(redacted);
+    } catch {
+      // The store itself may be the problem. The exit code still carries it.
+    }
+  }
+
+  async #orReport(step: () => unknown): Promise<void> {
+    try {
+      await step();
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      this.#report({ message: error.message, exitCode: 2 });
+    }
+  }
+}
+
+export function run(names: string[], options: RunOptions): Promise<number> {
+  return interruptible((signal) => new RunCommand(options, signal).run(names));
+}
