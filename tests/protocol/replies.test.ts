@@ -56,6 +56,15 @@ describe.each(DIALECTS)("$label", (dialect) => {
     );
   });
 
+  // The mock applies the quirks of ids and of blank or invalid arguments to the draft itself.
+  test.each(dialect.quirks.filter((quirk) => !/_ids$|^(blank|invalid)_/.test(quirk)))(
+    "the quirk %s shows in its stream",
+    (quirk) => {
+      const plain = draft({ text: "Adding.", calls: [{ id: "c1", name: "add", arguments: '{"a":1}' }] });
+      expect(dialect.writeStream({ ...plain, quirk }, REQUEST)).not.toEqual(dialect.writeStream(plain, REQUEST));
+    },
+  );
+
   test("a stream that stops before its finish is a failure that keeps what arrived", () => {
     const text = "The first part of a long answer, and then the rest of it.";
     const events = dialect.writeStream(draft({ text }), {}).filter(({ data }) => data !== "[DONE]");

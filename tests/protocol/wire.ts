@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import { isObject, parseJson } from "../../src/protocol/json.ts";
 import { BodyCollector, readResponse } from "../../src/protocol/response-body.ts";
 import { writeEvent } from "../../src/protocol/sse.ts";
 
@@ -47,7 +48,9 @@ export const drafts = (dialect) =>
       quirk: fc.option(fc.constantFrom(...dialect.quirks), { nil: undefined, freq: 2 }),
     })
     // Arguments sent as an object must be JSON in the first place.
-    .filter(({ quirk }) => quirk !== "object_arguments")
+    .filter(
+      ({ quirk, calls }) => quirk !== "object_arguments" || calls.every((call) => isObject(parseJson(call.arguments))),
+    )
     .map(({ calls, finish, counts: [fresh, cached, said, thought], ...rest }) =>
       draft({
         ...rest,

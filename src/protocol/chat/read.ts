@@ -1,3 +1,4 @@
+import { argumentsText } from "../chat-shape.ts";
 import { type ChatRequest, type Message, type ToolDeclaration, textOf } from "../conversation.ts";
 import { embeddedFailure, shorten } from "../error-body.ts";
 import { countOf, type JsonObject, objectOf, objectsOf, stringOf } from "../json.ts";
@@ -27,9 +28,7 @@ export const firstChoice = (body: unknown): JsonObject | undefined =>
 
 export function readCall(call: JsonObject): Call {
   const { name, arguments: given } = objectOf(call.function);
-  const text = typeof given === "string" ? given : JSON.stringify(given ?? {});
-  const blank = ["", "null"].includes(text.trim());
-  return { id: stringOf(call.id), name: stringOf(name), arguments: blank ? "{}" : text };
+  return { id: stringOf(call.id), name: stringOf(name), arguments: argumentsText(given) };
 }
 
 function readReasoning(message: JsonObject): string {

@@ -34,11 +34,14 @@ function writeCall({ quirk }: Draft, { id, name, arguments: text }: Call): JsonO
   return { id, type: "function", function: { name, arguments: written } };
 }
 
+const contentOf = ({ quirk }: Draft, text: string): unknown =>
+  quirk === "content_parts" ? [{ type: "text", text }] : text;
+
 export function writeReply(draft: Draft): unknown {
-  const { text, reasoning, calls, quirk } = draft;
+  const { text, reasoning, calls } = draft;
   const message = {
     role: "assistant",
-    content: quirk === "content_parts" ? [{ type: "text", text }] : (text ?? null),
+    content: text === undefined ? null : contentOf(draft, text),
     reasoning_content: reasoning,
     tool_calls: calls.length > 0 ? calls.map((call) => writeCall(draft, call)) : undefined,
   };
@@ -57,6 +60,7 @@ export function writeStream(draft: Draft, requestBody: JsonObject): StreamEvent[
   });
   const callChunks = draft.calls.flatMap((call, position) => {
     const index = draft.quirk === "calls_without_index" ? undefined : position;
+    if (draft.quirk === "object_arguments") return [chunk({ tool_calls: [{ index, ...writeCall(draft, call) }] })];
     return [
       { index, id: call.id, type: "function", function: { name: call.name, arguments: "" } },
       ...fragments(call.arguments).map((piece) => ({ index, function: { arguments: piece } })),
@@ -66,7 +70,7 @@ export function writeStream(draft: Draft, requestBody: JsonObject): StreamEvent[
   return [
     chunk({ role: "assistant", content: draft.text === undefined ? null : "" }),
     ...fragments(draft.reasoning ?? "").map((piece) => chunk({ reasoning_content: piece })),
-    ...fragments(draft.text ?? "").map((piece) => chunk({ content: piece })),
+    ...fragments(draft.text ?? "").map((piece) => chunk({ content: contentOf(draft, piece) })),
     ...callChunks,
     chunk({}, finishOf(draft)),
     ...(usage ? [{ ...head, choices: [], usage }] : []),
