@@ -3,6 +3,7 @@ import type { Ending } from "../trace/span.ts";
 import { type Check, createCheck, finding, quoted, skipped, truth } from "./check-type.ts";
 import type { Evidence } from "./evidence.ts";
 import { rubric } from "./rubric.ts";
+import { fits } from "./subset.ts";
 import { calledInOrder, calledTool, describeCalls, neverCalled } from "./tool-checks.ts";
 
 /** The answer contains the text, or matches the pattern. */
@@ -26,6 +27,18 @@ function value(schema: ZodType): Check {
     const { error } = await schema.safeParseAsync(evidence.value);
     const problems = error?.issues.map(({ path, message }) => `; ${path.join(".") || "the value"}: ${message}`) ?? [];
     return finding(!error, "a value that fits the schema", quoted(evidence.value) + problems.join(""));
+  });
+}
+
+/** A note of this name was made, with at least this data. A RegExp stands for any string that it matches. */
+function noted(name: string, data: Record<string, unknown> = {}): Check {
+  const wanted = Object.keys(data).length > 0 ? `${name} with ${quoted(data)}` : name;
+  return createCheck(`notes ${wanted}`, ({ notes }) => {
+    const named = notes.filter((note) => note.name === name);
+    const hit = named.find((note) => fits(data, note.data));
+    const seen = (hit ? [hit] : named.slice(-3)).map((note) => quoted(note.data)).join("; ");
+    const others = [...new Set(notes.map((note) => note.name))].join(", ") || "none";
+    return finding(hit !== undefined, `a note ${wanted}`, seen || `no such note. The notes are: ${others}`);
   });
 }
 
@@ -79,6 +92,7 @@ export const check = {
   calledInOrder,
   answer,
   value,
+  noted,
   ended,
   that,
   maxTurns,

@@ -3,24 +3,9 @@ import { shorten } from "../protocol/error-body.ts";
 import { isObject } from "../protocol/json.ts";
 import { type Check, createCheck, finding, quoted } from "./check-type.ts";
 import type { ToolCallRecord } from "./evidence.ts";
-
-/** Some of a tool's arguments. A RegExp stands for any string that it matches. */
-type Subset<Args> = Args extends string
-  ? Args | RegExp
-  : Args extends object
-    ? { [Key in keyof Args]?: Subset<Args[Key]> }
-    : Args;
+import { fits, type Subset } from "./subset.ts";
 
 const LISTED = 12;
-
-function fits(wanted: unknown, given: unknown): boolean {
-  if (wanted instanceof RegExp) return typeof given === "string" && given.search(wanted) >= 0;
-  if (Array.isArray(wanted)) {
-    return Array.isArray(given) && given.length === wanted.length && wanted.every((item, at) => fits(item, given[at]));
-  }
-  if (!isObject(wanted)) return wanted === given;
-  return Object.entries(wanted).every(([key, item]) => isObject(given) && fits(item, given[key]));
-}
 
 function describeCall({ name, args, outcome, error }: ToolCallRecord): string {
   const fate = { returned: "", threw: " threw", refused: " was refused", unanswered: " got no answer" }[outcome];

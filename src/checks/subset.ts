@@ -1,0 +1,17 @@
+import { isObject } from "../protocol/json.ts";
+
+/** Some of a value's fields, at any depth. A RegExp stands for any string that it matches. */
+export type Subset<Value> = Value extends string
+  ? Value | RegExp
+  : Value extends object
+    ? { [Key in keyof Value]?: Subset<Value[Key]> }
+    : Value;
+
+export function fits(wanted: unknown, given: unknown): boolean {
+  if (wanted instanceof RegExp) return typeof given === "string" && given.search(wanted) >= 0;
+  if (Array.isArray(wanted)) {
+    return Array.isArray(given) && given.length === wanted.length && wanted.every((item, at) => fits(item, given[at]));
+  }
+  if (!isObject(wanted)) return wanted === given;
+  return Object.entries(wanted).every(([key, item]) => isObject(given) && fits(item, given[key]));
+}
