@@ -1,1 +1,3 @@
-export {};
+export { type ChatModelOptions, chatModel } from "./chat-model.ts";
+export { traceGraph } from "./trace-graph.ts";
+export { traceTools } from "./trace-tools.ts";

@@ -1,0 +1,143 @@
+import type { Runnable, RunnableConfig } from "@langchain/core/runnables";
+import {
+  type CompiledStateGraph,
+  isGraphBubbleUp,
+  isGraphInterrupt,
+  isParentCommand,
+  START,
+} from "@langchain/langgraph";
+import type { Lab, OpenSpan } from "../../index.ts";
+import { copyWith } from "./copy-with.ts";
+import { chosenBy, chosenIn, type Edge, edgesFrom, type Write } from "./edges.ts";
+import { isToolNode, toolTracer, traceToolNode } from "./trace-tools.ts";
+
+type Graph = CompiledStateGraph<unknown, unknown, string>;
+type GraphNode = Graph["nodes"][string];
+type RunOptions = Parameters<Graph["_streamIterator"]>[1];
+
+const TRACED = Symbol("traced");
+
+const isGraph = (value: object): value is Graph => "lg_is_pregel" in value && "builder" in value;
+
+/** LangGraph quotes this one name, which is a keyword in its own drawings. */
+const nameOf = (id: string): string => (id === '"subgraph"' ? "subgraph" : id);
+
+async function shapeOf(graph: Graph): Promise<{ nodes: string[]; edges: Edge[] }> {
+  const { nodes, edges } = await graph.getGraphAsync();
+  return {
+    nodes: Object.keys(nodes).map(nameOf),
+    edges: edges.map(({ source, target, conditional }) => ({ from: nameOf(source), to: nameOf(target), conditional })),
+  };
+}
+
+/** An interrupt, or a Command for the parent graph, travels as an exception and is no failure. */
+function close(span: OpenSpan, error: unknown): void {
+  if (isGraphBubbleUp(error)) span.end();
+  else span.fail(error);
+}
+
+/** One run of one graph. It wraps the nodes, because a callback cannot make a span current for the code that follows. */
+class GraphRun {
+  readonly nodesRun: string[] = [];
+  readonly #lab: Lab;
+  readonly #graph: Graph;
+  readonly #span: OpenSpan;
+  readonly #options: RunOptions;
+
+  constructor(lab: Lab, graph: Graph, span: OpenSpan, options: RunOptions) {
+    this.#lab = lab;
+    this.#graph = graph;
+    this.#span = span;
+    this.#options = options;
+  }
+
+  trace(name: string, node: GraphNode): GraphNode {
+    const inner = copyWith(node, { bound: this.#traceBody(node.bound) });
+    const getNode = (): Runnable | undefined => {
+      const task = inner.getNode();
+      const invoke = (input: unknown, config: RunnableConfig): Promise<unknown> =>
+        this.#runNode(name, config, async (own) => task?.invoke(input, own));
+      return task && copyWith(task, { invoke });
+    };
+    return copyWith(inner, { getNode });
+  }
+
+  #traceBody(body: Runnable): Runnable {
+    if (isGraph(body)) return traceGraph(this.#lab, body);
+    return isToolNode(body) ? traceToolNode(this.#lab, body) : body;
+  }
+
+  async #runNode(name: string, config: RunnableConfig, run: (config: RunnableConfig) => unknown): Promise<unknown> {
+    const span = name === START ? undefined : this.#lab.startSpan(name, { kind: "node", parent: this.#span });
+    if (span) this.nodesRun.push(name);
+    const writes: Write[] = [];
+    const __pregel_send = (more: Write[]): unknown => {
+      writes.push(...more);
+      return config.configurable?.__pregel_send(more);
+    };
+    const failed = config.configurable?.__pregel_node_error?.node;
+    if (failed && this.#graph.nodes[name]?.isErrorHandler)
+      this.#span.took({ from: failed, to: name, conditional: true });
+    try {
+      const own = { ...config, configurable: { ...config.configurable, __pregel_send } };
+      const output = await (span ?? this.#span).enter(() => run(own));
+      span?.end();
+      this.#leave(name, chosenIn(writes));
+      return output;
+    } catch (error) {
+      if (isGraphInterrupt(error)) span?.note("interrupted", { values: error.interrupts.map(({ value }) => value) });
+      if (isParentCommand(error) && error.command.graph === config.configurable?.checkpoint_ns)
+        this.#leave(name, chosenBy(error.command));
+      if (span) close(span, error);
+      throw error;
+    }
+  }
+
+  #leave(name: string, chosen: string[]): void {
+    const { interruptBefore = this.#graph.interruptBefore, interruptAfter = this.#graph.interruptAfter } =
+      this.#options ?? {};
+    const pausesAt = (names: typeof interruptBefore, node: string): boolean =>
+      node !== START && node in this.#graph.nodes && (names === "*" || Boolean(names?.includes(node)));
+    if (pausesAt(interruptAfter, name)) this.#span.note("interrupted", { after: name });
+    for (const edge of edgesFrom(this.#graph.builder, name, chosen)) {
+      this.#span.took(edge);
+      if (pausesAt(interruptBefore, edge.to)) this.#span.note("interrupted", { before: edge.to });
+    }
+  }
+}
+
+/**
+ * A copy of a compiled StateGraph whose every run is a graph span, with its nodes, the edges taken, its tools and its
+ * subgraphs. It runs as the original does, and stops with `lab.signal`.
+ */
+export function traceGraph<Compiled extends Runnable>(lab: Lab, graph: Compiled): Compiled {
+  if (!graph || !isGraph(graph))
+    throw new TypeError("traceGraph takes the lab and a compiled StateGraph: traceGraph(lab, builder.compile()).");
+  if (TRACED in graph) return graph;
+  const { _streamIterator: stream, withConfig } = Object.getPrototypeOf(graph) as Graph;
+
+  const members = {
+    [TRACED]: true,
+    withConfig(this: Graph, config: RunnableConfig): Graph {
+      return Object.assign(withConfig.call(this, config), members);
+    },
+    // `invoke`, `stream`, `streamEvents` and `batch` all come through here.
+    async *_streamIterator(this: Graph, input: unknown, options: RunOptions): AsyncGenerator<unknown> {
+      const span = lab.startSpan(options?.runName ?? this.getName(), { kind: "graph", graph: await shapeOf(this) });
+      const run = new GraphRun(lab, this, span, options);
+      const nodes = Object.fromEntries(Object.entries(this.nodes).map(([name, node]) => [name, run.trace(name, node)]));
+      const signal = AbortSignal.any([lab.signal, options?.signal ?? this.config?.signal ?? lab.signal]);
+      try {
+        yield* stream.call(copyWith(this, { nodes }), input, { ...options, signal });
+      } catch (error) {
+        close(span, error);
+        throw error;
+      } finally {
+        span.note("nodes_run", { nodes: run.nodesRun });
+        span.end();
+      }
+    },
+  };
+  // The copy is of the original's class.
+  return members.withConfig.call(graph, { callbacks: [toolTracer(lab)] }) as Runnable as Compiled;
+}

@@ -1,0 +1,136 @@
+import { randomUUID } from "node:crypto";
+import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
+import type { Serialized } from "@langchain/core/load/serializable";
+import { type ToolCall, ToolMessage } from "@langchain/core/messages";
+import type { RunnableConfig } from "@langchain/core/runnables";
+import type { StructuredToolInterface } from "@langchain/core/tools";
+import type { Lab, OpenSpan } from "../../index.ts";
+import { copyWith } from "./copy-with.ts";
+
+interface Call {
+  name: string;
+  args: unknown;
+  id?: string;
+}
+
+/** The parts of LangGraph's ToolNode that run calls. */
+interface ToolRunner {
+  run(input: unknown, config: RunnableConfig): Promise<unknown>;
+  runTool(call: ToolCall, config: RunnableConfig, state: unknown): Promise<unknown>;
+}
+
+function finish(span: OpenSpan | undefined, output: unknown): void {
+  if (!ToolMessage.isInstance(output)) span?.end(output);
+  else if (output.status === "error") span?.fail(new Error(output.text));
+  else span?.end(output.content);
+}
+
+function argumentsIn(input: string): unknown {
+  try {
+    return JSON.parse(input);
+  } catch {
+    return input;
+  }
+}
+
+/**
+ * Gives each tool run one span. Wrapping a call is best, since the tool's own work goes inside the span, and a call
+ * that fails its schema fires no callback. The callbacks catch the tools that a node invokes by hand.
+ */
+class ToolTracer extends BaseCallbackHandler {
+  name = "agentlab_tools";
+  readonly #lab: Lab;
+  readonly #wrapped = new Set<string>();
+  readonly #observed = new Map<string, OpenSpan>();
+
+  constructor(lab: Lab) {
+    // In the background, a callback would run late and outside its node's span.
+    super({ _awaitHandler: true });
+    this.#lab = lab;
+  }
+
+  async wrap<T>(
+    call: Call,
+    config: RunnableConfig | undefined,
+    run: (config: RunnableConfig) => Promise<T>,
+  ): Promise<T> {
+    const runId = config?.runId ?? randomUUID();
+    if (this.#wrapped.has(runId)) return run({ ...config });
+    const span = this.#start(call);
+    this.#wrapped.add(runId);
+    try {
+      const output = await span.enter(() => run({ ...config, runId }));
+      finish(span, output);
+      return output;
+    } catch (error) {
+      span.fail(error);
+      throw error;
+    } finally {
+      this.#wrapped.delete(runId);
+    }
+  }
+
+  override handleToolStart(
+    tool: Serialized,
+    input: string,
+    runId: string,
+    _parentRunId?: string,
+    _tags?: string[],
+    _metadata?: Record<string, unknown>,
+    runName?: string,
+    toolCallId?: string,
+  ): void {
+    if (this.#wrapped.has(runId)) return;
+    const name = runName ?? tool.id.at(-1) ?? "tool";
+    this.#observed.set(runId, this.#start({ name, args: argumentsIn(input), id: toolCallId }));
+  }
+
+  override handleToolEnd(output: unknown, runId: string): void {
+    finish(this.#observed.get(runId), output);
+  }
+
+  override handleToolError(error: unknown, runId: string): void {
+    this.#observed.get(runId)?.fail(error);
+  }
+
+  #start({ name, args, id }: Call): OpenSpan {
+    return this.#lab.startSpan(name, { kind: "tool", args, callId: id });
+  }
+}
+
+const tracers = new WeakMap<Lab, ToolTracer>();
+
+/** One for each result, so that a tool inside several traced things still gets one span. */
+export function toolTracer(lab: Lab): ToolTracer {
+  const tracer = tracers.get(lab) ?? new ToolTracer(lab);
+  tracers.set(lab, tracer);
+  return tracer;
+}
+
+export const isToolNode = (node: object): node is ToolRunner => "runTool" in node && "run" in node;
+
+export function traceToolNode<Node extends ToolRunner>(lab: Lab, node: Node): Node {
+  const traced: Node = copyWith(node, {
+    func: (input: unknown, config: RunnableConfig) => traced.run(input, config),
+    runTool: (call: ToolCall, config: RunnableConfig, state: unknown) =>
+      toolTracer(lab).wrap(call, config, (own) => node.runTool(call, own, state)),
+  });
+  return traced;
+}
+
+const isToolCall = (input: unknown): input is ToolCall =>
+  typeof input === "object" && input !== null && "type" in input && input.type === "tool_call";
+
+/** Copies of LangChain tools whose every `invoke` is a tool span. A traced graph's ToolNode does not need them. */
+export function traceTools<const Tools extends readonly StructuredToolInterface[]>(lab: Lab, tools: Tools): Tools {
+  const traced = tools.map((tool) =>
+    copyWith(tool, {
+      invoke(input: unknown, config?: RunnableConfig): Promise<unknown> {
+        const { args, id } = isToolCall(input) ? input : { args: input, id: undefined };
+        return toolTracer(lab).wrap({ name: tool.name, args, id }, config, (own) => tool.invoke(input, own));
+      },
+    }),
+  );
+  // Each copy has the type of its original, which `map` cannot say.
+  return traced as readonly StructuredToolInterface[] as Tools;
+}
