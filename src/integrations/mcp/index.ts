@@ -1,1 +1,2 @@
-export {};
+export { connectMcp, type McpConnection } from "./connect.ts";
+export type { McpOptions } from "./options.ts";

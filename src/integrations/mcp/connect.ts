@@ -1,0 +1,94 @@
+import type {
+  CacheableRequestOptions,
+  Client,
+  Tool as ListedTool,
+  Prompt,
+  Resource,
+  ResourceTemplateType,
+} from "@modelcontextprotocol/client";
+import { defineTool, type Lab, type Message, type Tool } from "../../index.ts";
+import { blockText, resourceText, resultText } from "./content.ts";
+import { type McpOptions, parseOptions } from "./options.ts";
+import { Session } from "./session.ts";
+import { legalNames } from "./tool-names.ts";
+
+/** A connected server. Each method asks it anew, and each list has all its pages. */
+export interface McpConnection {
+  /** Its tools in its order, ready for `lab.loop`. A `prefix` keeps their names apart from another server's. */
+  tools(options?: { prefix?: string }): Promise<Tool[]>;
+  resources(): Promise<Resource[]>;
+  resourceTemplates(): Promise<ResourceTemplateType[]>;
+  /** A resource's text, ready to go into a message. */
+  readResource(uri: string): Promise<string>;
+  prompts(): Promise<Prompt[]>;
+  /** A prompt's messages, ready for `lab.loop`. MCP has only `user` and `assistant` ones. */
+  getPrompt(name: string, args?: Record<string, string>): Promise<Message[]>;
+  /** The SDK's client, for the rest of the protocol. Its frames are traced too. */
+  readonly client: Client;
+  /** Ends the connection, and a server that was started for it, before the result does. */
+  close(): Promise<void>;
+}
+
+function toolOf(session: Session, listed: ListedTool, name: string): Tool {
+  return defineTool({
+    name,
+    description: listed.description ?? listed.title ?? "",
+    // Some providers refuse an object schema with no properties.
+    input: { ...listed.inputSchema, properties: listed.inputSchema.properties ?? {} },
+    async run(args) {
+      const result = await session.request("tools/call", (options) =>
+        session.client.callTool(
+          { name: listed.name, arguments: args },
+          // A server reports progress only to a request that has a listener.
+          { ...options, toolDefinition: listed, onprogress: () => undefined, resetTimeoutOnProgress: true },
+        ),
+      );
+      if (result.isError) throw new Error(resultText(result) || `The tool ${name} failed, and gave no reason.`);
+      return resultText(result);
+    },
+  });
+}
+
+function toolsOf(session: Session, listed: ListedTool[], prefix: string): Tool[] {
+  // Providers refuse a name that is declared twice, and pages can overlap.
+  const byName = new Map(listed.map((tool) => [prefix + tool.name, tool]));
+  const names = legalNames([...byName.keys()]);
+  return [...byName].map(([name, tool]) => toolOf(session, tool, names.get(name) ?? name));
+}
+
+/** Connects to an MCP server for the length of this result, with every JSON-RPC frame in the trace. */
+export async function connectMcp(lab: Lab, options: McpOptions): Promise<McpConnection> {
+  if (typeof lab?.startSpan !== "function")
+    throw new Error("connectMcp needs the scenario's lab first: call connectMcp(lab, options) in run or beforeEach.");
+  const session = new Session(lab, parseOptions(options));
+  await session.open();
+  const { client } = session;
+  const ask = <T>(method: string, send: (options: CacheableRequestOptions) => Promise<T>): Promise<T> =>
+    lab.span(`mcp ${method}`, () => session.request(method, (limits) => send({ ...limits, cacheMode: "refresh" })));
+  return {
+    async tools({ prefix = "" } = {}) {
+      const { tools } = await ask("tools/list", (how) => client.listTools(undefined, how));
+      return toolsOf(session, tools, prefix);
+    },
+    async resources() {
+      return (await ask("resources/list", (how) => client.listResources(undefined, how))).resources;
+    },
+    async resourceTemplates() {
+      const listed = await ask("resources/templates/list", (how) => client.listResourceTemplates(undefined, how));
+      return listed.resourceTemplates;
+    },
+    async readResource(uri) {
+      const { contents } = await ask("resources/read", (how) => client.readResource({ uri }, how));
+      return contents.map(resourceText).join("\n");
+    },
+    async prompts() {
+      return (await ask("prompts/list", (how) => client.listPrompts(undefined, how))).prompts;
+    },
+    async getPrompt(name, args) {
+      const { messages } = await ask("prompts/get", (how) => client.getPrompt({ name, arguments: args }, how));
+      return messages.map(({ role, content }) => ({ role, content: blockText(content) }));
+    },
+    client,
+    close: () => session.close(),
+  };
+}

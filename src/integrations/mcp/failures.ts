@@ -1,0 +1,49 @@
+import { ProtocolError, SdkError, SdkErrorCode, SdkHttpError } from "@modelcontextprotocol/client";
+import { STREAM_LOST } from "./traced-transport.ts";
+
+/** Far above real use, and there to turn a list with no end into a quick error. */
+export const MAX_PAGES = 200;
+
+const hasCode = (error: unknown, code: SdkErrorCode): boolean => error instanceof SdkError && error.code === code;
+
+/** Whether the server refused `initialize` because it speaks only revisions of the protocol that have none. */
+export function wantsNewerProtocol(error: unknown): boolean {
+  if (error instanceof SdkHttpError) return /"code":\s*-32022\b/.test(error.message);
+  return error instanceof ProtocolError && error.code === -32022;
+}
+
+function adviceFor(status: number): string {
+  if (status === 401 || status === 403) return "Check the credentials in headers.";
+  return "Check that the url is its Streamable HTTP endpoint, and read its log.";
+}
+
+export interface Failure {
+  error: unknown;
+  method: string;
+  timeoutMs: number;
+  /** How the server's process ended, if it has. */
+  fate?: string;
+}
+
+/** The words that complete "The MCP server NAME …". A model may read them, so they hold none of the server's output. */
+export function explain({ error, method, timeoutMs, fate }: Failure): string {
+  if (error instanceof ProtocolError) {
+    if (error.message.endsWith(STREAM_LOST))
+      return `dropped the connection before it answered ${method}. Check that it is still running.`;
+    return `failed ${method}: ${error.message} (code ${error.code})`;
+  }
+  if (hasCode(error, SdkErrorCode.RequestTimeout))
+    return `did not answer ${method} within ${timeoutMs / 1000} s. If it needs longer, raise timeoutMs in connectMcp.`;
+  if (fate) return `${fate} before it answered ${method}. Its output is in the trace.`;
+  if (hasCode(error, SdkErrorCode.ListPaginationExceeded))
+    return `sent more than ${MAX_PAGES} pages for ${method}. Check that its last page has no nextCursor.`;
+  if (error instanceof SdkHttpError) return `answered ${method} with HTTP ${error.status}. ${adviceFor(error.status)}`;
+  if (!(error instanceof Error)) return `failed ${method}: ${error}`;
+  if ("syscall" in error && String(error.syscall).startsWith("spawn"))
+    return `could not be started: ${error.message}. Check that the command is installed and on PATH, and that cwd exists.`;
+  if (error instanceof TypeError && error.cause instanceof Error) {
+    const reason = "code" in error.cause ? error.cause.code : error.cause.message;
+    return `could not be reached for ${method} (${reason}). Check the url, and that it is running.`;
+  }
+  return `failed ${method}: ${error.message}`;
+}

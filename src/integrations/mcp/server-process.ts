@@ -1,0 +1,61 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+
+const HAS_GROUPS = process.platform !== "win32";
+/** For each of the two polite ways to stop. It is short because all of a result's cleanups share 5 s. */
+const GRACE_MS = 300;
+
+export interface ServerProcess {
+  child: ChildProcessWithoutNullStreams;
+  /** Resolves when it and all that it started have ended, and its output has been read. */
+  ended: Promise<void>;
+  /** Closes its input, then sends SIGTERM, then SIGKILL. */
+  stop(): Promise<void>;
+}
+
+const within = (ms: number, event: Promise<unknown>): Promise<boolean> =>
+  Promise.race([event.then(() => true), sleep(ms, false, { ref: false })]);
+
+/** Starts a server in a process group of its own, since the real one is often a child of `npx` or a shell. */
+export async function startServer(
+  command: string,
+  args: string[],
+  options: { cwd?: string; env: NodeJS.ProcessEnv },
+): Promise<ServerProcess> {
+  const child = spawn(command, args, { ...options, detached: HAS_GROUPS });
+  const { pid } = child;
+  if (pid === undefined) throw (await once(child, "error"))[0];
+  // If this process is killed, the shell's input closes and it ends the group.
+  const reaper = HAS_GROUPS
+    ? spawn("/bin/sh", ["-c", 'read _; kill -s KILL -- "-$0"', String(pid)], {
+        detached: true,
+        stdio: ["pipe", "ignore", "ignore"],
+      })
+    : undefined;
+  const signalAll = (signal: NodeJS.Signals): void => {
+    try {
+      process.kill(HAS_GROUPS ? -pid : pid, signal);
+    } catch {
+      // Nothing is left in the group.
+    }
+  };
+  // A write to a server that has died fails, and its exit says more.
+  child.stdin.on("error", () => undefined);
+  const closed = once(child, "close");
+  const exited = once(child, "exit");
+  const ended = exited.then(async () => {
+    signalAll("SIGKILL");
+    reaper?.kill("SIGKILL");
+    await within(GRACE_MS, closed);
+  });
+  return {
+    child,
+    ended,
+    async stop() {
+      child.stdin.end();
+      for (const signal of ["SIGTERM", "SIGKILL"] as const) if (!(await within(GRACE_MS, exited))) signalAll(signal);
+      await ended;
+    },
+  };
+}
