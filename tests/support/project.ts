@@ -139,3 +139,16 @@ export async function expectToEnd(pid) {
     await sleep(20);
   }
 }
+
+/** A scenario that passes under mock, and under live against `doubler`. */
+export const doubling = (name = "doubles", fields = "") => `{
+  name: ${JSON.stringify(name)},
+  mock: [reply.call("double", { n: 4 }), reply.text("Eight: 8.")],
+  run: (lab) => ask(lab),
+  checks: [check.calledTool("double", { n: 4 }), check.answer("8")],
+  ${fields}
+}`;
+
+/** A scenario with no script to speak of, whose `run` has this body. */
+export const doing = (name, body, fields = "") =>
+  `{ name: "${name}", mock: [], run: async (lab) => { ${body} }, ${fields} }`;

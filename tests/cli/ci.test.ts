@@ -1,0 +1,123 @@
+import { describe, expect, test } from "vitest";
+import { doubler, fakeProvider, says } from "../support/fake-provider.ts";
+import { chapter, doing, doubling, project, withScenarios } from "../support/project.ts";
+
+const many = (count, wrong = -1) =>
+  Array.from({ length: count }, (_, n) =>
+    n === wrong ? doubling(`n${n}`).replace("Eight: 8.", "No idea.") : doubling(`n${n}`),
+  );
+
+describe("--repeat", () => {
+  const flaky = () => fakeProvider((body, { number }) => (number === 1 ? says("It is 8, I guess.") : doubler(body)));
+
+  test("fails on one bad trial, and groups the trials by path", async () => {
+    const { exitCode, stdout } = await withScenarios(doubling()).agentlab([
+      "run",
+      ...(await flaky()).live,
+      "--repeat",
+      "5",
+    ]);
+    expect(exitCode).toBe(1);
+    expect(stdout).toMatch(/4 of 5[^]*double/);
+  });
+
+  test.each([
+    [0.8, 0],
+    [0.9, 1],
+  ])("with a passRate of %s, 4 of 5 exits %s", async (rate, code) => {
+    const p = withScenarios(doubling("s", `passRate: ${rate}`));
+    expect((await p.run([...(await flaky()).live, "--repeat", "5"])).exitCode).toBe(code);
+  });
+
+  test("does not let a passRate excuse an error", async () => {
+    const { live } = await fakeProvider((body, { number }) =>
+      number === 1 ? { status: 401, json: {} } : doubler(body),
+    );
+    expect((await withScenarios(doubling("s", "passRate: 0.5")).run([...live, "--repeat", "4"])).exitCode).toBe(3);
+  });
+});
+
+test("the limits on concurrency and calls hold across chapters", async () => {
+  const provider = await fakeProvider((body) => ({ ...doubler(body), delayMs: 100 }));
+  const p = project({ "chapters/a.ts": chapter(many(6)), "chapters/b.ts": chapter(many(6)) });
+  const { exitCode, results } = await p.run([...provider.live, "--concurrency", "3", "--max-calls", "15"]);
+  expect(provider.requests).toHaveLength(15);
+  expect(Math.max(...provider.requests.map((request) => request.open))).toBe(3);
+  expect(exitCode).toBe(3);
+  expect(results.find(({ status }) => status === "errored").message).toContain("--max-calls");
+});
+
+test("cost comes from the config's prices, and is absent without them", async () => {
+  const { live } = await fakeProvider(doubler);
+  const p = withScenarios(doubling());
+  expect((await p.run(live)).results[0].usage).toEqual({ inputTokens: 40, outputTokens: 10 });
+  p.write({ "agentlab.config.json": '{ "prices": { "fake": { "input": 100, "output": 1000 } } }' });
+  const { results, stderr } = await p.run(live);
+  expect(results[0].usage.costUsd).toBeCloseTo(0.014);
+  expect(stderr).toContain("$0.0140");
+});
+
+describe("shards", () => {
+  async function sharded(scenarios, count) {
+    const p = withScenarios(scenarios);
+    const runs = [];
+    for (let n = 1; n <= count; n++) runs.push(await p.run(["--shard", `${n}/${count}`, "--out", `s${n}`]));
+    return { p, runs };
+  }
+
+  test("cover each scenario once, and merge exits with the whole verdict", async () => {
+    const { p, runs } = await sharded(many(5, 3), 2);
+    expect(runs.flatMap((run) => Object.keys(run.named)).sort()).toEqual(["n0", "n1", "n2", "n3", "n4"]);
+    const merged = await p.agentlab(["merge", "s2", "s1", "--junit", "all.xml"]);
+    expect([merged.exitCode, p.read("all.xml").match(/<testcase /g).length]).toEqual([1, 5]);
+    expect(merged.stdout).toContain("4 passed, 1 failed");
+  });
+
+  test("may be empty, and carry their files into the merge", async () => {
+    const body = 'const path = lab.dir + "/a.txt"; appendFileSync(path, "kept"); lab.note("file", { path });';
+    const { p, runs } = await sharded(doing("s", body), 2);
+    expect(runs.map((run) => run.exitCode)).toEqual([0, 0]);
+    expect((await p.agentlab(["merge", "s1", "s2"])).exitCode).toBe(0);
+    const [, link] = p.read("reports/c.html").match(/href="(runs[^"]+)"/);
+    expect(p.read(`reports/${link}`)).toBe("kept");
+  });
+
+  test("that are missing, repeated or from another source are refused", async () => {
+    const { p } = await sharded(many(2), 2);
+    p.write({ "chapters/c.ts": chapter(many(3)) });
+    await p.run(["--shard", "2/2", "--out", "later"]);
+    for (const [dirs, cause] of [
+      [["s1"], "Shard 2/2 is missing"],
+      [["s1", "s1", "s2"], "given twice"],
+      [["s1", "later"], "different runs"],
+      [["s1", "absent"], "absent holds no run"],
+    ]) {
+      const { exitCode, stderr } = await p.agentlab(["merge", ...dirs]);
+      expect([exitCode, stderr]).toEqual([2, expect.stringContaining(cause)]);
+    }
+    expect(p.has("reports")).toBe(false);
+  });
+});
+
+test("--failed reruns only what failed, and exits 0 once nothing has", async () => {
+  const p = withScenarios(many(3, 1));
+  expect((await p.run(["--failed"])).exitCode).toBe(2);
+  await p.run();
+  p.write({ "chapters/c.ts": chapter(many(3)) });
+  expect((await p.run(["--failed"])).statuses).toEqual({ n1: "passed" });
+  expect(await p.run(["--failed"])).toMatchObject({ exitCode: 0, results: [] });
+});
+
+test("JUnit is written for a run that could not start, so no older file speaks for it", async () => {
+  const p = withScenarios(doubling());
+  await p.run(["--junit", "out/junit.xml"]);
+  await p.run(["nothing", "--junit", "out/junit.xml"]);
+  expect(p.read("out/junit.xml")).toMatch(/<error [^>]*No chapter matches/);
+});
+
+test("on GitHub Actions a failure becomes an annotation and a line of the summary", async () => {
+  const p = withScenarios(many(2, 1));
+  const { stderr } = await p.run([], { GITHUB_ACTIONS: "true", GITHUB_STEP_SUMMARY: p.path("summary.md") });
+  expect(stderr).toMatch(/^::error file=chapters\/c\.ts.*No idea/m);
+  expect(p.read("summary.md")).toContain("n1");
+});
