@@ -122,7 +122,7 @@ const isToolCall = (input: unknown): input is ToolCall =>
   typeof input === "object" && input !== null && "type" in input && input.type === "tool_call";
 
 /** Copies of LangChain tools whose every `invoke` is a tool span. A traced graph's ToolNode does not need them. */
-export function traceTools<const Tools extends readonly StructuredToolInterface[]>(lab: Lab, tools: Tools): Tools {
+export function traceTools<Tools extends StructuredToolInterface[]>(lab: Lab, tools: readonly [...Tools]): Tools {
   const traced = tools.map((tool) =>
     copyWith(tool, {
       invoke(input: unknown, config?: RunnableConfig): Promise<unknown> {
@@ -132,5 +132,5 @@ export function traceTools<const Tools extends readonly StructuredToolInterface[
     }),
   );
   // Each copy has the type of its original, which `map` cannot say.
-  return traced as readonly StructuredToolInterface[] as Tools;
+  return traced as StructuredToolInterface[] as Tools;
 }
