@@ -1,0 +1,181 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { expect, test } from "vitest";
+import { writeEvent } from "../../src/protocol/sse.ts";
+import { withScenarios } from "../support/project.ts";
+import { anyDialectProvider, OWN_KEY } from "./any-dialect.ts";
+
+const AGENT_COUNT = 12;
+const SCRIPT = `reply.call("double", { n: 4 }), reply.from(({ messages }) => reply.text("That is " + messages.at(-1).content + "."))`;
+const CHECKS = `check.calledTool("double", { n: 4 }, { times: 1 }), check.answer("That is 8."),
+  check.that("sees the whole history", ({ modelCalls }) =>
+    modelCalls.at(-1).messages.map(({ role }) => role).join() === "user,assistant,tool")`;
+
+/** A project with one scenario for each agent whose name matches. */
+function withAgents({ script = SCRIPT, only = /./ } = {}) {
+  const scenarios = `...AGENTS.filter(({ name }) => ${only}.test(name)).map((agent) => ({ ...agent, mock: [${script}], checks: [${CHECKS}] }))`;
+  return withScenarios(scenarios, { top: 'import { AGENTS } from "../agents.ts";' })
+    .write({ "agents.ts": readFileSync(join(import.meta.dirname, "doubling-agents.ts")) })
+    .link("openai", "zod", "ai", "@ai-sdk/openai", "@openai/agents", "@anthropic-ai/sdk");
+}
+
+function expectAllPassed({ results, errors }, count = AGENT_COUNT) {
+  expect(errors).toEqual([]);
+  expect(results.filter(({ status }) => status !== "passed")).toEqual([]);
+  expect(results).toHaveLength(count);
+}
+
+/** Each result's span lines from `agentlab show`. */
+async function treesOf(dir, mode) {
+  const { stdout } = await dir.agentlab(["show", "c", "--mode", mode]);
+  return stdout
+    .split(/^scenario /m)
+    .slice(1)
+    .map((text) => text.split("\n").filter((line) => line.startsWith("  ")));
+}
+
+async function expectTwoInferredTurns(dir, mode, firstCall = /^ {4}model /) {
+  const lines = [
+    /^ {2}turn 1 .* inferred$/,
+    firstCall,
+    /^ {4}tool double .* given: n=4 · returned: 8 · inferred$/,
+    /^ {2}turn 2 .* inferred$/,
+    /^ {4}model .* responded with: That is 8\.$/,
+  ];
+  expect(await treesOf(dir, mode)).toEqual(Array(AGENT_COUNT).fill(lines.map((line) => expect.stringMatching(line))));
+}
+
+test("one script serves every client under mock, and nothing reaches their provider", async () => {
+  const [dir, own] = [withAgents(), await anyDialectProvider()];
+  expectAllPassed(await dir.run([], own.env));
+  await expectTwoInferredTurns(dir, "mock");
+  expect(own.requests).toEqual([]);
+});
+
+test("every client goes live as written, is recorded without its key, and replays with the provider gone", async () => {
+  const [dir, own] = [withAgents(), await anyDialectProvider()];
+  const live = await dir.run(["--mode", "live", "--record"], own.env);
+  expectAllPassed(live);
+  for (const { usage } of live.results) expect(usage).toMatchObject({ inputTokens: 40, outputTokens: 10 });
+  await expectTwoInferredTurns(dir, "live");
+  expect(own.requests).toHaveLength(2 * AGENT_COUNT);
+  for (const { body, headers } of own.requests) {
+    expect([body.model, headers["x-api-key"] ?? headers.authorization.slice("Bearer ".length)]).toEqual([
+      "own-model",
+      OWN_KEY,
+    ]);
+  }
+  expect(own.requests.filter(({ body }) => body.previous_response_id)).toHaveLength(2);
+  expect(own.requests.filter(({ body }) => body.thread?.previous_message_id)).toHaveLength(2);
+  expect(dir.stored()).not.toContain(OWN_KEY);
+
+  own.close();
+  const keyless = { ...own.env, OPENAI_API_KEY: undefined, ANTHROPIC_API_KEY: undefined };
+  expectAllPassed(await dir.run(["--mode", "replay"], keyless));
+  await expectTwoInferredTurns(dir, "replay");
+
+  dir.write({ "agents.ts": dir.read("agents.ts").replace("Double 4.", "Double 5.") });
+  const changed = await dir.run(["--mode", "replay"], keyless);
+  expect(changed.results.map(({ status, message }) => [status, message])).toEqual(
+    Array(AGENT_COUNT).fill(["errored", expect.stringMatching(/recorded: "Double 4\."\s+now: +"Double 5\."/)]),
+  );
+});
+
+test("a chosen model takes every client's calls, with its own key in the dialect's header", async () => {
+  const [own, chosen] = [await anyDialectProvider(), await anyDialectProvider()];
+  const key = "sk-chosen-0123456789";
+  expectAllPassed(await withAgents().run(chosen.live, { ...own.env, AGENTLAB_API_KEY: key }));
+  expect(own.requests).toEqual([]);
+  const sent = chosen.requests.map(({ url, body, headers }) =>
+    [url, body.model, headers.authorization, headers["x-api-key"]].join(),
+  );
+  expect(new Set(sent)).toEqual(
+    new Set([
+      `/v1/chat/completions,fake,Bearer ${key},`,
+      `/v1/responses,fake,Bearer ${key},`,
+      `/v1/messages,fake,,${key}`,
+    ]),
+  );
+});
+
+test("a client's retries are attempts of one call under mock", async () => {
+  const dir = withAgents({ script: `reply.error(429), reply.error(503), ${SCRIPT}` });
+  expectAllPassed(await dir.run([], (await anyDialectProvider()).env));
+  await expectTwoInferredTurns(dir, "mock", /^ {4}model .* 3 attempts/);
+});
+
+test("a client's retries are attempts of one call under live, and replay as such", async () => {
+  let sent = 0;
+  const own = await anyDialectProvider((dialect) =>
+    sent++ % 3 === 0
+      ? { status: 500, headers: { "retry-after-ms": "1" }, json: dialect.writeError(500, "Oops") }
+      : undefined,
+  );
+  const dir = withAgents();
+  expectAllPassed(await dir.run(["--mode", "live", "--record", "--concurrency", "1"], own.env));
+  await expectTwoInferredTurns(dir, "live", /^ {4}model .* 2 attempts/);
+  expectAllPassed(await dir.run(["--mode", "replay"], own.env));
+  await expectTwoInferredTurns(dir, "replay", /^ {4}model .* 2 attempts/);
+});
+
+test("a stream's error event is a failed attempt, also when the client hangs up on reading it", async () => {
+  const own = await anyDialectProvider((dialect, _request, answer) => ({
+    ...answer,
+    writes: [answer.writes[0], writeEvent(dialect.writeStreamError("Overloaded"))],
+    end: "never",
+  }));
+  const dir = withAgents({ only: /^(chat|responses|messages) streamed/ });
+  const { results } = await dir.run(["--mode", "live"], own.env);
+  expect(results.map(({ status }) => status)).toEqual(Array(3).fill("errored"));
+  const calls = (await treesOf(dir, "live")).map((lines) => lines.find((line) => line.startsWith("    model")));
+  expect(calls).toEqual(Array(3).fill(expect.stringContaining("Overloaded")));
+});
+
+test("the mock refuses history that another scenario's server holds, and says which rule", async () => {
+  const ask = (fields) => `() => new OpenAI().responses.create({ model: "m", input: "Hi", ${fields} })`;
+  const dir = withScenarios(
+    [
+      `{ name: "first", mock: [reply.text("Hello.")], run: ${ask("")} }`,
+      `{ name: "second", mock: [reply.text("Hello.")], run: ${ask('previous_response_id: "resp_mock1"')} }`,
+    ],
+    { top: 'import OpenAI from "openai";', fields: "serial: true," },
+  );
+  const { named, statuses } = await dir.run([], (await anyDialectProvider()).env);
+  expect(statuses).toEqual({ first: "passed", second: "errored" });
+  expect(named.second.message).toMatch(/400 previous_response_id "resp_mock1" .*rule unknown_response/);
+});
+
+test("a dialect that the chosen provider does not speak is a clear error, and nothing is sent", async () => {
+  // The provider's real address must stay out of reach, so the process starts with a fetch that only keeps count.
+  const dir = withAgents({ only: /^(responses|aiSdk|messages)/ }).write({
+    "no-network.mjs": `import { appendFileSync } from "node:fs";
+globalThis.fetch = async (url) => { appendFileSync("log.txt", url + "\\n"); throw new Error("No network."); };`,
+  });
+  const { results, exitCode } = await dir.run(["--mode", "live", "--model", "deepseek:any"], {
+    ...(await anyDialectProvider()).env,
+    DEEPSEEK_API_KEY: "sk-made-up-0123456789",
+    NODE_OPTIONS: `--import=${pathToFileURL(dir.path("no-network.mjs"))}`,
+  });
+  expect(exitCode).toBe(3);
+  expect(
+    results.map(
+      ({ message }) => /^The agent speaks (.*), which deepseek:any does not\. .*--base-url/.exec(message)?.[1],
+    ),
+  ).toEqual([...Array(4).fill("OpenAI Responses"), ...Array(2).fill("Anthropic Messages")]);
+  expect(dir.logged()).toEqual([]);
+});
+
+test("every client comes through the variations and hiccups that its library handles", async () => {
+  const { results, exitCode } = await withAgents().run(["--faults"], (await anyDialectProvider()).env);
+  const trials = results.filter(({ fault }) => fault);
+  expect(exitCode).toBe(1);
+  expect(trials.filter(({ status }) => status !== "passed" && status !== "failed")).toEqual([]);
+  const handled = trials.filter(({ fault }) =>
+    /rate_limit|bad_gateway|connection_reset|keep_alive|split_reads|blank_lines/.test(fault),
+  );
+  expect(new Set(handled.map(({ scenario }) => scenario)).size).toBe(AGENT_COUNT);
+  expect(handled.filter(({ status }) => status === "failed")).toEqual([]);
+  for (const { status, message } of trials)
+    if (status === "failed") expect(message).toMatch(/The agent .* It should /s);
+});

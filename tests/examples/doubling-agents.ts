@@ -1,0 +1,78 @@
+// One small agent on each client, plain and streamed. Tests copy this file into a project.
+import { openai } from "@ai-sdk/openai";
+import Anthropic from "@anthropic-ai/sdk";
+import { betaZodTool } from "@anthropic-ai/sdk/helpers/beta/zod";
+import { Agent, tool as agentTool, run } from "@openai/agents";
+import { generateText, stepCountIs, streamText, tool } from "ai";
+import OpenAI from "openai";
+import { z } from "zod";
+
+const model = "own-model";
+const prompt = "Double 4.";
+const input = z.object({ n: z.number() });
+const declared = { name: "double", description: "Doubles." };
+const parameters = z.toJSONSchema(input);
+const double = ({ n }) => String(n * 2);
+
+const client = new OpenAI();
+const anthropic = new Anthropic();
+
+async function chat(stream) {
+  const { completions } = client.chat;
+  const messages = [{ role: "user", content: prompt }];
+  const request = { model, messages, tools: [{ type: "function", function: { ...declared, parameters } }] };
+  const streamed = () => completions.stream({ ...request, stream_options: { include_usage: true } });
+  const send = async () =>
+    (await (stream ? streamed().finalChatCompletion() : completions.create(request))).choices[0].message;
+  const message = await send();
+  const [{ id, function: call }] = message.tool_calls;
+  messages.push(message, { role: "tool", tool_call_id: id, content: double(JSON.parse(call.arguments)) });
+  return (await send()).content;
+}
+
+async function responses(stream) {
+  const send = (fields) => {
+    const request = { model, tools: [{ type: "function", ...declared, parameters }], ...fields };
+    return stream ? client.responses.stream(request).finalResponse() : client.responses.create(request);
+  };
+  const first = await send({ input: prompt });
+  const [{ call_id, arguments: given }] = first.output;
+  const result = { type: "function_call_output", call_id, output: double(JSON.parse(given)) };
+  return (await send({ previous_response_id: first.id, input: [result] })).output_text;
+}
+
+async function aiSdk(stream) {
+  const tools = { double: tool({ inputSchema: input, execute: double }) };
+  return (await (stream ? streamText : generateText)({ model: openai(model), prompt, tools, stopWhen: stepCountIs(3) }))
+    .text;
+}
+
+async function agents(stream) {
+  const tools = [agentTool({ ...declared, parameters: input, execute: double })];
+  const result = await run(new Agent({ name: "doubler", model, tools }), prompt, { stream });
+  await result.completed;
+  return result.finalOutput;
+}
+
+async function messages(stream) {
+  const history = [{ role: "user", content: prompt }];
+  const request = { model, max_tokens: 99, messages: history, tools: [{ ...declared, input_schema: parameters }] };
+  const send = () => (stream ? anthropic.messages.stream(request).finalMessage() : anthropic.messages.create(request));
+  const { content } = await send();
+  const result = { type: "tool_result", tool_use_id: content[0].id, content: double(content[0].input) };
+  history.push({ role: "assistant", content }, { role: "user", content: [result] });
+  return (await send()).content[0].text;
+}
+
+async function toolRunner(stream) {
+  const tools = [betaZodTool({ ...declared, inputSchema: input, run: double })];
+  const request = { model, max_tokens: 99, messages: [{ role: "user", content: prompt }], tools, stream };
+  return (await anthropic.beta.messages.toolRunner(request).runUntilDone()).content[0].text;
+}
+
+export const AGENTS = Object.entries({ chat, responses, aiSdk, agents, messages, toolRunner }).flatMap(
+  ([name, agent]) => [
+    { name: `${name} plain`, run: () => agent(false) },
+    { name: `${name} streamed`, run: () => agent(true) },
+  ],
+);
