@@ -126,7 +126,7 @@ export class OpenExchange {
     const { reply, usage, failure, body } = readResponse(dialect, status, content);
     if (!failure) reader?.remember?.(request.body, body);
     // A stream that the client chose to leave has not failed, though it lacks its end.
-    const left = (ending.stoppedEarly || facts?.stoppedEarly) && content.events;
+    const left = (ending.stoppedEarly || facts?.stoppedEarly) && failure?.unfinished;
     return {
       response: { status, headers: tracer.pool.add(recordedResponseHeaders(headers)), ...content },
       firstTokenMs: content.events?.find((event) => dialect?.hasToken(event))?.atMs,

@@ -28,6 +28,8 @@ export interface Failure {
   message: string;
   /** The HTTP status, or the code of an error inside a 200. */
   status?: number;
+  /** The stream reported no error, and only lacks its end. */
+  unfinished?: true;
 }
 
 /** What a response meant. A failed one keeps whatever part of a reply had arrived. */

@@ -85,7 +85,9 @@ export function assemble(events: StreamEvent[]): { body: unknown; failure?: Fail
   }
   const body = { choices: [{ index: 0, message, finish_reason: finish }], usage };
   if (error) return { body, failure: embeddedFailure(error) };
-  return finish ? { body } : { body, failure: { message: "The stream ended with no finish reason." } };
+  return finish
+    ? { body }
+    : { body, failure: { message: "The stream ended with no finish reason.", unfinished: true } };
 }
 
 export function hasToken({ data }: StreamEvent): boolean {

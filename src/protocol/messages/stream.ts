@@ -40,7 +40,7 @@ export function assemble(events: StreamEvent[]): { body: unknown; failure?: Fail
   const body = { ...message, content, usage };
   if (error) return { body, failure: embeddedFailure(error) };
   if (ended && message.stop_reason) return { body };
-  return { body, failure: { message: "The stream ended before the message was complete." } };
+  return { body, failure: { message: "The stream ended before the message was complete.", unfinished: true } };
 }
 
 export function hasToken({ data }: StreamEvent): boolean {

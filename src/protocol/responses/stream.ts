@@ -50,7 +50,9 @@ export function assemble(events: StreamEvent[]): { body: unknown; failure?: Fail
   const repeated = ended && objectsOf(response.output).length > 0;
   const body = { ...response, output: repeated ? response.output : [...items.values()] };
   if (error) return { body, failure: embeddedFailure(error) };
-  return ended ? { body } : { body, failure: { message: "The stream ended before the response was complete." } };
+  return ended
+    ? { body }
+    : { body, failure: { message: "The stream ended before the response was complete.", unfinished: true } };
 }
 
 export function hasToken(event: StreamEvent): boolean {
