@@ -1,0 +1,35 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { FAULTS } from "../../src/modes/mock/faults.ts";
+import { DIALECTS } from "../../src/protocol/dialects.ts";
+import { ROOT } from "../support/project.ts";
+
+const rows = readFileSync(join(ROOT, "docs/your-own-agent.md"), "utf8")
+  .split("\n")
+  .map((line) =>
+    line
+      .replaceAll("`", "")
+      .split("|")
+      .slice(1, -1)
+      .map((cell) => cell.trim()),
+  );
+
+test("the page on your own agent lists each dialect's rules", () => {
+  const listed = DIALECTS.map((_dialect, at) =>
+    rows
+      .filter((row) => row[2 + at] === "✓")
+      .map(([rule]) => rule)
+      .sort(),
+  );
+  expect(listed).toEqual(DIALECTS.map(({ rules }) => rules.toSorted()));
+});
+
+test.each(["variation", "hiccup", "harmful"])("the page on your own agent lists the faults of kind %s", (kind) => {
+  const listed = rows.find(([first]) => first === kind)[1].split(", ");
+  expect(listed.sort()).toEqual(
+    Object.keys(FAULTS)
+      .filter((name) => FAULTS[name].kind === kind)
+      .sort(),
+  );
+});
