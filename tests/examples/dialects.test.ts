@@ -132,6 +132,37 @@ test("a stream's error event is a failed attempt, also when the client hangs up 
   expect(calls).toEqual(Array(3).fill(expect.stringContaining("Overloaded")));
 });
 
+test("a conversation with a new id in every run, and item references, hold their history in every mode", async () => {
+  const top = `import { openai } from "@ai-sdk/openai";
+import { generateText, stepCountIs, tool } from "ai";
+import OpenAI from "openai";
+async function inConversation() {
+  const request = { model: "m", conversation: "conv_" + crypto.randomUUID() };
+  for (const input of ["Double 4.", "Again."]) {
+    const { output } = await new OpenAI().responses.create({ ...request, input });
+    await new OpenAI().responses.create({ ...request, input: [{ type: "function_call_output", call_id: output[0].call_id, output: "8" }] });
+  }
+}
+async function byReference() {
+  const messages = [];
+  const tools = { double: tool({ inputSchema: z.object({ n: z.number() }), execute: () => "8" }) };
+  for (const content of ["Double 4.", "Again."]) {
+    messages.push({ role: "user", content });
+    messages.push(...(await generateText({ model: openai("m"), messages, tools, stopWhen: stepCountIs(3) })).response.messages);
+  }
+}`;
+  const scenario = (run, wire) => `{ name: "${run}", run: ${run}, mock: [${SCRIPT}, ${SCRIPT}], checks: [
+    check.calledTool("double", {}, { times: 2 }),
+    check.that("leaves the answer with the server", ({ modelCalls }) => JSON.stringify(modelCalls[3].body).includes("${wire}")),
+    check.that("sees the answer", ({ modelCalls }) => modelCalls[3].messages[3].content === "That is 8."),
+  ] }`;
+  const dir = withScenarios([scenario("inConversation", "conv_"), scenario("byReference", "item_reference")], { top });
+  const own = await anyDialectProvider();
+  expectAllPassed(await dir.link("ai", "@ai-sdk/openai").run(["--mode", "mock,live", "--record"], own.env), 4);
+  expectAllPassed(await dir.run(["--mode", "replay"], own.env), 2);
+  expect(own.requests).toHaveLength(8);
+});
+
 test("the mock refuses history that another scenario's server holds, and says which rule", async () => {
   const ask = (fields) => `() => new OpenAI().responses.create({ model: "m", input: "Hi", ${fields} })`;
   const dir = withScenarios(
