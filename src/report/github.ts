@@ -1,16 +1,15 @@
 import type { ChapterInfo, RunError } from "../store/run-format.ts";
 import { type Gate, gatesOf } from "../trace/gate.ts";
-import type { Status, Summary } from "../trace/result.ts";
+import type { Summary } from "../trace/result.ts";
 import { isBad, variantText } from "./columns.ts";
 import { printable } from "./terminal-text.ts";
 import { gateDetails, gateReason } from "./verdict-text.ts";
-import { countsText, cut, MARKS, plural, shorten } from "./wording.ts";
+import { countsText, cut, MARKS, plural, STATUSES, shorten } from "./wording.ts";
 
 /** GitHub drops a step's summary above 1 MiB. Three tables of this size leave room for what else the step writes. */
 const TABLE_BYTES = 250_000;
 /** GitHub shows at most 50 annotations for a job. */
 const MOST_ANNOTATIONS = 50;
-const STATUSES: Status[] = ["passed", "failed", "errored", "skipped"];
 
 /** Inside `<code>`, GitHub links no address or mention; as entities, punctuation starts no Markdown. */
 function literal(text: string, limit = 200): string {

@@ -14,6 +14,7 @@ import {
   oneLine,
   plural,
   spacedJson,
+  tokensText,
   totalsFields,
   usageFields,
 } from "./wording.ts";
@@ -39,16 +40,17 @@ const field = (label: string, text: string | undefined): string | undefined =>
 const timeOf = ({ durationMs }: Span): string | undefined =>
   durationMs === undefined ? undefined : milliseconds(durationMs);
 
-const rolledUp = (node: SpanNode): string[] =>
-  node.items.length === 0
-    ? []
-    : totalsFields(totalsOf(descendants(node, (span) => span.kind !== "judge").flatMap(spanOf)));
-
 const spanOf = ({ span }: SpanNode): Span => span;
 
+const spansBelow = (node: SpanNode): Span[] => descendants(node, (span) => span.kind !== "judge").map(spanOf);
+
+const rolledUp = (node: SpanNode): string[] =>
+  node.items.length === 0 ? [] : totalsFields(totalsOf(spansBelow(node)));
+
 function replyFields(models: NodeOf<"model">[]): string {
-  const replies = models.flatMap((model) => lastAttempt(model)?.reply ?? []);
-  const asked = replies.flatMap((reply) => reply.calls.map((call) => call.name)).join(", ");
+  const replies = models.map((model) => lastAttempt(model)?.reply);
+  const names = replies.map((reply) => reply?.calls.map((call) => call.name).join(", "));
+  const asked = names.filter(Boolean).join(", ");
   return dotted([field("asked for", asked), field("responded with", replies.at(-1)?.text)]);
 }
 
@@ -73,15 +75,18 @@ function scenarioParts(node: SpanNode, outline: Outline): Partial<SummaryLine> {
   };
 }
 
-function turnParts(node: NodeOf<"turn">): Partial<SummaryLine> {
+function turnParts(node: NodeOf<"turn">, outline: Outline): Partial<SummaryLine> {
   const models = ownModels(node);
-  const all = totalsOf(descendants(node).map(spanOf));
-  const nested = all.calls > models.length;
-  const own = nested ? totalsOf(models.map(spanOf)) : all;
+  const all = totalsOf(spansBelow(node));
+  const usage =
+    all.calls > models.length
+      ? [tokensText(totalsOf(models.map(spanOf))), `in all: ${totalsFields(all).join(", ")}`]
+      : usageFields(all);
   return {
     head: `turn ${node.span.turn}`,
-    measures: dotted([timeOf(node.span), ...usageFields(own), nested && `in all: ${totalsFields(all).join(", ")}`]),
+    measures: dotted([timeOf(node.span), ...usage]),
     content: replyFields(models),
+    warning: dotted(models.map((model) => warningOf(model, outline))),
     error: models.map((model) => failureOf(model.span)).at(-1),
   };
 }
@@ -116,22 +121,26 @@ function callMeasures(span: SpanOf<"model" | "embedding">): string {
   ]);
 }
 
-function modelParts(node: NodeOf<"model">, { summary, threads }: Outline): Partial<SummaryLine> {
+function warningOf(node: NodeOf<"model">, { threads }: Outline): string {
   const { attempts } = node.span;
   const last = attempts.at(-1);
   const previous = threads.get(node);
   const finish = last?.reply?.finish;
+  return dotted([
+    field("fault", attempts.find((attempt) => attempt.fault)?.fault),
+    attempts.length > 1 && plural(attempts.length, "attempt"),
+    (finish === "length" || finish === "content_filter") && `cut off: ${finish}`,
+    last?.stoppedEarly && "the client stopped reading",
+    ...(previous ? cacheBreaks(node, previous) : []),
+  ]);
+}
+
+function modelParts(node: NodeOf<"model">, outline: Outline): Partial<SummaryLine> {
   return {
-    head: `model ${summary.mode}`,
+    head: `model ${outline.summary.mode}`,
     measures: callMeasures(node.span),
     content: replyFields([node]),
-    warning: dotted([
-      field("fault", attempts.find((attempt) => attempt.fault)?.fault),
-      attempts.length > 1 && plural(attempts.length, "attempt"),
-      (finish === "length" || finish === "content_filter") && `cut off: ${finish}`,
-      last?.stoppedEarly && "the client stopped reading",
-      ...(previous ? cacheBreaks(node, previous) : []),
-    ]),
+    warning: warningOf(node, outline),
     error: failureOf(node.span),
   };
 }
@@ -157,7 +166,7 @@ function processParts({ pid, exitCode, signal }: SpanOf<"process">): Partial<Sum
 function partsOf(node: SpanNode, outline: Outline): Partial<SummaryLine> {
   const { span } = node;
   if (isKind(node, "model")) return modelParts(node, outline);
-  if (isKind(node, "turn")) return turnParts(node);
+  if (isKind(node, "turn")) return turnParts(node, outline);
   if (isKind(node, "tool")) return toolParts(node);
   switch (span.kind) {
     case "scenario":

@@ -2,7 +2,7 @@ import { variantText } from "./columns.ts";
 import type { Outline } from "./outline.ts";
 import { lineText, noteText, summaryLine } from "./summary-line.ts";
 import { isNode, type SpanNode } from "./tree.ts";
-import { checkLines, stackLines } from "./verdict-text.ts";
+import { checkLines, ownMessage, stackLines } from "./verdict-text.ts";
 import { dotted, MARKS, oneLine } from "./wording.ts";
 
 const indent = (line: string): string => `  ${line}`;
@@ -20,12 +20,13 @@ function spanLines(node: SpanNode, outline: Outline, margin: string): string[] {
 export function resultLines(outline: Outline, remarks: (string | false)[]): string[] {
   const { summary, trace, root } = outline;
   const verdict = dotted([`${MARKS[summary.status]} ${summary.status}`, oneLine(variantText(summary)), ...remarks]);
+  const message = ownMessage(summary);
   return [
     verdict,
     ...spanLines(root, outline, ""),
-    ...(summary.message ? `${summary.status}: ${summary.message}`.split("\n") : []),
-    ...summary.checks.flatMap(checkLines),
+    ...(message ? [`${summary.status}: ${message}`] : []),
     ...stackLines(summary),
+    ...summary.checks.flatMap(checkLines),
     ...(trace.output ? ["output:", ...trace.output.trimEnd().split(/\r?\n/).map(indent)] : []),
   ];
 }

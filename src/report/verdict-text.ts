@@ -1,7 +1,7 @@
 import type { Gate } from "../trace/gate.ts";
 import type { CheckOutcome, Summary } from "../trace/result.ts";
 import { isBad, rateText } from "./columns.ts";
-import { dotted, errorText, MARKS, oneLine } from "./wording.ts";
+import { dotted, MARKS, oneLine, plural } from "./wording.ts";
 
 export function checkLines({ label, status, expected, actual }: CheckOutcome): string[] {
   const head = `${MARKS[status]} ${oneLine(label)}`;
@@ -15,12 +15,30 @@ export function checkLines({ label, status, expected, actual }: CheckOutcome): s
 }
 
 export const stackLines = ({ error }: Summary): string[] =>
-  error?.stack ? [errorText(error), ...error.stack.split("\n")] : [];
+  error?.stack ? error.stack.split("\n").map((frame) => `  ${frame.trim()}`) : [];
+
+const failedChecks = ({ checks }: Summary): CheckOutcome[] => checks.filter((check) => check.status === "failed");
+
+/** A result's message without the part that repeats its failed checks, for a view that lists those itself. */
+export function ownMessage(summary: Summary): string {
+  return failedChecks(summary)
+    .map(({ label, expected, actual }) => `${label}\n  expected: ${expected}\n  actual:   ${actual}`)
+    .reduce((message, repeated) => message.replace(repeated, ""), summary.message ?? "")
+    .trim();
+}
+
+function reasonOf(summary: Summary): string {
+  const [check, ...others] = failedChecks(summary);
+  const message = ownMessage(summary);
+  if (message || !check) return oneLine(message);
+  const more = others.length > 0 && `and ${plural(others.length, "more check")}`;
+  return oneLine(dotted([check.label, check.actual && `actual: ${check.actual}`, more]));
+}
 
 /** Why a gate has its status, on one line. */
 export function gateReason(gate: Gate): string {
   const cause = gate.trials.find((trial) => trial.status === gate.status);
-  return dotted([rateText(gate), cause?.message && oneLine(cause.message)]) || gate.status;
+  return dotted([rateText(gate), cause && reasonOf(cause)]) || gate.status;
 }
 
 /** The message, failed checks and stack of each trial that went wrong. */
@@ -28,8 +46,8 @@ export function gateDetails({ trials }: Gate): string {
   return trials
     .filter((trial) => isBad(trial.status))
     .map((trial) => [
-      `${trials.length > 1 ? `trial ${trial.trial} ` : ""}${trial.status}: ${trial.message ?? ""}`,
-      ...trial.checks.filter((check) => check.status === "failed").flatMap(checkLines),
+      `${trials.length > 1 ? `trial ${trial.trial} ` : ""}${trial.status}: ${ownMessage(trial)}`.trimEnd(),
+      ...failedChecks(trial).flatMap(checkLines),
       ...stackLines(trial),
     ])
     .map((lines) => lines.join("\n"))

@@ -78,13 +78,18 @@ export function usageFields(totals: Totals): string[] {
 export const totalsFields = (totals: Totals): string[] =>
   totals.calls > 0 ? [plural(totals.calls, "call"), ...usageFields(totals)] : usageFields(totals);
 
-/** "3 passed, 1 failed", without the statuses that nothing has. */
-export function countsText(statuses: Status[]): string {
-  return Object.keys(MARKS)
-    .map((status) => ({ status, count: statuses.filter((each) => each === status).length }))
-    .flatMap(({ status, count }) => (count > 0 ? `${count} ${status}` : []))
+export const STATUSES: Status[] = ["passed", "failed", "errored", "skipped"];
+
+/** Leaves out the statuses that nothing has. */
+export const statusCounts = (statuses: Status[]): { status: Status; count: number }[] =>
+  STATUSES.map((status) => ({ status, count: statuses.filter((each) => each === status).length })).filter(
+    ({ count }) => count > 0,
+  );
+
+export const countsText = (statuses: Status[]): string =>
+  statusCounts(statuses)
+    .map(({ status, count }) => `${count} ${status}`)
     .join(", ");
-}
 
 /** The first lines of a list, and how many more there are. */
 export const capped = (lines: string[], limit: number, noun: string): string[] =>

@@ -49,7 +49,8 @@ function compared<Value>(
   return listed;
 }
 
-const changeTag = ({ change }: Listed<unknown>): Content[] => (change ? [element("span", "change", [change])] : []);
+const changeTag = ({ change }: Listed<unknown>): Content[] =>
+  change ? [" ", element("span", "change", [change])] : [];
 
 function changeFields(listed: Listed<unknown>[]): Part["fields"] {
   const count = (change: string): number => listed.filter((entry) => entry.change === change).length;

@@ -23,7 +23,7 @@ function on(type: string, handle: (target: HTMLElement) => void): void {
 
 document.documentElement.classList.add("js");
 document.addEventListener("keydown", onKey);
-window.addEventListener("hashchange", () => followLink(location.hash));
+for (const type of ["load", "hashchange"]) window.addEventListener(type, () => followLink(location.hash));
 
 on("pointerover", offerLink);
 on("focusin", offerLink);
@@ -44,5 +44,4 @@ document.addEventListener("DOMContentLoaded", () => {
   for (const fold of all<HTMLDetailsElement>("details[open]")) build(fold);
   const boxes = all<HTMLInputElement>(".bar input");
   if (boxes.some((box) => (box.type === "checkbox" ? box.checked !== box.defaultChecked : box.value))) applyFilters();
-  followLink(location.hash);
 });

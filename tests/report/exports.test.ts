@@ -114,7 +114,9 @@ describe("GitHub", () => {
       [],
       [{ id: "shop", file: "chapters/shop.ts" }],
     );
-    expect(command).toMatch(/^::error file=chapters\/shop.ts,line=12,title=shop › buys \[mock\]::errored: .*%0Akaboom/);
+    expect(command).toMatch(
+      /^::error file=chapters\/shop.ts,line=12,title=shop › buys \[mock\]::errored: It was wrong.%0A {2}at run/,
+    );
   });
 
   test("gets a summary under its limit, which says what is left out", () => {

@@ -147,7 +147,7 @@ export async function chapterPage(job: ChapterJob, index: number): Promise<Buffe
     liveHint: !columns.some(({ mode }) => mode === "live") && oneLine(chapter.run.info.liveHint ?? LIVE_HINT),
     compares: columns.length > 1,
     notices: noticesOf(job),
-    failures: all.length > 1 && failureList(failuresOf(linkedFrom(scenarios, leads ? all : scenarios))),
+    failures: failureList(failuresOf(linkedFrom(scenarios, leads ? all : scenarios))),
     contents: pages.length === 1 && all.length >= LISTED_SCENARIOS && directoryOf(job),
     directory: leads && directoryOf(job),
     shared: data.shared(),

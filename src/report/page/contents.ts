@@ -3,7 +3,7 @@ import type { Status, Summary } from "../../trace/result.ts";
 import { type Column, columnsOf, type Entry, entriesOf, isBad, variantText } from "../columns.ts";
 import { sumTotals } from "../sum-totals.ts";
 import { gateReason } from "../verdict-text.ts";
-import { countsText, cut, dotted, duration, MARKS, oneLine, totalsFields } from "../wording.ts";
+import { cut, dotted, duration, MARKS, oneLine, statusCounts, totalsFields } from "../wording.ts";
 
 /** A scenario's verdict in one column, or over its fault sweep. */
 export interface ListedVerdict {
@@ -38,9 +38,7 @@ export interface Contents {
 /** How one column did over some scenarios. */
 export interface Tally {
   label: string;
-  status: Status;
-  mark: string;
-  counts: string;
+  counts: { status: Status; text: string }[];
   totals: string;
 }
 
@@ -124,11 +122,13 @@ export function talliesOf(scenarios: ListedScenario[], columns: Pick<Column, "la
     const trials = verdicts.flatMap((verdict) => verdict.trials);
     if (trials.length === 0) return [];
     const statuses = (label === "faults" ? trials : verdicts).map((each) => each.status);
-    const status = worstOf(statuses);
     const time = duration(trials.reduce((sum, trial) => sum + trial.durationMs, 0));
     const totals = dotted([...totalsFields(sumTotals(trials.map((trial) => trial.totals))), time]);
-    const counts = label === "faults" ? countsText(statuses).replace("skipped", "waived") : countsText(statuses);
-    return { label, status, mark: MARKS[status], counts, totals };
+    const counts = statusCounts(statuses).map(({ status, count }) => {
+      const word = label === "faults" && status === "skipped" ? "waived" : status;
+      return { status, text: `${MARKS[status]} ${count} ${word}` };
+    });
+    return { label, counts, totals };
   });
 }
 

@@ -32,7 +32,7 @@ function placeholder(part: Record<string, unknown>): string {
   const facts = [
     stringOf(fields.filename ?? fields.file_id),
     source.match(/^data:([^;,]{1,100})/)?.[1] ?? stringOf(fields.media_type ?? fields.format),
-    isAddress ? source.slice(0, 200) : source && `${Math.ceil((source.length * 0.75) / 1000)} KB`,
+    isAddress ? source.slice(0, 200) : source && `${Math.round((source.length * 0.75) / 1000) || 1} KB`,
   ].filter(Boolean);
   const label = type.replace(/^input_|_url$/g, "") || "content";
   return `[${label}${facts.length > 0 ? `: ${facts.join(", ")}` : ""}]`;

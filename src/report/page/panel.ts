@@ -1,12 +1,12 @@
 import type { Message } from "../../protocol/conversation.ts";
 import { resolveRefs } from "../../trace/pool.ts";
-import type { Status, Summary } from "../../trace/result.ts";
+import type { Status } from "../../trace/result.ts";
 import { isBad } from "../columns.ts";
 import { type Difference, differencesAmong, SAME_PATH, sideOf } from "../compare/difference.ts";
 import { pathText } from "../compare/path.ts";
 import type { Outline } from "../outline.ts";
 import { descendants, isKind, lastAttempt, ownModels, type SpanNode } from "../tree.ts";
-import { stackLines } from "../verdict-text.ts";
+import { ownMessage } from "../verdict-text.ts";
 import { dateOf, dotted, duration, MARKS, oneLine, shorten } from "../wording.ts";
 import { type CellTools, fileLink, type Link } from "./cells.ts";
 import { contentText, displayed } from "./display-text.ts";
@@ -36,7 +36,7 @@ interface VerdictView {
   about: string;
   stale: boolean;
   facts: Fact[];
-  checks: { status: Status; mark: string; label: string; facts: Fact[]; href?: string }[];
+  checks: { status: Status; mark: string; label: string; facts: Fact[]; open: boolean; href?: string }[];
   files: Link[];
 }
 
@@ -68,10 +68,12 @@ function promptOf({ root, trace }: Outline): string {
   return contentText(context.findLast((message) => message?.role === "user")?.content);
 }
 
-/** Where to look first: a failed check's span, or else where the error began, or else the last model call. */
+/** Where to look first: the injected fault or a failed check's span, or else where the error began, or else the last model call. */
 function failingNodes({ root, summary }: Outline): SpanNode[] {
   if (!isBad(summary.status)) return [];
   const nodes = descendants(root);
+  const injected = nodes.find((node) => isKind(node, "model") && node.span.attempts.some((attempt) => attempt.fault));
+  if (injected) return [injected];
   const named = nodes.filter(({ span }) => summary.checks.some((c) => c.status === "failed" && c.span === span.id));
   if (named.length > 0) return named;
   const cause =
@@ -93,12 +95,6 @@ function aboutOf({ label, rate, stale, outline: { summary } }: PanelColumn): str
   ]);
 }
 
-/** A failed check explains itself, so the message that repeats it is left out. */
-function reasonOf({ status, message, checks, fault }: Summary): string | undefined {
-  const repeated = checks.some((check) => check.status === "failed" && message?.includes(check.label));
-  return fault || (status === "failed" && repeated) ? undefined : message;
-}
-
 function verdictOf(column: PanelColumn, facts: Fact[], ids: Map<SpanNode, string>, data: PageData): VerdictView {
   const { summary, trace, root } = column.outline;
   const hrefOf = (id: number | undefined): string | undefined => {
@@ -112,8 +108,8 @@ function verdictOf(column: PanelColumn, facts: Fact[], ids: Map<SpanNode, string
     about: aboutOf(column),
     stale: column.stale,
     facts: [
-      ...factOf("reason", reasonOf(summary), data),
-      ...factOf("stack", stackLines(summary).slice(1).join("\n").replace(/^ +/gm, ""), data),
+      ...factOf("reason", summary.fault ? undefined : ownMessage(summary), data),
+      ...factOf("stack", summary.error?.stack?.replace(/^ +/gm, ""), data),
       ...facts,
       ...factOf("answer", summary.answer, data),
       ...factOf("output", trace.output.trimEnd(), data),
@@ -123,11 +119,11 @@ function verdictOf(column: PanelColumn, facts: Fact[], ids: Map<SpanNode, string
       mark: MARKS[status],
       label: oneLine(label),
       href: status === "failed" ? hrefOf(span) : undefined,
-      facts: {
-        passed: (): Fact[] => [],
-        skipped: (): Fact[] => factOf("skipped", actual ?? "no reason was given", data),
-        failed: (): Fact[] => [...factOf("expected", expected, data), ...factOf("actual", actual, data)],
-      }[status](),
+      open: status !== "passed",
+      facts:
+        status === "skipped"
+          ? factOf("skipped", actual ?? "no reason was given", data)
+          : [...factOf("expected", expected, data), ...factOf("actual", actual, data)],
     })),
     files: summary.files?.map(fileLink) ?? [],
   };

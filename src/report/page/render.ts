@@ -3,6 +3,7 @@ import runtime from "handlebars/lib/handlebars.runtime.js";
 import block from "../../../templates/block.hbs";
 import chapter from "../../../templates/chapter.hbs";
 import controls from "../../../templates/controls.hbs";
+import counts from "../../../templates/counts.hbs";
 import directory from "../../../templates/directory.hbs";
 import facts from "../../../templates/facts.hbs";
 import graph from "../../../templates/graph.hbs";
@@ -30,6 +31,7 @@ const handlebars = runtime.create();
 for (const [name, spec] of Object.entries({
   block,
   controls,
+  counts,
   directory,
   facts,
   graph,

@@ -1,0 +1,110 @@
+import { describe, expect, test } from "vitest";
+import { doubler, fakeProvider, says } from "../support/fake-provider.ts";
+import { chapter, project, withScenarios } from "../support/project.ts";
+import { sample } from "./sample.ts";
+
+describe("show", () => {
+  const show = async (...args) => (await sample()).project.agentlab(["show", ...args]);
+
+  test("prints the summary lines with children indented, and notes whole", async () => {
+    const { stdout, exitCode } = await show("shop", "--mode", "live", "--scenario", "agrees");
+    expect(exitCode).toBe(0);
+    expect(
+      stdout
+        .replace(/\d+\.\d/g, "T")
+        .split("\n")
+        .slice(1),
+    ).toEqual([
+      "scenario agrees · tools=double, ping · Tms · 2 turns · ended: no_tool_calls · 2 calls · 40 in / 10 out",
+      "  turn 1 · Tms · 20 in / 5 out · asked for: double",
+      "    model live · Tms (model provider T · library T) · 20 in / 5 out · asked for: double",
+      "    tool double · Tms · given: n=4 · returned: 8",
+      "  turn 2 · Tms · 20 in / 5 out · responded with: That is 8.",
+      "    model live · Tms (model provider T · library T) · 20 in / 5 out · responded with: That is 8.",
+      '  ended {"reason": "no_tool_calls"}',
+      "✓ calls double",
+      '✓ the answer contains "8"',
+      "",
+    ]);
+  });
+
+  test("prints a sweep's grid, and the trace of each fault that failed", async () => {
+    expect((await show("sweep")).stdout).toMatch(/error_in_200 +✗.*✗ failed · fault error_in_200 at call 1/s);
+  });
+
+  test.each([
+    [["nope"], /Choose from: shop, sweep/],
+    [["shop", "--scenario", "nope"], /Choose from: agrees/],
+    [["shop", "--mode", "replay"], /agentlab run shop --mode replay/],
+    [["shop", "--out", "empty"], /empty holds no results/],
+  ])("says what to do about %j", async (args, advice) => {
+    expect(await show(...args)).toMatchObject({ exitCode: 2, stderr: expect.stringMatching(advice) });
+  });
+
+  test("rolls a sub-agent's tokens up, and gives a skipped check's reason", async () => {
+    const top = `const usage = { inputTokens: 10, outputTokens: 1, cachedTokens: 4 };
+      const expert = defineTool({ name: "expert", description: "Knows.", input: z.object({}), run: async (_, { lab }) => (await ask(lab)).text });`;
+    const mock = `[reply.call("expert", {}, { usage }), reply.text("Inner.", { usage }), reply.text("Outer.", { usage })]`;
+    const made = withScenarios(
+      `{ name: "s", mock: ${mock}, run: (lab) => ask(lab, { tools: [expert] }), checks: [check.answer("Outer"), check.rubric("Is polite.")] }`,
+      { top },
+    );
+    await made.run();
+    const { stdout } = await made.agentlab(["show", "c"]);
+    expect(stdout).toContain("2 turns · ended: no_tool_calls · 3 calls · 30 in / 3 out · 12 cached");
+    expect(stdout).toContain("10 in / 1 out · in all: 2 calls, 20 in / 2 out, 8 cached");
+    expect(stdout).toMatch(/tool expert · [\d.]+ms · 1 call · 10 in \/ 1 out/);
+    expect(stdout).toMatch(/– .*Is polite.* \(skipped: .+\)/);
+  });
+});
+
+describe("diff", () => {
+  const steady = `{ name: "steady", mock: [reply.text("Same.")], run: ask }`;
+  const asking = (system, mock) =>
+    `{ name: "asks", mock: ${mock}, run: (lab) => ask(lab, { system: "${system}" }), checks: [check.calledTool("double")] }`;
+
+  test("names the verdict, path and prompt that changed between the last two runs, and nothing else", async () => {
+    const made = withScenarios([steady, asking("Use tools.", `[reply.call("double", { n: 4 }), reply.text("8")]`)]);
+    await made.run();
+    expect(await made.agentlab(["diff"])).toMatchObject({
+      exitCode: 2,
+      stderr: expect.stringContaining("only one run"),
+    });
+    const added = `{ name: "fresh", mock: [reply.text("New.")], run: ask }`;
+    await made.write({ "chapters/c.ts": chapter([steady, asking("Avoid tools.", `[reply.text("8")]`), added]) }).run();
+    const { stdout, exitCode } = await made.agentlab(["diff"]);
+    expect(exitCode).toBe(0);
+    for (const part of [
+      "c › asks [mock]\n  verdict: passed → failed",
+      "path: At turn 1, the later run answered where the earlier run called double.",
+      "system prompt edited: [-Use-]{+Avoid+} tools.",
+      "calls: 2 → 1",
+      "Only in the later run:\n  c › fresh [mock]: passed",
+      "1 of 2 results changed",
+    ]) {
+      expect(stdout).toContain(part);
+    }
+    expect(stdout).not.toContain("steady");
+  });
+
+  test("compares two folders, also when each ran another model", async () => {
+    const { url } = await fakeProvider((body) => (body.model === "large" ? doubler(body) : says("Nine.")));
+    const made = withScenarios(steady);
+    for (const model of ["large", "small"])
+      await made.run(["--mode", "live", "--model", model, "--base-url", url, "--out", model]);
+    const { stdout } = await made.agentlab(["diff", "large", "small"]);
+    expect(stdout).toContain("model: large → small\n  path: At turn 1, small answered where large called double.");
+    expect(stdout).toContain("tokens: 40 in / 10 out → 20 in / 5 out");
+  });
+
+  test("refuses one folder, and a folder with no results", async () => {
+    expect(await project().agentlab(["diff", "a"])).toMatchObject({
+      exitCode: 2,
+      stderr: expect.stringContaining("two report folders"),
+    });
+    expect(await project().agentlab(["diff", "a", "b"])).toMatchObject({
+      exitCode: 2,
+      stderr: expect.stringContaining("a holds no results"),
+    });
+  });
+});

@@ -1,0 +1,289 @@
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { clipboardOf, inBrowser, openPage, violationsOf } from "../support/browser.ts";
+import { doubler, fakeProvider, says } from "../support/fake-provider.ts";
+import { execute, withScenarios } from "../support/project.ts";
+import { AWKWARD, sample } from "./sample.ts";
+
+const open = async (name, options) => openPage((await sample()).file(name), options);
+const scenario = (page, name) => page.locator(".case", { has: page.getByRole("heading", { name, exact: true }) });
+const shownNames = (page) => page.locator(".unit:visible h2 > a").allInnerTexts();
+const line = (within, text) => within.locator("summary", { hasText: text }).first();
+const opened = (within, text) => line(within, text).locator("xpath=following-sibling::*");
+const focused = (page) => page.evaluate(() => document.activeElement.textContent);
+const settles = (read) => expect.poll(read, { timeout: 20_000 });
+const status = (page) => settles(() => page.locator("#status").innerText());
+
+async function expanded(name, options) {
+  const page = await open(name, options);
+  await page.getByRole("button", { name: "expand all" }).click();
+  return page;
+}
+
+inBrowser("the page", () => {
+  test("has the claim, verdicts, prompt, path, answers and tree with no click and no JavaScript", async () => {
+    const page = await open("shop", { javaScriptEnabled: false });
+    const text = await scenario(page, "agrees").innerText();
+    for (const part of [
+      "doubles with the tool",
+      "✓ passed",
+      "Double 4.",
+      "double → answer",
+      "It is 8.",
+      "That is 8.",
+    ]) {
+      expect(text).toContain(part);
+    }
+    expect(text).toMatch(/tool double · [\d.]+ms · given: n=4 · returned: 8/);
+    expect(await page.getByRole("searchbox").isVisible()).toBe(false);
+  });
+
+  test("names the first difference in the terminal's words, and links to it", async () => {
+    const page = await open("shop");
+    const words = "At turn 1, live asked for both tools in one turn where the script took two: double and ping.";
+    expect((await sample()).ran.stdout).toContain(words);
+    expect(await scenario(page, "batches").locator(".comparison").innerText()).toContain(words);
+    expect(await scenario(page, "agrees").locator(".comparison").innerText()).toContain("The paths are the same.");
+    await scenario(page, "batches").getByRole("link", { name: "see the step" }).click();
+    await settles(() => focused(page)).toContain("asked for: ping, double");
+  });
+
+  test("opens a failure at its step, with what was expected and what the model was sent", async () => {
+    const page = await open("shop");
+    expect(await page.locator(".failures").innerText()).toContain(
+      "guesses · live · calls double · actual: no tool was called",
+    );
+    const failed = scenario(page, "guesses");
+    expect(await failed.locator(".verdict").last().innerText()).toMatch(
+      /✗ failed.*expected\s+an answer that contains "8"\s+actual\s+"Probably 9."/s,
+    );
+    expect(await failed.locator(".failing").innerText()).toContain("model live");
+    expect(await failed.locator("table:visible").last().innerText()).toMatch(/\[0\]\s+human\s+Guess\./);
+    expect(await scenario(page, "refused").locator(".failing").innerText()).toContain("400: The context is too long.");
+  });
+
+  test("puts matching steps in one row, which opens in every column", async () => {
+    const section = scenario(await open("shop"), "batches");
+    await line(section, "tool double").click();
+    const [mock, live] = await Promise.all(
+      (await section.locator(".result-detail .cell:visible").all()).map((cell) => cell.boundingBox()),
+    );
+    expect(live.y).toBe(mock.y);
+    expect(live.x).toBeGreaterThan(mock.x);
+  });
+
+  test("hides a column, and the other takes the width", async () => {
+    const page = await open("shop");
+    const cell = scenario(page, "agrees").locator('.cell[data-column="live"]').first();
+    const { width } = await cell.boundingBox();
+    await page.getByRole("checkbox", { name: /^mock/ }).uncheck();
+    expect((await cell.boundingBox()).width).toBeCloseTo(width * 2, 0);
+    expect(await scenario(page, "batches").innerText()).not.toMatch(/model mock|turn 3/);
+    await page.getByRole("checkbox", { name: /^mock/ }).check();
+    expect(await scenario(page, "batches").innerText()).toContain("turn 3");
+  });
+
+  test("filters to failures and to differences", async () => {
+    const page = await open("shop");
+    await page.getByLabel("failures only").check();
+    expect(await shownNames(page)).toEqual(["guesses", "refused"]);
+    await status(page).toBe("2 of 7 scenarios");
+    await page.getByLabel("failures only").uncheck();
+    await page.getByLabel("differences only").check();
+    expect(await shownNames(page)).toEqual(["batches", "guesses"]);
+  });
+
+  test("expands and collapses everything", async () => {
+    const page = await expanded("shop");
+    expect(await page.locator("details:not([open])").count()).toBe(0);
+    await page.getByRole("button", { name: "collapse all" }).click();
+    expect(await page.locator("details[open]").count()).toBe(0);
+  });
+
+  test("searches data that no fold has built yet, and steps through the matches", async () => {
+    const page = await open("shop");
+    await page.getByRole("searchbox").fill("ONLY-in-a-header");
+    await status(page).toBe("match 1 of 2");
+    expect(await shownNames(page)).toEqual(["agrees"]);
+    expect(await page.getByText("only-in-a-header").first().isVisible()).toBe(true);
+    await page.getByRole("button", { name: "Next match" }).click();
+    await status(page).toBe("match 2 of 2");
+    expect(await page.locator(".current").innerText()).toContain("That is 8.");
+    await page.getByRole("button", { name: "Previous match" }).click();
+    await status(page).toBe("match 1 of 2");
+    await page.getByRole("searchbox").press("Shift+Enter");
+    await status(page).toBe("match 2 of 2");
+    await page.getByRole("searchbox").fill("$(echo no)");
+    await status(page).toBe("match 1 of 2");
+    await page.getByRole("searchbox").fill("(nowhere");
+    await status(page).toBe("no match");
+    await page.getByRole("searchbox").press("Escape");
+    expect(await shownNames(page)).toHaveLength(7);
+  });
+
+  test("marks new messages, edited history and changed tools, and labels an image", async () => {
+    const page = await expanded("shop");
+    expect(await scenario(page, "agrees").locator('[data-column="mock"] tr.new').allInnerTexts()).toEqual([
+      expect.stringMatching(/\[2\]\s+ai new\s+double\(\{"n": 4\}\)/),
+      expect.stringMatching(/\[3\]\s+tool new\s+8/),
+    ]);
+    const section = scenario(page, "forgets");
+    expect(await line(section, "turn 2").innerText()).toContain("history edited at [0] · tools changed");
+    expect(await section.locator("tr.removed").innerText()).toContain("[image: image/png, 3 KB]");
+    expect(await section.locator("tr.edited").innerText()).toContain("[picture dropped]");
+  });
+
+  test("shows a stream's reasoning, first token and events", async () => {
+    const section = scenario(await expanded("shop"), "streams");
+    expect(await line(section, "model live").innerText()).toMatch(/first token [\d.]+ms/);
+    expect(await opened(section, "reasoning").innerText()).toContain("A greeting will do.");
+    expect(await opened(section, "wire response").innerText()).toMatch(/\+[\d.]+ms\s+\{.*"Hi\."/);
+  });
+
+  test("draws a graph with the path taken, and links a result's files", async () => {
+    const page = await open("shop");
+    const section = scenario(page, "routes");
+    expect(await section.locator("svg g.taken text").allTextContents()).toEqual(["__start__", "sort", "__end__"]);
+    expect([await section.locator("svg path").count(), await section.locator("svg path.taken").count()]).toEqual([
+      4, 2,
+    ]);
+    expect(await section.innerText()).toContain("printed by the scenario");
+    const address = await section.getByRole("link", { name: "open file" }).evaluate((link) => link.href);
+    expect(readFileSync(new URL(address), "utf8")).toBe("kept");
+  });
+
+  test("copies a body, and a curl command that sends it with the key from a variable", async () => {
+    const provider = await fakeProvider(doubler);
+    const system = JSON.stringify(`${AWKWARD}\r\u001b[2J\u202e`);
+    const project = withScenarios(`{ name: "s", run: (lab) => ask(lab, { system: ${system} }) }`);
+    await project.agentlab(["run", ...provider.live], { AGENTLAB_API_KEY: "sk-first-key" });
+    const page = await openPage(project.path("reports/c.html"));
+    await page.keyboard.press("e");
+    await page.getByRole("button", { name: "copy body" }).nth(2).click();
+    await status(page).toBe("copied the body");
+    expect(JSON.parse(await clipboardOf(page))).toEqual(provider.requests[1].body);
+    await page.getByRole("button", { name: "copy as curl" }).last().click();
+    await status(page).toBe("copied the curl command");
+    const command = await clipboardOf(page);
+    expect(command).not.toContain("sk-first-key");
+    // A function stands in for curl: it prints each word that the shell gives it, and then its input.
+    const curl = `curl() { printf '%s\\n' "$@"; cat; }`;
+    const { stdout } = await execute("sh", ["-c", `${curl}\n${command}`], { env: { AGENTLAB_API_KEY: "second" } });
+    const words = stdout.trimEnd().split("\n");
+    expect(words).toEqual(expect.arrayContaining([`${provider.url}/chat/completions`, "authorization: Bearer second"]));
+    expect(JSON.parse(words.at(-1))).toEqual(provider.requests[1].body);
+  });
+
+  test("works from the keyboard", async () => {
+    const page = await open("shop");
+    const press = async (...keys) => {
+      for (const key of keys) await page.keyboard.press(key);
+      return focused(page);
+    };
+    expect(await press("n", "n")).toBe("batches");
+    expect(await press("j", "j", "ArrowDown")).toContain("model mock");
+    expect(await press("ArrowRight", "ArrowRight")).toContain("context sent");
+    expect(await press("ArrowLeft", "ArrowLeft", "j")).toContain("tool ping");
+    expect(await press("k", "ArrowUp")).toContain("turn 1");
+    expect(await press("p", "p")).toBe("agrees");
+    await press("f", "d");
+    expect(await shownNames(page)).toEqual(["guesses"]);
+    await press("f", "d", "c");
+    expect(await page.locator("details[open]").count()).toBe(0);
+    await press("/", "f", "d");
+    expect(await page.getByRole("searchbox").inputValue()).toBe("fd");
+  });
+
+  test("links to any step, even one that is built when opened", async () => {
+    const page = await expanded("shop");
+    await line(scenario(page, "agrees"), "tool double").hover();
+    await page.getByTitle("Link to this step").click();
+    await settles(() => focused(page)).toContain("tool double");
+    await line(scenario(page, "streams"), "wire response").focus();
+    await page.keyboard.press("l");
+    await status(page).toBe("copied the link");
+    const again = await open("shop", { hash: new URL(await clipboardOf(page)).hash });
+    expect(await again.locator(".linked").innerText()).toMatch(/^wire response.*Hi\./s);
+  });
+
+  test("opens a failing fault's trace from its cell in the grid", async () => {
+    const page = await open("sweep");
+    expect((await sample()).swept.stdout).toMatch(/error_in_200 +✗\n.*– bad_gateway: Waived: A proxy retries/s);
+    await page.getByRole("row", { name: "error_in_200" }).getByRole("link").click();
+    await settles(() => focused(page)).toMatch(/error_in_200 at call 1.*returned as if all were well.*It should/);
+    expect(await page.locator(".linked .failing").innerText()).toContain("fault: error_in_200");
+  });
+
+  test("groups trials by path, with a column for each model, and opens any trial", async () => {
+    let guessed = false;
+    const provider = await fakeProvider((body) => {
+      if (body.model === "large" || guessed) return doubler(body);
+      guessed = true;
+      return says("Nine.");
+    });
+    const project = withScenarios(`{ name: "s", run: ask, checks: [check.answer("8")] }`);
+    const { stdout } = await project.agentlab(["run", ...provider.live, "--model", "large", "--repeat", "5"]);
+    const page = await openPage(project.path("reports/c.html"));
+    for (const text of [stdout, await page.locator("main").innerText()]) {
+      expect(text).toMatch(/4 of 5 trials passed.*4 of 5 \(4 passed\): double → answer.*1 of 5 \(1 failed\): answer/s);
+      expect(text).toContain("At turn 1, large called a tool where fake answered: double.");
+    }
+    await page.locator('.trials[data-column="live large"]').getByRole("link", { name: "trial 4" }).click();
+    await settles(() => page.locator(".extra[open]").innerText()).toMatch(/live large trial 4.*That is 8\./s);
+  });
+
+  test("keeps a 5 MB tool result whole, and holds it once", async () => {
+    const top = `const text = Array.from({ length: 500_000 }, (_, n) => String(n).padStart(9, "x")).join("\\n");
+      const big = defineTool({ name: "big", description: "Big.", input: z.object({}), run: () => text });`;
+    const mock = `[reply.call("big", {}), reply.call("big", {}), reply.text("Done.")]`;
+    const project = withScenarios(`{ name: "s", mock: ${mock}, run: (lab) => ask(lab, { tools: [big] }) }`, { top });
+    await project.agentlab(["run"]);
+    expect(project.read("reports/c.html").split("xxx499999")).toHaveLength(2);
+    const page = await openPage(project.path("reports/c.html"));
+    await page.keyboard.press("e");
+    const lengths = await page
+      .locator(".result-detail .text")
+      .evaluateAll((all) => all.map((each) => each.textContent.length));
+    expect(lengths).toEqual([4_999_999, 4_999_999]);
+  });
+
+  test("keeps markup as text, even without its Content-Security-Policy", async () => {
+    const markup = `</script><!-- sections --><img src=x onerror="window.ran=1">{{x}}`;
+    const top = `const M = ${JSON.stringify(markup)};`;
+    const project = withScenarios(
+      `{ name: M, claim: M, mock: [reply.call("ping", { [M]: M }, { reasoning: M }), reply.text(M)], checks: [check.that(M, () => false)],
+         run: (lab) => { lab.note(M, M); console.log(M); lab.startSpan(M, { kind: "graph", graph: { nodes: [M], edges: [] } }).end(); return ask(lab, { prompt: M }); } }`,
+      { top, fields: "about: M," },
+    );
+    await project.agentlab(["run"]);
+    for (const name of ["index", "c"]) {
+      const page = await openPage(project.path(`reports/${name}.html`), { bypassCSP: true });
+      await page.keyboard.press("e");
+      expect(await page.locator("main").innerText()).toContain(markup);
+      expect(await page.evaluate(() => [window.ran, document.images.length])).toEqual([undefined, 0]);
+    }
+  });
+
+  test("has an index that leads to each failure, and filters its chapters", async () => {
+    const page = await open("index");
+    await page.getByRole("searchbox").fill("never guesses");
+    await settles(() => shownNames(page)).toEqual(["shop"]);
+    await page.getByRole("link", { name: "shop › guesses" }).click();
+    await settles(() => focused(page)).toBe("guesses");
+  });
+
+  test.each(["index", "shop", "sweep"])("%s fits 400 px with everything open", async (name) => {
+    const page = await expanded(name, { viewport: { width: 400, height: 800 } });
+    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBeLessThanOrEqual(400);
+  });
+
+  test.each(["light", "dark"])("has no accessibility violation in %s", { timeout: 300_000 }, async (colorScheme) => {
+    for (const name of ["index", "sweep"]) {
+      const page = await open(name, { colorScheme, hash: "#s1t1" });
+      expect(await violationsOf(page)).toEqual([]);
+    }
+    const page = await expanded("shop", { colorScheme });
+    await line(page, "turn 1").hover();
+    expect(await violationsOf(page)).toEqual([]);
+  });
+});
