@@ -8,7 +8,7 @@ type InSpan = (body: () => void) => void;
 /** The message of the error given to a request whose HTTP stream ended with no answer. */
 export const STREAM_LOST = "The response stream ended early";
 
-/** The id of the request of ours that a frame answers, cancels or reports on. */
+/** The id of the request of ours that a frame answers or reports on. */
 function requestOf(frame: JSONRPCMessage): unknown {
   if (!("method" in frame)) return frame.id;
   if (frame.method === "notifications/progress") return frame.params?.progressToken;
@@ -30,7 +30,11 @@ export class TracedTransport implements Transport {
     this.#lab = lab;
     this.#inner = inner;
     inner.onclose = () => this.onclose?.();
-    inner.onerror = (error) => this.onerror?.(error);
+    inner.onerror = (error) => {
+      // The body of an HTTP error, and a frame that does not parse, arrive only this way.
+      lab.note("mcp error", { message: error.message });
+      this.onerror?.(error);
+    };
     inner.onmessage = (frame, extra) => {
       const inSpan = this.#spans.get(requestOf(frame) ?? this.#soleRequest());
       if (!("method" in frame)) this.#waiting.delete(frame.id);
