@@ -1,11 +1,13 @@
+import type { ZodType } from "zod";
 import type { Message } from "../protocol/conversation.ts";
 import type { Ending } from "../trace/span.ts";
 import type { ModelOptions, ModelReply, ToolCall } from "./call-model.ts";
 import type { Snapshot } from "./snapshots.ts";
+import { readOutput, withShape } from "./structured-output.ts";
 
 type Declared = NonNullable<ModelOptions["tools"]>[number];
 
-export interface LoopOptionsOf<Tool> extends Pick<ModelOptions, "stream" | "params"> {
+export interface LoopOptionsOf<Tool, Output = unknown> extends Pick<ModelOptions, "stream" | "params"> {
   /** Groups the loop's turns under one span with this name. */
   name?: string;
   /** Goes first, in place of any system message in `messages`. */
@@ -15,6 +17,8 @@ export interface LoopOptionsOf<Tool> extends Pick<ModelOptions, "stream" | "para
   /** The user's message, added after `messages`. */
   prompt?: string;
   tools?: Tool[];
+  /** Asks for a final answer in JSON of this shape. One that does not fit is sent back, which costs a turn. */
+  output?: ZodType<Output>;
   /** Defaults to 20. */
   maxTurns?: number;
   /** The number of the first turn. Defaults to one more than the assistant messages in `messages`. */
@@ -25,9 +29,11 @@ export interface LoopOptionsOf<Tool> extends Pick<ModelOptions, "stream" | "para
   afterTurn?(state: Snapshot): unknown;
 }
 
-export interface LoopResult {
+export interface LoopResult<Output = unknown> {
   /** The text of the last reply. */
   text: string;
+  /** The answer, parsed by the `output` schema. Absent if the loop was cut off. */
+  output?: Output;
   /** The whole conversation. Every call in it has its result. */
   messages: Message[];
   turns: number;
@@ -41,11 +47,12 @@ interface Parts<Tool> {
   callTool(call: ToolCall, tools: Tool[]): Promise<Message>;
 }
 
-function opening({ system, messages = [], prompt }: LoopOptionsOf<unknown>): Message[] {
+function opening({ system, messages = [], prompt, output }: LoopOptionsOf<unknown>): Message[] {
   const history = [...messages];
   if (system !== undefined)
     history.splice(0, history[0]?.role === "system" ? 1 : 0, { role: "system", content: system });
-  if (prompt !== undefined) history.push({ role: "user", content: prompt });
+  const content = output ? withShape(prompt, output) : prompt;
+  if (content !== undefined) history.push({ role: "user", content });
   return history;
 }
 
@@ -54,11 +61,11 @@ function endingOf({ finish, calls }: ModelReply): Ending | undefined {
   return calls.length === 0 ? "no_tool_calls" : undefined;
 }
 
-export async function runLoop<Tool extends Declared>(
+export async function runLoop<Tool extends Declared, Output>(
   lab: Parts<Tool>,
-  options: LoopOptionsOf<Tool>,
-): Promise<LoopResult> {
-  const { tools = [], maxTurns = 20, stream, params } = options;
+  options: LoopOptionsOf<Tool, Output>,
+): Promise<LoopResult<Output>> {
+  const { tools = [], maxTurns = 20, stream, params, output } = options;
   if (!Number.isInteger(maxTurns) || maxTurns < 1)
     throw new RangeError(`maxTurns is ${maxTurns}. Use a whole number from 1.`);
   const messages = opening(options);
@@ -77,7 +84,13 @@ export async function runLoop<Tool extends Declared>(
     const turn = firstTurn + turns - 1;
     const reply = await lab.turn(turn, takeTurn);
     await options.afterTurn?.({ turn, messages: [...messages] });
-    const ended = endingOf(reply) ?? (turns === maxTurns ? "max_turns" : undefined);
-    if (ended) return { text: reply.text, messages, turns, ended };
+    const ended = endingOf(reply);
+    const state = { text: reply.text, messages, turns };
+    if (output && ended === "no_tool_calls") {
+      const read = await readOutput(reply.text, output);
+      if ("output" in read) return { ...state, ended, output: read.output };
+      if (turns < maxTurns) messages.push({ role: "user", content: read.correction });
+    } else if (ended) return { ...state, ended };
+    if (turns === maxTurns) return { ...state, ended: "max_turns" };
   }
 }

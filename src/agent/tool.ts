@@ -26,7 +26,7 @@ export interface ToolSpec<Context, Input, Args> {
   run(args: Args, context: Context): unknown;
 }
 
-const isZod = (input: unknown): input is z.ZodType => isObject(input) && "_zod" in input;
+export const isZod = (input: unknown): input is z.ZodType => isObject(input) && "_zod" in input;
 
 /** Zod bounds every integer by the safe range, which only costs tokens. */
 function dropSafeBounds({ jsonSchema }: { jsonSchema: z.core.JSONSchema.BaseSchema }): void {
@@ -34,9 +34,15 @@ function dropSafeBounds({ jsonSchema }: { jsonSchema: z.core.JSONSchema.BaseSche
   if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
 }
 
+/** The JSON Schema of what a model must write to satisfy a zod schema. */
+export function jsonSchemaOf(schema: z.ZodType): JsonObject {
+  const { $schema: _dialect, ...keywords } = z.toJSONSchema(schema, { io: "input", override: dropSafeBounds });
+  return keywords;
+}
+
 function parametersOf(name: string, input: unknown): JsonObject {
   try {
-    const schema = isZod(input) ? z.toJSONSchema(input, { io: "input", override: dropSafeBounds }) : input;
+    const schema = isZod(input) ? jsonSchemaOf(input) : input;
     if (!isObject(schema) || schema.type !== "object")
       throw new Error("it must be a zod 4 object, such as z.object({})");
     const { $schema: _dialect, ...parameters } = schema;

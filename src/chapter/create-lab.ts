@@ -15,6 +15,7 @@ const LOOP_KEYS: (keyof LoopOptions)[] = [
   "prompt",
   "messages",
   "tools",
+  "output",
   "maxTurns",
   "firstTurn",
   "stream",
@@ -27,11 +28,15 @@ const clientFor = ({ fetch, signal, mode }: Session, baseUrl: string): ModelClie
   new ModelClient({ baseUrl, fetch, signal, waits: mode === "live" });
 
 /** Runs the loop, and records how it ended for the verdict and the page. */
-async function tracedLoop({ tracer }: Session, lab: Lab, options: LoopOptions): Promise<LoopResult> {
+async function tracedLoop<Output>(
+  { tracer }: Session,
+  lab: Lab,
+  options: LoopOptions<Output>,
+): Promise<LoopResult<Output>> {
   const stray = Object.keys(options).find((key) => !LOOP_KEYS.some((known) => known === key));
   if (stray) throw new Error(`lab.loop has no option "${stray}". Choose from: ${LOOP_KEYS.join(", ")}.`);
   const outermost = ![...tracer.lineage()].some(({ kind }) => kind === "tool" || kind === "turn");
-  const run = async (): Promise<LoopResult> => {
+  const run = async (): Promise<LoopResult<Output>> => {
     const result = await runLoop(lab, options);
     const { ended, turns, messages } = result;
     tracer.emit({ type: "loop", loop: { span: tracer.current, ended, turns, messages: messages.length, outermost } });

@@ -14,7 +14,7 @@ export interface ToolContext {
 }
 
 export type Tool<Args = unknown> = ToolOf<ToolContext, Args>;
-export type LoopOptions = LoopOptionsOf<Tool>;
+export type LoopOptions<Output = unknown> = LoopOptionsOf<Tool, Output>;
 
 export interface SpawnOptions {
   /** Added to this process's environment. */
@@ -67,7 +67,7 @@ export interface Lab {
   readonly model: { name: string; baseURL: string; apiKey: string };
 
   /** Calls the model and runs its tools until it asks for none. */
-  loop(options: LoopOptions): Promise<LoopResult>;
+  loop<Output = unknown>(options: LoopOptions<Output>): Promise<LoopResult<Output>>;
   /** Runs `body` in a turn's span. */
   turn<T>(number: number, body: () => T): Promise<Awaited<T>>;
   /** One model call, with retries. It throws a `ModelError` when they are used up. */

@@ -1,0 +1,27 @@
+import * as z from "zod";
+import { parseJson } from "../protocol/json.ts";
+import { describeIssues, isZod, jsonSchemaOf } from "./tool.ts";
+
+const FENCED = /```(?:json)?\s*([\s\S]*)```/i;
+
+/** The shape is asked for in words, because providers disagree on `response_format`, and on using it beside tools. */
+export function withShape(prompt: string | undefined, schema: z.ZodType): string {
+  if (!isZod(schema)) throw new Error("The output of lab.loop must be a zod 4 schema, such as z.object({}).");
+  const shape = JSON.stringify(jsonSchemaOf(schema));
+  const request = `When you have finished, reply with only a JSON value that fits this JSON Schema: ${shape}`;
+  return prompt === undefined ? request : `${prompt}\n\n${request}`;
+}
+
+/** The value in a final reply, or else the words that ask the model to put it right. */
+export async function readOutput<Output>(
+  text: string,
+  schema: z.ZodType<Output>,
+): Promise<{ output: Output } | { correction: string }> {
+  const json = [text, FENCED.exec(text)?.[1] ?? ""].map((each) => parseJson(each)).find((each) => each !== undefined);
+  if (json === undefined) return { correction: "That is not valid JSON. Reply with only the JSON value." };
+  const parsed = await z.safeParseAsync(schema, json);
+  if (parsed.success) return { output: parsed.data };
+  return {
+    correction: `That does not fit the schema: ${describeIssues(parsed.error)}. Reply with only the JSON value.`,
+  };
+}
