@@ -112,7 +112,7 @@ export default defineChapter({
       checks: [
         check.noted("resume_refused", { reason: /no tool message answers that call/ }),
         check
-          .noted("resume_check", { accepted: false, error: /tool|function/i })
+          .noted("resume_check", { accepted: false, error: /tool|call/i })
           .when(
             ({ mode, modelCalls }) => mode === "mock" || !modelCalls.at(-1)?.reply,
             "this provider accepts a call with no result",
