@@ -60,7 +60,7 @@ test("a conversation goes on from earlier messages, and its turns keep counting"
       return lab.loop({ system: "new", messages: first.messages, prompt: "b" });
     } }`);
   expect(JSON.parse((await p.run()).results[0].answer)).toEqual(["new", "a", "one", "b"]);
-  expect((await p.agentlab(["show", "c"])).stdout).toMatch(/turn 1 [^]*turn 2 /);
+  expect((await p.agentlab(["show", "c"])).stdout).toMatch(/turn 1 [\s\S]*turn 2 /);
 });
 
 test("a sub-agent, spans and notes nest where they happened", async () => {

@@ -18,7 +18,7 @@ describe("--repeat", () => {
       "5",
     ]);
     expect(exitCode).toBe(1);
-    expect(stdout).toMatch(/4 of 5[^]*double/);
+    expect(stdout).toMatch(/4 of 5[\s\S]*double/);
   });
 
   test.each([

@@ -124,7 +124,7 @@ describe("selection", () => {
   test("with no chapters/, the shipped ones run without their config", async () => {
     const { results, stderr, exitCode } = await project().run(["ch12"]);
     expect([exitCode, results.length]).toEqual([0, 2]);
-    expect(stderr).toMatch(/ship with agentlab[^]*no model is chosen/);
+    expect(stderr).toMatch(/ship with agentlab[\s\S]*no model is chosen/);
   });
 });
 

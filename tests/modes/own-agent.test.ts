@@ -34,7 +34,7 @@ describe("an agent with its own client", () => {
     expect(checks.map((check) => check.status)).toEqual(["passed", "failed"]);
     expect(checks[1].actual).toContain("not what ran");
     expect((await p.agentlab(["show", "c"])).stdout).toMatch(
-      /turn 1 .*inferred[^]*tool double .*returned: 8.*inferred[^]*turn 2 /,
+      /turn 1 .*inferred[\s\S]*tool double .*returned: 8.*inferred[\s\S]*turn 2 /,
     );
   });
 

@@ -102,7 +102,7 @@ describe("files", () => {
     const p = withScenarios(doubling()).write({ "reports/c.html": "mine", "junit.xml": "mine" });
     const { exitCode, stderr } = await p.run(["--junit", "junit.xml"]);
     expect([exitCode, p.read("reports/c.html"), p.read("junit.xml")]).toEqual([2, "mine", "mine"]);
-    expect(stderr).toMatch(/c\.html was not written by agentlab[^]*junit\.xml was not/);
+    expect(stderr).toMatch(/c\.html was not written by agentlab[\s\S]*junit\.xml was not/);
     expect((await p.agentlab(["show", "c"])).stdout).toContain("Eight: 8.");
   });
 
@@ -149,7 +149,7 @@ describe("stored formats", () => {
     expect((await p.agentlab(["report", "--out", "stored"])).exitCode).toBe(0);
     const { stdout } = await p.agentlab(["show", "sums", "--out", "stored"]);
     expect(stdout.match(/returned: 8/g)).toHaveLength(4);
-    expect(stdout).toMatch(/model mock[^]*model live.*20 in \/ 5 out[^]*first token/);
+    expect(stdout).toMatch(/model mock[\s\S]*model live.*20 in \/ 5 out[\s\S]*first token/);
     expect(p.read("stored/sums.html")).toMatch(/href="runs\/.*saved\.txt"/);
   });
 

@@ -1,0 +1,114 @@
+import { mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import type { Program } from "./measure.ts";
+
+export const ROOT: string = dirname(import.meta.dirname);
+export const CLI: string = join(ROOT, "bin/agentlab.js");
+
+/** The same job for each contender: two-turn scenarios with one tool and two checks. */
+export class Projects {
+  readonly #scratch: string;
+
+  constructor(scratch: string) {
+    this.#scratch = scratch;
+  }
+
+  agentlab(count: number): Program {
+    return this.#chapter(
+      "run: ({ item }) => '1.20 for ' + item",
+      `Array.from({ length: ${count} }, (_, n) => ({
+        name: "case " + n,
+        mock: [reply.call("price_of", { item: "item " + n }), reply.text("It is 1.20.")],
+        run: (lab) => lab.loop({ system: "Answer briefly.", prompt: "How much is item " + n + "?", tools: [priceOf] }),
+        checks: [check.calledTool("price_of"), check.answer(/1\\.20/)],
+      }))`,
+    );
+  }
+
+  /** One scenario of many turns, each with a tool result of its own. */
+  longScenario(turns: number, resultBytes: number): Program {
+    return this.#chapter(
+      `run: () => randomBytes(${resultBytes / 2}).toString("hex")`,
+      `[{
+        name: "long",
+        timeoutMs: 600_000,
+        mock: [...Array(${turns - 1}).fill(reply.call("price_of", { item: "milk" })), reply.text("Done.")],
+        run: (lab) => lab.loop({ prompt: "Go on.", tools: [priceOf], maxTurns: ${turns} }),
+      }]`,
+    );
+  }
+
+  /** The `openai` client on a scripted fetch, with no tracing and no report. */
+  floor(count: number): Program {
+    const main = `import assert from "node:assert";
+      import { converse } from "./agent.mjs";
+      for (let n = 0; n < ${count}; n++) {
+        const messages = await converse(n);
+        assert.equal(messages[2].tool_calls[0].function.name, "price_of");
+        assert.match(messages.at(-1).content, /1\\.20/);
+      }`;
+    return { cwd: this.#folder({ "agent.mjs": AGENT, "main.mjs": main }), args: ["main.mjs"] };
+  }
+
+  vitest(count: number): Program {
+    const suite = `import { expect, test } from "vitest";
+      import { converse } from "./agent.mjs";
+      for (let n: number = 0; n < ${count}; n++) {
+        test("case " + n, async ({ annotate }) => {
+          const messages = await converse(n);
+          await annotate("messages", { body: JSON.stringify(messages), bodyEncoding: "utf-8", contentType: "application/json" });
+          expect(messages[2].tool_calls[0].function.name).toBe("price_of");
+          expect(messages.at(-1).content).toMatch(/1\\.20/);
+        });
+      }`;
+    const cwd = this.#folder({ "agent.mjs": AGENT, "cases.test.ts": suite });
+    return {
+      cwd,
+      args: [join(ROOT, "node_modules/vitest/vitest.mjs"), "run", "--reporter=default", "--reporter=html"],
+    };
+  }
+
+  empty(): string {
+    return mkdtempSync(join(this.#scratch, "project-"));
+  }
+
+  #chapter(toolBody: string, scenarios: string): Program {
+    const source = `import { randomBytes } from "node:crypto";
+      import { check, defineChapter, defineTool, reply, type Tool, z } from "agentlab";
+      const priceOf: Tool = defineTool({ name: "price_of", description: "A price.", input: z.object({ item: z.string() }), ${toolBody} });
+      export default defineChapter({ title: "Cases", scenarios: ${scenarios} });`;
+    return { cwd: this.#folder({ "chapters/cases.ts": source }), args: [CLI, "run"] };
+  }
+
+  #folder(files: Record<string, string>): string {
+    const folder = this.empty();
+    symlinkSync(join(ROOT, "node_modules"), join(folder, "node_modules"));
+    for (const [name, text] of Object.entries({ "package.json": '{ "type": "module" }', ...files })) {
+      mkdirSync(dirname(join(folder, name)), { recursive: true });
+      writeFileSync(join(folder, name), text);
+    }
+    return folder;
+  }
+}
+
+const AGENT = `import OpenAI from "openai";
+const parameters = { type: "object", properties: { item: { type: "string" } }, required: ["item"] };
+const tools = [{ type: "function", function: { name: "price_of", description: "A price.", parameters } }];
+const script = [];
+const client = new OpenAI({
+  apiKey: "none",
+  fetch: async () => Response.json({ id: "r", choices: [{ index: 0, message: script.shift(), finish_reason: "stop" }] }),
+});
+export async function converse(n) {
+  const call = { id: "c", type: "function", function: { name: "price_of", arguments: JSON.stringify({ item: "item " + n }) } };
+  script.push({ role: "assistant", content: null, tool_calls: [call] }, { role: "assistant", content: "It is 1.20." });
+  const messages = [{ role: "system", content: "Answer briefly." }, { role: "user", content: "How much is item " + n + "?" }];
+  while (true) {
+    const { message } = (await client.chat.completions.create({ model: "mock", messages, tools })).choices[0];
+    messages.push(message);
+    if (!message.tool_calls) return messages;
+    for (const { id, function: f } of message.tool_calls) {
+      messages.push({ role: "tool", tool_call_id: id, content: "1.20 for " + JSON.parse(f.arguments).item });
+    }
+  }
+}`;
