@@ -5,7 +5,7 @@ import { project, ROOT } from "../support/project.ts";
 import { anyDialectProvider } from "./any-dialect.ts";
 
 const EXAMPLES = join(ROOT, "examples");
-const NAMES = readdirSync(EXAMPLES).filter((name) => name !== "README.md");
+const NAMES = readdirSync(EXAMPLES).filter((name) => !name.includes("."));
 
 function copyOf(name) {
   const dir = project();
