@@ -46,6 +46,12 @@ test.each([
     fails: "the first request already holds the text that the server sent",
   },
   {
+    broken: "a tool is called on the way",
+    scenario: "resource_lands_without_a_round_trip",
+    edit: ["index.ts", "const catalog", 'await shop.client.callTool({ name: "price_of" }); const catalog'],
+    fails: "no tool runs, here or on the server",
+  },
+  {
     broken: "the prompt comes with tools",
     scenario: "prompt_seeds_the_conversation",
     edit: ["index.ts", "{ system, messages })", "{ system, messages, tools: await shop.tools() })"],
@@ -74,6 +80,12 @@ test.each([
     scenario: "dispatch_table_order_is_not_a_promise",
     edit: ["server.mjs", "tools.push(tools.shift());", ""],
     fails: "the server sent the same tools twice, in different orders",
+  },
+  {
+    broken: "the fingerprint ignores order",
+    scenario: "dispatch_table_order_is_not_a_promise",
+    edit: ["index.ts", "JSON.stringify(tools.map", "JSON.stringify(byName(tools).map"],
+    fails: "the two listings would make different requests",
   },
   {
     broken: "the server dispatches by position",

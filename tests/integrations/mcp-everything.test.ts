@@ -110,6 +110,13 @@ describe("over HTTP", () => {
     expect(project.stored()).not.toContain("5d1c8e2a9b");
   });
 
+  test("a server that hangs halfway through the handshake is blamed", async () => {
+    const result = { protocolVersion: "2025-11-25", capabilities: {}, serverInfo: { name: "stuck", version: "1" } };
+    const { url } = await fakeProvider([{ json: { jsonrpc: "2.0", id: 0, result } }, { status: 202, end: "never" }]);
+    const { named } = await mcpProject(doing("s", connect({ url, timeoutMs: 1000 }))).run();
+    expect(named.s.message).toContain("did not answer initialize within 1 s");
+  });
+
   test("a server that speaks only the 2026 protocol works, here behind a stub", async () => {
     const body = `const { createMcpHandler } = await import("@modelcontextprotocol/server");
       const { build } = await import(${JSON.stringify(fixture("mcp-modern-server.mjs"))});

@@ -1,5 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Client, type RequestOptions, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import {
+  Client,
+  type RequestOptions,
+  SdkError,
+  SdkErrorCode,
+  StreamableHTTPClientTransport,
+} from "@modelcontextprotocol/client";
 import type { Lab, OpenSpan } from "../../index.ts";
 import { explain, MAX_PAGES, wantsNewerProtocol } from "./failures.ts";
 import { DEFAULT_TIMEOUT_MS, labelOf, type McpOptions } from "./options.ts";
@@ -32,7 +38,7 @@ export class Session {
       await this.#span.enter(() => this.request("initialize", (options) => this.#handshake(options)));
     } catch (error) {
       await this.#hangUp();
-      const printed = this.#transport instanceof StdioTransport ? this.#transport.lastLines : [];
+      const printed = this.#transport instanceof StdioTransport ? this.#transport.lastOutput : [];
       if (error instanceof Error && printed.length > 0 && !this.#lab.signal.aborted)
         error.message += ` It printed:\n${printed.join("\n")}`;
       this.#span.fail(error);
@@ -62,7 +68,12 @@ export class Session {
             requestInit: { headers: options.headers },
           })
         : new StdioTransport(this.#lab, this.#span, options);
-    await this.client.connect(new TracedTransport(this.#lab, this.#transport), requestOptions);
+    const connected = this.client.connect(new TracedTransport(this.#lab, this.#transport), requestOptions);
+    // The SDK's limit covers the request, but not the notification that follows it over HTTP.
+    const tooSlow = sleep(requestOptions.timeout, undefined, { ref: false }).then(() => {
+      throw new SdkError(SdkErrorCode.RequestTimeout, "The handshake timed out");
+    });
+    await Promise.race([connected, tooSlow]);
   }
 
   /** Makes a request within the time limit, and turns whatever goes wrong into a sentence about the server. */

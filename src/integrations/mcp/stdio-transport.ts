@@ -13,8 +13,7 @@ import { type ServerProcess, startServer } from "./server-process.ts";
 const MB = 1024 * 1024;
 const LONGEST_LINE = 64 * MB;
 const KEPT_OUTPUT = MB;
-const QUOTED_LINES = 20;
-const LONGEST_QUOTED_LINE = 500;
+const LONGEST_QUOTE = 4000;
 
 /** Gives whole lines only, so that no secret is split where the redactor would miss it. */
 function readLines(stream: Readable, onLines: (text: string) => void, onFlood: () => void): void {
@@ -47,8 +46,8 @@ export class StdioTransport implements Transport {
   onmessage: Transport["onmessage"];
   /** Once the server has gone, the words that complete "The server …". */
   fate: string | undefined;
-  /** The last lines that it printed outside the protocol. */
-  lastLines: string[] = [];
+  /** The last that it printed outside the protocol, in whole writes, since a cut could split a secret. */
+  readonly lastOutput: string[] = [];
   readonly #lab: Lab;
   readonly #span: OpenSpan;
   readonly #options: StdioOptions;
@@ -88,16 +87,19 @@ export class StdioTransport implements Transport {
   }
 
   #receive(text: string): void {
+    const stray: string[] = [];
     for (const line of text.split("\n")) {
       const frame = frameOf(line);
       if (frame) this.onmessage?.(frame);
-      else if (line.trim()) this.#keep("stdout", line);
+      else stray.push(line);
     }
+    this.#keep("stdout", stray.join("\n"));
   }
 
   #keep(stream: "stdout" | "stderr", text: string): void {
-    const lines = text.split("\n").filter((line) => line.trim() && line.length <= LONGEST_QUOTED_LINE);
-    this.lastLines = [...this.lastLines, ...lines].slice(-QUOTED_LINES);
+    if (!text.trim()) return;
+    this.lastOutput.push(text);
+    while (this.lastOutput.join("\n").length > LONGEST_QUOTE) this.lastOutput.shift();
     if (this.#printed > KEPT_OUTPUT) return;
     // A short line counts as 100 characters, so that a flood of them cannot use up the result's notes.
     this.#printed += Math.max(text.length, 100);
