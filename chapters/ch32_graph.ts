@@ -113,7 +113,7 @@ export default defineChapter({
     },
     {
       name: "a_fixed_edge_from_model_to_tool_is_ch02_as_a_graph",
-      claim: "A fixed edge goes on to the tool node without looking at the reply, and the model never sees the result.",
+      claim: "Fixed edges run the model node, then the tool node, and stop: the model never sees the result.",
       mock: [reply.call("check_order", { order_id: "A100" })],
       waive: { unknown_tool: NO_WAY_BACK, illegal_tool_name: NO_WAY_BACK },
       async run(lab) {
