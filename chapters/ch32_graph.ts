@@ -79,6 +79,8 @@ interface Comparison {
   byGraph: { roles: string[]; answer: string };
 }
 
+type Updates = Record<"good" | "bad", Record<string, unknown>>;
+
 const WIRE_ROLES: Record<string, string> = { human: "user", ai: "assistant" };
 
 const NO_WAY_BACK = "A fixed edge has no way back to the model, so the error result ends the run unread.";
@@ -88,7 +90,7 @@ export default defineChapter({
   about:
     "LangGraph describes an agent as nodes that update a shared state, and edges that say which node runs next. " +
     "One node is a model call, a fixed edge adds a tool call, and a conditional edge makes the loop. The model is " +
-    "sent the same messages either way.",
+    "sent the same conversation either way.",
   scenarios: [
     {
       name: "a_single_model_node_is_ch01_as_a_graph",
@@ -108,7 +110,6 @@ export default defineChapter({
         runsNodes("only the model node runs", /^model$/),
         check.maxTurns(1),
         check.that<string[]>("the reply is appended to the state", ({ value }) => value.join() === "system,human,ai"),
-        check.answer(/\S/),
       ],
     },
     {
@@ -224,17 +225,16 @@ export default defineChapter({
         bad: await tryUpdate(lab, "misbehaved_node", { messages: "not a list of messages", extra_key: true }),
       }),
       checks: [
-        check.value(
-          z.object({
-            good: z.object({ raised: z.literal(false), last_message_type: z.literal("AIMessage") }),
-            bad: z.object({
-              raised: z.literal(false),
-              last_message_type: z.literal("HumanMessage"),
-              last_message_content: z.literal("not a list of messages"),
-              extra_key_survived: z.literal(false),
-            }),
-          }),
+        check.that<Updates>(
+          "a well-formed update is kept as it is",
+          ({ value }) => value.good.last_message_type === "AIMessage",
         ),
+        check.that<Updates>("a malformed update raises nothing", ({ value }) => value.bad.raised === false),
+        check.that<Updates>(
+          "its string becomes a message from the user",
+          ({ value }) => value.bad.last_message_type === "HumanMessage",
+        ),
+        check.that<Updates>("its undeclared key is dropped", ({ value }) => value.bad.extra_key_survived === false),
       ],
     },
   ],

@@ -38,6 +38,6 @@ test("each scenario fails when its mechanism is broken", async () => {
     expect.arrayContaining(["the tool node follows the model node, and the run ends"]),
     expect.arrayContaining(["the run goes back to the model after the tools, and ends there"]),
     expect.arrayContaining(["both end with the same roles in the same order", "both give the same words"]),
-    ["the value fits its schema"],
+    ["a malformed update raises nothing", "its string becomes a message from the user"],
   ]);
 });
