@@ -2,7 +2,7 @@ import { continueHistory } from "../protocol/chat/history.ts";
 import type { Message, ToolDeclaration } from "../protocol/conversation.ts";
 import type { Call, Finish, Usage } from "../protocol/reply.ts";
 import type { Tracer } from "../trace/tracer.ts";
-import type { ModelClient } from "./model-client.ts";
+import { type Connection, complete, type Listening } from "./model-client.ts";
 
 /** A call to answer. Its id is never empty or repeated; its arguments are the model's own text. */
 export interface ToolCall extends Call {
@@ -10,7 +10,7 @@ export interface ToolCall extends Call {
   cutOff?: boolean;
 }
 
-export interface ModelOptions {
+export interface ModelOptions extends Listening {
   messages: Message[];
   tools?: { declaration: ToolDeclaration }[];
   stream?: boolean;
@@ -29,22 +29,17 @@ export interface ModelReply {
 }
 
 /** One model call, with all its attempts in one span. */
-export function callModel(
-  tracer: Tracer,
-  client: ModelClient,
-  model: string,
-  options: ModelOptions,
-): Promise<ModelReply> {
+export function callModel(tracer: Tracer, connection: Connection, options: ModelOptions): Promise<ModelReply> {
   const { messages, tools = [], stream, params } = options;
   const request = {
-    model,
+    model: connection.model,
     messages,
     ...(tools.length > 0 && { tools: tools.map((tool) => tool.declaration) }),
     ...(stream && { stream, stream_options: { include_usage: true } }),
     ...params,
   };
   return tracer.within({ kind: "model", name: "model", attempts: [] }, async () => {
-    const { reply, usage, body } = await client.complete(request);
+    const { reply, usage, body } = await complete(connection, request, options);
     const { message, calls } = continueHistory(body, messages);
     const { text, reasoning, finish } = reply;
     const cutOff = finish === "length" || finish === "content_filter";

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { APIError, OpenAI } from "openai";
 import { chat } from "../protocol/chat/index.ts";
+import { textIn } from "../protocol/chat/stream.ts";
 import { httpFailure } from "../protocol/error-body.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import type { Failure, Reply, Usage } from "../protocol/reply.ts";
-import { BodyCollector, readResponse } from "../protocol/response-body.ts";
+import { BodyCollector, type ResponseBody, readResponse } from "../protocol/response-body.ts";
 import { isRetryable, LONGEST_WAIT_MS, MAX_ATTEMPTS, waitMs } from "../protocol/retry.ts";
 import { LIMITS } from "../trace/limits.ts";
 import { messageOf } from "../trace/saved-error.ts";
@@ -34,79 +35,102 @@ class Client extends OpenAI {
   }
 }
 
+type Routed = RequestInit & { via?: typeof fetch };
+
+let client: Client | undefined;
+
+/** One client serves every result, because making one costs as much as a call. Each request names its result's tap. */
+function sharedClient(): Client {
+  client ??= new Client({
+    fetch: (url, { via = fetch, ...init }: Routed = {}) => via(url, init),
+    // The tap adds the real key, and the result's timeout is the deadline.
+    apiKey: "unused",
+    timeout: LIMITS.timeoutSeconds * 1000,
+    organization: null,
+    project: null,
+    maxRetries: 0,
+  });
+  return client;
+}
+
 interface Completion {
   reply: Reply;
   usage?: Usage;
   body?: unknown;
 }
 
-export interface ModelClientOptions {
+/** Where a result's calls go. */
+export interface Connection {
   baseUrl: string;
+  model: string;
   fetch: typeof fetch;
   signal: AbortSignal;
   /** False offline, where nothing gets better by waiting. */
   waits: boolean;
 }
 
+export interface Listening {
+  /** Gives the call up. */
+  signal?: AbortSignal;
+  /** Gets a stream's text piece by piece. Once it has had any, a failed attempt is not retried. */
+  onText?(piece: string): void;
+}
+
+async function readBody(response: Response, onText: Listening["onText"]): Promise<ResponseBody> {
+  const collector = new BodyCollector(onText && ((event) => textIn(event) && onText(textIn(event))));
+  if (onText) for await (const chunk of response.body ?? []) collector.add(chunk, 0);
+  else collector.add(await response.text(), 0);
+  return collector.finish();
+}
+
+async function attempt(
+  { baseUrl, fetch: via }: Connection,
+  body: JsonObject,
+  { signal, onText }: Listening,
+): Promise<Completion | { failure: Failure; headers?: Headers }> {
+  try {
+    const fetchOptions: object = { via };
+    const response = await sharedClient()
+      .post(baseUrl + chat.path, { body, signal, fetchOptions })
+      .asResponse();
+    const { reply, failure, ...rest } = readResponse(chat, response.status, await readBody(response, onText));
+    if (reply && !failure) return { reply, ...rest };
+    return { failure: failure ?? { message: "The reply has no message." }, headers: response.headers };
+  } catch (error) {
+    if (error instanceof APIError && error.status) {
+      return { failure: { message: error.message, status: error.status }, headers: error.headers };
+    }
+    // Fetch reports a connection that breaks in the body as a TypeError. Anything else came from `onText`.
+    if (!(error instanceof APIError || error instanceof TypeError)) throw error;
+    const cause = messageOf(error instanceof APIError ? (error.cause ?? error) : error);
+    const message = `The connection to the model failed: ${cause}. Check the base URL, and that its server is running.`;
+    return { failure: { message } };
+  }
+}
+
 /**
- * Chat Completions on the `openai` package. It reads replies and retries by itself, because the package returns an
- * error inside a 200 as a success, ends a cut stream in silence and sleeps for any `Retry-After`.
+ * Chat Completions on the `openai` package. Replies are read and retried here, because the package returns an error
+ * inside a 200 as a success, ends a cut stream in silence and sleeps for any `Retry-After`.
  */
-export class ModelClient {
-  readonly #options: ModelClientOptions;
-  readonly #client: Client;
-
-  constructor(options: ModelClientOptions) {
-    this.#options = options;
-    this.#client = new Client({
-      baseURL: options.baseUrl,
-      fetch: options.fetch,
-      // The tap adds the real key, and the result's timeout is the deadline.
-      apiKey: "unused",
-      timeout: LIMITS.timeoutSeconds * 1000,
-      organization: null,
-      project: null,
-      maxRetries: 0,
-    });
-  }
-
-  async complete(request: JsonObject): Promise<Completion> {
-    const { signal, waits } = this.#options;
-    for (let attempt = 1; ; attempt++) {
-      signal.throwIfAborted();
-      const outcome = await this.#attempt(request);
-      if ("reply" in outcome) return outcome;
-      const { failure, headers } = outcome;
-      signal.throwIfAborted();
-      if (!isRetryable(failure)) throw new ModelError(failure);
-      const pauseMs = waitMs(attempt, headers, Date.now());
-      if (pauseMs > LONGEST_WAIT_MS) {
-        const wait = `It asked for a wait of ${Math.round(pauseMs / 1000)} s; run again after that`;
-        throw new ModelError({ ...failure, message: `${failure.message} (${wait}.)` });
-      }
-      if (attempt === MAX_ATTEMPTS)
-        throw new ModelError({ ...failure, message: `${failure.message} (${attempt} attempts)` });
-      if (waits) await sleep(pauseMs, undefined, { signal });
-    }
-  }
-
-  async #attempt(body: JsonObject): Promise<Completion | { failure: Failure; headers?: Headers }> {
-    try {
-      const response = await this.#client.post(chat.path, { body }).asResponse();
-      const collector = new BodyCollector();
-      collector.add(await response.text(), 0);
-      const { reply, failure, ...rest } = readResponse(chat, response.status, collector.finish());
-      if (reply && !failure) return { reply, ...rest };
-      return { failure: failure ?? { message: "The reply has no message." }, headers: response.headers };
-    } catch (error) {
-      if (error instanceof APIError && error.status)
-        return { failure: { message: error.message, status: error.status }, headers: error.headers };
-      const cause = messageOf(error instanceof APIError ? (error.cause ?? error) : error);
-      return {
-        failure: {
-          message: `The connection to the model failed: ${cause}. Check the base URL, and that its server is running.`,
-        },
-      };
-    }
+export async function complete(connection: Connection, request: JsonObject, listening: Listening): Promise<Completion> {
+  const signals = [connection.signal, listening.signal].filter((signal) => signal !== undefined);
+  let heard = false;
+  const hear = (piece: string): void => {
+    heard = true;
+    listening.onText?.(piece);
+  };
+  for (let number = 1; ; number++) {
+    for (const signal of signals) signal.throwIfAborted();
+    const outcome = await attempt(connection, request, { signal: listening.signal, onText: listening.onText && hear });
+    if ("reply" in outcome) return outcome;
+    for (const signal of signals) signal.throwIfAborted();
+    const { failure, headers } = outcome;
+    const giveUp = (why: string): ModelError => new ModelError({ ...failure, message: `${failure.message} (${why})` });
+    if (heard || !isRetryable(failure)) throw new ModelError(failure);
+    const pauseMs = waitMs(number, headers, Date.now());
+    if (pauseMs > LONGEST_WAIT_MS)
+      throw giveUp(`It asked for a wait of ${Math.round(pauseMs / 1000)} s; run again after that.`);
+    if (number === MAX_ATTEMPTS) throw giveUp(`${number} attempts`);
+    if (connection.waits) await sleep(pauseMs, undefined, { signal: AbortSignal.any(signals) });
   }
 }

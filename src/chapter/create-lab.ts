@@ -1,7 +1,7 @@
 import { callModel } from "../agent/call-model.ts";
 import { callTool } from "../agent/call-tool.ts";
 import { type LoopResult, runLoop } from "../agent/loop.ts";
-import { ModelClient } from "../agent/model-client.ts";
+import type { Connection } from "../agent/model-client.ts";
 import { type AskJudge, finding, quoted, truth } from "../checks/check-type.ts";
 import { CHOSEN_MODEL_URL, JUDGE_URL } from "../protocol/providers.ts";
 import type { Lab, LoopOptions } from "./lab.ts";
@@ -24,8 +24,9 @@ const LOOP_KEYS: (keyof LoopOptions)[] = [
   "afterTurn",
 ];
 
-const clientFor = ({ fetch, signal, mode }: Session, baseUrl: string): ModelClient =>
-  new ModelClient({ baseUrl, fetch, signal, waits: mode === "live" });
+function connectionOf({ fetch, signal, mode }: Session, baseUrl: string, model: string): Connection {
+  return { baseUrl, model, fetch, signal, waits: mode === "live" };
+}
 
 /** Runs the loop, and records how it ended for the verdict and the page. */
 async function tracedLoop<Output>(
@@ -48,7 +49,6 @@ async function tracedLoop<Output>(
 
 export function createLab(session: Session): Lab {
   const { tracer, signal } = session;
-  let client: ModelClient | undefined;
   const lab: Lab = {
     mode: session.mode,
     signal,
@@ -59,10 +59,7 @@ export function createLab(session: Session): Lab {
     model: { name: session.model, baseURL: CHOSEN_MODEL_URL, apiKey: "unused" },
     loop: (options) => tracedLoop(session, lab, options),
     turn: (turn, body) => tracer.within({ kind: "turn", name: "turn", turn }, body),
-    callModel(options) {
-      client ??= clientFor(session, CHOSEN_MODEL_URL);
-      return callModel(tracer, client, session.model, options);
-    },
+    callModel: (options) => callModel(tracer, connectionOf(session, CHOSEN_MODEL_URL, session.model), options),
     async callTool(call, tools) {
       signal.throwIfAborted();
       return callTool(tracer, call, tools, { lab, signal, callId: call.id });
@@ -93,7 +90,7 @@ export function createLab(session: Session): Lab {
 export function createJudge(session: Session): AskJudge {
   return (label, system, prompt) =>
     session.tracer.within({ kind: "judge", name: label }, async () => {
-      const { text } = await callModel(session.tracer, clientFor(session, JUDGE_URL), "judge", {
+      const { text } = await callModel(session.tracer, connectionOf(session, JUDGE_URL, "judge"), {
         messages: [
           { role: "system", content: system },
           { role: "user", content: prompt },

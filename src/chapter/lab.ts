@@ -52,6 +52,8 @@ export interface OpenSpan {
   /** A tool's span takes its result. */
   end(result?: unknown): void;
   fail(error: unknown): void;
+  /** Ends a tool's span as a call that is known not to have run. */
+  refuse(reason: string): void;
 }
 
 /** All that belongs to one result. */

@@ -26,6 +26,9 @@ export function openSpan(tracer: Tracer, name: string, options: SpanOptions = {}
     end(result) {
       if (isOpen()) tracer.end(id, isTool ? { outcome: "returned", result: plainText(result) } : {});
     },
+    refuse(message) {
+      if (isOpen()) tracer.end(id, { error: { name: "Refused", message }, ...(isTool && { outcome: "refused" }) });
+    },
     fail(error) {
       if (isOpen()) tracer.end(id, { error: saveError(error), ...(isTool && { outcome: "threw" }) });
     },

@@ -70,7 +70,7 @@ function that<Value = unknown>(label: string, holds: (evidence: Evidence<Value>)
 
 /** At most this many model calls, those of sub-agents included. */
 function maxTurns(limit: number): Check {
-  return createCheck(`takes at most ${limit} turns`, ({ modelCalls }) =>
+  return createCheck(`takes at most ${limit} ${limit === 1 ? "turn" : "turns"}`, ({ modelCalls }) =>
     finding(modelCalls.length <= limit, `at most ${limit}`, `${modelCalls.length} turns`, modelCalls[limit]?.span),
   );
 }

@@ -18,25 +18,39 @@ export interface ResponseBody {
 
 /** Gathers a body as it arrives. It goes by the content, because providers mislabel both JSON and streams. */
 export class BodyCollector {
-  readonly #decoder = new TextDecoder();
   readonly #events: TimedEvent[] = [];
-  readonly #feed = createEventParser((event) => this.#events.push({ atMs: this.#atMs, ...event }));
+  readonly #onEvent: ((event: TimedEvent) => void) | undefined;
+  #decoder: TextDecoder | undefined;
+  /** Made once the body has begun with something other than JSON. */
+  #feed: ((text: string) => void) | undefined;
   #text = "";
   #atMs = 0;
 
+  constructor(onEvent?: (event: TimedEvent) => void) {
+    this.#onEvent = onEvent;
+  }
+
   add(chunk: Uint8Array | string, atMs: number): void {
-    const text = typeof chunk === "string" ? chunk : this.#decoder.decode(chunk, { stream: true });
+    if (typeof chunk !== "string") this.#decoder ??= new TextDecoder();
+    const text = typeof chunk === "string" ? chunk : (this.#decoder?.decode(chunk, { stream: true }) ?? "");
+    const starts = !this.#feed && /^\s*[^\s{[]/.test(text) && !/\S/.test(this.#text);
+    if (starts) this.#feed = createEventParser((event) => this.#take({ atMs: this.#atMs, ...event }));
     this.#atMs = atMs;
     if (this.#events.length === 0) this.#text += text;
-    this.#feed(text);
+    this.#feed?.(text);
   }
 
   finish(): ResponseBody {
     // A last event counts even when no blank line follows it.
-    this.#feed("\n\n");
+    this.#feed?.("\n\n");
     if (this.#events.length > 0) return { events: this.#events };
     const json = parseJson(this.#text.replace(/^(\s*:.*\r?\n)+/, ""));
     return json === undefined ? { text: this.#text } : { json };
+  }
+
+  #take(event: TimedEvent): void {
+    this.#events.push(event);
+    this.#onEvent?.(event);
   }
 }
 

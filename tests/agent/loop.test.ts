@@ -100,3 +100,17 @@ test("a misspelt loop option is an error, not a silent default", async () => {
   const { results } = await withScenarios(doing("s", "await ask(lab, { maxturns: 1 });")).run();
   expect(results[0].message).toMatch(/no option "maxturns".*maxTurns/);
 });
+
+test("callModel passes a stream's text on in pieces, does not repeat any, and can be given up", async () => {
+  const call = (options) =>
+    `(lab) => lab.callModel({ messages: [{ role: "user", content: "x" }], stream: true, ${options} })`;
+  const p = withScenarios([
+    `{ name: "heard", mock: [reply.error(500), reply.text("one two three")], run: ${call("onText: log")} }`,
+    `{ name: "cut", mock: [reply.text("four five six", { cut: true })], run: ${call("onText: log")} }`,
+    `{ name: "given_up", mock: [reply.text("late", { delayMs: 20_000 })], run: ${call("signal: AbortSignal.timeout(50)")} }`,
+  ]);
+  const { named } = await p.run();
+  expect(p.logged()).toEqual(["one two ", "three", "four fiv"]);
+  expect([named.heard.status, named.cut.message]).toEqual(["passed", "The stream ended with no finish reason."]);
+  expect(named.given_up.message).toContain("aborted due to timeout");
+});

@@ -1,3 +1,4 @@
+import { textOf } from "../conversation.ts";
 import { embeddedFailure } from "../error-body.ts";
 import { isObject, type JsonObject, objectOf, objectsOf, stringOf } from "../json.ts";
 import type { Failure } from "../reply.ts";
@@ -94,3 +95,6 @@ export function hasToken({ data }: StreamEvent): boolean {
   const { role: _role, ...fields } = objectOf(firstChoice(data)?.delta);
   return Object.values(fields).some((value) => (Array.isArray(value) ? value.length > 0 : value));
 }
+
+/** The piece of the answer's text that an event carries. */
+export const textIn = ({ data }: StreamEvent): string => textOf(objectOf(firstChoice(data)?.delta).content);
