@@ -201,6 +201,6 @@ export function summaryLine(node: SpanNode, outline: Outline): SummaryLine {
 }
 
 export const lineText = ({ head, measures, content, warning, error, remark }: SummaryLine): string =>
-  dotted([head, measures, content, warning, error, remark]);
+  dotted([head, measures, remark, warning, content, error]);
 
 export const noteText = ({ name, data }: Note): string => `${oneLine(name)} ${spacedJson(data ?? {})}`;

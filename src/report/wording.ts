@@ -38,7 +38,7 @@ export const cut = (text: string, limit = SUMMARY_LENGTH): string => shorten(one
 
 /** JSON on one line, with a space after each colon and comma. */
 export function spacedJson(value: unknown): string {
-  return (JSON.stringify(value, null, 1) ?? "null").replace(/(,?)\n */g, (_, comma) => (comma ? ", " : ""));
+  return (JSON.stringify(value, null, 1) ?? "null").replaceAll(",\n", ", \n").replace(/\n */g, "");
 }
 
 export const valueText = (value: unknown): string => (typeof value === "string" ? value : spacedJson(value));

@@ -96,7 +96,7 @@ function unpack(value: unknown, strings: string[]): unknown {
 
 export function decodeResult(line: string): Result {
   const { summary, strings, trace }: { summary: Summary; strings: string[]; trace: Trace } = JSON.parse(line);
-  unpack(trace, strings);
+  if (strings.length > 0) unpack(trace, strings);
   if (!Array.isArray(trace.spans)) throw new SyntaxError("The trace has no spans.");
   return { summary, trace };
 }

@@ -60,6 +60,6 @@ export function callsOf(row: HTMLElement): CallColumn[] {
   return (panel ? columnsOf(panel) : []).map(({ label, mode, pool, calls }, index) => {
     const call = ids[index] ? calls[Number(ids[index])] : undefined;
     const previous = call?.previous === undefined ? undefined : calls[call.previous]?.attempts.at(-1);
-    return { label, call: call && { mode, pool, attempts: unpack(call.attempts), previous } };
+    return { label: unpack(label), call: call && { mode, pool, attempts: unpack(call.attempts), previous } };
   });
 }

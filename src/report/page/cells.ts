@@ -44,7 +44,7 @@ export interface CellTools {
 
 /** Longer data is folded. */
 const INLINE_LENGTH = 240;
-const LINE_TONES = ["measures", "content", "warning", "error", "remark"] as const;
+const LINE_TONES = ["measures", "remark", "warning", "content", "error"] as const;
 
 /** Each part of the path is encoded, so that no file name reads as a scheme or another host. */
 export function fileLink(path: string): Link {

@@ -30,13 +30,7 @@ const LISTED_SCENARIOS = 4;
 const LIVE_HINT = "live did not run. Run it with: agentlab run --mode live --model PROVIDER:NAME";
 
 /** The outermost turns, and the messages that their conversations ended with. */
-function sizeOf({ root, trace, threads }: Outline): Size {
-  const turns = outerTurns(root).length;
-  const loops = trace.loops.filter((loop) => loop.outermost);
-  const sum = (counts: number[]): number => counts.reduce((total, count) => total + count, 0);
-  if (turns > 0 && sum(loops.map((loop) => loop.turns)) === turns) {
-    return { turns, messages: sum(loops.map((loop) => loop.messages)) };
-  }
+function sizeOf({ root, threads }: Outline): Size {
   const continued = new Set(threads.values());
   const lengths = ownModels(root)
     .filter((model) => !continued.has(model))
@@ -46,7 +40,7 @@ function sizeOf({ root, trace, threads }: Outline): Size {
       const results = siblings.filter(({ span }) => span.kind === "tool" && span.result !== undefined);
       return countRefs(context) + (reply ? 1 : 0) + results.length;
     });
-  return { turns, messages: sum(lengths) };
+  return { turns: outerTurns(root).length, messages: lengths.reduce((sum, length) => sum + length, 0) };
 }
 
 function noticesOf({ store, contents: { chapter } }: ChapterJob): string[] {

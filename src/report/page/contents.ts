@@ -138,5 +138,5 @@ export const failuresOf = (scenarios: ListedScenario[]): Failure[] =>
     .flatMap(({ href, name, verdicts }) =>
       verdicts
         .filter(({ status }) => isBad(status))
-        .map(({ status, mark, label, reason = "" }) => ({ status, mark, href, name, label, reason: cut(reason, 200) })),
+        .map(({ status, mark, label, reason = "" }) => ({ status, mark, href, name, label, reason: cut(reason, 300) })),
     );

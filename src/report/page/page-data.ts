@@ -38,6 +38,8 @@ export interface Block {
 }
 
 const SHARED_LENGTH = 48;
+const SMALL_ENTRY_LENGTH = 200;
+const SMALL_COLUMN_LENGTH = 2000;
 /** A text of this length stands in the HTML only once. */
 const REPEAT_LENGTH = 10_000;
 
@@ -54,7 +56,8 @@ function credentialsFor(dialect: DialectName | undefined, url: string): Record<s
 export class PageData {
   readonly #strings = new Map<string, number>();
   readonly #held = new Set<number>();
-  readonly #pool = new Map<string, number>();
+  readonly #pool: string[] = [];
+  readonly #poolIndexes = new Map<string, number>();
   readonly #credentials: SharedData["credentials"] = {};
 
   /** Text for the HTML, which the embedded data then refers to. */
@@ -73,28 +76,45 @@ export class PageData {
 
   /** The JSON of a `ColumnData` for each column. */
   columns(columns: { label: string; outline: Outline }[]): string {
-    return embeddable(JSON.stringify(columns.map(({ label, outline }) => this.#column(label, outline))));
+    return embeddable(`[${columns.map(({ label, outline }) => this.#column(label, outline))}]`);
   }
 
   /** The JSON of the `SharedData`. It is asked for last. */
   shared(): string {
     const strings = JSON.stringify([...this.#strings].map(([text, index]) => (this.#held.has(index) ? null : text)));
     const credentials = JSON.stringify(this.#credentials);
-    return embeddable(`{"strings":${strings},"pool":[${[...this.#pool.keys()]}],"credentials":${credentials}}`);
+    return embeddable(`{"strings":${strings},"pool":[${this.#pool}],"credentials":${credentials}}`);
   }
 
-  #column(label: string, { summary, trace, root, threads }: Outline): unknown {
-    const calls: Record<number, unknown> = {};
+  #column(label: string, { summary, trace, root, threads }: Outline): string {
+    const calls: ColumnData["calls"] = {};
     for (const node of descendants(root)) {
       if (!("attempts" in node.span)) continue;
       const attempts = node.span.attempts.map((attempt) => {
         this.#credentials[`${attempt.dialect} ${attempt.url}`] ??= credentialsFor(attempt.dialect, attempt.url);
-        return this.#pack({ ...attempt, reply: undefined, usage: undefined });
+        return { ...attempt, reply: undefined, usage: undefined };
       });
       calls[node.span.id] = { attempts, previous: threads.get(node)?.span.id };
     }
-    const pool = trace.pool.map((entry) => indexIn(this.#pool, JSON.stringify(this.#pack(entry))));
-    return { label, mode: summary.mode, pool, calls };
+    const column: ColumnData = {
+      label,
+      mode: summary.mode,
+      pool: trace.pool.map((entry) => this.#share(entry)),
+      calls,
+    };
+    return this.#packed(column, JSON.stringify(column), SMALL_COLUMN_LENGTH);
+  }
+
+  #share(entry: unknown): number {
+    const json = JSON.stringify(entry);
+    const index = indexIn(this.#poolIndexes, json);
+    this.#pool[index] ??= this.#packed(entry, json, SMALL_ENTRY_LENGTH);
+    return index;
+  }
+
+  /** JSON too short to hold a long string stays as it is, which saves walking through it. */
+  #packed(value: unknown, json: string, shortLength: number): string {
+    return json.length < shortLength && !json.includes("\\u0000") ? json : JSON.stringify(this.#pack(value));
   }
 
   #pack(value: unknown): unknown {
