@@ -14,7 +14,7 @@ const LOOK_BACK = 64;
 const contextOf = (model: Model): Refs => lastAttempt(model)?.context ?? [];
 
 /** How many entries two lists have in common at their start. */
-function sharedStart(a: Refs, b: Refs): number {
+export function sharedStart(a: Refs, b: Refs): number {
   let shared = 0;
   for (const [position, [first, count]] of a.entries()) {
     const other = b[position];

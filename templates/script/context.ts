@@ -1,8 +1,9 @@
 import type { Message, ToolDeclaration } from "../../src/protocol/conversation.ts";
 import { objectOf, objectsOf, parseJson, stringOf } from "../../src/protocol/json.ts";
 import { contentText } from "../../src/report/page/display-text.ts";
+import { sharedStart } from "../../src/report/threads.ts";
 import { oneLine, spacedJson } from "../../src/report/wording.ts";
-import { type Refs, resolveRefs } from "../../src/trace/pool.ts";
+import { countRefs, type Refs, resolveRefs } from "../../src/trace/pool.ts";
 import type { Exchange } from "../../src/trace/span.ts";
 import { type Content, element, table, tableRow, textBlock } from "./dom.ts";
 import type { Part } from "./part.ts";
@@ -15,6 +16,7 @@ interface Listed<Value> {
   change: "" | "new" | "edited" | "removed";
 }
 
+const LISTED_ROLES = 20;
 const ROLES = new Map([
   ["user", "human"],
   ["assistant", "ai"],
@@ -22,31 +24,51 @@ const ROLES = new Map([
 
 const roleOf = (message: Message): string => ROLES.get(message?.role) ?? oneLine(String(message?.role));
 
-/** The entries sent now, with the ones that have gone in the places that they had. Equal entries are one object. */
-function compared<Value>(
+/** A list that a call was sent, against the previous call's. A first call has nothing new. */
+interface Comparison<Value> {
+  /** The entries from the first change on, with the ones that have gone in the places that they had. */
+  changed: Listed<Value>[];
+  all(): Listed<Value>[];
+  /** The entries that this call is the first to be sent. */
+  fresh(): Value[];
+}
+
+/** Equal entries are one object. `alike` says whether an entry is an edit of the one whose place it has. */
+function compare<Value>(
   pool: unknown[],
   now: Refs,
   before: Refs | undefined,
   alike: (a: Value, b: Value) => boolean,
-): Listed<Value>[] {
+): Comparison<Value> {
+  const kept = sharedStart(before ?? now, now);
   const values = resolveRefs<Value>(pool, now);
-  const earlier = before ? resolveRefs<Value>(pool, before) : values;
-  const present = new Set(values);
-  const listed: Listed<Value>[] = [];
-  let next = 0;
+  const earlier = before && kept < countRefs(before) ? resolveRefs<Value>(pool, before) : [];
+  const added = values.slice(kept);
+  const changed: Listed<Value>[] = [];
+  let next = kept;
   const dropUpTo = (end: number): void => {
-    for (const value of earlier.slice(next, end)) listed.push({ value, position: next++, change: "removed" });
+    for (const value of earlier.slice(next, end)) changed.push({ value, position: next++, change: "removed" });
   };
-  for (const [position, value] of values.entries()) {
+  for (const [offset, value] of added.entries()) {
     const found = earlier.indexOf(value, next);
     const replaced = earlier[next];
-    const edited = found < 0 && replaced !== undefined && !present.has(replaced) && alike(replaced, value);
+    const edited = found < 0 && replaced !== undefined && !added.includes(replaced) && alike(replaced, value);
     if (found >= 0 || edited) dropUpTo(edited ? next + 1 : found);
     if (found >= 0) next++;
-    listed.push({ value, position, change: found >= 0 ? "" : edited ? "edited" : "new" });
+    changed.push({ value, position: kept + offset, change: found >= 0 ? "" : edited ? "edited" : "new" });
   }
   dropUpTo(earlier.length);
-  return listed;
+  return {
+    changed,
+    all: () => [
+      ...values.slice(0, kept).map((value, position): Listed<Value> => ({ value, position, change: "" })),
+      ...changed,
+    ],
+    fresh: () =>
+      before
+        ? changed.filter(({ change }) => change === "new" || change === "edited").map(({ value }) => value)
+        : values,
+  };
 }
 
 const changeTag = ({ change }: Listed<unknown>): Content[] =>
@@ -71,13 +93,12 @@ function messageContent(message: Message): Content[] {
 }
 
 function contextPart({ pool, previous }: Call, { context }: Exchange): Part {
-  const listed = compared<Message>(
+  const { changed, all, fresh } = compare<Message>(
     pool,
     context,
     previous?.context,
     (a, b) => a?.role === b?.role && a?.tool_call_id === b?.tool_call_id,
   );
-  const sent = listed.filter((entry) => entry.change !== "removed");
   const rowOf = (entry: Listed<Message>): HTMLElement =>
     tableRow(entry.change, [
       [`[${entry.position}]`],
@@ -86,18 +107,22 @@ function contextPart({ pool, previous }: Call, { context }: Exchange): Part {
     ]);
   return {
     name: "context",
-    head: `context sent — ${sent.length} message(s)`,
-    fields: changeFields(listed),
-    body: () => [table(["#", "role", "content"], listed.map(rowOf))],
-    data: () => sent.flatMap(({ value, change }) => (change || !previous ? [value?.content, value?.tool_calls] : [])),
+    head: `context sent — ${countRefs(context)} message(s)`,
+    fields: changeFields(changed),
+    body: () => [table(["#", "role", "content"], all().map(rowOf))],
+    data: () => fresh().map((message) => [message?.content, message?.tool_calls]),
   };
 }
 
 const nameOf = (tool: ToolDeclaration): string => oneLine(String(tool?.function?.name ?? tool?.type));
 
 function toolsPart({ pool, previous }: Call, { tools }: Exchange): Part[] {
-  const listed = compared<ToolDeclaration>(pool, tools, previous?.tools, (a, b) => nameOf(a) === nameOf(b));
-  const sent = listed.filter((entry) => entry.change !== "removed");
+  const { changed, all, fresh } = compare<ToolDeclaration>(
+    pool,
+    tools,
+    previous?.tools,
+    (a, b) => nameOf(a) === nameOf(b),
+  );
   const rowOf = (entry: Listed<ToolDeclaration>): HTMLElement => {
     const { description = "", parameters } = entry.value?.function ?? {};
     const schema = textBlock(spacedJson(parameters ?? {}));
@@ -108,25 +133,28 @@ function toolsPart({ pool, previous }: Call, { tools }: Exchange): Part[] {
     ]);
   };
   const body = (): Content[] => [
-    element("div", "declared", [table(["tool", "description", "schema"], listed.map(rowOf))]),
+    element("div", "declared", [table(["tool", "description", "schema"], all().map(rowOf))]),
   ];
-  const data = (): unknown => sent.flatMap(({ value, change }) => (change || !previous ? value : []));
-  const part = { name: "tools", head: `declared tools (${sent.length})`, fields: changeFields(listed), body, data };
-  return listed.length > 0 ? [part] : [];
+  const part = {
+    name: "tools",
+    head: `declared tools (${countRefs(tools)})`,
+    fields: changeFields(changed),
+    body,
+    data: fresh,
+  };
+  return tools.length + changed.length > 0 ? [part] : [];
 }
 
 /** Says so where the script gave its reply without a look at the request. */
 function ignoredParts({ pool }: Call, { consulted, context, tools }: Exchange): Part[] {
   if (consulted !== false) return [];
   const names = resolveRefs<ToolDeclaration>(pool, tools).map(nameOf);
-  const roles = resolveRefs<Message>(pool, context).map(roleOf);
+  const messages = countRefs(context);
+  const roles = messages > LISTED_ROLES ? undefined : resolveRefs<Message>(pool, context).map(roleOf);
   const note = (head: string, data: object): Part => ({ name: head, head, fields: [["data", spacedJson(data)]] });
   return [
     ...(names.length > 0 ? [note("tools declared to the mock model", { names, consulted })] : []),
-    note("context ignored by the mock model", {
-      messages: roles.length,
-      roles: roles.length > 12 ? [...new Set(roles)] : roles,
-    }),
+    note("context ignored by the mock model", { messages, roles }),
   ];
 }
 

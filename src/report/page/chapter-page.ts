@@ -127,6 +127,7 @@ export async function chapterPage(job: ChapterJob, index: number): Promise<Buffe
   const { name = "", scenarios = [] } = pages[index] ?? {};
   const data = new PageData();
   const { sections, sizes } = await sectionsOf(job, scenarios, data);
+  const tallies = talliesOf(scenarios, columns);
   const leads = index === 0 && pages.length > 1;
   const body = render.chapter({
     id: oneLine(id),
@@ -135,9 +136,8 @@ export async function chapterPage(job: ChapterJob, index: number): Promise<Buffe
     facts: dotted([oneLine(file), plural(all.length, "scenario")]),
     paging: pagingOf(job.contents, index),
     overall: leads && talliesOf(all, columns),
-    columns: talliesOf(scenarios, columns).flatMap((each) =>
-      sizes.has(each.label) ? { ...each, ...sizes.get(each.label) } : [],
-    ),
+    columns: tallies.flatMap((each) => (sizes.has(each.label) ? { ...each, ...sizes.get(each.label) } : [])),
+    swept: tallies.filter((each) => !sizes.has(each.label)),
     liveHint: !columns.some(({ mode }) => mode === "live") && oneLine(chapter.run.info.liveHint ?? LIVE_HINT),
     compares: columns.length > 1,
     notices: noticesOf(job),
