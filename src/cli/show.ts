@@ -27,9 +27,7 @@ function treeText(result: StoredResult, { info }: LatestChapter, repeated: boole
 }
 
 /** The blocks of text for one chapter, each made when it is asked for. */
-function blocksOf(chapter: LatestChapter, { mode, scenario }: ShowOptions): (() => string)[] {
-  const names = chapter.scenarios.map(({ name }) => name);
-  const matches = matchScenarios(scenario, names);
+function blocksOf(chapter: LatestChapter, matches: (name: string) => boolean, mode?: Mode[]): (() => string)[] {
   const columns = columnsOf(chapter);
   return chapter.scenarios.flatMap(({ name, results }) => {
     const chosen = matches(name) ? results.filter(({ summary }) => !mode || mode.includes(summary.mode)) : [];
@@ -56,9 +54,10 @@ export function show(chapter: string, options: ShowOptions, terminal: Terminal):
   const ids = store.chapters.map(({ info }) => info.id);
   if (ids.length === 0) throw new UsageError(`${options.out} holds no results. Run "agentlab run" first.`);
   const chosen = matchChapters(chapter, ids);
-  const blocks = store.chapters
-    .filter(({ info }) => chosen.includes(info.id))
-    .flatMap((each) => blocksOf(each, options));
+  const chapters = store.chapters.filter(({ info }) => chosen.includes(info.id));
+  const names = chapters.flatMap(({ scenarios }) => scenarios.map(({ name }) => name));
+  const matches = matchScenarios(options.scenario, names);
+  const blocks = chapters.flatMap((each) => blocksOf(each, matches, options.mode));
   if (blocks.length === 0) {
     const modes = options.mode ? ` under ${options.mode.join(" or ")}` : "";
     const command = `agentlab run ${chapter}${options.mode ? ` --mode ${options.mode.join(",")}` : ""}`;

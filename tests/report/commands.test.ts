@@ -89,12 +89,13 @@ describe("diff", () => {
 
   test("compares two folders, also when each ran another model", async () => {
     const { url } = await fakeProvider((body) => (body.model === "large" ? doubler(body) : says("Nine.")));
-    const made = withScenarios(steady);
+    const prices = { large: { input: 1000, output: 1000 }, small: { input: 100, output: 100 } };
+    const made = withScenarios(steady).write({ "agentlab.config.json": JSON.stringify({ prices }) });
     for (const model of ["large", "small"])
       await made.run(["--mode", "live", "--model", model, "--base-url", url, "--out", model]);
     const { stdout } = await made.agentlab(["diff", "large", "small"]);
     expect(stdout).toContain("model: large → small\n  path: At turn 1, small answered where large called double.");
-    expect(stdout).toContain("tokens: 40 in / 10 out → 20 in / 5 out");
+    expect(stdout).toContain("tokens: 40 in / 10 out → 20 in / 5 out · cost: $0.0500 → $0.0025");
   });
 
   test("refuses one folder, and a folder with no results", async () => {

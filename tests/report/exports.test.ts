@@ -56,7 +56,7 @@ describe("text", () => {
   });
 
   test("stands in for an image or a file with a label", () => {
-    const image = { type: "image_url", image_url: { url: `data:image/png;base64,${"A".repeat(15_000)}` } };
+    const image = { type: "image_url", image_url: { url: `data:image/png;base64,${"A".repeat(16_000)}` } };
     const file = { type: "file", file: { filename: "a.pdf" } };
     expect(contentText([{ type: "text", text: "See" }, image, file])).toBe(
       "See\n[image: image/png, 12 KB]\n[file: a.pdf]",
