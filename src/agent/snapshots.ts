@@ -1,4 +1,4 @@
-import { appendFileSync, existsSync, mkdirSync, readFileSync, truncateSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, readFileSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { unansweredCall } from "../protocol/chat/rules.ts";
 import type { Message } from "../protocol/conversation.ts";
@@ -57,7 +57,7 @@ function readLast(path: string): Snapshot | undefined {
 /** The snapshots of one run, in a folder that many runs may share. Any run id gives a safe file of its own. */
 export function snapshotLog(folder: string, runId: string): SnapshotLog {
   const path = join(folder, `${fileNameFor(runId)}.jsonl`);
-  let endsClean = false;
+  let sizeAfterSave = -1;
 
   function mend(): void {
     mkdirSync(folder, { recursive: true });
@@ -69,10 +69,10 @@ export function snapshotLog(folder: string, runId: string): SnapshotLog {
   return {
     path,
     save({ turn, messages }) {
-      if (!endsClean) mend();
-      endsClean = false;
+      // Another process may have written since, and died in the middle of a line.
+      if (statSync(path, { throwIfNoEntry: false })?.size !== sizeAfterSave) mend();
       appendFileSync(path, `${JSON.stringify({ format: SNAPSHOT_FORMAT, turn, messages })}\n`, { flush: true });
-      endsClean = true;
+      sizeAfterSave = statSync(path).size;
     },
     last: () => readLast(path),
     resume() {
