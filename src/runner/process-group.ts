@@ -1,8 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { fileURLToPath } from "node:url";
+import { HAS_GROUPS, ownGroup } from "../modes/child/own-group.ts";
 import type { Environment } from "../trace/secrets.ts";
-
-const HAS_GROUPS = process.platform !== "win32";
 
 export interface ProcessGroup {
   child: ChildProcess;
@@ -19,23 +18,5 @@ export function startWorkerGroup(cwd: string, env: Environment): ProcessGroup {
     detached: HAS_GROUPS,
     stdio: ["ignore", "pipe", "pipe", "pipe", "ipc"],
   });
-  // Windows ends a child, and its children, with its parent.
-  if (!HAS_GROUPS || !child.pid) return { child, kill: () => child.kill("SIGKILL") };
-  const group = -child.pid;
-  // A spinning child cannot notice that its parent was killed. This shell can: its input closes.
-  const reaper = spawn("/bin/sh", ["-c", 'read _; kill -s KILL -- "$0"', String(group)], {
-    detached: true,
-    stdio: ["pipe", "ignore", "ignore"],
-  });
-  return {
-    child,
-    kill() {
-      try {
-        process.kill(group, "SIGKILL");
-      } catch {
-        // Nothing is left in the group.
-      }
-      reaper.kill("SIGKILL");
-    },
-  };
+  return { child, kill: ownGroup(child) };
 }
