@@ -7,6 +7,17 @@ const notInChild = (what: string) => (): never => {
   throw new Error(`${what} is not available in a child process. Call it in the scenario.`);
 };
 
+/** One that throws does not stop the rest. */
+async function runAll(cleanups: (() => unknown)[]): Promise<void> {
+  const next = cleanups.shift();
+  if (!next) return;
+  try {
+    await next();
+  } finally {
+    await runAll(cleanups);
+  }
+}
+
 /** In a program that `lab.spawn` started: runs `body` with a `lab` whose spans, notes and checks join that result. */
 export async function joinLab<T>(body: (lab: Lab) => T): Promise<Awaited<T>> {
   const link = readLink();
@@ -38,6 +49,6 @@ export async function joinLab<T>(body: (lab: Lab) => T): Promise<Awaited<T>> {
   try {
     return await tracer.enter(0, () => body(lab));
   } finally {
-    for (const cleanup of cleanups) await cleanup();
+    await runAll(cleanups);
   }
 }

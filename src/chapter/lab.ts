@@ -23,7 +23,7 @@ export interface SpawnOptions {
   cwd?: string;
   /** Written to its standard input, which is then closed. */
   input?: string;
-  /** Kills it with SIGKILL. */
+  /** Kills it, and all that it has started, with SIGKILL. */
   signal?: AbortSignal;
 }
 

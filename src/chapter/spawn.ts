@@ -1,8 +1,10 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
+import { existsSync } from "node:fs";
 import { basename, isAbsolute } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { HAS_GROUPS, ownGroup } from "../modes/child/own-group.ts";
 import { shorten } from "../protocol/error-body.ts";
 import { BODY_LIMIT_TEXT, LIMITS } from "../trace/limits.ts";
 import { messageOf, saveError } from "../trace/saved-error.ts";
@@ -50,8 +52,13 @@ async function runChild(
   const env = { ...process.env, ...options.env };
   const bridge = await session.openBridge(id, env);
   try {
-    const child = spawn(command, args, { cwd: options.cwd, env: { ...env, ...bridge.variables } });
-    const kill = (): boolean => child.kill("SIGKILL");
+    const child = spawn(command, args, {
+      cwd: options.cwd,
+      env: { ...env, ...bridge.variables },
+      detached: HAS_GROUPS,
+    });
+    // The command may be only a launcher, such as a shell or npm, for the program that does the work.
+    const kill = ownGroup(child);
     for (const signal of [stop, session.signal, options.signal]) {
       if (signal?.aborted) kill();
       else signal?.addEventListener("abort", kill, { once: true });
@@ -63,9 +70,12 @@ async function runChild(
       tracer.fail(`The output of ${command} passed ${BODY_LIMIT_TEXT}. Have it print less.`),
     );
   } catch (error) {
-    throw new Error(
-      `Could not start ${command}: ${messageOf(error)}. Check that it is installed and on PATH, and that its folder exists.`,
-    );
+    // The system's error names the command even when it is the folder that is missing.
+    const problem =
+      options.cwd && !existsSync(options.cwd)
+        ? `the folder ${options.cwd} does not exist. Give cwd as a path from the project's folder.`
+        : `${messageOf(error)}. Check that it is installed and on PATH.`;
+    throw new Error(`Could not start ${command}: ${problem}`);
   } finally {
     bridge.close();
   }
