@@ -27,8 +27,8 @@ const salesOf = defineTool({
 });
 
 /** One more question in a conversation: the history goes in, and comes back longer. */
-async function ask(lab: Lab, history: Message[], prompt: string): Promise<Message[]> {
-  const { messages, ended } = await lab.loop({ system: BRIEF, messages: history, prompt, tools: [salesOf] });
+async function ask(lab: Lab, history: Message[], prompt: string, firstTurn?: number): Promise<Message[]> {
+  const { messages, ended } = await lab.loop({ system: BRIEF, messages: history, prompt, firstTurn, tools: [salesOf] });
   if (ended !== "no_tool_calls") throw new Error(`The answer was cut off: ${ended}.`);
   return messages;
 }
@@ -58,7 +58,8 @@ async function askAfterTrim(lab: Lab, trim: (history: Message[], count: number) 
   const kept = trim(history, 2);
   lab.note("trimmed", { messages_before: history.length, messages_kept: kept.length, starts_with: kept[0]?.role });
   try {
-    await ask(lab, kept, FOLLOW_UP);
+    // Turns are numbered from the replies in the history, and some of those have gone.
+    await ask(lab, kept, FOLLOW_UP, history.filter(({ role }) => role === "assistant").length + 1);
     lab.note("provider", { accepted: true });
   } catch (error) {
     if (!(error instanceof ModelError && error.status === 400)) throw error;
@@ -104,8 +105,8 @@ export default defineChapter({
   title: "Compressing the history",
   about:
     "Every call resends the whole history, so sooner or later some of it has to go. A cut must not part a call from " +
-    "its result. And providers charge less for a prefix that they have just seen, so a shorter request can cost " +
-    "more. The prefix is measured here; what a provider really cached shows in its own token counts under live.",
+    "its result. And many providers charge less for a prefix that they have just seen, so a shorter request can " +
+    "cost more. The prefix is measured here; what a provider really cached shows in its token counts under live.",
   scenarios: [
     {
       name: "cutting_by_count_orphans_a_result",

@@ -118,12 +118,6 @@ export default defineChapter({
             "this provider accepts a call with no result",
           ),
       ],
-      waive: Object.fromEntries(
-        ["invalid_arguments", "unknown_tool", "illegal_tool_name"].map((fault) => [
-          fault,
-          "It takes one turn only, which leaves the model none in which to correct a bad call.",
-        ]),
-      ),
     },
     {
       name: "a_crash_before_the_next_snapshot_loses_at_most_one_turn",
