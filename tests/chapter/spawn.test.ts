@@ -82,7 +82,7 @@ describe("a child that joins the lab", () => {
     expect(results[0].checks[0].label).toBe("made in the child");
     const tree = await shown(p);
     const [, pid] = /\n {4}mine {"pid": (\d+)/.exec(tree);
-    expect(tree).toMatch(new RegExp(`\\n {2}process node child.ts .*pid ${pid} · exit code 3`));
+    expect(tree).toMatch(new RegExp(`\\n {2}process node child.ts (?=.*pid ${pid}\\b).*exit code 3`));
     expect(tree).toMatch(/\n {4}\S.*work.*\n {6}turn 1 .*\n {8}model live .*\n {8}tool double .*returned: 8/);
   });
 

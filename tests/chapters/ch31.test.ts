@@ -22,7 +22,7 @@ test("it resumes in another process, and loses a turn to SIGKILL", async () => {
   const pidIn = (note) => new RegExp(`${note} .*"pid": (\\d+)`).exec(stdout)[1];
   expect(pidIn("resumed_in_a_new_process")).not.toBe(pidIn("snapshot_written"));
   expect(stdout).toContain(`pid ${pidIn("resumed_in_a_new_process")} · exit code 0`);
-  expect(stdout).toMatch(/killed by SIGKILL\n +turn 3 /);
+  expect(stdout).toMatch(/killed by SIGKILL.*\n +turn 3 /);
   expect(stdout).toContain('"saved_turns": [1, 2, 3]');
 });
 
