@@ -49,7 +49,7 @@ export class ModelCalls {
     const tracer = this.#tracer;
     const { pool } = tracer;
     const { dialect, body } = request;
-    const { id, attempt, ours } = this.#spanFor(request);
+    const { id, attempt, joins } = this.#spanFor(request);
     const reader = dialect && this.#readerFor(dialect);
     const chat = reader?.read(body);
     const context = pool.addList(chat?.messages ?? []);
@@ -74,11 +74,12 @@ export class ModelCalls {
       reader,
       signal,
       startMs: recorded.startMs,
+      ownClient: joins,
       onEnd: (fields) => {
         this.#open.delete(exchange);
         update(fields);
-        if (ours) tracer.end(id);
-        if (ours && fields.failure) this.#failed.set(request.text, id);
+        if (!joins) tracer.end(id);
+        if (!joins && fields.failure) this.#failed.set(request.text, id);
       },
     });
     this.#open.add(exchange);
@@ -108,7 +109,7 @@ export class ModelCalls {
   }
 
   /** An attempt joins the open model span, or that of the failed attempt that it repeats, or starts one. */
-  #spanFor({ dialect, text }: ModelRequest): { id: number; attempt: number; ours: boolean } {
+  #spanFor({ dialect, text }: ModelRequest): { id: number; attempt: number; joins: boolean } {
     const tracer = this.#tracer;
     const current = tracer.trace.spans[tracer.current];
     const joins = current?.kind === "model" && current.durationMs === undefined;
@@ -118,7 +119,7 @@ export class ModelCalls {
     const id = joins ? current.id : (retried ?? tracer.start({ kind, name: kind, attempts: [] }));
     if (dialect && !this.#numbers.has(id)) this.#numbers.set(id, this.#numbers.size + 1);
     const span = tracer.trace.spans[id];
-    return { id, attempt: span && "attempts" in span ? span.attempts.length : 0, ours: !joins };
+    return { id, attempt: span && "attempts" in span ? span.attempts.length : 0, joins };
   }
 
   #readerFor(dialect: Dialect): RequestReader {

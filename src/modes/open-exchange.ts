@@ -7,6 +7,7 @@ import type { Exchange } from "../trace/span.ts";
 import { roundMs, type Tracer } from "../trace/tracer.ts";
 import { recordedResponseHeaders } from "./headers.ts";
 import type { Answer, ModelRequest } from "./responder.ts";
+import { WholeResponse } from "./whole-response.ts";
 
 const NO_BODY_STATUSES = [204, 205, 304];
 
@@ -15,6 +16,8 @@ interface Options {
   request: ModelRequest;
   reader?: RequestReader;
   startMs: number;
+  /** The request came from `lab.callModel`. */
+  ownClient: boolean;
   /** The client's own signal. */
   signal?: AbortSignal | null;
   /** Gets the outcome, once, before the client sees the end of the body. */
@@ -62,6 +65,7 @@ export class OpenExchange {
       const text = typeof body === "string" ? body : "";
       this.#body.add(text, this.#elapsedMs());
       this.#end({});
+      if (this.#options.ownClient) return new WholeResponse(text, { status, statusText, headers });
       return new Response(NO_BODY_STATUSES.includes(status) ? null : text, { status, statusText, headers });
     }
     const stream = new ReadableStream<Uint8Array>({

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { appendFileSync, mkdirSync } from "node:fs";
+import { appendFileSync, closeSync, mkdirSync, openSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Result } from "../trace/result.ts";
 import {
@@ -32,6 +32,8 @@ export class RunWriter {
   readonly info: RunInfo;
   readonly #folder: string;
   readonly #written = new Map<string, { bytes: number; lines: number }>();
+  /** The file last appended to stays open, since results come in runs of one chapter. */
+  #open: { file: string; fd: number } | undefined;
   readonly #sources = new Map<string, string>();
 
   constructor(out: string, now: Date, info: Omit<RunInfo, "id" | "startedAt" | "pid">) {
@@ -59,6 +61,12 @@ export class RunWriter {
 
   end(end: RunEnd): void {
     this.#addRecord(runFile(this.#folder), { end });
+    this.#close();
+  }
+
+  #close(): void {
+    if (this.#open) closeSync(this.#open.fd);
+    this.#open = undefined;
   }
 
   #addRecord(file: string, record: object): void {
@@ -70,7 +78,9 @@ export class RunWriter {
     const data = Buffer.from(line);
     writing(file, () => {
       if (lines === 0) mkdirSync(dirname(file), { recursive: true });
-      appendFileSync(file, data);
+      if (this.#open?.file !== file) this.#close();
+      this.#open ??= { file, fd: openSync(file, "a") };
+      appendFileSync(this.#open.fd, data);
     });
     this.#written.set(file, { bytes: bytes + data.length, lines: lines + 1 });
     return { file, line: lines + 1, offset: bytes, length: data.length };

@@ -92,7 +92,7 @@ export class ChapterProcess {
     } catch (error) {
       return { verdict: verdictOfError(error, []), durationMs: 0 };
     }
-    send({ type: "begin", job: job.id, replayed: answering.replayed });
+    send({ type: "begin", job: job.id, replayed: answering.replayed }, true);
     const result = new RunningResult(job, scenario.allowHosts ?? [], answering, this.#around);
     const { tracer } = result;
     this.#results.running.add(result);

@@ -10,7 +10,7 @@ import { saveError } from "../../trace/saved-error.ts";
 import { type Environment, secretsInEnvironment } from "../../trace/secrets.ts";
 import { clockMs, Tracer } from "../../trace/tracer.ts";
 import type { Job } from "../messages.ts";
-import { send, sendSecrets } from "./channel.ts";
+import { send, sendEvent, sendSecrets } from "./channel.ts";
 import type { Answering, Surroundings } from "./responders.ts";
 
 /** Why a result was ended from outside its `run`. */
@@ -19,7 +19,7 @@ export interface Halt {
   error: unknown;
 }
 
-const ENDED = "The scenario has already ended, so this call was not made. Await it in `run`.";
+const ENDED = new Error("The scenario has already ended, so this call was not made. Await it in `run`.");
 
 /** The state of one result while it runs. */
 export class RunningResult implements Session {
@@ -51,7 +51,7 @@ export class RunningResult implements Session {
     this.tracer = new Tracer({
       name: job.scenario,
       originMs: clockMs(),
-      send: (event) => send({ type: "event", job: job.id, event }),
+      send: (event) => sendEvent(job.id, event),
       fail: (error) => this.halt({ cause: "harness", error }),
     });
     this.tap = new Tap({
@@ -74,7 +74,7 @@ export class RunningResult implements Session {
 
   /** Ends what is still in flight, and stops recording. */
   close(): void {
-    this.#stop.abort(new Error(ENDED));
+    this.#stop.abort(ENDED);
     for (const socket of this.sockets) socket.destroy();
     this.tracer.closed = true;
   }
