@@ -97,6 +97,8 @@ async function attempt(
     if (reply && !failure) return { reply, ...rest };
     return { failure: failure ?? { message: "The reply has no message." }, headers: response.headers };
   } catch (error) {
+    // The package aborts a body with a reason of its own, in place of the caller's.
+    signal?.throwIfAborted();
     if (error instanceof APIError && error.status) {
       return { failure: { message: error.message, status: error.status }, headers: error.headers };
     }
