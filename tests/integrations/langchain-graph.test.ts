@@ -124,6 +124,26 @@ test("a tool's own work is inside its one span, and a call that fails never coun
   expect(tree.slice(3)).toEqual(["  node tools", ...tools]);
 });
 
+test.each([true, false])(
+  "an unknown tool or bad arguments are refused, and a tool that ran never is (handleToolErrors: %s)",
+  async (handleToolErrors) => {
+    const { result } = await traced(
+      `const strict = numeric("strict", () => "ran");
+     const plain = tool(() => "ran", { name: "plain", description: "p", schema: { type: "object", required: ["n"] } });
+     const tools = [strict, plain, numeric("outer", () => strict.invoke({})), numeric("broken", () => { throw new Error("Down."); })];
+     const graph = build({ tools: new ToolNode(tools, { handleToolErrors: ${handleToolErrors} }) }).addEdge(START, "tools");
+     for (const [name, args] of [["missing", {}], ["strict", { n: "one" }], ["plain", {}], ["outer", { n: 1 }], ["broken", { n: 1 }]]) {
+       const messages = [{ role: "assistant", content: "", tool_calls: [{ id: name, name, args }] }];
+       await traceGraph(lab, graph.compile()).invoke({ messages }).catch(() => {});
+     }`,
+      `mock: [], checks: [
+       check.that("outcomes", ({ toolCalls }) => toolCalls.map(({ outcome }) => outcome).join() === "refused,refused,refused,threw,threw"),
+       ...["missing", "strict", "plain", "outer", "broken"].map((name) => check.neverCalled(name))]`,
+    );
+    expect(result.checks.map(({ status }) => status)).toEqual([...Array(4).fill("passed"), "failed", "failed"]);
+  },
+);
+
 test("every way to run the copy is traced, and the original is not", async () => {
   const { result, tree } = await traced(`
     const original = build({ a: idle }).addEdge(START, "a").compile({ name: "g" });

@@ -3,7 +3,9 @@ import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import type { Serialized } from "@langchain/core/load/serializable";
 import { type ToolCall, ToolMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
-import type { StructuredToolInterface } from "@langchain/core/tools";
+import { type StructuredToolInterface, ToolInputParsingException } from "@langchain/core/tools";
+import { Validator } from "@langchain/core/utils/json_schema";
+import { interopSafeParseAsync, isInteropZodSchema } from "@langchain/core/utils/types";
 import type { Lab, OpenSpan } from "../../index.ts";
 import { copyWith } from "./copy-with.ts";
 
@@ -15,6 +17,7 @@ interface Call {
 
 /** The parts of LangGraph's ToolNode that run calls. */
 interface ToolRunner {
+  tools: StructuredToolInterface[];
   run(input: unknown, config: RunnableConfig): Promise<unknown>;
   runTool(call: ToolCall, config: RunnableConfig, state: unknown): Promise<unknown>;
 }
@@ -40,7 +43,7 @@ function argumentsIn(input: string): unknown {
 class ToolTracer extends BaseCallbackHandler {
   name = "agentlab_tools";
   readonly #lab: Lab;
-  readonly #wrapped = new Set<string>();
+  readonly #wrapped = new Map<string, OpenSpan>();
   readonly #observed = new Map<string, OpenSpan>();
 
   constructor(lab: Lab) {
@@ -49,17 +52,19 @@ class ToolTracer extends BaseCallbackHandler {
     this.#lab = lab;
   }
 
+  /** `run` gets the call's span, which a wrapper further out may have started. */
   async wrap<T>(
     call: Call,
     config: RunnableConfig | undefined,
-    run: (config: RunnableConfig) => Promise<T>,
+    run: (config: RunnableConfig, span: OpenSpan) => Promise<T>,
   ): Promise<T> {
     const runId = config?.runId ?? randomUUID();
-    if (this.#wrapped.has(runId)) return run({ ...config });
+    const started = this.#wrapped.get(runId);
+    if (started) return run({ ...config }, started);
     const span = this.#start(call);
-    this.#wrapped.add(runId);
+    this.#wrapped.set(runId, span);
     try {
-      const output = await span.enter(() => run({ ...config, runId }));
+      const output = await span.enter(() => run({ ...config, runId }, span));
       finish(span, output);
       return output;
     } catch (error) {
@@ -107,13 +112,18 @@ export function toolTracer(lab: Lab): ToolTracer {
   return tracer;
 }
 
-export const isToolNode = (node: object): node is ToolRunner => "runTool" in node && "run" in node;
+export const isToolNode = (node: object): node is ToolRunner => "tools" in node && "runTool" in node && "run" in node;
 
 export function traceToolNode<Node extends ToolRunner>(lab: Lab, node: Node): Node {
   const traced: Node = copyWith(node, {
+    // The node turns an error into a message, so only a wrapper on the tool sees what kind it was.
+    tools: traceTools(lab, node.tools),
     func: (input: unknown, config: RunnableConfig) => traced.run(input, config),
     runTool: (call: ToolCall, config: RunnableConfig, state: unknown) =>
-      toolTracer(lab).wrap(call, config, (own) => node.runTool(call, own, state)),
+      toolTracer(lab).wrap(call, config, (own, span) => {
+        if (!node.tools.some(({ name }) => name === call.name)) span.refuse(`Tool "${call.name}" not found.`);
+        return node.runTool.call(traced, call, own, state);
+      }),
   });
   return traced;
 }
@@ -121,13 +131,30 @@ export function traceToolNode<Node extends ToolRunner>(lab: Lab, node: Node): No
 const isToolCall = (input: unknown): input is ToolCall =>
   typeof input === "object" && input !== null && "type" in input && input.type === "tool_call";
 
+/** A tool that ran can throw LangChain's schema error too, from a tool that it invoked, so the error is no proof. */
+async function failsSchema({ schema }: StructuredToolInterface, args: unknown): Promise<boolean> {
+  // A tool may wrap a bare string before it checks it.
+  if (typeof args !== "object") return false;
+  if (isInteropZodSchema(schema)) return !(await interopSafeParseAsync(schema, args)).success;
+  // LangChain hands the same schema to the same validator, whose type for it is narrower.
+  return !new Validator(schema as object).validate(args).valid;
+}
+
 /** Copies of LangChain tools whose every `invoke` is a tool span. A traced graph's ToolNode does not need them. */
 export function traceTools<Tools extends StructuredToolInterface[]>(lab: Lab, tools: readonly [...Tools]): Tools {
   const traced = tools.map((tool) =>
     copyWith(tool, {
       invoke(input: unknown, config?: RunnableConfig): Promise<unknown> {
         const { args, id } = isToolCall(input) ? input : { args: input, id: undefined };
-        return toolTracer(lab).wrap({ name: tool.name, args, id }, config, (own) => tool.invoke(input, own));
+        return toolTracer(lab).wrap({ name: tool.name, args, id }, config, async (own, span) => {
+          try {
+            return await tool.invoke(input, own);
+          } catch (error) {
+            if (error instanceof ToolInputParsingException && (await failsSchema(tool, args)))
+              span.refuse(error.message);
+            throw error;
+          }
+        });
       },
     }),
   );
