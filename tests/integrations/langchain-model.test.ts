@@ -58,6 +58,18 @@ test.each([
   expect(project.logged()).toEqual(["8"]);
 });
 
+test("a stream of events keeps the calls that come with text, and the text", async () => {
+  const calls = [4, 5].map((n, index) => ({ ...toolCall("double", { n }), id: `c${n}`, index }));
+  const provider = await fakeProvider([
+    streams([chunk({ content: "On it." }), chunk({ tool_calls: calls }, "tool_calls"), "[DONE]"]),
+    streams([chunk({ content: "8 and 10" }, "stop"), "[DONE]"]),
+  ]);
+  const project = running('await drain(agent(lab).streamEvents(input, { version: "v3" }))');
+  expect((await project.run(provider.live)).named.s.answer).toBe("8 and 10");
+  expect(project.logged().sort()).toEqual(["10", "8"]);
+  expect(JSON.stringify(assistantIn(provider.requests[1]).content)).toContain("On it.");
+});
+
 test("a provider that sent no extra fields gets none, and its repeated ids lose no message or call", async () => {
   const provider = await fakeProvider([
     asks(toolCall("double", { n: 4 })),
@@ -85,19 +97,18 @@ test("structured output and options reach Chat Completions, even for a model tha
 });
 
 test("a call is tried three times, with no wait offline, and a refusal or a harness fault only once", async () => {
-  const scenario = (name, mock, attempts, options = "{}") => `{ name: "${name}", mock: [${mock}], timeoutMs: 20000,
-    run: (lab) => chatModel(lab, ${options}).bindTools([twice]).invoke("Hi").catch((error) => error.message),
+  const scenario = (name, mock, attempts) => `{ name: "${name}", mock: [${mock}], timeoutMs: 20000,
+    run: (lab) => chatModel(lab).bindTools([twice]).invoke("Hi").catch((error) => error.message),
     checks: [check.that("attempts", ({ modelCalls }) => modelCalls.length === 1 && modelCalls[0].attempts === ${attempts})] }`;
   const busy = 'reply.error(429, { message: "Busy.", headers: { "retry-after": "50" } })';
   const project = using(
     scenario("recovers", [busy, busy, 'reply.text("Hello")'], 3),
     scenario("gives up", [busy, busy, busy], 3),
-    scenario("no retries", busy, 1, "{ maxRetries: 0 }"),
     scenario("refused", "reply.error(401)", 1),
     scenario("off script", "", 1),
   );
   const { statuses, named } = await project.run();
-  expect(Object.values(statuses)).toEqual(["passed", "passed", "passed", "passed", "errored"]);
+  expect(Object.values(statuses)).toEqual(["passed", "passed", "passed", "errored"]);
   expect(named.recovers.answer).toBe("Hello");
   expect(named["gives up"].answer).toContain("Busy.");
   const { stdout } = await project.agentlab(["show", "c"]);
@@ -123,6 +134,24 @@ test("streamed text arrives in pieces, with the provider's usage", async () => {
     for await (const piece of await chatModel(lab).stream("Hi")) seen.push(piece.text || piece.usage_metadata?.total_tokens);
     return seen.filter(Boolean).join();`).run(provider.live);
   expect(named.s.answer).toBe("a,b,9");
+});
+
+test("a plain reply has its usage and finish reason, and a whole body in place of a stream loses no text", async () => {
+  const choices = [{ message: { role: "assistant", content: "ab" }, finish_reason: "stop" }];
+  const usage = { prompt_tokens: 7, completion_tokens: 2, prompt_tokens_details: { cached_tokens: 3 } };
+  const provider = await fakeProvider(() => ({ json: { choices, usage } }));
+  const { named } =
+    await running(`const replies = [await chatModel(lab).invoke("Hi"), await chatModel(lab, { streaming: true }).invoke("Hi")];
+    return JSON.stringify(replies.map((m) => [m.text, m.response_metadata.finish_reason, m.usage_metadata]));`).run(
+      provider.live,
+    );
+  const counts = { input_tokens: 7, output_tokens: 2, total_tokens: 9, input_token_details: { cache_read: 3 } };
+  expect(JSON.parse(named.s.answer)).toMatchObject(Array(2).fill(["ab", "stop", counts]));
+});
+
+test("an option that cannot be honoured is refused by name", async () => {
+  const { named } = await using('{ name: "s", mock: [], run: (lab) => chatModel(lab, { maxRetries: 0 }) }').run();
+  expect(named.s).toMatchObject({ status: "errored", message: expect.stringContaining('no "maxRetries" option') });
 });
 
 test("a reply that cannot be acted on throws and runs no tool, but a cut-off answer is returned", async () => {

@@ -1,40 +1,47 @@
+import { PassThrough } from "node:stream";
 import type { CallbackManagerForLLMRun } from "@langchain/core/callbacks/manager";
+import { convertChunksToEvents } from "@langchain/core/language_models/compat";
 import type { ChatModelStreamEvent } from "@langchain/core/language_models/event";
 import { AIMessage, AIMessageChunk, type BaseMessage, type MessageContent } from "@langchain/core/messages";
 import { ChatGenerationChunk, type ChatResult } from "@langchain/core/outputs";
-import {
-  type BaseChatOpenAIFields,
-  ChatOpenAICompletions,
-  type OpenAIClient,
-  wrapOpenAIClientError,
-} from "@langchain/openai";
-import type { Lab } from "../../index.ts";
-import { copyWith } from "./copy-with.ts";
-import { keptFields, toWire } from "./history.ts";
-import { mendReply, mendStream, type WireMessage } from "./replies.ts";
-import { withRetries } from "./retry.ts";
+import { type BaseChatOpenAIFields, ChatOpenAICompletions } from "@langchain/openai";
+import type { Lab, ModelOptions, ModelReply } from "../../index.ts";
+import { fromReply, toWire } from "./messages.ts";
 
-/** ChatOpenAI's options, less those that the run decides. */
-export type ChatModelOptions = Omit<
-  BaseChatOpenAIFields,
-  "model" | "modelName" | "apiKey" | "openAIApiKey" | "configuration" | "maxConcurrency" | "onFailedAttempt"
->;
+/** The run decides the model and its retries, and `lab.callModel` reads one choice's text and calls. */
+const UNSUPPORTED = [
+  "model",
+  "modelName",
+  "apiKey",
+  "openAIApiKey",
+  "configuration",
+  "maxRetries",
+  "maxConcurrency",
+  "onFailedAttempt",
+  "timeout",
+  "n",
+  "logprobs",
+  "topLogprobs",
+  "audio",
+  "modalities",
+  "__includeRawResponse",
+] as const;
+
+/** ChatOpenAI's options, less those for the connection, retries, and replies other than text and tool calls. */
+export type ChatModelOptions = Omit<BaseChatOpenAIFields, (typeof UNSUPPORTED)[number]>;
 
 type CallOptions = ChatOpenAICompletions["ParsedCallOptions"];
 
-/** ChatOpenAICompletions is the half of ChatOpenAI that never switches to the Responses API. */
-class BoundChatModel extends ChatOpenAICompletions {
+/** The base class turns options, tools and schemas into request parameters. Its client is never used. */
+class LabChatModel extends ChatOpenAICompletions {
   readonly #lab: Lab;
-  readonly #retries: number;
 
   constructor(lab: Lab, options: ChatModelOptions) {
-    const { name, baseURL, apiKey } = lab.model;
-    super({ ...options, model: name, apiKey, configuration: { baseURL, fetch: lab.fetch, organization: null } });
+    super({ ...options, model: lab.model.name, apiKey: lab.model.apiKey });
     this.#lab = lab;
-    this.#retries = options.maxRetries ?? 2;
   }
 
-  /** An estimate. LangChain would download a tokenizer after every streamed reply, which is blocked offline. */
+  /** An estimate. LangChain would download a tokenizer, which is blocked offline. */
   override async getNumTokens(content: MessageContent): Promise<number> {
     return Math.ceil(new AIMessage({ content }).text.length / 4);
   }
@@ -44,11 +51,14 @@ class BoundChatModel extends ChatOpenAICompletions {
     options: CallOptions,
     runManager?: CallbackManagerForLLMRun,
   ): Promise<ChatResult> {
-    const { model, replies } = this.#forOneCall(messages);
-    const result = await super._generate.call(model, messages, options, runManager);
-    for (const [at, { message }] of result.generations.entries())
-      Object.assign(message.response_metadata, replies[at] && keptFields(replies[at]));
-    return result;
+    if (!this.streaming) {
+      const reply = await this.#call(messages, options, { signal: options.signal });
+      return resultOf(new AIMessage({ ...fromReply(reply, this.model), content: reply.text }));
+    }
+    let whole = new AIMessageChunk("");
+    for await (const { message } of this._streamResponseChunks(messages, options, runManager))
+      if (AIMessageChunk.isInstance(message)) whole = whole.concat(message);
+    return resultOf(whole);
   }
 
   override async *_streamResponseChunks(
@@ -56,58 +66,83 @@ class BoundChatModel extends ChatOpenAICompletions {
     options: CallOptions,
     runManager?: CallbackManagerForLLMRun,
   ): AsyncGenerator<ChatGenerationChunk> {
-    const { model, replies } = this.#forOneCall(messages);
-    yield* super._streamResponseChunks.call(model, messages, options, runManager);
-    const message = new AIMessageChunk({ content: "", response_metadata: keptFields(replies[0] ?? {}) });
-    yield new ChatGenerationChunk({ text: "", message });
+    for await (const message of this.#stream(messages, options)) {
+      const chunk = new ChatGenerationChunk({ text: message.text, message });
+      yield chunk;
+      await runManager?.handleLLMNewToken(chunk.text, undefined, undefined, undefined, undefined, { chunk });
+    }
   }
 
+  /** LangChain's conversion drops `response_metadata`, which holds the provider's fields. */
   override async *_streamChatModelEvents(
     messages: BaseMessage[],
     options: CallOptions,
   ): AsyncGenerator<ChatModelStreamEvent> {
-    const { model, replies } = this.#forOneCall(messages);
-    for await (const event of super._streamChatModelEvents.call(model, messages, options)) {
-      if (event.event !== "message-finish") yield event;
-      else yield { ...event, responseMetadata: { ...event.responseMetadata, ...keptFields(replies[0] ?? {}) } };
+    let responseMetadata = {};
+    async function* noting(chunks: AsyncIterable<ChatGenerationChunk>): AsyncGenerator<ChatGenerationChunk> {
+      for await (const chunk of chunks) {
+        responseMetadata = chunk.message.response_metadata;
+        yield chunk;
+      }
     }
+    for await (const event of convertChunksToEvents(noting(this._streamResponseChunks(messages, options))))
+      yield event.event === "message-finish" ? { ...event, responseMetadata } : event;
   }
 
-  /** LangChain drops the provider's fields before its one hook on the request, so each call has a hook of its own. */
-  #forOneCall(history: BaseMessage[]): { model: ChatOpenAICompletions; replies: WireMessage[] } {
-    const lab = this.#lab;
-    const replies: WireMessage[] = [];
+  /** Text as it arrives, and then one chunk with all the rest. A reader that stops early gives the call up. */
+  async *#stream(messages: BaseMessage[], options: CallOptions): AsyncGenerator<AIMessageChunk> {
+    const pieces = new PassThrough({ objectMode: true });
+    const stop = new AbortController();
+    const signal = AbortSignal.any([stop.signal, options.signal ?? stop.signal]);
+    const pending = this.#call(messages, options, { stream: true, signal, onText: (piece) => pieces.write(piece) });
+    void Promise.allSettled([pending]).then(() => pieces.end());
+    let sent = 0;
+    try {
+      for await (const piece of pieces) {
+        sent += piece.length;
+        yield new AIMessageChunk(piece);
+      }
+    } finally {
+      stop.abort();
+    }
+    const reply = await pending;
+    const fields = fromReply(reply, this.model);
+    const tool_call_chunks = fields.tool_calls.map(({ id, name, args }, at) => ({
+      type: "tool_call_chunk" as const,
+      // As events, text is block 0, and a call with the same index would be lost in it.
+      index: reply.text ? at + 1 : at,
+      id,
+      name,
+      args: JSON.stringify(args),
+    }));
+    // A server may answer a request for a stream with one whole body.
+    yield new AIMessageChunk({ ...fields, tool_call_chunks, content: reply.text.slice(sent) });
+  }
+
+  async #call(history: BaseMessage[], options: CallOptions, how: Partial<ModelOptions>): Promise<ModelReply> {
+    const { stream = false } = how;
     const messages = history.flatMap((message) => toWire(message, this.model));
-    const ids = messages.flatMap((sent) => ("tool_calls" in sent && sent.tool_calls?.map(({ id }) => id)) || []);
-
-    const completionWithRetry = async (
-      request: OpenAIClient.ChatCompletionCreateParams,
-      { maxRetries = this.#retries, headers, signal: own }: OpenAIClient.RequestOptions = {},
-    ): Promise<unknown> => {
-      const signal = AbortSignal.any(own ? [lab.signal, own] : [lab.signal]);
-      const options = this._getClientOptions({ headers, signal });
-      const attempt = async (): Promise<unknown> => {
-        const { completions } = this.client.chat;
-        if (request.stream) {
-          const events = await completions.create({ ...request, messages, stream: true }, options);
-          return mendStream(events, new Set(ids), (message) => replies.push(message));
-        }
-        const response = await completions.create({ ...request, messages }, options).asResponse();
-        const body = mendReply(await response.text(), new Set(ids));
-        replies.push(...(body.choices ?? []).map((choice) => choice.message ?? {}));
-        return body;
-      };
-      return withRetries(attempt, { retries: maxRetries, signal, waits: lab.mode === "live" }).catch((error) => {
-        throw wrapOpenAIClientError(error);
-      });
-    };
-    const _streamResponseChunks = this._streamResponseChunks.bind(this);
-    return { model: copyWith(this, { completionWithRetry, _streamResponseChunks }), replies };
+    const params = { ...this.invocationParams(options, { streaming: stream }), stream };
+    return this.#lab.callModel({ ...how, messages, params });
   }
+}
+
+function resultOf(message: AIMessage | AIMessageChunk): ChatResult {
+  const usage = message.usage_metadata;
+  const tokenUsage = usage && {
+    promptTokens: usage.input_tokens,
+    completionTokens: usage.output_tokens,
+    totalTokens: usage.total_tokens,
+  };
+  const generationInfo = { finish_reason: message.response_metadata.finish_reason };
+  return { generations: [{ text: message.text, message, generationInfo }], llmOutput: { tokenUsage } };
 }
 
 /** A LangChain chat model that is this result's model, under every mode. Make it inside a scenario's `run`. */
 export function chatModel(lab: Lab, options: ChatModelOptions = {}): ChatOpenAICompletions {
   if (!lab?.model) throw new TypeError("chatModel takes the scenario's lab first: run: (lab) => chatModel(lab).");
-  return new BoundChatModel(lab, options);
+  const unsupported = UNSUPPORTED.find((name) => name in options);
+  if (unsupported)
+    throw new TypeError(`chatModel has no "${unsupported}" option. Remove it, or use ChatOpenAI, which is traced too.`);
+  return new LabChatModel(lab, options);
 }
