@@ -49,6 +49,7 @@ const builds = await Promise.all([
     outdir: "dist",
     format: "esm",
     splitting: true,
+    minifyWhitespace: true,
     external: ["open", "tsx", "@langchain/*", "@modelcontextprotocol/*"],
     // CommonJS dependencies require Node's own modules.
     banner: { js: 'import { createRequire as __cr } from "node:module"; const require = __cr(import.meta.url);' },

@@ -47,14 +47,22 @@ async function tracedLoop<Output>(
   return options.name === undefined ? run() : tracer.within({ kind: "agent", name: options.name }, run);
 }
 
+const SESSION: unique symbol = Symbol("session");
+
+/** The folder is made on first use. All labs share this getter: one made for each would keep every result in memory longer. */
+const LAZY_DIR: PropertyDescriptor = {
+  enumerable: true,
+  get(this: { [SESSION]: Session }): string {
+    return this[SESSION].dir();
+  },
+};
+
 export function createLab(session: Session): Lab {
   const { tracer, signal } = session;
   const lab: Lab = {
     mode: session.mode,
     signal,
-    get dir(): string {
-      return session.dir();
-    },
+    dir: "",
     fetch: session.fetch,
     model: { name: session.model, baseURL: CHOSEN_MODEL_URL, apiKey: "unused" },
     loop: (options) => tracedLoop(session, lab, options),
@@ -84,7 +92,7 @@ export function createLab(session: Session): Lab {
       return bridge.variables;
     },
   };
-  return lab;
+  return Object.defineProperty(Object.assign(lab, { [SESSION]: session }), "dir", LAZY_DIR);
 }
 
 export function createJudge(session: Session): AskJudge {

@@ -4,7 +4,7 @@ import type { Reply, Usage } from "../protocol/reply.ts";
 import type { TimedEvent } from "../protocol/response-body.ts";
 import { resolveBody, resolveRefs } from "../trace/pool.ts";
 import type { Mode } from "../trace/result.ts";
-import type { Ending, SpanOf, ToolOutcome, Trace } from "../trace/span.ts";
+import type { Ending, Exchange, SpanOf, ToolOutcome, Trace } from "../trace/span.ts";
 import { agentSpans, modelSpans, type Totals, totalsOf } from "../trace/totals.ts";
 
 export interface ToolCallRecord {
@@ -20,20 +20,44 @@ export interface ToolCallRecord {
   span: number;
 }
 
-export interface ModelCallRecord {
-  /** What the model was sent, in Chat Completions shape. */
-  readonly messages: Message[];
-  readonly tools: ToolDeclaration[];
-  /** The request body as it went on the wire. */
-  readonly body: Record<string, unknown>;
+/** Contexts are built when they are read, since together they grow with the square of the turns. */
+export class ModelCallRecord {
   /** Absent if the call failed. */
-  reply?: Reply;
-  error?: string;
-  usage?: Usage;
-  attempts: number;
+  readonly reply?: Reply;
+  readonly error?: string;
+  readonly usage?: Usage;
+  readonly attempts: number;
   /** The last attempt's events, if it was streamed. */
-  events?: TimedEvent[];
-  span: number;
+  readonly events?: TimedEvent[];
+  readonly span: number;
+  readonly #last: Exchange | undefined;
+  readonly #pool: unknown[];
+
+  constructor({ id, attempts, error }: SpanOf<"model">, pool: unknown[]) {
+    const last = attempts.at(-1);
+    this.reply = last?.failure ? undefined : last?.reply;
+    this.error = error?.message;
+    this.usage = last?.usage;
+    this.attempts = attempts.length;
+    this.events = last?.response?.events;
+    this.span = id;
+    this.#last = last;
+    this.#pool = pool;
+  }
+
+  /** What the model was sent, in Chat Completions shape. */
+  get messages(): Message[] {
+    return resolveRefs(this.#pool, this.#last?.context ?? []);
+  }
+
+  get tools(): ToolDeclaration[] {
+    return resolveRefs(this.#pool, this.#last?.tools ?? []);
+  }
+
+  /** The request body as it went on the wire. */
+  get body(): Record<string, unknown> {
+    return resolveBody(this.#pool, this.#last?.body ?? {});
+  }
 }
 
 /** What a check sees of a finished scenario, sub-agents included. Lists are in the order that things happened. */
@@ -47,28 +71,6 @@ export interface Evidence<Value = unknown> {
   endings: Ending[];
   usage: Totals;
   mode: Mode;
-}
-
-function modelCallOf(span: SpanOf<"model">, pool: unknown[]): ModelCallRecord {
-  const last = span.attempts.at(-1);
-  // Contexts are built when asked for, since together they grow with the square of the turns.
-  return {
-    get messages(): Message[] {
-      return resolveRefs(pool, last?.context ?? []);
-    },
-    get tools(): ToolDeclaration[] {
-      return resolveRefs(pool, last?.tools ?? []);
-    },
-    get body(): Record<string, unknown> {
-      return resolveBody(pool, last?.body ?? {});
-    },
-    reply: last?.failure ? undefined : last?.reply,
-    error: span.error?.message,
-    usage: last?.usage,
-    attempts: span.attempts.length,
-    events: last?.response?.events,
-    span: span.id,
-  };
 }
 
 function toolCallOf({
@@ -85,7 +87,7 @@ function toolCallOf({
 
 export function gatherEvidence(trace: Trace, value: unknown, mode: Mode): Evidence {
   const spans = agentSpans(trace.spans).toSorted((a, b) => a.startMs - b.startMs);
-  const modelCalls = modelSpans(spans).map((span) => modelCallOf(span, trace.pool));
+  const modelCalls = modelSpans(spans).map((span) => new ModelCallRecord(span, trace.pool));
   const said = typeof value === "string" ? value : isObject(value) ? value.text : undefined;
   const notes = spans.flatMap((span) => span.notes ?? []).sort((a, b) => a.atMs - b.atMs);
   return {

@@ -1,4 +1,4 @@
-import type { Outcome } from "./conclude.ts";
+import type { Outcome } from "./outcome.ts";
 
 const JSON_VERSION = 1;
 

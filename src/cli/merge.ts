@@ -7,7 +7,8 @@ import { RunWriter } from "../store/run-writer.ts";
 import { UsageError, writing } from "../store/usage-error.ts";
 import { Redactor } from "../trace/redactor.ts";
 import type { Summary } from "../trace/result.ts";
-import { conclude, exitCodeOf, nothingRan, type Outcome } from "./conclude.ts";
+import { conclude } from "./conclude.ts";
+import { exitCodeOf, nothingRan, type Outcome } from "./outcome.ts";
 import { RunOutput } from "./run-output.ts";
 
 interface Shard {

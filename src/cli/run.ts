@@ -10,10 +10,11 @@ import type { RunError } from "../store/run-format.ts";
 import { RunWriter } from "../store/run-writer.ts";
 import { UsageError } from "../store/usage-error.ts";
 import { Redactor } from "../trace/redactor.ts";
-import { conclude, exitCodeOf, nothingRan, type Outcome, writeExports } from "./conclude.ts";
+import { writeExports } from "./exports.ts";
 import { interruptible } from "./interrupt.ts";
 import { jsonOf } from "./json-output.ts";
 import type { RunOptions } from "./options.ts";
+import { exitCodeOf, nothingRan, type Outcome } from "./outcome.ts";
 import { RunOutput } from "./run-output.ts";
 import { digest, loadErrors, selectFiles, selectScenarios } from "./selection.ts";
 import { resolveSettings } from "./settings.ts";
@@ -49,6 +50,7 @@ class RunCommand {
     const writer = this.#writer;
     if (writer) {
       await this.#orReport(() => writer.end({ durationMs: outcome.durationMs, interrupted: outcome.interrupted }));
+      const { conclude } = await import("./conclude.ts");
       await this.#orReport(() => conclude(writer, outcome, this.#options, this.#output));
     } else await writeExports(outcome, this.#options.junit, this.#output);
     if (this.#options.json) process.stdout.write(`${jsonOf(outcome)}\n`);
@@ -62,7 +64,11 @@ class RunCommand {
     const files = selectFiles(names, discovery, this.#output);
     const workers = new Workers(settings, this.#redactor);
     try {
-      const { loaded, unloaded } = await loadChapters(files, settings, workers, this.#signal);
+      // The code for the pages loads while the chapters do.
+      const [{ loaded, unloaded }] = await Promise.all([
+        loadChapters(files, settings, workers, this.#signal),
+        import("./conclude.ts"),
+      ]);
       if (this.#signal.aborted) return;
       const errors = loadErrors(unloaded, discovery, project, this.#output);
       for (const error of errors) this.#report(error);

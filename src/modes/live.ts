@@ -90,7 +90,7 @@ export function createLive(options: LiveOptions): Responder {
     async answer(attempt) {
       const { url, headers, text, init, signal } = attempt;
       const response = await sending.run(attempt, () =>
-        options.network(url, { ...init, method: "POST", headers, body: text, signal }),
+        options.network(url, { ...init, method: "POST", headers, body: text, signal: signal() }),
       );
       const { status, statusText, body } = response;
       return { status, statusText, headers: [...response.headers], body: body ?? "" };

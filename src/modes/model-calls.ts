@@ -2,6 +2,7 @@ import { defaultedParameters } from "../protocol/conversation.ts";
 import type { Dialect, RequestReader } from "../protocol/dialect.ts";
 import { stringOf } from "../protocol/json.ts";
 import { BODY_LIMIT_TEXT, HarnessFault, LIMITS } from "../trace/limits.ts";
+import type { Refs } from "../trace/pool.ts";
 import { publicUrl } from "../trace/secrets.ts";
 import type { Exchange } from "../trace/span.ts";
 import type { Tracer } from "../trace/tracer.ts";
@@ -18,6 +19,7 @@ export class ModelCalls {
   readonly #numbers = new Map<number, number>();
   /** The span of each request whose last attempt failed, by the request's text. */
   readonly #failed = new Map<string, number>();
+  #lastContext: Refs = [];
   #attempts = 0;
 
   constructor(tracer: Tracer, responder: Responder) {
@@ -52,7 +54,9 @@ export class ModelCalls {
     const { id, attempt, joins } = this.#spanFor(request);
     const reader = dialect && this.#readerFor(dialect);
     const chat = reader?.read(body);
-    const context = pool.addList(chat?.messages ?? []);
+    const { messages = [], tools: declared = [] } = chat ?? {};
+    const [context, tools] = [pool.addList(messages, this.#lastContext), pool.addList(declared)];
+    this.#lastContext = context;
     const recorded = {
       dialect: dialect?.name,
       method: "POST",
@@ -60,8 +64,11 @@ export class ModelCalls {
       model: stringOf(body.model),
       sent: this.#responder.sends,
       context,
-      tools: pool.addList(chat?.tools ?? []),
-      body: pool.addBody(body),
+      tools,
+      body: pool.addBody(body, [
+        [messages, context],
+        [declared, tools],
+      ]),
       headers: pool.add(recordedRequestHeaders(request.headers)),
       defaulted: chat ? defaultedParameters(chat) : [],
       startMs: tracer.now(),
@@ -90,9 +97,7 @@ export class ModelCalls {
         isRetry: attempt > 0,
         chat,
         violations: () => reader?.violations(body) ?? [],
-        get signal(): AbortSignal {
-          return exchange.signal;
-        },
+        signal: () => exchange.signal,
         sawHeaders: (headers) => update({ headers: pool.add(recordedRequestHeaders(headers)) }),
       });
       signal?.throwIfAborted();

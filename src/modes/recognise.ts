@@ -1,32 +1,11 @@
 import { DIALECTS } from "../protocol/dialects.ts";
 import { EMBEDDINGS_PATH } from "../protocol/embeddings.ts";
 import { isObject, parseJson } from "../protocol/json.ts";
+import { type FetchCall, postsTo } from "./fetch-call.ts";
 import { headersOf } from "./headers.ts";
 import type { ModelRequest } from "./responder.ts";
 
-export type FetchInput = string | URL | Request;
-
-/** A call to fetch, with its parts in one form. */
-export interface FetchCall {
-  input: FetchInput;
-  init?: RequestInit;
-  url: URL;
-  method: string;
-  signal?: AbortSignal | null;
-}
-
-export function readFetchCall(input: FetchInput, init?: RequestInit): FetchCall {
-  const request = input instanceof Request ? input : undefined;
-  const method = (init?.method ?? request?.method ?? "GET").toUpperCase();
-  return { input, init, url: new URL(request?.url ?? String(input)), method, signal: init?.signal ?? request?.signal };
-}
-
-const pathOf = (url: URL): string => url.pathname.replace(/\/$/, "");
-
-export function mayBeModelCall({ url, method }: FetchCall): boolean {
-  const endings = [EMBEDDINGS_PATH, ...DIALECTS.map((dialect) => dialect.path)];
-  return method === "POST" && endings.some((ending) => pathOf(url).endsWith(ending));
-}
+export const MODEL_PATHS: string[] = [EMBEDDINGS_PATH, ...DIALECTS.map((dialect) => dialect.path)];
 
 /** Reads the body in a way that leaves the call fit to be sent. */
 async function bodyText(call: FetchCall): Promise<string> {
@@ -41,10 +20,10 @@ async function bodyText(call: FetchCall): Promise<string> {
 
 /** The model or embeddings request that a call is, if it is one. */
 export async function recognise(call: FetchCall): Promise<ModelRequest | undefined> {
-  if (!mayBeModelCall(call)) return undefined;
+  if (!postsTo(call, MODEL_PATHS)) return undefined;
   const text = await bodyText(call);
   const body = parseJson(text);
-  const dialect = DIALECTS.find((each) => pathOf(call.url).endsWith(each.path));
+  const dialect = DIALECTS.find((each) => postsTo(call, [each.path]));
   if (!isObject(body) || !(dialect ? dialect.recognises(body) : "input" in body)) return undefined;
   return { dialect, url: call.url, headers: headersOf(call.input, call.init), body, text, init: call.init };
 }

@@ -22,7 +22,8 @@ export interface Attempt extends ModelRequest {
   isRetry: boolean;
   chat?: ChatRequest;
   violations(): Violation[];
-  signal: AbortSignal;
+  /** Aborts when the answer is no longer wanted. */
+  signal(): AbortSignal;
   /** Takes the headers that really went out, which are more than the client passed to fetch. */
   sawHeaders(headers: Record<string, string>): void;
 }

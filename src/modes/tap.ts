@@ -3,10 +3,11 @@ import { HarnessFault } from "../trace/limits.ts";
 import { saveError } from "../trace/saved-error.ts";
 import { type Secret, secretsInHeaders, secretsInUrl } from "../trace/secrets.ts";
 import type { Tracer } from "../trace/tracer.ts";
+import { type FetchCall, type FetchInput, readFetchCall } from "./fetch-call.ts";
 import { blockedMessage, isAllowed } from "./guard.ts";
 import { headersOf } from "./headers.ts";
 import { ModelCalls } from "./model-calls.ts";
-import { type FetchCall, type FetchInput, isTraceUpload, readFetchCall, recognise } from "./recognise.ts";
+import { isTraceUpload, recognise } from "./recognise.ts";
 import { errorAnswer, type ModelRequest, type Responder } from "./responder.ts";
 
 /** Answers a request in place of the network. A value that is not a `Response` is sent as JSON. */

@@ -30,3 +30,13 @@ export function mapStrings<T>(value: T, change: (text: string) => string): T {
   // Strings map to strings, so the shape is kept.
   return visit(value) as T;
 }
+
+/** Whether two parsed values would be written as the same JSON, key order included. */
+export function sameJson(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (Array.isArray(a))
+    return Array.isArray(b) && a.length === b.length && a.every((item, at) => sameJson(item, b[at]));
+  if (!isObject(a) || !isObject(b)) return false;
+  const [keys, others] = [Object.keys(a), Object.keys(b)];
+  return keys.length === others.length && keys.every((key, at) => key === others[at] && sameJson(a[key], b[key]));
+}

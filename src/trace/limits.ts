@@ -1,6 +1,7 @@
 /** What one result may not exceed. Each is far above real use, and there to turn a runaway into a quick error. */
 export const LIMITS = {
   bodyBytes: 64 * 1024 * 1024,
+  traceBytes: 200 * 1024 * 1024,
   spanDepth: 200,
   spans: 100_000,
   notes: 100_000,

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../protocol/json.ts";
+import { type JsonObject, sameJson } from "../protocol/json.ts";
 
 /** A list of pool entries, as ranges of `[first index, count]`. A context that only grows stays one or two ranges. */
 export type Refs = [number, number][];
@@ -11,6 +11,7 @@ const LONG_STRING = 200;
 /** Gives each distinct value an index, and reports a value only the first time that it is seen. */
 export class Pool {
   readonly #indexes = new Map<string, number>();
+  readonly #values: unknown[] = [];
   readonly #onNew: (value: unknown) => void;
 
   constructor(onNew: (value: unknown) => void) {
@@ -21,17 +22,20 @@ export class Pool {
     const json = JSON.stringify(value);
     let index = this.#indexes.get(json);
     if (index === undefined) {
-      index = this.#indexes.size;
+      index = this.#values.push(value) - 1;
       this.#indexes.set(json, index);
       this.#onNew(value);
     }
     return index;
   }
 
-  addList(values: unknown[]): Refs {
+  /** A context mostly repeats the one before it, `earlier`, and comparing is far cheaper than looking up. */
+  addList(values: unknown[], earlier: Refs = []): Refs {
+    const guesses = earlier.flatMap(([first, count]) => Array.from({ length: count }, (_, n) => first + n));
     const refs: Refs = [];
-    for (const value of values) {
-      const index = this.add(value);
+    for (const [at, value] of values.entries()) {
+      const guess = guesses[at];
+      const index = guess !== undefined && sameJson(value, this.#values[guess]) ? guess : this.add(value);
       const last = refs.at(-1);
       if (last && last[0] + last[1] === index) last[1]++;
       else refs.push([index, 1]);
@@ -39,10 +43,15 @@ export class Pool {
     return refs;
   }
 
-  addBody(body: JsonObject): PooledBody {
+  /** `known` has the lists of the body that were just added, which spares comparing every message twice. */
+  addBody(body: JsonObject, known: [list: unknown[], refs: Refs][]): PooledBody {
     return Object.fromEntries(
       Object.entries(body).map(([field, value]) => {
-        if (Array.isArray(value)) return [field, { list: this.addList(value) }];
+        if (Array.isArray(value)) {
+          const [, refs] =
+            known.find(([list]) => list.length === value.length && list.every((item, at) => item === value[at])) ?? [];
+          return [field, { list: refs ?? this.addList(value) }];
+        }
         return [field, typeof value === "string" && value.length > LONG_STRING ? { ref: this.add(value) } : { value }];
       }),
     );

@@ -38,6 +38,8 @@ export const roundMs = (ms: number): number => Math.round(ms * 1000) / 1000;
 export interface TracerOptions {
   name: string;
   originMs: number;
+  /** Whatever made the tracer, for code that has only a scope to go by. */
+  owner?: unknown;
   send(event: TraceEvent): void;
   /** Latches a harness fault on the result. */
   fail(fault: HarnessFault): void;
@@ -48,6 +50,7 @@ export class Tracer {
   readonly trace: Trace = emptyTrace();
   readonly pool: Pool = new Pool((value) => this.emit({ type: "value", value }));
   readonly originMs: number;
+  readonly owner: unknown;
   /** Once the result has ended, events are dropped. */
   closed = false;
   /** The result ended before its `run` did. */
@@ -60,6 +63,7 @@ export class Tracer {
   constructor(options: TracerOptions) {
     this.#options = options;
     this.originMs = options.originMs;
+    this.owner = options.owner;
     this.emit({ type: "start", span: { kind: "scenario", id: 0, name: options.name, startMs: 0 } });
   }
 

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import type { CheckOutcome } from "../../trace/result.ts";
 import type { Environment } from "../../trace/secrets.ts";
 import type { Tracer } from "../../trace/tracer.ts";
+import { MODEL_PATHS } from "../recognise.ts";
 import type { Tap } from "../tap.ts";
 import { startEndpoint } from "./endpoint.ts";
 import { LINK_VARIABLE, type Link, OFFLINE_VARIABLE } from "./link.ts";
@@ -48,7 +49,16 @@ export async function openBridge(options: BridgeOptions): Promise<Bridge> {
     },
   });
   const timer = setInterval(() => reports.drain(), DRAIN_EVERY_MS).unref();
-  const link: Link = { endpoint: endpoint.url, key, reports: file, mode, model, dir, originMs: tracer.originMs };
+  const link: Link = {
+    endpoint: endpoint.url,
+    key,
+    reports: file,
+    modelPaths: MODEL_PATHS,
+    mode,
+    model,
+    dir,
+    originMs: tracer.originMs,
+  };
   const noProxy = ["127.0.0.1", env.no_proxy ?? env.NO_PROXY].filter(Boolean).join(",");
   return {
     variables: {

@@ -1,7 +1,7 @@
 import { appendFileSync } from "node:fs";
 import type { TraceEvent } from "../../trace/events.ts";
 import type { CheckOutcome, Mode } from "../../trace/result.ts";
-import { type FetchInput, mayBeModelCall, readFetchCall } from "../recognise.ts";
+import { type FetchInput, postsTo, readFetchCall } from "../fetch-call.ts";
 
 /** Holds a `Link` as JSON, in the environment of a child of `lab.spawn`. */
 export const LINK_VARIABLE = "AGENTLAB_LINK";
@@ -18,6 +18,8 @@ export interface Link {
   key: string;
   /** The file to which it appends `Report`s. A write to a file survives a SIGKILL that comes straight after it. */
   reports: string;
+  /** The endings of the URLs that may be model calls. */
+  modelPaths: string[];
   mode: Mode;
   model: string;
   dir: string;
@@ -41,7 +43,7 @@ export function forwardingFetch(link: Link, next: typeof fetch, span?: () => num
     const id = span?.();
     const wanted =
       id === undefined
-        ? mayBeModelCall(call) && call.url.origin !== link.endpoint
+        ? postsTo(call, link.modelPaths) && call.url.origin !== link.endpoint
         : call.url.protocol.startsWith("http");
     if (!wanted) return next(input, init);
     const request = new Request(input, init);

@@ -62,7 +62,7 @@ export class Mock implements Responder {
     }
     const next = await this.#queues.take(chat, attempt.callNumber);
     const { reply, consulted } = next;
-    if (reply.delayMs) await sleep(reply.delayMs, undefined, { signal: attempt.signal });
+    if (reply.delayMs) await sleep(reply.delayMs, undefined, { signal: attempt.signal() });
     if (reply.kind !== "message") return { ...httpAnswer(reply, dialect, body.stream === true), facts: { consulted } };
     const answer = this.#message(reply, next, attempt, dialect, chat);
     return { ...answer, unmetered: !reply.usage, facts: { consulted, ...answer.facts } };

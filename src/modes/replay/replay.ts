@@ -94,7 +94,7 @@ export class Replay implements Responder {
   async #play(call: RecordedCall, attempt: Attempt): Promise<Answer> {
     const { response, providerMs, firstTokenMs, connectionLost, stoppedEarly } = call;
     // The client gave this call up, and gets the chance to do so again.
-    if (!response && stoppedEarly) await sleep(GIVE_UP_WAIT_MS, undefined, { signal: attempt.signal });
+    if (!response && stoppedEarly) await sleep(GIVE_UP_WAIT_MS, undefined, { signal: attempt.signal() });
     if (!response) throw connectionReset();
     const { find } = this.#options.masks;
     const { status, events, json, text = "" } = response;

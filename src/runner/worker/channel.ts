@@ -1,22 +1,19 @@
 import { writeSync } from "node:fs";
-import type { TraceEvent } from "../../trace/events.ts";
 import type { Secret } from "../../trace/secrets.ts";
 import { REPORT_FD, type WorkerReport } from "../messages.ts";
 
+const MOST_HELD_LENGTH = 65_536;
 let unsent = "";
 
-/** `followed` says that another report comes before any user code runs, so that the two can share a write. */
-export function send(report: WorkerReport, followed = false): void {
-  unsent += `${JSON.stringify(report)}
-`;
-  if (followed) return;
-  writeSync(REPORT_FD, unsent);
-  unsent = "";
-}
-
-export function sendEvent(job: number, event: TraceEvent): void {
-  const opensCall = event.type === "start" && "attempts" in event.span;
-  send({ type: "event", job, event }, opensCall || event.type === "value" || event.type === "loop");
+/** Writes a report, and any that were held back before it. Returns its length. */
+export function send(report: WorkerReport, hold = false): number {
+  const line = `${JSON.stringify(report)}\n`;
+  unsent += line;
+  if (!hold || unsent.length > MOST_HELD_LENGTH) {
+    writeSync(REPORT_FD, unsent);
+    unsent = "";
+  }
+  return line.length;
 }
 
 const told = new Set<string>();

@@ -7,7 +7,6 @@ import { setSoleResult } from "../../trace/tracer.ts";
 import { INTERRUPTED, type Job, type JobEnd, type Manifest } from "../messages.ts";
 import { send, sendSecrets } from "./channel.ts";
 import { baselineOf } from "./fault-verdict.ts";
-import type { Results } from "./intercept.ts";
 import { type Answering, answeringFor, type Surroundings } from "./responders.ts";
 import { runScenario } from "./run-scenario.ts";
 import { RunningResult } from "./running-result.ts";
@@ -31,17 +30,18 @@ export function manifestOf({ title, about, serial = false, scenarios, waive: cha
 export class ChapterProcess {
   readonly #chapter: Chapter;
   readonly #scenarios: Map<string, Scenario>;
-  readonly #results: Results;
+  readonly #running: Set<RunningResult>;
   readonly #around: Surroundings;
   readonly #limit: LimitFunction;
   readonly #jobs = new Set<Promise<void>>();
   #setUp: Promise<unknown> | undefined;
+  #begun = false;
   #stopping = false;
 
-  constructor(chapter: Chapter, results: Results, around: Surroundings) {
+  constructor(chapter: Chapter, running: Set<RunningResult>, around: Surroundings) {
     this.#chapter = chapter;
     this.#scenarios = new Map(chapter.scenarios.map((scenario) => [scenario.name, scenario]));
-    this.#results = results;
+    this.#running = running;
     this.#around = around;
     this.#limit = pLimit(chapter.serial ? 1 : around.setup.concurrency);
   }
@@ -56,7 +56,7 @@ export class ChapterProcess {
 
   async stop(): Promise<void> {
     this.#stopping = true;
-    for (const result of this.#results.running) result.halt({ cause: "interrupted", error: new Error(INTERRUPTED) });
+    for (const result of this.#running) result.halt({ cause: "interrupted", error: new Error(INTERRUPTED) });
     await Promise.all(this.#jobs);
     const cleanup = await this.#setUp?.catch(() => undefined);
     try {
@@ -92,15 +92,15 @@ export class ChapterProcess {
     } catch (error) {
       return { verdict: verdictOfError(error, []), durationMs: 0 };
     }
-    send({ type: "begin", job: job.id, replayed: answering.replayed }, true);
-    const result = new RunningResult(job, scenario.allowHosts ?? [], answering, this.#around);
+    send({ type: "begin", job: job.id, replayed: answering.replayed });
+    const result = new RunningResult(job, scenario, answering, this.#around, this.#begun && job.mode !== "live");
+    this.#begun = true;
     const { tracer } = result;
-    this.#results.running.add(result);
-    this.#results.byTracer.set(tracer, result);
+    this.#running.add(result);
     if (this.#chapter.serial) setSoleResult(tracer);
     const { verdict, evidence } = await runScenario(result, this.#chapter, scenario, answering.responder);
     result.close();
-    this.#results.running.delete(result);
+    this.#running.delete(result);
     setSoleResult(undefined);
     if (job.mode === "live") sendSecrets(secretsInEnvironment(process.env));
     const survey = job.survey ? { faults, baseline: baselineOf(tracer.trace, evidence) } : undefined;

@@ -1,44 +1,40 @@
+import { readFetchCall } from "../../modes/fetch-call.ts";
 import { installGuard, isAllowed } from "../../modes/guard.ts";
 import { watchSentHeaders } from "../../modes/live.ts";
-import { isTraceUpload, readFetchCall, recognise } from "../../modes/recognise.ts";
+import { isTraceUpload, recognise } from "../../modes/recognise.ts";
 import { refusal } from "../../modes/tap.ts";
 import { saveError } from "../../trace/saved-error.ts";
 import { currentScope, currentTracer, type Tracer } from "../../trace/tracer.ts";
 import { send } from "./channel.ts";
 import type { Surroundings } from "./responders.ts";
-import type { Halt, RunningResult } from "./running-result.ts";
+import { type Halt, RunningResult } from "./running-result.ts";
 
-/** The results of this process: those in flight, and by their tracers those that stray code still belongs to. */
-export interface Results {
-  running: Set<RunningResult>;
-  byTracer: WeakMap<Tracer, RunningResult>;
-}
+type Running = Set<RunningResult>;
 
 const NO_SCENARIO =
   "A model call was made with no scenario in its context, as at import, in setup, or from a server that setup started. Make it from run or beforeEach, or give the chapter `serial: true` so that a server's calls join the one running scenario.";
 
-function ownerOf(results: Results, tracer: Tracer | undefined): RunningResult | undefined {
-  return tracer && results.byTracer.get(tracer);
-}
+const ownerOf = (tracer: Tracer | undefined): RunningResult | undefined =>
+  tracer?.owner instanceof RunningResult ? tracer.owner : undefined;
 
 /** A problem belongs to the result whose code caused it, or else to all that it may have harmed. */
-function blame(results: Results, tracer: Tracer | undefined, halt: Halt): void {
-  const owner = ownerOf(results, tracer);
-  const blamed = owner ? [owner] : [...results.running];
+function blame(running: Running, tracer: Tracer | undefined, halt: Halt): void {
+  const owner = ownerOf(tracer);
+  const blamed = owner ? [owner] : [...running];
   for (const result of blamed) result.halt(halt);
   if (blamed.length === 0) send({ type: "late", error: saveError(halt.error) });
 }
 
-function interceptFetch(results: Results, { network, setup }: Surroundings): void {
+function interceptFetch(running: Running, { network, setup }: Surroundings): void {
   globalThis.fetch = async (input, init) => {
-    const owner = ownerOf(results, currentTracer());
+    const owner = ownerOf(currentTracer());
     if (owner && (!owner.tracer.closed || owner.tracer.abandoned)) return owner.fetch(input, init);
     const call = readFetchCall(input, init);
     if (!setup.live && isTraceUpload(call)) return Response.json({});
     const request = await recognise(call);
     if (!request) return network(call.input, call.init);
     const message = owner ? owner.signal.reason.message : NO_SCENARIO;
-    blame(results, owner?.tracer, { cause: "harness", error: new Error(message) });
+    blame(running, owner?.tracer, { cause: "harness", error: new Error(message) });
     return refusal(request, message);
   };
 }
@@ -58,23 +54,23 @@ function interceptOutput(): void {
 }
 
 /** Routes the process's fetch, sockets, output and stray errors to the result that caused them. Call it before any user code loads. */
-export function intercept(results: Results, around: Surroundings): void {
-  interceptFetch(results, around);
+export function intercept(running: Running, around: Surroundings): void {
+  interceptFetch(running, around);
   interceptOutput();
   if (around.setup.live) watchSentHeaders();
   else {
     installGuard({
-      allowHosts: () => ownerOf(results, currentTracer())?.tap.allowHosts ?? around.setup.allowHosts,
-      onBlocked: (message) => blame(results, currentTracer(), { cause: "harness", error: new Error(message) }),
+      allowHosts: () => ownerOf(currentTracer())?.tap.allowHosts ?? around.setup.allowHosts,
+      onBlocked: (message) => blame(running, currentTracer(), { cause: "harness", error: new Error(message) }),
       onAllowed: (socket, host) => {
-        if (!isAllowed(host, around.setup.allowHosts)) ownerOf(results, currentTracer())?.sockets.push(socket);
+        if (!isAllowed(host, around.setup.allowHosts)) ownerOf(currentTracer())?.sockets.push(socket);
       },
     });
   }
-  const uncaught = (error: unknown): void => blame(results, currentScope()?.tracer, { cause: "uncaught", error });
+  const uncaught = (error: unknown): void => blame(running, currentScope()?.tracer, { cause: "uncaught", error });
   process.on("uncaughtException", uncaught).on("unhandledRejection", uncaught);
   process.on("exit", () => {
-    const owner = ownerOf(results, currentScope()?.tracer);
+    const owner = ownerOf(currentScope()?.tracer);
     if (owner) send({ type: "exiting", job: owner.job.id });
   });
 }

@@ -5,7 +5,8 @@ import { secretsInEnvironment } from "../../trace/secrets.ts";
 import type { Command, WorkerSetup } from "../messages.ts";
 import { send, sendSecrets } from "./channel.ts";
 import { ChapterProcess, manifestOf } from "./chapter-process.ts";
-import { intercept, type Results } from "./intercept.ts";
+import { intercept } from "./intercept.ts";
+import type { RunningResult } from "./running-result.ts";
 
 /** How long timers that scenarios left running get to show whether they throw. */
 const LINGER_MS = 100;
@@ -22,12 +23,12 @@ function permit(): Promise<void> {
 }
 
 async function load(setup: WorkerSetup): Promise<void> {
-  const results: Results = { running: new Set(), byTracer: new WeakMap() };
+  const results = new Set<RunningResult>();
   const around = { setup, project: process.cwd(), network: globalThis.fetch, permit };
   intercept(results, around);
   const loaded = await loadChapter(setup.file);
   sendSecrets(secretsInEnvironment(process.env));
-  if ("failure" in loaded) return send({ type: "unloadable", failure: loaded.failure });
+  if ("failure" in loaded) return void send({ type: "unloadable", failure: loaded.failure });
   running = new ChapterProcess(loaded.chapter, results, around);
   send({ type: "loaded", manifest: manifestOf(loaded.chapter) });
 }

@@ -2,15 +2,18 @@ import { setMaxListeners } from "node:events";
 import { mkdtempSync } from "node:fs";
 import type { Socket } from "node:net";
 import { join } from "node:path";
+import type { Scenario } from "../../chapter/define.ts";
 import type { Session } from "../../chapter/session.ts";
 import { type Bridge, openBridge } from "../../modes/child/bridge.ts";
 import { Tap } from "../../modes/tap.ts";
+import type { TraceEvent } from "../../trace/events.ts";
+import { LIMITS } from "../../trace/limits.ts";
 import type { CheckOutcome } from "../../trace/result.ts";
 import { saveError } from "../../trace/saved-error.ts";
 import { type Environment, secretsInEnvironment } from "../../trace/secrets.ts";
 import { clockMs, Tracer } from "../../trace/tracer.ts";
 import type { Job } from "../messages.ts";
-import { send, sendEvent, sendSecrets } from "./channel.ts";
+import { send, sendSecrets } from "./channel.ts";
 import type { Answering, Surroundings } from "./responders.ts";
 
 /** Why a result was ended from outside its `run`. */
@@ -41,7 +44,16 @@ export class RunningResult implements Session {
   readonly #stop = new AbortController();
   readonly #scratch: string;
 
-  constructor(job: Job, allowHosts: string[], { responder, model }: Answering, { setup, network }: Surroundings) {
+  #sentLength = 0;
+
+  /** A `rerunnable` result is run again alone if it brings its process down, so its events can wait for its end. */
+  constructor(
+    job: Job,
+    { allowHosts = [] }: Scenario,
+    { responder, model }: Answering,
+    { setup, network }: Surroundings,
+    rerunnable: boolean,
+  ) {
     this.job = job;
     this.mode = job.mode;
     this.model = model;
@@ -51,7 +63,8 @@ export class RunningResult implements Session {
     this.tracer = new Tracer({
       name: job.scenario,
       originMs: clockMs(),
-      send: (event) => sendEvent(job.id, event),
+      send: (event) => this.#send(event, rerunnable),
+      owner: this,
       fail: (error) => this.halt({ cause: "harness", error }),
     });
     this.tap = new Tap({
@@ -70,6 +83,15 @@ export class RunningResult implements Session {
       this.halted ??= halt;
       this.#stop.abort(halt.error instanceof Error ? halt.error : new Error(String(halt.error)));
     } else if (!this.tracer.abandoned) send({ type: "late", job: this.job.id, error: saveError(halt.error) });
+  }
+
+  #send(event: TraceEvent, hold: boolean): void {
+    if (this.#sentLength > LIMITS.traceBytes) return;
+    this.#sentLength += send({ type: "event", job: this.job.id, event }, hold);
+    if (this.#sentLength <= LIMITS.traceBytes) return;
+    this.tracer.fail(
+      `The trace passed the limit of ${LIMITS.traceBytes / 2 ** 20} MB. Have tools and notes hold less, or split the scenario.`,
+    );
   }
 
   /** Ends what is still in flight, and stops recording. */
