@@ -15,8 +15,8 @@ export interface LiveOptions {
   judge?: Target;
   /** Whether the target also takes the calls of an agent's own client. */
   redirect: boolean;
-  /** Resolves when the run's call limit has room for one more, and otherwise throws a `HarnessFault`. */
-  permit(): Promise<void>;
+  /** Takes one call from the run's limit, or throws a `HarnessFault`. */
+  takeCall(): void;
 }
 
 const sending = new AsyncLocalStorage<Attempt>();
@@ -81,10 +81,10 @@ function targetFor({ url, dialect }: ModelRequest, { target, judge, redirect }: 
 export function createLive(options: LiveOptions): Responder {
   return {
     sends: true,
-    async route(request) {
+    route(request) {
       const target = targetFor(request, options);
       const routed = target ? sendTo(target, request) : request;
-      await options.permit();
+      options.takeCall();
       return routed;
     },
     async answer(attempt) {

@@ -28,7 +28,7 @@ export class ModelCalls {
   }
 
   /** Throws a `HarnessFault` for a call that cannot even be attempted. */
-  async send(written: ModelRequest, signal?: AbortSignal | null): Promise<Response> {
+  send(written: ModelRequest, signal?: AbortSignal | null): Promise<Response> {
     if (written.text.length > LIMITS.bodyBytes) {
       throw new HarnessFault(`A model request passed ${BODY_LIMIT_TEXT}. Trim the history, or what the tools return.`);
     }
@@ -37,9 +37,8 @@ export class ModelCalls {
         `The scenario passed the limit of ${LIMITS.modelCalls} model calls. Give its agent a turn limit.`,
       );
     }
-    const request = this.#responder.route ? await this.#responder.route(written) : written;
     signal?.throwIfAborted();
-    return this.#attempt(request, signal);
+    return this.#attempt(this.#responder.route?.(written) ?? written, signal);
   }
 
   /** Ends the attempts still in flight, keeping what they had received. */

@@ -44,7 +44,7 @@ export interface Responder {
   /** Whether requests really leave the process. */
   sends: boolean;
   /** The request as it will be sent, where that differs from what the client wrote. */
-  route?(request: ModelRequest): Promise<ModelRequest>;
+  route?(request: ModelRequest): ModelRequest;
   answer(attempt: Attempt): Promise<Answer>;
   /** Says what was prepared for the scenario and never asked for. */
   leftOver?(): string | undefined;

@@ -55,17 +55,14 @@ export interface WorkerSetup {
   concurrency: number;
   /** A private folder that ends with the run. */
   scratch: string;
+  maxCalls: number;
   allowHosts: string[];
   rulesOff: string[];
   judge?: Target;
   redirect: boolean;
 }
 
-export type Command =
-  | { type: "load"; setup: WorkerSetup }
-  | { type: "run"; job: Job }
-  | { type: "permit"; refusal?: string }
-  | { type: "stop" };
+export type Command = { type: "load"; setup: WorkerSetup } | { type: "run"; job: Job } | { type: "stop" };
 
 export interface JobEnd {
   verdict: Verdict;
@@ -88,5 +85,4 @@ export type WorkerReport =
   | { type: "late"; job?: number; error: SavedError }
   | { type: "exiting"; job: number }
   | { type: "secrets"; secrets: Secret[] }
-  | { type: "print"; text: string }
-  | { type: "permit" };
+  | { type: "print"; text: string };

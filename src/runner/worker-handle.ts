@@ -31,8 +31,6 @@ export interface WorkerOptions {
   /** How long loading, setup and cleanup may each take. */
   patienceMs: number;
   onSecrets(secrets: Secret[]): void;
-  /** The reason to refuse one more live call, if there is one. */
-  permit(): string | undefined;
 }
 
 /** What a job had produced when it ended, or when its process did. */
@@ -166,7 +164,6 @@ export class WorkerHandle {
     else if (report.type === "end" && flight) this.#finish(flight, report.end);
     else if (report.type === "cleaning" && flight) this.#watch(flight, CLEANUP_MS);
     else if (report.type === "secrets") this.#options.onSecrets(report.secrets);
-    else if (report.type === "permit") this.#command({ type: "permit", refusal: this.#options.permit() });
     else if (report.type === "late" && this.#aftermath.late.length < LIMITS.notes) this.#aftermath.late.push(report);
     else if (report.type === "exiting") this.#aftermath.culprit = report.job;
     else if (report.type === "print" && this.#aftermath.output.length < LIMITS.outputLength)

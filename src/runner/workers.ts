@@ -12,14 +12,13 @@ import { WorkerHandle } from "./worker-handle.ts";
 const MAX_WARM = 8;
 const LEAST_PATIENCE_MS = 15_000;
 
-/** Starts a run's processes, counts their live calls, and sees that none is left. */
+/** Starts a run's processes, and sees that none is left. */
 export class Workers {
   readonly #settings: RunSettings;
   readonly #redactor: Redactor;
   readonly #scratch = writing(tmpdir(), () => realpathSync(mkdtempSync(join(tmpdir(), "agentlab-run-"))));
   readonly #all: WorkerHandle[] = [];
   readonly #warm = new Map<string, WorkerHandle>();
-  #liveCalls = 0;
 
   constructor(settings: RunSettings, redactor: Redactor) {
     this.#settings = settings;
@@ -42,6 +41,7 @@ export class Workers {
         live,
         concurrency,
         scratch: this.#scratch,
+        maxCalls: settings.maxCalls,
         allowHosts,
         rulesOff,
         redirect,
@@ -49,7 +49,6 @@ export class Workers {
       },
       patienceMs: Math.max(LEAST_PATIENCE_MS, timeoutMsOf(settings, live)),
       onSecrets: (secrets) => this.#redactor.add(secrets),
-      permit: () => this.#permit(),
     });
     this.#all.push(worker);
     return worker;
@@ -67,11 +66,5 @@ export class Workers {
   close(): void {
     this.killAll();
     rmSync(this.#scratch, { recursive: true, force: true, maxRetries: 3 });
-  }
-
-  #permit(): string | undefined {
-    const { maxCalls } = this.#settings;
-    if (++this.#liveCalls <= maxCalls) return undefined;
-    return `The run has made its ${maxCalls} live calls, so this one was not sent. Raise --max-calls to allow more.`;
   }
 }

@@ -1,8 +1,8 @@
 // The process that loads one chapter and runs its scenarios, for either live or the offline modes.
 import { loadChapter } from "../../chapter/load.ts";
-import { HarnessFault } from "../../trace/limits.ts";
 import { secretsInEnvironment } from "../../trace/secrets.ts";
 import type { Command, WorkerSetup } from "../messages.ts";
+import { callTaker } from "./call-limit.ts";
 import { send, sendSecrets } from "./channel.ts";
 import { ChapterProcess, manifestOf } from "./chapter-process.ts";
 import { intercept } from "./intercept.ts";
@@ -12,19 +12,11 @@ import type { RunningResult } from "./running-result.ts";
 const LINGER_MS = 100;
 
 const exit = process.exit.bind(process);
-const permits: ((refusal?: string) => void)[] = [];
 let running: ChapterProcess | undefined;
-
-function permit(): Promise<void> {
-  return new Promise((resolve, reject) => {
-    permits.push((refusal) => (refusal ? reject(new HarnessFault(refusal)) : resolve()));
-    send({ type: "permit" });
-  });
-}
 
 async function load(setup: WorkerSetup): Promise<void> {
   const results = new Set<RunningResult>();
-  const around = { setup, project: process.cwd(), network: globalThis.fetch, permit };
+  const around = { setup, project: process.cwd(), network: globalThis.fetch, takeCall: callTaker(setup) };
   intercept(results, around);
   const loaded = await loadChapter(setup.file);
   sendSecrets(secretsInEnvironment(process.env));
@@ -42,7 +34,6 @@ async function stop(): Promise<void> {
 function obey(command: Command): void {
   if (command.type === "load") void load(command.setup);
   else if (command.type === "run") running?.accept(command.job);
-  else if (command.type === "permit") permits.shift()?.(command.refusal);
   else if (command.type === "stop") void stop();
 }
 

@@ -16,7 +16,7 @@ export interface Surroundings {
   project: string;
   /** Node's own fetch. */
   network: typeof fetch;
-  permit(): Promise<void>;
+  takeCall(): void;
 }
 
 export interface Answering {
@@ -54,12 +54,12 @@ export function answeringFor(
   around: Surroundings,
   onApplicable: (fault: FaultAt) => void,
 ): Answering {
-  const { setup, network, permit } = around;
+  const { setup, network, takeCall } = around;
   if (job.mode === "replay") return replayFor(scenario, around);
   if (job.mode === "live") {
     const { judge, redirect } = setup;
     return {
-      responder: createLive({ network, permit, judge, redirect, target: job.target }),
+      responder: createLive({ network, takeCall, judge, redirect, target: job.target }),
       model: job.target?.name || "none",
     };
   }
