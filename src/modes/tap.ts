@@ -42,7 +42,7 @@ export class Tap {
     this.#options = options;
     this.allowHosts = options.allowHosts;
     this.#calls = new ModelCalls(options.tracer, options.responder);
-    options.signal.addEventListener("abort", () => this.#calls.stop(options.signal.reason));
+    options.signal.addEventListener("abort", () => this.#calls.stop(options.signal.reason), { once: true });
   }
 
   stub(prefix: string, handler: StubHandler): void {
