@@ -1,17 +1,14 @@
 import { createHash } from "node:crypto";
-import { fileURLToPath } from "node:url";
 import { isDeepStrictEqual } from "node:util";
-import { check, defineChapter, type Lab, reply, type Tool } from "agentlab";
+import { check, defineChapter, type Lab, nodeArgs, reply, type Tool } from "agentlab";
 import { connectMcp, type McpConnection } from "agentlab/mcp";
 import { listings, promptMessages, resourceTexts, toolTexts } from "./frames.ts";
 
 const system = "You answer briefly and plainly. Use the tools you are given.";
 
-const SERVER = [
-  fileURLToPath(new URL("server.mjs", import.meta.url)),
-  import.meta.resolve("@modelcontextprotocol/server"),
-  import.meta.resolve("@modelcontextprotocol/server/stdio"),
-];
+// The server needs this package. Asking for it here makes a missing one skip the chapter, not fail its scenarios.
+import.meta.resolve("@modelcontextprotocol/server");
+const SERVER = nodeArgs(new URL("server.ts", import.meta.url));
 
 /** Starts the shop's server as a process of its own. It ends with the result. */
 const openShop = (lab: Lab): Promise<McpConnection> =>

@@ -28,8 +28,17 @@ export async function recognise(call: FetchCall): Promise<ModelRequest | undefin
   return { dialect, url: call.url, headers: headersOf(call.input, call.init), body, text, init: call.init };
 }
 
-const TRACE_UPLOADS = [/\/v1\/traces\/ingest$/, /smith\.langchain\.com(\/api\/v1)?\/runs(\/batch|\/multipart)?$/];
+const OPENAI_TRACES = /\/v1\/traces\/ingest$/;
+const LANGSMITH_TRACES = /smith\.langchain\.com(\/api\/v1)?\/runs(\/batch|\/multipart)?$/;
 
-/** Some SDKs send traces to their vendor whatever their base URL. */
-export const isTraceUpload = ({ url, method }: FetchCall): boolean =>
-  method === "POST" && TRACE_UPLOADS.some((pattern) => pattern.test(url.host + url.pathname));
+/**
+ * Whether a call is an SDK's trace upload that must go nowhere. `@openai/agents` sends conversations to OpenAI whatever
+ * its base URL, which someone who has sent the agent to another model does not expect.
+ */
+export function isUnwantedUpload(
+  { url, method }: FetchCall,
+  { live, redirect }: { live: boolean; redirect: boolean },
+): boolean {
+  const unwanted = live ? (redirect ? [OPENAI_TRACES] : []) : [OPENAI_TRACES, LANGSMITH_TRACES];
+  return method === "POST" && unwanted.some((pattern) => pattern.test(url.host + url.pathname));
+}

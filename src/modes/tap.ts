@@ -7,7 +7,7 @@ import { type FetchCall, type FetchInput, readFetchCall } from "./fetch-call.ts"
 import { blockedMessage, isAllowed } from "./guard.ts";
 import { headersOf } from "./headers.ts";
 import { ModelCalls } from "./model-calls.ts";
-import { isTraceUpload, recognise } from "./recognise.ts";
+import { isUnwantedUpload, recognise } from "./recognise.ts";
 import { errorAnswer, type ModelRequest, type Responder } from "./responder.ts";
 
 /** Answers a request in place of the network. A value that is not a `Response` is sent as JSON. */
@@ -20,6 +20,8 @@ export interface TapOptions {
   network: typeof fetch;
   /** The hosts that may be reached offline. Absent under live, where all may. */
   allowHosts?: string[];
+  /** Whether a flag has sent the agent's own calls to the chosen model. */
+  redirect: boolean;
   /** Aborts when the result has a harness fault, or has ended. */
   signal: AbortSignal;
   onSecrets(secrets: Secret[]): void;
@@ -53,7 +55,7 @@ export class Tap {
     const { tracer, signal, network, onSecrets } = this.#options;
     const call = readFetchCall(input, init);
     if (!call.url.protocol.startsWith("http")) return network(input, init);
-    if (this.allowHosts && isTraceUpload(call)) return Response.json({});
+    if (isUnwantedUpload(call, { live: !this.allowHosts, redirect: this.#options.redirect })) return Response.json({});
     const request = await recognise(call);
     onSecrets([...secretsInHeaders(request?.headers ?? headersOf(input, init)), ...secretsInUrl(call.url)]);
     if (signal.aborted) {

@@ -66,7 +66,7 @@ test.each([
   {
     broken: "the server ignores the prompt's argument",
     scenario: "prompt_seeds_the_conversation",
-    edit: ["server.mjs", "args?.item", '"milk"'],
+    edit: ["server.ts", "args?.item", '"milk"'],
     fails: "the server filled in the item",
   },
   {
@@ -78,7 +78,7 @@ test.each([
   {
     broken: "the server keeps its order",
     scenario: "dispatch_table_order_is_not_a_promise",
-    edit: ["server.mjs", "tools.push(tools.shift());", ""],
+    edit: ["server.ts", "tools.push(...tools.splice(0, 1));", ""],
     fails: "the server sent the same tools twice, in different orders",
   },
   {
@@ -90,7 +90,7 @@ test.each([
   {
     broken: "the server dispatches by position",
     scenario: "dispatch_table_order_is_not_a_promise",
-    edit: ["server.mjs", "tools.find((each) => each.name === name)", "tools[0]"],
+    edit: ["server.ts", "tools.find((each) => each.name === name)", "tools[0]"],
     fails: "the price that the model reads came from the server",
   },
 ])("$scenario fails when $broken", async ({ scenario, edit, fails }) => {

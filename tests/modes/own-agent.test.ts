@@ -34,7 +34,7 @@ describe("an agent with its own client", () => {
     expect(checks.map((check) => check.status)).toEqual(["passed", "failed"]);
     expect(checks[1].actual).toContain("not what ran");
     expect((await p.agentlab(["show", "c"])).stdout).toMatch(
-      /turn 1 .*inferred[\s\S]*tool double .*returned: 8.*inferred[\s\S]*turn 2 /,
+      /turn 1 .*inferred[\s\S]*tool double .*inferred.*returned: 8[\s\S]*turn 2 /,
     );
   });
 
@@ -84,6 +84,15 @@ describe("an agent with its own client", () => {
       ...Array(2).fill("fake Bearer the-chosen-key"),
       ...Array(2).fill("theirs undefined"),
     ]);
+  });
+
+  test("uploads traces under live only when it goes where its code says", async () => {
+    const vendor = await fakeProvider([{ json: {} }]);
+    const p = withScenarios(doing("s", `await fetch("${vendor.url}/traces/ingest", { method: "POST", body: "{}" });`));
+    await p.run(vendor.live);
+    expect(vendor.requests).toHaveLength(0);
+    await p.run(["--mode", "live"]);
+    expect(vendor.requests).toHaveLength(1);
   });
 
   test("keeps concurrent scenarios apart on one shared client", async () => {

@@ -53,6 +53,7 @@ test.each([
     /more than 200 deep/,
   ],
   ["sends a huge request", 'await ask(lab, { prompt: "x".repeat(65 * 2 ** 20) }).catch(() => {});', /limit of 64 MB/],
+  ["notes too much", 'for (let n = 0; n < 8; n++) lab.note("n", "x".repeat(30 * 2 ** 20));', /limit of 200 MB/],
   ["notes without end", 'while (true) lab.note("n");', /limit of 100000 notes/],
 ])("a scenario that %s meets a stated limit", async (_what, body, limit) => {
   expect((await withScenarios(doing("s", body)).run()).results[0]).toMatchObject({

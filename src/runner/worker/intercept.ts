@@ -1,7 +1,7 @@
 import { readFetchCall } from "../../modes/fetch-call.ts";
 import { installGuard, isAllowed } from "../../modes/guard.ts";
 import { watchSentHeaders } from "../../modes/live.ts";
-import { isTraceUpload, recognise } from "../../modes/recognise.ts";
+import { isUnwantedUpload, recognise } from "../../modes/recognise.ts";
 import { refusal } from "../../modes/tap.ts";
 import { saveError } from "../../trace/saved-error.ts";
 import { currentScope, currentTracer, type Tracer } from "../../trace/tracer.ts";
@@ -30,7 +30,7 @@ function interceptFetch(running: Running, { network, setup }: Surroundings): voi
     const owner = ownerOf(currentTracer());
     if (owner && (!owner.tracer.closed || owner.tracer.abandoned)) return owner.fetch(input, init);
     const call = readFetchCall(input, init);
-    if (!setup.live && isTraceUpload(call)) return Response.json({});
+    if (isUnwantedUpload(call, setup)) return Response.json({});
     const request = await recognise(call);
     if (!request) return network(call.input, call.init);
     const message = owner ? owner.signal.reason.message : NO_SCENARIO;

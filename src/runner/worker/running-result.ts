@@ -72,6 +72,7 @@ export class RunningResult implements Session {
       responder,
       network,
       allowHosts: setup.live ? undefined : [...setup.allowHosts, ...allowHosts],
+      redirect: setup.redirect,
       signal: this.signal,
       onSecrets: sendSecrets,
     });

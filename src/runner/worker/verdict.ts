@@ -1,7 +1,7 @@
 import type { CheckOutcome, Verdict } from "../../trace/result.ts";
 import { saveError } from "../../trace/saved-error.ts";
 
-export function describeFailures(checks: CheckOutcome[]): string {
+function describeFailures(checks: CheckOutcome[]): string {
   const failed = checks.filter((check) => check.status === "failed");
   return failed
     .map(({ label, expected, actual }) => `${label}\n  expected: ${expected}\n  actual:   ${actual}`)

@@ -1,12 +1,14 @@
-// The shop's MCP server. It is plain JavaScript, so that it starts with no compiler.
-// The chapter says where the SDK is, because a global install of agentlab is not beside the project's packages.
-const [serverModule, stdioModule] = process.argv.slice(2);
-const { Server, ProtocolError, INVALID_PARAMS } = await import(serverModule);
-const { StdioServerTransport } = await import(stdioModule);
+// The shop's MCP server, which the chapter starts as a process of its own.
+import { INVALID_PARAMS, ProtocolError, Server, type Tool } from "@modelcontextprotocol/server";
+import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 
-const takes = (field) => ({ type: "object", properties: { [field]: { type: "string" } }, required: [field] });
+const takes = (field: string): Tool["inputSchema"] => ({
+  type: "object",
+  properties: { [field]: { type: "string" } },
+  required: [field],
+});
 
-const tools = [
+const tools: (Tool & { run(args: Record<string, unknown>): string })[] = [
   {
     name: "price_of",
     description: "The current shelf price of an item, in pounds.",
@@ -40,7 +42,7 @@ const priceCheck = {
   arguments: [{ name: "item", description: "the item to price", required: true }],
 };
 
-function refuse(reason) {
+function refuse(reason: string): never {
   throw new ProtocolError(INVALID_PARAMS, reason);
 }
 
@@ -52,13 +54,13 @@ const server = new Server(
 server.setRequestHandler("tools/list", () => {
   const listed = tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema }));
   // Each listing starts one tool later, as if the table had been rebuilt in between.
-  tools.push(tools.shift());
+  tools.push(...tools.splice(0, 1));
   return { tools: listed };
 });
 
 server.setRequestHandler("tools/call", ({ params: { name, arguments: args = {} } }) => {
   const tool = tools.find((each) => each.name === name) ?? refuse(`There is no tool named ${name}.`);
-  const missing = tool.inputSchema.required.find((field) => typeof args[field] !== "string");
+  const missing = tool.inputSchema.required?.find((field) => typeof args[field] !== "string");
   if (missing) return { isError: true, content: [{ type: "text", text: `Give ${missing} as a string.` }] };
   return { content: [{ type: "text", text: tool.run(args) }] };
 });
