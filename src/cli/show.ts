@@ -1,5 +1,5 @@
 import { columnsOf, entriesOf, isBad } from "../report/columns.ts";
-import { faultGridOf, gridCounts, gridLines } from "../report/fault-grid.ts";
+import { failureLines, faultGridOf, gridCounts, gridLines } from "../report/fault-grid.ts";
 import { outlineOf } from "../report/outline.ts";
 import { resultLines } from "../report/text-tree.ts";
 import { dateOf } from "../report/wording.ts";
@@ -38,7 +38,7 @@ function blocksOf(chapter: LatestChapter, matches: (name: string) => boolean, mo
     if (!grid) return trees;
     return [
       ...trees,
-      () => [`faults: ${gridCounts(grid)}`, ...gridLines(grid)].join("\n  "),
+      () => [`faults: ${gridCounts(grid)}`, ...gridLines(grid), ...failureLines(grid)].join("\n  "),
       ...grid.trials
         .filter(({ summary }) => isBad(summary.status))
         .map((trial) => () => treeText(trial, chapter, false)),

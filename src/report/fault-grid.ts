@@ -34,8 +34,18 @@ export function waivers({ rows }: FaultGrid): string[] {
   return [...faults].map(([reason, names]) => `${names.join(", ")}: ${oneLine(reason)}`);
 }
 
+/** A sentence for each cell that went wrong. */
+export const failureLines = ({ trials }: FaultGrid): string[] =>
+  trials
+    .map((trial) => trial.summary)
+    .filter(({ status }) => isBad(status))
+    .map(
+      ({ status, fault, trial, message }) =>
+        `${MARKS[status]} ${fault} at call ${trial}: ${cut(message ?? status, 400)}`,
+    );
+
 export function gridLines(grid: FaultGrid): string[] {
-  const { calls, rows, trials } = grid;
+  const { calls, rows } = grid;
   const corner = "model call";
   const nameWidth = Math.max(corner.length, ...rows.map((row) => row.fault.length));
   const cellWidth = String(calls.at(-1)).length + 2;
@@ -46,13 +56,6 @@ export function gridLines(grid: FaultGrid): string[] {
   return [
     line(corner, calls.map(String)),
     ...rows.map(({ fault, cells }) => line(fault, marksOf(cells))),
-    ...trials
-      .map((trial) => trial.summary)
-      .filter(({ status }) => isBad(status))
-      .map(
-        ({ status, fault, trial, message }) =>
-          `${MARKS[status]} ${fault} at call ${trial}: ${cut(message ?? status, 400)}`,
-      ),
     ...waivers(grid).map((text) => `${MARKS.skipped} ${text}`),
   ];
 }

@@ -3,19 +3,23 @@ import { loadResult, type StoredResult } from "../store/run-reader.ts";
 import { UsageError } from "../store/usage-error.ts";
 import { columnsOf, type Entry, entriesOf, isBad, rateText } from "./columns.ts";
 import { differencesAmong, sideOf } from "./compare/difference.ts";
-import { faultGridOf, GRID_LEGEND, gridCounts, gridLines } from "./fault-grid.ts";
+import { type FaultGrid, faultGridOf, GRID_LEGEND, gridCounts, gridLines } from "./fault-grid.ts";
 import { type Outline, outlineOf } from "./outline.ts";
 import { groupByPath } from "./trial-groups.ts";
 import { capped, oneLine, plural } from "./wording.ts";
 
 /** What there is to say about one scenario. */
 interface Finding {
+  name: string;
   lines: string[];
+  grid?: FaultGrid;
   bad: boolean;
 }
 
 const MOST_SCENARIOS = 20;
 const MOST_PATHS = 5;
+/** A sweep of more scenarios prints the grids of only those with a failure. */
+const MOST_CLEAN_GRIDS = 2;
 
 const indent = (line: string): string => `  ${line}`;
 const load = (result: StoredResult): Outline => outlineOf(loadResult(result));
@@ -35,13 +39,11 @@ function trialLines({ column, gate, trials }: Entry): string[] {
   return [`${column.label}: ${rate}`, ...capped(groups, MOST_PATHS, "path").map(indent)];
 }
 
-function linesFor(entries: Entry[], results: StoredResult[], runId: string): string[] {
-  const grid = faultGridOf(results);
+function linesFor(entries: Entry[], runId: string): string[] {
   try {
     return [
       ...differenceLines(entries, runId),
       ...entries.filter((entry) => entry.shown.runId === runId).flatMap(trialLines),
-      ...(grid ? [`faults: ${gridCounts(grid)}`, ...gridLines(grid).map(indent)] : []),
     ];
   } catch (error) {
     if (error instanceof UsageError) return [error.message];
@@ -49,10 +51,18 @@ function linesFor(entries: Entry[], results: StoredResult[], runId: string): str
   }
 }
 
+const hasFailure = ({ trials }: FaultGrid): boolean => trials.some(({ summary }) => isBad(summary.status));
+
+function findingLines({ name, lines, grid }: Finding, drawn: boolean): string[] {
+  if (!grid) return [name, ...lines.map(indent)];
+  const counts = `faults: ${gridCounts(grid)}`;
+  if (!drawn && lines.length === 0) return [`${name} · ${counts}`];
+  return [name, ...[...lines, counts, ...(drawn ? gridLines(grid).map(indent) : [])].map(indent)];
+}
+
 /** What a run's verdicts leave unsaid: where paths differ, how trials went, and the fault grids. Failures come first. */
 export function findings(store: Store, runId: string): string[] {
   const found: Finding[] = [];
-  let swept = false;
   const notable = ({ runId: id, summary }: StoredResult): boolean =>
     id === runId && (summary.mode !== "mock" || summary.fault !== undefined || summary.trial > 1);
   for (const chapter of store.chapters) {
@@ -60,17 +70,18 @@ export function findings(store: Store, runId: string): string[] {
     const columns = scenarios.length > 0 ? columnsOf(chapter) : [];
     for (const { name, results } of scenarios) {
       const own = results.filter((result) => result.runId === runId);
-      const lines = linesFor(entriesOf(results, columns), own, runId).map(indent);
+      const [lines, grid] = [linesFor(entriesOf(results, columns), runId), faultGridOf(own)];
       const bad = own.some(({ summary }) => isBad(summary.status));
-      swept ||= own.some(({ summary }) => summary.fault);
-      if (lines.length > 0) found.push({ lines: [`${chapter.info.id} › ${oneLine(name)}`, ...lines], bad });
+      if (lines.length > 0 || grid) found.push({ name: `${chapter.info.id} › ${oneLine(name)}`, lines, grid, bad });
     }
   }
   const shown = found.sort((a, b) => Number(b.bad) - Number(a.bad)).slice(0, MOST_SCENARIOS);
   const more = found.length - shown.length;
+  const few = found.filter(({ grid }) => grid).length <= MOST_CLEAN_GRIDS;
+  const isDrawn = ({ grid }: Finding): boolean => grid !== undefined && (few || hasFailure(grid));
   return [
-    ...shown.flatMap((finding) => finding.lines),
+    ...shown.flatMap((finding) => findingLines(finding, isDrawn(finding))),
     ...(more > 0 ? [`... and ${plural(more, "more scenario")}, on the pages.`] : []),
-    ...(swept ? [GRID_LEGEND] : []),
+    ...(shown.some(isDrawn) ? [GRID_LEGEND] : []),
   ];
 }
