@@ -1,5 +1,6 @@
 import { contextParts } from "./context.ts";
 import { all, type Content, element, textBlock } from "./dom.ts";
+import { wakeAll, wakeFold } from "./inert.ts";
 import type { Part } from "./part.ts";
 import { callsOf, sharedText } from "./stored.ts";
 import { wireParts } from "./wire.ts";
@@ -71,6 +72,7 @@ function buildCall(row: HTMLDetailsElement): void {
 export function build(fold: HTMLDetailsElement): void {
   if (built.has(fold) || document.readyState === "loading") return;
   built.add(fold);
+  wakeFold(fold);
   if (fold.dataset.calls) buildCall(fold);
   const body = bodies.get(fold)?.();
   if (body) fold.append(body);
@@ -91,6 +93,7 @@ export function reveal(target: Element): void {
 }
 
 export function expandAll(): void {
+  wakeAll();
   for (const fold of all<HTMLDetailsElement>("main details:not(.built, .headers)")) open(fold);
   let length = 0;
   for (const fold of all<HTMLDetailsElement>("details.built")) {

@@ -1,6 +1,7 @@
 import { all, copy, element } from "./dom.ts";
 import { clearFilters } from "./filters.ts";
 import { open, reveal } from "./folds.ts";
+import { wakeWith } from "./inert.ts";
 
 const LINKED = ".row[id], .extra";
 
@@ -10,8 +11,8 @@ anchor.title = "Link to this step";
 anchor.tabIndex = -1;
 
 export function offerLink(target: Element): void {
-  const row = target === anchor ? null : target.closest(".line, summary")?.closest(LINKED);
-  if (!row || row.previousElementSibling === anchor) return;
+  const row = target === anchor ? null : target.closest(".line, summary")?.closest(`${LINKED}, .range`);
+  if (!row?.id || row.previousElementSibling === anchor) return;
   anchor.href = `#${row.id}`;
   row.before(anchor);
 }
@@ -26,7 +27,9 @@ export function copyLink(): void {
 /** Opens the step that an address names, also one that is not built yet or that a filter hides. */
 export function followLink(hash: string): void {
   const id = hash.slice(1);
-  const call = document.getElementById(id.match(/^\w+-\d+/)?.[0] ?? "");
+  const rowId = id.match(/^\w+-\d+/)?.[0] ?? "";
+  if (rowId && !document.getElementById(rowId)) wakeWith("id", rowId);
+  const call = document.getElementById(rowId);
   if (call instanceof HTMLDetailsElement) open(call);
   const target = document.getElementById(id);
   if (!target) return;

@@ -1,6 +1,7 @@
 import { plural } from "../../src/report/wording.ts";
 import { all, announce } from "./dom.ts";
 import { open, partsOf, reveal } from "./folds.ts";
+import { wakeAll } from "./inert.ts";
 
 /** An element whose text matches, or a model call whose `part` in one column will when it is built. */
 interface Hit {
@@ -92,6 +93,7 @@ export function search(text: string): void {
   const wanted = text ? new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i") : undefined;
   // A search that is cleared leaves its last match open.
   if (!wanted) opened = [];
+  else wakeAll();
   leaveMatch();
   CSS.highlights?.delete("match");
   const units = all(".unit");

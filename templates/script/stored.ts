@@ -3,6 +3,7 @@ import type { ColumnData, SharedData } from "../../src/report/page/page-data.ts"
 import type { Mode } from "../../src/trace/result.ts";
 import type { Exchange } from "../../src/trace/span.ts";
 import { all } from "./dom.ts";
+import { wakeWith } from "./inert.ts";
 
 /** One column's model call, with its trace's pool. */
 export interface Call {
@@ -22,7 +23,7 @@ export interface CallColumn {
 type Column = Omit<ColumnData, "pool"> & { pool: unknown[] };
 
 let shared: SharedData | undefined;
-let holders: Map<string | undefined, HTMLElement> | undefined;
+const holders = new Map<string | undefined, HTMLElement>();
 const panels = new WeakMap<Element, Column[]>();
 
 function sharedData(): SharedData {
@@ -31,10 +32,17 @@ function sharedData(): SharedData {
   return data;
 }
 
+function holderOf(index: string): HTMLElement | undefined {
+  if (!holders.has(index)) {
+    wakeWith("data-text", index);
+    for (const holder of all("[data-text]")) holders.set(holder.dataset.text, holder);
+  }
+  return holders.get(index);
+}
+
 export function sharedText(index: number): string {
   const { strings } = sharedData();
-  holders ??= new Map(all("[data-text]").map((holder) => [holder.dataset.text, holder]));
-  strings[index] ??= holders.get(String(index))?.textContent ?? "";
+  strings[index] ??= holderOf(String(index))?.textContent ?? "";
   return strings[index];
 }
 

@@ -95,3 +95,13 @@ test("200 turns with 2 KB results make a page of under 2 MB, with each result in
   expect(Buffer.byteLength(page)).toBeLessThan(2e6);
   expect(page.split("end57.")).toHaveLength(2);
 });
+
+test("a note that names several files has each file's name in its link", async () => {
+  const made = withScenarios(`{ name: "s", mock: [], run: (lab) => {
+    const files = ["a.txt", "b.txt"].map((name) => lab.dir + "/" + name);
+    for (const file of files) appendFileSync(file, "kept");
+    lab.note("saved", { files });
+  } }`);
+  await made.run();
+  expect(made.read("reports/c.html").match(/(?<=>)open file[^<]*/g)).toEqual(["open file a.txt", "open file b.txt"]);
+});

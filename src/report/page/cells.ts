@@ -1,11 +1,12 @@
 import { parseJson } from "../../protocol/json.ts";
-import type { Note, SpanOf } from "../../trace/span.ts";
+import type { Note, Span, SpanOf } from "../../trace/span.ts";
 import type { Outline } from "../outline.ts";
-import { summaryLine } from "../summary-line.ts";
+import { type SummaryLine, summaryLine } from "../summary-line.ts";
 import { printable } from "../terminal-text.ts";
 import { isKind, lastAttempt, type SpanNode } from "../tree.ts";
 import { cut, errorText, oneLine, plural, spacedJson } from "../wording.ts";
 import type { GraphView } from "./graph-view.ts";
+import type { RowBudget } from "./long-trees.ts";
 import type { Block, PageData } from "./page-data.ts";
 
 export interface Link {
@@ -16,8 +17,8 @@ export interface Link {
 /** One column's part of a row. */
 export interface Cell {
   head: string;
-  /** The rest of its line. A tone is a CSS class. */
-  fields?: { tone: string; text: string }[];
+  /** The rest of its line. A tone is a CSS class. `dotBefore` leaves a field's dot behind if it moves to the next line. */
+  fields?: { tone: string; text: string; dotBefore?: boolean }[];
   /** Where its span starts and ends in the result's time, as CSS variables. */
   bar?: string;
   /** The step to look at in a result that went wrong. */
@@ -39,6 +40,7 @@ export interface Detail {
 /** What all the cells of a page are made with. */
 export interface CellTools {
   data: PageData;
+  budget: RowBudget;
   drawGraph?: (span: SpanOf<"graph">) => GraphView;
 }
 
@@ -53,18 +55,23 @@ export function fileLink(path: string): Link {
   return { href, text: oneLine(parts.at(-1) ?? "") };
 }
 
-function barOf({ span }: SpanNode, { root, summary }: Outline): string {
+export function barOf(span: Pick<Span, "startMs" | "durationMs">, { root, summary }: Outline): string {
   const whole = root.span.durationMs || summary.durationMs || 1;
   const share = (ms: number): number => Math.max(0, Math.min(100, Math.round((ms / whole) * 100)));
   return `--from:${share(span.startMs)};--to:${share(span.startMs + (span.durationMs ?? whole))}`;
 }
 
-export function spanCell(node: SpanNode, outline: Outline, failing: boolean): Cell {
-  const line = summaryLine(node, outline);
+export function lineCell(line: Partial<SummaryLine> & { head: string }, bar: string, failing = false): Cell {
   const fields: Cell["fields"] = [];
-  for (const tone of LINE_TONES) if (line[tone]) fields.push({ tone, text: `· ${line[tone]}` });
-  return { head: line.head, fields, bar: barOf(node, outline), failing };
+  for (const tone of LINE_TONES) {
+    const [text, dotBefore] = [line[tone], tone === "content"];
+    if (text) fields.push({ tone, text: dotBefore ? text : `· ${text}`, dotBefore });
+  }
+  return { head: line.head, fields, bar, failing };
 }
+
+export const spanCell = (node: SpanNode, outline: Outline, failing: boolean): Cell =>
+  lineCell(summaryLine(node, outline), barOf(node.span, outline), failing);
 
 const quiet = (text: string): Cell["fields"] => [{ tone: "measures", text }];
 
@@ -77,8 +84,13 @@ function dataDetail(name: string, value: unknown, data: PageData, files?: Link[]
   return { name, cell: { head, fields: [{ tone: "data", text: cut(json) }] }, inside };
 }
 
-export const noteDetail = ({ name, data: value, files }: Note, { data }: CellTools): Detail =>
-  dataDetail(name, value, data, files?.length ? files.map(fileLink) : undefined);
+export function noteDetail({ name, data: value, files = [] }: Note, { data }: CellTools): Detail {
+  const links = files.map((path) => {
+    const { href, text } = fileLink(path);
+    return { href, text: files.length > 1 ? `open file ${text}` : "open file" };
+  });
+  return dataDetail(name, value, data, links.length > 0 ? links : undefined);
+}
 
 function textDetail(name: string, text: string, data: PageData): Detail {
   if (text === "") return { name, cell: { head: name, fields: quiet("(empty)") } };

@@ -5,6 +5,7 @@ import { descendants, lastAttempt, outerTurns, ownModels } from "../tree.ts";
 import { dotted, oneLine, plural } from "../wording.ts";
 import { type Contents, failuresOf, type ListedScenario, talliesOf } from "./contents.ts";
 import { displayed } from "./display-text.ts";
+import { RowBudget } from "./long-trees.ts";
 import { PageData } from "./page-data.ts";
 import { failureList, render, renderPage } from "./render.ts";
 import { loadOutlines, type PageContext, scenarioView } from "./scenario-view.ts";
@@ -27,6 +28,8 @@ interface Size {
 const ROOMY_SCENARIOS = 20;
 /** A chapter with fewer scenarios needs no list of them. */
 const LISTED_SCENARIOS = 4;
+/** A longer list is parsed a fold at a time, when it is needed. */
+const PARSED_LISTING = 300;
 const LIVE_HINT = "live did not run. Run it with: agentlab run --mode live --model PROVIDER:NAME";
 
 /** The outermost turns, and the messages that their conversations ended with. */
@@ -65,10 +68,11 @@ function linkedFrom(page: ListedScenario[], scenarios: ListedScenario[]): Listed
 }
 
 /** The first page's list of every scenario, with a fold for each page. */
-function directoryOf({ contents: { pages, columns }, differing }: ChapterJob): object[] {
+function directoryOf({ contents: { pages, columns, scenarios: all }, differing }: ChapterJob): object[] {
   return pages.map(({ scenarios }, index) => ({
     title: pages.length === 1 ? "contents" : `page ${index + 1} · ${scenarios[0]?.name} to ${scenarios.at(-1)?.name}`,
     tallies: pages.length === 1 ? [] : talliesOf(scenarios, columns),
+    inert: all.length > PARSED_LISTING,
     bad: scenarios.some((scenario) => scenario.bad),
     differs: scenarios.some(({ id }) => differing.has(id)),
     scenarios: linkedFrom(index === 0 ? scenarios : [], scenarios).map((each) => ({
@@ -98,7 +102,13 @@ async function sectionsOf(
 ): Promise<{ sections: Buffer[]; sizes: Map<string, Size> }> {
   const { problems, differing, contents } = job;
   const { chapter, columns } = contents;
-  const page: PageContext = { chapter, columns, data, roomy: scenarios.length <= ROOMY_SCENARIOS };
+  const page: PageContext = {
+    chapter,
+    columns,
+    data,
+    budget: new RowBudget(),
+    roomy: scenarios.length <= ROOMY_SCENARIOS,
+  };
   const sizes = new Map(columns.map(({ label }): [string, Size] => [label, { turns: 0, messages: 0 }]));
   const sections: Buffer[] = [];
   for (const listed of scenarios) {

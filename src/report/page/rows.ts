@@ -10,6 +10,7 @@ import {
   spanCell,
   trailingDetails,
 } from "./cells.ts";
+import { inRanges } from "./long-trees.ts";
 
 /** A result in its place on the page. */
 export interface Shown {
@@ -27,6 +28,11 @@ export interface Row {
   cells: { column: string; cell?: Cell }[];
   folds?: boolean;
   children?: Row[];
+  /** Its children are parsed only when they are needed. */
+  inert?: boolean;
+  /** Each column's span. */
+  nodes?: (SpanNode | undefined)[];
+  differs?: boolean;
   /** For model calls, each column's span id. The script builds their contexts and wire bodies. */
   calls?: string;
 }
@@ -62,7 +68,9 @@ export class RowBuilder {
 
   root(): Row {
     const roots = this.#columns.map(({ outline }) => outline.root);
-    return this.#spanRow(roots, 0);
+    const root = this.#spanRow(roots, 0);
+    this.#tools.budget.spend(root);
+    return root;
   }
 
   #cells(cellAt: (index: number, outline: Outline) => Cell | undefined): Row["cells"] {
@@ -113,15 +121,19 @@ export class RowBuilder {
     for (const node of present) this.ids.set(node, id);
     const kind = present[0]?.span.kind;
     const { failing, differing } = this.#emphasis;
+    const leading = this.#detailRows(nodes, leadingDetails, depth + 1);
+    const items = align(nodes.map((node) => node?.items ?? [])).map((each) => this.#itemRow(each, depth + 1));
     const children = [
-      ...this.#detailRows(nodes, leadingDetails, depth + 1),
-      ...align(nodes.map((node) => node?.items ?? [])).map((items) => this.#itemRow(items, depth + 1)),
+      ...leading,
+      ...inRanges(items, this.#columns),
       ...this.#detailRows(nodes, trailingDetails, depth + 1),
     ];
     const calls = kind === "model" || kind === "embedding" ? nodes.map((node) => node?.span.id).join() : undefined;
     return {
       id,
-      style: `${kind}${present.some((node) => differing.has(node)) ? " differing" : ""}`,
+      style: `${kind}`,
+      nodes,
+      differs: present.some((node) => differing.has(node)),
       depth,
       open: present.some((node) => this.#comesOpen(node)),
       cells: this.#cells(

@@ -1,0 +1,25 @@
+// On a large page, what a closed fold holds stands in a `noscript`. Without JavaScript that is ordinary markup. With
+// it, a browser keeps it as one text, which loads many times faster, and these functions parse it when it is needed.
+import { all } from "./dom.ts";
+
+const INERT = "main noscript";
+
+/** The text is the templates' own output, in which all that a model or a user wrote is escaped. */
+function wake(inert: Element): void {
+  inert.outerHTML = inert.textContent ?? "";
+}
+
+export function wakeFold(fold: HTMLDetailsElement): void {
+  for (const inert of all(":scope > noscript", fold)) wake(inert);
+}
+
+export function wakeAll(): void {
+  if (document.readyState === "loading") return;
+  for (const inert of all(INERT)) wake(inert);
+}
+
+/** Wakes the markup that has an element with this attribute, if any has. Text cannot match: its quotes are escaped. */
+export function wakeWith(attribute: string, value: string): void {
+  const inert = all(INERT).find((each) => each.textContent?.includes(` ${attribute}="${value}"`));
+  if (inert) wake(inert);
+}
