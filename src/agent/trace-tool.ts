@@ -1,10 +1,13 @@
 import { isObject } from "../protocol/json.ts";
 import { plainData, plainText } from "../trace/plain-data.ts";
 import { saveError } from "../trace/saved-error.ts";
-import { currentTracer } from "../trace/tracer.ts";
+import { currentTracer, type Tracer } from "../trace/tracer.ts";
 
-/** The names that have been wrapped in this process. A call to one of them that has no span did not run. */
-export const tracedTools: Set<string> = new Set();
+const wrappedAtImport = new Set<string>();
+
+/** The names wrapped for the whole process or by this result. A call to one of them that has no span did not run. */
+export const tracedToolsOf = (tracer: Tracer): ReadonlySet<string> =>
+  new Set([...wrappedAtImport, ...tracer.wrappedTools]);
 
 /**
  * Wraps a tool of your own agent, so that its span shows what really ran, for how long, and what it threw.
@@ -14,10 +17,12 @@ export function traceTool<Args extends unknown[], Value>(
   name: string,
   fn: (...args: Args) => Value,
 ): (...args: Args) => Value {
-  tracedTools.add(name);
+  (currentTracer()?.wrappedTools ?? wrappedAtImport).add(name);
   return function traced(this: unknown, ...args: Args): Value {
     const tracer = currentTracer();
-    if (!tracer) return fn.apply(this, args);
+    const around = tracer?.trace.spans[tracer.current];
+    // A loop that traces its tools has made this call's span already.
+    if (!tracer || (around?.kind === "tool" && around.name === name && around.callId)) return fn.apply(this, args);
     // Frameworks pass the model's arguments first, and a context of their own after them.
     const id = tracer.start({
       kind: "tool",

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const EXTENSIONS = [".ts", ".mts", ".js", ".mjs"];
@@ -53,15 +53,20 @@ export function discover(project: string): Discovery {
   return { folder, shipped, chapters: [...byId.values()] };
 }
 
+/** Links are left out, since an editor's lock file is one that leads nowhere. */
+function sourcesIn(folder: string): string[] {
+  return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
+    const path = join(folder, entry.name);
+    if (/^\.|^node_modules$/.test(entry.name)) return [];
+    return entry.isDirectory() ? sourcesIn(path) : entry.isFile() && SOURCE.test(entry.name) ? [path] : [];
+  });
+}
+
 /** Changes when the chapter's source does. */
 export function sourceDigest({ file, root }: ChapterFile): string {
-  const inFolder = (): string[] =>
-    readdirSync(root)
-      .sort()
-      .filter((name) => SOURCE.test(name));
-  const files = root === dirname(file) ? inFolder().map((name) => join(root, name)) : [file];
   const hash = createHash("sha256");
-  for (const each of files.filter((path) => !isFolder(path)))
+  for (const each of new Set([file, ...(root === file ? [] : sourcesIn(root).sort())])) {
     hash.update(readFileSync(each, "utf8").replaceAll("\r\n", "\n"));
+  }
   return hash.digest("hex").slice(0, 16);
 }

@@ -37,6 +37,7 @@ export async function joinLab<T>(body: (lab: Lab) => T): Promise<Awaited<T>> {
   const lab = createLab({
     tracer,
     mode: link.mode,
+    project: process.cwd(),
     model: link.model,
     signal: stop.signal,
     fetch: globalThis.fetch,

@@ -1,12 +1,22 @@
 // Module hooks that make a chapter load the same way in any project, with or without a package.json or an install.
 import { readFileSync } from "node:fs";
-import type { ResolveFnOutput, ResolveHook } from "node:module";
+import type { LoadHook, ResolveFnOutput, ResolveHook } from "node:module";
 import { pathToFileURL } from "node:url";
 
 const OWN = /^agentlab(?:\/(mcp|langchain))?$/;
 const PROVIDED = /^(zod|openai)(\/|$)/;
 const PEER = /^@(langchain|modelcontextprotocol)\//;
-const MODULE_SYNTAX = /^\s*(import\s+[\w{*"']|export\s)/m;
+const TYPESCRIPT = /\.tsx?$/;
+const MODULE_SYNTAX = /\bfrom\s*["'][^"'\n]+["'];?\s*$|^\s*export\s+(default|const|let|function|async|class|\{)/m;
+const COMMONJS_SYNTAX = /^\s*(module\.)?exports(\.\w+)?\s*=/m;
+
+/** What TypeScript written for CommonJS expects to have, and how an ES module gets it. */
+const COMMONJS_NAMES: [name: string, used: RegExp, value: string][] = [
+  ["__dirname", /\b__dirname\b/, "import.meta.dirname"],
+  ["__filename", /\b__filename\b/, "import.meta.filename"],
+  ["require", /\brequire[(.]/, '(await import("node:module")).createRequire(import.meta.url)'],
+  ["module", /\brequire\.main\b/, "{}"],
+];
 
 const packageRoot = new URL("..", import.meta.url).href;
 
@@ -15,9 +25,9 @@ function isModuleSource(url: string): boolean {
   const { protocol, pathname } = new URL(url);
   const shipped = url.startsWith(`${packageRoot}chapters/`);
   if (protocol !== "file:" || (pathname.includes("/node_modules/") && !shipped)) return false;
-  return (
-    /\.tsx?$/.test(pathname) || (pathname.endsWith(".js") && MODULE_SYNTAX.test(readFileSync(new URL(url), "utf8")))
-  );
+  if (!pathname.endsWith(".js")) return TYPESCRIPT.test(pathname);
+  const source = readFileSync(new URL(url), "utf8");
+  return MODULE_SYNTAX.test(source) && !COMMONJS_SYNTAX.test(source);
 }
 
 export const resolve: ResolveHook = async (specifier, context, next) => {
@@ -34,4 +44,16 @@ export const resolve: ResolveHook = async (specifier, context, next) => {
   }
   const resolved = await next(specifier, context);
   return isModuleSource(resolved.url) ? { ...resolved, format: "module" } : resolved;
+};
+
+export const load: LoadHook = async (url, context, next) => {
+  const loaded = await next(url, context);
+  if (loaded.format !== "module" || !TYPESCRIPT.test(new URL(url).pathname)) return loaded;
+  const source = String(loaded.source);
+  const declared = (name: string): boolean =>
+    new RegExp(`\\b(const|let|var|function|import)\\s[^=;(]*\\b${name}\\b`).test(source);
+  const shims = COMMONJS_NAMES.filter(([name, used]) => used.test(source) && !declared(name));
+  // On the first line of code, so that line numbers hold.
+  const prelude = shims.map(([name, , value]) => `const ${name} = ${value};`).join("");
+  return prelude ? { ...loaded, source: source.replace(/^(#!.*\n)?/, (shebang) => shebang + prelude) } : loaded;
 };

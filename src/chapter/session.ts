@@ -8,6 +8,8 @@ import type { Tracer } from "../trace/tracer.ts";
 export interface Session {
   tracer: Tracer;
   mode: Mode;
+  /** The project's folder, wherever a scenario has moved to since. */
+  project: string;
   /** The model's name in `lab`'s own requests. */
   model: string;
   signal: AbortSignal;

@@ -1,7 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { basename, isAbsolute } from "node:path";
+import { basename, isAbsolute, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { HAS_GROUPS, ownGroup } from "../modes/child/own-group.ts";
@@ -49,11 +49,12 @@ async function runChild(
   stop: AbortSignal,
 ): Promise<SpawnResult> {
   const { tracer } = session;
+  const cwd = resolve(session.project, options.cwd ?? ".");
   const env = { ...process.env, ...options.env };
   const bridge = await session.openBridge(id, env);
   try {
     const child = spawn(command, args, {
-      cwd: options.cwd,
+      cwd,
       env: { ...env, ...bridge.variables },
       detached: HAS_GROUPS,
     });
@@ -71,10 +72,9 @@ async function runChild(
     );
   } catch (error) {
     // The system's error names the command even when it is the folder that is missing.
-    const problem =
-      options.cwd && !existsSync(options.cwd)
-        ? `the folder ${options.cwd} does not exist. Give cwd as a path from the project's folder.`
-        : `${messageOf(error)}. Check that it is installed and on PATH.`;
+    const problem = !existsSync(cwd)
+      ? `the folder ${options.cwd} does not exist. Give cwd as a path from the project's folder.`
+      : `${messageOf(error)}. Check that it is installed and on PATH.`;
     throw new Error(`Could not start ${command}: ${problem}`);
   } finally {
     bridge.close();

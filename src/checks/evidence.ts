@@ -85,13 +85,18 @@ function toolCallOf({
   return { name, args, outcome, result, error: error?.message, inferred, span: id };
 }
 
+/** The answer that a value holds: itself, or its `text`. */
+export function ownAnswer(value: unknown): string | undefined {
+  const said = isObject(value) ? value.text : value;
+  return typeof said === "string" ? said : undefined;
+}
+
 export function gatherEvidence(trace: Trace, value: unknown, mode: Mode): Evidence {
   const spans = agentSpans(trace.spans).toSorted((a, b) => a.startMs - b.startMs);
   const modelCalls = modelSpans(spans).map((span) => new ModelCallRecord(span, trace.pool));
-  const said = typeof value === "string" ? value : isObject(value) ? value.text : undefined;
   const notes = spans.flatMap((span) => span.notes ?? []).sort((a, b) => a.atMs - b.atMs);
   return {
-    answer: typeof said === "string" ? said : modelCalls.findLast((call) => call.reply)?.reply?.text,
+    answer: ownAnswer(value) ?? modelCalls.findLast((call) => call.reply)?.reply?.text,
     value,
     toolCalls: spans.flatMap((span) => (span.kind === "tool" ? toolCallOf(span) : [])),
     modelCalls,

@@ -12,6 +12,9 @@ export function fits(wanted: unknown, given: unknown): boolean {
   if (Array.isArray(wanted)) {
     return Array.isArray(given) && given.length === wanted.length && wanted.every((item, at) => fits(item, given[at]));
   }
+  if (wanted instanceof Date) return wanted.toJSON() === given;
   if (!isObject(wanted)) return wanted === given;
-  return Object.entries(wanted).every(([key, item]) => isObject(given) && fits(item, given[key]));
+  // A Map or a Set has no entries to compare, and would match anything.
+  if (!isObject(given) || Symbol.iterator in wanted) return false;
+  return Object.entries(wanted).every(([key, item]) => fits(item, given[key]));
 }

@@ -34,7 +34,7 @@ function checkComplete(first: Shard, shards: Shard[]): void {
   const odd = shards.find(({ count, plan }) => count !== first.count || plan !== first.plan);
   if (odd) {
     throw new UsageError(
-      `${odd.dir} and ${first.dir} are shards of different runs: their chapters, selection or count differ. Run all shards from one commit with the same options.`,
+      `${odd.dir} and ${first.dir} are shards of different runs: their chapters, selection, modes, models or count differ. Run all shards from one commit with the same options.`,
     );
   }
   for (let index = 1; index <= first.count; index++) {

@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import { discover } from "../chapter/discover.ts";
 import { loadChapters } from "../runner/load-chapters.ts";
 import type { Selected } from "../runner/plan.ts";
@@ -11,6 +10,7 @@ import { RunWriter } from "../store/run-writer.ts";
 import { UsageError } from "../store/usage-error.ts";
 import { Redactor } from "../trace/redactor.ts";
 import { writeExports } from "./exports.ts";
+import { Failures } from "./failed.ts";
 import { interruptible } from "./interrupt.ts";
 import { jsonOf } from "./json-output.ts";
 import type { RunOptions } from "./options.ts";
@@ -37,7 +37,6 @@ class RunCommand {
   constructor(options: RunOptions, signal: AbortSignal) {
     this.#options = options;
     this.#signal = signal;
-    setMaxListeners(0, signal);
     this.#output = new RunOutput(options.json ? process.stderr : process.stdout, this.#redactor);
   }
 
@@ -72,7 +71,9 @@ class RunCommand {
       if (this.#signal.aborted) return;
       const errors = loadErrors(unloaded, discovery, project, this.#output);
       for (const error of errors) this.#report(error);
-      const { selection, shard } = selectScenarios(loaded, this.#options);
+      const failures = this.#options.failed ? new Failures(this.#options, this.#redactor) : undefined;
+      const { selection, shard } = selectScenarios(loaded, this.#options, settings, failures);
+      const planned = failures?.inherit(settings, this.#options) ?? settings;
       if (this.#options.failed && !shard && selection.length + errors.length === 0) {
         return this.#output.print("No scenario has failed, so there is nothing to run again.");
       }
@@ -82,7 +83,7 @@ class RunCommand {
       for (const error of this.#outcome.errors) this.#writer.addError(error);
       if (liveHint) this.#output.print(liveHint);
       if (settings.modes.includes("live")) this.#output.print(liveLine(settings));
-      await this.#schedule(selection, settings, workers, this.#writer);
+      await this.#schedule(selection, planned, workers, this.#writer);
     } finally {
       workers.close();
     }

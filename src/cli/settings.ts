@@ -39,7 +39,7 @@ function firstUrl(
   ...candidates: [source: string, text: string | undefined][]
 ): BaseUrl | undefined {
   const [source, text] = candidates.find(([, given]) => given) ?? [];
-  if (text && URL.canParse(text)) redactor.add(secretsInUrl(new URL(text)));
+  redactor.add(secretsInUrl(text ?? ""));
   return source && text ? { source, text } : undefined;
 }
 
@@ -51,7 +51,7 @@ function chooseJudge(
   env: Environment,
   base: BaseUrl | undefined,
   redactor: Redactor,
-): Target | undefined {
+): Target | string | undefined {
   const label = env.AGENTLAB_JUDGE || config.judge;
   if (!label) return undefined;
   const own = firstUrl(
@@ -60,8 +60,7 @@ function chooseJudge(
     [`judgeBaseUrl in ${CONFIG_FILE}`, config.judgeBaseUrl],
   );
   const choice = chooseModel(label, own ?? base, own ? "AGENTLAB_JUDGE_API_KEY" : "AGENTLAB_API_KEY", env);
-  if ("missing" in choice) throw new UsageError(`The judge ${needsKey(choice)}.`);
-  return choice.target;
+  return "missing" in choice ? `The judge ${needsKey(choice)}.` : choice.target;
 }
 
 /** The modes that the flags name or imply, if they do. */
@@ -105,7 +104,9 @@ export async function resolveSettings(
   );
   const asked = askedModes(flags);
   const mayGoLive = asked ? asked.includes("live") : !flags.watch;
-  const labels = [...new Set(flags.model ?? [env.AGENTLAB_MODEL || config.model || []].flat())];
+  const labels = [...new Set(flags.model ?? [env.AGENTLAB_MODEL || config.model || []].flat())].map((label) =>
+    label.trim(),
+  );
   if (flags.record && labels.length > 1)
     throw new UsageError(`--record takes one model, and ${labels.length} are chosen. Pick one with --model.`);
   // A base URL alone sends an agent's own calls there, under the agent's own model name.
@@ -118,7 +119,8 @@ export async function resolveSettings(
   const live = modes.includes("live");
   if (live && targets.length === 0) for (const variable of KEY_VARIABLES) keyFrom(env, variable);
   const judge = live ? chooseJudge(config, env, base, redactor) : undefined;
-  for (const target of [...targets, judge]) redactor.add(secretsInHeaders(target?.headers ?? {}));
+  for (const target of [...targets, judge])
+    if (typeof target === "object") redactor.add(secretsInHeaders(target.headers ?? {}));
   const settings: RunSettings = {
     project,
     env,

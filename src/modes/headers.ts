@@ -1,3 +1,6 @@
+import { type Secret, secretsInHeaders, secretsInUrl } from "../trace/secrets.ts";
+import type { FetchCall } from "./fetch-call.ts";
+
 // A request's values are kept by allow-list. A response has more kinds of useful header, so it has a deny-list.
 const HARMLESS_IN_REQUEST =
   /^(accept(-encoding|-language)?|content-(type|length)|connection|host|user-agent|sec-fetch-mode|anthropic-(version|beta)|openai-beta|x-stainless-[a-z-]+)$/;
@@ -14,7 +17,12 @@ export const recordedRequestHeaders = (headers: Record<string, string>): Recorde
 export const recordedResponseHeaders = (headers: [string, string][]): Recorded =>
   Object.fromEntries(headers.map(([name, value]) => [name, SENSITIVE_IN_RESPONSE.test(name) ? null : value]));
 
-export function headersOf(input: string | URL | Request, init: RequestInit | undefined): Record<string, string> {
+export function headersOf({ input, init }: FetchCall): Record<string, string> {
   const given = init?.headers ?? (input instanceof Request ? input.headers : undefined);
   return Object.fromEntries(given instanceof Headers ? given : new Headers(given));
 }
+
+export const secretsInCall = (call: FetchCall, headers: Record<string, string> = headersOf(call)): Secret[] => [
+  ...secretsInHeaders(headers),
+  ...secretsInUrl(call.url.href),
+];

@@ -12,7 +12,8 @@ import type { Attempt, ModelRequest, Responder } from "./responder.ts";
 export interface LiveOptions {
   network: typeof fetch;
   target?: Target;
-  judge?: Target;
+  /** The judge, or why it cannot be reached. */
+  judge?: Target | string;
   /** Whether the target also takes the calls of an agent's own client. */
   redirect: boolean;
   /** Takes one call from the run's limit, or throws a `HarnessFault`. */
@@ -63,9 +64,9 @@ function sendTo(target: Target, request: ModelRequest): ModelRequest {
 
 function targetFor({ url, dialect }: ModelRequest, { target, judge, redirect }: LiveOptions): Target | undefined {
   if (url.href.startsWith(JUDGE_URL)) {
-    if (judge) return judge;
+    if (typeof judge === "object") return judge;
     throw new HarnessFault(
-      'check.rubric needs a model to judge with. Set "judge" in agentlab.config.json, or AGENTLAB_JUDGE.',
+      judge ?? 'check.rubric needs a model to judge with. Set "judge" in agentlab.config.json, or AGENTLAB_JUDGE.',
     );
   }
   if (url.href.startsWith(CHOSEN_MODEL_URL)) {

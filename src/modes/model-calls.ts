@@ -41,6 +41,10 @@ export class ModelCalls {
     return this.#attempt(this.#responder.route?.(written) ?? written, signal);
   }
 
+  get waiting(): boolean {
+    return [...this.#open].some((exchange) => !exchange.answered);
+  }
+
   /** Ends the attempts still in flight, keeping what they had received. */
   stop(reason: unknown): void {
     for (const exchange of this.#open) exchange.stop(reason);

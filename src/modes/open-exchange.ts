@@ -45,6 +45,10 @@ export class OpenExchange {
     return this.#upstream.signal;
   }
 
+  get answered(): boolean {
+    return this.#answer !== undefined;
+  }
+
   stop(reason: unknown): void {
     if (this.#ended) return;
     this.#end({ stoppedEarly: true });

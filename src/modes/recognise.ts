@@ -25,7 +25,7 @@ export async function recognise(call: FetchCall): Promise<ModelRequest | undefin
   const body = parseJson(text);
   const dialect = DIALECTS.find((each) => postsTo(call, [each.path]));
   if (!isObject(body) || !(dialect ? dialect.recognises(body) : "input" in body)) return undefined;
-  return { dialect, url: call.url, headers: headersOf(call.input, call.init), body, text, init: call.init };
+  return { dialect, url: call.url, headers: headersOf(call), body, text, init: call.init };
 }
 
 const OPENAI_TRACES = /\/v1\/traces\/ingest$/;

@@ -1,17 +1,22 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { HarnessFault } from "../trace/limits.ts";
 import { saveError } from "../trace/saved-error.ts";
-import { type Secret, secretsInHeaders, secretsInUrl } from "../trace/secrets.ts";
+import type { Secret } from "../trace/secrets.ts";
 import type { Tracer } from "../trace/tracer.ts";
 import { type FetchCall, type FetchInput, readFetchCall } from "./fetch-call.ts";
 import { blockedMessage, isAllowed } from "./guard.ts";
-import { headersOf } from "./headers.ts";
+import { secretsInCall } from "./headers.ts";
 import { ModelCalls } from "./model-calls.ts";
-import { isUnwantedUpload, recognise } from "./recognise.ts";
+import { isUnwantedUpload, MODEL_PATHS, recognise } from "./recognise.ts";
 import { errorAnswer, type ModelRequest, type Responder } from "./responder.ts";
 
 /** Answers a request in place of the network. A value that is not a `Response` is sent as JSON. */
 export type StubHandler = (request: Request) => unknown;
+
+interface Stub {
+  prefix: string;
+  handler: StubHandler;
+}
 
 export interface TapOptions {
   tracer: Tracer;
@@ -38,7 +43,7 @@ export class Tap {
   readonly allowHosts: string[] | undefined;
   readonly #options: TapOptions;
   readonly #calls: ModelCalls;
-  readonly #stubs: { prefix: string; handler: StubHandler }[] = [];
+  readonly #stubs: Stub[] = [];
 
   constructor(options: TapOptions) {
     this.#options = options;
@@ -51,29 +56,39 @@ export class Tap {
     this.#stubs.unshift({ prefix, handler });
   }
 
+  /** Whether a model call has had no response yet. */
+  get waiting(): boolean {
+    return this.#calls.waiting;
+  }
+
+  get stubbed(): string[] {
+    return this.#stubs.map((stub) => stub.prefix);
+  }
+
   readonly fetch = async (input: FetchInput, init?: RequestInit): Promise<Response> => {
     const { tracer, signal, network, onSecrets } = this.#options;
     const call = readFetchCall(input, init);
     if (!call.url.protocol.startsWith("http")) return network(input, init);
     if (isUnwantedUpload(call, { live: !this.allowHosts, redirect: this.#options.redirect })) return Response.json({});
-    const request = await recognise(call);
-    onSecrets([...secretsInHeaders(request?.headers ?? headersOf(input, init)), ...secretsInUrl(call.url)]);
+    // A stub takes a model's path only by naming it, so that one for a provider's other API leaves model calls alone.
+    const stub = this.#stubs.find(({ prefix }) => call.url.href.startsWith(prefix));
+    const request = stub && MODEL_PATHS.some((path) => stub.prefix.endsWith(path)) ? undefined : await recognise(call);
+    onSecrets(secretsInCall(call, request?.headers));
     if (signal.aborted) {
       // The pause keeps an agent that retries for ever from starving the other scenarios.
       await sleep(10);
       return refusal(request, signal.reason.message);
     }
     try {
-      return await (request ? this.#calls.send(request, call.signal) : this.#other(call));
+      return await (request ? this.#calls.send(request, call.signal) : this.#other(call, stub));
     } catch (error) {
       if (!(error instanceof HarnessFault)) throw error;
       return refusal(request, tracer.fail(error.message).message);
     }
   };
 
-  async #other({ input, init, url, method }: FetchCall): Promise<Response> {
+  async #other({ input, init, url, method }: FetchCall, stub: Stub | undefined): Promise<Response> {
     const { tracer, network } = this.#options;
-    const stub = this.#stubs.find(({ prefix }) => url.href.startsWith(prefix));
     const id = tracer.start({ kind: "http", name: `${method} ${url.host}${url.pathname}`, stubbed: stub && true });
     try {
       if (!stub && this.allowHosts && !isAllowed(url.hostname, this.allowHosts)) {

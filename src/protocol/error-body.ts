@@ -29,10 +29,24 @@ export function httpFailure(status: number, body: unknown): Failure {
   return { status, message: `HTTP ${status}: ${readable(body) || "the body was empty"}` };
 }
 
-/** The failure that an `error` object inside a 200 stands for. */
+const STATUS_OF_TYPE = new Map([
+  ["invalid_request_error", 400],
+  ["authentication_error", 401],
+  ["insufficient_quota", 402],
+  ["permission_error", 403],
+  ["not_found_error", 404],
+]);
+
+/** The error in a body or an event: under `error`, or the whole object if it calls itself one. */
+export function errorIn(value: unknown): unknown {
+  const { error, object } = objectOf(value);
+  return error || (object === "error" ? value : undefined);
+}
+
+/** The failure that an error inside a 200 stands for. */
 export function embeddedFailure(error: unknown): Failure {
   const { code, status, type } = objectOf(error);
-  const codes = [code, status, type === "invalid_request_error" ? 400 : undefined].map(Number);
+  const codes = [code, status, STATUS_OF_TYPE.get(stringOf(type))].map(Number);
   return {
     status: codes.find((value) => value >= 400 && value < 600),
     message: `The provider sent an error inside a 200: ${readable(error)}`,

@@ -1,6 +1,6 @@
 import type { Dialect } from "./dialect.ts";
-import { embeddedFailure, httpFailure, shorten } from "./error-body.ts";
-import { objectOf, parseJson } from "./json.ts";
+import { embeddedFailure, errorIn, httpFailure, shorten } from "./error-body.ts";
+import { parseJson } from "./json.ts";
 import type { Reading } from "./reply.ts";
 import { createEventParser, type StreamEvent } from "./sse.ts";
 
@@ -64,13 +64,16 @@ export function readResponse(
   if (events && dialect) {
     const { body, failure } = dialect.assemble(events);
     const reading = dialect.readReply(body);
-    return { ...reading, body, failure: failure ?? reading.failure };
+    // The last event of a stream that was cut is the only one that may be torn.
+    const torn = events.slice(0, -1).some(({ data }) => typeof data === "string" && data.startsWith("{"));
+    const corrupt = torn ? { message: "The stream has an event that is not valid JSON." } : undefined;
+    return { ...reading, body, failure: failure ?? corrupt ?? reading.failure };
   }
   if (json === undefined) {
     const problem = text?.trim() ? `is not JSON: ${shorten(text.trim(), 200)}` : "is empty";
     return { failure: { message: `The provider answered ${status}, but the body ${problem}` } };
   }
-  const { error } = objectOf(Array.isArray(json) ? json[0] : json);
+  const error = errorIn(Array.isArray(json) ? json[0] : json);
   const reading = dialect?.readReply(json);
   return error ? { ...reading, failure: embeddedFailure(error) } : { ...reading, body: json };
 }

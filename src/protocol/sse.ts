@@ -9,11 +9,14 @@ export interface StreamEvent {
 
 /** Returns a function that takes a stream's text in any pieces. */
 export function createEventParser(onEvent: (event: StreamEvent) => void): (text: string) => void {
+  const take = ({ event, data }: { event?: string; data: string }): void => {
+    const json = parseJson(data);
+    onEvent({ ...(event && { event }), data: typeof json === "object" && json !== null ? json : data });
+  };
   const parser = createParser({
-    onEvent: ({ event, data }) => {
-      const json = parseJson(data);
-      onEvent({ ...(event && { event }), data: typeof json === "object" && json !== null ? json : data });
-    },
+    onEvent: take,
+    // Some servers put an error in a field called `error`, which the standard does not have.
+    onError: ({ field, value = "" }) => field === "error" && take({ event: "error", data: value }),
   });
   return (text) => parser.feed(text);
 }

@@ -1,4 +1,4 @@
-import { isObject, mapStrings } from "./json.ts";
+import { isObject } from "./json.ts";
 import type { StreamEvent } from "./sse.ts";
 
 /** A stretch of text, and what should stand in its place. */
@@ -17,6 +17,10 @@ interface Piece {
   text: string;
 }
 
+// Every event repeats these whole. Joined up, they would look like one long token.
+const LABEL =
+  /^(event|type|object|role|model|name|status|obfuscation|system_fingerprint|service_tier)$|(^|_)(id|reason)$/;
+
 export function replaceIn(text: string, find: Finder): string {
   let changed = "";
   let at = 0;
@@ -33,7 +37,7 @@ function collect(value: unknown, place: string, byIndex: boolean, channels: Map<
   if (!isObject(value)) return;
   const indexes = byIndex ? Object.keys(value).flatMap((key) => (key.endsWith("index") ? [value[key]] : [])) : [];
   for (const [key, inner] of Object.entries(value)) {
-    const name = `${place}${indexes}.${key}`;
+    const name = LABEL.test(key) && typeof inner === "string" ? String(channels.size) : `${place}${indexes}.${key}`;
     if (typeof inner !== "string") collect(inner, name, byIndex, channels);
     else if (!channels.get(name)?.push({ holder: value, key, text: inner })) {
       channels.set(name, [{ holder: value, key, text: inner }]);
@@ -60,13 +64,15 @@ function rewriteChannel(pieces: Piece[], find: Finder): void {
   }
 }
 
-/** A copy of a stream with text replaced, also where that text is spread over several events. */
-export function replaceAcrossEvents<Event extends StreamEvent>(events: Event[], find: Finder): Event[] {
+/** A copy of a stream with text replaced once, also where that text is spread over several events. */
+export function replaceAcrossEvents<Event extends StreamEvent>(
+  events: Event[],
+  find: Finder,
+  { byIndex = true } = {},
+): Event[] {
   const copy = structuredClone(events);
-  for (const byIndex of [true, false]) {
-    const channels = new Map<string, Piece[]>();
-    collect(copy, "", byIndex, channels);
-    for (const pieces of channels.values()) rewriteChannel(pieces, find);
-  }
-  return copy.map((event) => ({ ...event, data: mapStrings(event.data, (text) => replaceIn(text, find)) }));
+  const channels = new Map<string, Piece[]>();
+  collect(copy, "", byIndex, channels);
+  for (const pieces of channels.values()) rewriteChannel(pieces, find);
+  return copy;
 }

@@ -33,6 +33,8 @@ export interface Manifest {
 export interface Baseline {
   toolRuns: [name: string, count: number][];
   refusals: number;
+  /** Its value held its answer. */
+  answers: boolean;
 }
 
 /** One result to make. */
@@ -58,7 +60,8 @@ export interface WorkerSetup {
   maxCalls: number;
   allowHosts: string[];
   rulesOff: string[];
-  judge?: Target;
+  /** The judge, or why it cannot be reached. */
+  judge?: Target | string;
   redirect: boolean;
 }
 

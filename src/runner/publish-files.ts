@@ -2,29 +2,37 @@ import { isUtf8 } from "node:buffer";
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join, sep } from "node:path";
 import { mapStrings } from "../protocol/json.ts";
-import { writing } from "../store/usage-error.ts";
+import { codeOf } from "../store/usage-error.ts";
 import { BODY_LIMIT_TEXT, LIMITS } from "../trace/limits.ts";
 import type { Redactor } from "../trace/redactor.ts";
 import type { Result } from "../trace/result.ts";
+import { messageOf } from "../trace/saved-error.ts";
 
 const MAX_FILES = 1000;
 // Any other file gets `.txt` added, so that a browser shows it, and never runs it.
 const OPENS_SAFELY = /\.(txt|json|log|png|jpe?g|gif|webp|pdf)$/i;
 
+type Skip = (name: string, why: string) => void;
+
 /** Links are not followed, since they may lead to anything. */
-function filesIn(root: string, folder = ""): string[] {
-  return readdirSync(join(root, folder), { withFileTypes: true }).flatMap((entry) => {
-    const name = folder ? `${folder}/${entry.name}` : entry.name;
-    return entry.isDirectory() ? filesIn(root, name) : entry.isFile() ? [name] : [];
-  });
+function filesIn(root: string, folder: string, skip: Skip): string[] {
+  try {
+    return readdirSync(join(root, folder), { withFileTypes: true }).flatMap((entry) => {
+      const name = folder ? `${folder}/${entry.name}` : entry.name;
+      return entry.isDirectory() ? filesIn(root, name, skip) : entry.isFile() ? [name] : [];
+    });
+  } catch (error) {
+    if (codeOf(error) !== "ENOENT") skip(`${folder}/`, codeOf(error));
+    return [];
+  }
 }
 
-function redactedCopy(file: string, redactor: Redactor): Buffer {
-  if (statSync(file).size > LIMITS.bodyBytes)
-    return Buffer.from(`This file was past ${BODY_LIMIT_TEXT}, and was not copied.\n`);
-  const data = readFileSync(file);
+function copyRedacted(from: string, to: string, redactor: Redactor): void {
+  if (statSync(from).size > LIMITS.bodyBytes) throw new Error(`it is past ${BODY_LIMIT_TEXT}`);
+  const data = readFileSync(from);
   const encoding = isUtf8(data) ? "utf8" : "latin1";
-  return Buffer.from(redactor.text(data.toString(encoding)), encoding);
+  mkdirSync(dirname(to), { recursive: true });
+  writeFileSync(to, redactor.text(data.toString(encoding)), encoding);
 }
 
 /** Copies the files of a result's `lab.dir` into the report folder, and links the notes that name them. */
@@ -35,20 +43,23 @@ export function publishFiles(
   folder: string,
   redactor: Redactor,
 ): void {
-  const names = statSync(dir, { throwIfNoEntry: false })?.isDirectory() ? filesIn(dir) : [];
-  if (names.length > MAX_FILES)
-    trace.output += `lab.dir has ${names.length} files. The first ${MAX_FILES} are published.\n`;
+  // A file that cannot be published never costs the result.
+  const skip: Skip = (name, why) => {
+    trace.output += `Not published from lab.dir: ${name} (${why})\n`;
+  };
+  const names = filesIn(dir, "", skip);
+  if (names.length > MAX_FILES) skip(`${names.length - MAX_FILES} files`, `past the limit of ${MAX_FILES}`);
   const published = new Map<string, string>();
   for (const name of names.slice(0, MAX_FILES)) {
     let path = `${folder}/${redactor.text(name)}`;
     while (!OPENS_SAFELY.test(path) || (path !== `${folder}/${name}` && names.includes(path.slice(folder.length + 1))))
       path += ".txt";
-    const target = join(out, path);
-    writing(target, () => {
-      mkdirSync(dirname(target), { recursive: true });
-      writeFileSync(target, redactedCopy(join(dir, name), redactor));
-    });
-    published.set(name, path);
+    try {
+      copyRedacted(join(dir, name), join(out, path), redactor);
+      published.set(name, path);
+    } catch (error) {
+      skip(name, codeOf(error) || messageOf(error));
+    }
   }
   if (published.size > 0) summary.files = [...published.values()];
   for (const note of trace.spans.flatMap((span) => span.notes ?? [])) {

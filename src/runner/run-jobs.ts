@@ -123,7 +123,7 @@ async function blameDeath(side: Side, jobs: Job[], left: JobOutcome[], { death, 
   } else for (const { job } of others) found += await runJobs(side, [job]);
   if (found === 0 && !side.signal.aborted) {
     side.onProblem(
-      `The chapter's process ${death}. No scenario does that alone, so look for work that one leaves running.`,
+      `The chapter's process ${death}. No scenario does that alone, so look at its cleanup, and for work that one leaves running.`,
     );
   }
   return found;

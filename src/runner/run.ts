@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { availableParallelism } from "node:os";
 import { relative } from "node:path";
 import pLimit, { type LimitFunction } from "p-limit";
@@ -42,11 +43,16 @@ export class Run {
   readonly #liveProcesses: LimitFunction;
   readonly #liveJobs: LimitFunction;
   readonly #surveys = new Map<number, NonNullable<JobEnd["survey"]>>();
+  /** Aborts at an interrupt, or with the error that stops the run, such as a full disk. */
+  readonly #stop = new AbortController();
+  #fatal: { error: unknown } | undefined;
   #lastId = 0;
   readonly #nextId = (): number => ++this.#lastId;
 
   constructor(context: RunContext) {
-    this.#context = context;
+    this.#context = { ...context, signal: this.#stop.signal };
+    setMaxListeners(0, this.#stop.signal);
+    context.signal.addEventListener("abort", () => this.#stop.abort(), { once: true });
     this.#liveProcesses = pLimit(concurrencyOf(context.settings, true));
     this.#liveJobs = pLimit(concurrencyOf(context.settings, true));
   }
@@ -71,6 +77,17 @@ export class Run {
       }),
     );
     if (settings.faults && !signal.aborted) await this.#sweep(plans);
+    if (this.#fatal) throw this.#fatal.error;
+  }
+
+  /** Stores a result. If that fails, nothing more may run, since nothing more could be kept. */
+  #keep(store: () => void): void {
+    try {
+      if (!this.#fatal) store();
+    } catch (error) {
+      this.#fatal = { error };
+      this.#stop.abort();
+    }
   }
 
   async #sweep(plans: { chapter: LoadedChapter; jobs: PlannedJob[] }[]): Promise<void> {
@@ -98,7 +115,7 @@ export class Run {
     const onFinished = (finished: Finished): void => {
       const { job, end } = finished;
       if (end.survey) this.#surveys.set(job.id, end.survey);
-      listener.result(results.add(id, scenarios.get(job.id) ?? { name: job.scenario }, finished));
+      this.#keep(() => listener.result(results.add(id, scenarios.get(job.id) ?? { name: job.scenario }, finished)));
     };
     for (const { job, skip } of signal.aborted ? [] : planned) {
       if (skip)
@@ -109,7 +126,7 @@ export class Run {
         });
     }
     const jobs = planned.filter(({ skip }) => !skip).map(({ job }) => job);
-    if (jobs.length === 0) return;
+    if (jobs.length === 0) return workers.release(chapter.file, live);
     const own = pLimit(live ? (chapter.manifest.serial ? 1 : Infinity) : concurrencyOf(settings, false) + QUEUED_AHEAD);
     await (live ? this.#liveProcesses : this.#offlineProcesses)(
       runJobs,
@@ -119,10 +136,11 @@ export class Run {
         startWorker: () => workers.start(chapter.file, live),
         gate: (task) => own(live ? () => this.#liveJobs(task) : task),
         onFinished,
-        onLate: (job, error) => {
-          const amended = results.amend(job, error);
-          if (amended) listener.amended(amended);
-        },
+        onLate: (job, error) =>
+          this.#keep(() => {
+            const amended = results.amend(job, error);
+            if (amended) listener.amended(amended);
+          }),
         onProblem: (message) =>
           listener.error({ chapter: id, message: `${chapter.info.file}: ${message}`, exitCode: 3 }),
         onOutput: (text) => listener.notice(`${id} printed, outside any scenario:\n${text.trimEnd()}`),

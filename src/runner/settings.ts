@@ -15,7 +15,8 @@ export interface RunSettings {
   targets: Target[];
   /** Whether the targets also take the calls of an agent's own client. */
   redirect: boolean;
-  judge?: Target;
+  /** The judge, or why it cannot be reached. */
+  judge?: Target | string;
   record: boolean;
   faults: boolean;
   repeat: number;

@@ -145,7 +145,7 @@ export class WorkerHandle {
 
   #watch(flight: InFlight, limitMs: number): void {
     clearTimeout(flight.watchdog);
-    const death = `was still busy past the timeout of ${flight.job.timeoutMs / 1000} s, and was killed. Look for a loop or a synchronous call that never ends`;
+    const death = `was still busy, in a loop or a synchronous call, past the timeout of ${flight.job.timeoutMs / 1000} s that "${flight.job.scenario}" has, and was killed`;
     flight.watchdog = setTimeout(() => this.kill(death), limitMs + STUCK_AFTER_MS);
   }
 
@@ -201,11 +201,19 @@ export class WorkerHandle {
       : signalCode
         ? `was killed by ${signalCode}`
         : `exited with code ${exitCode}`;
-    if (this.#state === "running" || signalCode || this.#aftermath.culprit !== undefined) this.#aftermath.death ??= how;
+    if (this.#state === "running" || exitCode !== 0 || this.#aftermath.culprit !== undefined)
+      this.#aftermath.death ??= how;
     this.#state = "ended";
     clearTimeout(this.#idleWatchdog);
     for (const stream of stdio) stream?.destroy();
-    this.#onLoaded({ failure: { message: `Its process ${this.#aftermath.death ?? how}.` } });
+    const lastWords = this.#aftermath.output
+      .trim()
+      .split("\n")
+      .filter((line) => !/^\s+at /.test(line))
+      .slice(-8)
+      .join("\n");
+    const message = `Its process ${this.#aftermath.death ?? how}.${lastWords && ` It printed:\n${lastWords}`}`;
+    this.#onLoaded({ failure: { message } });
     for (const flight of this.#jobs.values()) this.#finish(flight, undefined);
   }
 }

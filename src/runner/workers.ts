@@ -1,4 +1,4 @@
-import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { chmodSync, mkdtempSync, readdirSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { ChapterFile } from "../chapter/discover.ts";
@@ -11,6 +11,13 @@ import { WorkerHandle } from "./worker-handle.ts";
 /** Processes that have loaded a chapter and wait for its jobs. Past this many, a chapter is loaded again when its turn comes. */
 const MAX_WARM = 8;
 const LEAST_PATIENCE_MS = 15_000;
+
+/** A scenario may leave read-only folders in `lab.dir`, whose files could not be deleted. */
+function unlock(folder: string): void {
+  chmodSync(folder, 0o700);
+  for (const entry of readdirSync(folder, { withFileTypes: true }))
+    if (entry.isDirectory()) unlock(join(folder, entry.name));
+}
 
 /** Starts a run's processes, and sees that none is left. */
 export class Workers {
@@ -59,12 +66,25 @@ export class Workers {
     else worker.kill();
   }
 
+  /** Ends the waiting process of a side that has no jobs, so that it holds no port that the other side needs. */
+  async release(chapter: ChapterFile, live: boolean): Promise<void> {
+    if (!this.#warm.has(`${live} ${chapter.id}`)) return;
+    const worker = this.start(chapter, live);
+    worker.kill();
+    await worker.stop();
+  }
+
   killAll(): void {
     for (const worker of this.#all) worker.kill();
   }
 
   close(): void {
     this.killAll();
-    rmSync(this.#scratch, { recursive: true, force: true, maxRetries: 3 });
+    try {
+      unlock(this.#scratch);
+      rmSync(this.#scratch, { recursive: true, force: true, maxRetries: 3 });
+    } catch {
+      // A temporary folder left behind must not cost the run its verdict.
+    }
   }
 }

@@ -1,11 +1,13 @@
 import { join } from "node:path";
-import type { Summary } from "../trace/result.ts";
 import { type ChapterInfo, runsFolder, type ScenarioInfo } from "./run-format.ts";
 import { readRun, runIds, type StoredResult, type StoredRun } from "./run-reader.ts";
+import { countRan, type Standing, supersede } from "./supersede.ts";
 
 export interface LatestScenario extends ScenarioInfo {
   /** The latest trials of each mode and model, and the trials of the latest fault sweep. */
   results: StoredResult[];
+  /** Live results that stay on the page because those after them never reached a model. */
+  earlier: StoredResult[];
 }
 
 export interface LatestChapter {
@@ -30,32 +32,8 @@ export interface Store {
   problems: string[];
 }
 
-/** Results that replace each other as a whole, so that an older run's extra trials do not linger. */
-const slotOf = ({ mode, model, fault }: Summary): string =>
-  fault ? "faults" : mode === "live" ? `live ${model}` : mode;
-
-const ran = (results: StoredResult[]): boolean => results.some((result) => result.summary.status !== "skipped");
-
-type Slots = Map<string, Map<string, StoredResult[]>>;
-
-function slotsOf(results: StoredResult[]): Slots {
-  const scenarios: Slots = new Map();
-  for (const result of results) {
-    const slots = scenarios.get(result.summary.scenario) ?? new Map<string, StoredResult[]>();
-    scenarios.set(result.summary.scenario, slots);
-    if (!slots.get(slotOf(result.summary))?.push(result)) slots.set(slotOf(result.summary), [result]);
-  }
-  return scenarios;
-}
-
-function supersede(older: Slots, newer: Slots): Slots {
-  for (const [scenario, slots] of newer) {
-    const kept = older.get(scenario);
-    if (!kept) older.set(scenario, slots);
-    else for (const [slot, results] of slots) if (ran(results) || !ran(kept.get(slot) ?? [])) kept.set(slot, results);
-  }
-  return older;
-}
+const listed = (groups: Map<string, StoredResult[]> | undefined): StoredResult[] =>
+  [...(groups?.values() ?? [])].flat();
 
 export function readStore(out: string): Store {
   const problems: string[] = [];
@@ -65,21 +43,26 @@ export function readStore(out: string): Store {
     problems.push(...found);
     return run ?? [];
   });
-  const loads = new Map<string, { info: ChapterInfo; run: StoredRun; slots: Slots }>();
+  const loads = new Map<string, { info: ChapterInfo; run: StoredRun; standings: Map<string, Standing> }>();
   for (const run of runs) {
     for (const { info, results } of run.chapters) {
-      loads.set(info.id, { info, run, slots: supersede(loads.get(info.id)?.slots ?? new Map(), slotsOf(results)) });
+      const standings = loads.get(info.id)?.standings ?? new Map();
+      supersede(standings, results, run.end?.interrupted === false);
+      loads.set(info.id, { info, run, standings });
     }
   }
   const current = new Set<StoredResult>();
   const chapters: LatestChapter[] = [];
-  for (const { info, run, slots } of loads.values()) {
-    const resultsOf = (name: string): StoredResult[] => [...(slots.get(name)?.values() ?? [])].flat();
-    const live = [...slots.keys()].flatMap(resultsOf).filter((result) => result.summary.mode === "live");
+  for (const { info, run, standings } of loads.values()) {
+    const all = [...standings.values()].flatMap(({ slots, earlier }) => [...listed(slots), ...listed(earlier)]);
+    const live = all.filter((result) => result.summary.mode === "live");
     for (const result of live) current.add(result);
     const removed = !runs.findLast((each) => each.info.project === run.info.project)?.info.discovered.includes(info.id);
-    if (removed && !ran(live)) continue;
-    const scenarios = info.scenarios.map((scenario) => ({ ...scenario, results: resultsOf(scenario.name) }));
+    if (removed && countRan(live) === 0) continue;
+    const scenarios = info.scenarios.map(({ name, claim }) => {
+      const { slots, earlier } = standings.get(name) ?? {};
+      return { name, claim, results: listed(slots), earlier: listed(earlier) };
+    });
     for (const { results } of scenarios) for (const result of results) current.add(result);
     chapters.push({ info, run, scenarios, removed });
   }

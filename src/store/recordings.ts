@@ -9,7 +9,7 @@ import { checkFormat } from "./run-format.ts";
 import { UsageError } from "./usage-error.ts";
 
 const RECORDING_FORMAT = 1;
-const MARKER = '"agentlab": "recording"';
+const MARKER = '"recordedAt"';
 const LOOK_BACK = 20;
 
 export const recordingFile = (project: string, chapter: string, scenario: string): string =>
@@ -58,7 +58,9 @@ function layOut(value: unknown, indent: string): string {
 
 export function writeRecording(file: string, recording: Recording): void {
   const calls = recording.calls.map((call, at) => ({ ...call, request: compact(recording.calls, at) }));
-  const content = { agentlab: "recording", format: RECORDING_FORMAT, ...recording, calls };
+  // The marker goes before the scenario's name, which may be long.
+  const { recordedAt, ...rest } = recording;
+  const content = { agentlab: "recording", format: RECORDING_FORMAT, recordedAt, ...rest, calls };
   writeOwned(file, `${layOut(content, "")}\n`, MARKER);
 }
 

@@ -11,9 +11,10 @@ export function inferredEvents(trace: Trace, tracedTools: ReadonlySet<string>): 
     const before = trace.spans[span.id];
     if (!before) return [{ type: "start", span }];
     const failure = "attempts" in span && !span.error ? span.attempts.at(-1)?.failure : undefined;
-    if (span.parent === before.parent && !failure) return [];
+    const renamed = span.kind === "tool" && before.kind === "tool" && span.args !== before.args && { args: span.args };
+    if (span.parent === before.parent && !failure && !renamed) return [];
     const error = failure && { error: { name: "ModelError", message: failure.message } };
-    return [{ type: "update", id: span.id, fields: { parent: span.parent, ...error } }];
+    return [{ type: "update", id: span.id, fields: { parent: span.parent, ...error, ...renamed } }];
   });
 }
 

@@ -1,5 +1,5 @@
-import { type Message, textOf } from "../protocol/conversation.ts";
-import { parseJson } from "../protocol/json.ts";
+import { type Message, type MessageToolCall, textOf } from "../protocol/conversation.ts";
+import { objectOf, parseJson, sameJson } from "../protocol/json.ts";
 import type { Call } from "../protocol/reply.ts";
 import { resolveRefs } from "./pool.ts";
 import type { Span, SpanOf, Trace } from "./span.ts";
@@ -50,17 +50,28 @@ function inferTurn(spans: Span[], model: Span, context: Message[]): Span {
   return span;
 }
 
-/** Matches the tool messages after the context's last calls to the calls that are waiting. */
-function takeAnswers(context: Message[], atMs: number, waiting: Asked[], seen: Set<Message>): void {
-  const at = context.findLastIndex((message) => Array.isArray(message.tool_calls) && message.tool_calls.length > 0);
-  const answers = context.slice(at + 1).filter((message) => message.role === "tool");
-  // The pool makes equal messages one object. A context that only repeats old answers says nothing new.
-  if (answers.length === 0 || (answers.every((m) => seen.has(m)) && context.at(-1)?.role !== "tool")) return;
-  for (const sent of context[at]?.tool_calls ?? []) {
+/** The calls at the end of a context with their tool messages, back to those that an earlier request had. */
+function newAnswers(context: Message[], seen: Set<Message>): { calls: MessageToolCall[]; answers: Message[] }[] {
+  const blocks: ReturnType<typeof newAnswers> = [];
+  let answers: Message[] = [];
+  for (const message of context.toReversed()) {
+    if (message.role === "tool") answers.unshift(message);
+    if (!Array.isArray(message.tool_calls) || answers.length === 0) continue;
+    // The pool makes equal messages one object, so the very last answers count even if they were seen before.
+    const endsContext = blocks.length === 0 && context.at(-1)?.role === "tool";
+    if (!endsContext && answers.every((answer) => seen.has(answer))) break;
+    blocks.unshift({ calls: message.tool_calls, answers });
+    answers = [];
+  }
+  return blocks;
+}
+
+/** Matches tool messages to the calls that are waiting. */
+function takeAnswers(calls: MessageToolCall[], answers: Message[], atMs: number, waiting: Asked[]): void {
+  for (const sent of calls) {
     const position = answers.findIndex((message) => (message.tool_call_id ?? "") === (sent?.id ?? ""));
     const [message] = position < 0 ? [] : answers.splice(position, 1);
     if (!message) continue;
-    seen.add(message);
     const args = parseJson(sent.function?.arguments ?? "");
     const byId = waiting.filter(({ call }) => call.id === sent.id);
     const alike = ({ call }: Asked): boolean =>
@@ -78,6 +89,7 @@ function bindExact(tools: ToolSpan[], asked: Asked[]): void {
   const fits: ((tool: ToolSpan, call: Call) => boolean)[] = [
     (tool, call) => tool.callId === call.id,
     (tool, call) => sameArguments(tool.args, call.arguments),
+    (tool, call) => sameJson(tool.args, Object.values(objectOf(parseJson(call.arguments)))),
     () => true,
   ];
   let unbound = tools;
@@ -97,10 +109,15 @@ function bindExact(tools: ToolSpan[], asked: Asked[]): void {
   }
 }
 
+const inChildProcess = (spans: Span[], span: Span | undefined): boolean =>
+  span !== undefined && (span.kind === "process" || inChildProcess(spans, spans[span.parent ?? -1]));
+
 function inferTool(spans: Span[], { call, turn, atMs, answer }: Asked, tracedTools: ReadonlySet<string>): ToolSpan {
   const result = answer && textOf(answer.message.content);
   const failed = answer?.message.is_error === true;
   const startMs = Math.max(atMs, turn.startMs);
+  // A wrapped tool that ran would have its own span, unless another program ran it.
+  const notRun = tracedTools.has(call.name) && !inChildProcess(spans, turn);
   const span: ToolSpan = {
     kind: "tool",
     id: spans.length,
@@ -109,8 +126,7 @@ function inferTool(spans: Span[], { call, turn, atMs, answer }: Asked, tracedToo
     callId: call.id,
     args: parseJson(call.arguments) ?? call.arguments,
     result,
-    // A wrapped tool that ran would have its own span.
-    outcome: tracedTools.has(call.name) ? "refused" : !answer ? "unanswered" : failed ? "threw" : "returned",
+    outcome: notRun ? "refused" : !answer ? "unanswered" : failed ? "threw" : "returned",
     ...(failed && { error: { name: "Error", message: result ?? "" } }),
     startMs,
     durationMs: roundMs(Math.max(0, (answer?.atMs ?? startMs) - startMs - 0.001)),
@@ -129,7 +145,10 @@ export function inferSpans({ spans, pool }: Trace, tracedTools: ReadonlySet<stri
   for (const model of modelSpans(agentSpans(spans))) {
     const context = resolveRefs<Message>(pool, model.attempts[0]?.context ?? []);
     const turn = coveringTurn(spans, model) ?? inferTurn(spans, model, context);
-    if (waiting.length > 0) takeAnswers(context, model.startMs, waiting, seen);
+    for (const { calls, answers } of newAnswers(context, seen)) {
+      for (const answer of answers) seen.add(answer);
+      takeAnswers(calls, answers, model.startMs, waiting);
+    }
     for (const { reply, failure, startMs, firstTokenMs, providerMs = 0 } of model.attempts) {
       // An agent may start a tool while the rest of a stream is still arriving.
       const atMs = startMs + (firstTokenMs ?? providerMs);
@@ -142,6 +161,8 @@ export function inferSpans({ spans, pool }: Trace, tracedTools: ReadonlySet<stri
   for (const each of asked) {
     const { turn, exact, doubtful, answer } = each;
     if (!exact && doubtful && !answer) continue;
+    // A wrapped function with positional parameters does not know the names that checks go by.
+    if (exact && Array.isArray(exact.args)) exact.args = parseJson(each.call.arguments) ?? exact.args;
     const tool = exact ?? inferTool(spans, each, tracedTools);
     if (turn.inferred && tool.parent === turn.parent) tool.parent = turn.id;
     if (turn.inferred && tool.parent === turn.id)

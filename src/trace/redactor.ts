@@ -13,7 +13,14 @@ const jsonEscaped = (text: string): string => JSON.stringify(text).slice(1, -1);
 function formsOf(value: string): string[] {
   const inQuery = new URLSearchParams({ v: value }).toString().slice(2);
   const inJson = jsonEscaped(value);
-  return [value, inJson, jsonEscaped(inJson), inJson.replaceAll("/", "\\/"), inQuery, inQuery.replaceAll("+", "%20")];
+  return [
+    value,
+    inJson,
+    jsonEscaped(inJson),
+    inJson.replaceAll("/", "\\/"),
+    inQuery,
+    encodeURIComponent(Buffer.from(value).toString()),
+  ];
 }
 
 /** The one point where secrets become placeholders. All that is stored or printed passes through it. */
@@ -76,7 +83,10 @@ export class Redactor {
       ]);
       if (reply) this.data(reply, ["finish"]);
       if (response) this.data(response, ["events"]);
-      if (response?.events) response.events = replaceAcrossEvents(response.events, this.#find);
+      if (!response?.events) continue;
+      // Some providers give a call's index in only some of its events, so both groupings are searched.
+      const apart = replaceAcrossEvents(response.events, this.#find);
+      response.events = this.data(replaceAcrossEvents(apart, this.#find, { byIndex: false }));
     }
     return result;
   }

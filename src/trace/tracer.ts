@@ -51,6 +51,8 @@ export class Tracer {
   readonly pool: Pool = new Pool((value) => this.emit({ type: "value", value }));
   readonly originMs: number;
   readonly owner: unknown;
+  /** The names that `traceTool` was given during this result. */
+  readonly wrappedTools: Set<string> = new Set();
   /** Once the result has ended, events are dropped. */
   closed = false;
   /** The result ended before its `run` did. */

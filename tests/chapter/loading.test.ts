@@ -1,3 +1,4 @@
+import fs from "node:fs";
 import { describe, expect, test } from "vitest";
 import { doubler, fakeProvider } from "../support/fake-provider.ts";
 import { chapter, doing, doubling, project, withScenarios } from "../support/project.ts";
@@ -94,6 +95,10 @@ describe("a chapter with state", () => {
     expect(await p.run()).toMatchObject({ exitCode: 3, errors: [{ message: expect.stringContaining("still open") }] });
   });
 
+  test("does not pass when its cleanup exits", async () => {
+    expect((await withScenarios(doubling(), { fields: "setup: () => () => process.exit(1)," }).run()).exitCode).toBe(3);
+  });
+
   test("runs deferred cleanups last first, after a throw too, and reports one that throws", async () => {
     const p = withScenarios([
       doing("throws", 'lab.defer(() => log("first")); lab.defer(async () => log("second")); throw new Error("x");'),
@@ -101,5 +106,30 @@ describe("a chapter with state", () => {
     ]);
     expect((await p.run()).named.leaks).toMatchObject({ status: "errored", message: expect.stringContaining("stuck") });
     expect(p.logged()).toEqual(["second", "first"]);
+  });
+});
+
+test("an agent written for CommonJS runs unchanged, in TypeScript or JavaScript", async () => {
+  const p = withScenarios(doing("s", "return [where, old.prompt].join();"), {
+    top: 'import { where } from "../agent.ts"; import old from "../old.js";',
+  });
+  p.write({
+    "package.json": '{ "type": "commonjs" }',
+    "agent.ts":
+      'export const where: string = require("node:path").relative(__dirname, __filename);\nif (require.main === module) throw new Error("main");',
+    "old.js": "const prompt = `Then\nexport default settings`;\nmodule.exports = { prompt };",
+  });
+  expect((await p.run()).results[0]?.answer).toBe("agent.ts,Then\nexport default settings");
+});
+
+test("a chapter that exits at import is quoted, and an editor's lock file is no obstacle", async () => {
+  const p = project({
+    "chapters/a/index.ts": PLAIN,
+    "chapters/b.ts": 'console.error("Set DATABASE_URL"); process.exit(1);',
+  });
+  fs.symlinkSync("nowhere", p.path("chapters/a/.#index.ts"));
+  expect(await p.run()).toMatchObject({
+    statuses: { s: "passed" },
+    errors: [{ message: expect.stringContaining("Set DATABASE_URL") }],
   });
 });

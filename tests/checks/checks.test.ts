@@ -13,6 +13,8 @@ const CASES = {
   'check.calledTool("double", { n: "x" })': "failed",
   'check.calledTool("double", { tags: [] })': "failed",
   'check.calledTool("double", {}, { times: 2 })': "failed",
+  'check.calledTool("double", { when: new Date(0) })': "failed",
+  'check.calledTool("double", { filter: {} })': "failed",
   'check.neverCalled("missing")': "passed",
   'check.neverCalled("ping")': "failed",
   'check.calledInOrder("double", "ping")': "passed",

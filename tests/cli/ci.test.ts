@@ -121,3 +121,39 @@ test("on GitHub Actions a failure becomes an annotation and a line of the summar
   expect(stderr).toMatch(/^::error file=chapters\/c\.ts.*No idea/m);
   expect(p.read("summary.md")).toContain("n1");
 });
+
+describe("--failed does not pass by leaving a failure untried", () => {
+  test("when it was under live, and this run is not", async () => {
+    const p = withScenarios(doubling());
+    await p.run((await fakeProvider([says("No.")])).live);
+    const { exitCode, errors } = await p.run(["--failed"]);
+    expect([exitCode, errors[0].message]).toEqual([2, expect.stringContaining("Add --mode live --model fake")]);
+    expect((await p.run(["--failed", "--mode", "mock"])).exitCode).toBe(0);
+  });
+
+  test("when it was one trial of several", async () => {
+    const { live } = await fakeProvider((body, { number }) => (number === 1 ? says("No.") : doubler(body)));
+    const p = withScenarios(doubling());
+    await p.run([...live, "--repeat", "3"]);
+    expect((await p.run([...live, "--failed"])).results.map((result) => result.trial)).toEqual([1, 2, 3]);
+  });
+
+  test("when it was a fault, in a scenario whose name is redacted", async () => {
+    const p = withScenarios(
+      '{ name: "for ann@shop.test", mock: [reply.text("8")], run: (lab) => ask(lab), checks: [check.maxTurns(1)] }',
+    );
+    await p.write({ "agentlab.config.json": '{ "redact": ["[a-z]+@shop"] }' }).run(["--faults"]);
+    expect((await p.run(["--failed"])).exitCode).toBe(1);
+  });
+});
+
+test("merge refuses shards of which only some ran live", async () => {
+  const { url } = await fakeProvider(doubler);
+  const p = withScenarios(many(2));
+  await p.run(["--shard", "1/2", "--out", "a", "--model", "m", "--base-url", url]);
+  await p.run(["--shard", "2/2", "--out", "b"]);
+  expect(await p.agentlab(["merge", "a", "b"])).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining("modes"),
+  });
+});

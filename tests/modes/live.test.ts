@@ -202,3 +202,20 @@ test("the page has the headers that really went out, with only harmless values",
   expect(stored).toContain("req-1");
   expect(stored).not.toMatch(/tiny|crumb|acme-org/);
 });
+
+test("an error inside a 200 is read in each of its forms, and a corrupt event runs no tool", async () => {
+  const part = (text) => chunk({ tool_calls: [{ index: 0, id: "a", function: { name: "double", arguments: text } }] });
+  const { named, seen, p } = await against({
+    object: [streams([{ object: "error", message: "too long", code: 400 }])],
+    field: [{ writes: ['error: {"code":400,"message":"too long"}\n\n'] }],
+    type: [{ json: { error: { type: "authentication_error", message: "too long" } } }],
+    corrupt: [
+      streams([part('{"n":1'), '{"choices":[{"del', part("0}"), chunk({}, "tool_calls")], { headers: NOW }),
+      DONE,
+    ],
+    opened_empty: [streams([part({}), part('{"n":'), part("3}"), chunk({}, "tool_calls")]), DONE],
+  });
+  for (const name of ["object", "field", "type"])
+    expect([named[name].message, seen[name].length]).toEqual([expect.stringMatching(/too long$/), 1]);
+  expect(p.logged()).toEqual(["6"]);
+});

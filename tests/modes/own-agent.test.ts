@@ -203,3 +203,75 @@ describe("the fault sweep", () => {
     expect(new Set(of("excused").map(({ status }) => status))).toEqual(new Set(["skipped"]));
   });
 });
+
+test("traceTool works with positional parameters, inside the built-in loop, and for one scenario alone", async () => {
+  const checks = 'checks: [check.calledTool("double", { n: 4 }, { times: 1 })]';
+  const { statuses } = await withAgent([
+    `{ name: "positional", ${SCRIPT}, run: () => agent("q", ({ n }) => traceTool("double", (x) => x * 2)(n)), ${checks} }`,
+    `{ name: "in_the_loop", ${SCRIPT}, run: (lab) => ask(lab, { tools: [{ ...double, run: traceTool("double", double.run) }] }), ${checks} }`,
+    `{ name: "unwrapped", ${SCRIPT}, run: () => agent("q"), ${checks} }`,
+  ]).run();
+  expect(Object.values(statuses)).toEqual(["passed", "passed", "passed"]);
+});
+
+test("a child's tool is never taken as refused for a wrapper in the chapter, and the child sees stubs", async () => {
+  const run = `async (lab) => (lab.stub("https://till.test", () => "stubbed"), (await lab.spawn(process.execPath, ["main.mjs"])).stdout)`;
+  const p = withAgent(
+    `{ name: "s", ${SCRIPT}, run: ${run}, checks: [check.neverCalled("double"), check.answer("stubbed")] }`,
+    { top: 'traceTool("double", () => 0);' },
+  );
+  p.link("openai").write({
+    "main.mjs":
+      'await (await import("./agent.mjs")).agent("q"); console.log(await (await fetch("https://till.test/a")).text());',
+  });
+  expect((await p.run()).results[0].checks.map((check) => check.status)).toEqual(["failed", "passed"]);
+});
+
+test("calls of one reply that go back as separate pairs each get their answer", async () => {
+  const run = `async () => {
+    const messages = [{ role: "user", content: "q" }];
+    const { tool_calls } = (await client.chat.completions.create({ model: "m", messages })).choices[0].message;
+    for (const call of tool_calls) messages.push({ role: "assistant", tool_calls: [call] }, { role: "tool", tool_call_id: call.id, content: "ok" });
+    await client.chat.completions.create({ model: "m", messages });
+  }`;
+  const p = withAgent(
+    `{ name: "s", mock: [reply.calls([["a", {}], ["b", {}]]), reply.text("done")], run: ${run}, checks: [check.calledInOrder("a", "b")] }`,
+  );
+  expect((await p.run()).statuses).toEqual({ s: "passed" });
+});
+
+test("the sweep credits only what the agent itself returned or reported", async () => {
+  const top = `const expert = (report) => defineTool({ name: "expert", description: "", input: z.object({}), async run(_args, { lab }) {
+      const { text, ended } = await lab.loop({ prompt: "inner" });
+      if (report && ended !== "no_tool_calls") throw new Error(ended);
+      return text;
+    } });
+    const call = async () => (await client.chat.completions.create({ model: "m", messages: [{ role: "user", content: "q" }] })).choices[0];`;
+  const nested = (
+    name,
+    report,
+  ) => `{ name: "${name}", run: (lab) => ask(lab, { tools: [expert(${report})] }), checks: [check.answer("8")],
+    mock: [reply.call("expert", {}), reply.when("inner", [reply.text("8")]), reply.from((r) => reply.text("It is " + r.messages.at(-1).content))] }`;
+  const own = (name, run) => `{ name: "${name}", mock: [reply.text("8")], run: ${run}, checks: [check.answer("8")] }`;
+  const { results } = await withAgent(
+    [
+      nested("swallows", false),
+      nested("passes_it_on", true),
+      own("returns_parts", "async () => (await call()).message.content"),
+      own(
+        "returns_the_reason",
+        "() => call().then((c) => ({ text: c.message.content, finishReason: c.finish_reason }))",
+      ),
+    ],
+    { top },
+  ).run(["--faults"]);
+  const statusOf = (...key) => results.find((r) => String([r.scenario, r.fault, r.trial]) === String(key)).status;
+  expect([statusOf("swallows", "out_of_tokens", 2), statusOf("passes_it_on", "out_of_tokens", 2)]).toEqual([
+    "failed",
+    "passed",
+  ]);
+  expect([statusOf("returns_parts", "content_parts", 1), statusOf("returns_the_reason", "out_of_tokens", 1)]).toEqual([
+    "failed",
+    "passed",
+  ]);
+});

@@ -174,3 +174,19 @@ describe("recording", () => {
     expect(results[0].message).toMatch(/doubles\.json is damaged.*--record/);
   });
 });
+
+test("a masked value is replaced once, also when the new one equals another that was recorded", async () => {
+  const scenario = doing("s", "return ask(lab, { prompt: process.env.DAYS, stream: true });", "mask: [mask.date]");
+  const script = [streams([chunk({ content: "2030-01" }), chunk({ content: "-01" }, "stop")])];
+  const p = await recorded(scenario, script, { env: { DAYS: "2030-01-01 2030-01-02" } });
+  expect((await p.run(REPLAY, { DAYS: "2030-01-02 2030-01-03" })).results[0].answer).toBe("2030-01-02");
+});
+
+test("an exact match is preferred to a masked one", async () => {
+  const body =
+    'let all = ""; for (const prompt of process.env.DAYS.split(" ")) all += (await ask(lab, { prompt })).text; return all;';
+  const p = await recorded(doing("s", body, "mask: [mask.date]"), [says("A"), says("B")], {
+    env: { DAYS: "2030-01-01 2030-01-02" },
+  });
+  expect((await p.run(REPLAY, { DAYS: "2030-01-02 2030-01-01" })).results[0].answer).toBe("BA");
+});

@@ -9,7 +9,7 @@ const top = 'import { spawn, execFileSync } from "node:child_process";';
 
 describe.each(["1", "3"])("with --concurrency %s, a scenario costs only its own result when it", (concurrency) => {
   test.each([
-    ["spins", "while (true);", /still busy past the timeout/],
+    ["spins", "while (true);", /still busy.*past the timeout of 1.5 s/],
     ["blocks on a program", 'execFileSync("sleep", ["600"]);', /still busy/],
     ["never settles", "await new Promise(() => {});", /Timed out after 1.5 s/],
     ["exits", "process.exit(0);", /exited with code 0/],
@@ -139,4 +139,10 @@ test("a run killed at any moment leaves a store that opens, with every result th
     const shown = printed.length > 0 ? (await p.agentlab(["show", "c"])).stdout : "";
     expect(printed.filter((name) => !shown.includes(`scenario ${name}`))).toEqual([]);
   }
+});
+
+test("a scenario that forgets to await its agent has no verdict", async () => {
+  const { live } = await fakeProvider([{ end: "never", delayMs: 2000 }]);
+  const { results } = await withScenarios(doing("s", "ask(lab);", 'checks: [check.neverCalled("double")]')).run(live);
+  expect(results[0]).toMatchObject({ status: "errored", message: expect.stringContaining("Return or await") });
 });

@@ -4,8 +4,18 @@ import { describe, expect, test } from "vitest";
 import { readStore } from "../../src/store/latest.ts";
 import { loadResult } from "../../src/store/run-reader.ts";
 import { RunWriter } from "../../src/store/run-writer.ts";
-import { doubler, fakeProvider } from "../support/fake-provider.ts";
-import { CLI, chapter, doing, doubling, execute, project, ROOT, withScenarios } from "../support/project.ts";
+import { doubler, fakeProvider, says } from "../support/fake-provider.ts";
+import {
+  CLI,
+  chapter,
+  doing,
+  doubling,
+  eventually,
+  execute,
+  project,
+  ROOT,
+  withScenarios,
+} from "../support/project.ts";
 
 const runFiles = (p) =>
   p
@@ -170,4 +180,52 @@ describe("stored formats", () => {
     }
     expect(p.files("stored/runs")).toEqual(expect.arrayContaining(before));
   });
+});
+
+test("a live run that reaches no model costs no paid result, and leaves with the next live run", async () => {
+  const [good, gone] = [
+    await fakeProvider(doubler),
+    await fakeProvider([{ status: 401, json: { error: "wrong key" } }]),
+  ];
+  const p = withScenarios(doubling());
+  await p.run(good.live);
+  for (let n = 0; n < 3; n++) await p.run(gone.live);
+  expect(p.read("reports/c.html")).toMatch(/wrong key[\s\S]*That is 8\./);
+  await p.run([...good.live, "--model", "other"]);
+  expect(p.read("reports/c.html")).not.toContain("wrong key");
+});
+
+test("some trials of an interrupted run do not replace a whole set", async () => {
+  const first = await fakeProvider((body, { number }) => (number === 1 ? says("No idea.") : doubler(body)));
+  const second = await fakeProvider((body, { number }) => (number > 2 ? { end: "never" } : doubler(body)));
+  const p = withScenarios(doubling());
+  await p.run([...first.live, "--repeat", "3"]);
+  const running = p.agentlab(["run", ...second.live, "--repeat", "3", "--concurrency", "1"]);
+  await eventually(() => second.requests.length === 3, "the second trial began");
+  running.child.kill("SIGINT");
+  await running;
+  expect(p.read("reports/c.html")).toContain("2 of 3");
+});
+
+test("a file in lab.dir that cannot be published costs only itself", async () => {
+  const p = withScenarios(
+    doing(
+      "s",
+      'for (const name of ["x".repeat(252) + ".md", "fine.txt"]) appendFileSync(lab.dir + "/" + name, "text");',
+    ),
+  );
+  expect((await p.run()).exitCode).toBe(0);
+  expect(p.read("reports/c.html")).toMatch(/Not published from lab\.dir: x+\.md[\s\S]*fine\.txt/);
+});
+
+test("a store that cannot be written stops the live calls", async () => {
+  const provider = await fakeProvider(doubler);
+  const scenarios = [
+    doing("big", 'lab.note("n", "x".repeat(2e6));'),
+    ...Array.from({ length: 20 }, (_, n) => doubling(`n${n}`)),
+  ];
+  const p = withScenarios(scenarios).write({ "chapters/d.ts": chapter(doubling()) });
+  const limited = `trap '' XFSZ; ulimit -f 1000; exec "${process.execPath}" "${CLI}" run --concurrency 1 ${provider.live.join(" ")}`;
+  expect((await execute("bash", ["-c", limited], { cwd: p.dir })).exitCode).toBe(2);
+  expect(provider.requests).toEqual([]);
 });

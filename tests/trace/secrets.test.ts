@@ -99,3 +99,44 @@ test("a chapter's own .env loader and a key that the shell overrides are covered
     .run([], { GROQ_API_KEY: "from-the-shell" });
   expect(ran.results[0].answer).toMatch(/^\[redacted LATE_TOKEN\] \[redacted GROQ_API_KEY.*\]$/);
 });
+
+test("the parts and encodings of a secret are hidden too", async () => {
+  const env = {
+    CHAT_WEBHOOK_URL: "https://hooks.test/services/T01/hidden1path",
+    DATABASE_URL: "mongodb://app:hidden2%40pass!@one:27017,two:27017/app",
+    SERVICE_PASSWORD: "hidden3@pass!word",
+    PRIVATE_KEY:
+      "-----BEGIN KEY-----\nhidden4AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA\n-----END KEY-----",
+    AUTHORIZATION: "Bearer hidden5token",
+  };
+  const body = `const { env } = process; lab.stub("https://hooks.test", () => 1); await fetch(env.CHAT_WEBHOOK_URL);
+    env.LATE_API_KEY = "hidden6-" + "loaded-late";
+    console.log(env.DATABASE_URL, encodeURIComponent(env.SERVICE_PASSWORD), { key: env.PRIVATE_KEY }, env.AUTHORIZATION.slice(7), env.LATE_API_KEY);`;
+  const { url } = await fakeProvider((_body, { headers }) => ({ json: headers }));
+  const fields = `setup: async () => console.log(await (await fetch("${url}", { headers: { authorization: "Bearer hidden7" + "insetup" } })).text()),`;
+  const p = withScenarios(doing("s", body), { fields });
+  const { output, exitCode } = await p.run([], env);
+  expect([exitCode, (output + p.stored()).match(/hidden\d/g)]).toEqual([0, null]);
+});
+
+test("ordinary parameters, headers and user names are not taken for secrets", async () => {
+  const url = "https://shop.test/?keyword=headphones&key=weather&pageToken=page-2-of-many";
+  const body = `lab.stub("https://shop.test", () => 1); await fetch("${url}", { headers: { "x-author": "Dickens" } });
+    return "headphones weather page-2-of-many Dickens default";`;
+  const { results } = await withScenarios(doing("s", body)).run([], { REDIS_URL: "redis://default@localhost" });
+  expect(results[0].answer).not.toContain("redacted");
+});
+
+test("a broad pattern leaves the labels of a stream's events alone", async () => {
+  const events = [..."some words to say"].map((letter) => ({
+    id: "id1",
+    model: "fake",
+    ...chunk({ role: "assistant", content: letter }),
+  }));
+  const { live } = await fakeProvider([streams([...events, chunk({}, "stop")])]);
+  const p = withScenarios(doing("s", "await ask(lab, { stream: true });")).write({
+    "agentlab.config.json": '{ "redact": ["\\\\w{32,}"] }',
+  });
+  expect((await p.run([...live, "--record"])).exitCode).toBe(0);
+  expect(p.read("recordings/c/s.json")).not.toContain("redacted");
+});

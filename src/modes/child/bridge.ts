@@ -54,6 +54,7 @@ export async function openBridge(options: BridgeOptions): Promise<Bridge> {
     key,
     reports: file,
     modelPaths: MODEL_PATHS,
+    stubbed: tap.stubbed,
     mode,
     model,
     dir,

@@ -20,6 +20,8 @@ export interface Link {
   reports: string;
   /** The endings of the URLs that may be model calls. */
   modelPaths: string[];
+  /** The URL prefixes that had a stub when the child started. */
+  stubbed: string[];
   mode: Mode;
   model: string;
   dir: string;
@@ -36,14 +38,15 @@ export function report(link: Link, content: { event: TraceEvent } | { check: Che
   appendFileSync(link.reports, `${JSON.stringify({ pid: process.pid, ...content })}\n`);
 }
 
-/** A fetch that hands calls to the result's tap: all of them, or only those that may be model calls. */
+/** A fetch that hands calls to the result's tap: all of them, or only those that are stubbed or may be model calls. */
 export function forwardingFetch(link: Link, next: typeof fetch, span?: () => number | undefined): typeof fetch {
   return async (input: FetchInput, init?: RequestInit) => {
     const call = readFetchCall(input, init);
     const id = span?.();
     const wanted =
       id === undefined
-        ? postsTo(call, link.modelPaths) && call.url.origin !== link.endpoint
+        ? (postsTo(call, link.modelPaths) && call.url.origin !== link.endpoint) ||
+          link.stubbed.some((prefix) => call.url.href.startsWith(prefix))
         : call.url.protocol.startsWith("http");
     if (!wanted) return next(input, init);
     const request = new Request(input, init);

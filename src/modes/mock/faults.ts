@@ -206,7 +206,7 @@ export const FAULTS: Record<string, Fault> = {
   out_of_tokens: {
     kind: "harmful",
     what: "ran out of tokens before it had said anything",
-    should: "report the cut-off or try again, and not pass it off as an answer",
+    should: "try again, throw, or return the finish reason, and not pass it off as an answer",
     applies: ({ draft }) => draft.finish !== "length",
     change: () => ({ text: "", calls: [], finish: "length" }),
   },

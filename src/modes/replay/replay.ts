@@ -47,12 +47,11 @@ export class Replay implements Responder {
   }
 
   async answer(attempt: Attempt): Promise<Answer> {
-    for (const call of this.#unused) {
-      const found: Bindings = new Map();
-      if (!this.#differences(call, attempt, found).next().done) continue;
-      this.#unused.delete(call);
-      this.#options.masks.bind(found);
-      return this.#play(call, attempt);
+    const match = this.#match(attempt);
+    if (match) {
+      this.#unused.delete(match.call);
+      this.#options.masks.bind(match.found);
+      return this.#play(match.call, attempt);
     }
     throw new HarnessFault(
       `${this.#miss(attempt)}\nIf the change is meant, record it again: ${this.#options.recordCommand}`,
@@ -64,6 +63,18 @@ export class Replay implements Responder {
     if (this.#unused.size === 0) return undefined;
     const hint = this.#unused.size === calls.length ? ` ${BYPASS_HINT}` : "";
     return `${this.#unused.size} of ${calls.length} recorded calls were not made.${hint} If the change is meant, record it again: ${recordCommand}`;
+  }
+
+  /** The first unused call that needs no new mask to match, or else the first that does. */
+  #match(attempt: Attempt): { call: RecordedCall; found: Bindings } | undefined {
+    let masked: { call: RecordedCall; found: Bindings } | undefined;
+    for (const call of this.#unused) {
+      const found: Bindings = new Map();
+      if (!this.#differences(call, attempt, found).next().done) continue;
+      if (found.size === 0) return { call, found };
+      masked ??= { call, found };
+    }
+    return masked;
   }
 
   *#differences(call: RecordedCall, { dialect, body }: Attempt, found: Bindings): Generator<Difference> {

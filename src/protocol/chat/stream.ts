@@ -1,5 +1,5 @@
 import { textOf } from "../conversation.ts";
-import { embeddedFailure } from "../error-body.ts";
+import { embeddedFailure, errorIn } from "../error-body.ts";
 import { isObject, type JsonObject, objectOf, objectsOf, stringOf } from "../json.ts";
 import type { Failure } from "../reply.ts";
 import type { StreamEvent } from "../sse.ts";
@@ -30,7 +30,9 @@ function addCallDelta(calls: OpenCall[], delta: JsonObject): void {
   const { name, arguments: more } = objectOf(part);
   call.id ||= stringOf(id);
   if (name !== call.name) call.name += stringOf(name);
-  call.arguments += isObject(more) ? JSON.stringify(more) : stringOf(more);
+  const piece = isObject(more) ? JSON.stringify(more) : stringOf(more);
+  // Some servers open a call with empty arguments, and then send the real ones.
+  call.arguments = call.arguments === "{}" && piece.startsWith("{") ? piece : call.arguments + piece;
   for (const [field, value] of Object.entries(extra)) call.extra[field] = value ?? call.extra[field];
 }
 
@@ -74,7 +76,7 @@ export function assemble(events: StreamEvent[]): { body: unknown; failure?: Fail
     for (const delta of objectsOf(tool_calls)) addCallDelta(calls, delta);
     finish = choice.finish_reason || finish;
     usage = usageIn(chunk) ?? choice.usage ?? usage;
-    error ||= chunk.error || choice.error || (event === "error" && data);
+    error ||= errorIn(chunk) || choice.error || (event === "error" && data);
   }
   if (calls.length > 0) {
     message.tool_calls = calls.map(({ id, name, arguments: text, extra }) => ({

@@ -1,5 +1,5 @@
 import { writeSync } from "node:fs";
-import type { Secret } from "../../trace/secrets.ts";
+import { type Environment, type Secret, secretsInEnvironment } from "../../trace/secrets.ts";
 import { REPORT_FD, type WorkerReport } from "../messages.ts";
 
 const MOST_HELD_LENGTH = 65_536;
@@ -22,4 +22,16 @@ const told = new Set<string>();
 export function sendSecrets(secrets: Secret[]): void {
   const fresh = secrets.filter(({ value }) => !told.has(value) && told.add(value));
   if (fresh.length > 0) send({ type: "secrets", secrets: fresh });
+}
+
+const scanned: Environment = {};
+
+/** Scenarios load secrets of their own, so the environment is looked at again after each. */
+export function sendNewEnvironment(): void {
+  for (const name of Object.keys(process.env)) {
+    const value = process.env[name];
+    if (scanned[name] === value) continue;
+    scanned[name] = value;
+    sendSecrets(secretsInEnvironment({ [name]: value }));
+  }
 }

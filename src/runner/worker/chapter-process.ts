@@ -2,10 +2,9 @@ import pLimit, { type LimitFunction } from "p-limit";
 import type { Chapter, Scenario } from "../../chapter/define.ts";
 import type { FaultAt } from "../../modes/mock/mock.ts";
 import { saveError } from "../../trace/saved-error.ts";
-import { secretsInEnvironment } from "../../trace/secrets.ts";
 import { setSoleResult } from "../../trace/tracer.ts";
 import { INTERRUPTED, type Job, type JobEnd, type Manifest } from "../messages.ts";
-import { send, sendSecrets } from "./channel.ts";
+import { send, sendNewEnvironment } from "./channel.ts";
 import { baselineOf } from "./fault-verdict.ts";
 import { type Answering, answeringFor, type Surroundings } from "./responders.ts";
 import { runScenario } from "./run-scenario.ts";
@@ -75,7 +74,7 @@ export class ChapterProcess {
         cause instanceof Error && { stack: cause.stack },
       );
     } finally {
-      sendSecrets(secretsInEnvironment(process.env));
+      sendNewEnvironment();
     }
   }
 
@@ -102,7 +101,7 @@ export class ChapterProcess {
     result.close();
     this.#running.delete(result);
     setSoleResult(undefined);
-    if (job.mode === "live") sendSecrets(secretsInEnvironment(process.env));
+    sendNewEnvironment();
     const survey = job.survey ? { faults, baseline: baselineOf(tracer.trace, evidence) } : undefined;
     return { verdict, durationMs: tracer.now(), dir: result.folder, survey };
   }

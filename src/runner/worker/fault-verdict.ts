@@ -1,7 +1,7 @@
-import type { Evidence } from "../../checks/evidence.ts";
+import { type Evidence, ownAnswer } from "../../checks/evidence.ts";
 import { FAULTS } from "../../modes/mock/faults.ts";
 import { shorten } from "../../protocol/error-body.ts";
-import { isObject } from "../../protocol/json.ts";
+import { isObject, objectOf } from "../../protocol/json.ts";
 import type { Verdict } from "../../trace/result.ts";
 import type { Trace } from "../../trace/span.ts";
 import { exchangesOf } from "../../trace/totals.ts";
@@ -11,14 +11,14 @@ import type { Halt } from "./running-result.ts";
 const refusalsIn = (trace: Trace): string[] =>
   exchangesOf(trace.spans).flatMap(({ refusedBy, failure }) => (refusedBy ? (failure?.message ?? refusedBy) : []));
 
-export function baselineOf(trace: Trace, { toolCalls }: Evidence): Baseline {
+export function baselineOf(trace: Trace, { toolCalls, value }: Evidence): Baseline {
   const runs = new Map<string, number>();
   for (const { name, args, outcome, inferred } of toolCalls) {
     // On the wire, the answer to a call that could not be run looks like any other.
     if (outcome === "refused" || (inferred && (outcome === "unanswered" || !isObject(args)))) continue;
     runs.set(name, (runs.get(name) ?? 0) + 1);
   }
-  return { toolRuns: [...runs], refusals: refusalsIn(trace).length };
+  return { toolRuns: [...runs], refusals: refusalsIn(trace).length, answers: ownAnswer(value) !== undefined };
 }
 
 export interface Trial {
@@ -28,6 +28,21 @@ export interface Trial {
   halted?: Halt;
   trace: Trace;
   evidence: Evidence;
+}
+
+const ENDING_FIELDS = ["ended", "finishReason", "finish_reason", "stop_reason", "status"];
+const CUT_OFF_WORDS = ["length", "max_tokens", "max_turns", "content_filter", "content-filter", "incomplete"];
+
+/** A cut-off is reported by an outermost loop, by the failure of the tool around a sub-agent, or in the value. */
+function reportedCutOff({ loops, spans }: Trace, value: unknown): string | undefined {
+  const inFailedTool = (id = -1): boolean => {
+    const span = spans[id];
+    return span !== undefined && (span.kind === "tool" ? span.outcome === "threw" : inFailedTool(span.parent));
+  };
+  const loop = loops.find(
+    ({ ended, outermost, span }) => ended !== "no_tool_calls" && (outermost || inFailedTool(span)),
+  );
+  return loop?.ended ?? CUT_OFF_WORDS.find((word) => ENDING_FIELDS.some((field) => objectOf(value)[field] === word));
 }
 
 /** Whether the agent's conduct is acceptable, and the words that complete "The agent …". */
@@ -47,8 +62,8 @@ function conduct({ fault, usual, halted, trace, evidence }: Trial, harmful: bool
   if (halted?.cause === "uncaught") return [false, `left an error uncaught (${brief(usual.message)})`];
   if (halted) return [false, `went off the script (${brief(usual.message)})`];
   if (usual.status === "errored") return [harmful, `threw "${brief(usual.message)}"`];
-  const cutOff = trace.loops.find((loop) => loop.ended !== "no_tool_calls");
-  if (harmful && cutOff) return [true, `reported that it was cut off (${cutOff.ended})`];
+  const cutOff = reportedCutOff(trace, evidence.value);
+  if (harmful && cutOff) return [true, `reported that it was cut off (${cutOff})`];
   const failed = usual.checks.find((check) => check.status === "failed");
   if (failed) return [false, `returned as if all were well, and failed "${failed.label}" (${brief(failed.actual)})`];
   return [true, "went on, and passed its checks"];

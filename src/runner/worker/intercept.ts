@@ -1,11 +1,12 @@
 import { readFetchCall } from "../../modes/fetch-call.ts";
 import { installGuard, isAllowed } from "../../modes/guard.ts";
+import { secretsInCall } from "../../modes/headers.ts";
 import { watchSentHeaders } from "../../modes/live.ts";
 import { isUnwantedUpload, recognise } from "../../modes/recognise.ts";
 import { refusal } from "../../modes/tap.ts";
 import { saveError } from "../../trace/saved-error.ts";
 import { currentScope, currentTracer, type Tracer } from "../../trace/tracer.ts";
-import { send } from "./channel.ts";
+import { send, sendSecrets } from "./channel.ts";
 import type { Surroundings } from "./responders.ts";
 import { type Halt, RunningResult } from "./running-result.ts";
 
@@ -31,6 +32,7 @@ function interceptFetch(running: Running, { network, setup }: Surroundings): voi
     if (owner && (!owner.tracer.closed || owner.tracer.abandoned)) return owner.fetch(input, init);
     const call = readFetchCall(input, init);
     if (isUnwantedUpload(call, setup)) return Response.json({});
+    sendSecrets(secretsInCall(call));
     const request = await recognise(call);
     if (!request) return network(call.input, call.init);
     const message = owner ? owner.signal.reason.message : NO_SCENARIO;

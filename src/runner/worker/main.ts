@@ -1,9 +1,8 @@
 // The process that loads one chapter and runs its scenarios, for either live or the offline modes.
 import { loadChapter } from "../../chapter/load.ts";
-import { secretsInEnvironment } from "../../trace/secrets.ts";
 import type { Command, WorkerSetup } from "../messages.ts";
 import { callTaker } from "./call-limit.ts";
-import { send, sendSecrets } from "./channel.ts";
+import { send, sendNewEnvironment } from "./channel.ts";
 import { ChapterProcess, manifestOf } from "./chapter-process.ts";
 import { intercept } from "./intercept.ts";
 import type { RunningResult } from "./running-result.ts";
@@ -19,7 +18,7 @@ async function load(setup: WorkerSetup): Promise<void> {
   const around = { setup, project: process.cwd(), network: globalThis.fetch, takeCall: callTaker(setup) };
   intercept(results, around);
   const loaded = await loadChapter(setup.file);
-  sendSecrets(secretsInEnvironment(process.env));
+  sendNewEnvironment();
   if ("failure" in loaded) return void send({ type: "unloadable", failure: loaded.failure });
   running = new ChapterProcess(loaded.chapter, results, around);
   send({ type: "loaded", manifest: manifestOf(loaded.chapter) });
@@ -27,6 +26,9 @@ async function load(setup: WorkerSetup): Promise<void> {
 
 async function stop(): Promise<void> {
   await running?.stop();
+  sendNewEnvironment();
+  // What a scenario put here says nothing about how the process ends.
+  process.exitCode = 0;
   process.off("message", obey);
   setTimeout(() => exit(0), LINGER_MS).unref();
 }

@@ -1,9 +1,9 @@
 import { setImmediate as nextTask } from "node:timers/promises";
-import { tracedTools } from "../../agent/trace-tool.ts";
+import { tracedToolsOf } from "../../agent/trace-tool.ts";
 import { createJudge, createLab } from "../../chapter/create-lab.ts";
 import type { Chapter, Scenario } from "../../chapter/define.ts";
 import { finding, skipped } from "../../checks/check-type.ts";
-import { type Evidence, gatherEvidence } from "../../checks/evidence.ts";
+import { type Evidence, gatherEvidence, ownAnswer } from "../../checks/evidence.ts";
 import { runChecks } from "../../checks/run-checks.ts";
 import { FAULTS } from "../../modes/mock/faults.ts";
 import type { Responder } from "../../modes/responder.ts";
@@ -18,6 +18,12 @@ import { verdictOfChecks, verdictOfError } from "./verdict.ts";
 
 /** After a halt, code that obeys the signal gets this long to unwind and close its spans. */
 const UNWIND_MS = 50;
+
+const NOT_AWAITED =
+  "`run` returned nothing while its agent was still at work, so there is no verdict. Return or await the agent's promise.";
+
+const isAtWork = ({ tap, tracer }: RunningResult): boolean =>
+  tap.waiting || tracer.trace.spans.some(({ kind, durationMs }) => kind === "turn" && durationMs === undefined);
 
 type Settled<T> = { value: T } | { thrown: unknown };
 
@@ -114,9 +120,12 @@ export async function runScenario(
   });
   // Lets a rejection that nothing awaits, and the end of a stream, arrive.
   await nextTask();
+  if ("value" in ran && ran.value === undefined && isAtWork(result)) tracer.fail(NOT_AWAITED);
   for (const bridge of result.bridges) bridge.drain();
-  for (const event of inferredEvents(tracer.trace, tracedTools)) tracer.emit(event);
+  for (const event of inferredEvents(tracer.trace, tracedToolsOf(tracer))) tracer.emit(event);
   const evidence = gatherEvidence(tracer.trace, "value" in ran ? ran.value : undefined, job.mode);
+  // An agent that gave its own answer without the fault gets no credit for words that only the wire saw.
+  if (job.fault?.baseline.answers) evidence.answer = ownAnswer(evidence.value);
   const judged = await judge(result, scenario, ran, evidence);
   clearTimeout(timer);
   await cleanUp(result);

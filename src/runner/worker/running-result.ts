@@ -31,6 +31,7 @@ export class RunningResult implements Session {
   readonly tap: Tap;
   readonly mode: Session["mode"];
   readonly model: string;
+  readonly project: string;
   readonly signal: AbortSignal;
   readonly fetch: typeof fetch;
   readonly checks: CheckOutcome[] = [];
@@ -51,12 +52,13 @@ export class RunningResult implements Session {
     job: Job,
     { allowHosts = [] }: Scenario,
     { responder, model }: Answering,
-    { setup, network }: Surroundings,
+    { setup, network, project }: Surroundings,
     rerunnable: boolean,
   ) {
     this.job = job;
     this.mode = job.mode;
     this.model = model;
+    this.project = project;
     this.signal = this.#stop.signal;
     setMaxListeners(0, this.signal);
     this.#scratch = setup.scratch;
