@@ -11,8 +11,8 @@ anchor.title = "Link to this step";
 anchor.tabIndex = -1;
 
 export function offerLink(target: Element): void {
-  const row = target === anchor ? null : target.closest(".line, summary")?.closest(`${LINKED}, .range`);
-  if (!row?.id || row.previousElementSibling === anchor) return;
+  const row = target === anchor ? null : target.closest(".line, summary")?.closest(LINKED);
+  if (!row || row.previousElementSibling === anchor) return;
   anchor.href = `#${row.id}`;
   row.before(anchor);
 }

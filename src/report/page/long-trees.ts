@@ -14,9 +14,10 @@ const RANGE_ROWS = 50;
 /** Past this many rows on a page, what a closed row holds is left inert. */
 const PARSED_ROWS = 300;
 
-const isFlagged = (row: Row, column: number): boolean =>
-  (row.cells[column]?.cell?.fields?.some(({ tone }) => tone === "warning" || tone === "error") ?? false) ||
-  (row.children?.some((child) => isFlagged(child, column)) ?? false);
+function isFlagged({ cells, children = [] }: Row, column: number): boolean {
+  if (cells[column]?.cell?.fields?.some(({ tone }) => tone === "warning" || tone === "error")) return true;
+  return children.some((child) => isFlagged(child, column));
+}
 
 function rangeHead(nodes: SpanNode[], count: number): string {
   const turns = nodes.flatMap(({ span }) => (span.kind === "turn" ? span.turn : []));
@@ -50,7 +51,7 @@ function rangeCell(rows: Row[], column: number, outline: Outline): Cell | undefi
 }
 
 /** Folds a long run of rows into ranges. A row that comes open or differs stays in sight. */
-export function inRanges(rows: Row[], columns: Shown[]): Row[] {
+export function inRanges(rows: Row[], columns: Shown[], nextId: () => string): Row[] {
   if (rows.length <= MOST_ROWS) return rows;
   const runs: Row[][] = [[]];
   for (const [index, row] of rows.entries()) {
@@ -61,7 +62,7 @@ export function inRanges(rows: Row[], columns: Shown[]): Row[] {
     const [first, second] = children;
     if (!first || !second) return children;
     const cells = columns.map(({ label, outline }, at) => ({ column: label, cell: rangeCell(children, at, outline) }));
-    return [{ style: "range", depth: first.depth, cells, folds: true, inert: true, children }];
+    return [{ id: nextId(), style: "range", depth: first.depth, cells, folds: true, inert: true, children }];
   });
 }
 

@@ -73,6 +73,10 @@ export class RowBuilder {
     return root;
   }
 
+  #nextId(): string {
+    return `${this.#panel}-${this.#count++}`;
+  }
+
   #cells(cellAt: (index: number, outline: Outline) => Cell | undefined): Row["cells"] {
     return this.#columns.map(({ label, outline }, index) => ({ column: label, cell: cellAt(index, outline) }));
   }
@@ -81,7 +85,7 @@ export class RowBuilder {
     const row = { style, depth, cells: this.#cells((index) => details[index]?.cell) };
     if (!details.some((detail) => detail?.inside)) return row;
     const inside = { style: "detail", depth: depth + 1, cells: this.#cells((index) => details[index]?.inside) };
-    return { ...row, id: `${this.#panel}-${this.#count++}`, folds: true, children: [inside] };
+    return { ...row, id: this.#nextId(), folds: true, children: [inside] };
   }
 
   #detailRows(nodes: (SpanNode | undefined)[], detailsOf: typeof leadingDetails, depth: number): Row[] {
@@ -116,24 +120,25 @@ export class RowBuilder {
   }
 
   #spanRow(nodes: (SpanNode | undefined)[], depth: number): Row {
-    const id = `${this.#panel}-${this.#count++}`;
+    const id = this.#nextId();
     const present = nodes.filter((node) => node !== undefined);
     for (const node of present) this.ids.set(node, id);
     const kind = present[0]?.span.kind;
     const { failing, differing } = this.#emphasis;
+    const differs = present.some((node) => differing.has(node));
     const leading = this.#detailRows(nodes, leadingDetails, depth + 1);
     const items = align(nodes.map((node) => node?.items ?? [])).map((each) => this.#itemRow(each, depth + 1));
     const children = [
       ...leading,
-      ...inRanges(items, this.#columns),
+      ...inRanges(items, this.#columns, () => this.#nextId()),
       ...this.#detailRows(nodes, trailingDetails, depth + 1),
     ];
     const calls = kind === "model" || kind === "embedding" ? nodes.map((node) => node?.span.id).join() : undefined;
     return {
       id,
-      style: `${kind}`,
+      style: `${kind}${differs ? " differing" : ""}`,
       nodes,
-      differs: present.some((node) => differing.has(node)),
+      differs,
       depth,
       open: present.some((node) => this.#comesOpen(node)),
       cells: this.#cells(
