@@ -90,14 +90,16 @@ inBrowser("a large page", () => {
     expect(await page.evaluate(() => [window.ran, document.images.length])).toEqual([undefined, 0]);
   });
 
-  test("opens the last of 100 trees, and finds any scenario of a long chapter from its first page", async () => {
+  test("of many scenarios opens only the failing tree, and finds any scenario of its chapter", async () => {
     const file = await pageOf(
-      `...Array.from({ length: 320 }, (_, n) => ({ name: "case " + n, mock: script(2), run: read }))`,
+      `...Array.from({ length: 320 }, (_, n) => ({ name: "case " + n, mock: script(2), run: read, checks: [check.answer(n === 90 ? "No" : "Done")] }))`,
     );
     const page = await openPage(file);
     const last = page.locator("#s100");
     expect(await last.locator(".row.model").count()).toBe(0);
-    for (const text of ["turn 2", "model mock", "context sent"]) await line(last, text).click();
+    expect(await page.locator(".case:has(.scenario[open]) h2").allTextContents()).toEqual(["case 90"]);
+    expect(await page.locator("#s91 table").first().textContent()).toContain("end of leaf 1.");
+    for (const text of ["scenario case 99", "turn 2", "model mock", "context sent"]) await line(last, text).click();
     expect(await last.innerText()).toContain("end of leaf 1.");
     await page.getByRole("searchbox").fill("case 311");
     await settles(() => page.locator(".current").allInnerTexts()).toEqual(["case 311 ✓ mock passed"]);

@@ -26,6 +26,8 @@ interface Size {
 
 /** On a page with more scenarios, trees come with only their top level open. */
 const ROOMY_SCENARIOS = 20;
+/** On a page with more, a tree comes closed unless it has a failure or a difference. */
+const OPEN_SCENARIOS = 50;
 /** A chapter with fewer scenarios needs no list of them. */
 const LISTED_SCENARIOS = 4;
 /** A longer list is parsed a fold at a time, when it is needed. */
@@ -102,12 +104,13 @@ async function sectionsOf(
 ): Promise<{ sections: Buffer[]; sizes: Map<string, Size> }> {
   const { problems, differing, contents } = job;
   const { chapter, columns } = contents;
+  const room = scenarios.length <= ROOMY_SCENARIOS ? "nested" : scenarios.length <= OPEN_SCENARIOS ? "top" : "none";
   const page: PageContext = {
     chapter,
     columns,
     data,
     budget: new RowBudget(),
-    roomy: scenarios.length <= ROOMY_SCENARIOS,
+    room,
   };
   const sizes = new Map(columns.map(({ label }): [string, Size] => [label, { turns: 0, messages: 0 }]));
   const sections: Buffer[] = [];

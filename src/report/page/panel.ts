@@ -11,7 +11,7 @@ import { dateOf, dotted, duration, MARKS, oneLine, shorten } from "../wording.ts
 import { type CellTools, fileLink, type Link } from "./cells.ts";
 import { contentText, displayed } from "./display-text.ts";
 import type { Block, PageData } from "./page-data.ts";
-import { type Row, RowBuilder, type Shown } from "./rows.ts";
+import { type Emphasis, type Opening, type Row, RowBuilder, type Shown } from "./rows.ts";
 
 export interface PanelColumn extends Shown {
   subject: string;
@@ -129,15 +129,17 @@ function verdictOf(column: PanelColumn, facts: Fact[], ids: Map<SpanNode, string
   };
 }
 
-/** `roomy` says that the page has few enough scenarios to open their trees. */
-export function panelOf(id: string, columns: PanelColumn[], tools: CellTools, roomy: boolean): Panel {
+/** `room` is how far the page can afford to open a tree that has nothing wrong. */
+export function panelOf(id: string, columns: PanelColumn[], tools: CellTools, room: Opening): Panel {
   const { data } = tools;
   const sides = columns.map(({ subject, outline }) => sideOf(subject, outline));
   const differences = differencesAmong(sides);
-  const emphasis = {
+  const notable = differences.length > 0 || columns.some(({ status }) => isBad(status));
+  const large = columns.some(({ outline }) => outline.trace.spans.length > ROOMY_SPANS);
+  const emphasis: Emphasis = {
     failing: new Set(columns.flatMap(({ outline }) => failingNodes(outline))),
     differing: new Set(differences.flatMap((difference) => difference.nodes)),
-    roomy: roomy && columns.every(({ outline }) => outline.trace.spans.length <= ROOMY_SPANS),
+    opening: (room === "none" && notable) || (room === "nested" && large) ? "top" : room,
   };
   const builder = new RowBuilder(id, columns, emphasis, tools);
   const rows = [builder.root()];

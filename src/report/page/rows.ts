@@ -37,12 +37,14 @@ export interface Row {
   calls?: string;
 }
 
+/** What comes open of a tree: every span that holds tools or sub-agents, its top level, or nothing. */
+export type Opening = "nested" | "top" | "none";
+
 /** The spans that the page draws the eye to. Each comes with the rows above it open. */
 export interface Emphasis {
   failing: Set<SpanNode>;
   differing: Set<SpanNode>;
-  /** Whether every span that holds tools or sub-agents comes open. */
-  roomy: boolean;
+  opening: Opening;
 }
 
 /** Builds the rows of one panel: the aligned trees of the results that stand side by side. */
@@ -109,14 +111,15 @@ export class RowBuilder {
 
   #comesOpen(node: SpanNode): boolean {
     const { span, parent, items } = node;
-    if (!parent || this.#opened.has(node)) return true;
+    if (this.#opened.has(node)) return true;
+    if (!parent) return this.#emphasis.opening !== "none";
     if (span.kind === "graph" || span.kind === "agent" || span.kind === "process") {
       if (!parent.parent && parent.items.filter(isNode).length === 1) return true;
     }
     const holdsMore = items.some((item) =>
       isNode(item) ? span.kind !== "turn" || item.span.kind !== "model" : item.files,
     );
-    return this.#emphasis.roomy && holdsMore;
+    return this.#emphasis.opening === "nested" && holdsMore;
   }
 
   #spanRow(nodes: (SpanNode | undefined)[], depth: number): Row {

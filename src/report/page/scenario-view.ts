@@ -11,6 +11,7 @@ import type { CellTools } from "./cells.ts";
 import type { ListedScenario } from "./contents.ts";
 import { displayed } from "./display-text.ts";
 import { type Panel, type PanelColumn, panelOf } from "./panel.ts";
+import type { Opening } from "./rows.ts";
 
 /** A trial's verdict, as a link to its trace if the page has that. */
 interface TrialMark {
@@ -54,7 +55,7 @@ export interface ScenarioView {
 export interface PageContext extends CellTools {
   chapter: LatestChapter;
   columns: Column[];
-  roomy: boolean;
+  room: Opening;
 }
 
 type Outlines = Map<StoredResult, Outline>;
@@ -132,7 +133,7 @@ export function scenarioView(listed: ListedScenario, outlines: Outlines, page: P
   const main = entries.flatMap(({ shown, column, gate }) =>
     placed(shown, column).map((each) => ({ ...each, status: gate.status, rate: rateText(gate) })),
   );
-  const panel = main.length > 0 ? panelOf(id, main, page, page.roomy) : undefined;
+  const panel = main.length > 0 ? panelOf(id, main, page, page.room) : undefined;
   const hrefs = new Map(entries.map(({ shown }) => [shown, `#${id}-0`]));
   const further = [
     ...entries.flatMap(({ trials, shown, column }) =>
@@ -149,7 +150,7 @@ export function scenarioView(listed: ListedScenario, outlines: Outlines, page: P
       id: extraId,
       text: fault ? `${fault} at call ${trial}` : `${column.label} trial ${trial}`,
       message: cut(message, 600),
-      panel: panelOf(extraId, placed(result, column), page, true),
+      panel: panelOf(extraId, placed(result, column), page, "nested"),
     };
   });
   const absent = columns
