@@ -17,7 +17,7 @@ async function pageOf(scenarios, args = []) {
 }
 
 const long = () => pageOf(`{ name: "s", mock: script(130), run: read }`);
-const line = (page, text) => page.locator("summary", { hasText: text }).first();
+const line = (page, text) => page.locator("summary:visible", { hasText: text }).first();
 const heads = (page) => page.locator(".row.scenario > .row > summary > .cell:first-child > b").allInnerTexts();
 const settles = (read) => expect.poll(read, { timeout: 20_000 });
 
