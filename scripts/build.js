@@ -1,4 +1,5 @@
 // Bundles the package into dist/. One bundle per process saves most of the start-up time.
+import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { build } from "esbuild";
@@ -6,7 +7,7 @@ import Handlebars from "handlebars";
 
 const shared = { bundle: true, platform: "node", target: "node20.12", metafile: true, logLevel: "warning" };
 
-/** A template imports as its precompiled spec, and a file with `?bundle` as the text of its browser bundle. */
+/** A template imports as its precompiled spec, and a file with `?bundle` as its browser bundle and its hash. */
 const templates = {
   name: "templates",
   setup(plugin) {
@@ -16,7 +17,9 @@ const templates = {
     plugin.onLoad({ filter: /\.(ts|css)$/ }, async ({ path, suffix }) => {
       if (suffix !== "?bundle") return undefined;
       const { outputFiles } = await build({ entryPoints: [path], bundle: true, minify: true, write: false });
-      return { contents: outputFiles[0].text, loader: "text" };
+      const [{ text }] = outputFiles;
+      const sha256 = createHash("sha256").update(text).digest("base64");
+      return { contents: `export default ${JSON.stringify(text)}; export const sha256 = "${sha256}";` };
     });
   },
 };

@@ -8,6 +8,8 @@ declare module "*.hbs" {
 declare module "*?bundle" {
   const text: string;
   export default text;
+  /** Of the text, in base64. */
+  export const sha256: string;
 }
 
 declare module "handlebars/lib/handlebars.runtime.js" {

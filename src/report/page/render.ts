@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import runtime from "handlebars/lib/handlebars.runtime.js";
 import block from "../../../templates/block.hbs";
 import chapter from "../../../templates/chapter.hbs";
@@ -15,7 +14,7 @@ import panel from "../../../templates/panel.hbs";
 import rows from "../../../templates/rows.hbs";
 import scenario from "../../../templates/scenario.hbs";
 import scenarios from "../../../templates/scenarios.hbs";
-import script from "../../../templates/script/main.ts?bundle";
+import script, { sha256 as scriptHash } from "../../../templates/script/main.ts?bundle";
 import style from "../../../templates/style/page.css?bundle";
 import tallies from "../../../templates/tallies.hbs";
 import { oneLine } from "../wording.ts";
@@ -71,7 +70,6 @@ const SECTIONS = "<!-- sections -->";
 
 /** The sections come as bytes, because a page's worth of small strings is slow to keep and to join. */
 export function renderPage(name: string, title: string, body: string, sections: Buffer[] = []): Buffer {
-  const scriptHash = createHash("sha256").update(script).digest("base64");
   const html = render.layout({ marker: markerOf(name), title: oneLine(title), scriptHash, script, style, body });
   const [before = "", after = ""] = html.split(SECTIONS);
   return Buffer.concat([Buffer.from(before), ...sections, Buffer.from(after)]);
