@@ -19,9 +19,10 @@ import { RunOutput } from "./run-output.ts";
 import { digest, loadErrors, selectFiles, selectScenarios } from "./selection.ts";
 import { resolveSettings } from "./settings.ts";
 
-function liveLine({ targets, maxCalls }: RunSettings): string {
+function liveLine({ targets, maxCalls, redirect }: RunSettings): string {
   const where = targets.map(({ label, baseUrl }) => `${label || "each agent's own model"} at ${new URL(baseUrl).host}`);
-  return `Live: ${where.join(", ") || "each agent's own model and provider"}, with a limit of ${maxCalls} calls.`;
+  const own = targets.length > 0 && !redirect ? " An agent's own client goes where its code says." : "";
+  return `Live: ${where.join(", ") || "each agent's own model and provider"}, with a limit of ${maxCalls} calls.${own}`;
 }
 
 /** One `agentlab run`, from its settings to its pages. */

@@ -1,5 +1,6 @@
 import type { JsonObject } from "../protocol/json.ts";
 import type { ResponseBody } from "../protocol/response-body.ts";
+import { modelsCalled } from "./models-called.ts";
 import { resolveBody } from "./pool.ts";
 import type { Result } from "./result.ts";
 import type { Exchange } from "./span.ts";
@@ -39,6 +40,6 @@ export function recordingOf({ summary, trace }: Result): Recording {
       stoppedEarly,
     };
   });
-  const model = summary.model ?? exchanges.find((exchange) => exchange.dialect)?.model;
+  const model = modelsCalled({ summary, trace })[0] ?? summary.model;
   return { scenario: summary.scenario, model, recordedAt: summary.startedAt, durationMs: summary.durationMs, calls };
 }
