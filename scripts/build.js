@@ -37,11 +37,22 @@ function notices(inputs) {
 
 process.chdir(dirname(import.meta.dirname));
 rmSync("dist", { recursive: true, force: true });
+const modules = {
+  ...shared,
+  outdir: "dist",
+  format: "esm",
+  splitting: true,
+  minifyWhitespace: true,
+  external: ["open", "tsx", "@langchain/*", "@modelcontextprotocol/*"],
+  // CommonJS dependencies require Node's own modules.
+  banner: { js: 'import { createRequire as __cr } from "node:module"; const require = __cr(import.meta.url);' },
+};
 const builds = await Promise.all([
+  // The CLI never shares a process with the library, and built apart each has far fewer files to load.
+  build({ ...modules, entryPoints: { cli: "src/cli/main.ts" }, chunkNames: "cli-[hash]", plugins: [templates] }),
   build({
-    ...shared,
+    ...modules,
     entryPoints: {
-      cli: "src/cli/main.ts",
       worker: "src/runner/worker/main.ts",
       hooks: "src/chapter/resolve-hooks.ts",
       register: "src/chapter/register-main.ts",
@@ -49,14 +60,6 @@ const builds = await Promise.all([
       mcp: "src/integrations/mcp/index.ts",
       langchain: "src/integrations/langchain/index.ts",
     },
-    outdir: "dist",
-    format: "esm",
-    splitting: true,
-    minifyWhitespace: true,
-    external: ["open", "tsx", "@langchain/*", "@modelcontextprotocol/*"],
-    // CommonJS dependencies require Node's own modules.
-    banner: { js: 'import { createRequire as __cr } from "node:module"; const require = __cr(import.meta.url);' },
-    plugins: [templates],
   }),
   build({ ...shared, entryPoints: ["src/modes/preload.ts"], outfile: "dist/preload.cjs", format: "cjs" }),
 ]);

@@ -1,5 +1,5 @@
 import type { Gate } from "../trace/gate.ts";
-import type { CheckOutcome, Summary } from "../trace/result.ts";
+import { type CheckOutcome, failureText, type Summary } from "../trace/result.ts";
 import { isBad, rateText } from "./columns.ts";
 import { dotted, MARKS, oneLine, plural } from "./wording.ts";
 
@@ -22,7 +22,7 @@ const failedChecks = ({ checks }: Summary): CheckOutcome[] => checks.filter((che
 /** A result's message without the part that repeats its failed checks, for a view that lists those itself. */
 export function ownMessage(summary: Summary): string {
   return failedChecks(summary)
-    .map(({ label, expected, actual }) => `${label}\n  expected: ${expected}\n  actual:   ${actual}`)
+    .map(failureText)
     .reduce((message, repeated) => message.replace(repeated, ""), summary.message ?? "")
     .trim();
 }

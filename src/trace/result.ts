@@ -15,6 +15,10 @@ export interface CheckOutcome {
   span?: number;
 }
 
+/** How a failed check reads in its result's message. */
+export const failureText = ({ label, expected, actual }: CheckOutcome): string =>
+  `${label}\n  expected: ${expected}\n  actual:   ${actual}`;
+
 export interface ResultKey {
   chapter: string;
   scenario: string;

@@ -77,6 +77,7 @@ describe("an agent with its own client", () => {
     const env = { OPENAI_BASE_URL: own.url, OPENAI_API_KEY: "their-own-key", AGENTLAB_API_KEY: "the-chosen-key" };
     const sent = ({ requests }) => requests.map(({ body, headers }) => `${body.model} ${headers.authorization}`);
     await p.run(["--mode", "live"], { ...env, AGENTLAB_MODEL: "other", AGENTLAB_BASE_URL: chosen.url });
+    expect(p.read("reports/c.html")).toContain("live · theirs ·");
     await p.run(chosen.live, env);
     await p.run(["--mode", "live", "--base-url", chosen.url]);
     expect(sent(own)).toEqual(Array(2).fill("theirs Bearer their-own-key"));

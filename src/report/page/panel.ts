@@ -1,4 +1,5 @@
 import type { Message } from "../../protocol/conversation.ts";
+import { modelsCalled } from "../../trace/models-called.ts";
 import { resolveRefs } from "../../trace/pool.ts";
 import type { Status } from "../../trace/result.ts";
 import { isBad } from "../columns.ts";
@@ -84,11 +85,12 @@ function failingNodes({ root, summary }: Outline): SpanNode[] {
   return cause ? [cause] : [];
 }
 
-function aboutOf({ label, rate, stale, outline: { summary } }: PanelColumn): string {
-  const { mode, model, recording, startedAt, trial } = summary;
+function aboutOf({ label, rate, stale, outline }: PanelColumn): string {
+  const { mode, model, recording, startedAt, trial } = outline.summary;
+  const called = mode === "live" ? modelsCalled(outline).join(", ") || model : undefined;
   return dotted([
     mode === "replay" && model ? `replay of ${oneLine(model)}` : label,
-    label === "live" && model && oneLine(model),
+    called && label !== `live ${called}` && oneLine(called),
     recording && `recorded ${dateOf(recording.recordedAt)} in ${duration(recording.durationMs)}`,
     (mode === "live" || stale) && dateOf(startedAt),
     rate && `${rate} · showing trial ${trial}`,

@@ -61,9 +61,9 @@ export interface PageContext extends CellTools {
 type Outlines = Map<StoredResult, Outline>;
 
 /** The traces that a scenario's section shows. A damaged one is named in `problems` and left out. */
-export function loadOutlines({ results }: LatestScenario, problems: Set<string>): Outlines {
+export function loadOutlines({ results, earlier }: LatestScenario, problems: Set<string>): Outlines {
   const outlines: Outlines = new Map();
-  for (const result of results) {
+  for (const result of [...results, ...earlier]) {
     const { fault, status, checks, totals } = result.summary;
     const neverRan = status === "skipped" && checks.length === 0 && totals.calls === 0;
     try {
@@ -140,15 +140,17 @@ export function scenarioView(listed: ListedScenario, outlines: Outlines, page: P
       trials.flatMap((t) => (t === shown ? [] : { result: t, column })),
     ),
     ...(grid?.trials ?? []).map((result) => ({ result, column: { label: "mock", subject: "the script" } })),
+    ...scenario.earlier.map((result) => ({ result, column: { label: "live", subject: "live" } })),
   ].filter(({ result }) => outlines.has(result));
   const extras = further.map(({ result, column }, index): Extra => {
-    const { fault, trial, message = "" } = result.summary;
+    const { fault, trial, message = "", startedAt } = result.summary;
+    const ran = scenario.earlier.includes(result) ? `last answered live, ${dateOf(startedAt)},` : column.label;
     const extraId = `${id}t${index + 1}`;
     hrefs.set(result, `#${extraId}`);
     return {
       ...markOf(result, undefined),
       id: extraId,
-      text: fault ? `${fault} at call ${trial}` : `${column.label} trial ${trial}`,
+      text: fault ? `${fault} at call ${trial}` : `${ran} trial ${trial}`,
       message: cut(message, 600),
       panel: panelOf(extraId, placed(result, column), page, "nested"),
     };

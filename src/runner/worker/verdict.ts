@@ -1,16 +1,9 @@
-import type { CheckOutcome, Verdict } from "../../trace/result.ts";
+import { type CheckOutcome, failureText, type Verdict } from "../../trace/result.ts";
 import { saveError } from "../../trace/saved-error.ts";
 
-function describeFailures(checks: CheckOutcome[]): string {
-  const failed = checks.filter((check) => check.status === "failed");
-  return failed
-    .map(({ label, expected, actual }) => `${label}\n  expected: ${expected}\n  actual:   ${actual}`)
-    .join("\n");
-}
-
 export function verdictOfChecks(checks: CheckOutcome[]): Verdict {
-  if (checks.some((check) => check.status === "failed"))
-    return { status: "failed", message: describeFailures(checks), checks };
+  const failed = checks.filter((check) => check.status === "failed");
+  if (failed.length > 0) return { status: "failed", message: failed.map(failureText).join("\n"), checks };
   if (checks.length === 0 || checks.some((check) => check.status === "passed")) return { status: "passed", checks };
   const reasons = new Set(checks.map((check) => check.actual));
   return { status: "skipped", message: `All its checks were skipped: ${[...reasons].join("; ")}.`, checks };
