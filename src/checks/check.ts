@@ -3,7 +3,7 @@ import type { Ending } from "../trace/span.ts";
 import { type Check, createCheck, finding, quoted, skipped, truth } from "./check-type.ts";
 import type { Evidence } from "./evidence.ts";
 import { rubric } from "./rubric.ts";
-import { fits } from "./subset.ts";
+import { describeSubset, fits } from "./subset.ts";
 import { calledInOrder, calledTool, describeCalls, neverCalled } from "./tool-checks.ts";
 
 /** The answer contains the text, or matches the pattern. */
@@ -32,7 +32,7 @@ function value(schema: ZodType): Check {
 
 /** A note of this name was made, with at least this data. A RegExp stands for any string that it matches. */
 function noted(name: string, data: Record<string, unknown> = {}): Check {
-  const wanted = Object.keys(data).length > 0 ? `${name} with ${quoted(data)}` : name;
+  const wanted = Object.keys(data).length > 0 ? `${name} with ${describeSubset(data)}` : name;
   return createCheck(`notes ${wanted}`, ({ notes }) => {
     const named = notes.filter((note) => note.name === name);
     const hit = named.find((note) => fits(data, note.data));

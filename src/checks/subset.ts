@@ -1,4 +1,5 @@
 import { isObject } from "../protocol/json.ts";
+import { quoted } from "./check-type.ts";
 
 /** Some of a value's fields, at any depth. A RegExp stands for any string that it matches. */
 export type Subset<Value> = Value extends string
@@ -17,4 +18,12 @@ export function fits(wanted: unknown, given: unknown): boolean {
   // A Map or a Set has no entries to compare, and would match anything.
   if (!isObject(given) || Symbol.iterator in wanted) return false;
   return Object.entries(wanted).every(([key, item]) => fits(item, given[key]));
+}
+
+/** A subset as it was written, with a RegExp told apart from a string. */
+export function describeSubset(wanted: unknown): string {
+  if (Array.isArray(wanted)) return `[ ${wanted.map(describeSubset).join(", ")} ]`;
+  const fields = isObject(wanted) ? Object.entries(wanted) : [];
+  if (fields.length === 0) return quoted(wanted);
+  return `{ ${fields.map(([key, item]) => `${quoted(key)}: ${describeSubset(item)}`).join(", ")} }`;
 }

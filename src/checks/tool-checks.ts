@@ -3,7 +3,7 @@ import { shorten } from "../protocol/error-body.ts";
 import { isObject } from "../protocol/json.ts";
 import { type Check, createCheck, finding, quoted } from "./check-type.ts";
 import type { ToolCallRecord } from "./evidence.ts";
-import { fits, type Subset } from "./subset.ts";
+import { describeSubset, fits, type Subset } from "./subset.ts";
 
 const LISTED = 12;
 
@@ -27,7 +27,7 @@ export function calledTool<Args = Record<string, unknown>>(
   { times }: { times?: number } = {},
 ): Check {
   const name = toolName(tool);
-  const withArgs = isObject(args) && Object.keys(args).length > 0 ? ` with ${quoted(args)}` : "";
+  const withArgs = isObject(args) && Object.keys(args).length > 0 ? ` with ${describeSubset(args)}` : "";
   const often = times === undefined ? "" : times === 1 ? " exactly once" : ` exactly ${times} times`;
   return createCheck(`calls ${name}${withArgs}${often}`, ({ toolCalls }) => {
     const named = toolCalls.filter((call) => call.name === name);
