@@ -37,10 +37,10 @@ async function treesOf(dir, mode) {
 
 async function expectTwoInferredTurns(dir, mode, firstCall = /^ {4}model /) {
   const lines = [
-    /^ {2}turn 1 .* inferred$/,
+    /^ {2}turn 1 .* inferred · /,
     firstCall,
-    /^ {4}tool double .* given: n=4 · returned: 8 · inferred$/,
-    /^ {2}turn 2 .* inferred$/,
+    /^ {4}tool double .* inferred · given: n=4 · returned: 8$/,
+    /^ {2}turn 2 .* inferred · /,
     /^ {4}model .* responded with: That is 8\.$/,
   ];
   expect(await treesOf(dir, mode)).toEqual(Array(AGENT_COUNT).fill(lines.map((line) => expect.stringMatching(line))));
