@@ -3,11 +3,10 @@ import { doubler, fakeProvider, says } from "../support/fake-provider.ts";
 import { doing, eventually, expectToEnd, withScenarios } from "../support/project.ts";
 
 const TOP = `import { existsSync, readFileSync } from "node:fs";
-import { execFileSync } from "node:child_process";
+import { isAlive as isRunning } from "${new URL("../support/is-alive.mjs", import.meta.url)}";
 const node = (lab, file, options) => lab.spawn(process.execPath, [file], options);
 const joined = (lab, options) => lab.spawn(process.execPath, nodeArgs("child.ts"), options);
-const started = async () => { while (!existsSync("pid") || !readFileSync("pid", "utf8")) await sleep(10); };
-const isRunning = (pid) => { try { return !/^\\s*Z/.test(execFileSync("ps", ["-o", "stat=", "-p", pid]).toString()); } catch { return false; } };`;
+const started = async () => { while (!existsSync("pid") || !readFileSync("pid", "utf8")) await sleep(10); };`;
 
 const withChild = (files, ...scenarios) => withScenarios(scenarios, { top: TOP }).write(files);
 const shown = async (p) => (await p.agentlab(["show", "c"])).stdout;

@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { cpSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -6,6 +7,8 @@ import { anyDialectProvider } from "./any-dialect.ts";
 
 const EXAMPLES = join(ROOT, "examples");
 const NAMES = readdirSync(EXAMPLES).filter((name) => !name.includes("."));
+const HAS_PYTHON = spawnSync("python3", ["--version"]).status === 0;
+if (!HAS_PYTHON) console.warn("The Python example is skipped: there is no python3 on PATH.");
 
 function copyOf(name) {
   const dir = project();
@@ -22,7 +25,7 @@ function edit(dir, file, from, to) {
   dir.write({ [file]: dir.read(file).replace(from, to) });
 }
 
-test.each(NAMES)(
+test.each(NAMES.filter((name) => name !== "python" || HAS_PYTHON))(
   "the %s example passes under mock with no key, and its agent knows nothing of agentlab",
   async (name) => {
     const [dir, own] = [copyOf(name), await anyDialectProvider()];
@@ -76,7 +79,7 @@ test("the sweep finds that the refund example can refund twice, and waive excuse
   expect(output).toContain("ran refund 2 times, and 1 without the fault");
 });
 
-test("the sweep finds that the Python example does not retry", async () => {
+test.runIf(HAS_PYTHON)("the sweep finds that the Python example does not retry", async () => {
   const { output } = await copyOf("python").agentlab(["run", "--faults"], (await anyDialectProvider()).env);
   expect(output).toMatch(/rate_limit +✗ +✗\n/);
   expect(output).toMatch(/octet_stream +✓ +✓\n/);

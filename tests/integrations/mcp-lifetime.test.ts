@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { eventually, expectToEnd, isAlive } from "../support/project.ts";
+import { isAlive } from "../support/is-alive.mjs";
+import { eventually, expectToEnd } from "../support/project.ts";
 import { doing, kept, mcpProject, pidsOf, shownUnder } from "./mcp-project.ts";
 
 describe("a server that goes wrong", () => {
@@ -65,7 +66,7 @@ describe("a server that ignores SIGTERM", () => {
     const running = project.agentlab(["run"]);
     await eventually(() => project.logged().includes("up"), "the server starts");
     const [pid] = pidsOf(project);
-    expect(await isAlive(pid)).toBe(true);
+    expect(isAlive(pid)).toBe(true);
     running.child.kill("SIGKILL");
     await running;
     await expectToEnd(pid);

@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFinished } from "vitest";
+import { isAlive } from "./is-alive.mjs";
 
 export const ROOT = dirname(dirname(import.meta.dirname));
 export const CLI = join(ROOT, "bin/agentlab.js");
@@ -127,14 +128,8 @@ export async function eventually(condition, what) {
   }
 }
 
-/** A process that has ended but not been collected does not count. */
-export async function isAlive(pid) {
-  const { stdout } = await execute("ps", ["-o", "stat=", "-p", String(pid)]);
-  return /^\s*[^\sZ]/.test(stdout);
-}
-
 export async function expectToEnd(pid) {
-  for (let tries = 0; await isAlive(pid); tries++) {
+  for (let tries = 0; isAlive(pid); tries++) {
     if (tries > 500) throw new Error(`Process ${pid} is still running.`);
     await sleep(20);
   }
