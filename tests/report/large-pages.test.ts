@@ -33,12 +33,12 @@ inBrowser("a large page", () => {
         "turns 111 to 126",
         "turn 127",
       ]);
-      expect(await page.locator(".row.turn").count()).toBe(javaScriptEnabled ? 14 : 130);
-      expect(await line(page, "turns 11 to 60").innerText()).toMatch(
+      await settles(() => page.locator(".row.turn").count()).toBe(javaScriptEnabled ? 14 : 130);
+      await settles(() => line(page, "turns 11 to 60").innerText()).toMatch(
         /ms · 50 calls · 1 with a warning or an error · used: leaf$/,
       );
       for (const text of ["turns 61 to 110", "turn 77 ", "given: n=77 "]) await line(page, text).click();
-      expect(await page.locator("main").innerText()).toContain("end of leaf 77.");
+      await settles(() => page.locator("main").innerText()).toContain("end of leaf 77.");
       if (javaScriptEnabled) expect(await violationsOf(page)).toEqual([]);
     }
   });
@@ -56,7 +56,7 @@ inBrowser("a large page", () => {
 
     const expanded = await openPage(file);
     await expanded.keyboard.press("e");
-    expect(await expanded.locator(".row.turn[open]").count()).toBe(130);
+    await settles(() => expanded.locator(".row.turn[open]").count()).toBe(130);
   });
 
   test("keeps the failing step and the first difference out of the ranges", async () => {
@@ -76,9 +76,9 @@ inBrowser("a large page", () => {
       "turn 70",
       "15 steps",
     ]);
-    expect(await page.locator(".differing").first().innerText()).toContain("Enough.");
-    expect(await page.locator(".failing").innerText()).toContain("Too long.");
-    expect(await page.locator("table:visible").last().innerText()).toContain("end of leaf 55.");
+    await settles(() => page.locator(".differing").first().innerText()).toContain("Enough.");
+    await settles(() => page.locator(".failing").innerText()).toContain("Too long.");
+    await settles(() => page.locator("table:visible").last().innerText()).toContain("end of leaf 55.");
   });
 
   test("keeps markup as text in what it parses later, even without its Content-Security-Policy", async () => {
@@ -96,11 +96,11 @@ inBrowser("a large page", () => {
     );
     const page = await openPage(file);
     const last = page.locator("#s100");
-    expect(await last.locator(".row.model").count()).toBe(0);
-    expect(await page.locator(".case:has(.scenario[open]) h2").allTextContents()).toEqual(["case 90"]);
-    expect(await page.locator("#s91 table").first().textContent()).toContain("end of leaf 1.");
+    await settles(() => last.locator(".row.model").count()).toBe(0);
+    await settles(() => page.locator(".case:has(.scenario[open]) h2").allTextContents()).toEqual(["case 90"]);
+    await settles(() => page.locator("#s91 table").first().textContent()).toContain("end of leaf 1.");
     for (const text of ["scenario case 99", "turn 2", "model mock", "context sent"]) await line(last, text).click();
-    expect(await last.innerText()).toContain("end of leaf 1.");
+    await settles(() => last.innerText()).toContain("end of leaf 1.");
     await page.getByRole("searchbox").fill("case 311");
     await settles(() => page.locator(".current").allInnerTexts()).toEqual(["case 311 ✓ mock passed"]);
 

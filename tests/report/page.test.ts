@@ -35,31 +35,35 @@ inBrowser("the page", () => {
       expect(text).toContain(part);
     }
     expect(text).toMatch(/tool double · [\d.]+ms · given: n=4 · returned: 8/);
-    expect(await page.getByRole("searchbox").isVisible()).toBe(false);
+    await settles(() => page.getByRole("searchbox").isVisible()).toBe(false);
   });
 
   test("names the first difference in the terminal's words, and links to it", async () => {
     const page = await open("shop");
     const words = "At turn 1, live asked for both tools in one turn where the script took two: double and ping.";
     expect((await sample()).ran.stdout).toContain(words);
-    expect(await scenario(page, "batches").locator(".comparison").innerText()).toContain(words);
-    expect(await scenario(page, "agrees").locator(".comparison").innerText()).toContain("The paths are the same.");
+    await settles(() => scenario(page, "batches").locator(".comparison").innerText()).toContain(words);
+    await settles(() => scenario(page, "agrees").locator(".comparison").innerText()).toContain(
+      "The paths are the same.",
+    );
     await scenario(page, "batches").getByRole("link", { name: "see the step" }).click();
     await settles(() => focused(page)).toContain("asked for: ping, double");
   });
 
   test("opens a failure at its step, with what was expected and what the model was sent", async () => {
     const page = await open("shop");
-    expect(await page.locator(".failures").innerText()).toContain(
+    await settles(() => page.locator(".failures").innerText()).toContain(
       "guesses · live · calls double · actual: no tool was called",
     );
     const failed = scenario(page, "guesses");
-    expect(await failed.locator(".verdict").last().innerText()).toMatch(
+    await settles(() => failed.locator(".verdict").last().innerText()).toMatch(
       /✗ failed.*expected\s+an answer that contains "8"\s+actual\s+"Probably 9."/s,
     );
-    expect(await failed.locator(".failing").innerText()).toContain("model live");
-    expect(await failed.locator("table:visible").last().innerText()).toMatch(/\[0\]\s+human\s+Guess\./);
-    expect(await scenario(page, "refused").locator(".failing").innerText()).toContain("400: The context is too long.");
+    await settles(() => failed.locator(".failing").innerText()).toContain("model live");
+    await settles(() => failed.locator("table:visible").last().innerText()).toMatch(/\[0\]\s+human\s+Guess\./);
+    await settles(() => scenario(page, "refused").locator(".failing").innerText()).toContain(
+      "400: The context is too long.",
+    );
   });
 
   test("puts matching steps in one row, which opens in every column", async () => {
@@ -78,37 +82,37 @@ inBrowser("the page", () => {
     const { width } = await cell.boundingBox();
     await page.getByRole("checkbox", { name: /^mock/ }).uncheck();
     expect((await cell.boundingBox()).width).toBeCloseTo(width * 2, 0);
-    expect(await scenario(page, "batches").innerText()).not.toMatch(/model mock|turn 3/);
+    await settles(() => scenario(page, "batches").innerText()).not.toMatch(/model mock|turn 3/);
     await page.getByRole("checkbox", { name: /^mock/ }).check();
-    expect(await scenario(page, "batches").innerText()).toContain("turn 3");
+    await settles(() => scenario(page, "batches").innerText()).toContain("turn 3");
   });
 
   test("filters to failures and to differences", async () => {
     const page = await open("shop");
     await page.getByLabel("failures only").check();
-    expect(await shownNames(page)).toEqual(["guesses", "refused"]);
+    await settles(() => shownNames(page)).toEqual(["guesses", "refused"]);
     await status(page).toBe("2 of 7 scenarios");
     await page.getByLabel("failures only").uncheck();
     await page.getByLabel("differences only").check();
-    expect(await shownNames(page)).toEqual(["batches", "guesses"]);
+    await settles(() => shownNames(page)).toEqual(["batches", "guesses"]);
   });
 
   test("expands and collapses everything", async () => {
     const page = await expanded("shop");
-    expect(await page.locator("details:not([open])").count()).toBe(0);
+    await settles(() => page.locator("details:not([open])").count()).toBe(0);
     await page.getByRole("button", { name: "collapse all" }).click();
-    expect(await page.locator("details[open]").count()).toBe(0);
+    await settles(() => page.locator("details[open]").count()).toBe(0);
   });
 
   test("searches data that no fold has built yet, and steps through the matches", async () => {
     const page = await open("shop");
     await page.getByRole("searchbox").fill("ONLY-in-a-header");
     await status(page).toBe("match 1 of 2");
-    expect(await shownNames(page)).toEqual(["agrees"]);
-    expect(await page.getByText("only-in-a-header").first().isVisible()).toBe(true);
+    await settles(() => shownNames(page)).toEqual(["agrees"]);
+    await settles(() => page.getByText("only-in-a-header").first().isVisible()).toBe(true);
     await page.getByRole("button", { name: "Next match" }).click();
     await status(page).toBe("match 2 of 2");
-    expect(await page.locator(".current").innerText()).toContain("That is 8.");
+    await settles(() => page.locator(".current").innerText()).toContain("That is 8.");
     await page.getByRole("button", { name: "Previous match" }).click();
     await status(page).toBe("match 1 of 2");
     await page.getByRole("searchbox").press("Shift+Enter");
@@ -118,36 +122,40 @@ inBrowser("the page", () => {
     await page.getByRole("searchbox").fill("(nowhere");
     await status(page).toBe("no match");
     await page.getByRole("searchbox").press("Escape");
-    expect(await shownNames(page)).toHaveLength(7);
+    await settles(() => shownNames(page)).toHaveLength(7);
   });
 
   test("marks new messages, edited history and changed tools, and labels an image", async () => {
     const page = await expanded("shop");
-    expect(await scenario(page, "agrees").locator('[data-column="mock"] tr.new').allInnerTexts()).toEqual([
+    await settles(() => scenario(page, "agrees").locator('[data-column="mock"] tr.new').allInnerTexts()).toEqual([
       expect.stringMatching(/\[2\]\s+ai new\s+double\(\{"n": 4\}\)/),
       expect.stringMatching(/\[3\]\s+tool new\s+8/),
     ]);
     const section = scenario(page, "forgets");
-    expect(await line(section, "turn 2").innerText()).toContain("history edited at [0] · tools changed");
-    expect(await section.locator("tr.removed").innerText()).toContain("[image: image/png, 3 KB]");
-    expect(await section.locator("tr.edited").innerText()).toContain("[picture dropped]");
+    await settles(() => line(section, "turn 2").innerText()).toContain("history edited at [0] · tools changed");
+    await settles(() => section.locator("tr.removed").innerText()).toContain("[image: image/png, 3 KB]");
+    await settles(() => section.locator("tr.edited").innerText()).toContain("[picture dropped]");
   });
 
   test("shows a stream's reasoning, first token and events", async () => {
     const section = scenario(await expanded("shop"), "streams");
-    expect(await line(section, "model live").innerText()).toMatch(/first token [\d.]+ms/);
-    expect(await opened(section, "reasoning").innerText()).toContain("A greeting will do.");
-    expect(await opened(section, "wire response").innerText()).toMatch(/\+[\d.]+ms\s+\{.*"Hi\."/);
+    await settles(() => line(section, "model live").innerText()).toMatch(/first token [\d.]+ms/);
+    await settles(() => opened(section, "reasoning").innerText()).toContain("A greeting will do.");
+    await settles(() => opened(section, "wire response").innerText()).toMatch(/\+[\d.]+ms\s+\{.*"Hi\."/);
   });
 
   test("draws a graph with the path taken, and links a result's files", async () => {
     const page = await open("shop");
     const section = scenario(page, "routes");
-    expect(await section.locator("svg g.taken text").allTextContents()).toEqual(["__start__", "sort", "__end__"]);
+    await settles(() => section.locator("svg g.taken text").allTextContents()).toEqual([
+      "__start__",
+      "sort",
+      "__end__",
+    ]);
     expect([await section.locator("svg path").count(), await section.locator("svg path.taken").count()]).toEqual([
       4, 2,
     ]);
-    expect(await section.innerText()).toContain("printed by the scenario");
+    await settles(() => section.innerText()).toContain("printed by the scenario");
     const address = await section.getByRole("link", { name: "open file" }).evaluate((link) => link.href);
     expect(readFileSync(new URL(address), "utf8")).toBe("kept");
   });
@@ -187,9 +195,9 @@ inBrowser("the page", () => {
     expect(await press("k", "ArrowUp")).toContain("turn 1");
     expect(await press("p", "p")).toBe("agrees");
     await press("f", "d");
-    expect(await shownNames(page)).toEqual(["guesses"]);
+    await settles(() => shownNames(page)).toEqual(["guesses"]);
     await press("f", "d", "c");
-    expect(await page.locator("details[open]").count()).toBe(0);
+    await settles(() => page.locator("details[open]").count()).toBe(0);
     await press("/", "f", "d");
     expect(await page.getByRole("searchbox").inputValue()).toBe("fd");
   });
@@ -203,7 +211,7 @@ inBrowser("the page", () => {
     await page.keyboard.press("l");
     await status(page).toBe("copied the link");
     const again = await open("shop", { hash: new URL(await clipboardOf(page)).hash });
-    expect(await again.locator(".linked").innerText()).toMatch(/^wire response.*Hi\./s);
+    await settles(() => again.locator(".linked").innerText()).toMatch(/^wire response.*Hi\./s);
   });
 
   test("opens a failing fault's trace from its cell in the grid", async () => {
@@ -211,7 +219,7 @@ inBrowser("the page", () => {
     expect((await sample()).swept.stdout).toMatch(/error_in_200 +✗\n.*– bad_gateway: Waived: A proxy retries/s);
     await page.getByRole("row", { name: "error_in_200" }).getByRole("link").click();
     await settles(() => focused(page)).toMatch(/error_in_200 at call 1.*returned as if all were well.*It should/);
-    expect(await page.locator(".linked .failing").innerText()).toContain("fault: error_in_200");
+    await settles(() => page.locator(".linked .failing").innerText()).toContain("fault: error_in_200");
   });
 
   test("groups trials by path, with a column for each model, and opens any trial", async () => {
@@ -259,7 +267,7 @@ inBrowser("the page", () => {
     for (const name of ["index", "c"]) {
       const page = await openPage(project.path(`reports/${name}.html`), { bypassCSP: true });
       await page.keyboard.press("e");
-      expect(await page.locator("main").innerText()).toContain(markup);
+      await settles(() => page.locator("main").innerText()).toContain(markup);
       expect(await page.evaluate(() => [window.ran, document.images.length])).toEqual([undefined, 0]);
     }
   });
