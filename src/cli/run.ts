@@ -1,3 +1,4 @@
+import { dirname } from "node:path";
 import { discover } from "../chapter/discover.ts";
 import { loadChapters } from "../runner/load-chapters.ts";
 import type { Selected } from "../runner/plan.ts";
@@ -5,6 +6,7 @@ import { Results } from "../runner/results.ts";
 import { Run, type RunListener } from "../runner/run.ts";
 import type { RunSettings } from "../runner/settings.ts";
 import { Workers } from "../runner/workers.ts";
+import { findRecording } from "../store/recordings.ts";
 import type { RunError } from "../store/run-format.ts";
 import { RunWriter } from "../store/run-writer.ts";
 import { UsageError } from "../store/usage-error.ts";
@@ -18,6 +20,14 @@ import { exitCodeOf, nothingRan, type Outcome } from "./outcome.ts";
 import { RunOutput } from "./run-output.ts";
 import { digest, loadErrors, selectFiles, selectScenarios } from "./selection.ts";
 import { resolveSettings } from "./settings.ts";
+
+const REPLAY_NOTICE = "Beside the mock is a replay of a recorded run, which calls no model.";
+
+const replays = (selection: Selected[], { modes, recordedIn }: RunSettings): boolean =>
+  modes.includes("replay") &&
+  selection.some(({ chapter, scenarios }) =>
+    scenarios.some(({ name }) => findRecording(recordedIn, chapter.info.id, name)),
+  );
 
 function liveLine({ targets, maxCalls, redirect }: RunSettings): string {
   const where = targets.map(({ label, baseUrl }) => `${label || "each agent's own model"} at ${new URL(baseUrl).host}`);
@@ -61,6 +71,7 @@ class RunCommand {
     const project = process.cwd();
     const { settings, liveHint } = await resolveSettings(project, this.#options, process.env, this.#redactor);
     const discovery = discover(project);
+    if (discovery.shipped) settings.recordedIn.push(dirname(discovery.folder));
     const files = selectFiles(names, discovery, this.#output);
     const workers = new Workers(settings, this.#redactor);
     try {
@@ -82,7 +93,7 @@ class RunCommand {
       const info = { project: digest(project), discovered, shard, liveHint: liveHint && this.#redactor.text(liveHint) };
       this.#writer = new RunWriter(this.#options.out, this.#startedAt, info);
       for (const error of this.#outcome.errors) this.#writer.addError(error);
-      if (liveHint) this.#output.print(liveHint);
+      if (liveHint) this.#output.print(replays(selection, settings) ? `${REPLAY_NOTICE} ${liveHint}` : liveHint);
       if (settings.modes.includes("live")) this.#output.print(liveLine(settings));
       await this.#schedule(selection, planned, workers, this.#writer);
     } finally {

@@ -123,6 +123,7 @@ export async function resolveSettings(
     if (typeof target === "object") redactor.add(secretsInHeaders(target.headers ?? {}));
   const settings: RunSettings = {
     project,
+    recordedIn: [project],
     env,
     modes,
     targets,

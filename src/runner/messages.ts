@@ -54,6 +54,7 @@ export interface WorkerSetup {
   chapter: string;
   file: string;
   live: boolean;
+  recordedIn: string[];
   concurrency: number;
   /** A private folder that ends with the run. */
   scratch: string;

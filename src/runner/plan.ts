@@ -1,5 +1,4 @@
-import { existsSync } from "node:fs";
-import { recordingFile } from "../store/recordings.ts";
+import { findRecording } from "../store/recordings.ts";
 import type { Mode } from "../trace/result.ts";
 import type { LoadedChapter } from "./load-chapters.ts";
 import type { Job, JobEnd, ScenarioPlan } from "./messages.ts";
@@ -26,11 +25,10 @@ function skipReason({ skip, modes, replies }: ScenarioPlan, mode: Mode): string 
 
 /** Every result that a run makes for a chapter, but for its faults. */
 export function planJobs({ chapter, scenarios }: Selected, settings: RunSettings, nextId: () => number): PlannedJob[] {
-  const { modes, targets, repeat, faults, replayAll, project } = settings;
+  const { modes, targets, repeat, faults, replayAll, recordedIn } = settings;
   return scenarios.flatMap((scenario) =>
     modes.flatMap((mode): PlannedJob[] => {
-      if (mode === "replay" && !replayAll && !existsSync(recordingFile(project, chapter.info.id, scenario.name)))
-        return [];
+      if (mode === "replay" && !replayAll && !findRecording(recordedIn, chapter.info.id, scenario.name)) return [];
       const live = mode === "live";
       const skip = skipReason(scenario, mode);
       const timeoutMs = scenario.timeoutMs ?? timeoutMsOf(settings, live);

@@ -6,6 +6,8 @@ import type { Price } from "./cost.ts";
 /** All that a run needs to know, from flags, the environment and the config. */
 export interface RunSettings {
   project: string;
+  /** The folders whose `recordings/` replay: the project, and for shipped chapters then the package. */
+  recordedIn: string[];
   /** What scenarios see, `.env` included. */
   env: Environment;
   modes: Mode[];

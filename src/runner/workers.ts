@@ -46,6 +46,7 @@ export class Workers {
         chapter: chapter.id,
         file: chapter.file,
         live,
+        recordedIn: settings.recordedIn,
         concurrency,
         scratch: this.#scratch,
         maxCalls: settings.maxCalls,

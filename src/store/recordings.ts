@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { isObject, type JsonObject, objectOf, parseJson } from "../protocol/json.ts";
@@ -14,6 +14,10 @@ const LOOK_BACK = 20;
 
 export const recordingFile = (project: string, chapter: string, scenario: string): string =>
   join(project, "recordings", chapter, `${fileNameFor(scenario)}.json`);
+
+/** The recording that replays for a scenario: the first that one of these projects has. */
+export const findRecording = (projects: string[], chapter: string, scenario: string): string | undefined =>
+  projects.map((project) => recordingFile(project, chapter, scenario)).find((file) => existsSync(file));
 
 const mapFields = (request: JsonObject, change: (value: unknown, field: string) => unknown): JsonObject =>
   Object.fromEntries(Object.entries(request).map(([field, value]) => [field, change(value, field)]));
@@ -74,7 +78,7 @@ function isCall(call: unknown): call is RecordedCall {
 export function readRecording(file: string): Recording {
   const content = objectOf(parseJson(new TextDecoder().decode(readFileSync(file))));
   if (typeof content.format === "number") checkFormat(file, content, RECORDING_FORMAT);
-  const { format, scenario, model, recordedAt, durationMs, calls } = content;
+  const { format, scenario, model, server, recordedAt, durationMs, calls } = content;
   if (format !== RECORDING_FORMAT || !Array.isArray(calls) || !calls.every(isCall)) {
     throw new UsageError(
       `${file} is damaged: it is not the UTF-8 JSON of a recording. Look for merge conflict markers, restore the file, or record it again with --record.`,
@@ -85,6 +89,7 @@ export function readRecording(file: string): Recording {
   return {
     scenario: String(scenario),
     model: typeof model === "string" ? model : undefined,
+    server: typeof server === "string" ? server : undefined,
     recordedAt: String(recordedAt),
     durationMs: Number(durationMs),
     calls: whole,

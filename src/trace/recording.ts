@@ -1,4 +1,4 @@
-import type { JsonObject } from "../protocol/json.ts";
+import { type JsonObject, objectOf, stringOf } from "../protocol/json.ts";
 import type { ResponseBody } from "../protocol/response-body.ts";
 import { modelsCalled } from "./models-called.ts";
 import { resolveBody } from "./pool.ts";
@@ -16,12 +16,20 @@ export interface RecordedCall
 export interface Recording {
   scenario: string;
   model?: string;
+  /** What the software that served the model calls itself, where that ran on the same machine. */
+  server?: string;
   recordedAt: string;
   durationMs: number;
   calls: RecordedCall[];
 }
 
 const KEPT_HEADERS = ["content-type", "retry-after", "retry-after-ms", "x-should-retry"];
+
+/** A hosted provider's `Server` header names its proxy, so only a local one's is taken. */
+function serverOf({ url, response }: Exchange, pool: unknown[]): string | undefined {
+  const local = /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])[:/]/.test(url);
+  return (local && stringOf(objectOf(pool[response?.headers ?? -1]).server)) || undefined;
+}
 
 /** Made from a stored result, and so already redacted. */
 export function recordingOf({ summary, trace }: Result): Recording {
@@ -40,6 +48,8 @@ export function recordingOf({ summary, trace }: Result): Recording {
       stoppedEarly,
     };
   });
-  const model = modelsCalled({ summary, trace })[0] ?? summary.model;
-  return { scenario: summary.scenario, model, recordedAt: summary.startedAt, durationMs: summary.durationMs, calls };
+  const model = modelsCalled({ summary, trace })[0];
+  const server = exchanges[0] && serverOf(exchanges[0], trace.pool);
+  const { scenario, startedAt: recordedAt, durationMs } = summary;
+  return { scenario, model, server, recordedAt, durationMs, calls };
 }

@@ -48,8 +48,8 @@ export interface Summary extends ResultKey, Verdict {
   durationMs: number;
   /** The share of trials that must pass, where the scenario sets one. */
   passRate?: number;
-  /** Under replay: when the recording was made, and how long it took. */
-  recording?: { recordedAt: string; durationMs: number };
+  /** Under replay: when the recording was made, how long it took, and the local server that answered. */
+  recording?: { recordedAt: string; durationMs: number; server?: string };
   /** The published copies of the files in `lab.dir`, as paths from the report folder. */
   files?: string[];
 }

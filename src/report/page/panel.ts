@@ -91,6 +91,7 @@ function aboutOf({ label, rate, stale, outline }: PanelColumn): string {
   return dotted([
     mode === "replay" && model ? `replay of ${oneLine(model)}` : label,
     called && label !== `live ${called}` && oneLine(called),
+    recording?.server && `served by ${oneLine(recording.server)}`,
     recording && `recorded ${dateOf(recording.recordedAt)} in ${duration(recording.durationMs)}`,
     (mode === "live" || stale) && dateOf(startedAt),
     rate && `${rate} · showing trial ${trial}`,

@@ -1,5 +1,3 @@
-import { existsSync } from "node:fs";
-import { relative } from "node:path";
 import type { Scenario } from "../../chapter/define.ts";
 import { createLive } from "../../modes/live.ts";
 import { type FaultAt, Mock } from "../../modes/mock/mock.ts";
@@ -7,7 +5,7 @@ import { Masks } from "../../modes/replay/masks.ts";
 import { Replay } from "../../modes/replay/replay.ts";
 import type { Responder } from "../../modes/responder.ts";
 import { splitModel } from "../../protocol/providers.ts";
-import { readRecording, recordingFile } from "../../store/recordings.ts";
+import { findRecording, readRecording, recordingFile } from "../../store/recordings.ts";
 import { UsageError } from "../../store/usage-error.ts";
 import type { Job, Replayed, WorkerSetup } from "../messages.ts";
 
@@ -32,18 +30,20 @@ const LAB_DIR = /(?<![\w/\\.~:-])(?:[A-Z]:)?[\w/\\.~-]{0,200}agentlab-run-\w+[\\
 const shellWord = (text: string): string =>
   /^[\w@%+=:,./][\w@%+=:,./-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 
-function replayFor(scenario: Scenario, { setup, project }: Surroundings): Answering {
-  const file = recordingFile(project, setup.chapter, scenario.name);
+function replayFor(scenario: Scenario, { setup }: Surroundings): Answering {
+  const file = findRecording(setup.recordedIn, setup.chapter, scenario.name);
   const command = `agentlab run ${shellWord(setup.chapter)} --scenario ${shellWord(scenario.name)} --mode live --record`;
-  if (!existsSync(file))
-    throw new UsageError(`There is no recording at ${relative(project, file)}. Make one: ${command}`);
-  const { calls, model, recordedAt, durationMs } = readRecording(file);
+  if (!file)
+    throw new UsageError(
+      `There is no recording at ${recordingFile(".", setup.chapter, scenario.name)}. Make one: ${command}`,
+    );
+  const { calls, model, server, recordedAt, durationMs } = readRecording(file);
   const { name, provider } = splitModel(model ?? "replay");
   const masks = new Masks([...(scenario.mask ?? []), LAB_DIR], process.env);
   return {
     responder: new Replay({ calls, masks, addedLimit: provider?.defaultLimit, recordCommand: command }),
     model: name,
-    replayed: { model, recording: { recordedAt, durationMs } },
+    replayed: { model, recording: { recordedAt, durationMs, server } },
   };
 }
 
