@@ -30,7 +30,7 @@ export interface ModelReply {
 
 /** One model call, with all its attempts in one span. */
 export function callModel(tracer: Tracer, connection: Connection, options: ModelOptions): Promise<ModelReply> {
-  const { messages, tools = [], stream, params } = options;
+  const { messages, tools = [], stream, params, signal, onText } = options;
   const request = {
     model: connection.model,
     messages,
@@ -38,8 +38,11 @@ export function callModel(tracer: Tracer, connection: Connection, options: Model
     ...(stream && { stream, stream_options: { include_usage: true } }),
     ...params,
   };
+  // The listener runs outside this call's span, so that a call that it makes is not taken for a retry of this one.
+  const around = tracer.current;
+  const listening = { signal, onText: onText && ((piece: string) => tracer.enter(around, () => onText(piece))) };
   return tracer.within({ kind: "model", name: "model", attempts: [] }, async () => {
-    const { reply, usage, body } = await complete(connection, request, options);
+    const { reply, usage, body } = await complete(connection, request, listening);
     const { message, calls } = continueHistory(body, messages);
     const { text, reasoning, finish } = reply;
     const cutOff = finish === "length" || finish === "content_filter";

@@ -9,6 +9,7 @@ import { BodyCollector, type ResponseBody, readResponse } from "../protocol/resp
 import { isRetryable, LONGEST_WAIT_MS, MAX_ATTEMPTS, waitMs } from "../protocol/retry.ts";
 import { LIMITS } from "../trace/limits.ts";
 import { messageOf } from "../trace/saved-error.ts";
+import { brief } from "../trace/tracer.ts";
 
 /** A model call that failed for good. `status` is the provider's, where it gave one. */
 export class ModelError extends Error {
@@ -16,7 +17,7 @@ export class ModelError extends Error {
   readonly status: number | undefined;
 
   constructor({ message, status }: Failure) {
-    super(message);
+    super(brief(message, LIMITS.messageLength));
     this.status = status;
   }
 }
@@ -127,7 +128,8 @@ export async function complete(connection: Connection, request: JsonObject, list
     if ("reply" in outcome) return outcome;
     for (const signal of signals) signal.throwIfAborted();
     const { failure, headers } = outcome;
-    const giveUp = (why: string): ModelError => new ModelError({ ...failure, message: `${failure.message} (${why})` });
+    const giveUp = (why: string): ModelError =>
+      new ModelError({ ...failure, message: `${brief(failure.message, LIMITS.messageLength - 200)} (${why})` });
     if (heard || !isRetryable(failure)) throw new ModelError(failure);
     const pauseMs = waitMs(number, headers, Date.now());
     if (pauseMs > LONGEST_WAIT_MS)

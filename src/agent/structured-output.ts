@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { parseJson } from "../protocol/json.ts";
+import { isObject, objectOf, parseJson } from "../protocol/json.ts";
 import { describeIssues, isZod, jsonSchemaOf } from "./tool.ts";
 
 const FENCED = /```(?:json)?\s*([\s\S]*)```/i;
@@ -21,6 +21,12 @@ export async function readOutput<Output>(
   if (json === undefined) return { correction: "That is not valid JSON. Reply with only the JSON value." };
   const parsed = await z.safeParseAsync(schema, json);
   if (parsed.success) return { output: parsed.data };
+  // A small model repeats the schema, and learns nothing from hearing which field that lacks.
+  const { type, properties } = objectOf(json);
+  if (type === "object" && isObject(properties)) {
+    const fields = Object.keys(objectOf(jsonSchemaOf(schema).properties)).map((name) => `${JSON.stringify(name)}: ...`);
+    return { correction: `That is the schema. Reply with only your answer, in the form {${fields.join(", ")}}` };
+  }
   return {
     correction: `That does not fit the schema: ${describeIssues(parsed.error)}. Reply with only the JSON value.`,
   };

@@ -1,13 +1,30 @@
+import { WRAPPER } from "../protocol/conversation.ts";
 import { isObject } from "../protocol/json.ts";
+import { BODY_LIMIT_TEXT, LIMITS } from "../trace/limits.ts";
 import { plainData, plainText } from "../trace/plain-data.ts";
 import { saveError } from "../trace/saved-error.ts";
-import { currentTracer, type Tracer } from "../trace/tracer.ts";
+import { currentTracer, scopes, type Tracer } from "../trace/tracer.ts";
+import { reportToWatcher } from "../trace/watch-reports.ts";
 
-const wrappedAtImport = new Set<string>();
-
-/** The names wrapped for the whole process or by this result. A call to one of them that has no span did not run. */
-export const tracedToolsOf = (tracer: Tracer): ReadonlySet<string> =>
-  new Set([...wrappedAtImport, ...tracer.wrappedTools]);
+/**
+ * The result that a wrapped tool is running for. A queue, a pool or a timer runs it in no result's context, or in that
+ * of the one that started it, so this also goes by whose model has asked for the tool.
+ */
+function claimantOf(name: string): Tracer | undefined {
+  const own = currentTracer();
+  const others = [...scopes.running].filter((tracer) => tracer !== own);
+  const isOwn = own && !own.closed;
+  if (isOwn && (others.length === 0 || own.toolRuns.awaits(name) || own.toolRuns.listening)) return own;
+  const waiting = others.filter(({ toolRuns }) => toolRuns.awaits(name) || (!isOwn && toolRuns.listening));
+  if (!isOwn && waiting.length === 1) return waiting[0];
+  for (const { toolRuns } of waiting) toolRuns.untraced.add(name);
+  if (isOwn) return own;
+  if (waiting.length > 0 || own?.abandoned) return undefined;
+  const message = `The tool ${name} ran with no running scenario in its context, as from a queue or a timer, and no model had asked for it. Await that work in run, or give the chapter \`serial: true\`.`;
+  for (const tracer of own ? [own, ...others] : others) tracer.doubt(message);
+  if (!own && others.length === 0) (scopes.onStray ?? (() => reportToWatcher({ ran: name })))(message);
+  return undefined;
+}
 
 /**
  * Wraps a tool of your own agent, so that its span shows what really ran, for how long, and what it threw.
@@ -17,24 +34,34 @@ export function traceTool<Args extends unknown[], Value>(
   name: string,
   fn: (...args: Args) => Value,
 ): (...args: Args) => Value {
-  (currentTracer()?.wrappedTools ?? wrappedAtImport).add(name);
-  return function traced(this: unknown, ...args: Args): Value {
-    const tracer = currentTracer();
-    const around = tracer?.trace.spans[tracer.current];
+  if (typeof name !== "string" || typeof fn !== "function")
+    throw new TypeError('traceTool takes a name and a function: traceTool("price_of", priceOf).');
+  (currentTracer()?.toolRuns.wrapped ?? scopes.wrappedTools).add(name);
+
+  function traced(this: unknown, ...args: Args): Value {
+    const tracer = claimantOf(name);
+    if (!tracer) return fn.apply(this, args);
+    const around = tracer.trace.spans[tracer.current];
     // A loop that traces its tools has made this call's span already.
-    if (!tracer || (around?.kind === "tool" && around.name === name && around.callId)) return fn.apply(this, args);
+    const covered = around?.kind === "tool" && around.name === name && around.callId !== undefined;
     // Frameworks pass the model's arguments first, and a context of their own after them.
-    const id = tracer.start({
-      kind: "tool",
-      name,
-      args: plainData(isObject(args[0]) ? args[0] : args.length > 0 ? args : {}),
-    });
+    const given = (): unknown => plainData(isObject(args[0]) ? args[0] : args.length > 0 ? args : {});
+    const id = covered ? around.id : tracer.start({ kind: "tool", name, args: given() });
+    const { byWrapper } = tracer.toolRuns;
+    if (!byWrapper.get(traced)?.push(id)) byWrapper.set(traced, [id]);
+    if (covered) return fn.apply(this, args);
+
     const returned = <T>(value: T): T => {
-      tracer.end(id, { outcome: "returned", result: plainText(value) });
+      const result = plainText(value);
+      if (result.length > LIMITS.bodyBytes)
+        throw tracer.fail(`The result of the tool ${name} passed ${BODY_LIMIT_TEXT}. Have it return less.`);
+      tracer.end(id, { outcome: "returned", result });
       return value;
     };
     const threw = (error: unknown): never => {
-      tracer.end(id, { outcome: "threw", error: saveError(error) });
+      // LangGraph pauses a tool by throwing through it, and runs it again when the graph is resumed.
+      const paused = error instanceof Error && error.name === "GraphInterrupt";
+      tracer.end(id, paused ? { outcome: "unanswered" } : { outcome: "threw", error: saveError(error) });
       throw error;
     };
     try {
@@ -44,5 +71,6 @@ export function traceTool<Args extends unknown[], Value>(
     } catch (error) {
       return threw(error);
     }
-  };
+  }
+  return Object.defineProperties(traced, { name: { value: name }, [WRAPPER]: { value: true } });
 }

@@ -2,7 +2,8 @@ import { callModel } from "../agent/call-model.ts";
 import { callTool } from "../agent/call-tool.ts";
 import { type LoopResult, runLoop } from "../agent/loop.ts";
 import type { Connection } from "../agent/model-client.ts";
-import { type AskJudge, finding, quoted, truth } from "../checks/check-type.ts";
+import type { CheckContext } from "../checks/check-type.ts";
+import { finding, needs, quoted, truth } from "../checks/check-type.ts";
 import { CHOSEN_MODEL_URL, JUDGE_URL } from "../protocol/providers.ts";
 import type { Lab, LoopOptions } from "./lab.ts";
 import { openSpan } from "./open-span.ts";
@@ -76,10 +77,15 @@ export function createLab(session: Session): Lab {
     span: (name, body) => tracer.within({ kind: "step", name: String(name) }, body),
     startSpan: (name, options) => openSpan(tracer, name, options),
     check(label, ok, actual) {
+      needs(
+        "lab.check",
+        typeof label === "string",
+        "a label and then true or false. A check that `check` made goes in the scenario's checks",
+      );
       const seen = actual === undefined ? truth(ok) : `${truth(ok)}: ${quoted(actual)}`;
       const plainPass = ok === true && actual === undefined;
       session.addCheck({
-        label: String(label),
+        label,
         ...(plainPass ? { status: "passed" } : finding(ok === true, "true", seen, tracer.current)),
       });
     },
@@ -87,7 +93,7 @@ export function createLab(session: Session): Lab {
     stub: session.stub,
     spawn: (command, args, options) => spawnInto(session, command, args, options),
     async childEnv(env) {
-      const bridge = await session.openBridge(tracer.current, { ...process.env, ...env });
+      const bridge = await session.openBridge(tracer.current, env);
       session.defer(bridge.close);
       return bridge.variables;
     },
@@ -95,7 +101,7 @@ export function createLab(session: Session): Lab {
   return Object.defineProperty(Object.assign(lab, { [SESSION]: session }), "dir", LAZY_DIR);
 }
 
-export function createJudge(session: Session): AskJudge {
+export function createJudge(session: Session): CheckContext["askJudge"] {
   return (label, system, prompt) =>
     session.tracer.within({ kind: "judge", name: label }, async () => {
       const { text } = await callModel(session.tracer, connectionOf(session, JUDGE_URL, "judge"), {

@@ -1,4 +1,6 @@
 import { forwardingFetch, readLink, report } from "../modes/child/link.ts";
+import { Redactor } from "../trace/redactor.ts";
+import { secretsInEnvironment } from "../trace/secrets.ts";
 import { Tracer } from "../trace/tracer.ts";
 import { createLab } from "./create-lab.ts";
 import type { Lab } from "./lab.ts";
@@ -26,10 +28,11 @@ export async function joinLab<T>(body: (lab: Lab) => T): Promise<Awaited<T>> {
   const tracer = new Tracer({
     name: "child",
     originMs: link.originMs,
+    redactor: new Redactor({ secrets: secretsInEnvironment(process.env) }),
     send: (event) => report(link, { event }),
-    fail: (fault) => {
+    fail: (fault, stops) => {
       report(link, { fault: fault.message });
-      stop.abort(fault);
+      if (stops) stop.abort(fault);
     },
   });
   globalThis.fetch = forwardingFetch(link, globalThis.fetch, () => tracer.current);

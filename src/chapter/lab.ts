@@ -54,6 +54,8 @@ export interface OpenSpan {
   fail(error: unknown): void;
   /** Ends a tool's span as a call that is known not to have run. */
   refuse(reason: string): void;
+  /** Ends a tool's span as a call that waits. A later span with the same name, id and arguments is the same call. */
+  pause(): void;
 }
 
 /** All that belongs to one result. */

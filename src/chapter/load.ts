@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { saveError } from "../trace/saved-error.ts";
 import type { Chapter } from "./define.ts";
+import { loadedLog } from "./loaded-files.ts";
 import { registerLoader } from "./loader.ts";
 import { validateChapter } from "./validate.ts";
 
@@ -22,9 +23,12 @@ function installCommand(message: string): string | undefined {
   return `npm install --save-dev ${family.map((name) => `${name}@${devDependencies[name]}`).join(" ")}`;
 }
 
-export async function loadChapter(file: string): Promise<{ chapter: Chapter } | { failure: LoadFailure }> {
+export async function loadChapter(
+  file: string,
+  scratch: string,
+): Promise<{ chapter: Chapter } | { failure: LoadFailure }> {
   try {
-    await registerLoader();
+    await registerLoader(loadedLog(scratch));
     return { chapter: validateChapter((await import(pathToFileURL(file).href)).default) };
   } catch (thrown) {
     const { message, stack } = saveError(thrown);

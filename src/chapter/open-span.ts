@@ -29,6 +29,9 @@ export function openSpan(tracer: Tracer, name: string, options: SpanOptions = {}
     refuse(message) {
       if (isOpen()) tracer.end(id, { error: { name: "Refused", message }, ...(isTool && { outcome: "refused" }) });
     },
+    pause() {
+      if (isOpen()) tracer.end(id, isTool ? { outcome: "unanswered" } : {});
+    },
     fail(error) {
       if (isOpen()) tracer.end(id, { error: saveError(error), ...(isTool && { outcome: "threw" }) });
     },

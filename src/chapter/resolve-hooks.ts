@@ -1,7 +1,9 @@
 // Module hooks that make a chapter load the same way in any project, with or without a package.json or an install.
+
 import { readFileSync } from "node:fs";
-import type { LoadHook, ResolveFnOutput, ResolveHook } from "node:module";
-import { pathToFileURL } from "node:url";
+import type { InitializeHook, LoadHook, ResolveFnOutput, ResolveHook } from "node:module";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { noteLoaded } from "./loaded-files.ts";
 
 const OWN = /^agentlab(?:\/(mcp|langchain))?$/;
 const PROVIDED = /^(zod|openai)(\/|$)/;
@@ -46,7 +48,15 @@ export const resolve: ResolveHook = async (specifier, context, next) => {
   return isModuleSource(resolved.url) ? { ...resolved, format: "module" } : resolved;
 };
 
+/** Where the files that load are listed, if they are. */
+let log: string | undefined;
+
+export const initialize: InitializeHook<{ log?: string }> = (data) => {
+  log = data.log;
+};
+
 export const load: LoadHook = async (url, context, next) => {
+  if (log && url.startsWith("file:")) noteLoaded(log, [fileURLToPath(url)]);
   const loaded = await next(url, context);
   if (loaded.format !== "module" || !TYPESCRIPT.test(new URL(url).pathname)) return loaded;
   const source = String(loaded.source);

@@ -18,5 +18,6 @@ export interface Session {
   addCheck(outcome: CheckOutcome): void;
   defer(cleanup: () => unknown): void;
   stub(urlPrefix: string, handler: StubHandler): void;
-  openBridge(span: number, env: Environment): Promise<Bridge>;
+  /** `passed` has the variables that the scenario gives the child. */
+  openBridge(span: number, passed?: Environment): Promise<Bridge>;
 }

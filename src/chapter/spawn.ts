@@ -5,9 +5,9 @@ import { basename, isAbsolute, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { HAS_GROUPS, ownGroup } from "../modes/child/own-group.ts";
-import { shorten } from "../protocol/error-body.ts";
 import { BODY_LIMIT_TEXT, LIMITS } from "../trace/limits.ts";
 import { messageOf, saveError } from "../trace/saved-error.ts";
+import { brief } from "../trace/tracer.ts";
 import type { SpawnOptions, SpawnResult } from "./lab.ts";
 import type { Session } from "./session.ts";
 
@@ -23,7 +23,7 @@ export function nodeArgs(script: URL | string): string[] {
 
 function commandLine(command: string, args: string[]): string {
   const words = [command, ...args].filter((word) => word !== loaderOption());
-  return shorten(words.map((word, at) => (at < 2 && isAbsolute(word) ? basename(word) : word)).join(" "), 200);
+  return brief(words.map((word, at) => (at < 2 && isAbsolute(word) ? basename(word) : word)).join(" "), 200);
 }
 
 async function outcomeOf(child: ChildProcessWithoutNullStreams, onFlood: () => void): Promise<SpawnResult> {
@@ -50,12 +50,11 @@ async function runChild(
 ): Promise<SpawnResult> {
   const { tracer } = session;
   const cwd = resolve(session.project, options.cwd ?? ".");
-  const env = { ...process.env, ...options.env };
-  const bridge = await session.openBridge(id, env);
+  const bridge = await session.openBridge(id, options.env);
   try {
     const child = spawn(command, args, {
       cwd,
-      env: { ...env, ...bridge.variables },
+      env: bridge.env,
       detached: HAS_GROUPS,
     });
     // The command may be only a launcher, such as a shell or npm, for the program that does the work.
@@ -92,7 +91,7 @@ export function spawnInto(
   const stop = new AbortController();
   const running = runChild(session, id, command, args, options, stop.signal).then(
     (result) => {
-      const kept = (text: string): string => shorten(text, LIMITS.outputLength);
+      const kept = (text: string): string => tracer.redactor.shorten(text, LIMITS.outputLength);
       tracer.end(id, { ...result, stdout: kept(result.stdout), stderr: kept(result.stderr) });
       return result;
     },

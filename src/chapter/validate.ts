@@ -15,7 +15,7 @@ function chapterSchema(): z.ZodType {
     "expected a reply, such as reply.text(...)",
   );
   const check = z.custom(
-    (value) => typeof objectOf(value).judge === "function",
+    (value) => typeof objectOf(value).evaluate === "function",
     "expected a check, such as check.answer(...)",
   );
   const reason = z.string().min(1, "expected the reason").optional();

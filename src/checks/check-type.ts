@@ -1,19 +1,28 @@
-import { shorten } from "../protocol/error-body.ts";
 import { plainData } from "../trace/plain-data.ts";
 import { type CheckOutcome, MODES, type Mode } from "../trace/result.ts";
+import { brief, currentTracer } from "../trace/tracer.ts";
 import type { Evidence } from "./evidence.ts";
 
 export type Finding = Omit<CheckOutcome, "label">;
 
-/** Asks the judge model, in a span of its own, and returns its reply's text. */
-export type AskJudge = (label: string, system: string, prompt: string) => Promise<string>;
+/** What the built-in checks need besides the evidence. */
+export interface CheckContext {
+  /** Asks the judge model, in a span of its own, and returns its reply's text. */
+  askJudge(label: string, system: string, prompt: string): Promise<string>;
+  /** The tools that any request declared. */
+  declaredTools(): string[];
+  /** The spans in which a `traceTool` wrapper ran, or another process may have run it. */
+  spansOf(wrapper: { name: string }): number[];
+  /** The wrapped tools that ran where no span can be made. */
+  untraced: ReadonlySet<string>;
+}
 
-type Judge = (evidence: Evidence, askJudge: AskJudge) => Finding | Promise<Finding>;
+type Evaluate = (evidence: Evidence, context: CheckContext) => Finding | Promise<Finding>;
 
 /** One judgement of a finished scenario. Make one with `check`. */
 export interface Check {
   label: string;
-  judge: Judge;
+  evaluate: Evaluate;
   /** It says which endings of a loop are acceptable, in place of the usual rule. */
   coversEndings?: boolean;
   /** The same check, skipped under other modes. */
@@ -22,27 +31,47 @@ export interface Check {
   when(condition: (evidence: Evidence) => boolean, reason: string): Check;
 }
 
-export function createCheck(label: string, judge: Judge, coversEndings?: boolean): Check {
-  const when = (condition: (evidence: Evidence) => boolean, reason: string): Check =>
-    createCheck(
-      label,
-      (evidence, ask) => (condition(evidence) ? judge(evidence, ask) : skipped(reason)),
-      coversEndings,
-    );
-  return {
+/** Refuses what a check cannot use, since it might otherwise pass whatever the agent did. */
+export function needs(user: string, ok: boolean, what: string): void {
+  if (!ok) throw new TypeError(`${user} needs ${what}.`);
+}
+
+export function createCheck(label: string, evaluate: Evaluate, coversEndings?: boolean): Check {
+  const unjudged = currentTracer()?.unjudged;
+  const check: Check = {
     label,
-    judge,
     coversEndings,
-    when,
-    only: (...modes) => {
-      const unknown = modes.find((mode) => !MODES.includes(mode));
-      if (unknown !== undefined) throw new Error(`"${unknown}" is not a mode. Choose from: ${MODES.join(", ")}.`);
-      return when(({ mode }) => modes.includes(mode), `only under ${modes.join(" and ")}`);
+    evaluate(evidence, context) {
+      unjudged?.delete(check);
+      return evaluate(evidence, context);
+    },
+    when(condition, reason) {
+      needs(".when", typeof condition === "function" && typeof reason === "string", "a function and a reason");
+      unjudged?.delete(check);
+      const guarded: Evaluate = (evidence, context) =>
+        condition(evidence) ? evaluate(evidence, context) : skipped(reason);
+      return createCheck(label, guarded, coversEndings);
+    },
+    only(...modes) {
+      needs(".only", modes.length > 0, `one or more of the modes ${MODES.join(", ")}`);
+      const unknown = modes.findIndex((mode) => !MODES.includes(mode));
+      if (unknown >= 0) throw new Error(`${quoted(modes[unknown])} is not a mode. Choose from: ${MODES.join(", ")}.`);
+      return check.when(({ mode }) => modes.includes(mode), `only under ${modes.join(" and ")}`);
     },
   };
+  unjudged?.add(check);
+  return check;
 }
 
 export const skipped = (reason: string): Finding => ({ status: "skipped", actual: reason });
+
+/** The evidence cannot say whether the check holds. That errors the result, and is no fault of the agent's. */
+export const undecided = (expected: string, actual: string): Finding => ({
+  status: "failed",
+  expected,
+  actual,
+  undecided: true,
+});
 
 export function finding(ok: boolean, expected: string, actual: string, span?: number): Finding {
   return ok ? { status: "passed", expected, actual } : { status: "failed", expected, actual, span };
@@ -52,9 +81,12 @@ export function finding(ok: boolean, expected: string, actual: string, span?: nu
 export const truth = (ok: unknown): string =>
   typeof ok === "boolean" ? String(ok) : `${quoted(ok)}, which is not true or false`;
 
+const QUOTED_LENGTH = 400;
+
 /** A value in a message, on one line. */
 export function quoted(value: unknown): string {
   if (value === undefined) return "nothing";
   if (value instanceof RegExp) return String(value);
-  return shorten(JSON.stringify(plainData(value), null, 1).replace(/\n */g, " "), 400);
+  if (typeof value === "string") return JSON.stringify(brief(value, QUOTED_LENGTH));
+  return brief(JSON.stringify(plainData(value), null, 1).replace(/\n */g, " "), QUOTED_LENGTH);
 }

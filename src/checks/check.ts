@@ -1,28 +1,29 @@
 import type { ZodType } from "zod";
+import { isCount } from "../protocol/json.ts";
 import type { Ending } from "../trace/span.ts";
-import { type Check, createCheck, finding, quoted, skipped, truth } from "./check-type.ts";
+import { ENDINGS } from "../trace/span.ts";
+import { whyNoAnswer } from "./answer.ts";
+import { type Check, createCheck, finding, needs, quoted, skipped, truth, undecided } from "./check-type.ts";
 import type { Evidence } from "./evidence.ts";
 import { rubric } from "./rubric.ts";
-import { describeSubset, fits } from "./subset.ts";
+import { describeSubset, fits, needsSubset } from "./subset.ts";
 import { calledInOrder, calledTool, describeCalls, neverCalled } from "./tool-checks.ts";
 
 /** The answer contains the text, or matches the pattern. */
-function answer(wanted: string | RegExp): Check {
-  if (!wanted) throw new Error("check.answer needs some text or a RegExp; an empty one would always pass.");
+function answer(wanted: string | RegExp, ...rest: never[]): Check {
+  const usable = wanted instanceof RegExp ? wanted.source !== "(?:)" : typeof wanted === "string" && wanted !== "";
+  needs("check.answer", usable && rest.length === 0, "one text or RegExp; an empty one would always pass");
   const how = `${typeof wanted === "string" ? "contains" : "matches"} ${quoted(wanted)}`;
-  return createCheck(`the answer ${how}`, ({ answer: text, modelCalls }) => {
+  return createCheck(`the answer ${how}`, ({ answer: text, value, modelCalls }) => {
     const ok = text !== undefined && (typeof wanted === "string" ? text.includes(wanted) : text.search(wanted) >= 0);
-    return finding(
-      ok,
-      `an answer that ${how}`,
-      text === undefined ? "no answer" : quoted(text),
-      modelCalls.at(-1)?.span,
-    );
+    const actual = text === undefined ? whyNoAnswer(value) : quoted(text);
+    return finding(ok, `an answer that ${how}`, actual, modelCalls.at(-1)?.span);
   });
 }
 
 /** What `run` returned fits the schema. */
-function value(schema: ZodType): Check {
+function value(schema: ZodType, ...rest: never[]): Check {
+  needs("check.value", typeof schema?.safeParseAsync === "function" && rest.length === 0, "one zod schema");
   return createCheck("the value fits its schema", async (evidence) => {
     const { error } = await schema.safeParseAsync(evidence.value);
     const problems = error?.issues.map(({ path, message }) => `; ${path.join(".") || "the value"}: ${message}`) ?? [];
@@ -31,7 +32,9 @@ function value(schema: ZodType): Check {
 }
 
 /** A note of this name was made, with at least this data. A RegExp stands for any string that it matches. */
-function noted(name: string, data: Record<string, unknown> = {}): Check {
+function noted(name: string, data: Record<string, unknown> = {}, ...rest: never[]): Check {
+  needs("check.noted", typeof name === "string" && rest.length === 0, "one note's name, and then any of its data");
+  needsSubset("check.noted", data);
   const wanted = Object.keys(data).length > 0 ? `${name} with ${describeSubset(data)}` : name;
   return createCheck(`notes ${wanted}`, ({ notes }) => {
     const named = notes.filter((note) => note.name === name);
@@ -44,8 +47,13 @@ function noted(name: string, data: Record<string, unknown> = {}): Check {
 
 /** Every outermost `lab.loop` ended for one of these reasons. Without this check, only `no_tool_calls` passes. */
 export function ended(...reasons: Ending[]): Check {
+  needs(
+    "check.ended",
+    reasons.length > 0 && reasons.every((reason) => ENDINGS.includes(reason)),
+    `one or more of ${ENDINGS.join(", ")}`,
+  );
   const wanted = reasons.join(" or ");
-  const judge: Check["judge"] = ({ endings, modelCalls }) => {
+  const evaluate: Check["evaluate"] = ({ endings, modelCalls }) => {
     const ok = endings.length > 0 && endings.every((ending) => reasons.includes(ending));
     return finding(
       ok,
@@ -54,11 +62,20 @@ export function ended(...reasons: Ending[]): Check {
       modelCalls.at(-1)?.span,
     );
   };
-  return createCheck(`the loop ends with ${wanted}`, judge, true);
+  return createCheck(`the loop ends with ${wanted}`, evaluate, true);
 }
 
 /** Your own predicate returns `true`. Name the type of the value, as in `check.that<Order>(...)`, to read it. */
-function that<Value = unknown>(label: string, holds: (evidence: Evidence<Value>) => boolean | Promise<boolean>): Check {
+function that<Value = unknown>(
+  label: string,
+  holds: (evidence: Evidence<Value>) => boolean | Promise<boolean>,
+  ...rest: never[]
+): Check {
+  needs(
+    "check.that",
+    typeof label === "string" && typeof holds === "function" && rest.length === 0,
+    "a label and one function",
+  );
   return createCheck(label, async (evidence) => {
     // The caller vouches for what its own `run` returns.
     const ok: unknown = await holds(evidence as Evidence<Value>);
@@ -70,19 +87,28 @@ function that<Value = unknown>(label: string, holds: (evidence: Evidence<Value>)
 
 /** At most this many model calls, those of sub-agents included. */
 function maxTurns(limit: number): Check {
+  needs("check.maxTurns", isCount(limit), "a whole number from 0");
   return createCheck(`takes at most ${limit} ${limit === 1 ? "turn" : "turns"}`, ({ modelCalls }) =>
     finding(modelCalls.length <= limit, `at most ${limit}`, `${modelCalls.length} turns`, modelCalls[limit]?.span),
   );
 }
 
-/** At most this many tokens, in and out together. It is skipped where the counts are unknown, as under mock. */
+/** At most this many tokens, in and out together. Under mock it is skipped, unless the script gives the counts. */
 function maxTokens(limit: number): Check {
-  return createCheck(`uses at most ${limit} tokens`, ({ usage: { inputTokens, outputTokens, partial } }) => {
-    const used = (inputTokens ?? 0) + (outputTokens ?? 0);
-    const unknown = partial || (inputTokens ?? outputTokens) === undefined;
-    if (unknown && used <= limit) return skipped("not every call reported its tokens");
-    return finding(used <= limit, `at most ${limit}`, `${used} tokens`);
-  });
+  needs("check.maxTokens", isCount(limit), "a whole number from 0");
+  return createCheck(
+    `uses at most ${limit} tokens`,
+    ({ mode, usage: { calls, inputTokens, outputTokens, partial } }) => {
+      const used = (inputTokens ?? 0) + (outputTokens ?? 0);
+      const unknown = partial || (calls > 0 && (inputTokens ?? outputTokens) === undefined);
+      const reason = "not every call reported its tokens";
+      const advice =
+        'A stream reports them with stream_options: { include_usage: true }. For a provider that never does, add .only("mock")';
+      if (unknown && used <= limit)
+        return mode === "mock" ? skipped(reason) : undecided(`at most ${limit}`, `${reason}. ${advice}`);
+      return finding(used <= limit, `at most ${limit}`, `${used} tokens`);
+    },
+  );
 }
 
 /** Builds the items of a scenario's `checks`. All of them run, and all include sub-agents. */

@@ -1,11 +1,15 @@
 import type { Message, ToolDeclaration } from "../protocol/conversation.ts";
-import { isObject } from "../protocol/json.ts";
 import type { Reply, Usage } from "../protocol/reply.ts";
 import type { TimedEvent } from "../protocol/response-body.ts";
+import { inChildProcess, toolSpans } from "../trace/infer.ts";
 import { resolveBody, resolveRefs } from "../trace/pool.ts";
 import type { Mode } from "../trace/result.ts";
 import type { Ending, Exchange, SpanOf, ToolOutcome, Trace } from "../trace/span.ts";
-import { agentSpans, modelSpans, type Totals, totalsOf } from "../trace/totals.ts";
+import { declaredName } from "../trace/tool-fate.ts";
+import { agentSpans, exchangesOf, modelSpans, type Totals, totalsOf } from "../trace/totals.ts";
+import type { Tracer } from "../trace/tracer.ts";
+import { answerOf } from "./answer.ts";
+import type { CheckContext } from "./check-type.ts";
 
 export interface ToolCallRecord {
   name: string;
@@ -14,6 +18,8 @@ export interface ToolCallRecord {
   outcome: ToolOutcome;
   result?: string;
   error?: string;
+  /** Why an `unconfirmed` call may not have run. */
+  doubt?: string;
   /** Read off the wire, which shows what was asked and answered, not what ran. */
   inferred: boolean;
   /** The id of its span. */
@@ -79,30 +85,47 @@ function toolCallOf({
   outcome = "unanswered",
   result,
   error,
+  doubt,
   inferred = false,
   id,
 }: SpanOf<"tool">): ToolCallRecord {
-  return { name, args, outcome, result, error: error?.message, inferred, span: id };
+  return { name, args, outcome, result, error: error?.message, doubt, inferred, span: id };
 }
 
-/** The answer that a value holds: itself, or its `text`. */
-export function ownAnswer(value: unknown): string | undefined {
-  const said = isObject(value) ? value.text : value;
-  return typeof said === "string" ? said : undefined;
-}
-
-export function gatherEvidence(trace: Trace, value: unknown, mode: Mode): Evidence {
+/** `body` is that of a `Response` that `run` returned. */
+export function gatherEvidence(trace: Trace, value: unknown, mode: Mode, body?: string): Evidence {
   const spans = agentSpans(trace.spans).toSorted((a, b) => a.startMs - b.startMs);
   const modelCalls = modelSpans(spans).map((span) => new ModelCallRecord(span, trace.pool));
   const notes = spans.flatMap((span) => span.notes ?? []).sort((a, b) => a.atMs - b.atMs);
   return {
-    answer: ownAnswer(value) ?? modelCalls.findLast((call) => call.reply)?.reply?.text,
+    answer:
+      body ??
+      answerOf(
+        value,
+        modelCalls.map((call) => call.reply?.text),
+      ),
     value,
-    toolCalls: spans.flatMap((span) => (span.kind === "tool" ? toolCallOf(span) : [])),
+    toolCalls: toolSpans(spans).map(toolCallOf),
     modelCalls,
     notes: notes.map(({ name, data }) => ({ name, data })),
     endings: trace.loops.filter((loop) => loop.outermost).map((loop) => loop.ended),
     usage: totalsOf(spans),
     mode,
+  };
+}
+
+export function checkContext({ trace, toolRuns }: Tracer, askJudge: CheckContext["askJudge"]): CheckContext {
+  const { spans, pool } = trace;
+  return {
+    askJudge,
+    untraced: toolRuns.untraced,
+    declaredTools() {
+      const tools = exchangesOf(agentSpans(spans)).flatMap(({ tools }) => resolveRefs<ToolDeclaration>(pool, tools));
+      return [...new Set(tools.map((tool) => String(declaredName(tool))))];
+    },
+    spansOf(wrapper) {
+      const elsewhere = toolSpans(spans).filter((span) => span.name === wrapper.name && inChildProcess(spans, span));
+      return [...(toolRuns.byWrapper.get(wrapper) ?? []), ...elsewhere.map(({ id }) => id)];
+    },
   };
 }

@@ -1,7 +1,7 @@
 import { textOf } from "../protocol/conversation.ts";
 import { objectOf, parseJson, stringOf } from "../protocol/json.ts";
 import { plainText } from "../trace/plain-data.ts";
-import { type Check, createCheck, finding, quoted, skipped } from "./check-type.ts";
+import { type Check, createCheck, finding, needs, quoted, skipped } from "./check-type.ts";
 import type { Evidence } from "./evidence.ts";
 
 /** The judge could not give a grade. That says nothing about the agent, so the result is errored. */
@@ -22,9 +22,14 @@ function material(rubric: string, { modelCalls, toolCalls, answer }: Evidence): 
 }
 
 /** The judge model finds that the rubric is met. Under mock there is no judge, so it is skipped. */
-export function rubric(text: string): Check {
+export function rubric(text: string, ...rest: never[]): Check {
+  needs(
+    "check.rubric",
+    typeof text === "string" && text.trim() !== "" && rest.length === 0,
+    "one text for the judge to grade by",
+  );
   const label = `rubric: ${text}`;
-  return createCheck(label, async (evidence, askJudge) => {
+  return createCheck(label, async (evidence, { askJudge }) => {
     if (evidence.mode === "mock") return skipped("a rubric is judged only under live and replay");
     const graded = await askJudge(text, INSTRUCTIONS, material(text, evidence)).catch((cause: unknown) => {
       throw new JudgeError(`The judge of "${text}" failed`, { cause });

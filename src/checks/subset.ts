@@ -1,5 +1,5 @@
 import { isObject } from "../protocol/json.ts";
-import { quoted } from "./check-type.ts";
+import { needs, quoted } from "./check-type.ts";
 
 /** Some of a value's fields, at any depth. A RegExp stands for any string that it matches. */
 export type Subset<Value> = Value extends string
@@ -8,6 +8,23 @@ export type Subset<Value> = Value extends string
     ? { [Key in keyof Value]?: Subset<Value[Key]> }
     : Value;
 
+const isPlain = (value: unknown): value is object =>
+  isObject(value) && Object.getPrototypeOf(Object.getPrototypeOf(value) ?? Object.prototype) === null;
+
+/** A Map, a schema or a matcher of another library has no fields to compare, and would match anything. */
+function isComparable(wanted: unknown): boolean {
+  if (Array.isArray(wanted) || isPlain(wanted)) return Object.values(wanted).every(isComparable);
+  return wanted instanceof RegExp || wanted instanceof Date || Object(wanted) !== wanted;
+}
+
+export function needsSubset(user: string, wanted: unknown): void {
+  needs(
+    user,
+    isPlain(wanted) && isComparable(wanted),
+    "a plain object of the fields to compare, whose values are JSON or a RegExp",
+  );
+}
+
 export function fits(wanted: unknown, given: unknown): boolean {
   if (wanted instanceof RegExp) return typeof given === "string" && given.search(wanted) >= 0;
   if (Array.isArray(wanted)) {
@@ -15,9 +32,7 @@ export function fits(wanted: unknown, given: unknown): boolean {
   }
   if (wanted instanceof Date) return wanted.toJSON() === given;
   if (!isObject(wanted)) return wanted === given;
-  // A Map or a Set has no entries to compare, and would match anything.
-  if (!isObject(given) || Symbol.iterator in wanted) return false;
-  return Object.entries(wanted).every(([key, item]) => fits(item, given[key]));
+  return isObject(given) && Object.entries(wanted).every(([key, item]) => fits(item, given[key]));
 }
 
 /** A subset as it was written, with a RegExp told apart from a string. */

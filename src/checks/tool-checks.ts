@@ -1,15 +1,36 @@
-import { type ToolRef, toolName } from "../protocol/conversation.ts";
-import { shorten } from "../protocol/error-body.ts";
-import { isObject } from "../protocol/json.ts";
-import { type Check, createCheck, finding, quoted } from "./check-type.ts";
-import type { ToolCallRecord } from "./evidence.ts";
-import { describeSubset, fits, type Subset } from "./subset.ts";
+import { isWrapper, type ToolRef, toolName } from "../protocol/conversation.ts";
+import { isCount, isObject, objectOf } from "../protocol/json.ts";
+import { brief } from "../trace/tracer.ts";
+import {
+  type Check,
+  type CheckContext,
+  createCheck,
+  type Finding,
+  finding,
+  needs,
+  quoted,
+  undecided,
+} from "./check-type.ts";
+import type { Evidence, ToolCallRecord } from "./evidence.ts";
+import { describeSubset, fits, needsSubset, type Subset } from "./subset.ts";
+
+export interface NeverOptions {
+  /** It is meant that no request may declare the tool, so a name that none has is not taken for a misspelling. */
+  undeclared?: boolean;
+}
 
 const LISTED = 12;
+const FATES = {
+  returned: "",
+  threw: " threw",
+  refused: " was refused",
+  unanswered: " got no answer",
+  unconfirmed: " was answered, but may not have run",
+};
 
-function describeCall({ name, args, outcome, error }: ToolCallRecord): string {
-  const fate = { returned: "", threw: " threw", refused: " was refused", unanswered: " got no answer" }[outcome];
-  return `${name}(${quoted(args)})${fate}${error ? `: ${shorten(error, 160)}` : ""}`;
+function describeCall({ name, args, outcome, error, doubt }: ToolCallRecord): string {
+  const why = error ?? doubt;
+  return `${name}(${quoted(args)})${FATES[outcome]}${why ? `: ${brief(why, 160)}` : ""}`;
 }
 
 export function describeCalls(calls: ToolCallRecord[], none: string = "no tool was called"): string {
@@ -20,42 +41,99 @@ export function describeCalls(calls: ToolCallRecord[], none: string = "no tool w
   return (calls.slice(0, LISTED).map(describeCall).join("; ") || none) + more + caveat;
 }
 
+const hasOnly = (options: unknown, keys: string[]): boolean =>
+  isObject(options) && Object.keys(options).every((key) => keys.includes(key));
+
+/** A name stands for every call that has it, and a wrapper for its own runs. */
+function callsTo(tool: ToolRef<unknown>, { toolCalls }: Evidence, { spansOf }: CheckContext): ToolCallRecord[] {
+  if (typeof tool === "string" || !isWrapper(tool))
+    return toolCalls.filter(({ name }) => name === (typeof tool === "string" ? tool : tool.name));
+  const spans = spansOf(tool);
+  return toolCalls.filter(({ span }) => spans.includes(span));
+}
+
+/** Whether it is a tool that can run, whose name therefore cannot be misspelt. */
+const isRunnable = (tool: unknown): boolean =>
+  isWrapper(tool) || ["run", "invoke", "execute"].some((method) => typeof objectOf(tool)[method] === "function");
+
+/** No call with these arguments, unless it is known to have been refused. */
+function noCall(tool: ToolRef<unknown>, name: string, args: unknown, { undeclared }: NeverOptions): Check["evaluate"] {
+  const expected = `no call to ${name}, or only refused ones`;
+  return (evidence, context): Finding => {
+    const named = callsTo(tool, evidence, context);
+    // Arguments that did not parse may have been read as anything.
+    const through = named.filter(
+      (call) => call.outcome !== "refused" && (!isObject(call.args) || fits(args, call.args)),
+    );
+    if (through.length > 0) return finding(false, expected, describeCalls(through), through[0]?.span);
+    if (context.untraced.has(name))
+      return finding(
+        false,
+        expected,
+        "its traceTool wrapper ran in a thread, a process or a queue that may serve this scenario",
+      );
+    const declared = named.length > 0 || undeclared || isRunnable(tool) ? [name] : context.declaredTools();
+    if (declared.includes(name)) return finding(true, expected, describeCalls(named, "it was not called"));
+    return undecided(
+      `a request that declares ${name}`,
+      `none does, so this check could not fail. The declared tools are: ${declared.join(", ") || "none"}. Correct the name, or pass { undeclared: true } if this is meant`,
+    );
+  };
+}
+
 /** The tool was asked for, with at least these arguments, and answered with no error: once or more, or `times` times. */
 export function calledTool<Args = Record<string, unknown>>(
   tool: ToolRef<Args>,
   args?: Subset<NoInfer<Args>>,
-  { times }: { times?: number } = {},
+  options: NeverOptions & { times?: number } = {},
 ): Check {
-  const name = toolName(tool);
-  const withArgs = isObject(args) && Object.keys(args).length > 0 ? ` with ${describeSubset(args)}` : "";
+  const name = toolName(tool, "check.calledTool");
+  const wanted = args ?? {};
+  needsSubset("check.calledTool, after its one tool,", wanted);
+  const { times } = options;
+  needs(
+    "check.calledTool",
+    hasOnly(options, ["times", "undeclared"]) && isCount(times ?? 0),
+    "options such as { times: 2 }",
+  );
+  const withArgs = Object.keys(wanted).length > 0 ? ` with ${describeSubset(wanted)}` : "";
   const often = times === undefined ? "" : times === 1 ? " exactly once" : ` exactly ${times} times`;
-  return createCheck(`calls ${name}${withArgs}${often}`, ({ toolCalls }) => {
-    const named = toolCalls.filter((call) => call.name === name);
-    const hits = named.filter((call) => call.outcome === "returned" && fits(args ?? {}, call.args));
-    const ok = times === undefined ? hits.length > 0 : hits.length === times;
-    const count = times === undefined ? "" : `${hits.length} such ${hits.length === 1 ? "call" : "calls"}: `;
-    const actual = count + describeCalls(ok && hits.length > 0 ? hits : named.length > 0 ? named : toolCalls);
+  const label = `calls ${name}${withArgs}${often}`;
+  if (times === 0) return createCheck(label, noCall(tool, name, wanted, options));
+  return createCheck(label, (evidence, context) => {
+    const fitting = callsTo(tool, evidence, context).filter((call) => fits(wanted, call.args));
+    const hits = fitting.filter((call) => call.outcome === "returned");
+    const more = fitting.some((call) => call.outcome === "unconfirmed") || context.untraced.has(name);
+    const ok = times === undefined ? hits.length > 0 : hits.length === times && !more;
+    const named = evidence.toolCalls.filter((call) => call.name === name);
+    const count =
+      times === undefined
+        ? ""
+        : `${hits.length} such ${hits.length === 1 ? "call" : "calls"}${more ? ", and perhaps more" : ""}: `;
+    const actual = count + describeCalls(ok ? hits : named.length > 0 ? named : evidence.toolCalls);
     return finding(ok, `${name} called${withArgs}${often}, and answered with no error`, actual, named.at(-1)?.span);
   });
 }
 
-/** No call to the tool, unless it is known to have been refused. */
-export function neverCalled(tool: ToolRef<unknown>): Check {
-  const name = toolName(tool);
-  return createCheck(`never calls ${name}`, ({ toolCalls }) => {
-    const named = toolCalls.filter((call) => call.name === name);
-    const through = named.filter((call) => call.outcome !== "refused");
-    const actual = describeCalls(through.length > 0 ? through : named, "it was not called");
-    return finding(through.length === 0, `no call to ${name}, or only refused ones`, actual, through[0]?.span);
-  });
+/** No call to the tool, unless it is known to have been refused. Given a `traceTool` wrapper: that function never ran. */
+export function neverCalled(tool: ToolRef<unknown>, options: NeverOptions = {}): Check {
+  const name = toolName(tool, "check.neverCalled");
+  needs(
+    "check.neverCalled",
+    hasOnly(options, ["undeclared"]),
+    "one tool, and then only { undeclared: true }. Write a check for each tool",
+  );
+  return createCheck(`never calls ${name}`, noCall(tool, name, {}, options));
 }
 
 /** These tools were called, and answered with no error, in this order. Other calls may come between. */
 export function calledInOrder(...tools: ToolRef<unknown>[]): Check {
-  const names = tools.map(toolName);
-  return createCheck(`calls ${names.join(", then ")}`, ({ toolCalls }) => {
+  needs("check.calledInOrder", tools.length > 0, "one or more tools");
+  const names = tools.map((tool) => toolName(tool, "check.calledInOrder, for each of its arguments,"));
+  return createCheck(`calls ${names.join(", then ")}`, (evidence, context) => {
+    const wanted = tools.map((tool) => new Set(callsTo(tool, evidence, context)));
     let reached = 0;
-    for (const { name, outcome } of toolCalls) if (outcome === "returned" && name === names[reached]) reached++;
-    return finding(reached === names.length, names.join(", then "), describeCalls(toolCalls));
+    for (const call of evidence.toolCalls) if (call.outcome === "returned" && wanted[reached]?.has(call)) reached++;
+    return finding(reached === names.length, names.join(", then "), describeCalls(evidence.toolCalls));
   });
 }

@@ -19,6 +19,7 @@ const dollars = z.number().nonnegative();
 
 const configSchema = known({
   model: z.union([name, z.array(name)], 'expected a model such as "deepseek:deepseek-flash", or a list of them'),
+  chapters: z.union([name, z.array(name).min(1)], 'expected a glob such as "packages/*/chapters", or a list of them'),
   baseUrl: name,
   judge: name,
   judgeBaseUrl: name,

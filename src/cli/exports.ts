@@ -1,4 +1,5 @@
 import { appendFileSync } from "node:fs";
+import { relative } from "node:path";
 import type { RunError } from "../store/run-format.ts";
 import { UsageError, writing } from "../store/usage-error.ts";
 import type { Outcome } from "./outcome.ts";
@@ -12,7 +13,8 @@ export async function writeExports(outcome: Outcome, junit: string | undefined, 
   try {
     if (process.env.GITHUB_ACTIONS) {
       const { githubAnnotations, githubSummary } = await import("../report/github.ts");
-      for (const line of githubAnnotations(summaries, errors, chapters)) process.stderr.write(`${line}\n`);
+      const folder = relative(process.env.GITHUB_WORKSPACE || ".", ".");
+      for (const line of githubAnnotations(summaries, errors, chapters, folder)) process.stderr.write(`${line}\n`);
       const file = process.env.GITHUB_STEP_SUMMARY;
       if (file) writing(file, () => appendFileSync(file, githubSummary(summaries, errors)));
     }

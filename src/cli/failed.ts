@@ -1,60 +1,89 @@
+import { groupBy } from "../protocol/json.ts";
 import type { RunSettings } from "../runner/settings.ts";
-import { readStore } from "../store/latest.ts";
+import { readStore, type Store } from "../store/latest.ts";
+import type { StoredChapter, StoredRun } from "../store/run-reader.ts";
+import { slotOf } from "../store/supersede.ts";
 import { UsageError } from "../store/usage-error.ts";
 import { gatesOf } from "../trace/gate.ts";
-import { PLACEHOLDER, type Redactor } from "../trace/redactor.ts";
-import type { Summary } from "../trace/result.ts";
+import { PLACEHOLDER } from "../trace/placeholders.ts";
+import type { Redactor } from "../trace/redactor.ts";
+import { INTERRUPTED, type ResultKey } from "../trace/result.ts";
 import type { RunOptions } from "./options.ts";
 
-/** What `--failed` goes by: the stored results that did not pass, each with all its trials. */
+/** What a run that did not finish owed. A sweep is planned last, so one that was never reached is owed too. */
+function owedBy({ info, end }: StoredRun, { results, missing }: StoredChapter): ResultKey[] {
+  const keys = [...results.map(({ summary }) => summary), ...missing];
+  const unswept = info.faults && end?.interrupted !== false && !keys.some(({ fault }) => fault);
+  return [...missing, ...(unswept ? keys.flatMap((key) => (key.mode === "mock" ? { ...key, fault: "*" } : [])) : [])];
+}
+
+/** Each is the trials of a scenario that failed or errored, or that an interrupted run did not get to. */
+function notPassed({ runs, chapters }: Store): ResultKey[][] {
+  const latest = chapters.flatMap(({ scenarios }) => scenarios.flatMap(({ results }) => results));
+  const bad = gatesOf(latest.map(({ summary }) => summary)).filter(
+    ({ status }) => status === "failed" || status === "errored",
+  );
+  const placeOf = (key: ResultKey): string => JSON.stringify([key.chapter, key.scenario, slotOf(key)]);
+  const owed = new Map<string, ResultKey[]>();
+  for (const run of runs) {
+    for (const chapter of run.chapters) {
+      for (const { summary } of chapter.results) if (summary.message !== INTERRUPTED) owed.delete(placeOf(summary));
+      for (const [place, keys] of groupBy(owedBy(run, chapter), placeOf)) owed.set(place, keys);
+    }
+  }
+  return [...bad.map(({ trials }) => trials), ...owed.values()];
+}
+
+/** What `--failed` goes by: all that the store does not show to have passed. */
 export class Failures {
-  readonly #byScenario = new Map<string, Summary[][]>();
+  readonly #byScenario: Map<string, ResultKey[][]>;
   /** Chapters that the latest run had an error about, such as one that did not load. */
   readonly #broken: Set<string | undefined>;
+  /** The scenarios that each stored chapter had. A failure that has been renamed since is not among them. */
+  readonly #known: Map<string, Set<string>>;
   readonly #redactor: Redactor;
-  readonly #selected: Summary[][] = [];
+  readonly #selected: ResultKey[][] = [];
 
   /** With `--mode`, only the failures under those modes count. */
   constructor({ out, mode: modes }: RunOptions, redactor: Redactor) {
-    const { runs, chapters, problems } = readStore(out);
+    const store = readStore(out);
+    const { runs, chapters, problems } = store;
     if (problems[0]) throw new UsageError(problems[0]);
     if (runs.length === 0)
       throw new UsageError(`--failed needs an earlier run, and ${out} has none. Run without it first.`);
     this.#redactor = redactor;
     this.#broken = new Set(runs.at(-1)?.errors.map((error) => error.chapter));
-    const stored = chapters.flatMap(({ scenarios }) => scenarios.flatMap(({ results }) => results));
-    const summaries = stored.map(({ summary }) => summary).filter(({ mode }) => modes?.includes(mode) ?? true);
-    for (const { status, trials } of gatesOf(summaries)) {
-      if (status !== "failed" && status !== "errored") continue;
-      const key = this.#keyOf(trials[0]?.chapter, trials[0]?.scenario);
-      this.#byScenario.set(key, [...(this.#byScenario.get(key) ?? []), trials]);
-    }
+    this.#known = new Map(
+      chapters.map(({ info }) => [info.id, new Set(info.scenarios.map(({ name }) => this.#keyOf(info.id, name)))]),
+    );
+    const counted = notPassed(store).filter(([first]) => first && (modes?.includes(first.mode) ?? true));
+    this.#byScenario = groupBy(counted, ([first]) => this.#keyOf(first?.chapter, first?.scenario));
   }
 
   select(chapter: string, scenario: string): boolean {
-    const failed = this.#byScenario.get(this.#keyOf(chapter, scenario)) ?? [];
+    const key = this.#keyOf(chapter, scenario);
+    const failed = this.#byScenario.get(key) ?? [];
     this.#selected.push(...failed);
-    return failed.length > 0 || this.#broken.has(chapter);
+    return failed.length > 0 || this.#broken.has(chapter) || this.#known.get(chapter)?.has(key) === false;
   }
 
   /** The settings that try the selected failures again as they were. A rerun that could not would pass for nothing. */
   inherit(settings: RunSettings, options: RunOptions): RunSettings {
-    const firsts = this.#selected.flatMap((trials) => trials.slice(0, 1));
-    const models = settings.targets.length > 0 ? settings.targets.map(({ label }) => label || undefined) : [undefined];
-    const inThisRun = ({ mode, model }: Summary): boolean =>
-      settings.modes.includes(mode) && (mode !== "live" || models.includes(model) || options.model !== undefined);
-    const missed = firsts.find((summary) => !inThisRun(summary));
+    const keys = this.#selected.flat();
+    const targets = settings.targets.length > 0 ? settings.targets.map(({ label }) => label || undefined) : [undefined];
+    const inThisRun = ({ mode, target }: ResultKey): boolean =>
+      settings.modes.includes(mode) && (mode !== "live" || targets.includes(target) || options.model !== undefined);
+    const missed = keys.find((key) => !inThisRun(key));
     if (missed) {
-      const { chapter, scenario, mode, model } = missed;
-      const flags = `--mode ${mode}${mode === "live" && model ? ` --model ${model}` : ""}`;
+      const { chapter, scenario, mode, target } = missed;
       throw new UsageError(
-        `${chapter} › ${scenario} failed under ${mode}, which this run would not try again. Add ${flags}, or name other modes with --mode.`,
+        `${chapter} › ${scenario} has not passed under ${mode}, which this run would not try again. Add --mode ${mode}${target ? ` --model ${target}` : ""}, or name other modes with --mode.`,
       );
     }
     return {
       ...settings,
-      faults: settings.faults || firsts.some(({ fault }) => fault),
-      repeat: options.repeat ?? this.#selected.reduce((most, trials) => Math.max(most, trials.length), 1),
+      faults: settings.faults || keys.some(({ fault }) => fault),
+      repeat: options.repeat ?? keys.reduce((most, { trial, fault }) => Math.max(most, fault ? 1 : trial), 1),
     };
   }
 

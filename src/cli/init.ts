@@ -1,6 +1,6 @@
 import { lstatSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { discover } from "../chapter/discover.ts";
+import { asChapters, filesAt } from "../chapter/discover.ts";
 import { writing } from "../store/usage-error.ts";
 import type { Terminal } from "./terminal.ts";
 
@@ -32,8 +32,7 @@ export default defineChapter({
 const FILES = { "chapters/prices.ts": FIRST_CHAPTER, "agentlab.config.json": '{\n  "allowHosts": []\n}\n' };
 
 export function init(project: string, terminal: Terminal): number {
-  const { shipped, chapters } = discover(project);
-  const idTaken = !shipped && chapters.some(({ id }) => id === "prices");
+  const idTaken = asChapters(project, filesAt(project, "chapters")).some(({ id }) => id === "prices");
   for (const [name, text] of Object.entries(FILES)) {
     const file = join(project, name);
     writing(name, () => {

@@ -5,19 +5,20 @@ const JSON_VERSION = 1;
 /** What `--json` prints. Control characters that JSON allows as they are get escaped too, for the terminal's sake. */
 export function jsonOf({ summaries, errors }: Outcome): string {
   const results = summaries.map(
-    ({ chapter, scenario, mode, model, trial, fault, status, message, answer, checks, totals, durationMs }) => {
+    ({ chapter, scenario, mode, model, target, trial, fault, status, message, answer, checks, totals, durationMs }) => {
       const { calls: _calls, ...usage } = totals;
       return {
         chapter,
         scenario,
         mode,
         model: model ?? null,
+        chosenModel: target ?? null,
         trial,
         fault: fault ?? null,
         status,
         message: message ?? null,
         answer: answer ?? null,
-        checks: checks.map(({ span: _span, ...check }) => check),
+        checks: checks.map(({ span: _span, undecided: _undecided, ...check }) => check),
         usage,
         durationMs,
       };

@@ -1,10 +1,9 @@
-import { discover } from "../chapter/discover.ts";
 import { loadChapters } from "../runner/load-chapters.ts";
 import { Workers } from "../runner/workers.ts";
 import { Redactor } from "../trace/redactor.ts";
 import { interruptible } from "./interrupt.ts";
 import { RunOutput } from "./run-output.ts";
-import { loadErrors, selectFiles } from "./selection.ts";
+import { chooseChapters, loadErrors } from "./selection.ts";
 import { resolveSettings } from "./settings.ts";
 
 const oneLine = (text: string): string => text.replace(/\s+/g, " ");
@@ -15,8 +14,9 @@ export function list(names: string[]): Promise<number> {
     const redactor = new Redactor();
     const output = new RunOutput(process.stdout, redactor);
     const { settings } = await resolveSettings(project, { mode: ["mock"] }, process.env, redactor);
-    const discovery = discover(project);
-    const files = selectFiles(names, discovery, output);
+    const { files, shipped } = chooseChapters(names, settings, true);
+    if (shipped)
+      output.warn("There are no chapters here, so these are the ones that ship with agentlab. Each runs by name.");
     const workers = new Workers(settings, redactor);
     const { loaded, unloaded } = await loadChapters(files, settings, workers, signal).finally(() => workers.close());
     for (const { info } of loaded) {
@@ -24,8 +24,8 @@ export function list(names: string[]): Promise<number> {
         [`${info.id} · ${oneLine(info.title)}`, ...info.scenarios.map(({ name }) => `  ${oneLine(name)}`)].join("\n"),
       );
     }
-    const errors = loadErrors(unloaded, discovery, project, output);
+    const errors = loadErrors(unloaded, project);
     for (const { message } of errors) output.warn(message);
-    return signal.aborted ? 130 : errors.length > 0 ? 2 : 0;
+    return signal.aborted ? 130 : errors.length > 0 && !shipped ? 2 : 0;
   });
 }

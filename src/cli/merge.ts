@@ -26,11 +26,31 @@ function readShard(dir: string): Shard {
   if (!run) throw new UsageError(`${dir} holds no run. Name the folders that \`agentlab run --shard I/N\` wrote.`);
   if (!run.info.shard) throw new UsageError(`The latest run in ${dir} is not a shard. Make it with --shard I/N.`);
   if (!run.end || run.end.interrupted) throw new UsageError(`The shard in ${dir} did not finish. Run it again.`);
+  const lost = run.info.selected?.find(
+    (id) => !run.chapters.some(({ info, results }) => info.id === id && results.length > 0),
+  );
+  const [missing] = run.chapters.flatMap((chapter) => chapter.missing);
+  if (lost || missing) {
+    throw new UsageError(
+      `The shard in ${dir} lacks results, such as those of ${lost ?? `${missing?.chapter} › ${missing?.scenario}`}. Copy its whole folder, or run it again.`,
+    );
+  }
   return { dir, run, ...run.info.shard };
 }
 
 /** Refuses anything but each shard of one selection, once. */
 function checkComplete(first: Shard, shards: Shard[]): void {
+  const seen = new Map<string, Shard>();
+  for (const shard of shards) {
+    for (const [file, digest] of Object.entries(shard.run.end?.files ?? {})) {
+      const other = seen.get(file) ?? shard;
+      seen.set(file, other);
+      if (other.run.end?.files?.[file] === digest) continue;
+      throw new UsageError(
+        `${shard.dir} and ${other.dir} are shards of different runs: ${file} differs between them. Run all shards from one commit.`,
+      );
+    }
+  }
   const odd = shards.find(({ count, plan }) => count !== first.count || plan !== first.plan);
   if (odd) {
     throw new UsageError(
@@ -86,7 +106,7 @@ export async function merge(dirs: string[], options: { out: string; junit?: stri
   const errors = [
     ...new Map(shards.flatMap(({ run }) => run.errors.map((error) => [error.message, error] as const))).values(),
   ];
-  const empty = errors.length === 0 && nothingRan(summaries);
+  const empty = errors.length === 0 && nothingRan(summaries, first.run.info.faults);
   if (empty) errors.push(empty);
   for (const error of errors) {
     writer.addError(error);

@@ -21,11 +21,18 @@ export function exitCodeOf({ summaries, errors, interrupted }: Outcome): number 
 }
 
 /** A run in which nothing was judged must not look like one that passed. */
-export function nothingRan(summaries: Summary[]): RunError | undefined {
-  if (summaries.some(({ status }) => status !== "skipped")) return undefined;
+export function nothingRan(summaries: Summary[], faults = false): RunError | undefined {
+  const ran = summaries.filter(({ status }) => status !== "skipped");
+  if (ran.length === 0)
+    return {
+      exitCode: 2,
+      message: "Everything was skipped, so nothing was tested. The reasons are above; choose other chapters or modes.",
+    };
+  if (!faults || ran.some(({ fault }) => fault)) return undefined;
   return {
     exitCode: 2,
-    message: "Everything was skipped, so nothing was tested. The reasons are above; choose other chapters or modes.",
+    message:
+      "--faults had nothing to rerun. It needs a scenario that passes under mock with a scripted reply, and faults that are not waived.",
   };
 }
 

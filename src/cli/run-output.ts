@@ -1,4 +1,5 @@
 import { Chalk, type ChalkInstance } from "chalk";
+import { modelText } from "../report/columns.ts";
 import type { Redactor } from "../trace/redactor.ts";
 import type { Status, Summary } from "../trace/result.ts";
 import { inert, type Terminal } from "./terminal.ts";
@@ -15,9 +16,10 @@ const CLEAR_LINE = "\r\u001b[2K";
 
 export const duration = (ms: number): string => (ms < 1000 ? `${Math.round(ms)}ms` : `${(ms / 1000).toFixed(1)}s`);
 
-function column({ mode, model, trial, fault }: Summary): string {
+function column(summary: Summary): string {
+  const { mode, trial, fault } = summary;
   if (fault) return `${fault} at call ${trial}`;
-  return [mode, model, trial > 1 && `trial ${trial}`].filter(Boolean).join(" ");
+  return [mode, modelText(summary), trial > 1 && `trial ${trial}`].filter(Boolean).join(" ");
 }
 
 function details({ message = "", error }: Summary): string[] {

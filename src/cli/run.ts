@@ -1,5 +1,5 @@
-import { dirname } from "node:path";
-import { discover } from "../chapter/discover.ts";
+import { relative } from "node:path";
+import { packageFolder } from "../chapter/discover.ts";
 import { loadChapters } from "../runner/load-chapters.ts";
 import type { Selected } from "../runner/plan.ts";
 import { Results } from "../runner/results.ts";
@@ -8,8 +8,9 @@ import type { RunSettings } from "../runner/settings.ts";
 import { Workers } from "../runner/workers.ts";
 import { findRecording } from "../store/recordings.ts";
 import type { RunError } from "../store/run-format.ts";
-import { RunWriter } from "../store/run-writer.ts";
+import { outsideChapters, RunWriter } from "../store/run-writer.ts";
 import { UsageError } from "../store/usage-error.ts";
+import { redactRecord } from "../trace/redact-result.ts";
 import { Redactor } from "../trace/redactor.ts";
 import { writeExports } from "./exports.ts";
 import { Failures } from "./failed.ts";
@@ -18,7 +19,7 @@ import { jsonOf } from "./json-output.ts";
 import type { RunOptions } from "./options.ts";
 import { exitCodeOf, nothingRan, type Outcome } from "./outcome.ts";
 import { RunOutput } from "./run-output.ts";
-import { digest, loadErrors, selectFiles, selectScenarios } from "./selection.ts";
+import { chooseChapters, digest, loadErrors, ownFiles, selectScenarios, strayNotice } from "./selection.ts";
 import { resolveSettings } from "./settings.ts";
 
 const REPLAY_NOTICE = "Beside the mock is a replay of a recorded run, which calls no model.";
@@ -44,6 +45,7 @@ class RunCommand {
   readonly #startedAt = new Date();
   readonly #outcome: Outcome = { summaries: [], errors: [], chapters: [], interrupted: false, durationMs: 0 };
   #writer: RunWriter | undefined;
+  #files: Record<string, string> = {};
 
   constructor(options: RunOptions, signal: AbortSignal) {
     this.#options = options;
@@ -59,7 +61,9 @@ class RunCommand {
     outcome.durationMs = Date.now() - this.#startedAt.getTime();
     const writer = this.#writer;
     if (writer) {
-      await this.#orReport(() => writer.end({ durationMs: outcome.durationMs, interrupted: outcome.interrupted }));
+      await this.#orReport(() =>
+        writer.end({ durationMs: outcome.durationMs, interrupted: outcome.interrupted, files: this.#files }),
+      );
       const { conclude } = await import("./conclude.ts");
       await this.#orReport(() => conclude(writer, outcome, this.#options, this.#output));
     } else await writeExports(outcome, this.#options.junit, this.#output);
@@ -70,9 +74,12 @@ class RunCommand {
   async #makeResults(names: string[]): Promise<void> {
     const project = process.cwd();
     const { settings, liveHint } = await resolveSettings(project, this.#options, process.env, this.#redactor);
-    const discovery = discover(project);
-    if (discovery.shipped) settings.recordedIn.push(dirname(discovery.folder));
-    const files = selectFiles(names, discovery, this.#output);
+    const { out, failed } = this.#options;
+    const outside = outsideChapters(out);
+    const again =
+      failed && names.length === 0 ? [...ownFiles(project, settings.chapterGlobs), ...Object.values(outside)] : names;
+    const { files, discovered, shipped } = chooseChapters(again, settings);
+    if (shipped) settings.recordedIn.push(packageFolder());
     const workers = new Workers(settings, this.#redactor);
     try {
       // The code for the pages loads while the chapters do.
@@ -81,7 +88,7 @@ class RunCommand {
         import("./conclude.ts"),
       ]);
       if (this.#signal.aborted) return;
-      const errors = loadErrors(unloaded, discovery, project, this.#output);
+      const errors = loadErrors(unloaded, project);
       for (const error of errors) this.#report(error);
       const failures = this.#options.failed ? new Failures(this.#options, this.#redactor) : undefined;
       const { selection, shard } = selectScenarios(loaded, this.#options, settings, failures);
@@ -89,14 +96,26 @@ class RunCommand {
       if (this.#options.failed && !shard && selection.length + errors.length === 0) {
         return this.#output.print("No scenario has failed, so there is nothing to run again.");
       }
-      const discovered = discovery.chapters.map(({ id }) => id);
-      const info = { project: digest(project), discovered, shard, liveHint: liveHint && this.#redactor.text(liveHint) };
+      const ids = discovered.map(({ id }) => id);
+      const byPath = files.filter(({ id }) => !ids.includes(id));
+      const stray = strayNotice(project, loaded, [...ids, ...Object.keys(outside), ...byPath.map(({ id }) => id)]);
+      if (stray) this.#output.warn(stray);
+      const info = {
+        project: digest(project),
+        discovered: ids,
+        selected: selection.map(({ chapter }) => chapter.info.id),
+        outside: Object.fromEntries(byPath.map(({ id, file }) => [id, relative(project, file)])),
+        faults: planned.faults,
+        shard,
+        liveHint: liveHint && this.#redactor.text(liveHint),
+      };
       this.#writer = new RunWriter(this.#options.out, this.#startedAt, info);
       for (const error of this.#outcome.errors) this.#writer.addError(error);
       if (liveHint) this.#output.print(replays(selection, settings) ? `${REPLAY_NOTICE} ${liveHint}` : liveHint);
       if (settings.modes.includes("live")) this.#output.print(liveLine(settings));
       await this.#schedule(selection, planned, workers, this.#writer);
     } finally {
+      this.#files = workers.loadedFiles();
       workers.close();
     }
   }
@@ -105,7 +124,7 @@ class RunCommand {
     const output = this.#output;
     const outcome = this.#outcome;
     outcome.chapters = selection.map(({ chapter }) =>
-      this.#redactor.data(structuredClone(chapter.info), ["id", "source"]),
+      redactRecord(this.#redactor, structuredClone(chapter.info), ["id", "source"]),
     );
     for (const chapter of outcome.chapters) writer.addChapter(chapter);
     const results = new Results(settings, writer, this.#redactor);
@@ -123,7 +142,10 @@ class RunCommand {
     }
     // A shard may rightly have nothing to judge; the merge decides.
     const empty =
-      !this.#options.shard && !this.#signal.aborted && outcome.errors.length === 0 && nothingRan(outcome.summaries);
+      !this.#options.shard &&
+      !this.#signal.aborted &&
+      outcome.errors.length === 0 &&
+      nothingRan(outcome.summaries, settings.faults);
     if (empty) this.#report(empty);
   }
 

@@ -1,3 +1,4 @@
+import { chapterId } from "../chapter/discover.ts";
 import { UsageError } from "../store/usage-error.ts";
 
 const LISTED = 30;
@@ -7,8 +8,7 @@ const choices = (names: string[]): string =>
 
 /** The chapter with this id or path, or else those whose id starts with it as a whole word: `ch1` is not `ch12_x`. */
 export function matchChapters(name: string, ids: string[]): string[] {
-  const path = name.replace(/[\\/]+$/, "").replace(/[\\/]index\.m?[jt]s$|\.m?[jt]s$/, "");
-  const wanted = ids.includes(name) ? name : (/(?:^|[\\/])chapters[\\/]([^\\/]+)$/.exec(path)?.[1] ?? path);
+  const wanted = ids.includes(name) ? name : chapterId(name);
   const matched = ids.includes(wanted)
     ? [wanted]
     : ids.filter((id) => id.startsWith(wanted) && /[_.\- ]/.test(id[wanted.length] ?? ""));

@@ -1,55 +1,94 @@
 import { createHash } from "node:crypto";
-import { relative } from "node:path";
-import type { ChapterFile, Discovery } from "../chapter/discover.ts";
+import { join, relative } from "node:path";
+import type { ChapterFile } from "../chapter/discover.ts";
+import { asChapters, filesAt, filesMatching, packageFolder } from "../chapter/discover.ts";
+import { capped } from "../report/wording.ts";
 import type { LoadedChapter, Unloaded } from "../runner/load-chapters.ts";
 import type { Selected } from "../runner/plan.ts";
 import type { RunSettings } from "../runner/settings.ts";
+import { strayRecordings } from "../store/recordings.ts";
 import type { RunError, RunInfo } from "../store/run-format.ts";
+import { namesIn } from "../store/run-reader.ts";
 import { UsageError } from "../store/usage-error.ts";
 import type { Failures } from "./failed.ts";
 import type { RunOptions } from "./options.ts";
 import { matchChapters, matchScenarios } from "./select.ts";
-import type { Terminal } from "./terminal.ts";
 
 export const digest = (data: unknown): string =>
   createHash("sha256").update(JSON.stringify(data)).digest("hex").slice(0, 16);
 
-export function selectFiles(
-  names: string[],
-  { chapters, shipped, folder }: Discovery,
-  terminal: Terminal,
-): ChapterFile[] {
-  if (shipped)
-    terminal.warn(
-      "There is no chapters/ here, so the chapters that ship with agentlab are used. `agentlab init` starts your own.",
+/** The chapters that a command works on. */
+export interface Chosen {
+  files: ChapterFile[];
+  /** All that the project has, or the package's if those are the ones chosen. */
+  discovered: ChapterFile[];
+  shipped: boolean;
+}
+
+const NO_CHAPTERS = `There are no chapters here. \`agentlab init\` writes a first one in chapters/. If yours are elsewhere, give their path, or set "chapters" in agentlab.config.json. The ones that ship with agentlab run by name, as in \`agentlab run ch12\`, and \`agentlab list\` names them.`;
+
+export function ownFiles(project: string, globs: string[] | undefined): string[] {
+  if (!globs) return filesAt(project, "chapters");
+  return globs.flatMap((glob) => {
+    const files = filesMatching(project, glob);
+    if (files.length > 0) return files;
+    throw new UsageError(
+      `"${glob}", under "chapters" in agentlab.config.json, matches no chapter. Correct it, or remove it.`,
     );
-  if (chapters.length === 0) throw new UsageError(`${folder} has no chapters. \`agentlab init\` writes a first one.`);
+  });
+}
+
+/** A name is an id, the start of one, or a path. The package's chapters run only by name, in a project that has none. */
+export function chooseChapters(names: string[], { project, chapterGlobs }: RunSettings, listing = false): Chosen {
+  const own = ownFiles(project, chapterGlobs);
+  const discovered = asChapters(project, own);
+  const ids = discovered.map(({ id }) => id);
+  const atPaths = new Map(names.map((name) => [name, ids.includes(name) ? [] : filesAt(project, name)]));
+  const byPath = [...atPaths.values()].flat();
+  const byName = names.filter((name) => atPaths.get(name)?.length === 0);
+  if (own.length + byPath.length === 0 && names.length === 0 && !listing) throw new UsageError(NO_CHAPTERS);
+  const shipped = own.length + byPath.length === 0;
+  const all = shipped
+    ? asChapters(packageFolder(), filesAt(packageFolder(), "chapters"))
+    : asChapters(project, [...own, ...byPath]);
   const wanted = new Set(
-    names.flatMap((name) =>
+    byName.flatMap((name) =>
       matchChapters(
         name,
-        chapters.map(({ id }) => id),
+        all.map(({ id }) => id),
       ),
     ),
   );
-  return chapters.filter(({ id }) => names.length === 0 || wanted.has(id));
+  const files = all.filter(({ id, file }) => names.length === 0 || wanted.has(id) || byPath.includes(file));
+  return { files, discovered: shipped ? all : discovered, shipped };
 }
 
-/** A shipped chapter that lacks an optional peer is skipped with a line. Any other that does not load is an error. */
-export function loadErrors(
-  unloaded: Unloaded[],
-  { shipped }: Discovery,
-  project: string,
-  terminal: Terminal,
-): RunError[] {
-  return unloaded.flatMap(({ file, message, install }): RunError[] => {
-    if (shipped && install) {
-      terminal.warn(`${file.id} is skipped until its libraries are installed: ${install}`);
-      return [];
-    }
-    const problem = `${relative(project, file.file)} did not load: ${message}${install ? `\nInstall it: ${install}` : ""}`;
-    return [{ chapter: file.id, message: problem, exitCode: 2 }];
-  });
+export function loadErrors(unloaded: Unloaded[], project: string): RunError[] {
+  return unloaded.map(({ file, message, install }) => ({
+    chapter: file.id,
+    message: `${relative(project, file.file)} did not load: ${message}${install ? `\nInstall it: ${install}` : ""}`,
+    exitCode: 2,
+  }));
+}
+
+/** Names the recordings that a rename or a deletion has left behind, since they no longer replay. */
+export function strayNotice(project: string, loaded: LoadedChapter[], known: string[]): string | undefined {
+  const gone = namesIn(join(project, "recordings")).filter((id) => !known.includes(id));
+  const stray = [
+    ...loaded.flatMap(({ info }) =>
+      strayRecordings(
+        project,
+        info.id,
+        info.scenarios.map(({ name }) => name),
+      ),
+    ),
+    ...gone.flatMap((id) => strayRecordings(project, id, [])),
+  ].map((file) => `  ${relative(project, file)}`);
+  if (stray.length === 0) return undefined;
+  return [
+    "No scenario has these recordings, so they do not replay. Rename or delete them:",
+    ...capped(stray, 20, "recording"),
+  ].join("\n");
 }
 
 /** Applies `--scenario`, `--failed` and `--shard`. Shards take scenarios in turn, so they come out even. */

@@ -5,7 +5,13 @@ import type { RunSettings } from "../runner/settings.ts";
 import { UsageError } from "../store/usage-error.ts";
 import type { Redactor } from "../trace/redactor.ts";
 import type { Mode } from "../trace/result.ts";
-import { type Environment, secretsInEnvironment, secretsInHeaders, secretsInUrl } from "../trace/secrets.ts";
+import {
+  type Environment,
+  secretsInDotenv,
+  secretsInEnvironment,
+  secretsInHeaders,
+  secretsInUrl,
+} from "../trace/secrets.ts";
 import type { Config } from "./config.ts";
 import type { RunOptions } from "./options.ts";
 import { type BaseUrl, type Choice, chooseModel, keyFrom } from "./targets.ts";
@@ -30,7 +36,7 @@ async function readConfig(project: string): Promise<Config> {
 /** The environment over `.env`. An empty variable, as CI gives for a secret that is not set, hides nothing. */
 function readEnvironment(project: string, shell: Environment, redactor: Redactor): Environment {
   const file = parseDotenv(readUserFile(join(project, ".env")) ?? "");
-  redactor.add([...secretsInEnvironment(shell), ...secretsInEnvironment(file)]);
+  redactor.add([...secretsInEnvironment(shell), ...secretsInDotenv(file)]);
   return { ...shell, ...Object.fromEntries(Object.entries(file).filter(([name]) => !shell[name])) };
 }
 
@@ -64,7 +70,7 @@ function chooseJudge(
 }
 
 /** The modes that the flags name or imply, if they do. */
-function askedModes({ mode, record, faults, repeat, watch }: Flags): Mode[] | undefined {
+function askedModes({ mode, model, baseUrl, record, faults, repeat, watch }: Flags): Mode[] | undefined {
   const needsLive = record ? "--record" : repeat !== undefined && repeat > 1 ? "--repeat" : undefined;
   if (needsLive && mode && !mode.includes("live"))
     throw new UsageError(`${needsLive} is for live runs. Add live to --mode.`);
@@ -72,7 +78,7 @@ function askedModes({ mode, record, faults, repeat, watch }: Flags): Mode[] | un
     throw new UsageError("--faults runs under mock only. Add mock to --mode.");
   if (needsLive && watch && !mode)
     throw new UsageError(`${needsLive} with --watch would go live on every save. Add --mode live if you mean that.`);
-  return mode ?? (needsLive ? ["mock", "live"] : faults ? ["mock"] : undefined);
+  return mode ?? (needsLive || ((model || baseUrl) && !watch) ? ["mock", "live"] : faults ? ["mock"] : undefined);
 }
 
 function hintFor(flags: Flags, asked: Mode[] | undefined, choices: Choice[]): string | undefined {
@@ -128,7 +134,8 @@ export async function resolveSettings(
     modes,
     targets,
     judge,
-    replayAll: asked !== undefined,
+    modesNamed: flags.mode !== undefined,
+    chapterGlobs: config.chapters === undefined ? undefined : [config.chapters].flat(),
     redirect: Boolean(flags.model ?? flags.baseUrl),
     record: flags.record ?? false,
     faults: flags.faults ?? false,

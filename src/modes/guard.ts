@@ -1,8 +1,8 @@
 import { Socket } from "node:net";
 
 export interface GuardPolicy {
-  /** The hosts that the running code may reach, besides this machine. */
-  allowHosts(): string[];
+  /** The hosts that the running code may reach, besides this machine, or nothing if it may reach all. */
+  allowHosts(): string[] | undefined;
   onBlocked(message: string): void;
   onAllowed?(socket: Socket, host: string): void;
 }
@@ -44,7 +44,8 @@ export function installGuard(policy: GuardPolicy): void {
     const host = hostOf(args);
     if (host && !isAllowed(host, [])) {
       const current = shared[POLICY] ?? policy;
-      if (!isAllowed(host, current.allowHosts())) {
+      const allowHosts = current.allowHosts();
+      if (allowHosts && !isAllowed(host, allowHosts)) {
         current.onBlocked(blockedMessage(host));
         // Like a real failure it comes later, and writes wait for it.
         Object.assign(this, { connecting: true });

@@ -22,7 +22,7 @@ export function headersOf({ input, init }: FetchCall): Record<string, string> {
   return Object.fromEntries(given instanceof Headers ? given : new Headers(given));
 }
 
-export const secretsInCall = (call: FetchCall, headers: Record<string, string> = headersOf(call)): Secret[] => [
-  ...secretsInHeaders(headers),
+export const secretsInCall = (call: FetchCall): Secret[] => [
+  ...secretsInHeaders(headersOf(call)),
   ...secretsInUrl(call.url.href),
 ];

@@ -6,6 +6,7 @@ import { EMBEDDINGS_PATH } from "../protocol/embeddings.ts";
 import { objectOf } from "../protocol/json.ts";
 import { CHOSEN_MODEL_URL, JUDGE_URL, type Target } from "../protocol/providers.ts";
 import { HarnessFault } from "../trace/limits.ts";
+import { namesCredential, secretsInBody } from "../trace/secrets.ts";
 import { isHarmlessHeader } from "./headers.ts";
 import type { Attempt, ModelRequest, Responder } from "./responder.ts";
 
@@ -49,11 +50,7 @@ function sendTo(target: Target, request: ModelRequest): ModelRequest {
   const url = new URL(target.baseUrl + (dialect?.path ?? EMBEDDINGS_PATH));
   url.search = new URLSearchParams(target.query).toString();
   const headers = {
-    ...Object.fromEntries(
-      Object.entries(request.headers).filter(
-        ([name]) => isHarmlessHeader(name) && !/^(host|content-length)$/.test(name),
-      ),
-    ),
+    ...harmless(request.headers),
     ...target.headers,
     ...(target.key && (dialect ?? chat).credentials(target.key)),
   };
@@ -79,6 +76,38 @@ function targetFor({ url, dialect }: ModelRequest, { target, judge, redirect }: 
   return redirect && (dialect || !target?.dialects) ? target : undefined;
 }
 
+const MOST_REDIRECTS = 5;
+
+const harmless = (headers: Record<string, string>): Record<string, string> =>
+  Object.fromEntries(
+    Object.entries(headers).filter(([name]) => isHarmlessHeader(name) && !/^(host|content-length)$/.test(name)),
+  );
+
+/** Follows redirects itself, because fetch drops only `Authorization` on the way to another origin. */
+async function send(network: typeof fetch, attempt: Attempt): Promise<Response> {
+  const { text, body, init, signal } = attempt;
+  const follows = (init?.redirect ?? "follow") === "follow";
+  let { url, headers } = attempt;
+  for (let redirects = 0; ; redirects++) {
+    const redirect = follows ? "manual" : init?.redirect;
+    const response = await network(url, { ...init, method: "POST", headers, body: text, redirect, signal: signal() });
+    const location = response.headers.get("location");
+    if (!follows || ![307, 308].includes(response.status) || !location || redirects === MOST_REDIRECTS) return response;
+    await response.body?.cancel();
+    const next = new URL(location, url);
+    if (next.origin !== url.origin) {
+      if (secretsInBody(body).length > 0) {
+        throw new HarnessFault(
+          `${url.host} redirected a request that holds credentials to ${next.host}, so it was not sent on. If you trust that address, use it as the base URL.`,
+        );
+      }
+      headers = harmless(headers);
+      for (const [name] of url.searchParams) if (namesCredential(name)) next.searchParams.delete(name);
+    }
+    url = next;
+  }
+}
+
 export function createLive(options: LiveOptions): Responder {
   return {
     sends: true,
@@ -89,10 +118,7 @@ export function createLive(options: LiveOptions): Responder {
       return routed;
     },
     async answer(attempt) {
-      const { url, headers, text, init, signal } = attempt;
-      const response = await sending.run(attempt, () =>
-        options.network(url, { ...init, method: "POST", headers, body: text, signal: signal() }),
-      );
+      const response = await sending.run(attempt, () => send(options.network, attempt));
       const { status, statusText, body } = response;
       return { status, statusText, headers: [...response.headers], body: body ?? "" };
     },

@@ -42,7 +42,7 @@ export class ModelCalls {
   }
 
   get waiting(): boolean {
-    return [...this.#open].some((exchange) => !exchange.answered);
+    return [...this.#open].some((exchange) => !exchange.whole);
   }
 
   /** Ends the attempts still in flight, keeping what they had received. */

@@ -45,8 +45,10 @@ export class OpenExchange {
     return this.#upstream.signal;
   }
 
-  get answered(): boolean {
-    return this.#answer !== undefined;
+  /** Whether all of the reply has come, though a server may leave its stream open after that. */
+  get whole(): boolean {
+    const { events } = this.#body;
+    return events.length > 0 && !this.#options.request.dialect?.assemble(events).failure?.unfinished;
   }
 
   stop(reason: unknown): void {
@@ -140,7 +142,10 @@ export class OpenExchange {
       firstTokenMs: content.events?.find((event) => dialect?.hasToken(event))?.atMs,
       reply,
       usage: unmetered ? undefined : dialect ? usage : embeddingUsage(content.json),
-      failure: left ? undefined : failure,
+      failure:
+        failure && !left
+          ? { ...failure, message: tracer.redactor.shorten(failure.message, LIMITS.messageLength) }
+          : undefined,
       ...facts,
       ...ending,
       ...(ending.stoppedEarly && content.events && !failure && { stoppedEarly: undefined }),

@@ -1,9 +1,13 @@
 import { DIALECTS } from "../protocol/dialects.ts";
 import { EMBEDDINGS_PATH } from "../protocol/embeddings.ts";
-import { isObject, parseJson } from "../protocol/json.ts";
+import { isObject, objectOf, parseJson } from "../protocol/json.ts";
+import { isUnknownFormat, mayBeOtherFormat, otherFormat } from "../protocol/other-formats.ts";
+import { HarnessFault } from "../trace/limits.ts";
 import { type FetchCall, postsTo } from "./fetch-call.ts";
+import { isAllowed } from "./guard.ts";
 import { headersOf } from "./headers.ts";
 import type { ModelRequest } from "./responder.ts";
+import { unreadMessage } from "./unseen.ts";
 
 export const MODEL_PATHS: string[] = [EMBEDDINGS_PATH, ...DIALECTS.map((dialect) => dialect.path)];
 
@@ -18,14 +22,23 @@ async function bodyText(call: FetchCall): Promise<string> {
   return new TextDecoder().decode(bytes);
 }
 
-/** The model or embeddings request that a call is, if it is one. */
+/** The model or embeddings request that a call is, if it is one. It throws for one in a format that is not read. */
 export async function recognise(call: FetchCall): Promise<ModelRequest | undefined> {
-  if (!postsTo(call, MODEL_PATHS)) return undefined;
+  const { method, url, init } = call;
+  const path = url.pathname.replace(/\/$/, "");
+  const known = postsTo(call, MODEL_PATHS);
+  // A server on this machine may be the user's own, whose model calls are seen when it makes them.
+  const foreign = typeof init?.body === "string" && !isAllowed(url.hostname, []) && init.body.includes('"messages"');
+  if (method !== "POST" || !(known || foreign || mayBeOtherFormat(path))) return undefined;
   const text = await bodyText(call);
   const body = parseJson(text);
   const dialect = DIALECTS.find((each) => postsTo(call, [each.path]));
-  if (!isObject(body) || !(dialect ? dialect.recognises(body) : "input" in body)) return undefined;
-  return { dialect, url: call.url, headers: headersOf(call), body, text, init: call.init };
+  if (known && isObject(body) && (dialect ? dialect.recognises(body) : "input" in body))
+    return { dialect, url, headers: headersOf(call), body, text, init: call.init };
+  const format =
+    otherFormat(path, objectOf(body)) ?? (foreign && isUnknownFormat(path, objectOf(body)) && "an unknown");
+  if (format) throw new HarnessFault(`${unreadMessage(format, url.host + path)} It was not sent.`);
+  return undefined;
 }
 
 const OPENAI_TRACES = /\/v1\/traces\/ingest$/;

@@ -76,5 +76,4 @@ export async function* inPieces(
   if (thenThrow) throw thenThrow;
 }
 
-export const BYPASS_HINT =
-  "Its client may be bypassing fetch, where agentlab listens: give it `fetch: lab.fetch`, or start it with lab.spawn.";
+export const NO_CALL_HINT = "If another program makes its model calls, start that with lab.spawn.";

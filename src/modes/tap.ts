@@ -2,8 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { HarnessFault } from "../trace/limits.ts";
 import { saveError } from "../trace/saved-error.ts";
 import type { Secret } from "../trace/secrets.ts";
+import { secretsInBody } from "../trace/secrets.ts";
 import type { Tracer } from "../trace/tracer.ts";
-import { type FetchCall, type FetchInput, readFetchCall } from "./fetch-call.ts";
+import { type FetchCall, type FetchInput, postsTo, readFetchCall } from "./fetch-call.ts";
 import { blockedMessage, isAllowed } from "./guard.ts";
 import { secretsInCall } from "./headers.ts";
 import { ModelCalls } from "./model-calls.ts";
@@ -56,7 +57,7 @@ export class Tap {
     this.#stubs.unshift({ prefix, handler });
   }
 
-  /** Whether a model call has had no response yet. */
+  /** Whether a model call has not had its whole reply yet. */
   get waiting(): boolean {
     return this.#calls.waiting;
   }
@@ -72,14 +73,17 @@ export class Tap {
     if (isUnwantedUpload(call, { live: !this.allowHosts, redirect: this.#options.redirect })) return Response.json({});
     // A stub takes a model's path only by naming it, so that one for a provider's other API leaves model calls alone.
     const stub = this.#stubs.find(({ prefix }) => call.url.href.startsWith(prefix));
-    const request = stub && MODEL_PATHS.some((path) => stub.prefix.endsWith(path)) ? undefined : await recognise(call);
-    onSecrets(secretsInCall(call, request?.headers));
-    if (signal.aborted) {
-      // The pause keeps an agent that retries for ever from starving the other scenarios.
-      await sleep(10);
-      return refusal(request, signal.reason.message);
-    }
+    const isStubbed = stub && (MODEL_PATHS.some((path) => stub.prefix.endsWith(path)) || !postsTo(call, MODEL_PATHS));
+    let request: ModelRequest | undefined;
     try {
+      onSecrets(secretsInCall(call));
+      request = isStubbed ? undefined : await recognise(call);
+      if (request) onSecrets(secretsInBody(request.body));
+      if (signal.aborted) {
+        // The pause keeps an agent that retries for ever from starving the other scenarios.
+        await sleep(10);
+        return refusal(request, signal.reason.message);
+      }
       return await (request ? this.#calls.send(request, call.signal) : this.#other(call, stub));
     } catch (error) {
       if (!(error instanceof HarnessFault)) throw error;

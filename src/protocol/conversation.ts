@@ -1,4 +1,4 @@
-import { objectsOf, stringOf } from "./json.ts";
+import { isObject, objectsOf, stringOf } from "./json.ts";
 
 /** A call inside an assistant message. Provider fields, such as `extra_content`, ride along. */
 export interface MessageToolCall {
@@ -60,4 +60,14 @@ export function defaultedParameters(request: ChatRequest): string[] {
 /** A tool's name, or the tool itself, which lets the compiler check the arguments that go with it. */
 export type ToolRef<Args> = string | { name: string; readonly argumentsType?: Args };
 
-export const toolName = (tool: ToolRef<unknown>): string => (typeof tool === "string" ? tool : tool.name);
+/** Marks a function that `traceTool` made. It has its tool's name, which no other function need have. */
+export const WRAPPER: unique symbol = Symbol.for("agentlab.wrapper");
+
+export const isWrapper = (tool: unknown): boolean => typeof tool === "function" && WRAPPER in tool;
+
+/** `user` is the function that was given it, for the error. */
+export function toolName(tool: ToolRef<unknown>, user: string): string {
+  const name: unknown = typeof tool === "string" ? tool : (isObject(tool) || isWrapper(tool)) && tool.name;
+  if (typeof name === "string" && name !== "") return name;
+  throw new TypeError(`${user} needs a tool's name, a tool, or a function that traceTool returned.`);
+}

@@ -1,13 +1,12 @@
 import { isObject, objectOf, stringOf } from "./json.ts";
 import type { Failure } from "./reply.ts";
 
-const MAX_LENGTH = 500;
+/** Far more than is shown: a failure's message is shortened where it can be redacted first. */
+const MOST_READ = 20_000;
 
-/** Shortens at a space, so that no secret is cut in two and missed by redaction. */
-export function shorten(text: string, length: number = MAX_LENGTH): string {
-  if (text.length <= length) return text;
-  return `${text.slice(0, Math.max(0, text.lastIndexOf(" ", length)))} ... (${text.length} characters in all)`.trim();
-}
+/** The start of a body, for a failure's message. */
+export const startOf = (body: unknown): string =>
+  (typeof body === "string" ? body : String(JSON.stringify(body))).slice(0, MOST_READ).trim();
 
 function wordsOf(body: unknown): string {
   if (Array.isArray(body)) return wordsOf(body[0]);
@@ -22,9 +21,9 @@ function wordsOf(body: unknown): string {
   return `${words} ${upstream}`.trim() || JSON.stringify(body);
 }
 
-const readable = (body: unknown): string => shorten(wordsOf(body).replace(/\s+/g, " ").trim());
+const readable = (body: unknown): string => startOf(wordsOf(body)).replace(/\s+/g, " ");
 
-/** A short message with the status and the provider's words, from JSON, HTML, text or nothing. */
+/** A message with the status and the provider's words, from JSON, HTML, text or nothing. */
 export function httpFailure(status: number, body: unknown): Failure {
   return { status, message: `HTTP ${status}: ${readable(body) || "the body was empty"}` };
 }

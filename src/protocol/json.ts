@@ -40,3 +40,11 @@ export function sameJson(a: unknown, b: unknown): boolean {
   const [keys, others] = [Object.keys(a), Object.keys(b)];
   return keys.length === others.length && keys.every((key, at) => key === others[at] && sameJson(a[key], b[key]));
 }
+
+export const isCount = (value: unknown): boolean => Number.isInteger(value) && Number(value) >= 0;
+
+export function groupBy<Value>(values: Iterable<Value>, keyOf: (value: Value) => string): Map<string, Value[]> {
+  const groups = new Map<string, Value[]>();
+  for (const value of values) if (!groups.get(keyOf(value))?.push(value)) groups.set(keyOf(value), [value]);
+  return groups;
+}

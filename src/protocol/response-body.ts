@@ -1,5 +1,5 @@
 import type { Dialect } from "./dialect.ts";
-import { embeddedFailure, errorIn, httpFailure, shorten } from "./error-body.ts";
+import { embeddedFailure, errorIn, httpFailure, startOf } from "./error-body.ts";
 import { parseJson } from "./json.ts";
 import type { Reading } from "./reply.ts";
 import { createEventParser, type StreamEvent } from "./sse.ts";
@@ -18,7 +18,7 @@ export interface ResponseBody {
 
 /** Gathers a body as it arrives. It goes by the content, because providers mislabel both JSON and streams. */
 export class BodyCollector {
-  readonly #events: TimedEvent[] = [];
+  readonly events: TimedEvent[] = [];
   readonly #onEvent: ((event: TimedEvent) => void) | undefined;
   #decoder: TextDecoder | undefined;
   /** Made once the body has begun with something other than JSON. */
@@ -36,20 +36,20 @@ export class BodyCollector {
     const starts = !this.#feed && /^\s*[^\s{[]/.test(text) && !/\S/.test(this.#text);
     if (starts) this.#feed = createEventParser((event) => this.#take({ atMs: this.#atMs, ...event }));
     this.#atMs = atMs;
-    if (this.#events.length === 0) this.#text += text;
+    if (this.events.length === 0) this.#text += text;
     this.#feed?.(text);
   }
 
   finish(): ResponseBody {
     // A last event counts even when no blank line follows it.
     this.#feed?.("\n\n");
-    if (this.#events.length > 0) return { events: this.#events };
+    if (this.events.length > 0) return { events: this.events };
     const json = parseJson(this.#text.replace(/^(\s*:.*\r?\n)+/, ""));
     return json === undefined ? { text: this.#text } : { json };
   }
 
   #take(event: TimedEvent): void {
-    this.#events.push(event);
+    this.events.push(event);
     this.#onEvent?.(event);
   }
 }
@@ -70,7 +70,7 @@ export function readResponse(
     return { ...reading, body, failure: failure ?? corrupt ?? reading.failure };
   }
   if (json === undefined) {
-    const problem = text?.trim() ? `is not JSON: ${shorten(text.trim(), 200)}` : "is empty";
+    const problem = text?.trim() ? `is not JSON: ${startOf(text)}` : "is empty";
     return { failure: { message: `The provider answered ${status}, but the body ${problem}` } };
   }
   const error = errorIn(Array.isArray(json) ? json[0] : json);

@@ -1,13 +1,15 @@
+import { groupBy } from "../protocol/json.ts";
 import type { LatestChapter } from "../store/latest.ts";
 import type { StoredResult } from "../store/run-reader.ts";
+import { slotOf } from "../store/supersede.ts";
 import { type Gate, gateOf } from "../trace/gate.ts";
-import type { Mode, ResultKey, Status } from "../trace/result.ts";
+import type { Mode, ResultKey, Status, Summary } from "../trace/result.ts";
 import { oneLine } from "./wording.ts";
 
 /** One mode, or one live model, across a chapter. */
 export interface Column {
   mode: Mode;
-  model?: string;
+  target?: string;
   /** Unique in the chapter: the mode, and the model too where several ran live. */
   label: string;
   /** What a sentence calls it. */
@@ -28,23 +30,27 @@ const SUBJECTS: Record<Mode, string> = { mock: "the script", replay: "the replay
 
 export const isBad = (status: Status | undefined): boolean => status === "failed" || status === "errored";
 
-const belongs = (key: ResultKey, { mode, model }: Column): boolean =>
-  !key.fault && key.mode === mode && (mode !== "live" || key.model === model);
+const belongs = (key: ResultKey, { mode, target }: Column): boolean =>
+  !key.fault && key.mode === mode && key.target === target;
 
 export function columnsOf({ scenarios }: LatestChapter): Column[] {
-  const found = new Map<string, Pick<Column, "mode" | "model">>();
-  for (const { results } of scenarios) {
-    for (const { mode, model, fault } of results.map((result) => result.summary)) {
-      if (!fault) found.set(mode === "live" ? `live ${model}` : mode, { mode, model });
-    }
-  }
-  const columns = [...found.values()].sort(
-    (a, b) => ORDER.indexOf(a.mode) - ORDER.indexOf(b.mode) || ((a.model ?? "") < (b.model ?? "") ? -1 : 1),
+  const summaries = scenarios.flatMap(({ results }) =>
+    results.flatMap(({ summary }) => (summary.fault ? [] : summary)),
   );
-  const severalLive = columns.filter((column) => column.mode === "live").length > 1;
-  return columns.map(({ mode, model }) => {
-    const name = severalLive && mode === "live" && model ? oneLine(model) : undefined;
-    return { mode, model, label: name ? `live ${name}` : mode, subject: name ?? SUBJECTS[mode] };
+  const columns = [...groupBy(summaries, slotOf).values()].flatMap((own) => {
+    const [{ mode, target } = { mode: undefined }] = own;
+    const answered = [...new Set(own.flatMap(({ model }) => model ?? []))];
+    return mode ? { mode, target, name: oneLine(answered.join(", ") || (target ?? "")) } : [];
+  });
+  columns.sort(
+    (a, b) => ORDER.indexOf(a.mode) - ORDER.indexOf(b.mode) || ((a.target ?? "") < (b.target ?? "") ? -1 : 1),
+  );
+  const live = columns.filter((column) => column.mode === "live");
+  return columns.map(({ mode, target, name }) => {
+    if (mode !== "live" || live.length === 1 || !name) return { mode, target, label: mode, subject: SUBJECTS[mode] };
+    const shared = target && name !== target && live.filter((other) => other.name === name).length > 1;
+    const subject = shared ? `${name} (not ${oneLine(target)})` : name;
+    return { mode, target, label: `live ${subject}`, subject };
   });
 }
 
@@ -73,7 +79,14 @@ export function rateText({ passed, ran, trials }: Gate): string | undefined {
 }
 
 /** Tells a result from the others of its scenario. */
-export function variantText({ mode, model, fault, trial }: ResultKey): string {
+export function variantText(summary: Summary): string {
+  const { mode, fault, trial } = summary;
   if (fault) return `fault ${fault} at call ${trial}`;
-  return mode === "live" && model ? `live ${model}` : mode;
+  return mode === "live" ? [mode, modelText(summary)].filter(Boolean).join(" ") : mode;
+}
+
+/** The model that answered. One that was chosen and did not is never given the credit. */
+export function modelText({ model, target, status }: Summary): string | undefined {
+  if (model || !target) return model;
+  return `(${status === "errored" ? "no answer from" : "no call to"} ${target})`;
 }

@@ -1,3 +1,4 @@
+import { plural } from "../protocol/text.ts";
 import type { Store } from "../store/latest.ts";
 import { loadResult, type StoredResult } from "../store/run-reader.ts";
 import { UsageError } from "../store/usage-error.ts";
@@ -6,7 +7,7 @@ import { differencesAmong, sideOf } from "./compare/difference.ts";
 import { type FaultGrid, faultGridOf, GRID_LEGEND, gridCounts, gridLines } from "./fault-grid.ts";
 import { type Outline, outlineOf } from "./outline.ts";
 import { groupByPath } from "./trial-groups.ts";
-import { capped, oneLine, plural } from "./wording.ts";
+import { capped, oneLine } from "./wording.ts";
 
 /** What there is to say about one scenario. */
 interface Finding {

@@ -1,15 +1,18 @@
+import { join, sep } from "node:path";
+import { groupBy } from "../protocol/json.ts";
+import { plural, shorten } from "../protocol/text.ts";
 import type { ChapterInfo, RunError } from "../store/run-format.ts";
 import { type Gate, gatesOf } from "../trace/gate.ts";
 import type { Summary } from "../trace/result.ts";
 import { isBad, variantText } from "./columns.ts";
 import { printable } from "./terminal-text.ts";
 import { gateDetails, gateReason } from "./verdict-text.ts";
-import { countsText, cut, MARKS, plural, STATUSES, shorten } from "./wording.ts";
+import { countsText, cut, MARKS, STATUSES } from "./wording.ts";
 
 /** GitHub drops a step's summary above 1 MiB. Three tables of this size leave room for what else the step writes. */
 const TABLE_BYTES = 250_000;
-/** GitHub shows at most 50 annotations for a job. */
-const MOST_ANNOTATIONS = 50;
+/** GitHub shows only this many errors for a step. */
+const MOST_ANNOTATIONS = 10;
 
 /** Inside `<code>`, GitHub links no address or mention; as entities, punctuation starts no Markdown. */
 function literal(text: string, limit = 200): string {
@@ -72,17 +75,32 @@ function lineIn(file: string | undefined, { trials }: Gate): string | undefined 
   return file ? stack?.split(`${file}:`)[1]?.match(/^\d+/)?.[0] : undefined;
 }
 
-/** A workflow command for each run error and each scenario that went wrong, at its chapter's file. */
-export function githubAnnotations(results: Summary[], errors: RunError[], chapters: ChapterInfo[]): string[] {
+/**
+ * A workflow command for the scenarios that went wrong, each at its chapter's file, and then for the run's errors.
+ * `folder` is the project's, from the repository's root.
+ */
+export function githubAnnotations(
+  results: Summary[],
+  errors: RunError[],
+  chapters: ChapterInfo[],
+  folder: string,
+): string[] {
   const files = new Map<string | undefined, string>(chapters.map(({ id, file }) => [id, file]));
+  const fromRoot = (file: string | undefined): string | undefined => file && join(folder, file).replaceAll(sep, "/");
+  // The many faults of one scenario must not crowd out the other scenarios.
+  const byScenario = groupBy(failuresOf(gatesOf(results)), ({ first }) =>
+    JSON.stringify([first.chapter, first.scenario]),
+  );
+  const lists = [...byScenario.values()];
+  const failures = [...lists.flatMap((own) => own.slice(0, 1)), ...lists.flatMap((own) => own.slice(1))];
   return [
-    ...errors.map(({ chapter, message }) => command(files.get(chapter), undefined, chapter ?? "agentlab", message)),
-    ...failuresOf(gatesOf(results))
-      .slice(0, MOST_ANNOTATIONS)
-      .map(({ gate, first }) => {
-        const file = files.get(first.chapter);
-        const title = `${first.chapter} › ${first.scenario} [${variantText(first)}]`;
-        return command(file, lineIn(file, gate), title, gateDetails(gate));
-      }),
+    ...failures.slice(0, MOST_ANNOTATIONS).map(({ gate, first }) => {
+      const file = files.get(first.chapter);
+      const title = `${first.chapter} › ${first.scenario} [${variantText(first)}]`;
+      return command(fromRoot(file), lineIn(file, gate), title, gateDetails(gate));
+    }),
+    ...errors.map(({ chapter, message }) =>
+      command(fromRoot(files.get(chapter)), undefined, chapter ?? "agentlab", message),
+    ),
   ].slice(0, MOST_ANNOTATIONS);
 }

@@ -1,4 +1,5 @@
 import { create } from "xmlbuilder2";
+import { shorten } from "../protocol/text.ts";
 import { writeOwned } from "../store/owned-file.ts";
 import type { RunError } from "../store/run-format.ts";
 import { gatesOf } from "../trace/gate.ts";
@@ -6,7 +7,7 @@ import type { Status, Summary } from "../trace/result.ts";
 import { rateText, variantText } from "./columns.ts";
 import { printable } from "./terminal-text.ts";
 import { gateDetails, gateReason } from "./verdict-text.ts";
-import { cut, shorten } from "./wording.ts";
+import { cut } from "./wording.ts";
 
 interface TestCase {
   suite: string;

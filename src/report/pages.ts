@@ -26,10 +26,10 @@ function removeStalePages({ out, runs, problems }: Store, chapters: Contents[]):
 
 /**
  * Writes the index, and the pages of each chapter that is in `changed` or lacks one; without `changed`, of all.
- * It writes all that it can, and returns a message for each thing that it could not.
+ * It writes all that it can, and returns a message for each page that it could not. Damaged traces join the store's problems.
  */
 export async function writePages(store: Store, changed?: Set<string>): Promise<string[]> {
-  const problems = new Set<string>();
+  const [problems, damage] = [new Set<string>(), new Set<string>()];
   const attempt = async (work: () => unknown): Promise<void> => {
     try {
       await work();
@@ -45,11 +45,12 @@ export async function writePages(store: Store, changed?: Set<string>): Promise<s
     const { chapter, pages } = contents;
     const whole = pages.every(({ name }) => existsSync(join(store.out, name)));
     if (changed && whole && !changed.has(chapter.info.id) && !broken.has(chapter.info.id)) continue;
-    const job: ChapterJob = { store, contents, problems, differing: new Set() };
+    const job: ChapterJob = { store, contents, problems: damage, differing: new Set() };
     for (const [index, { name }] of [...pages.entries()].reverse()) {
       await attempt(async () => write(name, await chapterPage(job, index)));
     }
   }
+  store.problems.push(...damage);
   await attempt(() => write(INDEX_NAME, indexPage(store, chapters, [...problems])));
   if (existsSync(store.out)) await attempt(() => writing(store.out, () => removeStalePages(store, chapters)));
   return [...problems];

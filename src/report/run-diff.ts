@@ -1,3 +1,5 @@
+import { groupBy } from "../protocol/json.ts";
+import { plural } from "../protocol/text.ts";
 import { loadResult, type StoredResult } from "../store/run-reader.ts";
 import { type Gate, gateOf } from "../trace/gate.ts";
 import type { Summary } from "../trace/result.ts";
@@ -7,7 +9,7 @@ import { editsBetween, wordEdit } from "./compare/edits.ts";
 import { outlineOf } from "./outline.ts";
 import { sumTotals } from "./sum-totals.ts";
 import { gateReason } from "./verdict-text.ts";
-import { capped, costText, dotted, duration, oneLine, plural, tokensText } from "./wording.ts";
+import { capped, costText, dotted, duration, oneLine, tokensText } from "./wording.ts";
 
 /** The results of a run, or the latest in a report folder. */
 export interface ResultSet {
@@ -30,14 +32,8 @@ const slotOf = ({ chapter, scenario, mode, fault, trial }: Summary): string =>
 const titleOf = ({ shown: { summary } }: Case): string =>
   oneLine(`${summary.chapter} › ${summary.scenario} [${variantText(summary)}]`);
 
-function grouped<Value>(values: Value[], keyOf: (value: Value) => string): Map<string, Value[]> {
-  const groups = new Map<string, Value[]>();
-  for (const value of values) if (!groups.get(keyOf(value))?.push(value)) groups.set(keyOf(value), [value]);
-  return groups;
-}
-
 function casesOf({ results }: ResultSet): Case[] {
-  return [...grouped(results, ({ summary }) => slotOf(summary) + summary.model).values()].flatMap((trials) => {
+  return [...groupBy(results, ({ summary }) => slotOf(summary) + summary.target).values()].flatMap((trials) => {
     trials.sort((a, b) => a.summary.trial - b.summary.trial);
     const shown = shownTrial(trials);
     return shown ? { shown, gate: gateOf(trials.map((trial) => trial.summary)) } : [];
@@ -46,12 +42,12 @@ function casesOf({ results }: ResultSet): Case[] {
 
 /** Pairs cases of the same model. Where each side has one model left over, the model is what changed. */
 function pairUp(before: Case[], after: Case[]): Map<Case, Case> {
-  const [earlier, later] = [before, after].map((cases) => grouped(cases, ({ shown }) => slotOf(shown.summary)));
+  const [earlier, later] = [before, after].map((cases) => groupBy(cases, ({ shown }) => slotOf(shown.summary)));
   const pairs = new Map<Case, Case>();
   for (const [slot, cases] of later ?? []) {
     const others = earlier?.get(slot) ?? [];
     const twin = (one: Case, among: Case[]): Case | undefined =>
-      among.find((each) => each.shown.summary.model === one.shown.summary.model);
+      among.find((each) => each.shown.summary.target === one.shown.summary.target);
     const spare = others.filter((other) => !twin(other, cases));
     const single = spare.length === 1 && cases.filter((each) => !twin(each, others)).length === 1;
     for (const each of cases) {

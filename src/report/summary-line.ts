@@ -1,4 +1,5 @@
 import type { ToolDeclaration } from "../protocol/conversation.ts";
+import { plural } from "../protocol/text.ts";
 import { resolveRefs } from "../trace/pool.ts";
 import type { Exchange, Note, Span, SpanOf } from "../trace/span.ts";
 import { totalsOf } from "../trace/totals.ts";
@@ -12,7 +13,6 @@ import {
   errorText,
   milliseconds,
   oneLine,
-  plural,
   spacedJson,
   tokensText,
   totalsFields,
@@ -146,11 +146,11 @@ function modelParts(node: NodeOf<"model">, outline: Outline): Partial<SummaryLin
 }
 
 function toolParts(node: NodeOf<"tool">): Partial<SummaryLine> {
-  const { args, result, outcome, error } = node.span;
+  const { args, result, outcome, error, doubt } = node.span;
   const failed = error !== undefined || outcome === "threw" || outcome === "refused";
   return {
     content: dotted([field("given", argumentsText(args)), !failed && field("returned", result)]),
-    warning: outcome === "refused" || outcome === "unanswered" ? outcome : "",
+    warning: outcome === "refused" || outcome === "unanswered" ? outcome : doubt && `unconfirmed: ${cut(doubt)}`,
     error: failed && !error ? result : undefined,
   };
 }

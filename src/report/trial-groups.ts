@@ -1,7 +1,8 @@
+import { shorten } from "../protocol/text.ts";
 import type { Summary } from "../trace/result.ts";
 import { pathOf, pathText } from "./compare/path.ts";
 import type { Outline } from "./outline.ts";
-import { countsText, shorten } from "./wording.ts";
+import { countsText } from "./wording.ts";
 
 /** The trials that took one path. */
 export interface TrialGroup {

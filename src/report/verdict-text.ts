@@ -1,7 +1,8 @@
+import { plural } from "../protocol/text.ts";
 import type { Gate } from "../trace/gate.ts";
 import { type CheckOutcome, failureText, type Summary } from "../trace/result.ts";
 import { isBad, rateText } from "./columns.ts";
-import { dotted, MARKS, oneLine, plural } from "./wording.ts";
+import { dotted, MARKS, oneLine } from "./wording.ts";
 
 export function checkLines({ label, status, expected, actual }: CheckOutcome): string[] {
   const head = `${MARKS[status]} ${oneLine(label)}`;

@@ -1,14 +1,14 @@
 import { isObject } from "../protocol/json.ts";
+import { plural, shorten } from "../protocol/text.ts";
 import type { Status } from "../trace/result.ts";
 import type { SavedError } from "../trace/span.ts";
 import type { Totals } from "../trace/totals.ts";
 import { printable } from "./terminal-text.ts";
 
 const SUMMARY_LENGTH = 90;
+const LONGEST_LINE = 100_000;
 
 export const MARKS: Record<Status, string> = { passed: "✓", failed: "✗", errored: "!", skipped: "–" };
-
-export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 export const milliseconds = (ms: number): string => `${ms.toFixed(1)}ms`;
 
@@ -25,16 +25,11 @@ export function oneLine(text: string): string {
   return text.length < 200 && PLAIN_LINE.test(text) ? text : printable(text.replace(/\s+/g, " ").trim());
 }
 
-/** Cuts between characters, and says how many are left out. */
-export function shorten(text: string, limit: number): string {
-  if (text.length <= limit) return text;
-  const kept = [...text.slice(0, limit * 2)].slice(0, limit).join("");
-  const more = text.slice(kept.length).replace(/[\u{10000}-\u{10ffff}]/gu, "_").length;
-  return more === 0 ? text : `${kept}... (${plural(more, "more character")})`;
+/** Text as it stands in a summary line. Only its start is made into a line, since it may have megabytes. */
+export function cut(text: string, limit = SUMMARY_LENGTH): string {
+  const start = text.slice(0, LONGEST_LINE);
+  return shorten(oneLine(start), limit, text.length - start.length);
 }
-
-/** Text as it stands in a summary line. */
-export const cut = (text: string, limit = SUMMARY_LENGTH): string => shorten(oneLine(text), limit);
 
 /** JSON on one line, with a space after each colon and comma. */
 export function spacedJson(value: unknown): string {

@@ -1,5 +1,4 @@
-import { OFFLINE_VARIABLE } from "../modes/child/link.ts";
-import { withPreload } from "../modes/child/node-options.ts";
+import { dummyKey } from "../modes/child/environment.ts";
 import { KEY_VARIABLES } from "../protocol/providers.ts";
 import type { Environment } from "../trace/secrets.ts";
 
@@ -9,18 +8,16 @@ const OTHER_MODEL_KEYS =
 const WITHHELD = /^((https?|all)_proxy|AGENTLAB_(JUDGE_)?BASE_URL|OPENAI_CUSTOM_HEADERS)$/i;
 const TRACING = ["LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING", "LANGCHAIN_TRACING_V2"];
 
-const dummies = (names: string[]): Environment => Object.fromEntries(names.map((name) => [name, `sk-offline-${name}`]));
+const dummies = (names: string[]): Environment => Object.fromEntries(names.map((name) => [name, dummyKey(name)]));
 
-/** For mock and replay: no real model key, no tracing, and the guard in every Node process below. */
-export function offlineEnvironment(env: Environment, allowHosts: string[]): Environment {
+/** For mock and replay: no real model key, and no tracing. */
+export function offlineEnvironment(env: Environment): Environment {
   const kept = Object.entries(env).filter(([name]) => !WITHHELD.test(name) && !TRACING.includes(name));
   return {
     ...Object.fromEntries(kept),
     ...dummies([...KEY_VARIABLES, ...Object.keys(env).filter((name) => OTHER_MODEL_KEYS.test(name))]),
     LANGSMITH_TRACING: "false",
     LANGCHAIN_TRACING_V2: "false",
-    [OFFLINE_VARIABLE]: JSON.stringify(allowHosts),
-    NODE_OPTIONS: withPreload(env.NODE_OPTIONS),
   };
 }
 

@@ -3,6 +3,7 @@ import type { LoadFailure } from "../chapter/load.ts";
 import type { FaultAt } from "../modes/mock/mock.ts";
 import type { Target } from "../protocol/providers.ts";
 import type { TraceEvent } from "../trace/events.ts";
+import type { Knowledge } from "../trace/redactor.ts";
 import type { Mode, Summary, Verdict } from "../trace/result.ts";
 import type { Secret } from "../trace/secrets.ts";
 import type { SavedError } from "../trace/span.ts";
@@ -12,8 +13,6 @@ export const REPORT_FD = 3;
 
 /** How long cleanups may take before a result ends without them. */
 export const CLEANUP_MS = 5000;
-
-export const INTERRUPTED = "The run was interrupted before it ended.";
 
 export interface ScenarioPlan
   extends Pick<Scenario, "name" | "claim" | "modes" | "skip" | "timeoutMs" | "passRate" | "waive"> {
@@ -61,6 +60,8 @@ export interface WorkerSetup {
   maxCalls: number;
   allowHosts: string[];
   rulesOff: string[];
+  /** So that the process can redact before it shortens. */
+  known: Knowledge;
   /** The judge, or why it cannot be reached. */
   judge?: Target | string;
   redirect: boolean;

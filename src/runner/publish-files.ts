@@ -12,6 +12,9 @@ const MAX_FILES = 1000;
 // Any other file gets `.txt` added, so that a browser shows it, and never runs it.
 const OPENS_SAFELY = /\.(txt|json|log|png|jpe?g|gif|webp|pdf)$/i;
 
+/** What `upload-artifact` refuses in a name, and the dot for which it leaves a file out. */
+const NOT_UPLOADED = /["*:<>?|\\\r\n]|(?<=^|\/)\./g;
+
 type Skip = (name: string, why: string) => void;
 
 /** Links are not followed, since they may lead to anything. */
@@ -50,10 +53,13 @@ export function publishFiles(
   const names = filesIn(dir, "", skip);
   if (names.length > MAX_FILES) skip(`${names.length - MAX_FILES} files`, `past the limit of ${MAX_FILES}`);
   const published = new Map<string, string>();
+  const taken = new Set(names);
   for (const name of names.slice(0, MAX_FILES)) {
-    let path = `${folder}/${redactor.text(name)}`;
-    while (!OPENS_SAFELY.test(path) || (path !== `${folder}/${name}` && names.includes(path.slice(folder.length + 1))))
-      path += ".txt";
+    const safe = redactor.text(name).replace(NOT_UPLOADED, "_");
+    let copy = safe;
+    while (!OPENS_SAFELY.test(copy) || (copy !== name && taken.has(copy))) copy += ".txt";
+    taken.add(copy);
+    const path = `${folder}/${copy}`;
     try {
       copyRedacted(join(dir, name), join(out, path), redactor);
       published.set(name, path);

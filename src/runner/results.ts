@@ -1,13 +1,19 @@
-import { recordingFile, writeRecording } from "../store/recordings.ts";
+import { existsSync } from "node:fs";
+import { readRecording, recordingFile, writeRecording } from "../store/recordings.ts";
+import type { PlannedKey } from "../store/run-format.ts";
 import { loadResult, type StoredResult } from "../store/run-reader.ts";
 import type { RunWriter } from "../store/run-writer.ts";
 import { closeOpenSpans } from "../trace/complete.ts";
+import { gateOf } from "../trace/gate.ts";
 import { recordingOf } from "../trace/recording.ts";
+import { redactResult } from "../trace/redact-result.ts";
 import type { Redactor } from "../trace/redactor.ts";
 import type { Result, Summary } from "../trace/result.ts";
+import { INTERRUPTED } from "../trace/result.ts";
 import type { SavedError } from "../trace/span.ts";
-import { agentSpans, totalsOf } from "../trace/totals.ts";
+import { agentSpans, answeredBy, totalsOf } from "../trace/totals.ts";
 import { addCosts } from "./cost.ts";
+import type { LoadedChapter } from "./load-chapters.ts";
 import type { Job, ScenarioPlan } from "./messages.ts";
 import { publishFiles } from "./publish-files.ts";
 import type { Finished } from "./run-jobs.ts";
@@ -31,8 +37,8 @@ export class Results {
     return [...this.#byJob].sort(([a], [b]) => a - b).map(([, stored]) => stored.summary);
   }
 
-  statusOf(job: Job): Summary["status"] | undefined {
-    return this.#byJob.get(job.id)?.summary.status;
+  summaryOf(job: Job): Summary | undefined {
+    return this.#byJob.get(job.id)?.summary;
   }
 
   add(
@@ -42,7 +48,10 @@ export class Results {
   ): Summary {
     const { scenario, mode, trial } = job;
     const { verdict, durationMs } = end;
-    const model = replayed?.model ?? (job.target?.label || undefined);
+    const target = job.target?.label || undefined;
+    const names = mode === "mock" ? [] : answeredBy(trace);
+    const called = names.map((name) => (target && name === job.target?.name ? target : name)).join(", ");
+    const model = (called && (replayed?.model ?? called)) || undefined;
     trace.spans[0] = {
       kind: "scenario",
       id: 0,
@@ -53,11 +62,12 @@ export class Results {
       error: verdict.error,
     };
     closeOpenSpans(trace, durationMs);
-    addCosts(trace, model, this.#settings.prices);
+    addCosts(trace, replayed?.model ?? target, this.#settings.prices);
     const summary: Summary = {
       chapter,
       scenario,
       mode,
+      target,
       model,
       trial,
       fault: job.fault?.name,
@@ -74,29 +84,44 @@ export class Results {
     return this.#store(job, result);
   }
 
-  /** Replaces a result whose code broke something after it had ended. One that already has a worse verdict keeps it. */
-  amend(job: Job, late: SavedError): Summary | undefined {
+  /** Replaces a result that turns out to have erred. One that already has a worse verdict keeps it. */
+  amend(job: Job, error: SavedError): Summary | undefined {
     const stored = this.#byJob.get(job.id);
     if (!stored || stored.summary.status === "errored") return undefined;
     const result = loadResult(stored);
-    const error = { ...late, message: `After the scenario had ended: ${late.message}` };
     Object.assign(result.summary, { status: job.fault ? "failed" : "errored", message: error.message, error });
     Object.assign(result.trace.spans[0] ?? {}, { error });
     return this.#store(job, result);
   }
 
-  /** Writes the recording of a passing live result, and returns its file and how many calls it has. */
-  record(job: Job): { file: string; calls: number } | undefined {
-    const stored = this.#byJob.get(job.id);
-    if (stored?.summary.status !== "passed") return undefined;
-    const file = recordingFile(this.#settings.project, stored.summary.chapter, job.scenario);
-    const recording = recordingOf(this.#redactor.result(loadResult(stored)));
-    writeRecording(file, recording);
-    return { file, calls: recording.calls.length };
+  /** Notes the results that are to come, so that the store can tell which never did. */
+  plan(chapter: LoadedChapter, jobs: Job[]): void {
+    const indexes = new Map(chapter.info.scenarios.map(({ name }, index) => [name, index]));
+    const keys = jobs.map(({ scenario, mode, target, trial, fault }): PlannedKey => {
+      const label = target?.label && this.#redactor.text(target.label);
+      return [indexes.get(scenario) ?? 0, mode, label || null, trial, fault?.name ?? null];
+    });
+    this.#writer.addPlanned(chapter.info.id, keys);
+  }
+
+  /**
+   * Records a trial that has the verdict of all the scenario's trials, and returns its file. A failure never replaces
+   * a pass, and an error is never recorded.
+   */
+  record(jobs: Job[]): { file: string; failed: boolean } | undefined {
+    const trials = jobs.flatMap(({ id }) => this.#byJob.get(id) ?? []);
+    const { status } = gateOf(trials.map(({ summary }) => summary));
+    const stored = trials.find(({ summary }) => summary.status === status);
+    const whole = trials.length === jobs.length && trials.every(({ summary }) => summary.message !== INTERRUPTED);
+    if (!stored || !whole || !(status === "passed" || status === "failed")) return undefined;
+    const file = recordingFile(this.#settings.project, stored.summary.chapter, jobs[0]?.scenario ?? "");
+    if (status === "failed" && existsSync(file) && !readRecording(file).failed) return undefined;
+    writeRecording(file, recordingOf(redactResult(this.#redactor, loadResult(stored))));
+    return { file, failed: status === "failed" };
   }
 
   #store(job: Job, result: Result): Summary {
-    this.#byJob.set(job.id, this.#writer.addResult(this.#redactor.result(result)));
+    this.#byJob.set(job.id, this.#writer.addResult(redactResult(this.#redactor, result)));
     return result.summary;
   }
 }

@@ -1,8 +1,9 @@
 import { inferredEvents } from "../trace/complete.ts";
 import { applyEvent, emptyTrace } from "../trace/events.ts";
 import type { Verdict } from "../trace/result.ts";
+import { INTERRUPTED } from "../trace/result.ts";
 import type { SavedError } from "../trace/span.ts";
-import { INTERRUPTED, type Job, type JobEnd } from "./messages.ts";
+import type { Job, JobEnd } from "./messages.ts";
 import type { Aftermath, JobOutcome, WorkerHandle } from "./worker-handle.ts";
 
 export type Finished = JobOutcome & { end: JobEnd };
@@ -19,13 +20,13 @@ export interface Side {
   onLate(job: Job, error: SavedError): void;
   onProblem(message: string): void;
   onOutput(text: string): void;
+  onRerun(reason: string): void;
 }
 
 /** Ends a job that its process could not, keeping the spans that it had. */
 function endFromOutside(outcome: JobOutcome, verdict: Omit<Verdict, "checks">): Finished {
   const { trace, startedAt, job } = outcome;
-  if (!trace.spans.some((span) => span.inferred))
-    for (const event of inferredEvents(trace, new Set())) applyEvent(trace, event);
+  if (!trace.spans.some((span) => span.inferred)) for (const event of inferredEvents(trace)) applyEvent(trace, event);
   // Under a fault, a hang or a crash is the agent's failure, and not an error of the run.
   const status = job.fault && verdict.status === "errored" ? "failed" : verdict.status;
   return {
@@ -43,7 +44,7 @@ function reportLate(side: Side, jobs: Job[], { late, output }: Aftermath): void 
   const byId = new Map(late.length > 0 ? jobs.map((job) => [job.id, job]) : []);
   for (const [id, error] of new Map(late.toReversed().map(({ job, error }) => [job, error]))) {
     const job = byId.get(id ?? -1);
-    if (job) side.onLate(job, error);
+    if (job) side.onLate(job, { ...error, message: `After the scenario had ended: ${error.message}` });
     else side.onProblem(`Outside any scenario: ${error.message}${error.stack ? `\n${error.stack}` : ""}`);
   }
   if (output) side.onOutput(output);
@@ -105,12 +106,13 @@ export async function runJobs(side: Side, all: Job[]): Promise<number> {
 /** Settles the jobs that were in flight when a process died. */
 async function blameDeath(side: Side, jobs: Job[], left: JobOutcome[], { death, culprit }: Aftermath): Promise<number> {
   const begun = left.filter((outcome) => outcome.startedAt);
-  const alone = begun.length === 1 && left.length === jobs.length;
+  const alone = begun.length === 1 && culprit === undefined;
   const guilty = begun.filter(({ job }) => alone || job.id === culprit);
   const others = begun.filter((outcome) => !guilty.includes(outcome));
   const named = jobs.find((job) => job.id === culprit);
   crashed(side, guilty, `Its process ${death}.`);
-  if (named && guilty.length === 0) side.onLate(named, { name: "Crash", message: `its process ${death}.` });
+  if (named && guilty.length === 0)
+    side.onLate(named, { name: "Crash", message: `After the scenario had ended, its process ${death}.` });
   let found = guilty.length > 0 || named ? 1 : 0;
   if (side.live) {
     const shared = named
@@ -120,7 +122,14 @@ async function blameDeath(side: Side, jobs: Job[], left: JobOutcome[], { death, 
         : "";
     crashed(side, others, `Its process ${death}${shared}. Under live a rerun costs money, so none was made.`);
     found += others.length;
-  } else for (const { job } of others) found += await runJobs(side, [job]);
+  } else {
+    for (const { job } of others) {
+      side.onRerun(
+        `"${job.scenario}" was in flight when its process ${death}. It runs again alone, and so do its tools.`,
+      );
+      found += await runJobs(side, [job]);
+    }
+  }
   if (found === 0 && !side.signal.aborted) {
     side.onProblem(
       `The chapter's process ${death}. No scenario does that alone, so look at its cleanup, and for work that one leaves running.`,

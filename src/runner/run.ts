@@ -2,14 +2,15 @@ import { setMaxListeners } from "node:events";
 import { availableParallelism } from "node:os";
 import { relative } from "node:path";
 import pLimit, { type LimitFunction } from "p-limit";
-import { BYPASS_HINT } from "../modes/responder.ts";
+import { groupBy } from "../protocol/json.ts";
 import type { RunError } from "../store/run-format.ts";
 import { UsageError } from "../store/usage-error.ts";
 import { emptyTrace } from "../trace/events.ts";
-import type { Summary } from "../trace/result.ts";
+import type { Summary, Verdict } from "../trace/result.ts";
+import type { SavedError } from "../trace/span.ts";
 import type { LoadedChapter } from "./load-chapters.ts";
-import type { JobEnd } from "./messages.ts";
-import { type PlannedJob, planFaults, planJobs, type Selected } from "./plan.ts";
+import type { Job, JobEnd } from "./messages.ts";
+import { isOwed, type PlannedJob, planFaults, planJobs, type Selected } from "./plan.ts";
 import type { Results } from "./results.ts";
 import { type Finished, runJobs } from "./run-jobs.ts";
 import { concurrencyOf, type RunSettings } from "./settings.ts";
@@ -58,12 +59,12 @@ export class Run {
   }
 
   async all(selection: Selected[]): Promise<void> {
-    const { settings, listener, signal } = this.#context;
+    const { settings, signal } = this.#context;
     const plans = selection.map((selected) => ({
       chapter: selected.chapter,
       jobs: planJobs(selected, settings, this.#nextId),
     }));
-    listener.planned(plans.reduce((sum, { jobs }) => sum + jobs.length, 0));
+    this.#announce(plans);
     await Promise.all(
       plans.map(async ({ chapter, jobs }) => {
         const live = jobs.filter(({ job }) => job.mode === "live");
@@ -72,12 +73,69 @@ export class Run {
           jobs.filter(({ job }) => job.mode !== "live"),
           false,
         );
-        await this.#side(chapter, live, true);
+        await this.#goLive(chapter, live);
+        if (!signal.aborted) this.#errorUnjudged(jobs);
         if (settings.record) this.#record(chapter, live);
       }),
     );
     if (settings.faults && !signal.aborted) await this.#sweep(plans);
     if (this.#fatal) throw this.#fatal.error;
+  }
+
+  #announce(plans: { chapter: LoadedChapter; jobs: PlannedJob[] }[]): void {
+    const { results, listener } = this.#context;
+    for (const { chapter, jobs } of plans)
+      this.#keep(() =>
+        results.plan(
+          chapter,
+          jobs.map(({ job }) => job),
+        ),
+      );
+    listener.planned(plans.reduce((sum, { jobs }) => sum + jobs.length, 0));
+  }
+
+  /** Configured models do not take an agent's own calls, so the first shows which agents would only be paid for again. */
+  async #goLive(chapter: LoadedChapter, jobs: PlannedJob[]): Promise<void> {
+    const { settings, results } = this.#context;
+    if (settings.redirect || settings.targets.length < 2) return this.#side(chapter, jobs, true);
+    const first = jobs.filter(({ job }) => job.target === settings.targets[0]);
+    await this.#side(chapter, first, true);
+    const ownClient = new Set(
+      first.flatMap(({ job }) => {
+        const { model, target = "" } = results.summaryOf(job) ?? {};
+        return model && !model.split(", ").includes(target) ? job.scenario : [];
+      }),
+    );
+    const rest = jobs.filter((planned) => !first.includes(planned));
+    const skip = "Its agent has its own client, which only --model sends to another model.";
+    await this.#side(
+      chapter,
+      rest.map((planned) => (ownClient.has(planned.job.scenario) ? { ...planned, skip } : planned)),
+      true,
+    );
+  }
+
+  /** A scenario whose checks were all skipped, in every mode, has not been tested. */
+  #errorUnjudged(jobs: PlannedJob[]): void {
+    const { settings, results } = this.#context;
+    for (const own of groupBy(jobs, ({ job }) => job.scenario).values()) {
+      const ran = own.find(({ skip }) => !skip);
+      if (
+        !ran ||
+        !isOwed(ran.scenario, settings) ||
+        own.some(({ job }) => results.summaryOf(job)?.status !== "skipped")
+      )
+        continue;
+      const message = `${results.summaryOf(ran.job)?.message} So no mode judged it. Add a check for this mode, record it, or name the modes that it is for in its modes.`;
+      this.#amend(ran.job, { name: "HarnessFault", message });
+    }
+  }
+
+  #amend(job: Job, error: SavedError): void {
+    this.#keep(() => {
+      const amended = this.#context.results.amend(job, error);
+      if (amended) this.#context.listener.amended(amended);
+    });
   }
 
   /** Stores a result. If that fails, nothing more may run, since nothing more could be kept. */
@@ -96,7 +154,9 @@ export class Run {
       chapter,
       jobs: jobs.flatMap((planned) => {
         const survey = this.#surveys.get(planned.job.id);
-        return survey && results.statusOf(planned.job) === "passed" ? planFaults(planned, survey, this.#nextId) : [];
+        return survey && results.summaryOf(planned.job)?.status === "passed"
+          ? planFaults(planned, survey, this.#nextId)
+          : [];
       }),
     }));
     const all = sweeps.flatMap(({ jobs }) => jobs);
@@ -104,7 +164,7 @@ export class Run {
     listener.notice(
       `Fault sweep: ${reruns} reruns under mock${reruns < all.length ? `, and ${all.length - reruns} waived` : ""}.`,
     );
-    listener.planned(all.length);
+    this.#announce(sweeps);
     await Promise.all(sweeps.map(({ chapter, jobs }) => this.#side(chapter, jobs, false)));
   }
 
@@ -117,15 +177,11 @@ export class Run {
       if (end.survey) this.#surveys.set(job.id, end.survey);
       this.#keep(() => listener.result(results.add(id, scenarios.get(job.id) ?? { name: job.scenario }, finished)));
     };
-    for (const { job, skip } of signal.aborted ? [] : planned) {
-      if (skip)
-        onFinished({
-          job,
-          trace: emptyTrace(),
-          end: { verdict: { status: "skipped", message: skip, checks: [] }, durationMs: 0 },
-        });
+    for (const { job, skip, error } of signal.aborted ? [] : planned) {
+      const verdict: Verdict = { status: error ? "errored" : "skipped", message: error ?? skip, checks: [] };
+      if (verdict.message) onFinished({ job, trace: emptyTrace(), end: { verdict, durationMs: 0 } });
     }
-    const jobs = planned.filter(({ skip }) => !skip).map(({ job }) => job);
+    const jobs = planned.filter(({ skip, error }) => !skip && !error).map(({ job }) => job);
     if (jobs.length === 0) return workers.release(chapter.file, live);
     const own = pLimit(live ? (chapter.manifest.serial ? 1 : Infinity) : concurrencyOf(settings, false) + QUEUED_AHEAD);
     await (live ? this.#liveProcesses : this.#offlineProcesses)(
@@ -136,11 +192,8 @@ export class Run {
         startWorker: () => workers.start(chapter.file, live),
         gate: (task) => own(live ? () => this.#liveJobs(task) : task),
         onFinished,
-        onLate: (job, error) =>
-          this.#keep(() => {
-            const amended = results.amend(job, error);
-            if (amended) listener.amended(amended);
-          }),
+        onLate: (job, error) => this.#amend(job, error),
+        onRerun: (reason) => listener.notice(`${id}: ${reason}`),
         onProblem: (message) =>
           listener.error({ chapter: id, message: `${chapter.info.file}: ${message}`, exitCode: 3 }),
         onOutput: (text) => listener.notice(`${id} printed, outside any scenario:\n${text.trimEnd()}`),
@@ -152,14 +205,11 @@ export class Run {
   /** Comes after the chapter's process has ended, when no late error can change a verdict. */
   #record(chapter: LoadedChapter, live: PlannedJob[]): void {
     const { settings, results, listener } = this.#context;
-    const done = new Set<string>();
-    for (const { job } of live) {
+    for (const trials of groupBy(live, ({ job }) => job.scenario).values()) {
       try {
-        const recorded = done.has(job.scenario) ? undefined : results.record(job);
-        if (!recorded) continue;
-        done.add(job.scenario);
-        const warning = recorded.calls === 0 ? `, with no model call. ${BYPASS_HINT}` : "";
-        listener.notice(`Recorded ${relative(settings.project, recorded.file)}${warning}`);
+        const recorded = results.record(trials.map(({ job }) => job));
+        const remark = recorded?.failed ? ", which failed. It replays as a failure until a pass is recorded." : "";
+        if (recorded) listener.notice(`Recorded ${relative(settings.project, recorded.file)}${remark}`);
       } catch (error) {
         if (!(error instanceof UsageError)) throw error;
         listener.error({ chapter: chapter.info.id, message: error.message, exitCode: 2 });

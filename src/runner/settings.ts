@@ -11,8 +11,10 @@ export interface RunSettings {
   /** What scenarios see, `.env` included. */
   env: Environment;
   modes: Mode[];
-  /** Replay was asked for by name, so a missing recording is an error. */
-  replayAll: boolean;
+  /** `--mode` chose them: a missing recording is then an error, and a scenario that fits none of them is not. */
+  modesNamed: boolean;
+  /** Where the chapters are, as globs, if that is not `chapters/`. */
+  chapterGlobs?: string[];
   /** The models of the live columns. With none, live is one column in which agents go where their code says. */
   targets: Target[];
   /** Whether the targets also take the calls of an agent's own client. */

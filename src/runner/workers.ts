@@ -1,7 +1,9 @@
-import { chmodSync, mkdtempSync, readdirSync, realpathSync, rmSync } from "node:fs";
+import { chmodSync, existsSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import type { ChapterFile } from "../chapter/discover.ts";
+import { digestOf } from "../chapter/discover.ts";
+import { loadedLog } from "../chapter/loaded-files.ts";
 import { writing } from "../store/usage-error.ts";
 import type { Redactor } from "../trace/redactor.ts";
 import { liveEnvironment, offlineEnvironment } from "./environment.ts";
@@ -41,7 +43,7 @@ export class Workers {
     const concurrency = concurrencyOf(settings, live);
     const worker = new WorkerHandle({
       project,
-      env: live ? liveEnvironment(env, redirect) : offlineEnvironment(env, allowHosts),
+      env: live ? liveEnvironment(env, redirect) : offlineEnvironment(env),
       setup: {
         chapter: chapter.id,
         file: chapter.file,
@@ -52,6 +54,7 @@ export class Workers {
         maxCalls: settings.maxCalls,
         allowHosts,
         rulesOff,
+        known: this.#redactor.knowledge,
         redirect,
         judge: live ? judge : undefined,
       },
@@ -73,6 +76,20 @@ export class Workers {
     const worker = this.start(chapter, live);
     worker.kill();
     await worker.stop();
+  }
+
+  /** A digest of each project file that its processes have loaded, and of the config. */
+  loadedFiles(): Record<string, string> {
+    const { project } = this.#settings;
+    const log = loadedLog(this.#scratch);
+    const files = new Set([
+      join(project, "agentlab.config.json"),
+      ...(existsSync(log) ? readFileSync(log, "utf8").split("\n") : []),
+    ]);
+    const own = [...files].filter(
+      (file) => !file.startsWith(this.#scratch) && statSync(file, { throwIfNoEntry: false })?.isFile(),
+    );
+    return Object.fromEntries(own.sort().map((file) => [relative(project, file), digestOf([file])]));
   }
 
   killAll(): void {

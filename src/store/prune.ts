@@ -49,7 +49,7 @@ function pruneRun(store: Store, run: StoredRun): void {
   );
   for (const chapter of superseded) {
     const paths = filesOf(run, chapter);
-    const paidFor = chapter.results.some(({ summary }) => summary.mode === "live" && summary.status !== "skipped");
+    const paidFor = chapter.results.some(({ summary }) => summary.mode === "live");
     if (paidFor) archive(store.out, run, paths);
     for (const path of paths) remove(run.folder, path);
   }

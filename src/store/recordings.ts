@@ -6,9 +6,11 @@ import { fileNameFor } from "../trace/file-name.ts";
 import type { RecordedCall, Recording } from "../trace/recording.ts";
 import { writeOwned } from "./owned-file.ts";
 import { checkFormat } from "./run-format.ts";
+import { namesIn } from "./run-reader.ts";
+import { problemIn, recordingFileSchema } from "./schemas.ts";
 import { UsageError } from "./usage-error.ts";
 
-const RECORDING_FORMAT = 1;
+const RECORDING_FORMAT = 2;
 const MARKER = '"recordedAt"';
 const LOOK_BACK = 20;
 
@@ -68,30 +70,29 @@ export function writeRecording(file: string, recording: Recording): void {
   writeOwned(file, `${layOut(content, "")}\n`, MARKER);
 }
 
-function isCall(call: unknown): call is RecordedCall {
-  if (!isObject(call) || !isObject(call.request)) return false;
-  if (call.response === undefined) return true;
-  const { status, headers, events = [] } = objectOf(call.response);
-  return typeof status === "number" && isObject(headers) && Array.isArray(events) && events.every(isObject);
-}
-
 export function readRecording(file: string): Recording {
   const content = objectOf(parseJson(new TextDecoder().decode(readFileSync(file))));
   if (typeof content.format === "number") checkFormat(file, content, RECORDING_FORMAT);
-  const { format, scenario, model, server, recordedAt, durationMs, calls } = content;
-  if (format !== RECORDING_FORMAT || !Array.isArray(calls) || !calls.every(isCall)) {
+  const problem =
+    typeof content.format === "number"
+      ? problemIn(recordingFileSchema, content)
+      : "it is not the UTF-8 JSON of a recording";
+  if (problem) {
     throw new UsageError(
-      `${file} is damaged: it is not the UTF-8 JSON of a recording. Look for merge conflict markers, restore the file, or record it again with --record.`,
+      `${file} is damaged: ${problem}. Look for merge conflict markers, restore the file, or record it again with --record.`,
     );
   }
-  const whole: RecordedCall[] = [];
-  for (const call of calls) whole.push({ ...call, request: expand(call.request, whole) });
-  return {
-    scenario: String(scenario),
-    model: typeof model === "string" ? model : undefined,
-    server: typeof server === "string" ? server : undefined,
-    recordedAt: String(recordedAt),
-    durationMs: Number(durationMs),
-    calls: whole,
-  };
+  // The schema has just confirmed the shape.
+  const recording = content as unknown as Recording;
+  const calls: RecordedCall[] = [];
+  for (const call of recording.calls) calls.push({ ...call, request: expand(call.request, calls) });
+  return { ...recording, calls };
+}
+
+/** The recordings of a chapter that none of its scenarios has. */
+export function strayRecordings(project: string, chapter: string, scenarios: string[]): string[] {
+  const folder = join(project, "recordings", chapter);
+  const files = namesIn(folder).filter((name) => name.endsWith(".json"));
+  const wanted = new Set(files.length > 0 ? scenarios.map((name) => recordingFile(project, chapter, name)) : []);
+  return files.map((name) => join(folder, name)).filter((file) => !wanted.has(file));
 }

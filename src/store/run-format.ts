@@ -1,10 +1,9 @@
 import { join } from "node:path";
 import { isObject } from "../protocol/json.ts";
-import type { Result, Summary } from "../trace/result.ts";
-import type { Trace } from "../trace/span.ts";
+import type { Mode, Result } from "../trace/result.ts";
 import { UsageError } from "./usage-error.ts";
 
-export const RUN_FORMAT = 1;
+export const RUN_FORMAT = 2;
 export const RUN_ID = /^\d{8}T\d{9}Z-[0-9a-f]{6}$/;
 
 export interface RunInfo {
@@ -14,6 +13,11 @@ export interface RunInfo {
   /** A digest of the project's folder, and the ids of the chapters that were in it. */
   project: string;
   discovered: string[];
+  /** The chapters that it set out to run. */
+  selected?: string[];
+  /** The files of those that were named by a path, and that no run discovers, by id. */
+  outside?: Record<string, string>;
+  faults?: boolean;
   /** `plan` is a digest of the whole selection, and so the same in every shard of one run. */
   shard?: { index: number; count: number; plan: string };
   /** Why live did not run, and how to run it. */
@@ -31,7 +35,12 @@ export interface RunError {
 export interface RunEnd {
   durationMs: number;
   interrupted: boolean;
+  /** A digest of each project file that it loaded. */
+  files?: Record<string, string>;
 }
+
+/** The key of a result that is to come. Its scenario is an index among the chapter's. */
+export type PlannedKey = [scenario: number, mode: Mode, target: string | null, trial: number, fault: string | null];
 
 export interface ScenarioInfo {
   name: string;
@@ -55,8 +64,10 @@ export const runFile = (runFolder: string): string => join(runFolder, "run.jsonl
 export const chapterFile = (runFolder: string, chapter: string): string =>
   join(runFolder, "chapters", `${chapter}.jsonl`);
 
-export function damaged(file: string, line: number): UsageError {
-  return new UsageError(`${file} is damaged at line ${line}. Restore the file, or delete it and run again.`);
+export function damaged(file: string, line: number, problem?: string): UsageError {
+  return new UsageError(
+    `${file} is damaged at line ${line}${problem ? ` (${problem})` : ""}. Restore the file, or delete it and run again.`,
+  );
 }
 
 /** Refuses a first line that is not a header of a format that this release reads. */
@@ -94,9 +105,8 @@ function unpack(value: unknown, strings: string[]): unknown {
   return value;
 }
 
-export function decodeResult(line: string): Result {
-  const { summary, strings, trace }: { summary: Summary; strings: string[]; trace: Trace } = JSON.parse(line);
-  if (strings.length > 0) unpack(trace, strings);
-  if (!Array.isArray(trace.spans)) throw new SyntaxError("The trace has no spans.");
-  return { summary, trace };
+/** Unchecked: the reader does that. */
+export function decodeTrace(line: string): unknown {
+  const { strings, trace } = JSON.parse(line);
+  return strings.length > 0 ? unpack(trace, strings) : trace;
 }

@@ -1,12 +1,16 @@
 import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
-import { isObject, type JsonObject, objectOf, parseJson } from "../protocol/json.ts";
-import type { Result, Summary } from "../trace/result.ts";
+import type { ZodType } from "zod";
+import { isObject, type JsonObject, parseJson } from "../protocol/json.ts";
+import type { Result, ResultKey, Summary } from "../trace/result.ts";
+import { INTERRUPTED, keyOf } from "../trace/result.ts";
+import type { Trace } from "../trace/span.ts";
+import type { PlannedKey } from "./run-format.ts";
 import {
   type ChapterInfo,
   checkFormat,
   damaged,
-  decodeResult,
+  decodeTrace,
   RUN_FORMAT,
   RUN_ID,
   type RunEnd,
@@ -15,6 +19,7 @@ import {
   runFile,
   SUMMARY_END,
 } from "./run-format.ts";
+import { chapterHeader, isTrace, plannedLine, problemIn, runHeader, runLine, summaryLine } from "./schemas.ts";
 import { codeOf, UsageError } from "./usage-error.ts";
 
 /** A stored result's summary, and where `loadResult` finds the rest. */
@@ -23,6 +28,8 @@ export interface StoredResult {
   runId: string;
   /** The digest of the chapter's source when it ran. */
   source: string;
+  /** This process wrote it, so it needs no validation. */
+  own: boolean;
   place: { file: string; line: number; offset: number; length: number };
 }
 
@@ -30,6 +37,8 @@ export interface StoredChapter {
   info: ChapterInfo;
   file: string;
   results: StoredResult[];
+  /** The results that were planned, and that never came or were interrupted. */
+  missing: ResultKey[];
 }
 
 export interface StoredRun {
@@ -48,7 +57,7 @@ interface Line {
   place: StoredResult["place"];
 }
 
-function namesIn(folder: string): string[] {
+export function namesIn(folder: string): string[] {
   return existsSync(folder) && statSync(folder).isDirectory() ? readdirSync(folder).sort() : [];
 }
 
@@ -78,53 +87,82 @@ function readLines(file: string, problems: string[]): Line[] {
   return lines;
 }
 
-// From here on, a record that has its format's version and the fields that identify it is trusted to have the rest.
-function readChapter(file: string, runId: string, problems: string[]): StoredChapter[] {
-  const [header, ...lines] = readLines(file, problems);
-  if (!header) return [];
-  if (!Array.isArray(objectOf(header.record.chapter).scenarios)) {
-    problems.push(damaged(file, 1).message);
-    return [];
-  }
-  const info = header.record.chapter as ChapterInfo;
-  const results = new Map<string, StoredResult>();
-  for (const { record, place } of lines) {
-    const { scenario, mode, model, trial, fault, checks } = objectOf(record.summary);
-    const key = JSON.stringify([scenario, mode, model, trial, fault]);
-    if (typeof scenario !== "string" || !Array.isArray(checks)) problems.push(damaged(file, place.line).message);
-    else results.set(key, { summary: record.summary as Summary, runId, source: info.source, place });
-  }
-  return [{ info, file, results: [...results.values()] }];
+/** The line's record, if it has the schema's shape, which the caller names as its type. */
+function checked<Shape>(schema: ZodType, { record, place }: Line, problems: string[], own = false): Shape | undefined {
+  const problem = own ? undefined : problemIn(schema, record);
+  if (problem) problems.push(damaged(place.file, place.line, problem).message);
+  return problem ? undefined : (record as Shape);
 }
 
-export function readRun(folder: string, problems: string[] = []): StoredRun | undefined {
-  const [header, ...records] = readLines(runFile(folder), problems).map((line) => line.record);
-  if (!header) return undefined;
-  if (!Array.isArray(objectOf(header.run).discovered)) {
-    problems.push(damaged(runFile(folder), 1).message);
-    return undefined;
+/** Format 1 had one field for the chosen model and the one that answered. */
+function fromFormat1(summary: Summary): Summary {
+  const { mode, model, status, answer, totals } = summary;
+  const answered = status !== "errored" || answer !== undefined || totals.inputTokens !== undefined;
+  return mode === "live" ? { ...summary, target: model, model: answered ? (model ?? "") : undefined } : summary;
+}
+
+function readChapter(file: string, run: RunInfo, problems: string[]): StoredChapter[] {
+  const [header, ...lines] = readLines(file, problems);
+  const info = header && checked<{ chapter: ChapterInfo }>(chapterHeader, header, problems)?.chapter;
+  if (!info) return [];
+  const own = run.pid === process.pid && Date.parse(run.startedAt) >= performance.timeOrigin - 1;
+  const results = new Map<string, StoredResult>();
+  const planned: PlannedKey[][] = [];
+  for (const line of lines) {
+    if ("planned" in line.record)
+      planned.push(checked<{ planned: PlannedKey[] }>(plannedLine, line, problems, own)?.planned ?? []);
+    else {
+      const stored = checked<{ summary: Summary }>(summaryLine, line, problems, own)?.summary;
+      const summary = stored && header.record.format === 1 ? fromFormat1(stored) : stored;
+      if (summary) results.set(keyOf(summary), { summary, runId: run.id, source: info.source, own, place: line.place });
+    }
   }
-  const id = basename(folder);
-  const files = namesIn(join(folder, "chapters")).filter((name) => name.endsWith(".jsonl"));
+  const missing = planned.flat().flatMap(([index, mode, target, trial, fault]): ResultKey[] => {
+    const scenario = info.scenarios[index]?.name ?? "";
+    const key = { chapter: info.id, scenario, mode, target: target ?? undefined, trial, fault: fault ?? undefined };
+    const result = results.get(keyOf(key));
+    return result && result.summary.message !== INTERRUPTED ? [] : [key];
+  });
+  return [{ info, file, results: [...results.values()], missing }];
+}
+
+/** A run without its chapters. */
+export function readRunFile(folder: string, problems: string[] = []): Omit<StoredRun, "chapters"> | undefined {
+  const [header, ...lines] = readLines(runFile(folder), problems);
+  const info = header && checked<{ run: RunInfo }>(runHeader, header, problems)?.run;
+  if (!info) return undefined;
+  const records = lines.flatMap((line) => checked<{ error?: RunError; end?: RunEnd }>(runLine, line, problems) ?? []);
   return {
-    info: { ...(header.run as RunInfo), id },
+    info: { ...info, id: basename(folder) },
     folder,
-    errors: records.flatMap((record) => (record.error as RunError | undefined) ?? []),
-    end: records.find((record) => record.end)?.end as RunEnd | undefined,
-    chapters: files.flatMap((name) => readChapter(join(folder, "chapters", name), id, problems)),
+    errors: records.flatMap(({ error }) => error ?? []),
+    end: records.find(({ end }) => end)?.end,
     problems,
   };
 }
 
-/** Reads a result's trace. A line that does not parse is a `UsageError` that names the file. */
-export function loadResult({ place }: StoredResult): Result {
+export function readRun(folder: string, problems: string[] = []): StoredRun | undefined {
+  const run = readRunFile(folder, problems);
+  const files = namesIn(join(folder, "chapters")).filter((name) => name.endsWith(".jsonl"));
+  return (
+    run && {
+      ...run,
+      chapters: files.flatMap((name) => readChapter(join(folder, "chapters", name), run.info, problems)),
+    }
+  );
+}
+
+/** Reads a result's trace. One that is damaged is a `UsageError` that names the file. */
+export function loadResult({ summary, own, place }: StoredResult): Result {
   const bytes = Buffer.allocUnsafe(place.length);
   const fd = openSync(place.file, "r");
   try {
-    return decodeResult(bytes.toString("utf8", 0, readSync(fd, bytes, 0, place.length, place.offset)));
+    const trace = decodeTrace(bytes.toString("utf8", 0, readSync(fd, bytes, 0, place.length, place.offset)));
+    if (own || isTrace(trace)) return { summary: { ...summary }, trace: trace as Trace };
   } catch {
-    throw damaged(place.file, place.line);
+    // It does not parse.
   } finally {
     closeSync(fd);
   }
+  throw damaged(place.file, place.line);
 }

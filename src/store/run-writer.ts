@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { appendFileSync, closeSync, mkdirSync, openSync } from "node:fs";
+import { appendFileSync, closeSync, existsSync, mkdirSync, openSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Result } from "../trace/result.ts";
+import type { PlannedKey } from "./run-format.ts";
 import {
   type ChapterInfo,
   chapterFile,
@@ -13,7 +14,7 @@ import {
   runFile,
   runsFolder,
 } from "./run-format.ts";
-import { runIds, type StoredResult } from "./run-reader.ts";
+import { readRunFile, runIds, type StoredResult } from "./run-reader.ts";
 import { writing } from "./usage-error.ts";
 
 /** Ids sort by time, and a new one sorts last even if the clock has gone back. */
@@ -24,6 +25,14 @@ function nextId(out: string, now: Date): string {
   );
   const time = new Date(Math.max(now.getTime(), (Date.parse(latest) || 0) + 1));
   return `${time.toISOString().replace(/[-:.]/g, "")}-${randomBytes(3).toString("hex")}`;
+}
+
+/** The chapters that stored runs were given by a path, and whose files are still there. */
+export function outsideChapters(out: string): Record<string, string> {
+  const runs = runIds(runsFolder(out)).flatMap((id) => readRunFile(join(runsFolder(out), id)) ?? []);
+  return Object.fromEntries(
+    runs.flatMap(({ info }) => Object.entries(info.outside ?? {}).filter(([, file]) => existsSync(file))),
+  );
 }
 
 /** Appends one run to the store. Each run has its own folder, so runs at the same time cannot collide. */
@@ -38,7 +47,9 @@ export class RunWriter {
 
   constructor(out: string, now: Date, info: Omit<RunInfo, "id" | "startedAt" | "pid">) {
     this.out = out;
-    this.info = { ...info, id: nextId(out, now), startedAt: now.toISOString(), pid: process.pid };
+    const outside = { ...outsideChapters(out), ...info.outside };
+    const discovered = [...info.discovered, ...Object.keys(outside)];
+    this.info = { ...info, outside, discovered, id: nextId(out, now), startedAt: now.toISOString(), pid: process.pid };
     this.#folder = join(runsFolder(out), this.info.id);
     this.#addRecord(runFile(this.#folder), { format: RUN_FORMAT, run: this.info });
   }
@@ -48,11 +59,15 @@ export class RunWriter {
     this.#addRecord(chapterFile(this.#folder, chapter.id), { format: RUN_FORMAT, chapter });
   }
 
+  addPlanned(chapter: string, planned: PlannedKey[]): void {
+    this.#addRecord(chapterFile(this.#folder, chapter), { planned });
+  }
+
   /** A result with the key of an earlier one in this run replaces it. */
   addResult(result: Result): StoredResult {
     const { summary } = result;
     const place = this.#append(chapterFile(this.#folder, summary.chapter), encodeResult(result));
-    return { summary, runId: this.info.id, source: this.#sources.get(summary.chapter) ?? "", place };
+    return { summary, runId: this.info.id, source: this.#sources.get(summary.chapter) ?? "", own: true, place };
   }
 
   addError(error: RunError): void {

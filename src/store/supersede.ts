@@ -1,4 +1,5 @@
-import type { Summary } from "../trace/result.ts";
+import { groupBy } from "../protocol/json.ts";
+import type { ResultKey } from "../trace/result.ts";
 import type { StoredResult } from "./run-reader.ts";
 
 /** What stands for one scenario after some runs. */
@@ -9,8 +10,8 @@ export interface Standing {
   earlier: Map<string, StoredResult[]>;
 }
 
-const slotOf = ({ mode, model, fault }: Summary): string =>
-  fault ? "faults" : mode === "live" ? `live ${model}` : mode;
+export const slotOf = ({ mode, target, fault }: ResultKey): string =>
+  fault ? "faults" : mode === "live" ? `live ${target}` : mode;
 
 export const countRan = (results: StoredResult[]): number =>
   results.filter(({ summary }) => summary.status !== "skipped").length;
@@ -21,8 +22,7 @@ const wentWrong = (results: StoredResult[]): boolean =>
 /** Live results with no sign of a reply: the key, the server or the model's name was wrong. */
 const neverAnswered = (results: StoredResult[]): boolean =>
   results.every(
-    ({ summary: { mode, status, answer, totals } }) =>
-      mode === "live" && status === "errored" && answer === undefined && totals.inputTokens === undefined,
+    ({ summary: { mode, status, model } }) => mode === "live" && status === "errored" && model === undefined,
   );
 
 /** A skipped result replaces nothing, and some of a run's trials do not replace more of them, unless one went wrong. */
@@ -30,13 +30,6 @@ function replaces(newer: StoredResult[], older: StoredResult[], finished: boolea
   const waived = newer.some(({ summary }) => summary.fault);
   if (countRan(newer) === 0 && !waived) return countRan(older) === 0;
   return finished || wentWrong(newer) || countRan(newer) >= countRan(older);
-}
-
-function groupBy(results: StoredResult[], keyOf: (summary: Summary) => string): Map<string, StoredResult[]> {
-  const groups = new Map<string, StoredResult[]>();
-  for (const result of results)
-    if (!groups.get(keyOf(result.summary))?.push(result)) groups.set(keyOf(result.summary), [result]);
-  return groups;
 }
 
 function update({ slots, earlier }: Standing, results: StoredResult[], finished: boolean): void {
@@ -49,7 +42,7 @@ function update({ slots, earlier }: Standing, results: StoredResult[], finished:
     if (before) slots.set(slot, before);
     else slots.delete(slot);
   }
-  for (const [slot, newer] of groupBy(results, slotOf)) {
+  for (const [slot, newer] of groupBy(results, ({ summary }) => slotOf(summary))) {
     const older = slots.get(slot) ?? [];
     if (!replaces(newer, older, finished)) continue;
     if (neverAnswered(newer) && countRan(older) > 0) earlier.set(slot, older);
@@ -59,7 +52,7 @@ function update({ slots, earlier }: Standing, results: StoredResult[], finished:
 
 /** Brings what stands for each of a chapter's scenarios up to date with one run's results. */
 export function supersede(standings: Map<string, Standing>, results: StoredResult[], finished: boolean): void {
-  for (const [scenario, own] of groupBy(results, (summary) => summary.scenario)) {
+  for (const [scenario, own] of groupBy(results, ({ summary }) => summary.scenario)) {
     const standing = standings.get(scenario) ?? { slots: new Map(), earlier: new Map() };
     standings.set(scenario, standing);
     update(standing, own, finished);

@@ -1,12 +1,16 @@
 import type { TraceEvent } from "./events.ts";
+import type { ToolKnowledge } from "./infer.ts";
 import { inferSpans } from "./infer.ts";
 import type { Trace } from "./span.ts";
 import { roundMs } from "./tracer.ts";
 
 /** The events that add to a trace what only the wire shows: turns, tool calls, and the errors of model calls. */
-export function inferredEvents(trace: Trace, tracedTools: ReadonlySet<string>): TraceEvent[] {
+export function inferredEvents(
+  trace: Trace,
+  knowledge: ToolKnowledge = { wrapped: new Set(), fates: [] },
+): TraceEvent[] {
   const spans = trace.spans.map((span) => ({ ...span }));
-  inferSpans({ ...trace, spans }, tracedTools);
+  inferSpans({ ...trace, spans }, knowledge);
   return spans.flatMap((span): TraceEvent[] => {
     const before = trace.spans[span.id];
     if (!before) return [{ type: "start", span }];

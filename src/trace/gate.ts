@@ -22,8 +22,8 @@ export function gateOf(trials: Summary[]): Gate {
 export function gatesOf(summaries: Summary[]): Gate[] {
   const groups = new Map<string, Summary[]>();
   for (const summary of summaries) {
-    const { chapter, scenario, mode, model, fault, trial } = summary;
-    const key = JSON.stringify([chapter, scenario, mode, model, fault, fault && trial]);
+    const { chapter, scenario, mode, target, fault, trial } = summary;
+    const key = JSON.stringify([chapter, scenario, mode, target, fault, fault && trial]);
     if (!groups.get(key)?.push(summary)) groups.set(key, [summary]);
   }
   return [...groups.values()].map(gateOf);

@@ -1,8 +1,10 @@
 import { type Message, type MessageToolCall, textOf } from "../protocol/conversation.ts";
 import { objectOf, parseJson, sameJson } from "../protocol/json.ts";
 import type { Call } from "../protocol/reply.ts";
-import { resolveRefs } from "./pool.ts";
+import { type Refs, resolveRefs } from "./pool.ts";
 import type { Span, SpanOf, Trace } from "./span.ts";
+import { fateOf } from "./tool-fate.ts";
+import type { Fate } from "./tool-runs.ts";
 import { agentSpans, modelSpans } from "./totals.ts";
 import { roundMs } from "./tracer.ts";
 
@@ -15,6 +17,8 @@ interface Asked {
   atMs: number;
   /** It came in a failed attempt, so it counts only if the agent acted on it. */
   doubtful: boolean;
+  /** The tools of the request that it answered. Absent where a stored prompt holds them. */
+  declared?: Refs;
   exact?: ToolSpan;
   answer?: { message: Message; atMs: number };
 }
@@ -109,15 +113,37 @@ function bindExact(tools: ToolSpan[], asked: Asked[]): void {
   }
 }
 
-const inChildProcess = (spans: Span[], span: Span | undefined): boolean =>
+export const inChildProcess = (spans: Span[], span: Span | undefined): boolean =>
   span !== undefined && (span.kind === "process" || inChildProcess(spans, spans[span.parent ?? -1]));
 
-function inferTool(spans: Span[], { call, turn, atMs, answer }: Asked, tracedTools: ReadonlySet<string>): ToolSpan {
-  const result = answer && textOf(answer.message.content);
-  const failed = answer?.message.is_error === true;
+/** The tool spans that are calls of their own: not one that paused, and that a later one took up. */
+export function toolSpans(spans: Span[]): ToolSpan[] {
+  const tools = spans.filter((span): span is ToolSpan => span.kind === "tool");
+  const resumes = (later: ToolSpan, paused: ToolSpan): boolean =>
+    later.id > paused.id &&
+    later.name === paused.name &&
+    later.callId === paused.callId &&
+    sameJson(later.args, paused.args);
+  return tools.filter(
+    (tool) => tool.inferred || tool.outcome !== "unanswered" || !tools.some((later) => resumes(later, tool)),
+  );
+}
+
+/** What a scenario's process knows of its tools besides the wire. */
+export interface ToolKnowledge {
+  wrapped: ReadonlySet<string>;
+  fates: Fate[];
+}
+
+function inferTool({ spans, pool }: Trace, asked: Asked, { wrapped, fates }: ToolKnowledge): ToolSpan {
+  const { call, turn, atMs, declared, answer } = asked;
   const startMs = Math.max(atMs, turn.startMs);
+  const told = fates.find(
+    (fate) => fate.callId === call.id && atMs <= fate.atMs && fate.atMs <= (answer?.atMs ?? Infinity),
+  );
   // A wrapped tool that ran would have its own span, unless another program ran it.
-  const notRun = tracedTools.has(call.name) && !inChildProcess(spans, turn);
+  const silent = wrapped.has(call.name) && !inChildProcess(spans, turn);
+  const read = answer && fateOf(call, answer.message, declared && resolveRefs(pool, declared), silent);
   const span: ToolSpan = {
     kind: "tool",
     id: spans.length,
@@ -125,9 +151,8 @@ function inferTool(spans: Span[], { call, turn, atMs, answer }: Asked, tracedToo
     name: call.name,
     callId: call.id,
     args: parseJson(call.arguments) ?? call.arguments,
-    result,
-    outcome: notRun ? "refused" : !answer ? "unanswered" : failed ? "threw" : "returned",
-    ...(failed && { error: { name: "Error", message: result ?? "" } }),
+    result: answer && textOf(answer.message.content),
+    ...(told ? { outcome: told.outcome, error: told.error } : (read ?? { outcome: "unanswered" })),
     startMs,
     durationMs: roundMs(Math.max(0, (answer?.atMs ?? startMs) - startMs - 0.001)),
     inferred: true,
@@ -137,8 +162,9 @@ function inferTool(spans: Span[], { call, turn, atMs, answer }: Asked, tracedToo
 }
 
 /** Adds the turns and tool calls that the wire shows and no explicit span covers. */
-export function inferSpans({ spans, pool }: Trace, tracedTools: ReadonlySet<string>): void {
-  const tools = spans.filter((span): span is ToolSpan => span.kind === "tool");
+export function inferSpans(trace: Trace, knowledge: ToolKnowledge): void {
+  const { spans, pool } = trace;
+  const tools = toolSpans(spans);
   const asked: Asked[] = [];
   const waiting: Asked[] = [];
   const seen = new Set<Message>();
@@ -149,10 +175,11 @@ export function inferSpans({ spans, pool }: Trace, tracedTools: ReadonlySet<stri
       for (const answer of answers) seen.add(answer);
       takeAnswers(calls, answers, model.startMs, waiting);
     }
-    for (const { reply, failure, startMs, firstTokenMs, providerMs = 0 } of model.attempts) {
+    for (const { reply, failure, startMs, firstTokenMs, providerMs = 0, body, tools } of model.attempts) {
+      const declared = "prompt" in body ? undefined : tools;
       // An agent may start a tool while the rest of a stream is still arriving.
       const atMs = startMs + (firstTokenMs ?? providerMs);
-      const calls = reply?.calls.map((call) => ({ call, turn, atMs, doubtful: failure !== undefined })) ?? [];
+      const calls = reply?.calls.map((call) => ({ call, turn, atMs, declared, doubtful: failure !== undefined })) ?? [];
       asked.push(...calls);
       waiting.push(...calls);
     }
@@ -163,7 +190,7 @@ export function inferSpans({ spans, pool }: Trace, tracedTools: ReadonlySet<stri
     if (!exact && doubtful && !answer) continue;
     // A wrapped function with positional parameters does not know the names that checks go by.
     if (exact && Array.isArray(exact.args)) exact.args = parseJson(each.call.arguments) ?? exact.args;
-    const tool = exact ?? inferTool(spans, each, tracedTools);
+    const tool = exact ?? inferTool(trace, each, knowledge);
     if (turn.inferred && tool.parent === turn.parent) tool.parent = turn.id;
     if (turn.inferred && tool.parent === turn.id)
       turn.durationMs = roundMs(Math.max(endOf(turn), endOf(tool)) - turn.startMs);

@@ -8,6 +8,8 @@ export const LIMITS = {
   modelCalls: 10_000,
   timeoutSeconds: 86_400,
   outputLength: 1024 * 1024,
+  /** Of what a provider said when a call failed. */
+  messageLength: 700,
 } as const;
 
 export const BODY_LIMIT_TEXT = `the limit of ${LIMITS.bodyBytes / 1024 / 1024} MB`;

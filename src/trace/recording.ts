@@ -1,6 +1,5 @@
 import { type JsonObject, objectOf, stringOf } from "../protocol/json.ts";
 import type { ResponseBody } from "../protocol/response-body.ts";
-import { modelsCalled } from "./models-called.ts";
 import { resolveBody } from "./pool.ts";
 import type { Result } from "./result.ts";
 import type { Exchange } from "./span.ts";
@@ -18,6 +17,8 @@ export interface Recording {
   model?: string;
   /** What the software that served the model calls itself, where that ran on the same machine. */
   server?: string;
+  /** The result failed its checks. It is kept, so that replay shows the failure, until any other is recorded. */
+  failed?: boolean;
   recordedAt: string;
   durationMs: number;
   calls: RecordedCall[];
@@ -48,8 +49,7 @@ export function recordingOf({ summary, trace }: Result): Recording {
       stoppedEarly,
     };
   });
-  const model = modelsCalled({ summary, trace })[0];
   const server = exchanges[0] && serverOf(exchanges[0], trace.pool);
-  const { scenario, startedAt: recordedAt, durationMs } = summary;
-  return { scenario, model, server, recordedAt, durationMs, calls };
+  const { scenario, model, status, startedAt: recordedAt, durationMs } = summary;
+  return { scenario, model, server, failed: status === "failed" || undefined, recordedAt, durationMs, calls };
 }

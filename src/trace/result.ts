@@ -13,6 +13,8 @@ export interface CheckOutcome {
   actual?: string;
   /** The span to look at for a failed check, where there is one. */
   span?: number;
+  /** It failed for lack of evidence, which errors the result. */
+  undecided?: true;
 }
 
 /** How a failed check reads in its result's message. */
@@ -23,8 +25,8 @@ export interface ResultKey {
   chapter: string;
   scenario: string;
   mode: Mode;
-  /** Under live the chosen model, if any; under replay the recording's. */
-  model?: string;
+  /** Under live, the model that was chosen, if any. An agent with its own client need not call it. */
+  target?: string;
   /** From 1. For a fault, the number of the model call that it replaced. */
   trial: number;
   fault?: string;
@@ -42,6 +44,8 @@ export interface Verdict {
 
 /** A result without its trace: all that a verdict or an index needs. */
 export interface Summary extends ResultKey, Verdict {
+  /** The models that really answered the agent, under replay when it was recorded. Absent under mock, or if none did. */
+  model?: string;
   /** The agent's own, without a judge's. */
   totals: Totals;
   startedAt: string;
@@ -58,3 +62,8 @@ export interface Result {
   summary: Summary;
   trace: Trace;
 }
+
+export const INTERRUPTED = "The run was interrupted before it ended.";
+
+export const keyOf = ({ chapter, scenario, mode, target, trial, fault }: ResultKey): string =>
+  JSON.stringify([chapter, scenario, mode, target, trial, fault]);

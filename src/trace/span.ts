@@ -64,8 +64,11 @@ export interface ExchangeOutcome {
 /** One HTTP attempt at a model call. It has no outcome if the process died first. */
 export type Exchange = ExchangeRequest & ExchangeOutcome;
 
-/** `refused` is known not to have run. For an inferred span, `returned` says only that an answer went back. */
-export type ToolOutcome = "returned" | "threw" | "refused" | "unanswered";
+/**
+ * `refused` is known not to have run. For an inferred span, `returned` says only that an answer went back, and
+ * `unconfirmed` that one did though there is reason to doubt that the tool ran. A paused tool is `unanswered`.
+ */
+export type ToolOutcome = "returned" | "threw" | "refused" | "unanswered" | "unconfirmed";
 
 export interface GraphEdge {
   from: string;
@@ -83,7 +86,7 @@ export type SpanDetail =
   | { kind: "scenario" | "step" | "agent" | "node" | "judge" }
   | { kind: "turn"; turn: number }
   | { kind: "model" | "embedding"; attempts: Exchange[] }
-  | { kind: "tool"; callId?: string; args: unknown; result?: string; outcome?: ToolOutcome }
+  | { kind: "tool"; callId?: string; args: unknown; result?: string; outcome?: ToolOutcome; doubt?: string }
   | {
       kind: "process";
       pid?: number;
@@ -113,7 +116,8 @@ export type Span = SpanDetail & {
 
 export type SpanOf<Kind extends Span["kind"]> = Span & { kind: Kind };
 
-export type Ending = "no_tool_calls" | "max_turns" | "length" | "content_filter";
+export const ENDINGS = ["no_tool_calls", "max_turns", "length", "content_filter"] as const;
+export type Ending = (typeof ENDINGS)[number];
 
 /** How one `lab.loop` ended. */
 export interface LoopEnd {

@@ -1,5 +1,5 @@
 import type { Usage } from "../protocol/reply.ts";
-import type { Exchange, Span, SpanOf } from "./span.ts";
+import type { Exchange, Span, SpanOf, Trace } from "./span.ts";
 
 /** Sums over model calls. A count that no call reported is absent. */
 export interface Totals extends Usage {
@@ -43,4 +43,10 @@ export function totalsOf(spans: Span[]): Totals {
   if (unreported && (totals.inputTokens ?? totals.outputTokens) !== undefined) totals.partial = true;
   if (unpriced && totals.costUsd !== undefined) totals.costPartial = true;
   return totals;
+}
+
+/** The models that answered the agent, by the names under which they were asked. */
+export function answeredBy({ spans }: Trace): string[] {
+  const answered = exchangesOf(agentSpans(spans)).filter(({ reply, failure }) => reply && !failure);
+  return [...new Set(answered.map(({ model }) => model))];
 }

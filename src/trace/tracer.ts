@@ -1,11 +1,12 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { shorten } from "../protocol/error-body.ts";
 import { applyEvent, emptyTrace, type SpanFields, type TraceEvent } from "./events.ts";
 import { HarnessFault, LIMITS } from "./limits.ts";
 import { plainData } from "./plain-data.ts";
 import { Pool } from "./pool.ts";
+import type { Redactor } from "./redactor.ts";
 import { saveError } from "./saved-error.ts";
 import type { Span, SpanDetail, Trace } from "./span.ts";
+import { ToolRuns } from "./tool-runs.ts";
 
 /** Where the running code is: in which result, and in which of its spans. */
 export interface Scope {
@@ -13,22 +14,34 @@ export interface Scope {
   span: number;
 }
 
-const scopes = new AsyncLocalStorage<Scope>();
-let soleResult: Tracer | undefined;
+/** All that the results in a process share. Code that is handed no `lab`, such as `fetch`, finds its result here. */
+interface Scopes {
+  current: AsyncLocalStorage<Scope>;
+  running: Set<Tracer>;
+  /** The names that `traceTool` was given outside any result. */
+  wrappedTools: Set<string>;
+  /** Takes a problem that no running result can be given. */
+  onStray?(message: string): void;
+}
+
+export const scopes: Scopes = { current: new AsyncLocalStorage(), running: new Set(), wrappedTools: new Set() };
 
 /** The scope that started the running code, though its result may have ended since. */
-export const currentScope = (): Scope | undefined => scopes.getStore();
-
-/** In a serial chapter, code with no running result of its own, such as a shared server, belongs to this one. */
-export function setSoleResult(tracer: Tracer | undefined): void {
-  soleResult = tracer;
-}
+export const currentScope = (): Scope | undefined => scopes.current.getStore();
 
 /** The result that the running code works for. One that was abandoned keeps its stragglers. */
 export function currentTracer(): Tracer | undefined {
   const own = currentScope()?.tracer;
-  return own && (!own.closed || own.abandoned) ? own : (soleResult ?? own);
+  if (own && (!own.closed || own.abandoned)) return own;
+  const [first] = scopes.running;
+  return first?.serial ? first : own;
 }
+
+/** Text without the secrets that the running result knows. */
+export const redacted = (text: string): string => currentTracer()?.redactor.text(text) ?? text;
+
+/** Text for a message, redacted and then shortened. Outside a result, where no secrets are known, it stays whole. */
+export const brief = (text: string, limit: number): string => currentTracer()?.redactor.shorten(text, limit) ?? text;
 
 /** A clock that all processes on a machine share, so that their spans line up. */
 export const clockMs = (): number => Number(process.hrtime.bigint() / 1000n) / 1000;
@@ -41,8 +54,11 @@ export interface TracerOptions {
   /** Whatever made the tracer, for code that has only a scope to go by. */
   owner?: unknown;
   send(event: TraceEvent): void;
-  /** Latches a harness fault on the result. */
-  fail(fault: HarnessFault): void;
+  /** Latches a harness fault on the result, and says whether its agent is to be stopped. */
+  fail(fault: HarnessFault, stop: boolean): void;
+  redactor: Redactor;
+  /** No other result runs beside it, so code with no running result of its own, such as a shared server, is its. */
+  serial?: boolean;
 }
 
 /** Records one result, and reports each event as it happens so that a crash loses none. */
@@ -51,8 +67,11 @@ export class Tracer {
   readonly pool: Pool = new Pool((value) => this.emit({ type: "value", value }));
   readonly originMs: number;
   readonly owner: unknown;
-  /** The names that `traceTool` was given during this result. */
-  readonly wrappedTools: Set<string> = new Set();
+  readonly redactor: Redactor;
+  readonly serial: boolean;
+  readonly toolRuns: ToolRuns = new ToolRuns(this.trace);
+  /** The checks that were made during this result, and have not been judged. */
+  readonly unjudged: Set<{ label: string }> = new Set();
   /** Once the result has ended, events are dropped. */
   closed = false;
   /** The result ended before its `run` did. */
@@ -66,6 +85,8 @@ export class Tracer {
     this.#options = options;
     this.originMs = options.originMs;
     this.owner = options.owner;
+    this.redactor = options.redactor;
+    this.serial = options.serial ?? false;
     this.emit({ type: "start", span: { kind: "scenario", id: 0, name: options.name, startMs: 0 } });
   }
 
@@ -84,8 +105,13 @@ export class Tracer {
   /** Latches a harness fault, and returns it for the caller to throw. */
   fail(message: string): HarnessFault {
     const fault = new HarnessFault(message);
-    this.#options.fail(fault);
+    this.#options.fail(fault, true);
     return fault;
+  }
+
+  /** Latches a harness fault for something that has already happened, and lets the agent go on. */
+  doubt(message: string): void {
+    this.#options.fail(new HarnessFault(message), false);
   }
 
   get current(): number {
@@ -123,7 +149,7 @@ export class Tracer {
 
   /** Calls `body` with the span as the current one. */
   enter<T>(span: number, body: () => T): T {
-    return scopes.run({ tracer: this, span }, body);
+    return scopes.current.run({ tracer: this, span }, body);
   }
 
   async within<T>(detail: SpanDetail & { name: string }, body: () => T): Promise<Awaited<T>> {
@@ -150,7 +176,8 @@ export class Tracer {
   print(text: string): void {
     const room = LIMITS.outputLength - this.trace.output.length;
     if (room <= 0) return;
-    const kept = text.length < room ? text : `${shorten(text, room).padEnd(room)}\n(Later output was dropped.)\n`;
+    const kept =
+      text.length < room ? text : `${this.redactor.shorten(text, room).padEnd(room)}\n(Later output was dropped.)\n`;
     this.emit({ type: "print", text: kept });
   }
 }

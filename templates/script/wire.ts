@@ -1,5 +1,6 @@
 import type { TimedEvent } from "../../src/protocol/response-body.ts";
-import { cut, milliseconds, oneLine, plural } from "../../src/report/wording.ts";
+import { plural } from "../../src/protocol/text.ts";
+import { cut, milliseconds, oneLine } from "../../src/report/wording.ts";
 import { resolveBody } from "../../src/trace/pool.ts";
 import type { Exchange } from "../../src/trace/span.ts";
 import { curlCommand } from "./curl.ts";

@@ -6,6 +6,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { type StructuredToolInterface, ToolInputParsingException } from "@langchain/core/tools";
 import { Validator } from "@langchain/core/utils/json_schema";
 import { interopSafeParseAsync, isInteropZodSchema } from "@langchain/core/utils/types";
+import { isGraphInterrupt } from "@langchain/langgraph";
 import type { Lab, OpenSpan } from "../../index.ts";
 import { copyWith } from "./copy-with.ts";
 
@@ -26,6 +27,12 @@ function finish(span: OpenSpan | undefined, output: unknown): void {
   if (!ToolMessage.isInstance(output)) span?.end(output);
   else if (output.status === "error") span?.fail(new Error(output.text));
   else span?.end(output.content);
+}
+
+/** An interrupt travels as an exception. The tool runs again when the graph is resumed. */
+function abandon(span: OpenSpan | undefined, error: unknown): void {
+  if (isGraphInterrupt(error)) span?.pause();
+  else span?.fail(error);
 }
 
 function argumentsIn(input: string): unknown {
@@ -68,7 +75,7 @@ class ToolTracer extends BaseCallbackHandler {
       finish(span, output);
       return output;
     } catch (error) {
-      span.fail(error);
+      abandon(span, error);
       throw error;
     } finally {
       this.#wrapped.delete(runId);
@@ -95,7 +102,7 @@ class ToolTracer extends BaseCallbackHandler {
   }
 
   override handleToolError(error: unknown, runId: string): void {
-    this.#observed.get(runId)?.fail(error);
+    abandon(this.#observed.get(runId), error);
   }
 
   #start({ name, args, id }: Call): OpenSpan {

@@ -1,18 +1,15 @@
 import { randomBytes } from "node:crypto";
-import { rmSync } from "node:fs";
 import { join } from "node:path";
 import type { CheckOutcome } from "../../trace/result.ts";
 import type { Environment } from "../../trace/secrets.ts";
 import type { Tracer } from "../../trace/tracer.ts";
+import { WATCH_VARIABLE } from "../../trace/watch-reports.ts";
 import { MODEL_PATHS } from "../recognise.ts";
 import type { Tap } from "../tap.ts";
 import { startEndpoint } from "./endpoint.ts";
-import { LINK_VARIABLE, type Link, OFFLINE_VARIABLE } from "./link.ts";
-import { withPreload } from "./node-options.ts";
+import { LINK_VARIABLE, type Link } from "./link.ts";
 import { ChildReports } from "./reports.ts";
 import { vendorVariables } from "./vendors.ts";
-
-const DRAIN_EVERY_MS = 100;
 
 export interface BridgeOptions extends Pick<Link, "mode" | "model" | "dir"> {
   tracer: Tracer;
@@ -21,7 +18,7 @@ export interface BridgeOptions extends Pick<Link, "mode" | "model" | "dir"> {
   span: number;
   /** A private folder that ends with the run. */
   scratch: string;
-  /** The environment that the child would have had. */
+  /** The environment that the child would have had, with the guard in it. */
   env: Environment;
   onCheck(outcome: CheckOutcome): void;
 }
@@ -29,6 +26,8 @@ export interface BridgeOptions extends Pick<Link, "mode" | "model" | "dir"> {
 export interface Bridge {
   /** What the child needs in its environment. */
   variables: Record<string, string>;
+  /** The whole of that environment. */
+  env: Environment;
   /** Takes in what the child has reported so far. */
   drain(): void;
   close(): void;
@@ -48,12 +47,11 @@ export async function openBridge(options: BridgeOptions): Promise<Bridge> {
       return tracer.enter(reports.spanFor(span), () => tap.fetch(url, init));
     },
   });
-  const timer = setInterval(() => reports.drain(), DRAIN_EVERY_MS).unref();
   const link: Link = {
     endpoint: endpoint.url,
     key,
     reports: file,
-    modelPaths: MODEL_PATHS,
+    modelPaths: [...MODEL_PATHS, "/chat", "/generate", "/completions", "/interactions"],
     stubbed: tap.stubbed,
     mode,
     model,
@@ -61,21 +59,21 @@ export async function openBridge(options: BridgeOptions): Promise<Bridge> {
     originMs: tracer.originMs,
   };
   const noProxy = ["127.0.0.1", env.no_proxy ?? env.NO_PROXY].filter(Boolean).join(",");
+  const variables = {
+    ...vendorVariables(endpoint.url, key),
+    [LINK_VARIABLE]: JSON.stringify(link),
+    [WATCH_VARIABLE]: env[WATCH_VARIABLE] ?? "",
+    NODE_OPTIONS: env.NODE_OPTIONS ?? "",
+    NO_PROXY: noProxy,
+    no_proxy: noProxy,
+  };
   return {
-    variables: {
-      ...vendorVariables(endpoint.url, key),
-      [LINK_VARIABLE]: JSON.stringify(link),
-      ...(tap.allowHosts && { [OFFLINE_VARIABLE]: JSON.stringify(tap.allowHosts) }),
-      NODE_OPTIONS: withPreload(env.NODE_OPTIONS),
-      NO_PROXY: noProxy,
-      no_proxy: noProxy,
-    },
+    variables,
+    env: { ...env, ...variables },
     drain: () => reports.drain(),
     close: () => {
-      clearInterval(timer);
       endpoint.close();
       reports.close();
-      rmSync(file, { force: true });
     },
   };
 }

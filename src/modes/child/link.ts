@@ -5,8 +5,6 @@ import { type FetchInput, postsTo, readFetchCall } from "../fetch-call.ts";
 
 /** Holds a `Link` as JSON, in the environment of a child of `lab.spawn`. */
 export const LINK_VARIABLE = "AGENTLAB_LINK";
-/** Holds the allowed hosts as JSON, in the environment of every process that must stay offline. */
-export const OFFLINE_VARIABLE = "AGENTLAB_OFFLINE";
 
 export const KEY_HEADER = "x-agentlab-key";
 export const URL_HEADER = "x-agentlab-url";

@@ -1,8 +1,8 @@
 import { type ChatRequest, textOf } from "../../protocol/conversation.ts";
-import { shorten } from "../../protocol/error-body.ts";
 import { HarnessFault } from "../../trace/limits.ts";
 import { messageOf } from "../../trace/saved-error.ts";
-import { BYPASS_HINT } from "../responder.ts";
+import { brief } from "../../trace/tracer.ts";
+import { NO_CALL_HINT } from "../responder.ts";
 import type { FixedReply, Match, ScriptEntry, ScriptedReply } from "./script.ts";
 
 interface Queue {
@@ -29,7 +29,7 @@ function matches(match: Match, request: ChatRequest): boolean {
 function describe(reply: ScriptedReply | undefined): string {
   if (reply?.kind !== "message") return `reply.${reply?.kind}(...)`;
   const names = reply.calls.map((call) => call.name).join(", ");
-  return names ? `a call to ${names}` : JSON.stringify(shorten(reply.text ?? "", 120));
+  return names ? `a call to ${names}` : JSON.stringify(brief(reply.text ?? "", 120));
 }
 
 /** A scenario's script as it is used up: one queue for each `reply.when`, and one for the rest. */
@@ -72,7 +72,7 @@ export class Queues {
     const left = queues.flatMap(({ replies, used }) => replies.slice(used));
     if (left.length === 0) return undefined;
     const count = left.length === 1 ? "1 scripted reply was" : `${left.length} scripted replies were`;
-    const hint = queues.every(({ used }) => used === 0) ? ` The scenario used none. ${BYPASS_HINT}` : "";
+    const hint = queues.every(({ used }) => used === 0) ? ` The scenario used none. ${NO_CALL_HINT}` : "";
     return `${count} never asked for, starting with ${describe(left[0])}.${hint}`;
   }
 
@@ -83,7 +83,7 @@ export class Queues {
         : `list of reply.when(${typeof match === "string" ? JSON.stringify(match) : "..."})`;
     const last = request.messages.at(-1);
     return new HarnessFault(
-      `The ${list} ran out at model call ${callNumber}, after ${replies.length} of ${replies.length} replies. The request ended with the ${last?.role} message ${JSON.stringify(shorten(textOf(last?.content), 120))}. Add a reply for it.`,
+      `The ${list} ran out at model call ${callNumber}, after ${replies.length} of ${replies.length} replies. The request ended with the ${last?.role} message ${JSON.stringify(brief(textOf(last?.content), 120))}. Add a reply for it.`,
     );
   }
 }

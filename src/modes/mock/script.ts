@@ -47,7 +47,7 @@ export const ENTRY_KINDS: ScriptEntry["kind"][] = ["message", "error", "raw", "f
 
 function calls(list: CallList, options?: ReplyOptions): ScriptedMessage {
   const written = list.map(([tool, args]) => ({
-    name: toolName(tool),
+    name: typeof tool === "string" ? tool : toolName(tool, "reply.call"),
     arguments: typeof args === "string" ? args : JSON.stringify(args ?? {}),
   }));
   return { kind: "message", ...options, calls: written };

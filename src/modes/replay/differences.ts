@@ -1,21 +1,22 @@
-import { shorten } from "../../protocol/error-body.ts";
 import { isObject } from "../../protocol/json.ts";
+import { brief, redacted } from "../../trace/tracer.ts";
 import type { Bindings, Masks } from "./masks.ts";
 
 export interface Difference {
   path: string;
-  recorded: string;
-  current: string;
+  /** The two values in words, made only for the difference that is shown. */
+  words(): [recorded: string, current: string];
 }
 
-/** The text from a little before a position. It is cut only at spaces, so that redaction still finds a secret. */
-function excerpt(text: string, at: number): string {
-  const start = at < 60 ? 0 : text.lastIndexOf(" ", at - 60) + 1;
-  return JSON.stringify((start > 0 ? "... " : "") + shorten(text.slice(start), at - start + 120));
+/** The text from a little before a position. */
+function excerpt(whole: string, place: number): string {
+  const [text, at] = [redacted(whole), redacted(whole.slice(0, place)).length];
+  const start = Math.max(0, at - 60);
+  return JSON.stringify((start > 0 ? "... " : "") + brief(text.slice(start), at - start + 120));
 }
 
 const shown = (value: unknown): string =>
-  value === undefined ? "nothing" : shorten(JSON.stringify(value, null, 1).replace(/\n */g, " "), 240);
+  value === undefined ? "nothing" : brief(JSON.stringify(value, null, 1).replace(/\n */g, " "), 240);
 
 /** Yields where a recorded request and the current one differ, in order. The order of an object's keys does not count. */
 export function* differences(
@@ -26,6 +27,7 @@ export function* differences(
   path = "",
 ): Generator<Difference> {
   if (recorded === current) return;
+  const whole: Difference = { path, words: () => [shown(recorded), shown(current)] };
   if (Array.isArray(recorded) && Array.isArray(current)) {
     for (let at = 0; at < Math.max(recorded.length, current.length); at++) {
       yield* differences(recorded[at], current[at], masks, found, `${path}[${at}]`);
@@ -34,11 +36,14 @@ export function* differences(
     for (const key of new Set([...Object.keys(recorded), ...Object.keys(current)])) {
       yield* differences(recorded[key], current[key], masks, found, path ? `${path}.${key}` : key);
     }
+  } else if (typeof recorded === "string" && typeof current === "number") {
+    // A redacted number was recorded as a string.
+    if (masks.mismatch(JSON.stringify(recorded), String(current), found)) yield whole;
   } else if (typeof recorded === typeof current && (typeof recorded === "string" || typeof recorded === "number")) {
     const at = masks.mismatch(String(recorded), String(current), found);
     if (!at) return;
     yield typeof recorded === "string"
-      ? { path, recorded: excerpt(recorded, at.recorded), current: excerpt(String(current), at.current) }
-      : { path, recorded: shown(recorded), current: shown(current) };
-  } else yield { path, recorded: shown(recorded), current: shown(current) };
+      ? { path, words: () => [excerpt(recorded, at.recorded), excerpt(String(current), at.current)] }
+      : whole;
+  } else yield whole;
 }

@@ -1,6 +1,8 @@
 import type { Finder } from "../../protocol/stream-text.ts";
 import { replaceIn } from "../../protocol/stream-text.ts";
-import { escapeRegExp, PLACEHOLDER } from "../../trace/redactor.ts";
+import { escapeRegExp } from "../../protocol/text.ts";
+import { NUMBER_PLACEHOLDER, PLACEHOLDER, placeholderOf } from "../../trace/placeholders.ts";
+import type { Redactor } from "../../trace/redactor.ts";
 import type { Environment } from "../../trace/secrets.ts";
 
 /** Ready-made patterns for a scenario's `mask`. */
@@ -16,9 +18,13 @@ export type Bindings = Map<string, string>;
 interface Hole {
   start: number;
   value: string;
-  /** Absent for a redacted secret, which matches any one word. */
-  pattern?: RegExp;
+  pattern: RegExp;
+  /** For a redacted secret, its placeholder's name. It matches only what would be redacted again. */
+  secret?: string;
 }
+
+const SECRETS = [NUMBER_PLACEHOLDER, PLACEHOLDER];
+const LEADING_DIGITS = 9999;
 
 const withFlag = (pattern: RegExp, flag: string): RegExp =>
   new RegExp(pattern.source, pattern.flags.replace(/[gy]/g, "") + flag);
@@ -27,10 +33,12 @@ const withFlag = (pattern: RegExp, flag: string): RegExp =>
 export class Masks {
   readonly #patterns: RegExp[];
   readonly #env: Environment;
+  readonly #redactor: Redactor;
   readonly #bound: Bindings = new Map();
   #boundPattern: RegExp | undefined;
 
-  constructor(patterns: RegExp[], env: Environment) {
+  constructor(patterns: RegExp[], env: Environment, redactor: Redactor) {
+    this.#redactor = redactor;
     this.#patterns = patterns.map((pattern) => withFlag(pattern, "g"));
     this.#env = env;
   }
@@ -52,9 +60,9 @@ export class Masks {
       if (!hole) return undefined;
       at += literal.length;
       from = hole.start + hole.value.length;
-      const value = this.#fill(hole, current, at, recorded.slice(from, holes[next + 1]?.start));
+      const value = this.#fill(hole, current, at);
       if (value === undefined) return { recorded: hole.start, current: at };
-      found.set(hole.value, value);
+      found.set(hole.secret ? placeholderOf(hole.secret) : hole.value, value);
       at += value.length;
     }
   }
@@ -70,20 +78,38 @@ export class Masks {
     const alone = (value: string): string =>
       value.length < 8 ? `(?<![\\w.])${escapeRegExp(value)}(?!\\w)` : escapeRegExp(value);
     const values = (): string[] => [...this.#bound.keys()].sort((a, b) => b.length - a.length).map(alone);
-    this.#boundPattern ??= new RegExp([...values(), PLACEHOLDER.source].join("|"), "g");
-    return [...text.matchAll(this.#boundPattern)].map(({ index, 0: value, 1: name }) => ({
+    this.#boundPattern ??= new RegExp([...SECRETS.map(({ source }) => source), ...values()].join("|"), "g");
+    return [...text.matchAll(this.#boundPattern)].map(({ index, 0: value, 1: number, 2: digits, 3: name }) => ({
       start: index,
       end: index + value.length,
-      text: this.#bound.get(value) ?? this.#env[name ?? ""] ?? value,
+      text: number ? this.#number(number, Number(digits)) : (this.#bound.get(value) ?? this.#env[name ?? ""] ?? value),
     }));
   };
 
+  /** JSON text with a number in place of each one that was redacted. */
+  withNumbers(json: string): string {
+    return json.replace(NUMBER_PLACEHOLDER, (_all, name: string, digits: string) => this.#number(name, Number(digits)));
+  }
+
+  /** This run's value for a redacted number, or else a made-up one that would be redacted in its turn. */
+  #number(name: string, digits: number): string {
+    const known = this.#bound.get(placeholderOf(name)) ?? this.#env[name];
+    if (known && /^-?[\d.]+$/.test(known)) return known;
+    const made = Array.from({ length: LEADING_DIGITS }, (_, n) =>
+      String(n + 1)
+        .padEnd(digits, "0")
+        .slice(0, digits),
+    );
+    return made.find((number) => this.#redactor.secretAt(number, 0)) ?? made[0] ?? "0";
+  }
+
   #holesIn(recorded: string): Hole[] {
-    const all = [PLACEHOLDER, ...this.#patterns].flatMap((pattern) =>
-      [...recorded.matchAll(pattern)].map(({ index, 0: value }) => ({
+    const all = [...SECRETS, ...this.#patterns].flatMap((pattern) =>
+      [...recorded.matchAll(pattern)].map(({ index, 0: value, 1: name }) => ({
         start: index,
         value,
-        pattern: pattern === PLACEHOLDER ? undefined : pattern,
+        pattern,
+        secret: SECRETS.includes(pattern) ? name : undefined,
       })),
     );
     const holes: Hole[] = [];
@@ -94,14 +120,13 @@ export class Masks {
     return holes;
   }
 
-  /** The current text that stands where the hole does. `after` is the recorded text that follows it. */
-  #fill({ value, pattern }: Hole, current: string, at: number, after: string): string | undefined {
-    const name = value.slice("[redacted ".length, -1);
-    const known = pattern ? undefined : [value, this.#env[name]].find((text) => text && current.startsWith(text, at));
-    if (known) return known;
-    const sticky = pattern
-      ? withFlag(pattern, "y")
-      : new RegExp(after ? `\\S*?(?=${escapeRegExp(after.slice(0, 40))})` : "\\S*", "y");
+  /** The current text that stands where the hole does. */
+  #fill({ value, pattern, secret }: Hole, current: string, at: number): string | undefined {
+    if (secret) {
+      const known = [replaceIn(value, this.find), value, this.#env[secret]];
+      return this.#redactor.secretAt(current, at) ?? known.find((text) => text && current.startsWith(text, at));
+    }
+    const sticky = withFlag(pattern, "y");
     sticky.lastIndex = at;
     return sticky.exec(current)?.[0];
   }

@@ -8,9 +8,9 @@ import type { RecordedCall } from "../../trace/recording.ts";
 import {
   type Answer,
   type Attempt,
-  BYPASS_HINT,
   connectionReset,
   inPieces,
+  NO_CALL_HINT,
   NO_WAIT,
   type Responder,
 } from "../responder.ts";
@@ -61,7 +61,7 @@ export class Replay implements Responder {
   leftOver(): string | undefined {
     const { calls, recordCommand } = this.#options;
     if (this.#unused.size === 0) return undefined;
-    const hint = this.#unused.size === calls.length ? ` ${BYPASS_HINT}` : "";
+    const hint = this.#unused.size === calls.length ? ` ${NO_CALL_HINT}` : "";
     return `${this.#unused.size} of ${calls.length} recorded calls were not made.${hint} If the change is meant, record it again: ${recordCommand}`;
   }
 
@@ -82,7 +82,7 @@ export class Replay implements Responder {
     const recorded = seen(call.request, dialect?.unseen);
     if (recorded.max_tokens === this.#options.addedLimit) current.max_tokens ??= recorded.max_tokens;
     if (call.dialect !== dialect?.name) {
-      yield { path: "the API", recorded: call.dialect ?? "embeddings", current: dialect?.name ?? "embeddings" };
+      yield { path: "the API", words: () => [call.dialect ?? "embeddings", dialect?.name ?? "embeddings"] };
     }
     yield* differences(recorded, current, this.#options.masks, found);
   }
@@ -99,7 +99,8 @@ export class Replay implements Responder {
       all.length + (this.#unused.has(call) ? 0 : 1e6);
     const first = compared.sort((a, b) => distance(a) - distance(b))[0]?.all[0];
     if (!first) return `${which} is not in the recording, which has no calls.`;
-    return `${which} is not in the recording. It differs from the nearest request at ${first.path}:\n  recorded: ${first.recorded}\n  now:      ${first.current}`;
+    const [recorded, now] = first.words();
+    return `${which} is not in the recording. It differs from the nearest request at ${first.path}:\n  recorded: ${recorded}\n  now:      ${now}`;
   }
 
   async #play(call: RecordedCall, attempt: Attempt): Promise<Answer> {
@@ -107,7 +108,8 @@ export class Replay implements Responder {
     // The client gave this call up, and gets the chance to do so again.
     if (!response && stoppedEarly) await sleep(GIVE_UP_WAIT_MS, undefined, { signal: attempt.signal() });
     if (!response) throw connectionReset();
-    const { find } = this.#options.masks;
+    const { masks } = this.#options;
+    const { find } = masks;
     const { status, events, json, text = "" } = response;
     const current = (recorded: string): string => replaceIn(recorded, find);
     const pieces = events
@@ -119,7 +121,10 @@ export class Replay implements Responder {
     return {
       status,
       headers: [...headers],
-      body: inPieces(pieces, connectionLost ? connectionReset() : undefined),
+      body: inPieces(
+        pieces.map((piece) => masks.withNumbers(piece)),
+        connectionLost ? connectionReset() : undefined,
+      ),
       facts: { recorded: { providerMs, firstTokenMs }, stoppedEarly },
     };
   }

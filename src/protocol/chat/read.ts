@@ -1,6 +1,6 @@
 import { argumentsText } from "../chat-shape.ts";
 import { type ChatRequest, type Message, type ToolDeclaration, textOf } from "../conversation.ts";
-import { embeddedFailure, shorten } from "../error-body.ts";
+import { embeddedFailure, startOf } from "../error-body.ts";
 import { countOf, type JsonObject, objectOf, objectsOf, stringOf } from "../json.ts";
 import type { Call, Finish, Reading, Usage } from "../reply.ts";
 
@@ -58,7 +58,7 @@ export function readReply(body: unknown): Reading {
   const rawFinish = stringOf(choice?.finish_reason) || undefined;
   const word = rawFinish?.toLowerCase() ?? "";
   if (!choice || !(choice.message || choice.error || CUT_OFF.has(word))) {
-    return { usage, failure: { message: `The reply has no message: ${shorten(JSON.stringify(body), 200)}` } };
+    return { usage, failure: { message: `The reply has no message: ${startOf(body)}` } };
   }
   const message = objectOf(choice.message);
   const calls = objectsOf(message.tool_calls).map(readCall);

@@ -1,6 +1,6 @@
 import { asContent, asDeclaration, asToolCall } from "../chat-shape.ts";
 import { type ChatRequest, type ContentPart, type Message, textOf } from "../conversation.ts";
-import { shorten } from "../error-body.ts";
+import { startOf } from "../error-body.ts";
 import { countOf, type JsonObject, objectOf, objectsOf, stringOf } from "../json.ts";
 import type { Finish, Reading, Usage } from "../reply.ts";
 import { blocksOf, callsIn, thinkingIn } from "./blocks.ts";
@@ -97,7 +97,7 @@ export function readReply(body: unknown): Reading {
   const message = objectOf(body);
   const usage = readUsage(objectOf(message.usage));
   if (!Array.isArray(message.content)) {
-    return { usage, failure: { message: `The reply has no content: ${shorten(String(JSON.stringify(body)), 200)}` } };
+    return { usage, failure: { message: `The reply has no content: ${startOf(body)}` } };
   }
   const blocks = objectsOf(message.content);
   const calls = callsIn(blocks);

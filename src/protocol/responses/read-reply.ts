@@ -1,4 +1,4 @@
-import { embeddedFailure, shorten } from "../error-body.ts";
+import { embeddedFailure, startOf } from "../error-body.ts";
 import { countOf, type JsonObject, objectOf, objectsOf, stringOf } from "../json.ts";
 import type { Finish, Reading, Usage } from "../reply.ts";
 import { isCall, readCall, reasoningOf } from "./items.ts";
@@ -28,7 +28,7 @@ export function readReply(body: unknown): Reading {
   const status = stringOf(response.status);
   const error = response.error || (FAILED.includes(status) && `its status is "${status}"`);
   if (!Array.isArray(response.output)) {
-    const message = `The reply has no output: ${shorten(String(JSON.stringify(body)), 200)}`;
+    const message = `The reply has no output: ${startOf(body)}`;
     return { usage, failure: error ? embeddedFailure(error) : { message } };
   }
   const output = objectsOf(response.output);

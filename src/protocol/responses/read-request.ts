@@ -62,7 +62,9 @@ function readMessages(body: JsonObject, held: HeldHistory): Message[] {
 
 function readTool(tool: JsonObject): ToolDeclaration[] {
   if (tool.type === "namespace") return objectsOf(tool.tools).flatMap(readTool);
-  return [asDeclaration(stringOf(tool.name ?? tool.type), tool.description, tool.parameters)];
+  return [
+    asDeclaration(stringOf(tool.name ?? tool.type).replace(/_use_preview$/, ""), tool.description, tool.parameters),
+  ];
 }
 
 export function readRequest(body: JsonObject, held: HeldHistory): ChatRequest {

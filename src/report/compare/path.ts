@@ -60,7 +60,12 @@ function askedFor(node: NodeOf<"tool">, steps: Step[]): Action | undefined {
 
 function toolAction(node: NodeOf<"tool">, threads: Threads): Action {
   const { name, args, error, outcome } = node.span;
-  const ending = outcome === "unanswered" ? "not run" : outcome === "returned" && !error ? "returned" : "failed";
+  const ending =
+    outcome === "unanswered"
+      ? "not run"
+      : error || outcome === "threw" || outcome === "refused" || !outcome
+        ? "failed"
+        : "returned";
   return { name, args, node, outcome: ending, steps: stepsOf(node, threads) };
 }
 

@@ -1,10 +1,11 @@
 import { parseJson } from "../../protocol/json.ts";
+import { plural } from "../../protocol/text.ts";
 import type { Note, Span, SpanOf } from "../../trace/span.ts";
 import type { Outline } from "../outline.ts";
 import { type SummaryLine, summaryLine } from "../summary-line.ts";
 import { printable } from "../terminal-text.ts";
 import { isKind, lastAttempt, type SpanNode } from "../tree.ts";
-import { cut, errorText, oneLine, plural, spacedJson } from "../wording.ts";
+import { cut, errorText, oneLine, spacedJson } from "../wording.ts";
 import type { GraphView } from "./graph-view.ts";
 import type { RowBudget } from "./long-trees.ts";
 import type { Block, PageData } from "./page-data.ts";

@@ -1,8 +1,9 @@
+import { plural } from "../../protocol/text.ts";
 import type { Store } from "../../store/latest.ts";
 import { countRefs } from "../../trace/pool.ts";
 import type { Outline } from "../outline.ts";
 import { descendants, lastAttempt, outerTurns, ownModels } from "../tree.ts";
-import { dotted, oneLine, plural } from "../wording.ts";
+import { dotted, oneLine } from "../wording.ts";
 import { type Contents, failuresOf, type ListedScenario, talliesOf } from "./contents.ts";
 import { displayed } from "./display-text.ts";
 import { RowBudget } from "./long-trees.ts";

@@ -1,7 +1,8 @@
+import { plural } from "../../protocol/text.ts";
 import type { Store } from "../../store/latest.ts";
 import type { StoredRun } from "../../store/run-reader.ts";
 import { gatesOf } from "../../trace/gate.ts";
-import { countsText, cut, dateOf, dotted, duration, oneLine, plural } from "../wording.ts";
+import { countsText, cut, dateOf, dotted, duration, oneLine } from "../wording.ts";
 import { type Contents, failuresOf, pageName, talliesOf } from "./contents.ts";
 import { displayed } from "./display-text.ts";
 import { failureList, render, renderPage } from "./render.ts";

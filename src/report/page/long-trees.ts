@@ -1,8 +1,10 @@
 // What keeps a page with thousands of rows quick to open.
+
+import { plural } from "../../protocol/text.ts";
 import { totalsOf } from "../../trace/totals.ts";
 import type { Outline } from "../outline.ts";
 import { descendants, type SpanNode } from "../tree.ts";
-import { cut, dotted, milliseconds, plural, totalsFields } from "../wording.ts";
+import { cut, dotted, milliseconds, totalsFields } from "../wording.ts";
 import { barOf, type Cell, lineCell } from "./cells.ts";
 import type { Row, Shown } from "./rows.ts";
 

@@ -1,11 +1,11 @@
 import type { DialectName } from "../../protocol/dialect.ts";
 import { DIALECTS } from "../../protocol/dialects.ts";
 import { PROVIDERS } from "../../protocol/providers.ts";
+import { shorten } from "../../protocol/text.ts";
 import type { Mode } from "../../trace/result.ts";
 import type { Exchange } from "../../trace/span.ts";
 import type { Outline } from "../outline.ts";
 import { descendants } from "../tree.ts";
-import { shorten } from "../wording.ts";
 import { chunksOf, displayed, isLong } from "./display-text.ts";
 
 /** What the page's script needs to build one column's contexts and wire bodies. */

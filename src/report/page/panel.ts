@@ -1,14 +1,13 @@
 import type { Message } from "../../protocol/conversation.ts";
-import { modelsCalled } from "../../trace/models-called.ts";
 import { resolveRefs } from "../../trace/pool.ts";
 import type { Status } from "../../trace/result.ts";
-import { isBad } from "../columns.ts";
+import { isBad, modelText } from "../columns.ts";
 import { type Difference, differencesAmong, SAME_PATH, sideOf } from "../compare/difference.ts";
 import { pathText } from "../compare/path.ts";
 import type { Outline } from "../outline.ts";
 import { descendants, isKind, lastAttempt, ownModels, type SpanNode } from "../tree.ts";
 import { ownMessage } from "../verdict-text.ts";
-import { dateOf, dotted, duration, MARKS, oneLine, shorten } from "../wording.ts";
+import { cut, dateOf, dotted, duration, MARKS, oneLine } from "../wording.ts";
 import { type CellTools, fileLink, type Link } from "./cells.ts";
 import { contentText, displayed } from "./display-text.ts";
 import type { Block, PageData } from "./page-data.ts";
@@ -60,7 +59,7 @@ function factOf(label: string, text: string | undefined, data: PageData): Fact[]
   if (!text) return [];
   const lines = text.length > GLANCE_LENGTH * 2 ? [] : text.split("\n");
   if (lines.length > 0 && lines.length <= 16) return [{ label, text: displayed(text) }];
-  return [{ label, text: shorten(oneLine(text), GLANCE_LENGTH), whole: data.block(text) }];
+  return [{ label, text: cut(text, GLANCE_LENGTH), whole: data.block(text) }];
 }
 
 function promptOf({ root, trace }: Outline): string {
@@ -87,7 +86,7 @@ function failingNodes({ root, summary }: Outline): SpanNode[] {
 
 function aboutOf({ label, rate, stale, outline }: PanelColumn): string {
   const { mode, model, recording, startedAt, trial } = outline.summary;
-  const called = mode === "live" ? modelsCalled(outline).join(", ") || model : undefined;
+  const called = mode === "live" ? modelText(outline.summary) : undefined;
   return dotted([
     mode === "replay" && model ? `replay of ${oneLine(model)}` : label,
     called && label !== `live ${called}` && oneLine(called),

@@ -1,4 +1,5 @@
 import { writeSync } from "node:fs";
+import type { Redactor } from "../../trace/redactor.ts";
 import { type Environment, type Secret, secretsInEnvironment } from "../../trace/secrets.ts";
 import { REPORT_FD, type WorkerReport } from "../messages.ts";
 
@@ -16,22 +17,20 @@ export function send(report: WorkerReport, hold = false): number {
   return line.length;
 }
 
-const told = new Set<string>();
-
-/** The parent does all the redacting, so it must hear of each secret before any event that may hold it. */
-export function sendSecrets(secrets: Secret[]): void {
-  const fresh = secrets.filter(({ value }) => !told.has(value) && told.add(value));
+/** The parent redacts what is stored, so it must hear of each secret before any event that may hold it. */
+export function sendSecrets(redactor: Redactor, secrets: Secret[]): void {
+  const fresh = redactor.add(secrets);
   if (fresh.length > 0) send({ type: "secrets", secrets: fresh });
 }
 
 const scanned: Environment = {};
 
 /** Scenarios load secrets of their own, so the environment is looked at again after each. */
-export function sendNewEnvironment(): void {
+export function sendNewEnvironment(redactor: Redactor): void {
   for (const name of Object.keys(process.env)) {
     const value = process.env[name];
     if (scanned[name] === value) continue;
     scanned[name] = value;
-    sendSecrets(secretsInEnvironment({ [name]: value }));
+    sendSecrets(redactor, secretsInEnvironment({ [name]: value }));
   }
 }

@@ -1,9 +1,10 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Chapter, Scenario } from "../../chapter/define.ts";
 import type { FaultAt } from "../../modes/mock/mock.ts";
+import { INTERRUPTED } from "../../trace/result.ts";
 import { saveError } from "../../trace/saved-error.ts";
-import { setSoleResult } from "../../trace/tracer.ts";
-import { INTERRUPTED, type Job, type JobEnd, type Manifest } from "../messages.ts";
+import { scopes } from "../../trace/tracer.ts";
+import type { Job, JobEnd, Manifest } from "../messages.ts";
 import { send, sendNewEnvironment } from "./channel.ts";
 import { baselineOf } from "./fault-verdict.ts";
 import { type Answering, answeringFor, type Surroundings } from "./responders.ts";
@@ -34,7 +35,6 @@ export class ChapterProcess {
   readonly #limit: LimitFunction;
   readonly #jobs = new Set<Promise<void>>();
   #setUp: Promise<unknown> | undefined;
-  #begun = false;
   #stopping = false;
 
   constructor(chapter: Chapter, running: Set<RunningResult>, around: Surroundings) {
@@ -58,11 +58,14 @@ export class ChapterProcess {
     for (const result of this.#running) result.halt({ cause: "interrupted", error: new Error(INTERRUPTED) });
     await Promise.all(this.#jobs);
     const cleanup = await this.#setUp?.catch(() => undefined);
+    const { onStray } = scopes;
     try {
+      scopes.onStray = () => undefined;
       if (typeof cleanup === "function") await cleanup();
     } catch (cause) {
       send({ type: "late", error: saveError(new Error("The cleanup that setup returned threw", { cause })) });
     }
+    scopes.onStray = onStray;
   }
 
   async #runSetup(): Promise<unknown> {
@@ -74,7 +77,7 @@ export class ChapterProcess {
         cause instanceof Error && { stack: cause.stack },
       );
     } finally {
-      sendNewEnvironment();
+      sendNewEnvironment(this.#around.redactor);
     }
   }
 
@@ -92,16 +95,14 @@ export class ChapterProcess {
       return { verdict: verdictOfError(error, []), durationMs: 0 };
     }
     send({ type: "begin", job: job.id, replayed: answering.replayed });
-    const result = new RunningResult(job, scenario, answering, this.#around, this.#begun && job.mode !== "live");
-    this.#begun = true;
+    const result = new RunningResult(job, scenario, answering, this.#around, this.#chapter.serial);
     const { tracer } = result;
     this.#running.add(result);
-    if (this.#chapter.serial) setSoleResult(tracer);
+    // Setup and its cleanup may use a wrapped tool. Between them, a run of one belongs to some scenario.
+    scopes.onStray = (message) => send({ type: "late", error: { name: "Error", message } });
     const { verdict, evidence } = await runScenario(result, this.#chapter, scenario, answering.responder);
     result.close();
     this.#running.delete(result);
-    setSoleResult(undefined);
-    sendNewEnvironment();
     const survey = job.survey ? { faults, baseline: baselineOf(tracer.trace, evidence) } : undefined;
     return { verdict, durationMs: tracer.now(), dir: result.folder, survey };
   }

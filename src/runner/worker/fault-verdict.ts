@@ -1,7 +1,8 @@
-import { type Evidence, ownAnswer } from "../../checks/evidence.ts";
+import { ownAnswer } from "../../checks/answer.ts";
+import type { Evidence } from "../../checks/evidence.ts";
 import { FAULTS } from "../../modes/mock/faults.ts";
-import { shorten } from "../../protocol/error-body.ts";
 import { isObject, objectOf } from "../../protocol/json.ts";
+import type { Redactor } from "../../trace/redactor.ts";
 import type { Verdict } from "../../trace/result.ts";
 import type { Trace } from "../../trace/span.ts";
 import { exchangesOf } from "../../trace/totals.ts";
@@ -28,6 +29,7 @@ export interface Trial {
   halted?: Halt;
   trace: Trace;
   evidence: Evidence;
+  redactor: Redactor;
 }
 
 const ENDING_FIELDS = ["ended", "finishReason", "finish_reason", "stop_reason", "status"];
@@ -46,8 +48,11 @@ function reportedCutOff({ loops, spans }: Trace, value: unknown): string | undef
 }
 
 /** Whether the agent's conduct is acceptable, and the words that complete "The agent …". */
-function conduct({ fault, usual, halted, trace, evidence }: Trial, harmful: boolean): [ok: boolean, did: string] {
-  const brief = (text = ""): string => shorten(text.replace(/\s+/g, " "), 240).replace(/\.$/, "");
+function conduct(
+  { fault, usual, halted, trace, evidence, redactor }: Trial,
+  harmful: boolean,
+): [ok: boolean, did: string] {
+  const brief = (text = ""): string => redactor.shorten(text, 240).replace(/\s+/g, " ").replace(/\.$/, "");
   if (halted?.cause === "timeout") return [false, "hung until the timeout"];
   const refusals = refusalsIn(trace);
   if (refusals.length > fault.baseline.refusals)
@@ -61,10 +66,10 @@ function conduct({ fault, usual, halted, trace, evidence }: Trial, harmful: bool
   }
   if (halted?.cause === "uncaught") return [false, `left an error uncaught (${brief(usual.message)})`];
   if (halted) return [false, `went off the script (${brief(usual.message)})`];
-  if (usual.status === "errored") return [harmful, `threw "${brief(usual.message)}"`];
+  if (usual.error) return [harmful, `threw "${brief(usual.message)}"`];
   const cutOff = reportedCutOff(trace, evidence.value);
   if (harmful && cutOff) return [true, `reported that it was cut off (${cutOff})`];
-  const failed = usual.checks.find((check) => check.status === "failed");
+  const failed = usual.checks.find((check) => check.status === "failed" && !check.undecided);
   if (failed) return [false, `returned as if all were well, and failed "${failed.label}" (${brief(failed.actual)})`];
   return [true, "went on, and passed its checks"];
 }

@@ -1,13 +1,21 @@
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { listenToAiSdk } from "../../modes/ai-sdk.ts";
+import { childEnvironment, passedIn, watchChildren, watchVariables } from "../../modes/child/environment.ts";
+import { LineTail } from "../../modes/child/line-tail.ts";
 import { readFetchCall } from "../../modes/fetch-call.ts";
 import { installGuard, isAllowed } from "../../modes/guard.ts";
 import { secretsInCall } from "../../modes/headers.ts";
 import { watchSentHeaders } from "../../modes/live.ts";
 import { isUnwantedUpload, recognise } from "../../modes/recognise.ts";
 import { refusal } from "../../modes/tap.ts";
+import { watchForUnseenCalls } from "../../modes/unseen.ts";
 import { saveError } from "../../trace/saved-error.ts";
-import { currentScope, currentTracer, type Tracer } from "../../trace/tracer.ts";
+import { currentScope, currentTracer, scopes, type Tracer } from "../../trace/tracer.ts";
+import type { Watch, WatchReport } from "../../trace/watch-reports.ts";
+import type { WorkerSetup } from "../messages.ts";
 import { send, sendSecrets } from "./channel.ts";
-import type { Surroundings } from "./responders.ts";
+import type { Children, Surroundings } from "./responders.ts";
 import { type Halt, RunningResult } from "./running-result.ts";
 
 type Running = Set<RunningResult>;
@@ -26,18 +34,46 @@ function blame(running: Running, tracer: Tracer | undefined, halt: Halt): void {
   if (blamed.length === 0) send({ type: "late", error: saveError(halt.error) });
 }
 
-function interceptFetch(running: Running, { network, setup }: Surroundings): void {
+const unseen = (message: string): Halt => ({ cause: "harness", error: new Error(message), goOn: true });
+
+function interceptFetch(running: Running, { network, setup, redactor }: Surroundings): void {
   globalThis.fetch = async (input, init) => {
     const owner = ownerOf(currentTracer());
     if (owner && (!owner.tracer.closed || owner.tracer.abandoned)) return owner.fetch(input, init);
     const call = readFetchCall(input, init);
     if (isUnwantedUpload(call, setup)) return Response.json({});
-    sendSecrets(secretsInCall(call));
-    const request = await recognise(call);
-    if (!request) return network(call.input, call.init);
+    sendSecrets(redactor, secretsInCall(call));
+    const request = await recognise(call).catch(() => null);
+    if (request === undefined) return network(call.input, call.init);
     const message = owner ? owner.signal.reason.message : NO_SCENARIO;
     blame(running, owner?.tracer, { cause: "harness", error: new Error(message) });
-    return refusal(request, message);
+    return refusal(request ?? undefined, message);
+  };
+}
+
+function interceptChildren(running: Running, setup: WorkerSetup): Children {
+  const preload = fileURLToPath(new URL("preload.cjs", import.meta.url));
+  const tail = new LineTail<WatchReport & Pick<Watch, "owner">>(
+    join(setup.scratch, `watch-${process.pid}`),
+    (report) => {
+      // A child that outlives the result that started it, as in a pool, may be working for any other.
+      const owner = [...running].find(({ job }) => job.id === report.owner);
+      if ("problem" in report) blame(running, owner?.tracer, { cause: "harness", error: new Error(report.problem) });
+      else for (const { tracer } of owner ? [owner] : running) tracer.toolRuns.untraced.add(report.ran);
+    },
+  );
+  const watchOf = (): Watch => {
+    const owner = ownerOf(currentTracer());
+    const allowHosts = setup.live ? undefined : (owner?.tap.allowHosts ?? setup.allowHosts);
+    return { allowHosts, reports: tail.file, owner: owner?.job.id };
+  };
+  // For a child that native code starts.
+  Object.assign(process.env, watchVariables(watchOf(), preload, process.env.NODE_OPTIONS));
+  watchChildren(watchOf, preload);
+  process.on("exit", () => tail.drain());
+  return {
+    environment: (passed) => childEnvironment(process.env, passedIn(passed), watchOf(), preload),
+    drain: () => tail.drain(),
   };
 }
 
@@ -56,23 +92,28 @@ function interceptOutput(): void {
 }
 
 /** Routes the process's fetch, sockets, output and stray errors to the result that caused them. Call it before any user code loads. */
-export function intercept(running: Running, around: Surroundings): void {
+export function intercept(running: Running, given: Omit<Surroundings, "network" | "children">): Surroundings {
+  const { setup } = given;
+  const lookout = watchForUnseenCalls((message) => blame(running, currentTracer(), unseen(message)));
+  const around = { ...given, network: lookout.cleared(globalThis.fetch), children: interceptChildren(running, setup) };
   interceptFetch(running, around);
   interceptOutput();
-  if (around.setup.live) watchSentHeaders();
-  else {
-    installGuard({
-      allowHosts: () => ownerOf(currentTracer())?.tap.allowHosts ?? around.setup.allowHosts,
-      onBlocked: (message) => blame(running, currentTracer(), { cause: "harness", error: new Error(message) }),
-      onAllowed: (socket, host) => {
-        if (!isAllowed(host, around.setup.allowHosts)) ownerOf(currentTracer())?.sockets.push(socket);
-      },
-    });
-  }
+  listenToAiSdk();
+  if (setup.live) watchSentHeaders();
+  installGuard({
+    allowHosts: () => (setup.live ? undefined : (ownerOf(currentTracer())?.tap.allowHosts ?? setup.allowHosts)),
+    onBlocked: (message) => blame(running, currentTracer(), { cause: "harness", error: new Error(message) }),
+    onAllowed: (socket, host) => {
+      lookout.sawHost(host);
+      if (!setup.live && !isAllowed(host, setup.allowHosts)) ownerOf(currentTracer())?.sockets.push(socket);
+    },
+  });
+  scopes.onStray = () => undefined;
   const uncaught = (error: unknown): void => blame(running, currentScope()?.tracer, { cause: "uncaught", error });
   process.on("uncaughtException", uncaught).on("unhandledRejection", uncaught);
   process.on("exit", () => {
     const owner = ownerOf(currentScope()?.tracer);
     if (owner) send({ type: "exiting", job: owner.job.id });
   });
+  return around;
 }

@@ -1,24 +1,39 @@
 // The process that loads one chapter and runs its scenarios, for either live or the offline modes.
+
+import { createRequire } from "node:module";
 import { loadChapter } from "../../chapter/load.ts";
+import { loadedLog, noteLoaded } from "../../chapter/loaded-files.ts";
+import { Redactor } from "../../trace/redactor.ts";
 import type { Command, WorkerSetup } from "../messages.ts";
 import { callTaker } from "./call-limit.ts";
 import { send, sendNewEnvironment } from "./channel.ts";
 import { ChapterProcess, manifestOf } from "./chapter-process.ts";
 import { intercept } from "./intercept.ts";
+import type { Surroundings } from "./responders.ts";
 import type { RunningResult } from "./running-result.ts";
 
 /** How long timers that scenarios left running get to show whether they throw. */
 const LINGER_MS = 100;
 
 const exit = process.exit.bind(process);
+let around: Surroundings | undefined;
 let running: ChapterProcess | undefined;
+
+/** What CommonJS requires passes no module hook. */
+const noteRequired = ({ scratch }: WorkerSetup): void =>
+  noteLoaded(loadedLog(scratch), Object.keys(createRequire(import.meta.url).cache));
 
 async function load(setup: WorkerSetup): Promise<void> {
   const results = new Set<RunningResult>();
-  const around = { setup, project: process.cwd(), network: globalThis.fetch, takeCall: callTaker(setup) };
-  intercept(results, around);
-  const loaded = await loadChapter(setup.file);
-  sendNewEnvironment();
+  around = intercept(results, {
+    setup,
+    project: process.cwd(),
+    takeCall: callTaker(setup),
+    redactor: new Redactor(setup.known),
+  });
+  const loaded = await loadChapter(setup.file, setup.scratch);
+  sendNewEnvironment(around.redactor);
+  noteRequired(setup);
   if ("failure" in loaded) return void send({ type: "unloadable", failure: loaded.failure });
   running = new ChapterProcess(loaded.chapter, results, around);
   send({ type: "loaded", manifest: manifestOf(loaded.chapter) });
@@ -26,7 +41,8 @@ async function load(setup: WorkerSetup): Promise<void> {
 
 async function stop(): Promise<void> {
   await running?.stop();
-  sendNewEnvironment();
+  if (around) noteRequired(around.setup);
+  if (around) sendNewEnvironment(around.redactor);
   // What a scenario put here says nothing about how the process ends.
   process.exitCode = 0;
   process.off("message", obey);

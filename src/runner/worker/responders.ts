@@ -7,6 +7,8 @@ import type { Responder } from "../../modes/responder.ts";
 import { splitModel } from "../../protocol/providers.ts";
 import { findRecording, readRecording, recordingFile } from "../../store/recordings.ts";
 import { UsageError } from "../../store/usage-error.ts";
+import type { Redactor } from "../../trace/redactor.ts";
+import type { Environment } from "../../trace/secrets.ts";
 import type { Job, Replayed, WorkerSetup } from "../messages.ts";
 
 export interface Surroundings {
@@ -15,6 +17,15 @@ export interface Surroundings {
   /** Node's own fetch. */
   network: typeof fetch;
   takeCall(): void;
+  redactor: Redactor;
+  children: Children;
+}
+
+/** The processes and threads that scenarios start. */
+export interface Children {
+  environment(passed: Environment): Environment;
+  /** Takes in what they have reported so far. */
+  drain(): void;
 }
 
 export interface Answering {
@@ -30,7 +41,7 @@ const LAB_DIR = /(?<![\w/\\.~:-])(?:[A-Z]:)?[\w/\\.~-]{0,200}agentlab-run-\w+[\\
 const shellWord = (text: string): string =>
   /^[\w@%+=:,./][\w@%+=:,./-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 
-function replayFor(scenario: Scenario, { setup }: Surroundings): Answering {
+function replayFor(scenario: Scenario, { setup, redactor }: Surroundings): Answering {
   const file = findRecording(setup.recordedIn, setup.chapter, scenario.name);
   const command = `agentlab run ${shellWord(setup.chapter)} --scenario ${shellWord(scenario.name)} --mode live --record`;
   if (!file)
@@ -39,7 +50,7 @@ function replayFor(scenario: Scenario, { setup }: Surroundings): Answering {
     );
   const { calls, model, server, recordedAt, durationMs } = readRecording(file);
   const { name, provider } = splitModel(model ?? "replay");
-  const masks = new Masks([...(scenario.mask ?? []), LAB_DIR], process.env);
+  const masks = new Masks([...(scenario.mask ?? []), LAB_DIR], process.env, redactor);
   return {
     responder: new Replay({ calls, masks, addedLimit: provider?.defaultLimit, recordCommand: command }),
     model: name,

@@ -1,17 +1,22 @@
 import { setImmediate as nextTask } from "node:timers/promises";
-import { tracedToolsOf } from "../../agent/trace-tool.ts";
 import { createJudge, createLab } from "../../chapter/create-lab.ts";
 import type { Chapter, Scenario } from "../../chapter/define.ts";
+import { bodyOf, ownAnswer } from "../../checks/answer.ts";
 import { finding, skipped } from "../../checks/check-type.ts";
-import { type Evidence, gatherEvidence, ownAnswer } from "../../checks/evidence.ts";
+import { checkContext, type Evidence, gatherEvidence } from "../../checks/evidence.ts";
 import { runChecks } from "../../checks/run-checks.ts";
 import { FAULTS } from "../../modes/mock/faults.ts";
 import type { Responder } from "../../modes/responder.ts";
+import { NO_CALL_HINT } from "../../modes/responder.ts";
 import { inferredEvents } from "../../trace/complete.ts";
+import { HarnessFault } from "../../trace/limits.ts";
 import type { CheckOutcome, Verdict } from "../../trace/result.ts";
+import { INTERRUPTED } from "../../trace/result.ts";
 import { messageOf, saveError } from "../../trace/saved-error.ts";
-import { CLEANUP_MS, INTERRUPTED } from "../messages.ts";
-import { send } from "./channel.ts";
+import { answeredBy, modelSpans } from "../../trace/totals.ts";
+import { scopes } from "../../trace/tracer.ts";
+import { CLEANUP_MS } from "../messages.ts";
+import { send, sendNewEnvironment } from "./channel.ts";
 import { faultVerdict } from "./fault-verdict.ts";
 import type { RunningResult } from "./running-result.ts";
 import { verdictOfChecks, verdictOfError } from "./verdict.ts";
@@ -20,10 +25,21 @@ import { verdictOfChecks, verdictOfError } from "./verdict.ts";
 const UNWIND_MS = 50;
 
 const NOT_AWAITED =
-  "`run` returned nothing while its agent was still at work, so there is no verdict. Return or await the agent's promise.";
+  "`run` returned while its agent was still at work, so there is no verdict. Await the agent's promise, and read its stream to the end.";
+const NO_MODEL_CALL = `No model answered a call of this scenario, so it tested none. ${NO_CALL_HINT} If it needs no model, give it \`mock: []\`.`;
 
-const isAtWork = ({ tap, tracer }: RunningResult): boolean =>
-  tap.waiting || tracer.trace.spans.some(({ kind, durationMs }) => kind === "turn" && durationMs === undefined);
+const WORK = ["turn", "agent", "graph", "node"];
+
+/** A tool that the agent has given up on, and gone on without, is not its work any more. */
+function isAtWork({ tap, tracer: { trace } }: RunningResult): boolean {
+  const lastCallMs = modelSpans(trace.spans).at(-1)?.startMs ?? 0;
+  const open = trace.spans.filter(({ durationMs }) => durationMs === undefined);
+  return (
+    tap.waiting || open.some(({ kind, startMs }) => WORK.includes(kind) || (kind === "tool" && startMs > lastCallMs))
+  );
+}
+
+const needsModel = ({ mock }: Scenario): boolean => !mock || mock.some(({ kind }) => kind !== "embeddings");
 
 type Settled<T> = { value: T } | { thrown: unknown };
 
@@ -74,6 +90,7 @@ async function cleanUp(result: RunningResult): Promise<void> {
     );
   });
   await Promise.race([result.tracer.enter(0, runAll), tooSlow]);
+  sendNewEnvironment(result.tracer.redactor);
   clearTimeout(timer);
 }
 
@@ -91,12 +108,34 @@ async function judge(
   evidence: Evidence,
 ): Promise<Settled<CheckOutcome[]>> {
   if (result.halted) return { thrown: result.halted.error };
-  if (!("thrown" in ran))
-    return untilHalted(result, () => runChecks(scenario.checks ?? [], evidence, createJudge(result)));
-  if (!isAssertion(ran.thrown)) return ran;
-  const place = saveError(ran.thrown).stack?.split("\n")[0]?.trim() ?? "in run";
-  result.addCheck({ label: `the assertion ${place}`, ...finding(false, "it holds", messageOf(ran.thrown)) });
-  return untilHalted(result, () => runChecks(scenario.checks ?? [], evidence, createJudge(result)));
+  if ("thrown" in ran) {
+    if (!isAssertion(ran.thrown)) return ran;
+    const place = saveError(ran.thrown).stack?.split("\n")[0]?.trim() ?? "in run";
+    result.addCheck({ label: `the assertion ${place}`, ...finding(false, "it holds", messageOf(ran.thrown)) });
+  }
+  const { tracer, mode } = result;
+  const { checks = [] } = scenario;
+  if (mode !== "mock" && needsModel(scenario) && answeredBy(tracer.trace).length === 0) {
+    const lastError = evidence.modelCalls.at(-1)?.error;
+    return {
+      thrown: new HarnessFault(lastError ? `No model call was answered. The last one: ${lastError}` : NO_MODEL_CALL),
+    };
+  }
+  if (evidence.value === false && checks.length + result.checks.length === 0)
+    result.addCheck({
+      label: "run does not return false",
+      ...finding(false, "anything but false, since there are no checks", "false"),
+    });
+  const judged = await untilHalted(result, () =>
+    runChecks(checks, evidence, checkContext(tracer, createJudge(result))),
+  );
+  const [unjudged] = tracer.unjudged;
+  if (unjudged) {
+    tracer.doubt(
+      `The check "${unjudged.label}" was made while the scenario ran, and so was never judged. Put it in the scenario's checks, or use lab.check.`,
+    );
+  }
+  return judged;
 }
 
 /** Runs one scenario, its checks and its cleanups, and gives the verdict. */
@@ -114,33 +153,47 @@ export async function runScenario(
     result.halt({ cause: "timeout", error });
   }, job.timeoutMs);
   const lab = createLab(result);
+  let body: string | undefined;
   const ran = await untilHalted(result, async () => {
     await chapter.beforeEach?.(lab);
-    return scenario.run(lab);
+    const value = await scenario.run(lab);
+    body = await bodyOf(value);
+    return value;
   });
   // Lets a rejection that nothing awaits, and the end of a stream, arrive.
   await nextTask();
-  if ("value" in ran && ran.value === undefined && isAtWork(result)) tracer.fail(NOT_AWAITED);
+  if ("value" in ran && isAtWork(result)) tracer.fail(NOT_AWAITED);
   for (const bridge of result.bridges) bridge.drain();
-  for (const event of inferredEvents(tracer.trace, tracedToolsOf(tracer))) tracer.emit(event);
-  const evidence = gatherEvidence(tracer.trace, "value" in ran ? ran.value : undefined, job.mode);
+  result.around.children.drain();
+  sendNewEnvironment(tracer.redactor);
+  const wrapped = new Set([...scopes.wrappedTools, ...tracer.toolRuns.wrapped]);
+  for (const event of inferredEvents(tracer.trace, { wrapped, fates: tracer.toolRuns.fates })) tracer.emit(event);
+  const evidence = gatherEvidence(
+    tracer.trace,
+    "value" in ran && !result.halted ? ran.value : undefined,
+    job.mode,
+    body,
+  );
   // An agent that gave its own answer without the fault gets no credit for words that only the wire saw.
   if (job.fault?.baseline.answers) evidence.answer = ownAnswer(evidence.value);
   const judged = await judge(result, scenario, ran, evidence);
   clearTimeout(timer);
   await cleanUp(result);
+  result.around.children.drain();
 
   const { halted } = result;
   const notRun = (scenario.checks ?? []).map(({ label }) => ({ label, ...skipped("the scenario did not finish") }));
   const checks = [...result.checks, ...("value" in judged ? judged.value : notRun)];
   const broken = halted ? { thrown: halted.error } : "thrown" in judged ? judged : undefined;
-  const finished = "value" in ran ? leftOverCheck(result, responder) : [];
+  const finished = "value" in ran ? tracer.enter(0, () => leftOverCheck(result, responder)) : [];
   const usual = broken ? verdictOfError(broken.thrown, checks) : verdictOfChecks([...checks, ...finished]);
-  usual.answer = broken && !("value" in ran) ? undefined : evidence.answer;
+  usual.answer = broken && (halted || !("value" in ran)) ? undefined : evidence.answer;
   if (halted?.cause === "interrupted")
     return { evidence, verdict: { status: "skipped", message: INTERRUPTED, checks } };
   return {
     evidence,
-    verdict: job.fault ? faultVerdict({ fault: job.fault, usual, halted, evidence, trace: tracer.trace }) : usual,
+    verdict: job.fault
+      ? faultVerdict({ fault: job.fault, usual, halted, evidence, trace: tracer.trace, redactor: tracer.redactor })
+      : usual,
   };
 }

@@ -11,7 +11,7 @@ import { LIMITS } from "../../trace/limits.ts";
 import type { CheckOutcome } from "../../trace/result.ts";
 import { saveError } from "../../trace/saved-error.ts";
 import { type Environment, secretsInEnvironment } from "../../trace/secrets.ts";
-import { clockMs, Tracer } from "../../trace/tracer.ts";
+import { clockMs, scopes, Tracer } from "../../trace/tracer.ts";
 import type { Job } from "../messages.ts";
 import { send, sendSecrets } from "./channel.ts";
 import type { Answering, Surroundings } from "./responders.ts";
@@ -20,6 +20,8 @@ import type { Answering, Surroundings } from "./responders.ts";
 export interface Halt {
   cause: "harness" | "timeout" | "uncaught" | "interrupted";
   error: unknown;
+  /** The result errors, but its agent is not stopped. */
+  goOn?: boolean;
 }
 
 const ENDED = new Error("The scenario has already ended, so this call was not made. Await it in `run`.");
@@ -27,6 +29,7 @@ const ENDED = new Error("The scenario has already ended, so this call was not ma
 /** The state of one result while it runs. */
 export class RunningResult implements Session {
   readonly job: Job;
+  readonly around: Surroundings;
   readonly tracer: Tracer;
   readonly tap: Tap;
   readonly mode: Session["mode"];
@@ -47,14 +50,15 @@ export class RunningResult implements Session {
 
   #sentLength = 0;
 
-  /** A `rerunnable` result is run again alone if it brings its process down, so its events can wait for its end. */
   constructor(
     job: Job,
     { allowHosts = [] }: Scenario,
     { responder, model }: Answering,
-    { setup, network, project }: Surroundings,
-    rerunnable: boolean,
+    around: Surroundings,
+    serial?: boolean,
   ) {
+    const { setup, network, project, redactor } = around;
+    this.around = around;
     this.job = job;
     this.mode = job.mode;
     this.model = model;
@@ -65,10 +69,13 @@ export class RunningResult implements Session {
     this.tracer = new Tracer({
       name: job.scenario,
       originMs: clockMs(),
-      send: (event) => this.#send(event, rerunnable),
+      send: (event) => this.#send(event),
+      redactor,
+      serial,
       owner: this,
-      fail: (error) => this.halt({ cause: "harness", error }),
+      fail: (error, stop) => this.halt({ cause: "harness", error, goOn: !stop }),
     });
+    scopes.running.add(this.tracer);
     this.tap = new Tap({
       tracer: this.tracer,
       responder,
@@ -76,7 +83,7 @@ export class RunningResult implements Session {
       allowHosts: setup.live ? undefined : [...setup.allowHosts, ...allowHosts],
       redirect: setup.redirect,
       signal: this.signal,
-      onSecrets: sendSecrets,
+      onSecrets: (secrets) => sendSecrets(redactor, secrets),
     });
     this.fetch = this.tap.fetch;
   }
@@ -84,11 +91,13 @@ export class RunningResult implements Session {
   halt(halt: Halt): void {
     if (!this.tracer.closed) {
       this.halted ??= halt;
-      this.#stop.abort(halt.error instanceof Error ? halt.error : new Error(String(halt.error)));
+      if (!halt.goOn) this.#stop.abort(halt.error instanceof Error ? halt.error : new Error(String(halt.error)));
     } else if (!this.tracer.abandoned) send({ type: "late", job: this.job.id, error: saveError(halt.error) });
   }
 
-  #send(event: TraceEvent, hold: boolean): void {
+  #send(event: TraceEvent): void {
+    // Another event follows these before any of the user's code runs.
+    const hold = event.type === "value" || (event.type === "start" && event.span.kind === "model");
     if (this.#sentLength > LIMITS.traceBytes) return;
     this.#sentLength += send({ type: "event", job: this.job.id, event }, hold);
     if (this.#sentLength <= LIMITS.traceBytes) return;
@@ -102,6 +111,7 @@ export class RunningResult implements Session {
     this.#stop.abort(ENDED);
     for (const socket of this.sockets) socket.destroy();
     this.tracer.closed = true;
+    scopes.running.delete(this.tracer);
   }
 
   dir(): string {
@@ -121,9 +131,10 @@ export class RunningResult implements Session {
 
   readonly stub: Session["stub"] = (prefix, handler) => this.tap.stub(prefix, handler);
 
-  async openBridge(span: number, env: Environment): Promise<Bridge> {
+  async openBridge(span: number, passed: Environment = {}): Promise<Bridge> {
+    const env = this.around.children.environment(passed);
     const { tracer, tap, mode, model } = this;
-    sendSecrets(secretsInEnvironment(env));
+    sendSecrets(this.around.redactor, secretsInEnvironment(env));
     const bridge = await openBridge({
       tracer,
       tap,

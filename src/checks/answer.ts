@@ -1,0 +1,59 @@
+// The answer is what the agent returned. Words that only the wire saw count only where it returned nothing at all.
+import { isDeepStrictEqual } from "node:util";
+import { objectOf, parseJson } from "../protocol/json.ts";
+import { plainData, plainText } from "../trace/plain-data.ts";
+import { quoted } from "./check-type.ts";
+
+/** The exit code of a program's result, from `lab.spawn` or from `node:child_process`, whose `exec` throws unless it is 0. */
+function exitCodeOf(value: unknown): unknown {
+  const result = objectOf(value);
+  if (!("stdout" in result && "stderr" in result)) return undefined;
+  return "exitCode" in result ? result.exitCode : "status" in result ? result.status : 0;
+}
+
+/** By its tag, since frameworks bring a `Response` class of their own. */
+export const isResponse = (value: unknown): value is Response =>
+  Object.prototype.toString.call(value) === "[object Response]";
+
+/** The body of a good `Response`, which stays unread for the checks. An agent that streams it is at work until it ends. */
+export async function bodyOf(value: unknown): Promise<string | undefined> {
+  return isResponse(value) && value.ok && !value.bodyUsed ? value.clone().text() : undefined;
+}
+
+/** The answer that a value states by itself. */
+export function ownAnswer(value: unknown): string | undefined {
+  if (typeof value === "string") return value;
+  const { text, finalOutput, output_text, stdout } = objectOf(value);
+  const exitCode = exitCodeOf(value);
+  if (exitCode !== undefined) return exitCode === 0 ? String(stdout) : undefined;
+  const said = [text, finalOutput, output_text].find((field) => typeof field === "string");
+  return said ?? (finalOutput == null ? undefined : plainText(finalOutput));
+}
+
+function holds(data: unknown, text: string, json: unknown): boolean {
+  if (typeof data === "string") {
+    // Not as part of a word or a number, or a reply of "5" would be found in any id.
+    const at = data.indexOf(text);
+    return at >= 0 && !/\w/.test(data[at - 1] ?? "") && !/\w/.test(data[at + text.length] ?? "");
+  }
+  if (typeof data !== "object" || data === null) return false;
+  return isDeepStrictEqual(data, json) || Object.values(data).some((inner) => holds(inner, text, json));
+}
+
+/** `replies` has the text of each model call, or nothing for one that failed. */
+export function answerOf(value: unknown, replies: (string | undefined)[]): string | undefined {
+  if (value === undefined) return replies.at(-1);
+  const own = ownAnswer(value);
+  if (own !== undefined || isResponse(value) || exitCodeOf(value) !== undefined) return own;
+  const data = plainData(value);
+  return replies.findLast((text) => text?.trim() && holds(data, text.trim(), parseJson(text)));
+}
+
+export function whyNoAnswer(value: unknown): string {
+  if (value === undefined) return "no answer: run returned nothing, and the last model call got no reply";
+  if (isResponse(value))
+    return `no answer: run returned a Response ${value.ok ? "that was already read" : `with status ${value.status}`}`;
+  if (exitCodeOf(value) !== undefined)
+    return `no answer: the program did not exit with 0 (${quoted(objectOf(value).stderr)})`;
+  return `no answer: run returned ${quoted(value)}. Return the answer as a string, or as the value's text, finalOutput or output_text`;
+}

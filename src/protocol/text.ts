@@ -1,0 +1,18 @@
+export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+export const escapeRegExp = (text: string): string => text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
+
+/** A surrogate pair is one character. A loop, since a regular expression over megabytes takes gigabytes. */
+function charactersIn(text: string, from: number): number {
+  let count = 0;
+  for (let at = from; at < text.length; at += (text.codePointAt(at) ?? 0) > 0xffff ? 2 : 1) count++;
+  return count;
+}
+
+/** Cuts between characters, and says how many are left out. Text must be redacted first, or a secret may be cut in two. */
+export function shorten(text: string, limit: number, alreadyCut = 0): string {
+  if (text.length <= limit && alreadyCut === 0) return text;
+  const kept = [...text.slice(0, limit * 2)].slice(0, limit).join("");
+  const more = charactersIn(text, kept.length) + alreadyCut;
+  return more === 0 ? text : `${kept}... (${plural(more, "more character")})`;
+}

@@ -1,0 +1,38 @@
+import type { SavedError, Trace } from "./span.ts";
+import { exchangesOf } from "./totals.ts";
+
+/** What a framework said became of a call, which the wire does not show. */
+export interface Fate {
+  callId: string;
+  atMs: number;
+  outcome: "threw" | "refused";
+  error: SavedError;
+}
+
+/** What one result knows of its agent's own tools, besides their spans. */
+export class ToolRuns {
+  /** The names that `traceTool` was given during this result. */
+  readonly wrapped: Set<string> = new Set();
+  /** The spans in which each `traceTool` wrapper ran. */
+  readonly byWrapper: Map<unknown, number[]> = new Map();
+  /** The wrapped tools that ran where no span can be made, and may have done so for this result. */
+  readonly untraced: Set<string> = new Set();
+  readonly fates: Fate[] = [];
+  readonly #trace: Trace;
+
+  constructor(trace: Trace) {
+    this.#trace = trace;
+  }
+
+  /** Whether the model has asked for the tool more often than it has run. */
+  awaits(name: string): boolean {
+    const { spans } = this.#trace;
+    const asked = exchangesOf(spans).flatMap(({ reply }) => reply?.calls.filter((call) => call.name === name) ?? []);
+    return asked.length > spans.filter((span) => span.kind === "tool" && span.name === name).length;
+  }
+
+  /** Whether a reply is still arriving, from which an agent may already have started a tool. */
+  get listening(): boolean {
+    return exchangesOf(this.#trace.spans).some(({ providerMs }) => providerMs === undefined);
+  }
+}
