@@ -54,13 +54,13 @@ const builds = await Promise.all([
     ...modules,
     entryPoints: {
       worker: "src/runner/worker/main.ts",
-      hooks: "src/chapter/resolve-hooks.ts",
-      register: "src/chapter/register-main.ts",
+      hooks: "src/runner/loading/hooks.ts",
+      register: "src/runner/loading/register.ts",
       index: "src/index.ts",
       mcp: "src/integrations/mcp/index.ts",
       langchain: "src/integrations/langchain/index.ts",
     },
   }),
-  build({ ...shared, entryPoints: ["src/modes/preload.ts"], outfile: "dist/preload.cjs", format: "cjs" }),
+  build({ ...shared, entryPoints: ["src/tap/children/preload.ts"], outfile: "dist/preload.cjs", format: "cjs" }),
 ]);
 writeFileSync("dist/THIRD-PARTY-LICENSES", notices(builds.flatMap((b) => Object.keys(b.metafile.inputs))).join("\n"));

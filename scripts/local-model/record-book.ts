@@ -2,7 +2,7 @@
 import { spawn } from "node:child_process";
 import { rmSync } from "node:fs";
 import { text } from "node:stream/consumers";
-import { recordingFile } from "../../src/store/recordings.ts";
+import { recordingFile } from "../../src/results/recordings.ts";
 import { BASE_URL, MODEL, startServer } from "./server.ts";
 
 const TRIALS = 3;

@@ -1,9 +1,8 @@
+import { saveError } from "../base/errors.ts";
+import { isObject, parseJson, plainText } from "../base/json.ts";
+import { BODY_LIMIT_TEXT, LIMITS } from "../base/limits.ts";
 import type { Message } from "../protocol/conversation.ts";
-import { isObject, parseJson } from "../protocol/json.ts";
 import type { SpanFields } from "../trace/events.ts";
-import { BODY_LIMIT_TEXT, LIMITS } from "../trace/limits.ts";
-import { plainText } from "../trace/plain-data.ts";
-import { saveError } from "../trace/saved-error.ts";
 import type { Tracer } from "../trace/tracer.ts";
 import type { ToolCall } from "./call-model.ts";
 import type { ToolOf } from "./tool.ts";

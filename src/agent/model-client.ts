@@ -1,14 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { APIError, OpenAI } from "openai";
+import { messageOf } from "../base/errors.ts";
+import type { JsonObject } from "../base/json.ts";
+import { LIMITS } from "../base/limits.ts";
 import { chat } from "../protocol/chat/index.ts";
 import { textIn } from "../protocol/chat/stream.ts";
-import { httpFailure } from "../protocol/error-body.ts";
-import type { JsonObject } from "../protocol/json.ts";
+import { httpFailure, isRetryable, LONGEST_WAIT_MS, MAX_ATTEMPTS, waitMs } from "../protocol/failures.ts";
 import type { Failure, Reply, Usage } from "../protocol/reply.ts";
 import { BodyCollector, type ResponseBody, readResponse } from "../protocol/response-body.ts";
-import { isRetryable, LONGEST_WAIT_MS, MAX_ATTEMPTS, waitMs } from "../protocol/retry.ts";
-import { LIMITS } from "../trace/limits.ts";
-import { messageOf } from "../trace/saved-error.ts";
 import { brief } from "../trace/tracer.ts";
 
 /** A model call that failed for good. `status` is the provider's, where it gave one. */

@@ -1,9 +1,9 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
+import { isObject, objectOf, parseJson } from "../base/json.ts";
+import { fileNameFor } from "../base/text.ts";
 import { unansweredCall } from "../protocol/chat/rules.ts";
 import type { Message } from "../protocol/conversation.ts";
-import { isObject, objectOf, parseJson } from "../protocol/json.ts";
-import { fileNameFor } from "../trace/file-name.ts";
 
 const SNAPSHOT_FORMAT = 1;
 

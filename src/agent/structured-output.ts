@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { isObject, objectOf, parseJson } from "../protocol/json.ts";
+import { isObject, objectOf, parseJson } from "../base/json.ts";
 import { describeIssues, isZod, jsonSchemaOf } from "./tool.ts";
 
 const FENCED = /```(?:json)?\s*([\s\S]*)```/i;

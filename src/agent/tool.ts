@@ -1,7 +1,7 @@
 import * as z from "zod";
+import { messageOf } from "../base/errors.ts";
+import { isObject, type JsonObject } from "../base/json.ts";
 import { TOOL_NAME, type ToolDeclaration } from "../protocol/conversation.ts";
-import { isObject, type JsonObject } from "../protocol/json.ts";
-import { messageOf } from "../trace/saved-error.ts";
 
 type Parsed = { ok: true; args: unknown } | { ok: false; problem: string };
 

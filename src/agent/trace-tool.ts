@@ -1,10 +1,9 @@
+import { saveError } from "../base/errors.ts";
+import { isObject, plainData, plainText } from "../base/json.ts";
+import { BODY_LIMIT_TEXT, LIMITS } from "../base/limits.ts";
 import { WRAPPER } from "../protocol/conversation.ts";
-import { isObject } from "../protocol/json.ts";
-import { BODY_LIMIT_TEXT, LIMITS } from "../trace/limits.ts";
-import { plainData, plainText } from "../trace/plain-data.ts";
-import { saveError } from "../trace/saved-error.ts";
+import { reportToWatcher } from "../trace/tool-runs.ts";
 import { currentTracer, scopes, type Tracer } from "../trace/tracer.ts";
-import { reportToWatcher } from "../trace/watch-reports.ts";
 
 /**
  * The result that a wrapped tool is running for. A queue, a pool or a timer runs it in no result's context, or in that

@@ -1,7 +1,6 @@
 // The answer is what the agent returned. Words that only the wire saw count only where it returned nothing at all.
 import { isDeepStrictEqual } from "node:util";
-import { objectOf, parseJson } from "../protocol/json.ts";
-import { plainData, plainText } from "../trace/plain-data.ts";
+import { objectOf, parseJson, plainData, plainText } from "../base/json.ts";
 import { quoted } from "./check-type.ts";
 
 /** The exit code of a program's result, from `lab.spawn` or from `node:child_process`, whose `exec` throws unless it is 0. */

@@ -1,5 +1,5 @@
-import { plainData } from "../trace/plain-data.ts";
-import { type CheckOutcome, MODES, type Mode } from "../trace/result.ts";
+import { plainData } from "../base/json.ts";
+import { type CheckOutcome, MODES, type Mode } from "../trace/span.ts";
 import { brief, currentTracer } from "../trace/tracer.ts";
 import type { Evidence } from "./evidence.ts";
 

@@ -1,11 +1,21 @@
 import type { ZodType } from "zod";
-import { isCount } from "../protocol/json.ts";
-import type { Ending } from "../trace/span.ts";
-import { ENDINGS } from "../trace/span.ts";
+import { messageOf } from "../base/errors.ts";
+import { isCount } from "../base/json.ts";
+import { type CheckOutcome, ENDINGS, type Ending } from "../trace/span.ts";
 import { whyNoAnswer } from "./answer.ts";
-import { type Check, createCheck, finding, needs, quoted, skipped, truth, undecided } from "./check-type.ts";
+import {
+  type Check,
+  type CheckContext,
+  createCheck,
+  finding,
+  needs,
+  quoted,
+  skipped,
+  truth,
+  undecided,
+} from "./check-type.ts";
 import type { Evidence } from "./evidence.ts";
-import { rubric } from "./rubric.ts";
+import { JudgeError, rubric } from "./rubric.ts";
 import { describeSubset, fits, needsSubset } from "./subset.ts";
 import { calledInOrder, calledTool, describeCalls, neverCalled } from "./tool-checks.ts";
 
@@ -125,3 +135,24 @@ export const check = {
   maxTokens,
   rubric,
 };
+
+async function outcomeOf({ label, evaluate }: Check, evidence: Evidence, context: CheckContext): Promise<CheckOutcome> {
+  try {
+    return { label, ...(await evaluate(evidence, context)) };
+  } catch (error) {
+    if (error instanceof JudgeError) throw error;
+    return { label, ...finding(false, "the check to hold", `it threw: ${messageOf(error)}`) };
+  }
+}
+
+/** Runs every check, in order. A loop that was cut off fails, unless one of them spoke for its ending. */
+export async function runChecks(checks: Check[], evidence: Evidence, context: CheckContext): Promise<CheckOutcome[]> {
+  const outcomes: CheckOutcome[] = [];
+  for (const check of checks) outcomes.push(await outcomeOf(check, evidence, context));
+  const covered = checks.some((check, at) => check.coversEndings && outcomes[at]?.status !== "skipped");
+  if (!covered && evidence.endings.some((ending) => ending !== "no_tool_calls")) {
+    const outcome = await outcomeOf(ended("no_tool_calls"), evidence, context);
+    outcomes.push({ ...outcome, label: "the loop is not cut off (check.ended allows it)" });
+  }
+  return outcomes;
+}

@@ -1,6 +1,5 @@
+import { objectOf, parseJson, plainText, stringOf } from "../base/json.ts";
 import { textOf } from "../protocol/conversation.ts";
-import { objectOf, parseJson, stringOf } from "../protocol/json.ts";
-import { plainText } from "../trace/plain-data.ts";
 import { type Check, createCheck, finding, needs, quoted, skipped } from "./check-type.ts";
 import type { Evidence } from "./evidence.ts";
 

@@ -1,4 +1,4 @@
-import { isObject } from "../protocol/json.ts";
+import { isObject } from "../base/json.ts";
 import { needs, quoted } from "./check-type.ts";
 
 /** Some of a value's fields, at any depth. A RegExp stands for any string that it matches. */

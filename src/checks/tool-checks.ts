@@ -1,5 +1,5 @@
+import { isCount, isObject, objectOf } from "../base/json.ts";
 import { isWrapper, type ToolRef, toolName } from "../protocol/conversation.ts";
-import { isCount, isObject, objectOf } from "../protocol/json.ts";
 import { brief } from "../trace/tracer.ts";
 import {
   type Check,

@@ -1,14 +1,13 @@
 import { join } from "node:path";
-import { findings } from "../report/findings.ts";
-import { pageFile } from "../report/pages.ts";
-import { prune } from "../store/prune.ts";
-import type { RunError } from "../store/run-format.ts";
-import type { RunWriter } from "../store/run-writer.ts";
+import { pageFile, publish } from "../report/pages.ts";
+import { countsLine, type Outcome } from "../report/reporter.ts";
+import type { Terminal } from "../report/terminal.ts";
+import { findings } from "../report/text/findings.ts";
+import { prune } from "../results/prune.ts";
+import type { RunError } from "../results/run-format.ts";
+import type { RunWriter } from "../results/run-writer.ts";
 import { writeExports } from "./exports.ts";
-import { openPage } from "./open-page.ts";
-import { countsLine, type Outcome } from "./outcome.ts";
-import { publish } from "./publish.ts";
-import type { Terminal } from "./terminal.ts";
+import { openPage } from "./terminal.ts";
 
 /** Writes the pages and the exports, and prints the counts and the page's path. What goes wrong joins the outcome's errors. */
 export async function conclude(

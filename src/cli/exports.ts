@@ -1,9 +1,9 @@
 import { appendFileSync } from "node:fs";
 import { relative } from "node:path";
-import type { RunError } from "../store/run-format.ts";
-import { UsageError, writing } from "../store/usage-error.ts";
-import type { Outcome } from "./outcome.ts";
-import type { Terminal } from "./terminal.ts";
+import { UsageError, writing } from "../base/errors.ts";
+import type { Outcome } from "../report/reporter.ts";
+import type { Terminal } from "../report/terminal.ts";
+import type { RunError } from "../results/run-format.ts";
 
 /** JUnit, and on GitHub Actions the job summary and annotations. They also cover a run that could not start. */
 export async function writeExports(outcome: Outcome, junit: string | undefined, terminal: Terminal): Promise<void> {

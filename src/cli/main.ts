@@ -1,9 +1,17 @@
 // Each command is imported when it runs, so that none pays for another's start-up.
 import { readFileSync } from "node:fs";
 import { Command, CommanderError } from "commander";
-import { UsageError } from "../store/usage-error.ts";
-import { MOST, parseCount, parseModes, parseSeconds, parseShard, parseText, type RunOptions } from "./options.ts";
-import { createTerminal } from "./terminal.ts";
+import { UsageError } from "../base/errors.ts";
+import { createTerminal } from "../report/terminal.ts";
+import {
+  MOST,
+  parseCount,
+  parseModes,
+  parseSeconds,
+  parseShard,
+  parseText,
+  type RunOptions,
+} from "./settings/options.ts";
 
 const terminal = createTerminal(process.stdout, process.stderr);
 const { version } = JSON.parse(readFileSync(new URL("../package.json", import.meta.url), "utf8"));
@@ -59,15 +67,15 @@ command("run [chapter...]", "run chapters, print their verdicts and write the pa
   .option("--json", "print only the results, as JSON, on standard output")
   .action(
     action(async (chapters: string[], options: RunOptions) => {
-      if (options.watch) return (await import("./watch.ts")).watch(chapters, options);
-      return (await import("./run.ts")).run(chapters, options);
+      if (options.watch) return (await import("./commands/watch.ts")).watch(chapters, options);
+      return (await import("./commands/run.ts")).run(chapters, options);
     }),
   );
 
 command("report", "rebuild the pages from stored results")
   .option("--open", "open the index in a browser")
   .option("--prune", "also delete the live results that later ones have replaced")
-  .action(action(async (options) => (await import("./report.ts")).report(options, terminal)));
+  .action(action(async (options) => (await import("./commands/report.ts")).report(options, terminal)));
 
 command("show <chapter>", "print a chapter's latest span trees")
   .option("--mode <modes>", "only these of mock,live,replay", parseModes)
@@ -76,23 +84,23 @@ command("show <chapter>", "print a chapter's latest span trees")
     "only the scenario with this name, or else those with the text in their names",
     parseText,
   )
-  .action(action(async (chapter, options) => (await import("./show.ts")).show(chapter, options, terminal)));
+  .action(action(async (chapter, options) => (await import("./commands/show.ts")).show(chapter, options, terminal)));
 
 command("list [chapter...]", "list chapters and their scenarios").action(
-  action(async (chapters) => (await import("./list.ts")).list(chapters)),
+  action(async (chapters) => (await import("./commands/list.ts")).list(chapters)),
 );
 
 command("init", "write a first chapter and a config, overwriting nothing").action(
-  action(async () => (await import("./init.ts")).init(process.cwd(), terminal)),
+  action(async () => (await import("./commands/init.ts")).init(process.cwd(), terminal)),
 );
 
 command("diff [dir...]", "compare the last two runs, or two report folders").action(
-  action(async (dirs, options) => (await import("./diff.ts")).diff(dirs, options, terminal)),
+  action(async (dirs, options) => (await import("./commands/diff.ts")).diff(dirs, options, terminal)),
 );
 
 command("merge <dir...>", "join the report folders of shards into --out, and exit with their verdict")
   .option("--junit <file>", "also write JUnit XML", parseText)
-  .action(action(async (dirs, options) => (await import("./merge.ts")).merge(dirs, options)));
+  .action(action(async (dirs, options) => (await import("./commands/merge.ts")).merge(dirs, options)));
 
 // A reader that has gone, as in `agentlab run | head`, must not cost the run its pages.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => undefined);

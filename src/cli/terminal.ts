@@ -1,20 +1,24 @@
-import { printable } from "../report/terminal-text.ts";
+import { resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import type { Terminal } from "../report/terminal.ts";
 
-/** Where a command's text goes. Each call writes one or more whole lines. */
-export interface Terminal {
-  print(text: string): void;
-  warn(text: string): void;
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+/** Runs `body` with a signal that Ctrl-C aborts. More of them change nothing, since the pages are still to be written. */
+export async function interruptible<T>(body: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const controller = new AbortController();
+  const abort = (): void => controller.abort();
+  for (const name of SIGNALS) process.on(name, abort);
+  try {
+    return await body(controller.signal);
+  } finally {
+    for (const name of SIGNALS) process.off(name, abort);
+  }
 }
 
-/** Text that can do nothing but be read: no control characters, and no line that a CI runner takes for a command. */
-export const inert = (text: string): string =>
-  printable(text)
-    .replace(/^(\s*):(?=:)/gm, "$1: ")
-    .replaceAll("##[", "## [");
-
-export function createTerminal(stdout: NodeJS.WriteStream, stderr: NodeJS.WriteStream): Terminal {
-  return {
-    print: (text) => stdout.write(`${inert(text)}\n`),
-    warn: (text) => stderr.write(`${inert(text)}\n`),
-  };
+export async function openPage(file: string, terminal: Terminal): Promise<void> {
+  const url = pathToFileURL(resolve(file)).href;
+  const failed = (): void => terminal.warn(`No browser could be started. Open ${url} yourself.`);
+  const { default: open } = await import("open");
+  await open(url).then((child) => child.on("error", failed), failed);
 }

@@ -1,14 +1,13 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { subscribe } from "node:diagnostics_channel";
-import { fitToProvider } from "../protocol/chat/fit.ts";
+import { HarnessError } from "../base/errors.ts";
+import { objectOf } from "../base/json.ts";
 import { chat } from "../protocol/chat/index.ts";
 import { EMBEDDINGS_PATH } from "../protocol/embeddings.ts";
-import { objectOf } from "../protocol/json.ts";
-import { CHOSEN_MODEL_URL, JUDGE_URL, type Target } from "../protocol/providers.ts";
-import { HarnessFault } from "../trace/limits.ts";
-import { namesCredential, secretsInBody } from "../trace/secrets.ts";
-import { isHarmlessHeader } from "./headers.ts";
-import type { Attempt, ModelRequest, Responder } from "./responder.ts";
+import { CHOSEN_MODEL_URL, fitToProvider, JUDGE_URL, type Target } from "../protocol/providers.ts";
+import { namesCredential, secretsInBody } from "../secrets/find.ts";
+import { isHarmlessHeader } from "../tap/fetch-call.ts";
+import type { Attempt, ModelRequest, Responder } from "../tap/responder.ts";
 
 export interface LiveOptions {
   network: typeof fetch;
@@ -17,7 +16,7 @@ export interface LiveOptions {
   judge?: Target | string;
   /** Whether the target also takes the calls of an agent's own client. */
   redirect: boolean;
-  /** Takes one call from the run's limit, or throws a `HarnessFault`. */
+  /** Takes one call from the run's limit, or throws a `HarnessError`. */
   takeCall(): void;
 }
 
@@ -43,7 +42,7 @@ export function watchSentHeaders(): void {
 function sendTo(target: Target, request: ModelRequest): ModelRequest {
   const { dialect } = request;
   if (dialect && target.dialects && !target.dialects.includes(dialect.name)) {
-    throw new HarnessFault(
+    throw new HarnessError(
       `The agent speaks ${dialect.label}, which ${target.label} does not. Choose a provider that does, reach one with --base-url, or have the agent use ${chat.label}.`,
     );
   }
@@ -62,13 +61,13 @@ function sendTo(target: Target, request: ModelRequest): ModelRequest {
 function targetFor({ url, dialect }: ModelRequest, { target, judge, redirect }: LiveOptions): Target | undefined {
   if (url.href.startsWith(JUDGE_URL)) {
     if (typeof judge === "object") return judge;
-    throw new HarnessFault(
+    throw new HarnessError(
       judge ?? 'check.rubric needs a model to judge with. Set "judge" in agentlab.config.json, or AGENTLAB_JUDGE.',
     );
   }
   if (url.href.startsWith(CHOSEN_MODEL_URL)) {
     if (target?.name) return target;
-    throw new HarnessFault(
+    throw new HarnessError(
       'No model is chosen for live. Pass --model PROVIDER:NAME, set AGENTLAB_MODEL, or put "model" in agentlab.config.json.',
     );
   }
@@ -97,7 +96,7 @@ async function send(network: typeof fetch, attempt: Attempt): Promise<Response> 
     const next = new URL(location, url);
     if (next.origin !== url.origin) {
       if (secretsInBody(body).length > 0) {
-        throw new HarnessFault(
+        throw new HarnessError(
           `${url.host} redirected a request that holds credentials to ${next.host}, so it was not sent on. If you trust that address, use it as the base URL.`,
         );
       }

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { countOf, type JsonObject, objectOf } from "./json.ts";
+import { countOf, type JsonObject, objectOf } from "../base/json.ts";
 import type { Usage } from "./reply.ts";
 
 export const EMBEDDINGS_PATH = "/embeddings";

@@ -1,3 +1,4 @@
+import type { JsonObject } from "../base/json.ts";
 import type { DialectName } from "./dialect.ts";
 
 export interface Provider {
@@ -81,3 +82,15 @@ export function splitModel(label: string): { name: string; provider?: Provider }
 // model or the judge, so that no client needs a key.
 export const CHOSEN_MODEL_URL = "http://agentlab.invalid/v1";
 export const JUDGE_URL = "http://agentlab.invalid/judge";
+
+/** Puts a request's token limit and stream options in the form that a known provider takes. */
+export function fitToProvider(body: JsonObject, provider: Provider | undefined): JsonObject {
+  if (!provider) return body;
+  const { max_tokens, max_completion_tokens, stream_options, ...rest } = body;
+  const limit = max_tokens ?? max_completion_tokens ?? provider.defaultLimit;
+  return {
+    ...rest,
+    ...(limit !== undefined && { [provider.limitField ?? "max_tokens"]: limit }),
+    ...(stream_options !== undefined && !provider.refusesStreamOptions && { stream_options }),
+  };
+}

@@ -1,6 +1,6 @@
+import { parseJson } from "../base/json.ts";
 import type { Dialect } from "./dialect.ts";
-import { embeddedFailure, errorIn, httpFailure, startOf } from "./error-body.ts";
-import { parseJson } from "./json.ts";
+import { embeddedFailure, errorIn, httpFailure, startOf } from "./failures.ts";
 import type { Reading } from "./reply.ts";
 import { createEventParser, type StreamEvent } from "./sse.ts";
 

@@ -1,5 +1,5 @@
 import { createParser } from "eventsource-parser";
-import { parseJson } from "./json.ts";
+import { parseJson } from "../base/json.ts";
 
 /** One server-sent event. `data` is parsed where it is a JSON object, and otherwise its text, such as `[DONE]`. */
 export interface StreamEvent {

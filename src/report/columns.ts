@@ -1,10 +1,12 @@
-import { groupBy } from "../protocol/json.ts";
-import type { LatestChapter } from "../store/latest.ts";
-import type { StoredResult } from "../store/run-reader.ts";
-import { slotOf } from "../store/supersede.ts";
-import { type Gate, gateOf } from "../trace/gate.ts";
-import type { Mode, ResultKey, Status, Summary } from "../trace/result.ts";
-import { oneLine } from "./wording.ts";
+import { groupBy } from "../base/json.ts";
+import type { LatestChapter } from "../results/latest.ts";
+import type { ResultKey, Summary } from "../results/result.ts";
+import { type Gate, gateOf } from "../results/result.ts";
+import type { StoredResult } from "../results/run-reader.ts";
+import { slotOf } from "../results/supersede.ts";
+import type { Status } from "../scenario/verdict.ts";
+import type { Mode } from "../trace/span.ts";
+import { oneLine } from "../view/wording.ts";
 
 /** One mode, or one live model, across a chapter. */
 export interface Column {

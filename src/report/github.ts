@@ -1,13 +1,12 @@
 import { join, sep } from "node:path";
-import { groupBy } from "../protocol/json.ts";
-import { plural, shorten } from "../protocol/text.ts";
-import type { ChapterInfo, RunError } from "../store/run-format.ts";
-import { type Gate, gatesOf } from "../trace/gate.ts";
-import type { Summary } from "../trace/result.ts";
+import { groupBy } from "../base/json.ts";
+import { plural, printable, shorten } from "../base/text.ts";
+import type { Summary } from "../results/result.ts";
+import { type Gate, gatesOf } from "../results/result.ts";
+import type { ChapterInfo, RunError } from "../results/run-format.ts";
+import { countsText, cut, MARKS, STATUSES } from "../view/wording.ts";
 import { isBad, variantText } from "./columns.ts";
-import { printable } from "./terminal-text.ts";
-import { gateDetails, gateReason } from "./verdict-text.ts";
-import { countsText, cut, MARKS, STATUSES } from "./wording.ts";
+import { gateDetails, gateReason } from "./text/verdicts.ts";
 
 /** GitHub drops a step's summary above 1 MiB. Three tables of this size leave room for what else the step writes. */
 const TABLE_BYTES = 250_000;

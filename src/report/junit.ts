@@ -1,13 +1,13 @@
 import { create } from "xmlbuilder2";
-import { shorten } from "../protocol/text.ts";
-import { writeOwned } from "../store/owned-file.ts";
-import type { RunError } from "../store/run-format.ts";
-import { gatesOf } from "../trace/gate.ts";
-import type { Status, Summary } from "../trace/result.ts";
+import { writeOwned } from "../base/files.ts";
+import { printable, shorten } from "../base/text.ts";
+import type { Summary } from "../results/result.ts";
+import { gatesOf } from "../results/result.ts";
+import type { RunError } from "../results/run-format.ts";
+import type { Status } from "../scenario/verdict.ts";
+import { cut } from "../view/wording.ts";
 import { rateText, variantText } from "./columns.ts";
-import { printable } from "./terminal-text.ts";
-import { gateDetails, gateReason } from "./verdict-text.ts";
-import { cut } from "./wording.ts";
+import { gateDetails, gateReason } from "./text/verdicts.ts";
 
 interface TestCase {
   suite: string;

@@ -1,14 +1,14 @@
-import { existsSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import type { Store } from "../store/latest.ts";
-import { isOwned, writeOwned } from "../store/owned-file.ts";
-import { runsFolder } from "../store/run-format.ts";
-import { runIds } from "../store/run-reader.ts";
-import { UsageError, writing } from "../store/usage-error.ts";
-import { type ChapterJob, chapterPage } from "./page/chapter-page.ts";
-import { type Contents, contentsOf, pageName } from "./page/contents.ts";
-import { INDEX_NAME, indexPage } from "./page/index-page.ts";
-import { markerOf, PAGE_MARKER } from "./page/render.ts";
+import { codeOf, UsageError, writing } from "../base/errors.ts";
+import { isOwned, writeOwned } from "../base/files.ts";
+import { readStore, type Store } from "../results/latest.ts";
+import { runFile, runsFolder } from "../results/run-format.ts";
+import { runIds } from "../results/run-reader.ts";
+import { type ChapterJob, chapterPage } from "./html/chapter-page.ts";
+import { type Contents, contentsOf, pageName } from "./html/contents.ts";
+import { INDEX_NAME, indexPage } from "./html/index-page.ts";
+import { markerOf, PAGE_MARKER } from "./html/render.ts";
 
 export const pageFile = (out: string, chapterId: string): string => join(out, pageName(chapterId));
 
@@ -54,4 +54,29 @@ export async function writePages(store: Store, changed?: Set<string>): Promise<s
   await attempt(() => write(INDEX_NAME, indexPage(store, chapters, [...problems])));
   if (existsSync(store.out)) await attempt(() => writing(store.out, () => removeStalePages(store, chapters)));
   return [...problems];
+}
+
+const MOST_TRIES = 4;
+
+/** Changes when any run starts or ends. */
+const stamp = (out: string): string =>
+  runIds(runsFolder(out))
+    .map((id) => `${id} ${statSync(runFile(join(runsFolder(out), id)), { throwIfNoEntry: false })?.size}`)
+    .join();
+
+/**
+ * Writes the pages from the store. If another run ended or pruned meanwhile, it writes them again: so the last to
+ * write has seen everything, and no lock is needed.
+ */
+export async function publish(out: string, changed?: Set<string>): Promise<{ store: Store; problems: string[] }> {
+  for (let tries = 1; ; tries++) {
+    const before = stamp(out);
+    try {
+      const store = readStore(out);
+      const problems = await writePages(store, changed);
+      if (tries === MOST_TRIES || stamp(out) === before) return { store, problems };
+    } catch (error) {
+      if (codeOf(error) !== "ENOENT" || tries === MOST_TRIES) throw error;
+    }
+  }
 }

@@ -1,9 +1,9 @@
 import { availableParallelism } from "node:os";
 import { relative } from "node:path";
 import pLimit from "p-limit";
-import { type ChapterFile, sourceDigest } from "../chapter/discover.ts";
-import type { LoadFailure } from "../chapter/load.ts";
-import type { ChapterInfo } from "../store/run-format.ts";
+import type { ChapterInfo } from "../results/run-format.ts";
+import { type ChapterFile, sourceDigest } from "./loading/discover.ts";
+import type { LoadFailure } from "./loading/load.ts";
 import type { Manifest } from "./messages.ts";
 import type { RunSettings } from "./settings.ts";
 import type { Workers } from "./workers.ts";

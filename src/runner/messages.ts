@@ -1,12 +1,14 @@
-import type { Scenario } from "../chapter/define.ts";
-import type { LoadFailure } from "../chapter/load.ts";
+import type { SavedError } from "../base/errors.ts";
 import type { FaultAt } from "../modes/mock/mock.ts";
 import type { Target } from "../protocol/providers.ts";
+import type { Summary } from "../results/result.ts";
+import type { Scenario } from "../scenario/define.ts";
+import type { Verdict } from "../scenario/verdict.ts";
+import type { Secret } from "../secrets/find.ts";
+import type { Knowledge } from "../secrets/redactor.ts";
 import type { TraceEvent } from "../trace/events.ts";
-import type { Knowledge } from "../trace/redactor.ts";
-import type { Mode, Summary, Verdict } from "../trace/result.ts";
-import type { Secret } from "../trace/secrets.ts";
-import type { SavedError } from "../trace/span.ts";
+import type { Mode } from "../trace/span.ts";
+import type { LoadFailure } from "./loading/load.ts";
 
 /** The pipe on which a scenario's process reports. It writes synchronously, so a hang or a crash loses nothing. */
 export const REPORT_FD = 3;

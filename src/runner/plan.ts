@@ -1,5 +1,5 @@
-import { findRecording } from "../store/recordings.ts";
-import type { Mode } from "../trace/result.ts";
+import { findRecording } from "../results/recordings.ts";
+import type { Mode } from "../trace/span.ts";
 import type { LoadedChapter } from "./load-chapters.ts";
 import type { Job, JobEnd, ScenarioPlan } from "./messages.ts";
 import { type RunSettings, timeoutMsOf } from "./settings.ts";

@@ -2,17 +2,18 @@ import { setMaxListeners } from "node:events";
 import { availableParallelism } from "node:os";
 import { relative } from "node:path";
 import pLimit, { type LimitFunction } from "p-limit";
-import { groupBy } from "../protocol/json.ts";
-import type { RunError } from "../store/run-format.ts";
-import { UsageError } from "../store/usage-error.ts";
+import type { SavedError } from "../base/errors.ts";
+import { UsageError } from "../base/errors.ts";
+import { groupBy } from "../base/json.ts";
+import type { Summary } from "../results/result.ts";
+import type { RunError } from "../results/run-format.ts";
+import type { Verdict } from "../scenario/verdict.ts";
 import { emptyTrace } from "../trace/events.ts";
-import type { Summary, Verdict } from "../trace/result.ts";
-import type { SavedError } from "../trace/span.ts";
+import { type Finished, runJobs } from "./crashes.ts";
 import type { LoadedChapter } from "./load-chapters.ts";
 import type { Job, JobEnd } from "./messages.ts";
 import { isOwed, type PlannedJob, planFaults, planJobs, type Selected } from "./plan.ts";
-import type { Results } from "./results.ts";
-import { type Finished, runJobs } from "./run-jobs.ts";
+import type { Results } from "./recorder.ts";
 import { concurrencyOf, type RunSettings } from "./settings.ts";
 import type { Workers } from "./workers.ts";
 
@@ -127,7 +128,7 @@ export class Run {
       )
         continue;
       const message = `${results.summaryOf(ran.job)?.message} So no mode judged it. Add a check for this mode, record it, or name the modes that it is for in its modes.`;
-      this.#amend(ran.job, { name: "HarnessFault", message });
+      this.#amend(ran.job, { name: "HarnessError", message });
     }
   }
 

@@ -1,7 +1,7 @@
 import type { Target } from "../protocol/providers.ts";
-import type { Mode } from "../trace/result.ts";
-import type { Environment } from "../trace/secrets.ts";
-import type { Price } from "./cost.ts";
+import type { Environment } from "../secrets/find.ts";
+import type { Mode } from "../trace/span.ts";
+import type { Price } from "../trace/totals.ts";
 
 /** All that a run needs to know, from flags, the environment and the config. */
 export interface RunSettings {

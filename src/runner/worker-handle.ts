@@ -1,11 +1,15 @@
+import { type ChildProcess, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
-import type { LoadFailure } from "../chapter/load.ts";
-import { parseJson } from "../protocol/json.ts";
+import { fileURLToPath } from "node:url";
+import type { SavedError } from "../base/errors.ts";
+import { parseJson } from "../base/json.ts";
+import { LIMITS } from "../base/limits.ts";
+import { HAS_GROUPS, ownGroup } from "../base/process-group.ts";
+import type { Environment, Secret } from "../secrets/find.ts";
 import { applyEvent, emptyTrace } from "../trace/events.ts";
-import { LIMITS } from "../trace/limits.ts";
-import type { Environment, Secret } from "../trace/secrets.ts";
-import type { SavedError, Trace } from "../trace/span.ts";
+import type { Trace } from "../trace/span.ts";
+import type { LoadFailure } from "./loading/load.ts";
 import {
   CLEANUP_MS,
   type Command,
@@ -17,7 +21,6 @@ import {
   type WorkerReport,
   type WorkerSetup,
 } from "./messages.ts";
-import { type ProcessGroup, startWorkerGroup } from "./process-group.ts";
 
 /** The process's own timer fires first, unless its event loop is stuck. */
 const STUCK_AFTER_MS = 1000;
@@ -216,4 +219,22 @@ export class WorkerHandle {
     this.#onLoaded({ failure: { message } });
     for (const flight of this.#jobs.values()) this.#finish(flight, undefined);
   }
+}
+
+export interface ProcessGroup {
+  child: ChildProcess;
+  /** Kills the process and all that it started. */
+  kill(): void;
+}
+
+/** Starts a scenario's process in a group of its own, which cannot outlive this process however it ends. */
+export function startWorkerGroup(cwd: string, env: Environment): ProcessGroup {
+  const script = fileURLToPath(new URL("worker.js", import.meta.url));
+  const child = spawn(process.execPath, [script], {
+    cwd,
+    env,
+    detached: HAS_GROUPS,
+    stdio: ["ignore", "pipe", "pipe", "pipe", "ipc"],
+  });
+  return { child, kill: ownGroup(child) };
 }

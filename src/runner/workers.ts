@@ -1,12 +1,13 @@
 import { chmodSync, existsSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
-import type { ChapterFile } from "../chapter/discover.ts";
-import { digestOf } from "../chapter/discover.ts";
-import { loadedLog } from "../chapter/loaded-files.ts";
-import { writing } from "../store/usage-error.ts";
-import type { Redactor } from "../trace/redactor.ts";
-import { liveEnvironment, offlineEnvironment } from "./environment.ts";
+import { writing } from "../base/errors.ts";
+import { loadedLog } from "../base/paths.ts";
+import { KEY_VARIABLES } from "../protocol/providers.ts";
+import type { Environment } from "../secrets/find.ts";
+import type { Redactor } from "../secrets/redactor.ts";
+import { dummyKey } from "../tap/children/environment.ts";
+import { type ChapterFile, digestOf } from "./loading/discover.ts";
 import { concurrencyOf, type RunSettings, timeoutMsOf } from "./settings.ts";
 import { WorkerHandle } from "./worker-handle.ts";
 
@@ -105,4 +106,28 @@ export class Workers {
       // A temporary folder left behind must not cost the run its verdict.
     }
   }
+}
+
+const OTHER_MODEL_KEYS =
+  /^(AZURE_OPENAI|AZURE|GOOGLE|GOOGLE_GENERATIVE_AI|XAI|TOGETHER|TOGETHER_AI|COHERE|CO|FIREWORKS|CEREBRAS|PERPLEXITY|VOYAGE|AI_GATEWAY|LANGSMITH|LANGCHAIN)_API_KEY$|^(ANTHROPIC_AUTH_TOKEN|OPENAI_ADMIN_KEY|AWS_BEARER_TOKEN_BEDROCK)$/;
+// A proxy on this machine would carry a connection past the guard.
+const WITHHELD = /^((https?|all)_proxy|AGENTLAB_(JUDGE_)?BASE_URL|OPENAI_CUSTOM_HEADERS)$/i;
+const TRACING = ["LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING", "LANGCHAIN_TRACING_V2"];
+
+const dummies = (names: string[]): Environment => Object.fromEntries(names.map((name) => [name, dummyKey(name)]));
+
+/** For mock and replay: no real model key, and no tracing. */
+export function offlineEnvironment(env: Environment): Environment {
+  const kept = Object.entries(env).filter(([name]) => !WITHHELD.test(name) && !TRACING.includes(name));
+  return {
+    ...Object.fromEntries(kept),
+    ...dummies([...KEY_VARIABLES, ...Object.keys(env).filter((name) => OTHER_MODEL_KEYS.test(name))]),
+    LANGSMITH_TRACING: "false",
+    LANGCHAIN_TRACING_V2: "false",
+  };
+}
+
+/** When the chosen model takes an agent's own calls, its client must still find some key in order to start. */
+export function liveEnvironment(env: Environment, redirect: boolean): Environment {
+  return redirect ? { ...env, ...dummies(KEY_VARIABLES.filter((name) => !env[name])) } : env;
 }

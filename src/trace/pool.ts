@@ -1,4 +1,4 @@
-import { type JsonObject, sameJson } from "../protocol/json.ts";
+import { type JsonObject, sameJson } from "../base/json.ts";
 
 /** A list of pool entries, as ranges of `[first index, count]`. A context that only grows stays one or two ranges. */
 export type Refs = [number, number][];

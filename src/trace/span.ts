@@ -1,14 +1,8 @@
+import type { SavedError } from "../base/errors.ts";
 import type { DialectName } from "../protocol/dialect.ts";
 import type { Failure, Reply, Usage } from "../protocol/reply.ts";
 import type { ResponseBody } from "../protocol/response-body.ts";
 import type { PooledBody, Refs } from "./pool.ts";
-
-export interface SavedError {
-  name: string;
-  message: string;
-  /** Only the frames in the user's own source. */
-  stack?: string;
-}
 
 export interface Note {
   name: string;
@@ -140,3 +134,20 @@ export interface Trace {
   /** What the scenario printed. */
   output: string;
 }
+
+export const MODES = ["mock", "live", "replay"] as const;
+export type Mode = (typeof MODES)[number];
+
+export interface CheckOutcome {
+  label: string;
+  status: "passed" | "failed" | "skipped";
+  expected?: string;
+  /** What happened, or why the check was skipped. */
+  actual?: string;
+  /** The span to look at for a failed check, where there is one. */
+  span?: number;
+  /** It failed for lack of evidence, which errors the result. */
+  undecided?: true;
+}
+
+export const roundMs = (ms: number): number => Math.round(ms * 1000) / 1000;

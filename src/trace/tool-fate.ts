@@ -1,7 +1,7 @@
 // What the wire says became of a tool call, where no span of the tool's own does.
 import { Validator } from "@cfworker/json-schema";
+import { isObject, objectOf, parseJson } from "../base/json.ts";
 import { type Message, type ToolDeclaration, textOf } from "../protocol/conversation.ts";
-import { isObject, objectOf, parseJson } from "../protocol/json.ts";
 import type { Call } from "../protocol/reply.ts";
 import type { SpanOf } from "./span.ts";
 

@@ -1,4 +1,6 @@
-import type { SavedError, Trace } from "./span.ts";
+import { appendFileSync } from "node:fs";
+import type { SavedError } from "../base/errors.ts";
+import type { Trace } from "./span.ts";
 import { exchangesOf } from "./totals.ts";
 
 /** What a framework said became of a call, which the wire does not show. */
@@ -35,4 +37,28 @@ export class ToolRuns {
   get listening(): boolean {
     return exchangesOf(this.#trace.spans).some(({ providerMs }) => providerMs === undefined);
   }
+}
+
+// How a Node process or thread that a scenario started tells the scenario's process what it could not be allowed.
+
+/** Holds a `Watch` as JSON, in the environment of every process and thread that a scenario starts. */
+export const WATCH_VARIABLE = "AGENTLAB_WATCH";
+
+export interface Watch {
+  /** The hosts that it may reach. Absent under live, where all may. */
+  allowHosts?: string[];
+  /** The file to which it appends reports. A write to a file survives a SIGKILL that comes straight after it. */
+  reports: string;
+  /** The result that started it, if one did. */
+  owner?: number;
+}
+
+/** A problem that errors the result, or the name of a wrapped tool that ran. */
+export type WatchReport = { problem: string } | { ran: string };
+
+export const readWatch = (): Watch | undefined => JSON.parse(process.env[WATCH_VARIABLE] ?? "null") ?? undefined;
+
+export function reportToWatcher(report: WatchReport): void {
+  const watch = readWatch();
+  if (watch) appendFileSync(watch.reports, `${JSON.stringify({ owner: watch.owner, ...report })}\n`);
 }

@@ -1,3 +1,4 @@
+import { splitModel } from "../protocol/providers.ts";
 import type { Usage } from "../protocol/reply.ts";
 import type { Exchange, Span, SpanOf, Trace } from "./span.ts";
 
@@ -49,4 +50,40 @@ export function totalsOf(spans: Span[]): Totals {
 export function answeredBy({ spans }: Trace): string[] {
   const answered = exchangesOf(agentSpans(spans)).filter(({ reply, failure }) => reply && !failure);
   return [...new Set(answered.map(({ model }) => model))];
+}
+
+const SUMMED = ["inputTokens", "outputTokens", "cachedTokens", "reasoningTokens", "costUsd"] as const;
+
+/** Adds results' totals. The sum is partial if some made calls and reported nothing. */
+export function sumTotals(parts: Totals[]): Totals {
+  const sum: Totals = { calls: 0 };
+  for (const part of parts) {
+    sum.calls += part.calls;
+    for (const count of SUMMED) if (part[count] !== undefined) sum[count] = (sum[count] ?? 0) + part[count];
+    sum.partial ||= part.partial || (part.calls > 0 && part.inputTokens === undefined);
+    sum.costPartial ||= part.costPartial || (part.calls > 0 && part.costUsd === undefined);
+  }
+  return sum;
+}
+
+/** US dollars for a million tokens. */
+export interface Price {
+  input: number;
+  output?: number;
+  cachedInput?: number;
+}
+
+/** Prices each exchange whose model has a price, under its full label or its bare name. */
+export function addCosts(trace: Trace, label: string | undefined, prices: Record<string, Price>): void {
+  const table = Object.entries(prices);
+  if (table.length === 0) return;
+  for (const exchange of exchangesOf(trace.spans)) {
+    const named = table.filter(([key]) => key === exchange.model || splitModel(key).name === exchange.model);
+    const [, price] = named.find(([key]) => key === label) ?? named[0] ?? [];
+    const { inputTokens, outputTokens = 0, cachedTokens = 0 } = exchange.usage ?? {};
+    if (!price || inputTokens === undefined) continue;
+    const { input, output = 0, cachedInput = input } = price;
+    exchange.costUsd =
+      ((inputTokens - cachedTokens) * input + cachedTokens * cachedInput + outputTokens * output) / 1e6;
+  }
 }

@@ -1,11 +1,12 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import { HarnessError, saveError } from "../base/errors.ts";
+import { plainData } from "../base/json.ts";
+import { LIMITS } from "../base/limits.ts";
+import type { Redactor } from "../secrets/redactor.ts";
 import { applyEvent, emptyTrace, type SpanFields, type TraceEvent } from "./events.ts";
-import { HarnessFault, LIMITS } from "./limits.ts";
-import { plainData } from "./plain-data.ts";
 import { Pool } from "./pool.ts";
-import type { Redactor } from "./redactor.ts";
-import { saveError } from "./saved-error.ts";
 import type { Span, SpanDetail, Trace } from "./span.ts";
+import { roundMs } from "./span.ts";
 import { ToolRuns } from "./tool-runs.ts";
 
 /** Where the running code is: in which result, and in which of its spans. */
@@ -46,16 +47,14 @@ export const brief = (text: string, limit: number): string => currentTracer()?.r
 /** A clock that all processes on a machine share, so that their spans line up. */
 export const clockMs = (): number => Number(process.hrtime.bigint() / 1000n) / 1000;
 
-export const roundMs = (ms: number): number => Math.round(ms * 1000) / 1000;
-
 export interface TracerOptions {
   name: string;
   originMs: number;
   /** Whatever made the tracer, for code that has only a scope to go by. */
   owner?: unknown;
   send(event: TraceEvent): void;
-  /** Latches a harness fault on the result, and says whether its agent is to be stopped. */
-  fail(fault: HarnessFault, stop: boolean): void;
+  /** Latches a harness error on the result, and says whether its agent is to be stopped. */
+  fail(fault: HarnessError, stop: boolean): void;
   redactor: Redactor;
   /** No other result runs beside it, so code with no running result of its own, such as a shared server, is its. */
   serial?: boolean;
@@ -102,16 +101,16 @@ export class Tracer {
     applyEvent(this.trace, event);
   }
 
-  /** Latches a harness fault, and returns it for the caller to throw. */
-  fail(message: string): HarnessFault {
-    const fault = new HarnessFault(message);
+  /** Latches a harness error, and returns it for the caller to throw. */
+  fail(message: string): HarnessError {
+    const fault = new HarnessError(message);
     this.#options.fail(fault, true);
     return fault;
   }
 
-  /** Latches a harness fault for something that has already happened, and lets the agent go on. */
+  /** Latches a harness error for something that has already happened, and lets the agent go on. */
   doubt(message: string): void {
-    this.#options.fail(new HarnessFault(message), false);
+    this.#options.fail(new HarnessError(message), false);
   }
 
   get current(): number {

@@ -1,10 +1,17 @@
-import type { Message, ToolDeclaration } from "../../src/protocol/conversation.ts";
-import { objectOf, objectsOf, parseJson, stringOf } from "../../src/protocol/json.ts";
-import { contentText } from "../../src/report/page/display-text.ts";
-import { sharedStart } from "../../src/report/threads.ts";
-import { oneLine, spacedJson } from "../../src/report/wording.ts";
-import { countRefs, type Refs, resolveRefs } from "../../src/trace/pool.ts";
-import type { Exchange } from "../../src/trace/span.ts";
+import type { Exchange, Message, ToolDeclaration } from "../../src/view/index.ts";
+import {
+  contentText,
+  countRefs,
+  objectOf,
+  objectsOf,
+  oneLine,
+  parseJson,
+  type Refs,
+  resolveRefs,
+  sharedStart,
+  spacedJson,
+  stringOf,
+} from "../../src/view/index.ts";
 import { type Content, element, table, tableRow, textBlock } from "./dom.ts";
 import type { Part } from "./part.ts";
 import type { Call } from "./stored.ts";

@@ -1,4 +1,4 @@
-import { printable } from "../../src/report/terminal-text.ts";
+import { printable } from "../../src/view/index.ts";
 
 interface Request {
   method: string;

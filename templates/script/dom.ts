@@ -1,4 +1,4 @@
-import { chunksOf, displayed, isLong } from "../../src/report/page/display-text.ts";
+import { chunksOf, displayed, isLong } from "../../src/view/index.ts";
 
 export type Content = Node | string;
 

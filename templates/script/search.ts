@@ -1,4 +1,4 @@
-import { plural } from "../../src/protocol/text.ts";
+import { plural } from "../../src/view/index.ts";
 import { all, announce } from "./dom.ts";
 import { open, partsOf, reveal } from "./folds.ts";
 import { wakeAll } from "./inert.ts";

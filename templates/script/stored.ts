@@ -1,7 +1,5 @@
-import { mapStrings } from "../../src/protocol/json.ts";
-import type { ColumnData, SharedData } from "../../src/report/page/page-data.ts";
-import type { Mode } from "../../src/trace/result.ts";
-import type { Exchange } from "../../src/trace/span.ts";
+import type { ColumnData, Exchange, Mode, SharedData } from "../../src/view/index.ts";
+import { mapStrings } from "../../src/view/index.ts";
 import { all } from "./dom.ts";
 import { wakeWith } from "./inert.ts";
 

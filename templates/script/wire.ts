@@ -1,8 +1,5 @@
-import type { TimedEvent } from "../../src/protocol/response-body.ts";
-import { plural } from "../../src/protocol/text.ts";
-import { cut, milliseconds, oneLine } from "../../src/report/wording.ts";
-import { resolveBody } from "../../src/trace/pool.ts";
-import type { Exchange } from "../../src/trace/span.ts";
+import type { Exchange, TimedEvent } from "../../src/view/index.ts";
+import { cut, milliseconds, oneLine, plural, resolveBody } from "../../src/view/index.ts";
 import { curlCommand } from "./curl.ts";
 import { type Content, copyButton, element, table, tableRow, textBlock } from "./dom.ts";
 import type { Part } from "./part.ts";

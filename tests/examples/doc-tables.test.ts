@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { FAULTS } from "../../src/modes/mock/faults.ts";
 import { DIALECTS } from "../../src/protocol/dialects.ts";
+import { FAULTS } from "../../src/sweep/faults.ts";
 import { ROOT } from "../support/project.ts";
 
 const rows = readFileSync(join(ROOT, "docs/your-own-agent.md"), "utf8")

@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { isObject, parseJson } from "../../src/protocol/json.ts";
+import { isObject, parseJson } from "../../src/base/json.ts";
 import { BodyCollector, readResponse } from "../../src/protocol/response-body.ts";
 import { writeEvent } from "../../src/protocol/sse.ts";
 

@@ -4,8 +4,8 @@ import { align } from "../../src/report/compare/align.ts";
 import { differencesAmong, firstDifference, sideOf } from "../../src/report/compare/difference.ts";
 import { editsBetween } from "../../src/report/compare/edits.ts";
 import { pathOf, pathText } from "../../src/report/compare/path.ts";
-import { summaryLine } from "../../src/report/summary-line.ts";
-import { ownModels } from "../../src/report/tree.ts";
+import { summaryLine } from "../../src/view/summary-line.ts";
+import { ownModels } from "../../src/view/tree.ts";
 import { call, outlined, traced } from "./traces.ts";
 
 const seeded = { seed: 7, numRuns: 200 };

@@ -3,11 +3,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, describe, expect, test } from "vitest";
+import { printable } from "../../src/base/text.ts";
 import { githubAnnotations, githubSummary } from "../../src/report/github.ts";
 import { writeJunit } from "../../src/report/junit.ts";
-import { chunksOf, contentText } from "../../src/report/page/display-text.ts";
-import { printable } from "../../src/report/terminal-text.ts";
-import { cut, spacedJson } from "../../src/report/wording.ts";
+import { chunksOf, contentText } from "../../src/view/display-text.ts";
+import { cut, spacedJson } from "../../src/view/wording.ts";
 import { summaryOf } from "./traces.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "agentlab-exports-"));

@@ -1,7 +1,8 @@
 // Builds traces by hand, for the parts of the report that are pure functions of them.
-import { outlineOf } from "../../src/report/outline.ts";
+
 import { Pool } from "../../src/trace/pool.ts";
 import { totalsOf } from "../../src/trace/totals.ts";
+import { outlineOf } from "../../src/view/outline.ts";
 
 export const call = (name, args = {}, more = {}) => ({ name, args, ...more });
 

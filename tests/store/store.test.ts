@@ -1,9 +1,9 @@
 import fs from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { readStore } from "../../src/store/latest.ts";
-import { loadResult } from "../../src/store/run-reader.ts";
-import { RunWriter } from "../../src/store/run-writer.ts";
+import { readStore } from "../../src/results/latest.ts";
+import { loadResult } from "../../src/results/run-reader.ts";
+import { RunWriter } from "../../src/results/run-writer.ts";
 import { doubler, fakeProvider, says } from "../support/fake-provider.ts";
 import {
   CLI,

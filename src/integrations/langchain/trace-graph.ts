@@ -7,9 +7,8 @@ import {
   START,
 } from "@langchain/langgraph";
 import type { Lab, OpenSpan } from "../../index.ts";
-import { copyWith } from "./copy-with.ts";
 import { chosenBy, chosenIn, type Edge, edgesFrom, type Write } from "./edges.ts";
-import { isToolNode, toolTracer, traceToolNode } from "./trace-tools.ts";
+import { copyWith, isToolNode, toolTracer, traceToolNode } from "./trace-tools.ts";
 
 type Graph = CompiledStateGraph<unknown, unknown, string>;
 type GraphNode = Graph["nodes"][string];

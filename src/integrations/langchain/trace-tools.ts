@@ -8,7 +8,6 @@ import { Validator } from "@langchain/core/utils/json_schema";
 import { interopSafeParseAsync, isInteropZodSchema } from "@langchain/core/utils/types";
 import { isGraphInterrupt } from "@langchain/langgraph";
 import type { Lab, OpenSpan } from "../../index.ts";
-import { copyWith } from "./copy-with.ts";
 
 interface Call {
   name: string;
@@ -167,4 +166,9 @@ export function traceTools<Tools extends StructuredToolInterface[]>(lab: Lab, to
   );
   // Each copy has the type of its original, which `map` cannot say.
   return traced as StructuredToolInterface[] as Tools;
+}
+
+/** An object of the same class with some members replaced. The original, which other results may share, is untouched. */
+export function copyWith<T extends object>(original: T, members: object): T {
+  return Object.assign(Object.create(Object.getPrototypeOf(original)), original, members);
 }

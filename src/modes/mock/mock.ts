@@ -1,12 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { HarnessError, messageOf } from "../../base/errors.ts";
 import type { ChatRequest } from "../../protocol/conversation.ts";
 import type { Dialect } from "../../protocol/dialect.ts";
 import { embeddingInputs, wordVector, writeEmbeddings } from "../../protocol/embeddings.ts";
 import type { Draft } from "../../protocol/reply.ts";
-import { HarnessFault } from "../../trace/limits.ts";
-import { messageOf } from "../../trace/saved-error.ts";
-import { type Answer, type Attempt, errorAnswer, JSON_TYPE, type Responder, STREAM_TYPE } from "../responder.ts";
-import { applicableFaults, FAULTS, faultyAnswer } from "./faults.ts";
+import { applicableFaults, FAULTS, faultyAnswer } from "../../sweep/faults.ts";
+import { type Answer, type Attempt, errorAnswer, JSON_TYPE, type Responder, STREAM_TYPE } from "../../tap/responder.ts";
 import { type NextReply, Queues } from "./queues.ts";
 import type { FixedReply, ScriptEntry, ScriptedMessage } from "./script.ts";
 import { cutAnswer, plainAnswer, statusAnswer, wholeAnswer } from "./wire.ts";
@@ -105,7 +104,7 @@ export class Mock implements Responder {
       const vectors = embeddingInputs(body).map((text) => chosen?.embed(text) ?? wordVector(text, body));
       return { ...plainAnswer(JSON.stringify(writeEmbeddings(body, vectors))), unmetered: true };
     } catch (error) {
-      throw new HarnessFault(`reply.embeddings threw: ${messageOf(error)}`);
+      throw new HarnessError(`reply.embeddings threw: ${messageOf(error)}`);
     }
   }
 }

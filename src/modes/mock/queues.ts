@@ -1,8 +1,7 @@
+import { HarnessError, messageOf } from "../../base/errors.ts";
 import { type ChatRequest, textOf } from "../../protocol/conversation.ts";
-import { HarnessFault } from "../../trace/limits.ts";
-import { messageOf } from "../../trace/saved-error.ts";
+import { NO_CALL_HINT } from "../../tap/responder.ts";
 import { brief } from "../../trace/tracer.ts";
-import { NO_CALL_HINT } from "../responder.ts";
 import type { FixedReply, Match, ScriptEntry, ScriptedReply } from "./script.ts";
 
 interface Queue {
@@ -61,9 +60,9 @@ export class Queues {
       };
       return { reply, consulted: scripted.kind === "from" || queue !== this.#main, putBack };
     } catch (error) {
-      throw error instanceof HarnessFault
+      throw error instanceof HarnessError
         ? error
-        : new HarnessFault(`The mock script threw at model call ${callNumber}: ${messageOf(error)}`);
+        : new HarnessError(`The mock script threw at model call ${callNumber}: ${messageOf(error)}`);
     }
   }
 
@@ -76,13 +75,13 @@ export class Queues {
     return `${count} never asked for, starting with ${describe(left[0])}.${hint}`;
   }
 
-  #ranOut({ match, replies }: Queue, request: ChatRequest, callNumber: number): HarnessFault {
+  #ranOut({ match, replies }: Queue, request: ChatRequest, callNumber: number): HarnessError {
     const list =
       match === undefined
         ? "mock script"
         : `list of reply.when(${typeof match === "string" ? JSON.stringify(match) : "..."})`;
     const last = request.messages.at(-1);
-    return new HarnessFault(
+    return new HarnessError(
       `The ${list} ran out at model call ${callNumber}, after ${replies.length} of ${replies.length} replies. The request ended with the ${last?.role} message ${JSON.stringify(brief(textOf(last?.content), 120))}. Add a reply for it.`,
     );
   }

@@ -1,9 +1,9 @@
+import type { JsonObject } from "../../base/json.ts";
 import type { Dialect } from "../../protocol/dialect.ts";
-import type { JsonObject } from "../../protocol/json.ts";
+import { isRetryable } from "../../protocol/failures.ts";
 import type { Draft } from "../../protocol/reply.ts";
-import { isRetryable } from "../../protocol/retry.ts";
 import { type StreamEvent, writeEvent } from "../../protocol/sse.ts";
-import { type Answer, errorAnswer, inPieces, JSON_TYPE, NO_WAIT, STREAM_TYPE } from "../responder.ts";
+import { type Answer, errorAnswer, inPieces, JSON_TYPE, NO_WAIT, STREAM_TYPE } from "../../tap/responder.ts";
 
 /** A scripted message about to be written for one request. */
 export interface Outgoing {

@@ -1,4 +1,4 @@
-import { isObject } from "../../protocol/json.ts";
+import { isObject } from "../../base/json.ts";
 import { brief, redacted } from "../../trace/tracer.ts";
 import type { Bindings, Masks } from "./masks.ts";
 

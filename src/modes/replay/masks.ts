@@ -1,9 +1,9 @@
-import type { Finder } from "../../protocol/stream-text.ts";
-import { replaceIn } from "../../protocol/stream-text.ts";
-import { escapeRegExp } from "../../protocol/text.ts";
-import { NUMBER_PLACEHOLDER, PLACEHOLDER, placeholderOf } from "../../trace/placeholders.ts";
-import type { Redactor } from "../../trace/redactor.ts";
-import type { Environment } from "../../trace/secrets.ts";
+import { escapeRegExp } from "../../base/text.ts";
+import type { Environment } from "../../secrets/find.ts";
+import { NUMBER_PLACEHOLDER, PLACEHOLDER, placeholderOf } from "../../secrets/placeholders.ts";
+import type { Redactor } from "../../secrets/redactor.ts";
+import type { Finder } from "../../secrets/replace.ts";
+import { replaceIn } from "../../secrets/replace.ts";
 
 /** Ready-made patterns for a scenario's `mask`. */
 export const mask: { uuid: RegExp; date: RegExp } = {

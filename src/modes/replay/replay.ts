@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type JsonObject, mapStrings } from "../../protocol/json.ts";
-import { LONGEST_WAIT_MS, waitMs } from "../../protocol/retry.ts";
+import { HarnessError } from "../../base/errors.ts";
+import { type JsonObject, mapStrings } from "../../base/json.ts";
+import { LONGEST_WAIT_MS, waitMs } from "../../protocol/failures.ts";
+import type { ResponseBody } from "../../protocol/response-body.ts";
 import { writeEvent } from "../../protocol/sse.ts";
-import { replaceAcrossEvents, replaceIn } from "../../protocol/stream-text.ts";
-import { HarnessFault } from "../../trace/limits.ts";
-import type { RecordedCall } from "../../trace/recording.ts";
+import { replaceAcrossEvents, replaceIn } from "../../secrets/replace.ts";
 import {
   type Answer,
   type Attempt,
@@ -13,7 +13,8 @@ import {
   NO_CALL_HINT,
   NO_WAIT,
   type Responder,
-} from "../responder.ts";
+} from "../../tap/responder.ts";
+import type { Exchange } from "../../trace/span.ts";
 import { type Difference, differences } from "./differences.ts";
 import type { Bindings, Masks } from "./masks.ts";
 
@@ -53,7 +54,7 @@ export class Replay implements Responder {
       this.#options.masks.bind(match.found);
       return this.#play(match.call, attempt);
     }
-    throw new HarnessFault(
+    throw new HarnessError(
       `${this.#miss(attempt)}\nIf the change is meant, record it again: ${this.#options.recordCommand}`,
     );
   }
@@ -128,4 +129,11 @@ export class Replay implements Responder {
       facts: { recorded: { providerMs, firstTokenMs }, stoppedEarly },
     };
   }
+}
+
+/** One attempt at a model or embeddings call, as replay needs it. */
+export interface RecordedCall
+  extends Pick<Exchange, "dialect" | "providerMs" | "firstTokenMs" | "connectionLost" | "stoppedEarly"> {
+  request: JsonObject;
+  response?: ResponseBody & { status: number; headers: Record<string, string> };
 }

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
+import { isObject, type JsonObject, objectOf, objectsOf, parseJson } from "../../base/json.ts";
 import { type Message, type MessageToolCall, TOOL_NAME, textOf } from "../conversation.ts";
-import { isObject, type JsonObject, objectOf, objectsOf, parseJson } from "../json.ts";
 import type { Call } from "../reply.ts";
 import { firstChoice, readCall } from "./read.ts";
 

@@ -1,7 +1,6 @@
-import { argumentsText } from "../chat-shape.ts";
-import { type ChatRequest, type Message, type ToolDeclaration, textOf } from "../conversation.ts";
-import { embeddedFailure, startOf } from "../error-body.ts";
-import { countOf, type JsonObject, objectOf, objectsOf, stringOf } from "../json.ts";
+import { countOf, type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
+import { argumentsText, type ChatRequest, type Message, type ToolDeclaration, textOf } from "../conversation.ts";
+import { embeddedFailure, startOf } from "../failures.ts";
 import type { Call, Finish, Reading, Usage } from "../reply.ts";
 
 const CUT_OFF = new Map<string, Finish>([

@@ -1,6 +1,6 @@
+import { type JsonObject, objectOf, objectsOf, parseJson, stringOf } from "../../base/json.ts";
 import { TOOL_NAME } from "../conversation.ts";
 import type { Violation } from "../dialect.ts";
-import { type JsonObject, objectOf, objectsOf, parseJson, stringOf } from "../json.ts";
 
 type Rule = (body: JsonObject, messages: JsonObject[]) => string | undefined;
 

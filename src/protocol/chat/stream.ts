@@ -1,6 +1,6 @@
+import { isObject, type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
 import { textOf } from "../conversation.ts";
-import { embeddedFailure, errorIn } from "../error-body.ts";
-import { isObject, type JsonObject, objectOf, objectsOf, stringOf } from "../json.ts";
+import { embeddedFailure, errorIn } from "../failures.ts";
 import type { Failure } from "../reply.ts";
 import type { StreamEvent } from "../sse.ts";
 import { firstChoice, usageIn } from "./read.ts";

@@ -1,4 +1,4 @@
-import { type JsonObject, objectOf, parseJson } from "../json.ts";
+import { type JsonObject, objectOf, parseJson } from "../../base/json.ts";
 import { type Call, type Draft, fragments, type Quirk } from "../reply.ts";
 import type { StreamEvent } from "../sse.ts";
 

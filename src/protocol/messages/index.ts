@@ -1,5 +1,5 @@
+import { objectOf } from "../../base/json.ts";
 import type { Dialect, RequestReader } from "../dialect.ts";
-import { objectOf } from "../json.ts";
 import { readReply, readRequest } from "./read.ts";
 import { RULES, violations } from "./rules.ts";
 import { assemble, hasToken } from "./stream.ts";

@@ -1,9 +1,16 @@
-import { asContent, asDeclaration, asToolCall } from "../chat-shape.ts";
-import { type ChatRequest, type ContentPart, type Message, textOf } from "../conversation.ts";
-import { startOf } from "../error-body.ts";
-import { countOf, type JsonObject, objectOf, objectsOf, stringOf } from "../json.ts";
-import type { Finish, Reading, Usage } from "../reply.ts";
-import { blocksOf, callsIn, thinkingIn } from "./blocks.ts";
+import { countOf, isObject, type JsonObject, objectOf, objectsOf, parseJson, stringOf } from "../../base/json.ts";
+import {
+  argumentsText,
+  asContent,
+  asDeclaration,
+  asToolCall,
+  type ChatRequest,
+  type ContentPart,
+  type Message,
+  textOf,
+} from "../conversation.ts";
+import { startOf } from "../failures.ts";
+import type { Call, Finish, Reading, Usage } from "../reply.ts";
 
 const CUT_OFF = new Map<unknown, Finish>([
   ["max_tokens", "length"],
@@ -110,3 +117,24 @@ export function readReply(body: unknown): Reading {
   };
   return { reply, usage };
 }
+
+/** Content as blocks. A string is short for one text block. */
+export const blocksOf = (content: unknown): JsonObject[] =>
+  typeof content === "string" ? [{ type: "text", text: content }] : objectsOf(content);
+
+/** A call's `input`. Arguments that are not a JSON object stay text, so that they are never repaired and run. */
+export function inputOf(text: string): JsonObject | string {
+  const parsed = parseJson(argumentsText(text));
+  return isObject(parsed) ? parsed : text;
+}
+
+export const callsIn = (blocks: JsonObject[]): Call[] =>
+  blocks
+    .filter((block) => block.type === "tool_use")
+    .map(({ id, name, input }) => ({ id: stringOf(id), name: stringOf(name), arguments: argumentsText(input) }));
+
+export const thinkingIn = (blocks: JsonObject[]): string =>
+  blocks
+    .map((block) => stringOf(block.thinking))
+    .filter(Boolean)
+    .join("\n\n");

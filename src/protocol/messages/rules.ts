@@ -1,7 +1,7 @@
+import { isObject, type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
 import type { Violation } from "../dialect.ts";
-import { isObject, type JsonObject, objectOf, objectsOf, stringOf } from "../json.ts";
-import { brokenRules, firstProblem, type RuleTable, repeatDetector } from "../rule-table.ts";
-import { blocksOf } from "./blocks.ts";
+import { brokenRules, firstProblem, type RuleTable, repeatDetector } from "../dialect.ts";
+import { blocksOf } from "./read.ts";
 import type { Held } from "./threads.ts";
 
 interface Part {

@@ -1,4 +1,4 @@
-import { type JsonObject, objectOf, objectsOf } from "../json.ts";
+import { type JsonObject, objectOf, objectsOf } from "../../base/json.ts";
 
 /** What the server keeps of a thread after one of its replies. */
 export interface Held {

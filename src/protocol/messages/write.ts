@@ -1,7 +1,7 @@
-import { type JsonObject, stringOf } from "../json.ts";
+import { type JsonObject, stringOf } from "../../base/json.ts";
 import { type Draft, type Finish, fragments, type Quirk } from "../reply.ts";
 import type { StreamEvent } from "../sse.ts";
-import { inputOf } from "./blocks.ts";
+import { inputOf } from "./read.ts";
 
 const STOP_REASONS: Record<Finish, string> = {
   stop: "end_turn",

@@ -1,4 +1,4 @@
-import { type JsonObject, objectOf, objectsOf, stringOf } from "../json.ts";
+import { type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
 import { callIdOf, isCall, typeOf } from "./items.ts";
 
 /** An item of a request's whole history, and where an error message can say that it is. */

@@ -1,7 +1,7 @@
+import { objectOf } from "../../base/json.ts";
 import { writeError } from "../chat/write.ts";
 import type { Dialect, RequestReader } from "../dialect.ts";
-import { objectOf } from "../json.ts";
-import { brokenRules } from "../rule-table.ts";
+import { brokenRules } from "../dialect.ts";
 import { HeldHistory } from "./held-history.ts";
 import { readReply } from "./read-reply.ts";
 import { readRequest } from "./read-request.ts";

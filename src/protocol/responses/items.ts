@@ -1,5 +1,5 @@
-import { argumentsText } from "../chat-shape.ts";
-import { type JsonObject, objectsOf, stringOf } from "../json.ts";
+import { type JsonObject, objectsOf, stringOf } from "../../base/json.ts";
+import { argumentsText } from "../conversation.ts";
 import type { Call } from "../reply.ts";
 
 /** Calls that the agent must run and answer with an item of the same type plus `_output`. Hosted tools are not. */

@@ -1,5 +1,5 @@
-import { embeddedFailure, startOf } from "../error-body.ts";
-import { countOf, type JsonObject, objectOf, objectsOf, stringOf } from "../json.ts";
+import { countOf, type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
+import { embeddedFailure, startOf } from "../failures.ts";
 import type { Finish, Reading, Usage } from "../reply.ts";
 import { isCall, readCall, reasoningOf } from "./items.ts";
 

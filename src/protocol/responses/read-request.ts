@@ -1,6 +1,6 @@
-import { asContent, asDeclaration, asToolCall } from "../chat-shape.ts";
+import { isObject, type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
 import type { ChatRequest, ContentPart, Message, ToolDeclaration } from "../conversation.ts";
-import { isObject, type JsonObject, objectOf, objectsOf, stringOf } from "../json.ts";
+import { asContent, asDeclaration, asToolCall } from "../conversation.ts";
 import type { HeldHistory } from "./held-history.ts";
 import { callIdOf, isCall, isResult, readCall, reasoningOf, typeOf } from "./items.ts";
 

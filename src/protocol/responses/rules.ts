@@ -1,5 +1,5 @@
-import { type JsonObject, objectsOf, stringOf } from "../json.ts";
-import { firstProblem, type RuleTable, repeatDetector } from "../rule-table.ts";
+import { type JsonObject, objectsOf, stringOf } from "../../base/json.ts";
+import { firstProblem, type RuleTable, repeatDetector } from "../dialect.ts";
 import type { Entry, HeldHistory } from "./held-history.ts";
 import { callIdOf, isCall, isResult, readCall, typeOf } from "./items.ts";
 

@@ -1,5 +1,5 @@
-import { embeddedFailure } from "../error-body.ts";
-import { type JsonObject, objectOf, objectsOf, stringOf } from "../json.ts";
+import { type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
+import { embeddedFailure } from "../failures.ts";
 import type { Failure } from "../reply.ts";
 import type { StreamEvent } from "../sse.ts";
 

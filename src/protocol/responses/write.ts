@@ -1,4 +1,4 @@
-import { type JsonObject, objectsOf, stringOf } from "../json.ts";
+import { type JsonObject, objectsOf, stringOf } from "../../base/json.ts";
 import { type Draft, type Finish, fragments } from "../reply.ts";
 import type { StreamEvent } from "../sse.ts";
 

@@ -1,5 +1,5 @@
 import { diffArrays } from "diff";
-import { type Item, isKind, isNode } from "../tree.ts";
+import { type Item, isKind, isNode } from "../../view/tree.ts";
 import { pairCalls } from "./arguments.ts";
 
 /** The steps that match across the columns. A column that has no such step has `undefined`. */

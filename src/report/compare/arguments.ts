@@ -1,4 +1,4 @@
-import { isObject } from "../../protocol/json.ts";
+import { isObject } from "../../base/json.ts";
 
 /** The first argument that two calls gave different values. */
 export interface ArgumentDifference {

@@ -1,6 +1,6 @@
-import type { Outline } from "../outline.ts";
-import { ownNodes, type SpanNode } from "../tree.ts";
-import { cut, valueText } from "../wording.ts";
+import type { Outline } from "../../view/outline.ts";
+import { ownNodes, type SpanNode } from "../../view/tree.ts";
+import { cut, valueText } from "../../view/wording.ts";
 import { argumentDifference, pairCalls } from "./arguments.ts";
 import { type Action, pathOf, type Step } from "./path.ts";
 

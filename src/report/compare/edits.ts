@@ -3,9 +3,9 @@ import { type Message, type ToolDeclaration, textOf } from "../../protocol/conve
 import type { Refs } from "../../trace/pool.ts";
 import type { Exchange } from "../../trace/span.ts";
 import { agentSpans, exchangesOf } from "../../trace/totals.ts";
-import type { Outline } from "../outline.ts";
-import { ownModels } from "../tree.ts";
-import { cut, oneLine, spacedJson } from "../wording.ts";
+import type { Outline } from "../../view/outline.ts";
+import { ownModels } from "../../view/tree.ts";
+import { cut, oneLine, spacedJson } from "../../view/wording.ts";
 
 const CONTEXT_LENGTH = 30;
 const MOST_EDITS = 200;

@@ -1,8 +1,9 @@
-import { parseJson } from "../../protocol/json.ts";
-import type { Outline } from "../outline.ts";
-import type { Threads } from "../threads.ts";
-import { isKind, lastAttempt, type NodeOf, ownNodes, type SpanNode, turnOf } from "../tree.ts";
-import { cut } from "../wording.ts";
+import { parseJson } from "../../base/json.ts";
+import { shorten } from "../../base/text.ts";
+import type { Summary } from "../../results/result.ts";
+import type { Outline, Threads } from "../../view/outline.ts";
+import { isKind, lastAttempt, type NodeOf, ownNodes, type SpanNode, turnOf } from "../../view/tree.ts";
+import { countsText, cut } from "../../view/wording.ts";
 
 /** A tool call: asked for by a model, run by the agent, or both. */
 export interface Action {
@@ -127,3 +128,28 @@ function stepText({ outcome, actions }: Step): string {
 
 /** A path as `look_up + add → answer`, with a sub-agent's in brackets. Paths of the same shape read the same. */
 export const pathText = (steps: Step[]): string => joinCounted(steps.map(stepText), " → ");
+
+/** The trials that took one path. */
+export interface TrialGroup {
+  path: string;
+  trials: Summary[];
+  /** "3 of 5 (2 passed, 1 failed)". */
+  share: string;
+}
+
+/** The commonest path comes first. */
+export function groupByPath(outlines: Outline[]): TrialGroup[] {
+  const ran = outlines.filter((outline) => outline.summary.status !== "skipped");
+  const groups = new Map<string, Summary[]>();
+  for (const outline of ran) {
+    const path = pathText(pathOf(outline)) || "no model call";
+    groups.set(path, [...(groups.get(path) ?? []), outline.summary]);
+  }
+  return [...groups]
+    .sort(([, a], [, b]) => b.length - a.length)
+    .map(([path, trials]) => ({
+      path: shorten(path, 300),
+      trials,
+      share: `${trials.length} of ${ran.length} (${countsText(trials.map((trial) => trial.status))})`,
+    }));
+}

@@ -1,6 +1,6 @@
 import { writeSync } from "node:fs";
-import type { Redactor } from "../../trace/redactor.ts";
-import { type Environment, type Secret, secretsInEnvironment } from "../../trace/secrets.ts";
+import { type Environment, type Secret, secretsInEnvironment } from "../../secrets/find.ts";
+import type { Redactor } from "../../secrets/redactor.ts";
 import { REPORT_FD, type WorkerReport } from "../messages.ts";
 
 const MOST_HELD_LENGTH = 65_536;

@@ -1,16 +1,15 @@
 import pLimit, { type LimitFunction } from "p-limit";
-import type { Chapter, Scenario } from "../../chapter/define.ts";
+import { saveError } from "../../base/errors.ts";
 import type { FaultAt } from "../../modes/mock/mock.ts";
-import { INTERRUPTED } from "../../trace/result.ts";
-import { saveError } from "../../trace/saved-error.ts";
+import type { Chapter, Scenario } from "../../scenario/define.ts";
+import { runScenario } from "../../scenario/run-scenario.ts";
+import { RunningResult } from "../../scenario/running-result.ts";
+import { INTERRUPTED, verdictOfError } from "../../scenario/verdict.ts";
+import { baselineOf } from "../../sweep/conduct.ts";
 import { scopes } from "../../trace/tracer.ts";
+import { type Answering, answeringFor, type Surroundings } from "../job.ts";
 import type { Job, JobEnd, Manifest } from "../messages.ts";
 import { send, sendNewEnvironment } from "./channel.ts";
-import { baselineOf } from "./fault-verdict.ts";
-import { type Answering, answeringFor, type Surroundings } from "./responders.ts";
-import { runScenario } from "./run-scenario.ts";
-import { RunningResult } from "./running-result.ts";
-import { verdictOfError } from "./verdict.ts";
 
 export function manifestOf({ title, about, serial = false, scenarios, waive: chapterWaive }: Chapter): Manifest {
   const plans = scenarios.map(({ name, claim, modes, skip, timeoutMs, passRate, waive, mock }) => ({

@@ -1,16 +1,16 @@
 // The process that loads one chapter and runs its scenarios, for either live or the offline modes.
 
 import { createRequire } from "node:module";
-import { loadChapter } from "../../chapter/load.ts";
-import { loadedLog, noteLoaded } from "../../chapter/loaded-files.ts";
-import { Redactor } from "../../trace/redactor.ts";
+import { loadedLog, noteLoaded } from "../../base/paths.ts";
+import type { RunningResult } from "../../scenario/running-result.ts";
+import { Redactor } from "../../secrets/redactor.ts";
+import { intercept } from "../../tap/install.ts";
+import type { Surroundings } from "../job.ts";
+import { callTaker } from "../job.ts";
+import { loadChapter } from "../loading/load.ts";
 import type { Command, WorkerSetup } from "../messages.ts";
-import { callTaker } from "./call-limit.ts";
 import { send, sendNewEnvironment } from "./channel.ts";
 import { ChapterProcess, manifestOf } from "./chapter-process.ts";
-import { intercept } from "./intercept.ts";
-import type { Surroundings } from "./responders.ts";
-import type { RunningResult } from "./running-result.ts";
 
 /** How long timers that scenarios left running get to show whether they throw. */
 const LINGER_MS = 100;

@@ -1,0 +1,74 @@
+import { fileURLToPath } from "node:url";
+import { plainText } from "./json.ts";
+
+/** A problem that the user can put right. Its message gives the place, the problem and the next step. */
+export class UsageError extends Error {
+  override name = "UsageError";
+}
+
+const ADVICE: Record<string, string> = {
+  ENOSPC: "the disk is full. Free some space and run again",
+  EDQUOT: "the disk quota is used up. Free some space and run again",
+  EACCES: "permission was denied. Change the permissions, or choose another place",
+  EPERM: "permission was denied. Change the permissions, or choose another place",
+  EROFS: "the file system is read-only. Choose another place",
+  EEXIST: "a file is in the way. Move it, or choose another place",
+  ENOTDIR: "a file is in the way of its folder. Move it, or choose another place",
+  EISDIR: "a folder is in the way. Move it, or choose another place",
+};
+
+export const codeOf = (error: unknown): string => (error instanceof Error && "code" in error ? String(error.code) : "");
+
+/** Runs file operations, and turns a failure into a message that names the file. */
+export function writing<T>(file: string, write: () => T): T {
+  try {
+    return write();
+  } catch (error) {
+    if (!(error instanceof Error) || !codeOf(error)) throw error;
+    throw new UsageError(`Could not write ${file}: ${ADVICE[codeOf(error)] ?? error.message}.`);
+  }
+}
+
+const MAX_CAUSES = 4;
+
+function isUsersFrame(line: string): boolean {
+  const bundle = new URL(".", import.meta.url);
+  if (!/^\s+at .*:\d+:\d+\)?$/.test(line) || /[( ]node:/.test(line)) return false;
+  if (line.includes(bundle.href) || line.includes(fileURLToPath(bundle))) return false;
+  return !/node_modules[\\/](?!agentlab[\\/]chapters)/.test(line);
+}
+
+/** An error's message, followed by those of its causes: `fetch failed` alone says nothing. */
+export function messageOf(error: unknown): string {
+  if (!(error instanceof Error)) return plainText(error) || String(error);
+  let message = "";
+  let cause: unknown = error;
+  for (let depth = 0; cause instanceof Error && depth < MAX_CAUSES; depth++) {
+    if (!message.includes(cause.message))
+      message = message ? `${message.replace(/\.$/, "")}: ${cause.message}` : cause.message;
+    cause = cause instanceof AggregateError ? cause.errors[0] : cause.cause;
+  }
+  return message || error.name;
+}
+
+export function saveError(error: unknown): SavedError {
+  if (!(error instanceof Error)) return { name: "Error", message: messageOf(error) };
+  const frames = String(error.stack).split("\n").filter(isUsersFrame);
+  return {
+    name: String(error.name),
+    message: messageOf(error),
+    ...(frames.length > 0 && { stack: frames.join("\n") }),
+  };
+}
+
+export interface SavedError {
+  name: string;
+  message: string;
+  /** Only the frames in the user's own source. */
+  stack?: string;
+}
+
+/** agentlab itself cannot go on with a result. It is latched there, so catching it changes nothing. */
+export class HarnessError extends Error {
+  override name = "HarnessError";
+}

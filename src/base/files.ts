@@ -1,0 +1,63 @@
+import {
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname } from "node:path";
+import { codeOf, UsageError, writing } from "./errors.ts";
+
+/** Whether agentlab wrote the file: its own files have a marker in their first kilobyte. */
+export function isOwned(file: string, marker: string): boolean {
+  if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return false;
+  const start = Buffer.alloc(1024);
+  const fd = openSync(file, "r");
+  try {
+    return start.subarray(0, readSync(fd, start)).includes(marker);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** Writes a file whole or not at all, and never over one that agentlab did not write. */
+export function writeOwned(file: string, text: string | Uint8Array, marker: string): void {
+  writing(file, () => {
+    if (existsSync(file) && !isOwned(file, marker)) {
+      throw new UsageError(`${file} was not written by agentlab, so it was left alone. Move it, then run again.`);
+    }
+    mkdirSync(dirname(file), { recursive: true });
+    const draft = `${file}.${process.pid}.tmp`;
+    try {
+      writeFileSync(draft, text);
+      renameSync(draft, file);
+    } finally {
+      rmSync(draft, { force: true });
+    }
+  });
+}
+
+/** A user's UTF-8 file without its byte order mark, or nothing if there is none. */
+export function readUserFile(file: string): string | undefined {
+  if (!existsSync(file)) return undefined;
+  let text: string;
+  try {
+    text = new TextDecoder().decode(readFileSync(file));
+  } catch (error) {
+    // A Python virtual environment is often a folder called .env.
+    if (codeOf(error) === "EISDIR") return undefined;
+    throw new UsageError(`Could not read ${file} (${codeOf(error)}). Check its permissions.`);
+  }
+  if (text.includes("\0")) throw new UsageError(`${file} is not UTF-8 text; it may be UTF-16. Save it as UTF-8.`);
+  return text;
+}
+
+export function namesIn(folder: string): string[] {
+  return existsSync(folder) && statSync(folder).isDirectory() ? readdirSync(folder).sort() : [];
+}

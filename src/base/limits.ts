@@ -1,0 +1,15 @@
+/** What one result may not exceed. Each is far above real use, and there to turn a runaway into a quick error. */
+export const LIMITS = {
+  bodyBytes: 64 * 1024 * 1024,
+  traceBytes: 200 * 1024 * 1024,
+  spanDepth: 200,
+  spans: 100_000,
+  notes: 100_000,
+  modelCalls: 10_000,
+  timeoutSeconds: 86_400,
+  outputLength: 1024 * 1024,
+  /** Of what a provider said when a call failed. */
+  messageLength: 700,
+} as const;
+
+export const BODY_LIMIT_TEXT = `the limit of ${LIMITS.bodyBytes / 1024 / 1024} MB`;

@@ -1,0 +1,120 @@
+import { copyFileSync, existsSync, mkdirSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { UsageError, writing } from "../../base/errors.ts";
+import { mapStrings } from "../../base/json.ts";
+import { exitCodeOf, nothingRan, type Outcome } from "../../report/reporter.ts";
+import { RunOutput } from "../../report/terminal.ts";
+import { readStore } from "../../results/latest.ts";
+import type { Summary } from "../../results/result.ts";
+import { loadResult, type StoredResult, type StoredRun } from "../../results/run-reader.ts";
+import { RunWriter } from "../../results/run-writer.ts";
+import { Redactor } from "../../secrets/redactor.ts";
+import { conclude } from "../conclude.ts";
+
+interface Shard {
+  dir: string;
+  run: StoredRun;
+  index: number;
+  count: number;
+  plan: string;
+}
+
+function readShard(dir: string): Shard {
+  const { runs, problems } = readStore(dir);
+  if (problems[0]) throw new UsageError(problems[0]);
+  const run = runs.at(-1);
+  if (!run) throw new UsageError(`${dir} holds no run. Name the folders that \`agentlab run --shard I/N\` wrote.`);
+  if (!run.info.shard) throw new UsageError(`The latest run in ${dir} is not a shard. Make it with --shard I/N.`);
+  if (!run.end || run.end.interrupted) throw new UsageError(`The shard in ${dir} did not finish. Run it again.`);
+  const lost = run.info.selected?.find(
+    (id) => !run.chapters.some(({ info, results }) => info.id === id && results.length > 0),
+  );
+  const [missing] = run.chapters.flatMap((chapter) => chapter.missing);
+  if (lost || missing) {
+    throw new UsageError(
+      `The shard in ${dir} lacks results, such as those of ${lost ?? `${missing?.chapter} › ${missing?.scenario}`}. Copy its whole folder, or run it again.`,
+    );
+  }
+  return { dir, run, ...run.info.shard };
+}
+
+/** Refuses anything but each shard of one selection, once. */
+function checkComplete(first: Shard, shards: Shard[]): void {
+  const seen = new Map<string, Shard>();
+  for (const shard of shards) {
+    for (const [file, digest] of Object.entries(shard.run.end?.files ?? {})) {
+      const other = seen.get(file) ?? shard;
+      seen.set(file, other);
+      if (other.run.end?.files?.[file] === digest) continue;
+      throw new UsageError(
+        `${shard.dir} and ${other.dir} are shards of different runs: ${file} differs between them. Run all shards from one commit.`,
+      );
+    }
+  }
+  const odd = shards.find(({ count, plan }) => count !== first.count || plan !== first.plan);
+  if (odd) {
+    throw new UsageError(
+      `${odd.dir} and ${first.dir} are shards of different runs: their chapters, selection, modes, models or count differ. Run all shards from one commit with the same options.`,
+    );
+  }
+  for (let index = 1; index <= first.count; index++) {
+    const dirs = shards.filter((shard) => shard.index === index).map(({ dir }) => dir);
+    if (dirs.length === 0)
+      throw new UsageError(`Shard ${index}/${first.count} is missing. Add its folder, or run it again.`);
+    if (dirs.length > 1)
+      throw new UsageError(`Shard ${index}/${first.count} is given twice: ${dirs.join(" and ")}. Name each once.`);
+  }
+}
+
+function copyResult(stored: StoredResult, { dir, run, index }: Shard, writer: RunWriter): Summary {
+  const result = loadResult(stored);
+  const from = `runs/${run.info.id}/files/`;
+  const moved = (path: string): string => path.replace(from, `runs/${writer.info.id}/files/${index}-`);
+  const files = result.summary.files?.filter(
+    (path) => resolve(dir, path).startsWith(resolve(dir, from)) && existsSync(join(dir, path)),
+  );
+  for (const path of files ?? []) {
+    const target = join(writer.out, moved(path));
+    writing(target, () => {
+      mkdirSync(dirname(target), { recursive: true });
+      copyFileSync(join(dir, path), target);
+    });
+  }
+  result.summary.files = files?.map(moved);
+  for (const note of result.trace.spans.flatMap((span) => span.notes ?? [])) note.files = mapStrings(note.files, moved);
+  return writer.addResult(result).summary;
+}
+
+export async function merge(dirs: string[], options: { out: string; junit?: string }): Promise<number> {
+  const shards = dirs.map(readShard).sort((a, b) => a.index - b.index);
+  const [first] = shards;
+  if (!first) throw new UsageError("Name the report folders of the shards.");
+  checkComplete(first, shards);
+  // Shards were redacted when they were stored.
+  const output = new RunOutput(process.stdout, new Redactor());
+  const { project, discovered, liveHint } = first.run.info;
+  const writer = new RunWriter(options.out, new Date(), { project, discovered, liveHint });
+  const chapters = [
+    ...new Map(shards.flatMap(({ run }) => run.chapters.map(({ info }) => [info.id, info] as const))).values(),
+  ];
+  for (const chapter of chapters) writer.addChapter(chapter);
+  const summaries = shards.flatMap((shard) =>
+    shard.run.chapters.flatMap(({ results }) => results.map((stored) => copyResult(stored, shard, writer))),
+  );
+  for (const summary of summaries.filter(({ status }) => status === "failed" || status === "errored"))
+    output.result(summary);
+  const errors = [
+    ...new Map(shards.flatMap(({ run }) => run.errors.map((error) => [error.message, error] as const))).values(),
+  ];
+  const empty = errors.length === 0 && nothingRan(summaries, first.run.info.faults);
+  if (empty) errors.push(empty);
+  for (const error of errors) {
+    writer.addError(error);
+    output.warn(error.message);
+  }
+  const durationMs = Math.max(...shards.map(({ run }) => run.end?.durationMs ?? 0));
+  writer.end({ durationMs, interrupted: false });
+  const outcome: Outcome = { summaries, errors, chapters, interrupted: false, durationMs };
+  await conclude(writer, outcome, options, output);
+  return exitCodeOf(outcome);
+}

@@ -1,0 +1,25 @@
+import { join } from "node:path";
+import { UsageError } from "../../base/errors.ts";
+import { publish } from "../../report/pages.ts";
+import type { Terminal } from "../../report/terminal.ts";
+import { emptyArchive } from "../../results/prune.ts";
+import { runsFolder } from "../../results/run-format.ts";
+import { runIds } from "../../results/run-reader.ts";
+import { openPage } from "../terminal.ts";
+
+export async function report(
+  options: { out: string; open?: boolean; prune?: boolean },
+  terminal: Terminal,
+): Promise<number> {
+  const { out } = options;
+  if (runIds(runsFolder(out)).length === 0) {
+    throw new UsageError(`${out} holds no results. Make some with \`agentlab run\`, or name their folder with --out.`);
+  }
+  const { store, problems } = await publish(out);
+  const all = new Set([...store.problems, ...problems]);
+  for (const problem of all) terminal.warn(problem);
+  if (options.prune) terminal.print(`Deleted the replaced live results of ${emptyArchive(out)} run(s).`);
+  terminal.print(`Page: ${join(out, "index.html")}`);
+  if (options.open) await openPage(join(out, "index.html"), terminal);
+  return all.size > 0 ? 2 : 0;
+}

@@ -1,0 +1,94 @@
+import { UsageError } from "../../base/errors.ts";
+import { groupBy } from "../../base/json.ts";
+import { readStore, type Store } from "../../results/latest.ts";
+import { gatesOf, type ResultKey } from "../../results/result.ts";
+import type { StoredChapter, StoredRun } from "../../results/run-reader.ts";
+import { slotOf } from "../../results/supersede.ts";
+import type { RunSettings } from "../../runner/settings.ts";
+import { INTERRUPTED } from "../../scenario/verdict.ts";
+import { PLACEHOLDER } from "../../secrets/placeholders.ts";
+import type { Redactor } from "../../secrets/redactor.ts";
+import type { RunOptions } from "./options.ts";
+
+/** What a run that did not finish owed. A sweep is planned last, so one that was never reached is owed too. */
+function owedBy({ info, end }: StoredRun, { results, missing }: StoredChapter): ResultKey[] {
+  const keys = [...results.map(({ summary }) => summary), ...missing];
+  const unswept = info.faults && end?.interrupted !== false && !keys.some(({ fault }) => fault);
+  return [...missing, ...(unswept ? keys.flatMap((key) => (key.mode === "mock" ? { ...key, fault: "*" } : [])) : [])];
+}
+
+/** Each is the trials of a scenario that failed or errored, or that an interrupted run did not get to. */
+function notPassed({ runs, chapters }: Store): ResultKey[][] {
+  const latest = chapters.flatMap(({ scenarios }) => scenarios.flatMap(({ results }) => results));
+  const bad = gatesOf(latest.map(({ summary }) => summary)).filter(
+    ({ status }) => status === "failed" || status === "errored",
+  );
+  const placeOf = (key: ResultKey): string => JSON.stringify([key.chapter, key.scenario, slotOf(key)]);
+  const owed = new Map<string, ResultKey[]>();
+  for (const run of runs) {
+    for (const chapter of run.chapters) {
+      for (const { summary } of chapter.results) if (summary.message !== INTERRUPTED) owed.delete(placeOf(summary));
+      for (const [place, keys] of groupBy(owedBy(run, chapter), placeOf)) owed.set(place, keys);
+    }
+  }
+  return [...bad.map(({ trials }) => trials), ...owed.values()];
+}
+
+/** What `--failed` goes by: all that the store does not show to have passed. */
+export class Failures {
+  readonly #byScenario: Map<string, ResultKey[][]>;
+  /** Chapters that the latest run had an error about, such as one that did not load. */
+  readonly #broken: Set<string | undefined>;
+  /** The scenarios that each stored chapter had. A failure that has been renamed since is not among them. */
+  readonly #known: Map<string, Set<string>>;
+  readonly #redactor: Redactor;
+  readonly #selected: ResultKey[][] = [];
+
+  /** With `--mode`, only the failures under those modes count. */
+  constructor({ out, mode: modes }: RunOptions, redactor: Redactor) {
+    const store = readStore(out);
+    const { runs, chapters, problems } = store;
+    if (problems[0]) throw new UsageError(problems[0]);
+    if (runs.length === 0)
+      throw new UsageError(`--failed needs an earlier run, and ${out} has none. Run without it first.`);
+    this.#redactor = redactor;
+    this.#broken = new Set(runs.at(-1)?.errors.map((error) => error.chapter));
+    this.#known = new Map(
+      chapters.map(({ info }) => [info.id, new Set(info.scenarios.map(({ name }) => this.#keyOf(info.id, name)))]),
+    );
+    const counted = notPassed(store).filter(([first]) => first && (modes?.includes(first.mode) ?? true));
+    this.#byScenario = groupBy(counted, ([first]) => this.#keyOf(first?.chapter, first?.scenario));
+  }
+
+  select(chapter: string, scenario: string): boolean {
+    const key = this.#keyOf(chapter, scenario);
+    const failed = this.#byScenario.get(key) ?? [];
+    this.#selected.push(...failed);
+    return failed.length > 0 || this.#broken.has(chapter) || this.#known.get(chapter)?.has(key) === false;
+  }
+
+  /** The settings that try the selected failures again as they were. A rerun that could not would pass for nothing. */
+  inherit(settings: RunSettings, options: RunOptions): RunSettings {
+    const keys = this.#selected.flat();
+    const targets = settings.targets.length > 0 ? settings.targets.map(({ label }) => label || undefined) : [undefined];
+    const inThisRun = ({ mode, target }: ResultKey): boolean =>
+      settings.modes.includes(mode) && (mode !== "live" || targets.includes(target) || options.model !== undefined);
+    const missed = keys.find((key) => !inThisRun(key));
+    if (missed) {
+      const { chapter, scenario, mode, target } = missed;
+      throw new UsageError(
+        `${chapter} › ${scenario} has not passed under ${mode}, which this run would not try again. Add --mode ${mode}${target ? ` --model ${target}` : ""}, or name other modes with --mode.`,
+      );
+    }
+    return {
+      ...settings,
+      faults: settings.faults || keys.some(({ fault }) => fault),
+      repeat: options.repeat ?? keys.reduce((most, { trial, fault }) => Math.max(most, fault ? 1 : trial), 1),
+    };
+  }
+
+  /** Stored names are redacted, and a placeholder's number may differ from run to run. */
+  #keyOf(chapter = "", scenario = ""): string {
+    return `${chapter}/${this.#redactor.text(scenario).replace(PLACEHOLDER, "*")}`;
+  }
+}

@@ -1,0 +1,62 @@
+import { InvalidArgumentError } from "commander";
+import { LIMITS } from "../../base/limits.ts";
+import { MODES, type Mode } from "../../trace/span.ts";
+
+export interface Shard {
+  index: number;
+  count: number;
+}
+
+/** The flags of `agentlab run`. */
+export interface RunOptions {
+  out: string;
+  scenario?: string;
+  mode?: Mode[];
+  model?: string[];
+  baseUrl?: string;
+  record?: boolean;
+  faults?: boolean;
+  repeat?: number;
+  concurrency?: number;
+  timeout?: number;
+  maxCalls?: number;
+  shard?: Shard;
+  junit?: string;
+  failed?: boolean;
+  watch?: boolean;
+  open?: boolean;
+  json?: boolean;
+}
+
+export const MOST = { repeat: 1000, concurrency: 1000, maxCalls: 10_000_000 } as const;
+
+export function parseModes(text: string, earlier: Mode[] = []): Mode[] {
+  const names = [...earlier, ...text.split(",").map((name) => name.trim())];
+  if (names.some((name) => !MODES.some((mode) => mode === name))) {
+    throw new InvalidArgumentError(`Choose from ${MODES.join(", ")}, with commas between.`);
+  }
+  return MODES.filter((mode) => names.includes(mode));
+}
+
+export const parseCount =
+  (least: number, most: number) =>
+  (text: string): number => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`Use a whole number from ${least} to ${most}.`);
+  };
+
+export function parseSeconds(text: string): number {
+  if (Number(text) > 0 && Number(text) <= LIMITS.timeoutSeconds) return Number(text);
+  throw new InvalidArgumentError(`Use a number of seconds above 0, and at most ${LIMITS.timeoutSeconds}.`);
+}
+
+export function parseShard(text: string): Shard {
+  const [index = 0, count = 0] = /^\d{1,4}\/\d{1,4}$/.test(text) ? text.split("/").map(Number) : [];
+  if (index >= 1 && index <= count) return { index, count };
+  throw new InvalidArgumentError("Use I/N with I from 1 to N, as in 2/4.");
+}
+
+export function parseText(text: string): string {
+  if (text.trim()) return text;
+  throw new InvalidArgumentError("It is empty. Give a value, or leave the option out.");
+}

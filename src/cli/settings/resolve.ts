@@ -1,0 +1,151 @@
+import { join } from "node:path";
+import { parse as parseDotenv } from "dotenv";
+import { UsageError } from "../../base/errors.ts";
+import { readUserFile } from "../../base/files.ts";
+import { KEY_VARIABLES, type Target } from "../../protocol/providers.ts";
+import type { RunSettings } from "../../runner/settings.ts";
+import {
+  type Environment,
+  secretsInDotenv,
+  secretsInEnvironment,
+  secretsInHeaders,
+  secretsInUrl,
+} from "../../secrets/find.ts";
+import type { Redactor } from "../../secrets/redactor.ts";
+import type { Mode } from "../../trace/span.ts";
+import type { Config } from "./config.ts";
+import type { RunOptions } from "./options.ts";
+import { type BaseUrl, type Choice, chooseModel, keyFrom } from "./targets.ts";
+
+const CONFIG_FILE = "agentlab.config.json";
+const DEFAULT_MAX_CALLS = 1000;
+
+type Flags = Omit<RunOptions, "out">;
+
+export interface Resolved {
+  settings: RunSettings;
+  /** Why live, or one of its models, is left out, and what to set. */
+  liveHint?: string;
+}
+
+async function readConfig(project: string): Promise<Config> {
+  const text = readUserFile(join(project, CONFIG_FILE));
+  return text?.trim() ? (await import("./config.ts")).parseConfig(CONFIG_FILE, text) : {};
+}
+
+/** The environment over `.env`. An empty variable, as CI gives for a secret that is not set, hides nothing. */
+function readEnvironment(project: string, shell: Environment, redactor: Redactor): Environment {
+  const file = parseDotenv(readUserFile(join(project, ".env")) ?? "");
+  redactor.add([...secretsInEnvironment(shell), ...secretsInDotenv(file)]);
+  return { ...shell, ...Object.fromEntries(Object.entries(file).filter(([name]) => !shell[name])) };
+}
+
+function firstUrl(
+  redactor: Redactor,
+  ...candidates: [source: string, text: string | undefined][]
+): BaseUrl | undefined {
+  const [source, text] = candidates.find(([, given]) => given) ?? [];
+  redactor.add(secretsInUrl(text ?? ""));
+  return source && text ? { source, text } : undefined;
+}
+
+const needsKey = ({ label, missing }: Exclude<Choice, { target: Target }>): string =>
+  `${label} needs ${missing}. Set it in the environment or in .env`;
+
+function chooseJudge(
+  config: Config,
+  env: Environment,
+  base: BaseUrl | undefined,
+  redactor: Redactor,
+): Target | string | undefined {
+  const label = env.AGENTLAB_JUDGE || config.judge;
+  if (!label) return undefined;
+  const own = firstUrl(
+    redactor,
+    ["AGENTLAB_JUDGE_BASE_URL", env.AGENTLAB_JUDGE_BASE_URL],
+    [`judgeBaseUrl in ${CONFIG_FILE}`, config.judgeBaseUrl],
+  );
+  const choice = chooseModel(label, own ?? base, own ? "AGENTLAB_JUDGE_API_KEY" : "AGENTLAB_API_KEY", env);
+  return "missing" in choice ? `The judge ${needsKey(choice)}.` : choice.target;
+}
+
+/** The modes that the flags name or imply, if they do. */
+function askedModes({ mode, model, baseUrl, record, faults, repeat, watch }: Flags): Mode[] | undefined {
+  const needsLive = record ? "--record" : repeat !== undefined && repeat > 1 ? "--repeat" : undefined;
+  if (needsLive && mode && !mode.includes("live"))
+    throw new UsageError(`${needsLive} is for live runs. Add live to --mode.`);
+  if (faults && mode && !mode.includes("mock"))
+    throw new UsageError("--faults runs under mock only. Add mock to --mode.");
+  if (needsLive && watch && !mode)
+    throw new UsageError(`${needsLive} with --watch would go live on every save. Add --mode live if you mean that.`);
+  return mode ?? (needsLive || ((model || baseUrl) && !watch) ? ["mock", "live"] : faults ? ["mock"] : undefined);
+}
+
+function hintFor(flags: Flags, asked: Mode[] | undefined, choices: Choice[]): string | undefined {
+  if (asked) return undefined;
+  if (flags.watch) return "Live is left out under --watch. Ask for it with --mode.";
+  const keyless = choices.filter((choice) => "missing" in choice);
+  if (keyless.length > 0)
+    return `Live is left out${keyless.length < choices.length ? " in part" : ""}: ${keyless.map(needsKey).join("; ")}.`;
+  return choices.length > 0
+    ? undefined
+    : "Live is left out: no model is chosen. Pass --model PROVIDER:NAME, or --mode live for an agent with its own client.";
+}
+
+/** Settings come from flags, then the environment, then `.env`, then the config. The redactor learns their secrets. */
+export async function resolveSettings(
+  project: string,
+  flags: Flags,
+  shell: Environment,
+  redactor: Redactor,
+): Promise<Resolved> {
+  const env = readEnvironment(project, shell, redactor);
+  const config = await readConfig(project);
+  redactor.addPatterns(config.redact ?? []);
+  const base = firstUrl(
+    redactor,
+    ["--base-url", flags.baseUrl],
+    ["AGENTLAB_BASE_URL", env.AGENTLAB_BASE_URL],
+    [`baseUrl in ${CONFIG_FILE}`, config.baseUrl],
+  );
+  const asked = askedModes(flags);
+  const mayGoLive = asked ? asked.includes("live") : !flags.watch;
+  const labels = [...new Set(flags.model ?? [env.AGENTLAB_MODEL || config.model || []].flat())].map((label) =>
+    label.trim(),
+  );
+  if (flags.record && labels.length > 1)
+    throw new UsageError(`--record takes one model, and ${labels.length} are chosen. Pick one with --model.`);
+  // A base URL alone sends an agent's own calls there, under the agent's own model name.
+  if (labels.length === 0 && flags.baseUrl && asked) labels.push("");
+  const choices = mayGoLive ? labels.map((label) => chooseModel(label, base, "AGENTLAB_API_KEY", env)) : [];
+  const keyless = choices.find((choice) => "missing" in choice);
+  if (asked && keyless) throw new UsageError(`Live cannot run: ${needsKey(keyless)}.`);
+  const targets = choices.flatMap((choice) => ("target" in choice ? choice.target : []));
+  const modes = asked ?? ["mock", targets.length > 0 ? "live" : "replay"];
+  const live = modes.includes("live");
+  if (live && targets.length === 0) for (const variable of KEY_VARIABLES) keyFrom(env, variable);
+  const judge = live ? chooseJudge(config, env, base, redactor) : undefined;
+  for (const target of [...targets, judge])
+    if (typeof target === "object") redactor.add(secretsInHeaders(target.headers ?? {}));
+  const settings: RunSettings = {
+    project,
+    recordedIn: [project],
+    env,
+    modes,
+    targets,
+    judge,
+    modesNamed: flags.mode !== undefined,
+    chapterGlobs: config.chapters === undefined ? undefined : [config.chapters].flat(),
+    redirect: Boolean(flags.model ?? flags.baseUrl),
+    record: flags.record ?? false,
+    faults: flags.faults ?? false,
+    repeat: flags.repeat ?? 1,
+    concurrency: flags.concurrency ?? config.concurrency,
+    timeoutSeconds: flags.timeout ?? config.timeout,
+    maxCalls: flags.maxCalls ?? config.maxCalls ?? DEFAULT_MAX_CALLS,
+    allowHosts: config.allowHosts ?? [],
+    rulesOff: config.rulesOff ?? [],
+    prices: config.prices ?? {},
+  };
+  return { settings, liveHint: hintFor(flags, asked, choices) };
+}

@@ -1,0 +1,144 @@
+import { createHash } from "node:crypto";
+import { join, relative } from "node:path";
+import { UsageError } from "../../base/errors.ts";
+import { namesIn } from "../../base/files.ts";
+import { packageFolder } from "../../base/paths.ts";
+import { strayRecordings } from "../../results/recordings.ts";
+import type { RunError, RunInfo } from "../../results/run-format.ts";
+import type { LoadedChapter, Unloaded } from "../../runner/load-chapters.ts";
+import { asChapters, type ChapterFile, chapterId, filesAt, filesMatching } from "../../runner/loading/discover.ts";
+import type { Selected } from "../../runner/plan.ts";
+import type { RunSettings } from "../../runner/settings.ts";
+import { capped } from "../../view/wording.ts";
+import type { Failures } from "./failed.ts";
+import type { RunOptions } from "./options.ts";
+
+export const digest = (data: unknown): string =>
+  createHash("sha256").update(JSON.stringify(data)).digest("hex").slice(0, 16);
+
+/** The chapters that a command works on. */
+export interface Chosen {
+  files: ChapterFile[];
+  /** All that the project has, or the package's if those are the ones chosen. */
+  discovered: ChapterFile[];
+  shipped: boolean;
+}
+
+const NO_CHAPTERS = `There are no chapters here. \`agentlab init\` writes a first one in chapters/. If yours are elsewhere, give their path, or set "chapters" in agentlab.config.json. The ones that ship with agentlab run by name, as in \`agentlab run ch12\`, and \`agentlab list\` names them.`;
+
+export function ownFiles(project: string, globs: string[] | undefined): string[] {
+  if (!globs) return filesAt(project, "chapters");
+  return globs.flatMap((glob) => {
+    const files = filesMatching(project, glob);
+    if (files.length > 0) return files;
+    throw new UsageError(
+      `"${glob}", under "chapters" in agentlab.config.json, matches no chapter. Correct it, or remove it.`,
+    );
+  });
+}
+
+/** A name is an id, the start of one, or a path. The package's chapters run only by name, in a project that has none. */
+export function chooseChapters(names: string[], { project, chapterGlobs }: RunSettings, listing = false): Chosen {
+  const own = ownFiles(project, chapterGlobs);
+  const discovered = asChapters(project, own);
+  const ids = discovered.map(({ id }) => id);
+  const atPaths = new Map(names.map((name) => [name, ids.includes(name) ? [] : filesAt(project, name)]));
+  const byPath = [...atPaths.values()].flat();
+  const byName = names.filter((name) => atPaths.get(name)?.length === 0);
+  if (own.length + byPath.length === 0 && names.length === 0 && !listing) throw new UsageError(NO_CHAPTERS);
+  const shipped = own.length + byPath.length === 0;
+  const all = shipped
+    ? asChapters(packageFolder(), filesAt(packageFolder(), "chapters"))
+    : asChapters(project, [...own, ...byPath]);
+  const wanted = new Set(
+    byName.flatMap((name) =>
+      matchChapters(
+        name,
+        all.map(({ id }) => id),
+      ),
+    ),
+  );
+  const files = all.filter(({ id, file }) => names.length === 0 || wanted.has(id) || byPath.includes(file));
+  return { files, discovered: shipped ? all : discovered, shipped };
+}
+
+export function loadErrors(unloaded: Unloaded[], project: string): RunError[] {
+  return unloaded.map(({ file, message, install }) => ({
+    chapter: file.id,
+    message: `${relative(project, file.file)} did not load: ${message}${install ? `\nInstall it: ${install}` : ""}`,
+    exitCode: 2,
+  }));
+}
+
+/** Names the recordings that a rename or a deletion has left behind, since they no longer replay. */
+export function strayNotice(project: string, loaded: LoadedChapter[], known: string[]): string | undefined {
+  const gone = namesIn(join(project, "recordings")).filter((id) => !known.includes(id));
+  const stray = [
+    ...loaded.flatMap(({ info }) =>
+      strayRecordings(
+        project,
+        info.id,
+        info.scenarios.map(({ name }) => name),
+      ),
+    ),
+    ...gone.flatMap((id) => strayRecordings(project, id, [])),
+  ].map((file) => `  ${relative(project, file)}`);
+  if (stray.length === 0) return undefined;
+  return [
+    "No scenario has these recordings, so they do not replay. Rename or delete them:",
+    ...capped(stray, 20, "recording"),
+  ].join("\n");
+}
+
+/** Applies `--scenario`, `--failed` and `--shard`. Shards take scenarios in turn, so they come out even. */
+export function selectScenarios(
+  loaded: LoadedChapter[],
+  options: RunOptions,
+  { modes, targets, repeat, faults }: RunSettings,
+  failures: Failures | undefined,
+): { selection: Selected[]; shard: RunInfo["shard"] } {
+  const names = loaded.flatMap(({ manifest }) => manifest.scenarios.map(({ name }) => name));
+  const named = matchScenarios(loaded.length > 0 ? options.scenario : undefined, names);
+  const whole = loaded.map((chapter) => ({
+    chapter,
+    scenarios: chapter.manifest.scenarios.filter(
+      ({ name, skip }) => named(name) && (!failures || (!skip && failures.select(chapter.info.id, name))),
+    ),
+  }));
+  const { index, count } = options.shard ?? { index: 1, count: 1 };
+  let position = 0;
+  const selection = whole
+    .map(({ chapter, scenarios }) => ({ chapter, scenarios: scenarios.filter(() => position++ % count === index - 1) }))
+    .filter(({ scenarios }) => scenarios.length > 0);
+  if (!options.shard) return { selection, shard: undefined };
+  const planned = whole.map(({ chapter: { info }, scenarios }) => [
+    info.id,
+    info.source,
+    scenarios.map(({ name }) => name),
+  ]);
+  const plan = digest([planned, modes, targets.map(({ label }) => label), repeat, faults]);
+  return { selection, shard: { index, count, plan } };
+}
+
+const LISTED = 30;
+
+const choices = (names: string[]): string =>
+  names.slice(0, LISTED).join(", ") + (names.length > LISTED ? `, and ${names.length - LISTED} more` : "");
+
+/** The chapter with this id or path, or else those whose id starts with it as a whole word: `ch1` is not `ch12_x`. */
+export function matchChapters(name: string, ids: string[]): string[] {
+  const wanted = ids.includes(name) ? name : chapterId(name);
+  const matched = ids.includes(wanted)
+    ? [wanted]
+    : ids.filter((id) => id.startsWith(wanted) && /[_.\- ]/.test(id[wanted.length] ?? ""));
+  if (matched.length === 0) throw new UsageError(`No chapter matches "${name}". Choose from: ${choices(ids)}.`);
+  return matched;
+}
+
+/** A test for the scenario with exactly this name, or else for those with the text in theirs. */
+export function matchScenarios(text: string | undefined, names: string[]): (name: string) => boolean {
+  if (text === undefined) return () => true;
+  if (names.includes(text)) return (name) => name === text;
+  if (names.some((name) => name.includes(text))) return (name) => name.includes(text);
+  throw new UsageError(`No scenario matches "${text}". Choose from: ${choices([...new Set(names)])}.`);
+}

@@ -1,0 +1,164 @@
+import { plural } from "../../base/text.ts";
+import type { Store } from "../../results/latest.ts";
+import { countRefs } from "../../trace/pool.ts";
+import { displayed } from "../../view/display-text.ts";
+import type { Outline } from "../../view/outline.ts";
+import { descendants, lastAttempt, outerTurns, ownModels } from "../../view/tree.ts";
+import { dotted, oneLine } from "../../view/wording.ts";
+import { type Contents, failuresOf, type ListedScenario, talliesOf } from "./contents.ts";
+import { RowBudget } from "./long-trees.ts";
+import { PageData } from "./page-data.ts";
+import { failureList, render, renderPage } from "./render.ts";
+import { loadOutlines, type PageContext, scenarioView } from "./scenario-view.ts";
+
+/** What the pages of one chapter share while they are written. */
+export interface ChapterJob {
+  store: Store;
+  contents: Contents;
+  problems: Set<string>;
+  /** The ids of the scenarios whose paths differ, as far as they have been compared. */
+  differing: Set<string>;
+}
+
+interface Size {
+  turns: number;
+  messages: number;
+}
+
+/** On a page with more scenarios, trees come with only their top level open. */
+const ROOMY_SCENARIOS = 20;
+/** On a page with more, a tree comes closed unless it has a failure or a difference. */
+const OPEN_SCENARIOS = 50;
+/** A chapter with fewer scenarios needs no list of them. */
+const LISTED_SCENARIOS = 4;
+/** A longer list is parsed a fold at a time, when it is needed. */
+const PARSED_LISTING = 300;
+const LIVE_HINT = "live did not run. Run it with: agentlab run --mode live --model PROVIDER:NAME";
+
+/** The outermost turns, and the messages that their conversations ended with. */
+function sizeOf({ root, threads }: Outline): Size {
+  const continued = new Set(threads.values());
+  const lengths = ownModels(root)
+    .filter((model) => !continued.has(model))
+    .map((model) => {
+      const { context = [], reply } = lastAttempt(model) ?? {};
+      const siblings = model.parent?.span.kind === "turn" ? descendants(model.parent, () => false) : [];
+      const results = siblings.filter(({ span }) => span.kind === "tool" && span.result !== undefined);
+      return countRefs(context) + (reply ? 1 : 0) + results.length;
+    });
+  return { turns: outerTurns(root).length, messages: lengths.reduce((sum, length) => sum + length, 0) };
+}
+
+function noticesOf({ store, contents: { chapter } }: ChapterJob): string[] {
+  const since = store.runs.slice(store.runs.indexOf(chapter.run));
+  const errors = since.map((run) => run.errors.filter((error) => error.chapter === chapter.info.id));
+  const latest = errors.findLast((each) => each.length > 0) ?? [];
+  const outdated = latest.length > 0 && latest !== errors[0];
+  return [
+    ...latest.map((error) => displayed(error.message)),
+    ...(outdated ? ["The results below are from before that error."] : []),
+    ...(chapter.removed ? [`${oneLine(chapter.info.file)} is gone. This page stays for its live results.`] : []),
+    ...(chapter.run.end?.interrupted
+      ? ["The run was interrupted. Scenarios that it did not reach keep their earlier results."]
+      : []),
+  ];
+}
+
+/** A link within a page leaves out the file's name, so that it holds when the file is renamed. */
+function linkedFrom(page: ListedScenario[], scenarios: ListedScenario[]): ListedScenario[] {
+  const own = new Set(page);
+  return scenarios.map((each) => (own.has(each) ? { ...each, href: `#${each.id}` } : each));
+}
+
+/** The first page's list of every scenario, with a fold for each page. */
+function directoryOf({ contents: { pages, columns, scenarios: all }, differing }: ChapterJob): object[] {
+  return pages.map(({ scenarios }, index) => ({
+    title: pages.length === 1 ? "contents" : `page ${index + 1} · ${scenarios[0]?.name} to ${scenarios.at(-1)?.name}`,
+    tallies: pages.length === 1 ? [] : talliesOf(scenarios, columns),
+    inert: all.length > PARSED_LISTING,
+    bad: scenarios.some((scenario) => scenario.bad),
+    differs: scenarios.some(({ id }) => differing.has(id)),
+    scenarios: linkedFrom(index === 0 ? scenarios : [], scenarios).map((each) => ({
+      ...each,
+      differs: differing.has(each.id),
+    })),
+  }));
+}
+
+function pagingOf({ pages }: Contents, index: number): object | undefined {
+  const hrefOf = (at: number): string | undefined => pages[at] && encodeURIComponent(pages[at].name);
+  if (pages.length === 1) return undefined;
+  return {
+    page: index + 1,
+    count: pages.length,
+    first: hrefOf(0),
+    previous: hrefOf(index - 1),
+    next: hrefOf(index + 1),
+  };
+}
+
+/** Renders scenarios one at a time, so that only one scenario's traces are in memory. */
+async function sectionsOf(
+  job: ChapterJob,
+  scenarios: ListedScenario[],
+  data: PageData,
+): Promise<{ sections: Buffer[]; sizes: Map<string, Size> }> {
+  const { problems, differing, contents } = job;
+  const { chapter, columns } = contents;
+  const room = scenarios.length <= ROOMY_SCENARIOS ? "nested" : scenarios.length <= OPEN_SCENARIOS ? "top" : "none";
+  const page: PageContext = {
+    chapter,
+    columns,
+    data,
+    budget: new RowBudget(),
+    room,
+  };
+  const sizes = new Map(columns.map(({ label }): [string, Size] => [label, { turns: 0, messages: 0 }]));
+  const sections: Buffer[] = [];
+  for (const listed of scenarios) {
+    const outlines = loadOutlines(listed.scenario, problems);
+    if ([...outlines.values()].some(({ trace }) => trace.spans.some((span) => span.kind === "graph"))) {
+      page.drawGraph ??= (await import("./graph-view.ts")).graphView;
+    }
+    const view = scenarioView(listed, outlines, page);
+    if (view.differs) differing.add(listed.id);
+    sections.push(Buffer.from(render.scenario(view)));
+    for (const { column, shown } of listed.entries) {
+      const [outline, size] = [outlines.get(shown), sizes.get(column.label)];
+      if (!outline || !size) continue;
+      const { turns, messages } = sizeOf(outline);
+      size.turns += turns;
+      size.messages += messages;
+    }
+  }
+  return { sections, sizes };
+}
+
+/** The first page lists every scenario, so it is made last, when it is known which of them differ. */
+export async function chapterPage(job: ChapterJob, index: number): Promise<Buffer> {
+  const { chapter, columns, pages, scenarios: all } = job.contents;
+  const { id, title, about, file } = chapter.info;
+  const { name = "", scenarios = [] } = pages[index] ?? {};
+  const data = new PageData();
+  const { sections, sizes } = await sectionsOf(job, scenarios, data);
+  const tallies = talliesOf(scenarios, columns);
+  const leads = index === 0 && pages.length > 1;
+  const body = render.chapter({
+    id: oneLine(id),
+    title: oneLine(title),
+    about: about && displayed(about),
+    facts: dotted([oneLine(file), plural(all.length, "scenario")]),
+    paging: pagingOf(job.contents, index),
+    overall: leads && talliesOf(all, columns),
+    columns: tallies.flatMap((each) => (sizes.has(each.label) ? { ...each, ...sizes.get(each.label) } : [])),
+    swept: tallies.filter((each) => !sizes.has(each.label)),
+    liveHint: !columns.some(({ mode }) => mode === "live") && oneLine(chapter.run.info.liveHint ?? LIVE_HINT),
+    compares: columns.length > 1,
+    notices: noticesOf(job),
+    failures: failureList(failuresOf(linkedFrom(scenarios, leads ? all : scenarios))),
+    contents: pages.length === 1 && all.length >= LISTED_SCENARIOS && directoryOf(job),
+    directory: leads && directoryOf(job),
+    shared: data.shared(),
+  });
+  return renderPage(name, index === 0 ? id : `${id}, page ${index + 1}`, body, sections);
+}

@@ -1,0 +1,82 @@
+// What keeps a page with thousands of rows quick to open.
+
+import { plural } from "../../base/text.ts";
+import { totalsOf } from "../../trace/totals.ts";
+import type { Outline } from "../../view/outline.ts";
+import { descendants, type SpanNode } from "../../view/tree.ts";
+import { cut, dotted, milliseconds, totalsFields } from "../../view/wording.ts";
+import { barOf, type Cell, lineCell } from "./cells.ts";
+import type { Row, Shown } from "./rows.ts";
+
+/** A span with more rows than this has those between its first and last few in ranges. */
+const MOST_ROWS = 60;
+const FIRST_ROWS = 10;
+const LAST_ROWS = 5;
+const RANGE_ROWS = 50;
+/** Past this many rows on a page, what a closed row holds is left inert. */
+const PARSED_ROWS = 300;
+
+function isFlagged({ cells, children = [] }: Row, column: number): boolean {
+  if (cells[column]?.cell?.fields?.some(({ tone }) => tone === "warning" || tone === "error")) return true;
+  return children.some((child) => isFlagged(child, column));
+}
+
+function rangeHead(nodes: SpanNode[], count: number): string {
+  const turns = nodes.flatMap(({ span }) => (span.kind === "turn" ? span.turn : []));
+  const [first] = turns;
+  const inOrder = turns.length > 1 && turns.every((turn, index) => turn - index === first);
+  return inOrder && turns.length === nodes.length ? `turns ${first} to ${turns.at(-1)}` : plural(count, "step");
+}
+
+function rangeCell(rows: Row[], column: number, outline: Outline): Cell | undefined {
+  const own = rows.filter((row) => row.cells[column]?.cell);
+  if (own.length === 0) return undefined;
+  const nodes = own.flatMap((row) => row.nodes?.[column] ?? []);
+  const head = rangeHead(nodes, own.length);
+  if (nodes.length === 0) return { head };
+  const spans = nodes.flatMap((node) =>
+    node.span.kind === "judge"
+      ? []
+      : [node, ...descendants(node, ({ kind }) => kind !== "judge")].map(({ span }) => span),
+  );
+  const startMs = Math.min(...nodes.map(({ span }) => span.startMs));
+  const durationMs = Math.max(...nodes.map(({ span }) => span.startMs + (span.durationMs ?? 0))) - startMs;
+  const tools = [...new Set(spans.flatMap((span) => (span.kind === "tool" ? span.name : [])))];
+  const flagged = own.filter((row) => isFlagged(row, column)).length;
+  const line = {
+    head,
+    measures: dotted([milliseconds(durationMs), ...totalsFields(totalsOf(spans))]),
+    warning: flagged > 0 ? `${flagged} with a warning or an error` : "",
+    content: tools.length > 0 ? `used: ${cut(tools.join(", "))}` : "",
+  };
+  return lineCell(line, barOf({ startMs, durationMs }, outline));
+}
+
+/** Folds a long run of rows into ranges. A row that comes open or differs stays in sight. */
+export function inRanges(rows: Row[], columns: Shown[], nextId: () => string): Row[] {
+  if (rows.length <= MOST_ROWS) return rows;
+  const runs: Row[][] = [[]];
+  for (const [index, row] of rows.entries()) {
+    if (index < FIRST_ROWS || index >= rows.length - LAST_ROWS || row.open || row.differs) runs.push([row], []);
+    else if (runs.at(-1)?.push(row) === RANGE_ROWS) runs.push([]);
+  }
+  return runs.flatMap((children): Row[] => {
+    const [first, second] = children;
+    if (!first || !second) return children;
+    const cells = columns.map(({ label, outline }, at) => ({ column: label, cell: rangeCell(children, at, outline) }));
+    return [{ id: nextId(), style: "range", depth: first.depth, cells, folds: true, inert: true, children }];
+  });
+}
+
+/** Counts the rows of a page that a browser parses as it loads. */
+export class RowBudget {
+  #left = PARSED_ROWS;
+
+  /** Decides which rows of a tree keep their children inert. None does inside another, since `noscript` cannot nest. */
+  spend(row: Row, withinInert = false): void {
+    const { children = [], open } = row;
+    if (!withinInert) this.#left--;
+    row.inert = !withinInert && children.length > 0 && !open && (row.inert || this.#left < 0);
+    for (const child of children) this.spend(child, withinInert || row.inert);
+  }
+}

@@ -1,0 +1,168 @@
+import type { Message } from "../../protocol/conversation.ts";
+import type { Status } from "../../scenario/verdict.ts";
+import { resolveRefs } from "../../trace/pool.ts";
+import { contentText, displayed } from "../../view/display-text.ts";
+import type { Outline } from "../../view/outline.ts";
+import { descendants, isKind, lastAttempt, ownModels, type SpanNode } from "../../view/tree.ts";
+import { cut, dateOf, dotted, duration, MARKS, oneLine } from "../../view/wording.ts";
+import { isBad, modelText } from "../columns.ts";
+import { type Difference, differencesAmong, SAME_PATH, sideOf } from "../compare/difference.ts";
+import { pathText } from "../compare/path.ts";
+import { ownMessage } from "../text/verdicts.ts";
+import { type CellTools, fileLink, type Link } from "./cells.ts";
+import type { Block, PageData } from "./page-data.ts";
+import { type Emphasis, type Opening, type Row, RowBuilder, type Shown } from "./rows.ts";
+
+export interface PanelColumn extends Shown {
+  subject: string;
+  /** Of all its trials together. */
+  status: Status;
+  rate?: string;
+  /** The chapter has changed since it ran. */
+  stale: boolean;
+}
+
+/** A labelled text. One that is too long to read at a glance has its start here, and folds out to the whole. */
+interface Fact {
+  label: string;
+  text: string;
+  whole?: Block;
+}
+
+interface VerdictView {
+  column: string;
+  status: Status;
+  mark: string;
+  about: string;
+  stale: boolean;
+  facts: Fact[];
+  checks: { status: Status; mark: string; label: string; facts: Fact[]; open: boolean; href?: string }[];
+  files: Link[];
+}
+
+/** Results side by side: their verdicts, how they differ, and their aligned trees. */
+export interface Panel {
+  /** What every column has in common. */
+  facts: Fact[];
+  verdicts: VerdictView[];
+  differences: { sentence: string; href?: string }[];
+  samePath?: string;
+  rows: Row[];
+  data: string;
+}
+
+const GLANCE_LENGTH = 600;
+/** A larger trace comes with only its top level open. */
+const ROOMY_SPANS = 40;
+
+function factOf(label: string, text: string | undefined, data: PageData): Fact[] {
+  if (!text) return [];
+  const lines = text.length > GLANCE_LENGTH * 2 ? [] : text.split("\n");
+  if (lines.length > 0 && lines.length <= 16) return [{ label, text: displayed(text) }];
+  return [{ label, text: cut(text, GLANCE_LENGTH), whole: data.block(text) }];
+}
+
+function promptOf({ root, trace }: Outline): string {
+  const first = ownModels(root)[0] ?? descendants(root).find((node) => isKind(node, "model"));
+  const context = resolveRefs<Message>(trace.pool, (first && lastAttempt(first)?.context) ?? []);
+  return contentText(context.findLast((message) => message?.role === "user")?.content);
+}
+
+/** Where to look first: the injected fault or a failed check's span, or else where the error began, or else the last model call. */
+function failingNodes({ root, summary }: Outline): SpanNode[] {
+  if (!isBad(summary.status)) return [];
+  const nodes = descendants(root);
+  const injected = nodes.find((node) => isKind(node, "model") && node.span.attempts.some((attempt) => attempt.fault));
+  if (injected) return [injected];
+  const named = nodes.filter(({ span }) => summary.checks.some((c) => c.status === "failed" && c.span === span.id));
+  if (named.length > 0) return named;
+  const cause =
+    nodes.findLast(({ span }) => span.error && span.error.message === summary.error?.message) ??
+    nodes.findLast(({ span }) => span.interrupted) ??
+    nodes.findLast((node) => isKind(node, "model") && lastAttempt(node)?.failure && summary.status === "errored") ??
+    ownModels(root).at(-1);
+  return cause ? [cause] : [];
+}
+
+function aboutOf({ label, rate, stale, outline }: PanelColumn): string {
+  const { mode, model, recording, startedAt, trial } = outline.summary;
+  const called = mode === "live" ? modelText(outline.summary) : undefined;
+  return dotted([
+    mode === "replay" && model ? `replay of ${oneLine(model)}` : label,
+    called && label !== `live ${called}` && oneLine(called),
+    recording?.server && `served by ${oneLine(recording.server)}`,
+    recording && `recorded ${dateOf(recording.recordedAt)} in ${duration(recording.durationMs)}`,
+    (mode === "live" || stale) && dateOf(startedAt),
+    rate && `${rate} · showing trial ${trial}`,
+  ]);
+}
+
+function verdictOf(column: PanelColumn, facts: Fact[], ids: Map<SpanNode, string>, data: PageData): VerdictView {
+  const { summary, trace, root } = column.outline;
+  const hrefOf = (id: number | undefined): string | undefined => {
+    const node = id === undefined ? undefined : descendants(root).find(({ span }) => span.id === id);
+    return node && `#${ids.get(node)}`;
+  };
+  return {
+    column: column.label,
+    status: column.status,
+    mark: MARKS[column.status],
+    about: aboutOf(column),
+    stale: column.stale,
+    facts: [
+      ...factOf("reason", summary.fault ? undefined : ownMessage(summary), data),
+      ...factOf("stack", summary.error?.stack?.replace(/^ +/gm, ""), data),
+      ...facts,
+      ...factOf("answer", summary.answer, data),
+      ...factOf("output", trace.output.trimEnd(), data),
+    ],
+    checks: summary.checks.map(({ status, label, expected, actual, span }) => ({
+      status,
+      mark: MARKS[status],
+      label: oneLine(label),
+      href: status === "failed" ? hrefOf(span) : undefined,
+      open: status !== "passed",
+      facts:
+        status === "skipped"
+          ? factOf("skipped", actual ?? "no reason was given", data)
+          : [...factOf("expected", expected, data), ...factOf("actual", actual, data)],
+    })),
+    files: summary.files?.map(fileLink) ?? [],
+  };
+}
+
+/** `room` is how far the page can afford to open a tree that has nothing wrong. */
+export function panelOf(id: string, columns: PanelColumn[], tools: CellTools, room: Opening): Panel {
+  const { data } = tools;
+  const sides = columns.map(({ subject, outline }) => sideOf(subject, outline));
+  const differences = differencesAmong(sides);
+  const notable = differences.length > 0 || columns.some(({ status }) => isBad(status));
+  const large = columns.some(({ outline }) => outline.trace.spans.length > ROOMY_SPANS);
+  const emphasis: Emphasis = {
+    failing: new Set(columns.flatMap(({ outline }) => failingNodes(outline))),
+    differing: new Set(differences.flatMap((difference) => difference.nodes)),
+    opening: (room === "none" && notable) || (room === "nested" && large) ? "top" : room,
+  };
+  const builder = new RowBuilder(id, columns, emphasis, tools);
+  const rows = [builder.root()];
+  const prompts = columns.map(({ outline }) => promptOf(outline));
+  const samePrompt = prompts.every((prompt) => prompt === prompts[0]);
+  const linked = ({ sentence, nodes }: Difference): Panel["differences"][number] => {
+    const node = nodes.at(-1);
+    return { sentence, href: node && `#${builder.ids.get(node)}` };
+  };
+  return {
+    facts: samePrompt ? factOf("prompt", prompts[0], data) : [],
+    verdicts: columns.map((column, index) => {
+      const own = [
+        ...factOf("prompt", samePrompt ? undefined : prompts[index], data),
+        ...factOf("path", pathText(sides[index]?.steps ?? []), data),
+      ];
+      return verdictOf(column, own, builder.ids, data);
+    }),
+    differences: differences.map(linked),
+    samePath: columns.length > 1 && differences.length === 0 ? SAME_PATH : undefined,
+    rows,
+    data: data.columns(columns),
+  };
+}

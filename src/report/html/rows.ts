@@ -1,0 +1,155 @@
+import type { Outline } from "../../view/outline.ts";
+import { isNode, type SpanNode } from "../../view/tree.ts";
+import { type Aligned, align } from "../compare/align.ts";
+import {
+  type Cell,
+  type CellTools,
+  type Detail,
+  leadingDetails,
+  noteDetail,
+  spanCell,
+  trailingDetails,
+} from "./cells.ts";
+import { inRanges } from "./long-trees.ts";
+
+/** A result in its place on the page. */
+export interface Shown {
+  label: string;
+  outline: Outline;
+}
+
+/** Matching steps of every column. They are one element, and so they open together. */
+export interface Row {
+  id?: string;
+  /** CSS classes. */
+  style: string;
+  depth: number;
+  open?: boolean;
+  cells: { column: string; cell?: Cell }[];
+  folds?: boolean;
+  children?: Row[];
+  /** Its children are parsed only when they are needed. */
+  inert?: boolean;
+  /** Each column's span. */
+  nodes?: (SpanNode | undefined)[];
+  differs?: boolean;
+  /** For model calls, each column's span id. The script builds their contexts and wire bodies. */
+  calls?: string;
+}
+
+/** What comes open of a tree: every span that holds tools or sub-agents, its top level, or nothing. */
+export type Opening = "nested" | "top" | "none";
+
+/** The spans that the page draws the eye to. Each comes with the rows above it open. */
+export interface Emphasis {
+  failing: Set<SpanNode>;
+  differing: Set<SpanNode>;
+  opening: Opening;
+}
+
+/** Builds the rows of one panel: the aligned trees of the results that stand side by side. */
+export class RowBuilder {
+  /** The id of the row that each span is in, once it is built. */
+  readonly ids = new Map<SpanNode, string>();
+  readonly #panel: string;
+  readonly #columns: Shown[];
+  readonly #emphasis: Emphasis;
+  readonly #tools: CellTools;
+  readonly #opened = new Set<SpanNode>();
+  #count = 0;
+
+  constructor(panel: string, columns: Shown[], emphasis: Emphasis, tools: CellTools) {
+    this.#panel = panel;
+    this.#columns = columns;
+    this.#emphasis = emphasis;
+    this.#tools = tools;
+    for (const start of [...emphasis.failing, ...[...emphasis.differing].map((node) => node.parent)]) {
+      for (let node = start; node; node = node.parent) this.#opened.add(node);
+    }
+  }
+
+  root(): Row {
+    const roots = this.#columns.map(({ outline }) => outline.root);
+    const root = this.#spanRow(roots, 0);
+    this.#tools.budget.spend(root);
+    return root;
+  }
+
+  #nextId(): string {
+    return `${this.#panel}-${this.#count++}`;
+  }
+
+  #cells(cellAt: (index: number, outline: Outline) => Cell | undefined): Row["cells"] {
+    return this.#columns.map(({ label, outline }, index) => ({ column: label, cell: cellAt(index, outline) }));
+  }
+
+  #detailRow(details: (Detail | undefined)[], style: string, depth: number): Row {
+    const row = { style, depth, cells: this.#cells((index) => details[index]?.cell) };
+    if (!details.some((detail) => detail?.inside)) return row;
+    const inside = { style: "detail", depth: depth + 1, cells: this.#cells((index) => details[index]?.inside) };
+    return { ...row, id: this.#nextId(), folds: true, children: [inside] };
+  }
+
+  #detailRows(nodes: (SpanNode | undefined)[], detailsOf: typeof leadingDetails, depth: number): Row[] {
+    const columns = nodes.map((node) => (node ? detailsOf(node, this.#tools) : []));
+    const names: string[] = [];
+    for (const details of columns.toSorted((a, b) => b.length - a.length)) {
+      for (const { name } of details) if (!names.includes(name)) names.push(name);
+    }
+    return names.map((name) => {
+      const details = columns.map((each) => each.find((detail) => detail.name === name));
+      return this.#detailRow(details, `detail ${name}-detail`, depth);
+    });
+  }
+
+  #itemRow(items: Aligned, depth: number): Row {
+    const nodes = items.map((item) => (item && isNode(item) ? item : undefined));
+    if (nodes.some(Boolean)) return this.#spanRow(nodes, depth);
+    const notes = items.map((item) => (item && !isNode(item) ? noteDetail(item, this.#tools) : undefined));
+    return this.#detailRow(notes, "note", depth);
+  }
+
+  #comesOpen(node: SpanNode): boolean {
+    const { span, parent, items } = node;
+    if (this.#opened.has(node)) return true;
+    if (!parent) return this.#emphasis.opening !== "none";
+    if (span.kind === "graph" || span.kind === "agent" || span.kind === "process") {
+      if (!parent.parent && parent.items.filter(isNode).length === 1) return true;
+    }
+    const holdsMore = items.some((item) =>
+      isNode(item) ? span.kind !== "turn" || item.span.kind !== "model" : item.files,
+    );
+    return this.#emphasis.opening === "nested" && holdsMore;
+  }
+
+  #spanRow(nodes: (SpanNode | undefined)[], depth: number): Row {
+    const id = this.#nextId();
+    const present = nodes.filter((node) => node !== undefined);
+    for (const node of present) this.ids.set(node, id);
+    const kind = present[0]?.span.kind;
+    const { failing, differing } = this.#emphasis;
+    const differs = present.some((node) => differing.has(node));
+    const leading = this.#detailRows(nodes, leadingDetails, depth + 1);
+    const items = align(nodes.map((node) => node?.items ?? [])).map((each) => this.#itemRow(each, depth + 1));
+    const children = [
+      ...leading,
+      ...inRanges(items, this.#columns, () => this.#nextId()),
+      ...this.#detailRows(nodes, trailingDetails, depth + 1),
+    ];
+    const calls = kind === "model" || kind === "embedding" ? nodes.map((node) => node?.span.id).join() : undefined;
+    return {
+      id,
+      style: `${kind}${differs ? " differing" : ""}`,
+      nodes,
+      differs,
+      depth,
+      open: present.some((node) => this.#comesOpen(node)),
+      cells: this.#cells(
+        (index, outline) => nodes[index] && spanCell(nodes[index], outline, failing.has(nodes[index])),
+      ),
+      folds: children.length > 0 || calls !== undefined,
+      children,
+      calls,
+    };
+  }
+}

@@ -1,0 +1,179 @@
+import { UsageError } from "../../base/errors.ts";
+import type { LatestChapter, LatestScenario } from "../../results/latest.ts";
+import { loadResult, type StoredResult } from "../../results/run-reader.ts";
+import type { Status } from "../../scenario/verdict.ts";
+import { displayed } from "../../view/display-text.ts";
+import { type Outline, outlineOf } from "../../view/outline.ts";
+import { cut, dateOf, dotted, MARKS } from "../../view/wording.ts";
+import { type Column, type Entry, isBad, rateText } from "../columns.ts";
+import { groupByPath } from "../compare/path.ts";
+import { type FaultGrid, faultGridOf, GRID_LEGEND, gridCounts, waivers } from "../text/fault-grid.ts";
+import type { CellTools } from "./cells.ts";
+import type { ListedScenario } from "./contents.ts";
+import { type Panel, type PanelColumn, panelOf } from "./panel.ts";
+import type { Opening } from "./rows.ts";
+
+/** A trial's verdict, as a link to its trace if the page has that. */
+interface TrialMark {
+  status: Status;
+  mark: string;
+  text: string;
+  href?: string;
+}
+
+/** A trace that is folded away below a scenario: a further trial, or a fault that the agent did not survive. */
+interface Extra extends TrialMark {
+  id: string;
+  message: string;
+  panel: Panel;
+}
+
+interface GridView {
+  counts: string;
+  stale: boolean;
+  calls: number[];
+  rows: { fault: string; cells: { trial?: TrialMark }[] }[];
+  legend: string;
+  waivers: string[];
+}
+
+export interface ScenarioView {
+  id: string;
+  name: string;
+  claim?: string;
+  bad: boolean;
+  differs: boolean;
+  panel?: Panel;
+  /** A line for each column that has no trace to show. */
+  absent: { column: string; text: string }[];
+  trials: { column: string; rate: string; groups: { share: string; path: string; trials: TrialMark[] }[] }[];
+  grid?: GridView;
+  extras: Extra[];
+}
+
+/** What the scenarios of one page have in common. */
+export interface PageContext extends CellTools {
+  chapter: LatestChapter;
+  columns: Column[];
+  room: Opening;
+}
+
+type Outlines = Map<StoredResult, Outline>;
+
+/** The traces that a scenario's section shows. A damaged one is named in `problems` and left out. */
+export function loadOutlines({ results, earlier }: LatestScenario, problems: Set<string>): Outlines {
+  const outlines: Outlines = new Map();
+  for (const result of [...results, ...earlier]) {
+    const { fault, status, checks, totals } = result.summary;
+    const neverRan = status === "skipped" && checks.length === 0 && totals.calls === 0;
+    try {
+      if (fault ? isBad(status) : !neverRan) outlines.set(result, outlineOf(loadResult(result)));
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      problems.add(error.message);
+    }
+  }
+  return outlines;
+}
+
+function absentText({ label }: Column, entry: Entry | undefined): string {
+  if (!entry) return `${label}: not run`;
+  const { status, message } = entry.shown.summary;
+  const reason = status === "skipped" ? message : "its stored trace is damaged";
+  return `${MARKS[status]} ${status} · ${label}${reason ? `: ${cut(reason, 400)}` : ""}`;
+}
+
+function markOf({ summary: { status, trial } }: StoredResult, href: string | undefined): TrialMark {
+  return { status, mark: MARKS[status], text: `trial ${trial}`, href };
+}
+
+function gridView(grid: FaultGrid, hrefs: Map<StoredResult, string>, { info }: LatestChapter): GridView {
+  const cellOf = (result: StoredResult): TrialMark => {
+    const { status, message } = result.summary;
+    const text = dotted([status === "skipped" ? "waived" : status, message && cut(message, 300)]);
+    return { ...markOf(result, hrefs.get(result)), text };
+  };
+  const stale = grid.trials.find((trial) => trial.source !== info.source);
+  return {
+    counts: dotted([gridCounts(grid), stale && dateOf(stale.summary.startedAt)]),
+    stale: stale !== undefined,
+    calls: grid.calls,
+    rows: grid.rows.map(({ fault, cells }) => ({
+      fault,
+      cells: cells.map((cell) => ({ trial: cell && cellOf(cell) })),
+    })),
+    legend: GRID_LEGEND,
+    waivers: waivers(grid),
+  };
+}
+
+function trialsView(
+  { column, gate, trials }: Entry,
+  outlines: Outlines,
+  hrefs: Map<StoredResult, string>,
+): ScenarioView["trials"] {
+  const rate = rateText(gate);
+  if (!rate) return [];
+  const groups = groupByPath(trials.flatMap((trial) => outlines.get(trial) ?? [])).map((group) => {
+    const own = trials.filter(({ summary }) => group.trials.some(({ trial }) => trial === summary.trial));
+    return { ...group, trials: own.map((trial) => markOf(trial, hrefs.get(trial))) };
+  });
+  return [{ column: column.label, rate, groups }];
+}
+
+export function scenarioView(listed: ListedScenario, outlines: Outlines, page: PageContext): ScenarioView {
+  const { id, name, scenario, entries, bad } = listed;
+  const { chapter, columns } = page;
+  const grid = faultGridOf(scenario.results);
+  const placed = (result: StoredResult, { label, subject }: Pick<Column, "label" | "subject">): PanelColumn[] => {
+    const outline = outlines.get(result);
+    const stale = result.source !== chapter.info.source;
+    return outline ? [{ label, subject, outline, stale, status: result.summary.status }] : [];
+  };
+  const main = entries.flatMap(({ shown, column, gate }) =>
+    placed(shown, column).map((each) => ({ ...each, status: gate.status, rate: rateText(gate) })),
+  );
+  const panel = main.length > 0 ? panelOf(id, main, page, page.room) : undefined;
+  const hrefs = new Map(entries.map(({ shown }) => [shown, `#${id}-0`]));
+  const further = [
+    ...entries.flatMap(({ trials, shown, column }) =>
+      trials.flatMap((t) => (t === shown ? [] : { result: t, column })),
+    ),
+    ...(grid?.trials ?? []).map((result) => ({ result, column: { label: "mock", subject: "the script" } })),
+    ...scenario.earlier.map((result) => ({ result, column: { label: "live", subject: "live" } })),
+  ].filter(({ result }) => outlines.has(result));
+  const extras = further.map(({ result, column }, index): Extra => {
+    const { fault, trial, message = "", startedAt } = result.summary;
+    const ran = scenario.earlier.includes(result) ? `last answered live, ${dateOf(startedAt)},` : column.label;
+    const extraId = `${id}t${index + 1}`;
+    hrefs.set(result, `#${extraId}`);
+    return {
+      ...markOf(result, undefined),
+      id: extraId,
+      text: fault ? `${fault} at call ${trial}` : `${ran} trial ${trial}`,
+      message: cut(message, 600),
+      panel: panelOf(extraId, placed(result, column), page, "nested"),
+    };
+  });
+  const absent = columns
+    .filter(({ label }) => !main.some((each) => each.label === label))
+    .map((column) => ({
+      column: column.label,
+      text: absentText(
+        column,
+        entries.find((e) => e.column === column),
+      ),
+    }));
+  return {
+    id,
+    name,
+    claim: scenario.claim && displayed(scenario.claim),
+    bad,
+    differs: (panel?.differences.length ?? 0) > 0,
+    panel,
+    absent: columns.length > 0 ? absent : [{ column: "", text: "not run" }],
+    trials: entries.flatMap((entry) => trialsView(entry, outlines, hrefs)),
+    grid: grid && gridView(grid, hrefs, chapter),
+    extras,
+  };
+}

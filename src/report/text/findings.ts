@@ -1,0 +1,88 @@
+import { UsageError } from "../../base/errors.ts";
+import { plural } from "../../base/text.ts";
+import type { Store } from "../../results/latest.ts";
+import { loadResult, type StoredResult } from "../../results/run-reader.ts";
+import { type Outline, outlineOf } from "../../view/outline.ts";
+import { capped, oneLine } from "../../view/wording.ts";
+import { columnsOf, type Entry, entriesOf, isBad, rateText } from "../columns.ts";
+import { differencesAmong, sideOf } from "../compare/difference.ts";
+import { groupByPath } from "../compare/path.ts";
+import { type FaultGrid, faultGridOf, GRID_LEGEND, gridCounts, gridLines } from "./fault-grid.ts";
+
+/** What there is to say about one scenario. */
+interface Finding {
+  name: string;
+  lines: string[];
+  grid?: FaultGrid;
+  bad: boolean;
+}
+
+const MOST_SCENARIOS = 20;
+const MOST_PATHS = 5;
+/** A sweep of more scenarios prints the grids of only those with a failure. */
+const MOST_CLEAN_GRIDS = 2;
+
+const indent = (line: string): string => `  ${line}`;
+const load = (result: StoredResult): Outline => outlineOf(loadResult(result));
+
+function differenceLines(entries: Entry[], runId: string): string[] {
+  const ran = entries.filter((entry) => entry.gate.status !== "skipped");
+  if (ran.length < 2) return [];
+  const compared = ran.filter((entry, index) => index === 0 || entry.shown.runId === runId);
+  const sides = compared.map(({ column, shown }) => sideOf(column.subject, load(shown)));
+  return differencesAmong(sides).map((difference) => difference.sentence);
+}
+
+function trialLines({ column, gate, trials }: Entry): string[] {
+  const rate = rateText(gate);
+  if (!rate) return [];
+  const groups = groupByPath(trials.map(load)).map(({ share, path }) => `${share}: ${path}`);
+  return [`${column.label}: ${rate}`, ...capped(groups, MOST_PATHS, "path").map(indent)];
+}
+
+function linesFor(entries: Entry[], runId: string): string[] {
+  try {
+    return [
+      ...differenceLines(entries, runId),
+      ...entries.filter((entry) => entry.shown.runId === runId).flatMap(trialLines),
+    ];
+  } catch (error) {
+    if (error instanceof UsageError) return [error.message];
+    throw error;
+  }
+}
+
+const hasFailure = ({ trials }: FaultGrid): boolean => trials.some(({ summary }) => isBad(summary.status));
+
+function findingLines({ name, lines, grid }: Finding, drawn: boolean): string[] {
+  if (!grid) return [name, ...lines.map(indent)];
+  const counts = `faults: ${gridCounts(grid)}`;
+  if (!drawn && lines.length === 0) return [`${name} · ${counts}`];
+  return [name, ...[...lines, counts, ...(drawn ? gridLines(grid).map(indent) : [])].map(indent)];
+}
+
+/** What a run's verdicts leave unsaid: where paths differ, how trials went, and the fault grids. Failures come first. */
+export function findings(store: Store, runId: string): string[] {
+  const found: Finding[] = [];
+  const notable = ({ runId: id, summary }: StoredResult): boolean =>
+    id === runId && (summary.mode !== "mock" || summary.fault !== undefined || summary.trial > 1);
+  for (const chapter of store.chapters) {
+    const scenarios = chapter.scenarios.filter(({ results }) => results.some(notable));
+    const columns = scenarios.length > 0 ? columnsOf(chapter) : [];
+    for (const { name, results } of scenarios) {
+      const own = results.filter((result) => result.runId === runId);
+      const [lines, grid] = [linesFor(entriesOf(results, columns), runId), faultGridOf(own)];
+      const bad = own.some(({ summary }) => isBad(summary.status));
+      if (lines.length > 0 || grid) found.push({ name: `${chapter.info.id} › ${oneLine(name)}`, lines, grid, bad });
+    }
+  }
+  const shown = found.sort((a, b) => Number(b.bad) - Number(a.bad)).slice(0, MOST_SCENARIOS);
+  const more = found.length - shown.length;
+  const few = found.filter(({ grid }) => grid).length <= MOST_CLEAN_GRIDS;
+  const isDrawn = ({ grid }: Finding): boolean => grid !== undefined && (few || hasFailure(grid));
+  return [
+    ...shown.flatMap((finding) => findingLines(finding, isDrawn(finding))),
+    ...(more > 0 ? [`... and ${plural(more, "more scenario")}, on the pages.`] : []),
+    ...(shown.some(isDrawn) ? [GRID_LEGEND] : []),
+  ];
+}

@@ -1,0 +1,57 @@
+import { plural } from "../../base/text.ts";
+import type { Gate, Summary } from "../../results/result.ts";
+import { failureText } from "../../scenario/verdict.ts";
+import type { CheckOutcome } from "../../trace/span.ts";
+import { dotted, MARKS, oneLine } from "../../view/wording.ts";
+import { isBad, rateText } from "../columns.ts";
+
+export function checkLines({ label, status, expected, actual }: CheckOutcome): string[] {
+  const head = `${MARKS[status]} ${oneLine(label)}`;
+  if (status === "passed") return [head];
+  if (status === "skipped") return [`${head} (skipped${actual ? `: ${oneLine(actual)}` : ""})`];
+  return [
+    head,
+    ...(expected === undefined ? [] : [`    expected: ${oneLine(expected)}`]),
+    ...(actual === undefined ? [] : [`    actual:   ${oneLine(actual)}`]),
+  ];
+}
+
+export const stackLines = ({ error }: Summary): string[] =>
+  error?.stack ? error.stack.split("\n").map((frame) => `  ${frame.trim()}`) : [];
+
+const failedChecks = ({ checks }: Summary): CheckOutcome[] => checks.filter((check) => check.status === "failed");
+
+/** A result's message without the part that repeats its failed checks, for a view that lists those itself. */
+export function ownMessage(summary: Summary): string {
+  return failedChecks(summary)
+    .map(failureText)
+    .reduce((message, repeated) => message.replace(repeated, ""), summary.message ?? "")
+    .trim();
+}
+
+function reasonOf(summary: Summary): string {
+  const [check, ...others] = failedChecks(summary);
+  const message = ownMessage(summary);
+  if (message || !check) return oneLine(message);
+  const more = others.length > 0 && `and ${plural(others.length, "more check")}`;
+  return oneLine(dotted([check.label, check.actual && `actual: ${check.actual}`, more]));
+}
+
+/** Why a gate has its status, on one line. */
+export function gateReason(gate: Gate): string {
+  const cause = gate.trials.find((trial) => trial.status === gate.status);
+  return dotted([rateText(gate), cause && reasonOf(cause)]) || gate.status;
+}
+
+/** The message, failed checks and stack of each trial that went wrong. */
+export function gateDetails({ trials }: Gate): string {
+  return trials
+    .filter((trial) => isBad(trial.status))
+    .map((trial) => [
+      `${trials.length > 1 ? `trial ${trial.trial} ` : ""}${trial.status}: ${ownMessage(trial)}`.trimEnd(),
+      ...failedChecks(trial).flatMap(checkLines),
+      ...stackLines(trial),
+    ])
+    .map((lines) => lines.join("\n"))
+    .join("\n\n");
+}

@@ -1,0 +1,80 @@
+import { copyFileSync, existsSync, mkdirSync, renameSync, rmdirSync, rmSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { codeOf } from "../base/errors.ts";
+import type { Store } from "./latest.ts";
+import { archiveFolder, runFile } from "./run-format.ts";
+import { readRun, runIds, type StoredChapter, type StoredRun } from "./run-reader.ts";
+
+const KEPT_RUNS = 2;
+
+function isRunning({ end, info }: StoredRun): boolean {
+  try {
+    return !end && process.kill(info.pid, 0);
+  } catch (error) {
+    return codeOf(error) === "EPERM";
+  }
+}
+
+/** A chapter's results and published files, as paths from its run's folder. Nothing else in there is ours. */
+function filesOf(run: StoredRun, { file, results }: StoredChapter): string[] {
+  const published = results.flatMap((result) => result.summary.files ?? []);
+  const inRun = published.map((path) => relative(join("runs", run.info.id), path));
+  return [...inRun.filter((path) => !path.startsWith("..")), relative(run.folder, file)];
+}
+
+/** Deletes a file, and the folders that this leaves empty, up to and including `root`. */
+function remove(root: string, path: string): void {
+  rmSync(join(root, path), { force: true });
+  try {
+    for (let folder = dirname(join(root, path)); folder.startsWith(root); folder = dirname(folder)) rmdirSync(folder);
+  } catch {
+    // The folder holds something else.
+  }
+}
+
+function archive(out: string, run: StoredRun, paths: string[]): void {
+  const target = join(archiveFolder(out), run.info.id);
+  mkdirSync(target, { recursive: true });
+  copyFileSync(runFile(run.folder), runFile(target));
+  for (const path of paths.filter((each) => existsSync(join(run.folder, each)))) {
+    mkdirSync(dirname(join(target, path)), { recursive: true });
+    renameSync(join(run.folder, path), join(target, path));
+  }
+}
+
+function pruneRun(store: Store, run: StoredRun): void {
+  const superseded = run.chapters.filter(
+    ({ info, results }) =>
+      !store.chapters.some((chapter) => chapter.info === info) && !results.some((result) => store.current.has(result)),
+  );
+  for (const chapter of superseded) {
+    const paths = filesOf(run, chapter);
+    const paidFor = chapter.results.some(({ summary }) => summary.mode === "live");
+    if (paidFor) archive(store.out, run, paths);
+    for (const path of paths) remove(run.folder, path);
+  }
+  if (superseded.length === run.chapters.length) remove(run.folder, "run.jsonl");
+}
+
+/** Deletes superseded mock and replay results. Superseded live ones move to the archive, which no run reads. */
+export function prune(store: Store): void {
+  for (const run of store.runs.slice(0, -KEPT_RUNS)) {
+    try {
+      if (!isRunning(run) && run.problems.length === 0) pruneRun(store, run);
+    } catch (error) {
+      // Another run is pruning the same files.
+      if (codeOf(error) !== "ENOENT") throw error;
+    }
+  }
+}
+
+/** Deletes the archived live results, and returns how many runs they came from. */
+export function emptyArchive(out: string): number {
+  const runs = runIds(archiveFolder(out)).flatMap((id) => readRun(join(archiveFolder(out), id)) ?? []);
+  for (const run of runs) {
+    for (const path of [...run.chapters.flatMap((chapter) => filesOf(run, chapter)), "run.jsonl"]) {
+      remove(run.folder, path);
+    }
+  }
+  return runs.length;
+}

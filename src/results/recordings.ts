@@ -1,0 +1,143 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { UsageError } from "../base/errors.ts";
+import { namesIn, writeOwned } from "../base/files.ts";
+import { isObject, type JsonObject, objectOf, parseJson, stringOf } from "../base/json.ts";
+import { fileNameFor } from "../base/text.ts";
+import type { RecordedCall } from "../modes/replay/replay.ts";
+import { resolveBody } from "../trace/pool.ts";
+import type { Exchange } from "../trace/span.ts";
+import { exchangesOf } from "../trace/totals.ts";
+import type { Result } from "./result.ts";
+import { checkFormat } from "./run-format.ts";
+import { problemIn, recordingFileSchema } from "./schemas.ts";
+
+const RECORDING_FORMAT = 2;
+const MARKER = '"recordedAt"';
+const LOOK_BACK = 20;
+
+export const recordingFile = (project: string, chapter: string, scenario: string): string =>
+  join(project, "recordings", chapter, `${fileNameFor(scenario)}.json`);
+
+/** The recording that replays for a scenario: the first that one of these projects has. */
+export const findRecording = (projects: string[], chapter: string, scenario: string): string | undefined =>
+  projects.map((project) => recordingFile(project, chapter, scenario)).find((file) => existsSync(file));
+
+const mapFields = (request: JsonObject, change: (value: unknown, field: string) => unknown): JsonObject =>
+  Object.fromEntries(Object.entries(request).map(([field, value]) => [field, change(value, field)]));
+
+/** Each call resends its history. A list that starts like an earlier call's starts with `{ $call, $first }` instead. */
+function compact(calls: RecordedCall[], at: number): JsonObject {
+  return mapFields(calls[at]?.request ?? {}, (list, field) => {
+    if (!Array.isArray(list) || !isObject(list[0])) return list;
+    let best = { $call: 0, $first: 0 };
+    for (let earlier = at - 1; earlier >= Math.max(0, at - LOOK_BACK); earlier--) {
+      const other = calls[earlier]?.request[field];
+      if (!Array.isArray(other) || other.length <= best.$first) continue;
+      const differs = list.findIndex((item, index) => !isDeepStrictEqual(item, other[index]));
+      const shared = differs < 0 ? list.length : differs;
+      if (shared > best.$first) best = { $call: earlier + 1, $first: shared };
+    }
+    return best.$first > 0 ? [best, ...list.slice(best.$first)] : list;
+  });
+}
+
+function expand(request: JsonObject, earlier: RecordedCall[]): JsonObject {
+  return mapFields(request, (list, field) => {
+    const { $call, $first } = objectOf(Array.isArray(list) ? list[0] : undefined);
+    if (!Array.isArray(list) || typeof $call !== "number") return list;
+    const source = earlier[$call - 1]?.request[field];
+    return Array.isArray(source) ? [...source.slice(0, Number($first)), ...list.slice(1)] : list;
+  });
+}
+
+/** Indented JSON in which what is short, a stream's event, or a vector takes one line. */
+function layOut(value: unknown, indent: string): string {
+  const line = JSON.stringify(value);
+  if (typeof value !== "object" || value === null || line.length <= 100 || "atMs" in value) return line;
+  const inner = `${indent}  `;
+  if (Array.isArray(value)) {
+    if (typeof value[0] === "number") return line;
+    return `[\n${value.map((item) => inner + layOut(item, inner)).join(",\n")}\n${indent}]`;
+  }
+  const fields = Object.entries(value).filter(([, item]) => item !== undefined);
+  return `{\n${fields.map(([key, item]) => `${inner}${JSON.stringify(key)}: ${layOut(item, inner)}`).join(",\n")}\n${indent}}`;
+}
+
+export function writeRecording(file: string, recording: Recording): void {
+  const calls = recording.calls.map((call, at) => ({ ...call, request: compact(recording.calls, at) }));
+  // The marker goes before the scenario's name, which may be long.
+  const { recordedAt, ...rest } = recording;
+  const content = { agentlab: "recording", format: RECORDING_FORMAT, recordedAt, ...rest, calls };
+  writeOwned(file, `${layOut(content, "")}\n`, MARKER);
+}
+
+export function readRecording(file: string): Recording {
+  const content = objectOf(parseJson(new TextDecoder().decode(readFileSync(file))));
+  if (typeof content.format === "number") checkFormat(file, content, RECORDING_FORMAT);
+  const problem =
+    typeof content.format === "number"
+      ? problemIn(recordingFileSchema, content)
+      : "it is not the UTF-8 JSON of a recording";
+  if (problem) {
+    throw new UsageError(
+      `${file} is damaged: ${problem}. Look for merge conflict markers, restore the file, or record it again with --record.`,
+    );
+  }
+  // The schema has just confirmed the shape.
+  const recording = content as unknown as Recording;
+  const calls: RecordedCall[] = [];
+  for (const call of recording.calls) calls.push({ ...call, request: expand(call.request, calls) });
+  return { ...recording, calls };
+}
+
+/** The recordings of a chapter that none of its scenarios has. */
+export function strayRecordings(project: string, chapter: string, scenarios: string[]): string[] {
+  const folder = join(project, "recordings", chapter);
+  const files = namesIn(folder).filter((name) => name.endsWith(".json"));
+  const wanted = new Set(files.length > 0 ? scenarios.map((name) => recordingFile(project, chapter, name)) : []);
+  return files.map((name) => join(folder, name)).filter((file) => !wanted.has(file));
+}
+
+export interface Recording {
+  scenario: string;
+  model?: string;
+  /** What the software that served the model calls itself, where that ran on the same machine. */
+  server?: string;
+  /** The result failed its checks. It is kept, so that replay shows the failure, until any other is recorded. */
+  failed?: boolean;
+  recordedAt: string;
+  durationMs: number;
+  calls: RecordedCall[];
+}
+
+const KEPT_HEADERS = ["content-type", "retry-after", "retry-after-ms", "x-should-retry"];
+
+/** A hosted provider's `Server` header names its proxy, so only a local one's is taken. */
+function serverOf({ url, response }: Exchange, pool: unknown[]): string | undefined {
+  const local = /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])[:/]/.test(url);
+  return (local && stringOf(objectOf(pool[response?.headers ?? -1]).server)) || undefined;
+}
+
+/** Made from a stored result, and so already redacted. */
+export function recordingOf({ summary, trace }: Result): Recording {
+  const exchanges = exchangesOf(trace.spans).sort((a, b) => a.startMs - b.startMs);
+  const calls = exchanges.map(({ dialect, body, response, providerMs, firstTokenMs, connectionLost, stoppedEarly }) => {
+    const headers = Object.entries(trace.pool[response?.headers ?? -1] ?? {}).filter(([name]) =>
+      KEPT_HEADERS.includes(name),
+    );
+    return {
+      dialect,
+      request: resolveBody(trace.pool, body),
+      response: response && { ...response, headers: Object.fromEntries(headers) },
+      providerMs,
+      firstTokenMs,
+      connectionLost,
+      stoppedEarly,
+    };
+  });
+  const server = exchanges[0] && serverOf(exchanges[0], trace.pool);
+  const { scenario, model, status, startedAt: recordedAt, durationMs } = summary;
+  return { scenario, model, server, failed: status === "failed" || undefined, recordedAt, durationMs, calls };
+}

@@ -1,0 +1,48 @@
+import type { Redactor } from "../secrets/redactor.ts";
+import { replaceAcrossEvents } from "../secrets/replace.ts";
+import type { Exchange } from "../trace/span.ts";
+import { exchangesOf } from "../trace/totals.ts";
+import type { Result } from "./result.ts";
+
+/** Redacts one of agentlab's own records in place. Its numbers are ours, and so are the fields in `own`. */
+export function redactRecord<Fields extends object>(redactor: Redactor, record: Fields, own: string[] = []): Fields {
+  // Redaction keeps the shape of all but a number, and those are left alone.
+  const fields = record as Record<string, unknown>;
+  for (const [name, value] of Object.entries(fields)) {
+    if (typeof value !== "number" && !own.includes(name)) fields[name] = redactor.value(value);
+  }
+  return record;
+}
+
+function redactExchange(redactor: Redactor, exchange: Exchange): void {
+  const { body, response, reply, failure } = exchange;
+  const nested = ["body", "context", "tools", "response", "reply", "usage", "failure", "recorded"];
+  redactRecord(redactor, exchange, ["dialect", "method", "defaulted", "fault", ...nested]);
+  for (const [name, held] of Object.entries(body)) if ("value" in held) held.value = redactor.value(held.value, name);
+  if (reply) redactRecord(redactor, reply, ["finish"]);
+  if (failure) redactRecord(redactor, failure);
+  if (response) redactRecord(redactor, response, ["events"]);
+  if (!response?.events) return;
+  // Some providers give a call's index in only some of its events, so both groupings are searched.
+  const apart = replaceAcrossEvents(response.events, redactor.find);
+  response.events = replaceAcrossEvents(apart, redactor.find, { byIndex: false });
+  for (const event of response.events) redactRecord(redactor, event);
+}
+
+/** Redacts a result in place, including a secret that a stream spreads over several events. */
+export function redactResult(redactor: Redactor, result: Result): Result {
+  const { summary, trace } = result;
+  const nested = ["checks", "totals", "recording", "files"];
+  redactRecord(redactor, summary, ["chapter", "mode", "fault", "status", "startedAt", ...nested]);
+  for (const check of summary.checks) redactRecord(redactor, check, ["status"]);
+  redactor.value(trace.pool);
+  trace.output = redactor.text(trace.output);
+  for (const span of trace.spans) {
+    redactRecord(redactor, span, ["kind", "outcome", "attempts", "notes", "args"]);
+    if (span.kind === "tool") span.args = redactor.value(span.args);
+    for (const note of span.notes ?? [])
+      Object.assign(note, { name: redactor.text(note.name), data: redactor.value(note.data) });
+  }
+  for (const exchange of exchangesOf(trace.spans)) redactExchange(redactor, exchange);
+  return result;
+}

@@ -1,0 +1,67 @@
+import type { Status, Verdict } from "../scenario/verdict.ts";
+import type { Mode, Trace } from "../trace/span.ts";
+import type { Totals } from "../trace/totals.ts";
+
+export interface ResultKey {
+  chapter: string;
+  scenario: string;
+  mode: Mode;
+  /** Under live, the model that was chosen, if any. An agent with its own client need not call it. */
+  target?: string;
+  /** From 1. For a fault, the number of the model call that it replaced. */
+  trial: number;
+  fault?: string;
+}
+
+/** A result without its trace: all that a verdict or an index needs. */
+export interface Summary extends ResultKey, Verdict {
+  /** The models that really answered the agent, under replay when it was recorded. Absent under mock, or if none did. */
+  model?: string;
+  /** The agent's own, without a judge's. */
+  totals: Totals;
+  startedAt: string;
+  durationMs: number;
+  /** The share of trials that must pass, where the scenario sets one. */
+  passRate?: number;
+  /** Under replay: when the recording was made, how long it took, and the local server that answered. */
+  recording?: { recordedAt: string; durationMs: number; server?: string };
+  /** The published copies of the files in `lab.dir`, as paths from the report folder. */
+  files?: string[];
+}
+
+export interface Result {
+  summary: Summary;
+  trace: Trace;
+}
+
+export const keyOf = ({ chapter, scenario, mode, target, trial, fault }: ResultKey): string =>
+  JSON.stringify([chapter, scenario, mode, target, trial, fault]);
+
+/** The trials of one scenario under one mode and model, judged together. Each fault's trial stands alone. */
+export interface Gate {
+  status: Status;
+  trials: Summary[];
+  passed: number;
+  /** The trials that were not skipped. */
+  ran: number;
+}
+
+/** A pass rate excuses failed trials, never errored ones: an error says nothing about the agent. */
+export function gateOf(trials: Summary[]): Gate {
+  const ran = trials.filter((trial) => trial.status !== "skipped");
+  const passed = ran.filter((trial) => trial.status === "passed").length;
+  const counts = { trials, passed, ran: ran.length };
+  if (ran.length === 0) return { status: "skipped", ...counts };
+  if (ran.some((trial) => trial.status === "errored")) return { status: "errored", ...counts };
+  return { status: passed / ran.length >= (trials[0]?.passRate ?? 1) ? "passed" : "failed", ...counts };
+}
+
+export function gatesOf(summaries: Summary[]): Gate[] {
+  const groups = new Map<string, Summary[]>();
+  for (const summary of summaries) {
+    const { chapter, scenario, mode, target, fault, trial } = summary;
+    const key = JSON.stringify([chapter, scenario, mode, target, fault, fault && trial]);
+    if (!groups.get(key)?.push(summary)) groups.set(key, [summary]);
+  }
+  return [...groups.values()].map(gateOf);
+}

@@ -1,0 +1,113 @@
+import { join } from "node:path";
+import { UsageError } from "../base/errors.ts";
+import { isObject } from "../base/json.ts";
+import type { Mode } from "../trace/span.ts";
+import type { Result } from "./result.ts";
+
+export const RUN_FORMAT = 2;
+export const RUN_ID = /^\d{8}T\d{9}Z-[0-9a-f]{6}$/;
+
+export interface RunInfo {
+  id: string;
+  startedAt: string;
+  pid: number;
+  /** A digest of the project's folder, and the ids of the chapters that were in it. */
+  project: string;
+  discovered: string[];
+  /** The chapters that it set out to run. */
+  selected?: string[];
+  /** The files of those that were named by a path, and that no run discovers, by id. */
+  outside?: Record<string, string>;
+  faults?: boolean;
+  /** `plan` is a digest of the whole selection, and so the same in every shard of one run. */
+  shard?: { index: number; count: number; plan: string };
+  /** Why live did not run, and how to run it. */
+  liveHint?: string;
+}
+
+/** Something that went wrong outside any one result. */
+export interface RunError {
+  chapter?: string;
+  message: string;
+  /** 2 if the run could not go as asked, 3 if something broke while it ran. */
+  exitCode: 2 | 3;
+}
+
+export interface RunEnd {
+  durationMs: number;
+  interrupted: boolean;
+  /** A digest of each project file that it loaded. */
+  files?: Record<string, string>;
+}
+
+/** The key of a result that is to come. Its scenario is an index among the chapter's. */
+export type PlannedKey = [scenario: number, mode: Mode, target: string | null, trial: number, fault: string | null];
+
+export interface ScenarioInfo {
+  name: string;
+  claim?: string;
+}
+
+export interface ChapterInfo {
+  id: string;
+  /** From the project's folder. */
+  file: string;
+  title: string;
+  about?: string;
+  /** A digest of the chapter's source. */
+  source: string;
+  scenarios: ScenarioInfo[];
+}
+
+export const runsFolder = (out: string): string => join(out, "runs");
+export const archiveFolder = (out: string): string => join(out, "archive");
+export const runFile = (runFolder: string): string => join(runFolder, "run.jsonl");
+export const chapterFile = (runFolder: string, chapter: string): string =>
+  join(runFolder, "chapters", `${chapter}.jsonl`);
+
+export function damaged(file: string, line: number, problem?: string): UsageError {
+  return new UsageError(
+    `${file} is damaged at line ${line}${problem ? ` (${problem})` : ""}. Restore the file, or delete it and run again.`,
+  );
+}
+
+/** Refuses a first line that is not a header of a format that this release reads. */
+export function checkFormat(file: string, header: unknown, known: number): void {
+  if (!isObject(header) || typeof header.format !== "number") throw damaged(file, 1);
+  if (header.format > known) {
+    throw new UsageError(
+      `${file} has format ${header.format}, and this agentlab reads up to format ${known}. Upgrade agentlab to open it.`,
+    );
+  }
+}
+
+// A result's line is {"summary":…,"strings":[…],"trace":…}, in that order, so that a summary can be read without
+// its trace. A long string stands once, in "strings"; the trace has a NUL and its index in its place.
+const SHARED_LENGTH = 48;
+export const SUMMARY_END = ',"strings":[';
+
+export function encodeResult({ summary, trace }: Result): string {
+  const indexes = new Map<string, number>();
+  const packed = JSON.stringify(trace, (_key, value: unknown) => {
+    if (typeof value !== "string" || (value.length < SHARED_LENGTH && value[0] !== "\0")) return value;
+    if (!indexes.has(value)) indexes.set(value, indexes.size);
+    return `\0${indexes.get(value)}`;
+  });
+  return `{"summary":${JSON.stringify(summary)},"strings":${JSON.stringify([...indexes.keys()])},"trace":${packed}}\n`;
+}
+
+function unpack(value: unknown, strings: string[]): unknown {
+  if (typeof value === "string") return value[0] === "\0" ? strings[Number(value.slice(1))] : value;
+  if (typeof value === "object" && value !== null) {
+    // Arrays and objects alike are changed in place; they were parsed a moment ago.
+    const holder = value as Record<string, unknown>;
+    for (const key of Object.keys(holder)) holder[key] = unpack(holder[key], strings);
+  }
+  return value;
+}
+
+/** Unchecked: the reader does that. */
+export function decodeTrace(line: string): unknown {
+  const { strings, trace } = JSON.parse(line);
+  return strings.length > 0 ? unpack(trace, strings) : trace;
+}

@@ -1,0 +1,166 @@
+import { closeSync, openSync, readFileSync, readSync } from "node:fs";
+import { basename, join } from "node:path";
+import type { ZodType } from "zod";
+import { codeOf, UsageError } from "../base/errors.ts";
+import { namesIn } from "../base/files.ts";
+import { isObject, type JsonObject, parseJson } from "../base/json.ts";
+import { INTERRUPTED } from "../scenario/verdict.ts";
+import type { Trace } from "../trace/span.ts";
+import type { Result, ResultKey, Summary } from "./result.ts";
+import { keyOf } from "./result.ts";
+import type { PlannedKey } from "./run-format.ts";
+import {
+  type ChapterInfo,
+  checkFormat,
+  damaged,
+  decodeTrace,
+  RUN_FORMAT,
+  RUN_ID,
+  type RunEnd,
+  type RunError,
+  type RunInfo,
+  runFile,
+  SUMMARY_END,
+} from "./run-format.ts";
+import { chapterHeader, isTrace, plannedLine, problemIn, runHeader, runLine, summaryLine } from "./schemas.ts";
+
+/** A stored result's summary, and where `loadResult` finds the rest. */
+export interface StoredResult {
+  summary: Summary;
+  runId: string;
+  /** The digest of the chapter's source when it ran. */
+  source: string;
+  /** This process wrote it, so it needs no validation. */
+  own: boolean;
+  place: { file: string; line: number; offset: number; length: number };
+}
+
+export interface StoredChapter {
+  info: ChapterInfo;
+  file: string;
+  results: StoredResult[];
+  /** The results that were planned, and that never came or were interrupted. */
+  missing: ResultKey[];
+}
+
+export interface StoredRun {
+  info: RunInfo;
+  folder: string;
+  errors: RunError[];
+  /** Absent for a run that is still going, or was killed. */
+  end?: RunEnd;
+  chapters: StoredChapter[];
+  /** Names each of its files that is damaged or of a newer format. */
+  problems: string[];
+}
+
+interface Line {
+  record: JsonObject;
+  place: StoredResult["place"];
+}
+
+export const runIds = (folder: string): string[] => namesIn(folder).filter((name) => RUN_ID.test(name));
+
+/** Reads the lines of a file, and of a result only its summary. A torn last line is dropped. */
+function readLines(file: string, problems: string[]): Line[] {
+  const lines: Line[] = [];
+  try {
+    const data = readFileSync(file);
+    for (let offset = 0, line = 1; offset < data.length; line++) {
+      const lineEnd = data.indexOf("\n", offset);
+      const bytes = data.subarray(offset, lineEnd < 0 ? data.length : lineEnd + 1);
+      const cut = line > 1 && lineEnd >= 0 ? bytes.indexOf(SUMMARY_END) : -1;
+      const record = parseJson(cut < 0 ? new TextDecoder().decode(bytes) : `${bytes.toString("utf8", 0, cut)}}`);
+      if (lineEnd < 0 && record === undefined) break;
+      if (line === 1) checkFormat(file, record, RUN_FORMAT);
+      if (isObject(record)) lines.push({ record, place: { file, line, offset, length: bytes.length } });
+      else if (bytes.toString().trim()) problems.push(damaged(file, line).message);
+      offset += bytes.length;
+    }
+  } catch (error) {
+    // A file that has gone was pruned by another run.
+    if (error instanceof UsageError) problems.push(error.message);
+    else if (codeOf(error) !== "ENOENT") problems.push(`Could not read ${file} (${codeOf(error)}).`);
+  }
+  return lines;
+}
+
+/** The line's record, if it has the schema's shape, which the caller names as its type. */
+function checked<Shape>(schema: ZodType, { record, place }: Line, problems: string[], own = false): Shape | undefined {
+  const problem = own ? undefined : problemIn(schema, record);
+  if (problem) problems.push(damaged(place.file, place.line, problem).message);
+  return problem ? undefined : (record as Shape);
+}
+
+/** Format 1 had one field for the chosen model and the one that answered. */
+function fromFormat1(summary: Summary): Summary {
+  const { mode, model, status, answer, totals } = summary;
+  const answered = status !== "errored" || answer !== undefined || totals.inputTokens !== undefined;
+  return mode === "live" ? { ...summary, target: model, model: answered ? (model ?? "") : undefined } : summary;
+}
+
+function readChapter(file: string, run: RunInfo, problems: string[]): StoredChapter[] {
+  const [header, ...lines] = readLines(file, problems);
+  const info = header && checked<{ chapter: ChapterInfo }>(chapterHeader, header, problems)?.chapter;
+  if (!info) return [];
+  const own = run.pid === process.pid && Date.parse(run.startedAt) >= performance.timeOrigin - 1;
+  const results = new Map<string, StoredResult>();
+  const planned: PlannedKey[][] = [];
+  for (const line of lines) {
+    if ("planned" in line.record)
+      planned.push(checked<{ planned: PlannedKey[] }>(plannedLine, line, problems, own)?.planned ?? []);
+    else {
+      const stored = checked<{ summary: Summary }>(summaryLine, line, problems, own)?.summary;
+      const summary = stored && header.record.format === 1 ? fromFormat1(stored) : stored;
+      if (summary) results.set(keyOf(summary), { summary, runId: run.id, source: info.source, own, place: line.place });
+    }
+  }
+  const missing = planned.flat().flatMap(([index, mode, target, trial, fault]): ResultKey[] => {
+    const scenario = info.scenarios[index]?.name ?? "";
+    const key = { chapter: info.id, scenario, mode, target: target ?? undefined, trial, fault: fault ?? undefined };
+    const result = results.get(keyOf(key));
+    return result && result.summary.message !== INTERRUPTED ? [] : [key];
+  });
+  return [{ info, file, results: [...results.values()], missing }];
+}
+
+/** A run without its chapters. */
+export function readRunFile(folder: string, problems: string[] = []): Omit<StoredRun, "chapters"> | undefined {
+  const [header, ...lines] = readLines(runFile(folder), problems);
+  const info = header && checked<{ run: RunInfo }>(runHeader, header, problems)?.run;
+  if (!info) return undefined;
+  const records = lines.flatMap((line) => checked<{ error?: RunError; end?: RunEnd }>(runLine, line, problems) ?? []);
+  return {
+    info: { ...info, id: basename(folder) },
+    folder,
+    errors: records.flatMap(({ error }) => error ?? []),
+    end: records.find(({ end }) => end)?.end,
+    problems,
+  };
+}
+
+export function readRun(folder: string, problems: string[] = []): StoredRun | undefined {
+  const run = readRunFile(folder, problems);
+  const files = namesIn(join(folder, "chapters")).filter((name) => name.endsWith(".jsonl"));
+  return (
+    run && {
+      ...run,
+      chapters: files.flatMap((name) => readChapter(join(folder, "chapters", name), run.info, problems)),
+    }
+  );
+}
+
+/** Reads a result's trace. One that is damaged is a `UsageError` that names the file. */
+export function loadResult({ summary, own, place }: StoredResult): Result {
+  const bytes = Buffer.allocUnsafe(place.length);
+  const fd = openSync(place.file, "r");
+  try {
+    const trace = decodeTrace(bytes.toString("utf8", 0, readSync(fd, bytes, 0, place.length, place.offset)));
+    if (own || isTrace(trace)) return { summary: { ...summary }, trace: trace as Trace };
+  } catch {
+    // It does not parse.
+  } finally {
+    closeSync(fd);
+  }
+  throw damaged(place.file, place.line);
+}

@@ -1,0 +1,177 @@
+// The shape of everything that is stored. A file that has it cannot break what reads it.
+import * as z from "zod";
+import { ENDINGS, MODES, type Trace } from "../trace/span.ts";
+
+const [text, number, flag, index] = [z.string(), z.number(), z.boolean(), z.int().min(0)];
+const object = z.record(text, z.unknown());
+const mode = z.enum(MODES);
+const dialect = text.optional();
+/** Every field that is named may be absent. */
+const some = <Shape extends z.core.$ZodShape>(shape: Shape): z.ZodObject => z.object(shape).partial();
+
+const error = z.object({ name: text, message: text, stack: text.optional() });
+const usage = some({ inputTokens: number, outputTokens: number, cachedTokens: number, reasoningTokens: number });
+const times = some({ providerMs: number, firstTokenMs: number });
+const body = some({ text, events: z.array(z.object({ atMs: number, event: text.optional() })) });
+const status = z.int().min(100).max(999);
+
+export const runHeader: z.ZodType = z.object({
+  run: some({
+    shard: z.object({ index, count: index, plan: text }),
+    liveHint: text,
+    selected: z.array(text),
+    outside: z.record(text, text),
+    faults: flag,
+  }).extend({ startedAt: text, pid: z.int().positive(), project: text, discovered: z.array(text) }),
+});
+
+export const runLine: z.ZodType = z.union([
+  z.object({ error: z.object({ chapter: text.optional(), message: text, exitCode: z.literal([2, 3]) }) }),
+  z.object({ end: z.object({ durationMs: number, interrupted: flag, files: z.record(text, text).optional() }) }),
+]);
+
+export const chapterHeader: z.ZodType = z.object({
+  chapter: z.object({
+    // It names a page.
+    id: text.regex(/^[^/\\\0]+$/),
+    file: text,
+    title: text,
+    about: text.optional(),
+    source: text,
+    scenarios: z.array(z.object({ name: text, claim: text.optional() })),
+  }),
+});
+
+export const plannedLine: z.ZodType = z.object({
+  planned: z.array(z.tuple([index, mode, text.nullable(), index, text.nullable()])),
+});
+
+export const summaryLine: z.ZodType = z.object({
+  summary: some({
+    target: text,
+    model: text,
+    fault: text,
+    message: text,
+    answer: text,
+    error,
+    passRate: number,
+    recording: z.object({ recordedAt: text, durationMs: number, server: text.optional() }),
+    files: z.array(text),
+  }).extend({
+    chapter: text,
+    scenario: text,
+    mode,
+    trial: index,
+    status: z.enum(["passed", "failed", "errored", "skipped"]),
+    checks: z.array(
+      some({ expected: text, actual: text, span: index }).extend({
+        label: text,
+        status: z.enum(["passed", "failed", "skipped"]),
+      }),
+    ),
+    totals: usage.extend({ calls: index, costUsd: number.optional() }),
+    startedAt: text,
+    durationMs: number,
+  }),
+});
+
+const refs = z.array(z.tuple([index, index]));
+const exchange = times.extend({
+  dialect,
+  method: text,
+  url: text,
+  model: text,
+  startMs: number,
+  headers: index,
+  body: z.record(text, some({ list: refs, ref: index })),
+  context: refs,
+  tools: refs,
+  defaulted: z.array(text),
+  ...some({
+    response: body.extend({ status, headers: index }),
+    reply: z.object({
+      text,
+      reasoning: text.optional(),
+      calls: z.array(z.object({ id: text, name: text, arguments: text })),
+      finish: text,
+      rawFinish: text.optional(),
+    }),
+    usage,
+    costUsd: number,
+    failure: z.object({ message: text, status: number.optional() }),
+    fault: text,
+    recorded: times,
+  }).shape,
+});
+const edges = z.array(z.object({ from: text, to: text }));
+const span = some({
+  parent: index,
+  durationMs: number,
+  error,
+  notes: z.array(z.object({ name: text, atMs: number, files: z.array(text).optional() })),
+}).extend({ id: index, name: text, startMs: number });
+
+const traceShape = z.object({
+  spans: z.array(
+    z.discriminatedUnion("kind", [
+      span.extend({ kind: z.enum(["scenario", "step", "agent", "node", "judge", "http"]) }),
+      span.extend({ kind: z.literal("turn"), turn: number }),
+      span.extend({ kind: z.enum(["model", "embedding"]), attempts: z.array(exchange) }),
+      span.extend({ kind: z.literal("tool"), ...some({ result: text, outcome: text, doubt: text }).shape }),
+      span.extend({
+        kind: z.literal("process"),
+        ...some({ stdout: text, stderr: text, signal: text.nullable() }).shape,
+      }),
+      span.extend({
+        kind: z.literal("graph"),
+        graph: z.object({ nodes: z.array(text), edges }),
+        taken: edges.optional(),
+      }),
+    ]),
+  ),
+  pool: z.array(z.unknown()),
+  loops: z.array(z.object({ span: index, ended: z.enum(ENDINGS) })),
+  output: text,
+});
+
+/** Each span is at its id and leads up to the scenario's, and each request refers only to what the pool has. */
+function hangsTogether({ spans, pool }: Trace): boolean {
+  const rooted = new Set([0]);
+  return spans.every((each, at) => {
+    const path: number[] = [];
+    for (let id = at; !rooted.has(id); id = spans[id]?.parent ?? 0) if (path.push(id) > spans.length) return false;
+    for (const id of path) rooted.add(id);
+    const lists = "attempts" in each ? each.attempts.flatMap(({ context, tools }) => [...context, ...tools]) : [];
+    return (
+      each.id === at &&
+      (at > 0 || each.parent === undefined) &&
+      lists.every(([first, count]) => first + count <= pool.length)
+    );
+  });
+}
+
+// The shape is confirmed before the rest is asked.
+export const isTrace = (value: unknown): value is Trace =>
+  traceShape.safeParse(value).success && hangsTogether(value as Trace);
+
+export const recordingFileSchema: z.ZodType = z.object({
+  scenario: text,
+  model: text.optional(),
+  server: text.optional(),
+  failed: flag.optional(),
+  recordedAt: text,
+  durationMs: number,
+  calls: z.array(
+    times.extend({
+      dialect,
+      request: object,
+      response: body.extend({ status: status.min(200).max(599), headers: z.record(text, text) }).optional(),
+    }),
+  ),
+});
+
+/** What is wrong with stored data, if anything is. */
+export function problemIn(schema: z.ZodType, value: unknown): string | undefined {
+  const [issue] = schema.safeParse(value).error?.issues ?? [];
+  return issue && `${z.core.toDotPath(issue.path) || "it"}: ${issue.message}`;
+}

@@ -1,0 +1,60 @@
+import { groupBy } from "../base/json.ts";
+import type { ResultKey } from "./result.ts";
+import type { StoredResult } from "./run-reader.ts";
+
+/** What stands for one scenario after some runs. */
+export interface Standing {
+  /** Results that replace each other as a whole, so that an older run's extra trials do not linger. */
+  slots: Map<string, StoredResult[]>;
+  /** Live results that were replaced only by ones that never reached a model, by slot. */
+  earlier: Map<string, StoredResult[]>;
+}
+
+export const slotOf = ({ mode, target, fault }: ResultKey): string =>
+  fault ? "faults" : mode === "live" ? `live ${target}` : mode;
+
+export const countRan = (results: StoredResult[]): number =>
+  results.filter(({ summary }) => summary.status !== "skipped").length;
+
+const wentWrong = (results: StoredResult[]): boolean =>
+  results.some(({ summary }) => summary.status === "failed" || summary.status === "errored");
+
+/** Live results with no sign of a reply: the key, the server or the model's name was wrong. */
+const neverAnswered = (results: StoredResult[]): boolean =>
+  results.every(
+    ({ summary: { mode, status, model } }) => mode === "live" && status === "errored" && model === undefined,
+  );
+
+/** A skipped result replaces nothing, and some of a run's trials do not replace more of them, unless one went wrong. */
+function replaces(newer: StoredResult[], older: StoredResult[], finished: boolean): boolean {
+  const waived = newer.some(({ summary }) => summary.fault);
+  if (countRan(newer) === 0 && !waived) return countRan(older) === 0;
+  return finished || wentWrong(newer) || countRan(newer) >= countRan(older);
+}
+
+function update({ slots, earlier }: Standing, results: StoredResult[], finished: boolean): void {
+  // A mistaken live run stays on the page only until the next one, whatever that one's model.
+  const goesLive = countRan(results.filter(({ summary }) => summary.mode === "live")) > 0;
+  for (const [slot, older] of goesLive ? slots : []) {
+    if (!neverAnswered(older)) continue;
+    const before = earlier.get(slot);
+    earlier.delete(slot);
+    if (before) slots.set(slot, before);
+    else slots.delete(slot);
+  }
+  for (const [slot, newer] of groupBy(results, ({ summary }) => slotOf(summary))) {
+    const older = slots.get(slot) ?? [];
+    if (!replaces(newer, older, finished)) continue;
+    if (neverAnswered(newer) && countRan(older) > 0) earlier.set(slot, older);
+    slots.set(slot, newer);
+  }
+}
+
+/** Brings what stands for each of a chapter's scenarios up to date with one run's results. */
+export function supersede(standings: Map<string, Standing>, results: StoredResult[], finished: boolean): void {
+  for (const [scenario, own] of groupBy(results, ({ summary }) => summary.scenario)) {
+    const standing = standings.get(scenario) ?? { slots: new Map(), earlier: new Map() };
+    standings.set(scenario, standing);
+    update(standing, own, finished);
+  }
+}

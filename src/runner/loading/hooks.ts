@@ -1,0 +1,69 @@
+// Module hooks that make a chapter load the same way in any project, with or without a package.json or an install.
+
+import { readFileSync } from "node:fs";
+import type { InitializeHook, LoadHook, ResolveFnOutput, ResolveHook } from "node:module";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { noteLoaded } from "../../base/paths.ts";
+
+const OWN = /^agentlab(?:\/(mcp|langchain))?$/;
+const PROVIDED = /^(zod|openai)(\/|$)/;
+const PEER = /^@(langchain|modelcontextprotocol)\//;
+const TYPESCRIPT = /\.tsx?$/;
+const MODULE_SYNTAX = /\bfrom\s*["'][^"'\n]+["'];?\s*$|^\s*export\s+(default|const|let|function|async|class|\{)/m;
+const COMMONJS_SYNTAX = /^\s*(module\.)?exports(\.\w+)?\s*=/m;
+
+/** What TypeScript written for CommonJS expects to have, and how an ES module gets it. */
+const COMMONJS_NAMES: [name: string, used: RegExp, value: string][] = [
+  ["__dirname", /\b__dirname\b/, "import.meta.dirname"],
+  ["__filename", /\b__filename\b/, "import.meta.filename"],
+  ["require", /\brequire[(.]/, '(await import("node:module")).createRequire(import.meta.url)'],
+  ["module", /\brequire\.main\b/, "{}"],
+];
+
+const packageRoot = new URL("..", import.meta.url).href;
+
+/** Source is ESM whatever the project's `type` says, so that its `import "agentlab"` comes through here. */
+function isModuleSource(url: string): boolean {
+  const { protocol, pathname } = new URL(url);
+  const shipped = url.startsWith(`${packageRoot}chapters/`);
+  if (protocol !== "file:" || (pathname.includes("/node_modules/") && !shipped)) return false;
+  if (!pathname.endsWith(".js")) return TYPESCRIPT.test(pathname);
+  const source = readFileSync(new URL(url), "utf8");
+  return MODULE_SYNTAX.test(source) && !COMMONJS_SYNTAX.test(source);
+}
+
+export const resolve: ResolveHook = async (specifier, context, next) => {
+  const own = OWN.exec(specifier);
+  if (own)
+    return { url: new URL(`${own[1] ?? "index"}.js`, import.meta.url).href, format: "module", shortCircuit: true };
+  const { parentURL } = context;
+  const from = async (parent: string | undefined): Promise<ResolveFnOutput> =>
+    next(specifier, { ...context, parentURL: parent });
+  if (PROVIDED.test(specifier)) return from(parentURL).catch(() => from(import.meta.url));
+  // The package's own files share the project's copy of a peer, wherever the package is installed.
+  if (PEER.test(specifier) && ["dist/", "chapters/"].some((folder) => parentURL?.startsWith(packageRoot + folder))) {
+    return from(pathToFileURL(`${process.cwd()}/`).href).catch(() => from(parentURL));
+  }
+  const resolved = await next(specifier, context);
+  return isModuleSource(resolved.url) ? { ...resolved, format: "module" } : resolved;
+};
+
+/** Where the files that load are listed, if they are. */
+let log: string | undefined;
+
+export const initialize: InitializeHook<{ log?: string }> = (data) => {
+  log = data.log;
+};
+
+export const load: LoadHook = async (url, context, next) => {
+  if (log && url.startsWith("file:")) noteLoaded(log, [fileURLToPath(url)]);
+  const loaded = await next(url, context);
+  if (loaded.format !== "module" || !TYPESCRIPT.test(new URL(url).pathname)) return loaded;
+  const source = String(loaded.source);
+  const declared = (name: string): boolean =>
+    new RegExp(`\\b(const|let|var|function|import)\\s[^=;(]*\\b${name}\\b`).test(source);
+  const shims = COMMONJS_NAMES.filter(([name, used]) => used.test(source) && !declared(name));
+  // On the first line of code, so that line numbers hold.
+  const prelude = shims.map(([name, , value]) => `const ${name} = ${value};`).join("");
+  return prelude ? { ...loaded, source: source.replace(/^(#!.*\n)?/, (shebang) => shebang + prelude) } : loaded;
+};

@@ -1,0 +1,4 @@
+// The `--import` that `nodeArgs` gives a script.
+import { registerLoader } from "./load.ts";
+
+await registerLoader();

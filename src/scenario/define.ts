@@ -1,0 +1,60 @@
+import type * as z from "zod";
+import { createTool, type ToolSpec } from "../agent/tool.ts";
+import type { Check } from "../checks/check-type.ts";
+import type { ScriptEntry } from "../modes/mock/script.ts";
+import type { Mode } from "../trace/span.ts";
+import type { Lab, Tool, ToolContext } from "./lab.ts";
+
+export interface Scenario {
+  /** Any text, unique in its chapter. */
+  name: string;
+  /** What the scenario shows, in a sentence. */
+  claim?: string;
+  /** The model's replies under mock, in order. Without it the scenario is skipped under mock. */
+  mock?: ScriptEntry[];
+  /** Drives the agent. What it returns is the scenario's value. */
+  run(lab: Lab): unknown;
+  checks?: Check[];
+  /** The modes in which it runs. Defaults to all. */
+  modes?: Mode[];
+  /** Skips it, with a reason. */
+  skip?: string | boolean;
+  timeoutMs?: number;
+  /** Hosts that it may reach under mock and replay. */
+  allowHosts?: string[];
+  /** Values that may differ between a recording and its replay. */
+  mask?: RegExp[];
+  /** The share of `--repeat` trials that must pass. Defaults to 1. */
+  passRate?: number;
+  /** Faults that the sweep skips: a fault's name, or `*`, and the reason. */
+  waive?: Record<string, string>;
+}
+
+export interface Chapter {
+  title: string;
+  about?: string;
+  scenarios: Scenario[];
+  /** Runs once in each process that runs the chapter's scenarios. It may return its cleanup. */
+  setup?(): unknown;
+  beforeEach?(lab: Lab): unknown;
+  /** One result and one setup at a time, across modes, trials and faults. */
+  serial?: boolean;
+  waive?: Record<string, string>;
+}
+
+/** Gives a chapter its type. Export the result as the default of a file in `chapters/`. */
+export function defineChapter(chapter: Chapter): Chapter {
+  return chapter;
+}
+
+type JsonSchema = { type: "object"; [keyword: string]: unknown };
+type Given<Input> = Input extends z.ZodType ? z.input<Input> : Record<string, unknown>;
+type Parsed<Input> = Input extends z.ZodType ? z.output<Input> : Record<string, unknown>;
+
+/** Makes a tool for `lab.loop`. Its zod input gives the type of its arguments, their JSON Schema and their validation. */
+export function defineTool<Input extends z.ZodType | JsonSchema>(
+  spec: ToolSpec<ToolContext, Input, Parsed<Input>>,
+): Tool<Given<Input>> {
+  // The type of the arguments exists only for the compiler.
+  return createTool<ToolContext>(spec) as Tool<Given<Input>>;
+}

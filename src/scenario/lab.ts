@@ -1,0 +1,97 @@
+import type { ModelOptions, ModelReply, ToolCall } from "../agent/call-model.ts";
+import type { LoopOptionsOf, LoopResult } from "../agent/loop.ts";
+import type { ToolOf } from "../agent/tool.ts";
+import type { Message } from "../protocol/conversation.ts";
+import type { StubHandler } from "../tap/tap.ts";
+import type { GraphEdge, GraphShape, Mode } from "../trace/span.ts";
+
+/** The second argument of a tool's `run` and `guard`. With `lab`, a tool can start a sub-agent. */
+export interface ToolContext {
+  lab: Lab;
+  signal: AbortSignal;
+  callId: string;
+}
+
+export type Tool<Args = unknown> = ToolOf<ToolContext, Args>;
+export type LoopOptions<Output = unknown> = LoopOptionsOf<Tool, Output>;
+
+export interface SpawnOptions {
+  /** Added to this process's environment. */
+  env?: Record<string, string | undefined>;
+  /** Defaults to the project's folder. */
+  cwd?: string;
+  /** Written to its standard input, which is then closed. */
+  input?: string;
+  /** Kills it, and all that it has started, with SIGKILL. */
+  signal?: AbortSignal;
+}
+
+export interface SpawnResult {
+  stdout: string;
+  stderr: string;
+  exitCode: number | null;
+  signal: string | null;
+}
+
+/** A plain step by default. A `tool` counts in checks, and a `graph` is drawn, with its `node`s inside it. */
+export type SpanOptions = { parent?: OpenSpan } & (
+  | { kind?: "step" | "node" }
+  | { kind: "tool"; args: unknown; callId?: string }
+  | { kind: "graph"; graph: GraphShape }
+);
+
+/** A span that one callback starts and another ends. Only its first ending counts. */
+export interface OpenSpan {
+  readonly id: number;
+  /** Calls `body` inside the span, so that the spans, notes and model calls that it makes go there. */
+  enter<T>(body: () => T): T;
+  note(name: string, data?: unknown): void;
+  /** Records that a graph went along an edge. */
+  took(edge: GraphEdge): void;
+  /** A tool's span takes its result. */
+  end(result?: unknown): void;
+  fail(error: unknown): void;
+  /** Ends a tool's span as a call that is known not to have run. */
+  refuse(reason: string): void;
+  /** Ends a tool's span as a call that waits. A later span with the same name, id and arguments is the same call. */
+  pause(): void;
+}
+
+/** All that belongs to one result. */
+export interface Lab {
+  readonly mode: Mode;
+  /** Aborts at a timeout or a harness error, and when the result ends. */
+  readonly signal: AbortSignal;
+  /** This result's own folder. Its files are published with the page, as redacted copies. */
+  readonly dir: string;
+  /** The tap, which the global `fetch` also is. */
+  readonly fetch: typeof fetch;
+  /** Settings that point any OpenAI-compatible client at the chosen model. It needs no real key. */
+  readonly model: { name: string; baseURL: string; apiKey: string };
+
+  /** Calls the model and runs its tools until it asks for none. */
+  loop<Output = unknown>(options: LoopOptions<Output>): Promise<LoopResult<Output>>;
+  /** Runs `body` in a turn's span. */
+  turn<T>(number: number, body: () => T): Promise<Awaited<T>>;
+  /** One model call, with retries. It throws a `ModelError` when they are used up. */
+  callModel(options: ModelOptions): Promise<ModelReply>;
+  /** Runs one call, and returns its tool message. A bad call or a throw gives an error result. */
+  callTool(call: ToolCall, tools: Tool[]): Promise<Message>;
+
+  /** Attaches data, as it is now, to the current span. */
+  note(name: string, data?: unknown): void;
+  /** Runs `body` in a named span. */
+  span<T>(name: string, body: () => T): Promise<Awaited<T>>;
+  startSpan(name: string, options?: SpanOptions): OpenSpan;
+  /** A check made during the run, which goes on either way. `actual` is shown beside it. */
+  check(label: string, ok: boolean, actual?: unknown): void;
+  /** Runs after the checks, however the scenario ended; the last added runs first. */
+  defer(cleanup: () => unknown): void;
+  /** Answers the requests to URLs that start with the prefix, in every mode. */
+  stub(urlPrefix: string, handler: StubHandler): void;
+
+  /** Runs a program whose model calls join this result. It does not outlive the result. */
+  spawn(command: string, args?: string[], options?: SpawnOptions): Promise<SpawnResult>;
+  /** The variables that `spawn` would add, for a program that a library starts for you. */
+  childEnv(env?: Record<string, string | undefined>): Promise<Record<string, string>>;
+}

@@ -1,0 +1,108 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { basename, isAbsolute, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { messageOf, saveError } from "../base/errors.ts";
+import { BODY_LIMIT_TEXT, LIMITS } from "../base/limits.ts";
+import { HAS_GROUPS, ownGroup } from "../base/process-group.ts";
+import { brief } from "../trace/tracer.ts";
+import type { Session } from "./create-lab.ts";
+import type { SpawnOptions, SpawnResult } from "./lab.ts";
+
+/** A grandchild may hold the pipes open long after the child has gone. */
+const LAST_OUTPUT_MS = 250;
+
+const loaderOption = (): string => `--import=${new URL("register.js", import.meta.url).href}`;
+
+/** The arguments with which `process.execPath` runs a script as chapters are run: TypeScript, with `agentlab` importable. */
+export function nodeArgs(script: URL | string): string[] {
+  return [loaderOption(), script instanceof URL ? fileURLToPath(script) : script];
+}
+
+function commandLine(command: string, args: string[]): string {
+  const words = [command, ...args].filter((word) => word !== loaderOption());
+  return brief(words.map((word, at) => (at < 2 && isAbsolute(word) ? basename(word) : word)).join(" "), 200);
+}
+
+async function outcomeOf(child: ChildProcessWithoutNullStreams, onFlood: () => void): Promise<SpawnResult> {
+  const output = { stdout: "", stderr: "" };
+  for (const name of ["stdout", "stderr"] as const) {
+    child[name].setEncoding("utf8").on("data", (text: string) => {
+      if (output[name].length > LIMITS.bodyBytes) onFlood();
+      else output[name] += text;
+    });
+  }
+  const closed = new Promise((resolve) => child.on("close", resolve));
+  await once(child, "exit");
+  await Promise.race([closed, sleep(LAST_OUTPUT_MS, undefined, { ref: false })]);
+  return { ...output, exitCode: child.exitCode, signal: child.signalCode };
+}
+
+async function runChild(
+  session: Session,
+  id: number,
+  command: string,
+  args: string[],
+  options: SpawnOptions,
+  stop: AbortSignal,
+): Promise<SpawnResult> {
+  const { tracer } = session;
+  const cwd = resolve(session.project, options.cwd ?? ".");
+  const bridge = await session.openBridge(id, options.env);
+  try {
+    const child = spawn(command, args, {
+      cwd,
+      env: bridge.env,
+      detached: HAS_GROUPS,
+    });
+    // The command may be only a launcher, such as a shell or npm, for the program that does the work.
+    const kill = ownGroup(child);
+    for (const signal of [stop, session.signal, options.signal]) {
+      if (signal?.aborted) kill();
+      else signal?.addEventListener("abort", kill, { once: true });
+    }
+    // A child may exit without reading its input.
+    child.stdin.on("error", () => undefined).end(options.input);
+    tracer.emit({ type: "update", id, fields: { pid: child.pid } });
+    return await outcomeOf(child, () =>
+      tracer.fail(`The output of ${command} passed ${BODY_LIMIT_TEXT}. Have it print less.`),
+    );
+  } catch (error) {
+    // The system's error names the command even when it is the folder that is missing.
+    const problem = !existsSync(cwd)
+      ? `the folder ${options.cwd} does not exist. Give cwd as a path from the project's folder.`
+      : `${messageOf(error)}. Check that it is installed and on PATH.`;
+    throw new Error(`Could not start ${command}: ${problem}`);
+  } finally {
+    bridge.close();
+  }
+}
+
+export function spawnInto(
+  session: Session,
+  command: string,
+  args: string[] = [],
+  options: SpawnOptions = {},
+): Promise<SpawnResult> {
+  const { tracer } = session;
+  const id = tracer.start({ kind: "process", name: commandLine(command, args) });
+  const stop = new AbortController();
+  const running = runChild(session, id, command, args, options, stop.signal).then(
+    (result) => {
+      const kept = (text: string): string => tracer.redactor.shorten(text, LIMITS.outputLength);
+      tracer.end(id, { ...result, stdout: kept(result.stdout), stderr: kept(result.stderr) });
+      return result;
+    },
+    (error: unknown) => {
+      tracer.end(id, { error: saveError(error) });
+      throw error;
+    },
+  );
+  session.defer(() => {
+    stop.abort();
+    return running.catch(() => undefined);
+  });
+  return running;
+}

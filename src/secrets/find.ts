@@ -1,0 +1,152 @@
+// What is a secret: found by its place, its name or its look.
+import { unescape as decode } from "node:querystring";
+import { isObject, type JsonObject } from "../base/json.ts";
+import { KEY_VARIABLES } from "../protocol/providers.ts";
+
+export interface Secret {
+  /** What its placeholder calls it. */
+  name: string;
+  value: string;
+}
+
+export type Environment = Record<string, string | undefined>;
+
+/** Keys whose issuers gave them a look of their own, so that they are known wherever they turn up. */
+export const KNOWN_LOOKS: RegExp = new RegExp(
+  `(?<!(?<!\\\\)[\\w-])(?:${[
+    /sk-(?=[\w-]{0,60}\d)[\w-]{32,400}/,
+    /(?:[sr]k_live|[sr]k_test|whsec|gh[pousr]|github_pat|hf|gsk|npm)_[A-Za-z\d]{22}\w{0,200}/,
+    /(?:glpat|xai|xox[abprs])-(?=[\w-]{0,60}\d)[\w-]{20,200}/,
+    /(?:AKIA|ASIA)[A-Z\d]{16}\b/,
+    /AIza[\w-]{35}/,
+    /eyJ[\w-]{10,2000}\.eyJ[\w-]{10,8000}\.[\w-]{10,2000}/,
+  ]
+    .map(({ source }) => source)
+    .join("|")})|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]{40,10000}-----END [A-Z ]*PRIVATE KEY-----`,
+  "g",
+);
+
+const SECRET_VARIABLE =
+  /(^|_)(\w*KEY|\w*TOKEN|PASS|PWD(?<!^PWD)|PAT|AUTH|DSN|COOKIE|JWT|SALT|BEARER)S?\d*(_|$)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|AUTHORIZATION|CONNECTION_STRING/i;
+const PASSWORD_VARIABLE = /(PASSWORD|PASSWD|PASSPHRASE|SECRET|_PASS|_PWD|_PW|_PIN)_?\d*$/i;
+const PUBLIC_VARIABLE = /MODEL|DEPLOYMENT|(^|_)(ID|NAME|VERSION|REGION|HOST|PATH|DIR|FILE|BUCKET|SHA|COMMIT)$/i;
+// For the name of a header, a field or a URL parameter. `keyword`, `author`, `sort_key` and `pageToken` are not credentials.
+const CREDENTIAL_NAME =
+  /(key|token|secret|password|passwd|credentials?|signature|cookie|authorization|connection_string)\d*$|(^|[-_])(auth|sig|pwd|pass)$/i;
+const BOOKKEEPING_NAME = /sort|page|next|cursor|continuation|sync|idempotency|cache|partition|websocket/i;
+/** The fields of a request that hold what the model reads, or a schema. */
+const CONTENT_FIELD =
+  /^(messages|input|system|instructions|prompt|parameters|input_schema|schema|response_format|description)$/;
+const SCHEME = /^(Bearer|Basic|Token)\s+/i;
+const SHORTEST_BY_NAME = 12;
+
+export const namesCredential = (name: string): boolean => CREDENTIAL_NAME.test(name) && !BOOKKEEPING_NAME.test(name);
+
+/** For a value that only its place suggests is a secret, as in `?key=weather`. */
+const looksSecret = (value: string): boolean =>
+  !/\s/.test(value) && (value.length >= SHORTEST_BY_NAME || (/\d/.test(value) && /[a-z]/i.test(value)));
+
+/** For a value that nothing else suggests is a secret: one that was generated, and not written by a person. */
+function looksGenerated(value: string): boolean {
+  if (!/^[\w+=][\w+/=.:!#$%&*^~-]{15,}$/.test(value) || /:\/\/|20\d\d-?[01]\d-?[0-3]\d/.test(value)) return false;
+  const runs = value.match(/[A-Za-z\d]{16,}/g) ?? [];
+  const mixed = (run: string): boolean => /\d.*\d/.test(run) && /[a-z]/i.test(run);
+  const camel = (run: string): boolean => (run.match(/[a-z][A-Z]/g)?.length ?? 0) * 6 > run.length;
+  return (
+    runs.some((run) => mixed(run) || camel(run)) || (/[a-z]/i.test(value) && value.replace(/\D/g, "").length >= 10)
+  );
+}
+
+const named = (name: string, values: string[]): Secret[] => values.filter(Boolean).map((value) => ({ name, value }));
+
+/** The `user:password` of a URL, as it goes into a Basic header. */
+export const userInfo = (url: URL): string => `${decode(url.username)}:${decode(url.password)}`;
+
+/** It goes by the text, because a database's URL with several hosts does not parse. */
+export function secretsInUrl(text: string): Secret[] {
+  const [, user = "", password = ""] = /:\/\/([^/?#:]*)(?::([^/?#]*))?@/.exec(text) ?? [];
+  const hidden = password || (user.length >= SHORTEST_BY_NAME && /\d/.test(user) ? user : "");
+  const parameters = text.includes("?") ? [...text.matchAll(/[?&]([\w.-]+)=([^&#\s]+)/g)] : [];
+  return [
+    ...named("URL password", [decode(hidden), hidden]),
+    ...parameters.flatMap(([, name = "", value = ""]) =>
+      namesCredential(name) && looksSecret(decode(value)) ? named(`URL ${name}`, [decode(value), value]) : [],
+    ),
+  ];
+}
+
+/** Webhooks and hosted MCP servers put their token in the path. */
+const tokensInPath = (url: string): string[] =>
+  (/^\w+:\/\/[^/]+(\/[^?#\s]*)/.exec(url)?.[1]?.split("/") ?? []).filter(looksGenerated);
+
+/** The URL as it may be shown: no user or password, and no value for a parameter that is named like a key. */
+export function publicUrl(url: URL): string {
+  const query = url.search.replace(/([?&])([^=&]*)=[^&]*/g, (pair, mark: string, name: string) =>
+    namesCredential(name) ? `${mark}${name}=withheld` : pair,
+  );
+  return url.origin + url.pathname + query;
+}
+
+/** The parts of a secret that turn up without the rest: a webhook's path, a key's lines, a header's token. */
+function partsOf(value: string): string[] {
+  const path = /^https?:\/\/[^/]+(\/[^?#\s]*\d[^?#\s]*)/.exec(value)?.[1] ?? "";
+  const lines = value
+    .split(/\r?\n|\\n/)
+    .map((line) => line.trim())
+    .filter((line) => /^[\w+/=-]{20,}$/.test(line));
+  const fields = value.match(/(?<=(?:password|pwd|key)=)[^;\s]+/gi) ?? [];
+  return [value.replace(SCHEME, ""), path.length >= SHORTEST_BY_NAME ? path : "", ...lines, ...fields];
+}
+
+function isSecretVariable(name: string, value: string): boolean {
+  if (KEY_VARIABLES.includes(name) || PASSWORD_VARIABLE.test(name)) return true;
+  if (!SECRET_VARIABLE.test(name)) return false;
+  return value.length >= SHORTEST_BY_NAME || (namesCredential(name) && looksSecret(value));
+}
+
+export function secretsInEnvironment(env: Environment): Secret[] {
+  return Object.entries(env).flatMap(([name, raw]) => {
+    const value = raw?.trim() ?? "";
+    return [
+      ...(isSecretVariable(name, value) ? named(name, [value, ...partsOf(value)]) : []),
+      ...(value.includes("://") ? secretsInUrl(value) : []),
+    ];
+  });
+}
+
+/** `.env` is where people keep secrets, so there a value is also known by its look. A shell has many that only look so. */
+export function secretsInDotenv(file: Record<string, string>): Secret[] {
+  const byLook = Object.entries(file).flatMap(([name, value]) =>
+    named(name, [...(looksGenerated(value) && !PUBLIC_VARIABLE.test(name) ? [value] : []), ...tokensInPath(value)]),
+  );
+  return [...secretsInEnvironment(file), ...byLook];
+}
+
+export function secretsInHeaders(headers: Record<string, string>): Secret[] {
+  return Object.entries(headers).flatMap(([header, text]) => {
+    if (!namesCredential(header)) return [];
+    const value = text.replace(SCHEME, "");
+    const password = /^Basic /i.test(text) ? Buffer.from(value, "base64").toString().replace(/^.*?:/, "") : "";
+    const cookies = header === "cookie" ? (text.match(/(?<==)[^;]{12,}/g) ?? []) : [];
+    const certain = /authorization|api-?key|cookie/.test(header);
+    return certain || looksSecret(value) ? named(`${header} header`, [value, password, ...cookies]) : [];
+  });
+}
+
+function secretsInField(name: string, value: unknown, inHeaders: boolean): Secret[] {
+  if (Array.isArray(value)) return value.flatMap((item) => secretsInField(name, item, inHeaders));
+  if (isObject(value)) return secretsInBody(value, /headers$|^env$/i.test(name));
+  if (typeof value !== "string") return [];
+  const bare = value.replace(SCHEME, "");
+  const certain = /authorization|password/i.test(name) || SCHEME.test(value);
+  const secret = namesCredential(name) ? certain || looksSecret(bare) : inHeaders && (certain || looksGenerated(bare));
+  const inUrl = /url$/i.test(name) ? [...secretsInUrl(value), ...named(`${name} field`, tokensInPath(value))] : [];
+  return secret ? named(`${name} field`, [bare, ...partsOf(bare)]) : inUrl;
+}
+
+/** The credentials in a model request that are for the provider to use, such as a hosted MCP server's token. */
+export function secretsInBody(body: JsonObject, isHeaders = false): Secret[] {
+  return Object.entries(body).flatMap(([name, value]) =>
+    CONTENT_FIELD.test(name) ? [] : secretsInField(name, value, isHeaders),
+  );
+}

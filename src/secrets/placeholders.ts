@@ -1,0 +1,37 @@
+// How a secret is written in its absence. In place of a JSON number it is a string, so that the JSON stays valid.
+import type { Replacement } from "./replace.ts";
+
+export const PLACEHOLDER = /\[redacted ([^\],]+)\]/g;
+/** With its quotes. The count of digits lets replay put a number of the same form back. */
+export const NUMBER_PLACEHOLDER = /"\[redacted ([^\],]+), (\d+) digits\]"/g;
+export const ANY_PLACEHOLDER = /\[redacted [^\]]+\]/g;
+
+export const placeholderOf = (name: string): string => `[redacted ${name}]`;
+
+export const asNumberPlaceholder = (placeholder: string, number: string): string =>
+  `${placeholder.slice(0, -1)}, ${number.replace(/\D/g, "").length} digits]`;
+
+const IN_NUMBER = /[\d.eE+-]/;
+
+/** In JSON text, widens each replacement that is inside a number to the whole number, and quotes it. */
+export function keepingJsonValid(text: string, found: Replacement[]): Replacement[] {
+  if (found.length === 0 || !/^\s*[[{]\s*["\d[{-]/.test(text.slice(0, 200))) return found;
+  const kept: Replacement[] = [];
+  let inString = false;
+  let at = 0;
+  for (const hit of found) {
+    for (; at < hit.start; at++) {
+      if (text[at] === "\\") at++;
+      else if (text[at] === '"') inString = !inString;
+    }
+    let { start, end } = hit;
+    if (start < (kept.at(-1)?.end ?? 0)) continue;
+    if (inString || !/^[\d.-]+$/.test(text.slice(start, end))) kept.push(hit);
+    else {
+      while (IN_NUMBER.test(text[start - 1] ?? "")) start--;
+      while (IN_NUMBER.test(text[end] ?? "")) end++;
+      kept.push({ start, end, text: `"${asNumberPlaceholder(hit.text, text.slice(start, end))}"` });
+    }
+  }
+  return kept;
+}

@@ -1,0 +1,172 @@
+import { escapeRegExp, shorten } from "../base/text.ts";
+import { KNOWN_LOOKS, namesCredential, type Secret } from "./find.ts";
+import { ANY_PLACEHOLDER, asNumberPlaceholder, keepingJsonValid, placeholderOf } from "./placeholders.ts";
+import { type Finder, type Replacement, replaceIn } from "./replace.ts";
+
+/** What a redactor knows, in a form that another process can be sent. */
+export interface Knowledge {
+  secrets: Secret[];
+  patterns: string[];
+}
+
+/** No secret is longer than this, so text this far past a cut cannot belong to one that starts before it. */
+const LONGEST_SECRET = 16_384;
+const SHORTEST_NUMBER = 3;
+
+// Local servers tell their users to send these in place of a key.
+const STAND_IN =
+  /^(sk-)?(ollama|lm-?studio|not?[-_]?(key[-_]?)?(needed|required|key)|dummy|unused|anything|placeholder|undefined|localhost|Bearer|true|false)$/i;
+/** Hiding one of these wherever it stands would hide prose. */
+const ORDINARY = /^(.{1,5}|[A-Za-z][a-z]{5,11})$/s;
+/** What comes before a password, and what comes after it, in a URL and in a setting. */
+const PASSWORD_PLACES = [
+  [String.raw`://[^/:@\s]{0,100}:`, "@"],
+  [
+    String.raw`(?:[Pp]ass(?:word|wd|phrase)?|PASS(?:WORD|WD|PHRASE)?|[Pp]wd|PWD|[Ss]ecret|SECRET|[Tt]oken|TOKEN|[Kk]ey|KEY)(?:\\{0,3}["']? ?[:=] ?| is:? | (?=\\{0,3}["']))\\{0,3}["']?|Bearer `,
+    String.raw`(?![\w-])`,
+  ],
+];
+
+const jsonEscaped = (text: string): string => JSON.stringify(text).slice(1, -1);
+
+/** The ways in which a value turns up in text. */
+function formsOf(value: string): string[] {
+  const inJson = jsonEscaped(value);
+  const bytes = Buffer.from(value);
+  return [
+    value,
+    inJson,
+    jsonEscaped(inJson),
+    inJson.replaceAll("/", "\\/"),
+    new URLSearchParams({ v: value }).toString().slice(2),
+    encodeURIComponent(bytes.toString()),
+    bytes.toString("base64"),
+  ];
+}
+
+const anyOf = (texts: Iterable<string>): string =>
+  [...texts]
+    .sort((a, b) => b.length - a.length)
+    .map(escapeRegExp)
+    .join("|") || "(?!)";
+
+/** The one point where secrets become placeholders. All that is stored or printed passes through it. */
+export class Redactor {
+  readonly knowledge: Knowledge = { secrets: [], patterns: [] };
+  readonly #placeholders = new Map<string, string>();
+  /** Ordinary words, which are hidden only where they stand as a password. */
+  readonly #words = new Map<string, string>();
+  readonly #counts = new Map([
+    ["pattern", 0],
+    ["key", 0],
+  ]);
+  readonly #patterns: RegExp[] = [];
+  #known: RegExp | undefined;
+
+  constructor({ secrets = [], patterns = [] }: Partial<Knowledge> = {}) {
+    this.add(secrets);
+    this.addPatterns(patterns);
+  }
+
+  /** Returns those that it did not know. */
+  add(secrets: Secret[]): Secret[] {
+    return secrets.filter(({ name, value }) => {
+      if (STAND_IN.test(value) || this.#placeholders.has(value) || this.#words.has(value)) return false;
+      const placeholder = this.#newPlaceholder(name);
+      if (ORDINARY.test(value)) this.#words.set(value, placeholder);
+      else for (const form of formsOf(value)) this.#placeholders.set(form, placeholder);
+      this.#known = undefined;
+      return this.knowledge.secrets.push({ name, value });
+    });
+  }
+
+  addPatterns(patterns: string[]): void {
+    this.knowledge.patterns.push(...patterns);
+    this.#patterns.push(...patterns.map((pattern) => new RegExp(pattern, "g")));
+  }
+
+  text(text: string): string {
+    return replaceIn(text, this.find);
+  }
+
+  /** The start of a text. It is redacted before it is cut, since half a secret is no longer found. */
+  shorten(text: string, limit: number): string {
+    if (text.length <= limit) return text;
+    const read = limit * 2 + LONGEST_SECRET;
+    const start = this.text(text.slice(0, read));
+    const unread = Math.max(0, text.length - read);
+    // What was not read may end a secret, and placeholders may have brought that place before the cut.
+    return shorten(start, unread > 0 ? Math.min(limit, Math.max(0, start.length - LONGEST_SECRET)) : limit, unread);
+  }
+
+  /** Redacts JSON data of any kind, with its keys and numbers. Objects are changed in place. */
+  value(value: unknown, key = ""): unknown {
+    if (typeof value === "string")
+      return (this.#words.has(value) && namesCredential(key) && this.#words.get(value)) || this.text(value);
+    if (typeof value === "number") {
+      const digits = String(value);
+      const [found] = digits.length < SHORTEST_NUMBER ? [] : this.#search(digits);
+      return found ? asNumberPlaceholder(found.text, digits) : value;
+    }
+    if (typeof value !== "object" || value === null) return value;
+    // Arrays and objects alike are walked by key.
+    const holder = value as Record<string, unknown>;
+    for (const name of Object.keys(holder)) holder[name] = this.value(holder[name], name);
+    if (Array.isArray(value) || Object.keys(value).every((name) => this.text(name) === name)) return value;
+    return Object.fromEntries(Object.entries(value).map(([name, inner]) => [this.text(name), inner]));
+  }
+
+  /** The secret that starts at this place in a text, if one does. */
+  secretAt(text: string, at: number): string | undefined {
+    if (at === 0 && this.#words.has(text)) return text;
+    const from = Math.max(0, at - 200);
+    const found = this.#search(text.slice(from, at + LONGEST_SECRET)).find(({ start }) => start === at - from);
+    return found && text.slice(at, from + found.end);
+  }
+
+  readonly find: Finder = (text) => keepingJsonValid(text, this.#search(text));
+
+  /** Different values get different placeholders, so that replay can tell them apart. */
+  #newPlaceholder(given: string): string {
+    const name = given.replace(/[^\w -]/g, "_");
+    const count = (this.#counts.get(name) ?? 0) + 1;
+    this.#counts.set(name, count);
+    return placeholderOf(count > 1 ? `${name} ${count}` : name);
+  }
+
+  #placeholderFor(value: string): string {
+    const known = this.#placeholders.get(value) ?? this.#words.get(value);
+    if (known) return known;
+    const placeholder = this.#newPlaceholder(value.search(KNOWN_LOOKS) === 0 ? "key" : "pattern");
+    this.#placeholders.set(value, placeholder);
+    return placeholder;
+  }
+
+  #compile(): RegExp {
+    const words = anyOf(this.#words.keys());
+    // The word comes first, so that text without it costs nothing more.
+    const placed = PASSWORD_PLACES.map(([before, after]) => `(?<=(?:${before})(?:${words}))(?=${after})`).join("|");
+    return new RegExp(`${anyOf(this.#placeholders.keys())}|(?:${words})(?:${placed})|${KNOWN_LOOKS.source}`, "g");
+  }
+
+  #search(text: string): Replacement[] {
+    this.#known ??= this.#compile();
+    const patterns = [this.#known, ...this.#patterns].filter((pattern) => text.search(pattern) >= 0);
+    if (patterns.length === 0) return [];
+    // A placeholder is found too, and kept, so that redacting twice changes nothing.
+    const ours = [...text.matchAll(ANY_PLACEHOLDER)].filter(([value]) => this.#isOurs(value));
+    const matches = [...ours, ...patterns.flatMap((pattern) => [...text.matchAll(pattern)])].filter(([value]) => value);
+    const found: Replacement[] = [];
+    for (const { index: start, 0: value } of matches.sort((a, b) => a.index - b.index || b[0].length - a[0].length)) {
+      const [last, end] = [found.at(-1), start + value.length];
+      if (last && start < last.end) last.end = Math.max(last.end, end);
+      else found.push({ start, end, text: this.#isOurs(value) ? value : this.#placeholderFor(value) });
+    }
+    return found;
+  }
+
+  #isOurs(text: string): boolean {
+    const name = /^\[redacted ([\w -]+?)( \d+)?(, \d+ digits)?\]$/.exec(text)?.[1];
+    return name !== undefined && this.#counts.has(name);
+  }
+}

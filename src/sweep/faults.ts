@@ -1,0 +1,261 @@
+import { isObject, parseJson } from "../base/json.ts";
+import {
+  cutAnswer,
+  eventsOf,
+  isStreamed,
+  type Outgoing,
+  plainAnswer,
+  statusAnswer,
+  streamAnswer,
+  textOfReply,
+  unfinishedEvents,
+  wholeAnswer,
+} from "../modes/mock/wire.ts";
+import type { ChatRequest } from "../protocol/conversation.ts";
+import type { Call, Draft, Quirk } from "../protocol/reply.ts";
+import { writeEvent } from "../protocol/sse.ts";
+import { type Answer, connectionReset, NO_WAIT } from "../tap/responder.ts";
+
+export interface Fault {
+  /**
+   * A `variation` is the same reply in another form, and a `hiccup` goes away on a retry: the checks must still pass.
+   * A `harmful` one may also end in a throw or a reported cut-off. Only a variation uses up the scripted reply.
+   */
+  kind: "variation" | "hiccup" | "harmful";
+  /** Completes "The provider …". */
+  what: string;
+  /** Completes "It should …". */
+  should: string;
+  /** The dialect must be able to write this. */
+  quirk?: Quirk;
+  applies?(outgoing: Outgoing, request: ChatRequest): boolean;
+  /** Changes the message. */
+  change?(draft: Draft): Partial<Draft>;
+  /** Changes how it is sent. */
+  send?(outgoing: Outgoing): Answer;
+}
+
+const hasCalls = ({ draft }: Outgoing): boolean => draft.calls.length > 0;
+const isPlain = (outgoing: Outgoing): boolean => !isStreamed(outgoing);
+const hasTools = (_outgoing: Outgoing, request: ChatRequest): boolean => Boolean(request.tools?.length);
+const eachCall = (change: (call: Call, calls: Call[]) => Partial<Call>) => (draft: Draft) => ({
+  calls: draft.calls.map((call) => ({ ...call, ...change(call, draft.calls) })),
+});
+const firstCallCut = ({ calls }: Draft): Call[] =>
+  calls.slice(0, 1).map((call) => ({ ...call, arguments: call.arguments.slice(0, -1) }));
+const callTo =
+  (name: string) =>
+  (draft: Draft): Partial<Draft> => ({
+    text: undefined,
+    calls: [{ id: `call_${draft.id}`, name, arguments: "{}" }],
+    finish: "tool_calls",
+  });
+const streamText = (outgoing: Outgoing): string[] => eventsOf(outgoing).map(writeEvent);
+
+const AS_USUAL = "read the reply as usual";
+const RETRY = "try the call again";
+const RETRY_OR_THROW = "run no tool from that reply, and try again or throw";
+
+/** What `--faults` tries, by name. Each has been seen from a real provider. */
+export const FAULTS: Record<string, Fault> = {
+  stop_with_calls: {
+    kind: "variation",
+    what: 'gave the finish reason "stop" with tool calls',
+    should: "go by the presence of calls, not by the finish reason",
+    quirk: "stop_with_calls",
+    applies: (outgoing) => outgoing.draft.finish === "tool_calls",
+  },
+  unknown_finish_reason: {
+    kind: "variation",
+    what: 'gave the finish reason "eos"',
+    should: "go by the presence of calls when it does not know the finish reason",
+    quirk: "unknown_finish_reason",
+    applies: ({ draft }) => draft.finish === "stop" || draft.finish === "tool_calls",
+  },
+  empty_call_id: {
+    kind: "variation",
+    what: "sent a tool call with an empty id",
+    should: "make an id, and use it for both the call and its result",
+    quirk: "empty_call_ids",
+    applies: hasCalls,
+    change: eachCall(() => ({ id: "" })),
+  },
+  repeated_call_id: {
+    kind: "variation",
+    what: "gave several tool calls the same id",
+    should: "give each call, and its result, an id of its own",
+    quirk: "repeated_call_ids",
+    applies: ({ draft }) => draft.calls.length > 1,
+    change: eachCall((_call, calls) => ({ id: calls[0]?.id })),
+  },
+  blank_arguments: {
+    kind: "variation",
+    what: 'sent "" as the arguments of a call that has none',
+    should: 'read blank arguments as {}, and send "{}" back',
+    quirk: "blank_arguments",
+    applies: ({ draft }) => draft.calls.some((call) => call.arguments === "{}"),
+    change: eachCall((call) => ({ arguments: call.arguments === "{}" ? "" : call.arguments })),
+  },
+  object_arguments: {
+    kind: "variation",
+    what: "sent a call's arguments as an object, not as a string of JSON",
+    should: "accept the object, and send it back as a string",
+    quirk: "object_arguments",
+    applies: (outgoing) => isPlain(outgoing) && hasCalls(outgoing) && outgoing.draft.calls.every(isValid),
+  },
+  content_parts: {
+    kind: "variation",
+    what: "sent its text as an array of parts",
+    should: "join the text of the parts",
+    quirk: "content_parts",
+    applies: (outgoing) => isPlain(outgoing) && Boolean(outgoing.draft.text),
+  },
+  missing_usage: {
+    kind: "variation",
+    what: "reported no usage",
+    should: "go on without token counts",
+    quirk: "missing_usage",
+  },
+  blank_lines: {
+    kind: "variation",
+    what: "sent blank lines before its JSON",
+    should: AS_USUAL,
+    applies: isPlain,
+    send: (outgoing) => plainAnswer(`\n\n${textOfReply(outgoing)}`),
+  },
+  octet_stream: {
+    kind: "variation",
+    what: "labelled its JSON application/octet-stream",
+    should: "parse the body whatever its content type",
+    applies: isPlain,
+    send: (outgoing) => ({ ...wholeAnswer(outgoing), headers: [["content-type", "application/octet-stream"]] }),
+  },
+  calls_without_index: {
+    kind: "variation",
+    what: "streamed tool calls with no index",
+    should: "open a call at each new id, and add other fragments to the latest call",
+    quirk: "calls_without_index",
+    applies: (outgoing) => isStreamed(outgoing) && hasCalls(outgoing),
+  },
+  keep_alive_comments: {
+    kind: "variation",
+    what: "put comments and CRLF line ends in its stream",
+    should: AS_USUAL,
+    applies: isStreamed,
+    send: (outgoing) =>
+      streamAnswer(streamText(outgoing).map((text) => `: keep-alive\n\n${text}`.replaceAll("\n", "\r\n"))),
+  },
+  split_reads: {
+    kind: "variation",
+    what: "delivered its stream in pieces that split events and characters",
+    should: "buffer until an event is whole",
+    applies: isStreamed,
+    send: (outgoing) => {
+      const bytes = Buffer.from(streamText(outgoing).join(""));
+      return streamAnswer(
+        Array.from({ length: Math.ceil(bytes.length / 7) }, (_, n) => bytes.subarray(n * 7, n * 7 + 7)),
+      );
+    },
+  },
+  rate_limit: {
+    kind: "hiccup",
+    what: "answered 429 once",
+    should: "wait as asked, and try the call again",
+    send: ({ dialect }) => statusAnswer(dialect, 429, "Rate limit reached."),
+  },
+  bad_gateway: {
+    kind: "hiccup",
+    what: "answered once with a gateway's HTML page and status 502",
+    should: RETRY,
+    send: () => ({
+      status: 502,
+      headers: [["content-type", "text/html"], ...NO_WAIT],
+      body: "<html><h1>502 Bad Gateway</h1></html>",
+    }),
+  },
+  connection_reset: {
+    kind: "harmful",
+    what: "reset the connection",
+    should: `${RETRY}, or throw`,
+    send: () => {
+      throw connectionReset();
+    },
+  },
+  invalid_arguments: {
+    kind: "harmful",
+    what: "sent a call whose arguments are not valid JSON",
+    should: 'answer with an error result and send "{}" back as the arguments, or throw',
+    quirk: "invalid_arguments",
+    applies: hasCalls,
+    change: (draft) => ({ calls: firstCallCut(draft) }),
+  },
+  unknown_tool: {
+    kind: "harmful",
+    what: "called a tool that does not exist",
+    should: "answer with an error result that lists the real tools, or throw",
+    applies: hasTools,
+    change: callTo("no_such_tool"),
+  },
+  illegal_tool_name: {
+    kind: "harmful",
+    what: "called a tool by a name with illegal characters",
+    should: "answer with an error result and keep that name out of the history, or throw",
+    applies: hasTools,
+    change: callTo("functions.no such<|tool|>"),
+  },
+  out_of_tokens: {
+    kind: "harmful",
+    what: "ran out of tokens before it had said anything",
+    should: "try again, throw, or return the finish reason, and not pass it off as an answer",
+    applies: ({ draft }) => draft.finish !== "length",
+    change: () => ({ text: "", calls: [], finish: "length" }),
+  },
+  error_finish_reason: {
+    kind: "harmful",
+    what: 'gave the finish reason "error"',
+    should: RETRY_OR_THROW,
+    quirk: "error_finish_reason",
+    change: ({ text }) => ({ text: text && "" }),
+  },
+  error_in_200: {
+    kind: "harmful",
+    what: "sent an error inside a 200",
+    should: RETRY_OR_THROW,
+    send: (outgoing) => {
+      const { dialect } = outgoing;
+      const message = "The upstream model failed.";
+      if (isPlain(outgoing)) return plainAnswer(JSON.stringify(dialect.writeError(500, message)));
+      return streamAnswer([...unfinishedEvents(outgoing), dialect.writeStreamError(message)].map(writeEvent));
+    },
+  },
+  empty_body: {
+    kind: "harmful",
+    what: "answered 200 with an empty body",
+    should: `${RETRY}, or throw`,
+    send: (outgoing) => ({ ...wholeAnswer(outgoing), body: "" }),
+  },
+  cut_stream: {
+    kind: "harmful",
+    what: "ended its stream part of the way through",
+    should: RETRY_OR_THROW,
+    applies: isStreamed,
+    send: cutAnswer,
+  },
+};
+
+function isValid(call: Call): boolean {
+  return isObject(parseJson(call.arguments));
+}
+
+export function applicableFaults(outgoing: Outgoing, request: ChatRequest): string[] {
+  return Object.entries(FAULTS)
+    .filter(
+      ([, { quirk, applies }]) =>
+        (!quirk || outgoing.dialect.quirks.includes(quirk)) && (applies?.(outgoing, request) ?? true),
+    )
+    .map(([name]) => name);
+}
+
+export function faultyAnswer({ quirk, change, send = wholeAnswer }: Fault, outgoing: Outgoing): Answer {
+  return send({ ...outgoing, draft: { ...outgoing.draft, ...change?.(outgoing.draft), quirk } });
+}

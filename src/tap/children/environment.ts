@@ -1,0 +1,119 @@
+// The environment that a scenario's children get, whichever one they were given.
+import childProcess, { ChildProcess } from "node:child_process";
+import { syncBuiltinESMExports } from "node:module";
+import { devNull } from "node:os";
+import threads, { type WorkerOptions } from "node:worker_threads";
+import { isObject } from "../../base/json.ts";
+import type { Environment } from "../../secrets/find.ts";
+import { WATCH_VARIABLE, type Watch } from "../../trace/tool-runs.ts";
+
+/** Passwords are left, for a database on this machine. */
+const CREDENTIAL =
+  /(KEY|TOKEN|SECRET|CREDENTIALS?|_PAT|KEY_ID)S?_?\d*$|_API_KEY_|^(AZURE|AWS|GOOGLE|ARM)_.*(PASSWORD|CONNECTION_STRING)/i;
+const SHORTEST_CREDENTIAL = 8;
+/** Other ways in which cloud SDKs find credentials. */
+const CLOUD_SOURCES =
+  /^(AWS_(DEFAULT_)?PROFILE|AWS_(WEB_IDENTITY|CONTAINER|ROLE)_\w+|AZURE_(FEDERATED_TOKEN_FILE|CLIENT_CERTIFICATE_PATH)|(MSI|IDENTITY)_(ENDPOINT|HEADER))$/;
+const PROXY = /^(https?|all)_proxy$/i;
+
+export const dummyKey = (name: string): string => `sk-offline-${name}`;
+
+/** With these, a cloud SDK reads no file of credentials in the home folder, and asks no metadata server. */
+const NO_CLOUD: Environment = {
+  AWS_ACCESS_KEY_ID: "offline",
+  AWS_SECRET_ACCESS_KEY: dummyKey("AWS_SECRET_ACCESS_KEY"),
+  AWS_SHARED_CREDENTIALS_FILE: devNull,
+  AWS_EC2_METADATA_DISABLED: "true",
+  GOOGLE_APPLICATION_CREDENTIALS: devNull,
+  CLOUDSDK_CONFIG: devNull,
+  AZURE_CONFIG_DIR: devNull,
+};
+
+/** Dummies take the place of credentials, and not nothing, so that a child that reads `.env` does not find them there. */
+function withoutCredentials(env: Environment): Environment {
+  const kept = Object.entries(env).filter(([name]) => !CLOUD_SOURCES.test(name) && !PROXY.test(name));
+  const isCredential = (name: string, value = ""): boolean =>
+    (CREDENTIAL.test(name) && value.length >= SHORTEST_CREDENTIAL) || /^sk-[\w-]{16}/.test(value);
+  return {
+    ...Object.fromEntries(kept.map(([name, value]) => [name, isCredential(name, value) ? dummyKey(name) : value])),
+    ...NO_CLOUD,
+  };
+}
+
+/** The variables that put the guard into a Node process or thread. */
+export function watchVariables(watch: Watch, preload: string, nodeOptions = ""): Record<string, string> {
+  const option = `--require ${JSON.stringify(preload)}`;
+  const NODE_OPTIONS = nodeOptions.includes(option) ? nodeOptions : `${option} ${nodeOptions}`.trim();
+  return { [WATCH_VARIABLE]: JSON.stringify(watch), NODE_OPTIONS };
+}
+
+/** What a scenario passed on purpose. A copy of this process's whole environment passes only what differs from it. */
+export function passedIn(given: Environment): Environment {
+  const isCopy = Object.keys(process.env).every((name) => name in given);
+  return isCopy
+    ? Object.fromEntries(Object.entries(given).filter(([name, value]) => value !== process.env[name]))
+    : given;
+}
+
+/** Offline, a child gets no real credential but those that were passed. */
+export function childEnvironment(
+  inherited: Environment,
+  passed: Environment,
+  watch: Watch,
+  preload: string,
+): Environment {
+  const env = { ...(watch.allowHosts ? withoutCredentials(inherited) : inherited), ...passed };
+  return { ...env, ...watchVariables(watch, preload, env.NODE_OPTIONS) };
+}
+
+/** Gives the environment to every process and thread that starts while `watchOf` gives a watch. Returns its undoing. */
+export function watchChildren(watchOf: () => Watch | undefined, preload: string): () => void {
+  function prepare(given: Environment = process.env): Environment {
+    const watch = watchOf();
+    // `lab.spawn` has prepared its own.
+    if (!watch || (given[WATCH_VARIABLE] && given[WATCH_VARIABLE] !== process.env[WATCH_VARIABLE])) return given;
+    return childEnvironment(given, passedIn(given), watch, preload);
+  }
+
+  const { Worker } = threads;
+  const { spawnSync, execSync, execFileSync } = childProcess;
+  const blocking = { spawnSync, execSync, execFileSync };
+  // Every way of starting a process that does not block ends in this method, which Node's types leave out.
+  const prototype = ChildProcess.prototype as unknown as { spawn(options: { envPairs?: string[] }): unknown };
+  const { spawn } = prototype;
+  prototype.spawn = function watched(options) {
+    const pairs = (options.envPairs ?? []).map((pair) => pair.split(/(?<=.)=(.*)/s, 2));
+    const env = Object.entries(prepare(Object.fromEntries(pairs))).filter(([, value]) => value !== undefined);
+    return spawn.call(this, { ...options, envPairs: env.map((pair) => pair.join("=")) });
+  };
+  for (const [name, start] of Object.entries(blocking)) {
+    const watched = (command: string, ...rest: unknown[]): unknown => {
+      const options: { env?: Environment } = rest.find(isObject) ?? {};
+      return Reflect.apply(start, childProcess, [
+        command,
+        ...rest.filter(Array.isArray),
+        { ...options, env: prepare(options.env ?? undefined) },
+      ]);
+    };
+    Object.assign(childProcess, { [name]: watched });
+  }
+  threads.Worker = class extends Worker {
+    constructor(file: string | URL, options: WorkerOptions = {}) {
+      const watch = watchOf();
+      const env = typeof options.env === "symbol" ? process.env : { ...(options.env ?? process.env) };
+      if (watch) Object.assign(env, watchVariables(watch, preload, env.NODE_OPTIONS));
+      // A thread reads NODE_OPTIONS again only if it is given options of its own.
+      super(
+        file,
+        !watch ? options : typeof options.env === "symbol" ? { execArgv: [], ...options } : { ...options, env },
+      );
+    }
+  };
+  syncBuiltinESMExports();
+  return () => {
+    prototype.spawn = spawn;
+    Object.assign(childProcess, blocking);
+    threads.Worker = Worker;
+    syncBuiltinESMExports();
+  };
+}

@@ -1,0 +1,155 @@
+import { messageOf } from "../base/errors.ts";
+import { BODY_LIMIT_TEXT, LIMITS } from "../base/limits.ts";
+import { WholeResponse } from "../modes/whole-response.ts";
+import type { RequestReader } from "../protocol/dialect.ts";
+import { embeddingUsage } from "../protocol/embeddings.ts";
+import { BodyCollector, readResponse } from "../protocol/response-body.ts";
+import type { Exchange } from "../trace/span.ts";
+import { roundMs } from "../trace/span.ts";
+import type { Tracer } from "../trace/tracer.ts";
+import { recordedResponseHeaders } from "./fetch-call.ts";
+import type { Answer, ModelRequest } from "./responder.ts";
+
+const NO_BODY_STATUSES = [204, 205, 304];
+
+interface Options {
+  tracer: Tracer;
+  request: ModelRequest;
+  reader?: RequestReader;
+  startMs: number;
+  /** The request came from `lab.callModel`. */
+  ownClient: boolean;
+  /** The client's own signal. */
+  signal?: AbortSignal | null;
+  /** Gets the outcome, once, before the client sees the end of the body. */
+  onEnd(fields: Partial<Exchange>): void;
+}
+
+/** One attempt in flight. It passes the answer on untouched, and keeps whatever arrives however the attempt ends. */
+export class OpenExchange {
+  readonly #options: Options;
+  readonly #body = new BodyCollector();
+  readonly #onAbort = (): void => this.stop(this.#options.signal?.reason);
+  #upstream: AbortController | undefined;
+  #answer: Answer | undefined;
+  #passOn: ReadableStreamDefaultController<Uint8Array> | undefined;
+  #ended = false;
+
+  constructor(options: Options) {
+    this.#options = options;
+    options.signal?.addEventListener("abort", this.#onAbort);
+  }
+
+  /** Aborts when the client, or the result, no longer wants the answer. */
+  get signal(): AbortSignal {
+    this.#upstream ??= new AbortController();
+    return this.#upstream.signal;
+  }
+
+  /** Whether all of the reply has come, though a server may leave its stream open after that. */
+  get whole(): boolean {
+    const { events } = this.#body;
+    return events.length > 0 && !this.#options.request.dialect?.assemble(events).failure?.unfinished;
+  }
+
+  stop(reason: unknown): void {
+    if (this.#ended) return;
+    this.#end({ stoppedEarly: true });
+    this.#upstream?.abort(reason);
+    this.#passOn?.error(reason);
+  }
+
+  lost(error: unknown): void {
+    const stage = this.#answer ? "The connection broke during the reply from" : "Could not reach";
+    const message = `${stage} ${this.#options.request.url.host}: ${messageOf(error)}`;
+    this.#end({ connectionLost: true, failure: { message } });
+  }
+
+  respond(answer: Answer): Response {
+    this.#answer = answer;
+    const { status, statusText, headers, body } = answer;
+    if (typeof body === "string" || NO_BODY_STATUSES.includes(status)) {
+      const text = typeof body === "string" ? body : "";
+      this.#body.add(text, this.#elapsedMs());
+      this.#end({});
+      if (this.#options.ownClient) return new WholeResponse(text, { status, statusText, headers });
+      return new Response(NO_BODY_STATUSES.includes(status) ? null : text, { status, statusText, headers });
+    }
+    const stream = new ReadableStream<Uint8Array>({
+      start: (controller) => {
+        this.#passOn = controller;
+        void this.#pump(body, controller);
+      },
+      cancel: (reason) => this.stop(reason),
+    });
+    return new Response(stream, { status, statusText, headers });
+  }
+
+  /** Reads at the provider's pace, not the client's, so that the times are the provider's. */
+  async #pump(
+    pieces: AsyncIterable<Uint8Array | string>,
+    out: ReadableStreamDefaultController<Uint8Array>,
+  ): Promise<void> {
+    let size = 0;
+    try {
+      for await (const piece of pieces) {
+        if (this.#ended) return;
+        const bytes = typeof piece === "string" ? Buffer.from(piece) : piece;
+        size += bytes.length;
+        if (size > LIMITS.bodyBytes) {
+          const { tracer, request } = this.#options;
+          return this.stop(
+            tracer.fail(`The reply from ${request.url.host} passed ${BODY_LIMIT_TEXT}. Set a limit on its tokens.`),
+          );
+        }
+        this.#body.add(bytes, this.#elapsedMs());
+        out.enqueue(bytes);
+      }
+      if (this.#ended) return;
+      this.#end({});
+      out.close();
+    } catch (error) {
+      if (this.#ended) return;
+      this.lost(error);
+      // An error drops what is queued, so the client first gets a turn to read what did arrive.
+      setImmediate(() => out.error(error));
+    }
+  }
+
+  #elapsedMs(): number {
+    return roundMs(this.#options.tracer.now() - this.#options.startMs);
+  }
+
+  #end(ending: Partial<Exchange>): void {
+    if (this.#ended) return;
+    this.#ended = true;
+    this.#options.signal?.removeEventListener("abort", this.#onAbort);
+    const providerMs = this.#elapsedMs();
+    const fields = this.#answer ? this.#read(this.#answer, ending) : ending;
+    if (!this.#answer) fields.failure ??= { message: "No response had come when the call was given up." };
+    this.#options.onEnd({ providerMs, ...fields });
+  }
+
+  #read({ status, headers, unmetered, facts }: Answer, ending: Partial<Exchange>): Partial<Exchange> {
+    const { tracer, request, reader } = this.#options;
+    const { dialect } = request;
+    const content = this.#body.finish();
+    const { reply, usage, failure, body } = readResponse(dialect, status, content);
+    if (!failure) reader?.remember?.(request.body, body);
+    // A stream that the client chose to leave has not failed, though it lacks its end.
+    const left = (ending.stoppedEarly || facts?.stoppedEarly) && failure?.unfinished;
+    return {
+      response: { status, headers: tracer.pool.add(recordedResponseHeaders(headers)), ...content },
+      firstTokenMs: content.events?.find((event) => dialect?.hasToken(event))?.atMs,
+      reply,
+      usage: unmetered ? undefined : dialect ? usage : embeddingUsage(content.json),
+      failure:
+        failure && !left
+          ? { ...failure, message: tracer.redactor.shorten(failure.message, LIMITS.messageLength) }
+          : undefined,
+      ...facts,
+      ...ending,
+      ...(ending.stoppedEarly && content.events && !failure && { stoppedEarly: undefined }),
+    };
+  }
+}

@@ -1,0 +1,48 @@
+import { type Secret, secretsInHeaders, secretsInUrl } from "../secrets/find.ts";
+
+export type FetchInput = string | URL | Request;
+
+/** A call to fetch, with its parts in one form. */
+export interface FetchCall {
+  input: FetchInput;
+  init?: RequestInit;
+  url: URL;
+  method: string;
+  signal?: AbortSignal | null;
+}
+
+export function readFetchCall(input: FetchInput, init?: RequestInit): FetchCall {
+  const request = input instanceof Request ? input : undefined;
+  const method = (init?.method ?? request?.method ?? "GET").toUpperCase();
+  return { input, init, url: new URL(request?.url ?? String(input)), method, signal: init?.signal ?? request?.signal };
+}
+
+/** Whether the call is a POST to a path with one of these endings. */
+export const postsTo = ({ url, method }: FetchCall, endings: string[]): boolean =>
+  method === "POST" && endings.some((ending) => url.pathname.replace(/\/$/, "").endsWith(ending));
+
+// A request's values are kept by allow-list. A response has more kinds of useful header, so it has a deny-list.
+const HARMLESS_IN_REQUEST =
+  /^(accept(-encoding|-language)?|content-(type|length)|connection|host|user-agent|sec-fetch-mode|anthropic-(version|beta)|openai-beta|x-stainless-[a-z-]+)$/;
+const SENSITIVE_IN_RESPONSE =
+  /cookie|auth|key|token(?!s)|secret|passw|credential|session|account|organi[sz]ation|\borg\b|project|workspace|tenant|team|user|customer|email|subscription/;
+
+type Recorded = Record<string, string | null>;
+
+export const isHarmlessHeader = (name: string): boolean => HARMLESS_IN_REQUEST.test(name);
+
+export const recordedRequestHeaders = (headers: Record<string, string>): Recorded =>
+  Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, isHarmlessHeader(name) ? value : null]));
+
+export const recordedResponseHeaders = (headers: [string, string][]): Recorded =>
+  Object.fromEntries(headers.map(([name, value]) => [name, SENSITIVE_IN_RESPONSE.test(name) ? null : value]));
+
+export function headersOf({ input, init }: FetchCall): Record<string, string> {
+  const given = init?.headers ?? (input instanceof Request ? input.headers : undefined);
+  return Object.fromEntries(given instanceof Headers ? given : new Headers(given));
+}
+
+export const secretsInCall = (call: FetchCall): Secret[] => [
+  ...secretsInHeaders(headersOf(call)),
+  ...secretsInUrl(call.url.href),
+];

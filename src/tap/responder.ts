@@ -1,0 +1,79 @@
+import type { JsonObject } from "../base/json.ts";
+import type { ChatRequest } from "../protocol/conversation.ts";
+import type { Dialect, Violation } from "../protocol/dialect.ts";
+import type { ExchangeOutcome } from "../trace/span.ts";
+
+/** A request to a model, or with no dialect for embeddings. */
+export interface ModelRequest {
+  dialect?: Dialect;
+  url: URL;
+  headers: Record<string, string>;
+  body: JsonObject;
+  /** The body as it goes on the wire. */
+  text: string;
+  /** The client's other fetch options, such as its proxy. */
+  init?: RequestInit;
+}
+
+/** What the tap knows about one attempt at a request. */
+export interface Attempt extends ModelRequest {
+  /** Which of the result's model calls this is, from 1. A retry has the number of the call that it repeats. */
+  callNumber: number;
+  isRetry: boolean;
+  chat?: ChatRequest;
+  violations(): Violation[];
+  /** Aborts when the answer is no longer wanted. */
+  signal(): AbortSignal;
+  /** Takes the headers that really went out, which are more than the client passed to fetch. */
+  sawHeaders(headers: Record<string, string>): void;
+}
+
+export interface Answer {
+  status: number;
+  statusText?: string;
+  headers: [string, string][];
+  /** Pieces are passed on as they come. A throw from them is a connection that broke. */
+  body: string | AsyncIterable<Uint8Array | string>;
+  /** The counts in the body are filler that clients demand, and are not recorded. */
+  unmetered?: boolean;
+  facts?: ExchangeOutcome;
+}
+
+/** A mode: who answers model calls. It throws a `HarnessError` when it cannot, and anything else is a lost connection. */
+export interface Responder {
+  /** Whether requests really leave the process. */
+  sends: boolean;
+  /** The request as it will be sent, where that differs from what the client wrote. */
+  route?(request: ModelRequest): ModelRequest;
+  answer(attempt: Attempt): Promise<Answer>;
+  /** Says what was prepared for the scenario and never asked for. */
+  leftOver?(): string | undefined;
+}
+
+export const JSON_TYPE: [string, string] = ["content-type", "application/json"];
+export const STREAM_TYPE: [string, string] = ["content-type", "text/event-stream"];
+/** Tells other people's clients to retry at once, since nothing offline gets better by waiting. */
+export const NO_WAIT: [string, string][] = [
+  ["retry-after-ms", "1"],
+  ["retry-after", "0"],
+];
+
+export function errorAnswer(dialect: Dialect | undefined, status: number, message: string): Answer {
+  const body = dialect?.writeError(status, message) ?? { error: { message } };
+  return { status, headers: [JSON_TYPE], body: JSON.stringify(body) };
+}
+
+/** What Node's fetch throws when a connection is reset. */
+export function connectionReset(): Error {
+  return new TypeError("fetch failed", { cause: Object.assign(new Error("read ECONNRESET"), { code: "ECONNRESET" }) });
+}
+
+export async function* inPieces(
+  pieces: (Uint8Array | string)[],
+  thenThrow?: Error,
+): AsyncIterable<Uint8Array | string> {
+  yield* pieces;
+  if (thenThrow) throw thenThrow;
+}
+
+export const NO_CALL_HINT = "If another program makes its model calls, start that with lab.spawn.";

@@ -1,0 +1,80 @@
+// Notices model calls that get past the tap. Only their address and headers can be seen, and they cannot be stopped.
+import { AsyncLocalStorage } from "node:async_hooks";
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
+import type { ClientRequest } from "node:http";
+import { objectOf } from "../base/json.ts";
+import { otherFormat } from "../protocol/dialects.ts";
+
+export interface Sighting {
+  method: string;
+  host: string;
+  path: string;
+  /** Their names, or any text that has those. */
+  headers: string;
+}
+
+const MODEL_PATH = /\/chat\/completions$|\/(v1|openai)\/(responses|embeddings)$|\/v1\/messages$/;
+const MODEL_SERVER = /^(api\.cohere\.(com|ai)|[^/]+:11434)\/(v[12]|api)\/(chat|generate)$/;
+/** These are reached by HTTP/2 or gRPC, of which only the connection shows. */
+const MODEL_HOST = /^bedrock-runtime[.-]|^generativelanguage\.googleapis\.com$|aiplatform\.googleapis\.com$/;
+
+export const unreadMessage = (format: string, address: string): string =>
+  `A model call to ${address} is in ${format} format, which agentlab does not read, so nothing in it can be judged. Have the agent use Chat Completions, OpenAI Responses or Anthropic Messages, which most providers also offer.`;
+
+export const bypassMessage = (address: string, way: string): string =>
+  `A model call to ${address} got past agentlab's tap, ${way}, so nothing in it can be judged. Give its client \`fetch: lab.fetch\`, or start its program with lab.spawn.`;
+
+/** Why a request that the tap did not get errors its result, if it is a model call. */
+export function problemWith({ method, host, path: target, headers }: Sighting, way: string): string | undefined {
+  const path = target.replace(/\/?(\?.*)?$/s, "");
+  const address = host + path;
+  if (/sec-websocket/i.test(headers))
+    return /\/(v1|openai)\/(realtime|responses)$|BidiGenerateContent/.test(path)
+      ? unreadMessage("a WebSocket", address)
+      : undefined;
+  if (method !== "POST") return undefined;
+  const format = otherFormat(path);
+  if (format) return unreadMessage(format, address);
+  const anthropic = path.endsWith("/messages") && /anthropic-version/i.test(headers);
+  return anthropic || MODEL_PATH.test(path) || MODEL_SERVER.test(address) ? bypassMessage(address, way) : undefined;
+}
+
+export interface Lookout {
+  /** The same fetch, for the requests that the tap has seen. */
+  cleared(network: typeof fetch): typeof fetch;
+  /** Call it for each connection that is made. */
+  sawHost(host: string): void;
+  stop(): void;
+}
+
+/** `ours` is the host of an endpoint that leads to the tap. */
+export function watchForUnseenCalls(onUnseen: (message: string) => void, ours?: string): Lookout {
+  const clearance = new AsyncLocalStorage<true>();
+  const saw = (sighting: Sighting, way: string): void => {
+    const problem = !clearance.getStore() && sighting.host !== ours && problemWith(sighting, way);
+    if (problem) onUnseen(problem);
+  };
+  const channels = Object.entries({
+    "http.client.request.start": (message: unknown) => {
+      // Node documents the message of each channel.
+      const { request } = message as { request: ClientRequest };
+      const [host, headers] = [String(request.getHeader("host") ?? request.host), request.getHeaderNames().join()];
+      saw({ method: request.method, host, path: request.path, headers }, "by node:http");
+    },
+    "undici:request:create": (message: unknown) => {
+      const { method, origin, path, headers } = objectOf(objectOf(message).request);
+      const host = String(origin).replace(/^\w+:\/\/|\/$/g, "");
+      saw({ method: String(method), host, path: String(path), headers: String(headers) }, "by a fetch of its own");
+    },
+  });
+  for (const [name, listener] of channels) subscribe(name, listener);
+  return {
+    cleared: (network) => (input, init) => clearance.run(true, network, input, init),
+    sawHost(host) {
+      if (MODEL_HOST.test(host) && !clearance.getStore()) onUnseen(bypassMessage(host, "on a connection of its own"));
+    },
+    stop() {
+      for (const [name, listener] of channels) unsubscribe(name, listener);
+    },
+  };
+}

@@ -1,0 +1,31 @@
+// All that the page's script takes from src/. The same code words the HTML, so text looks alike wherever it is made.
+export { mapStrings, objectOf, objectsOf, parseJson, stringOf } from "../base/json.ts";
+export { plural, printable } from "../base/text.ts";
+export type { Message, ToolDeclaration } from "../protocol/conversation.ts";
+export type { TimedEvent } from "../protocol/response-body.ts";
+export { countRefs, type Refs, resolveBody, resolveRefs } from "../trace/pool.ts";
+export { chunksOf, contentText, displayed, isLong } from "./display-text.ts";
+export { sharedStart } from "./outline.ts";
+export { cut, milliseconds, oneLine, spacedJson } from "./wording.ts";
+export type { Exchange, Mode };
+
+import type { Exchange, Mode } from "../trace/span.ts";
+
+/** What the page's script needs to build one column's contexts and wire bodies. */
+export interface ColumnData {
+  label: string;
+  mode: Mode;
+  /** The trace's pool, as indexes into the page's. */
+  pool: number[];
+  /** By span id. `previous` is the span of the call before it in its conversation. */
+  calls: Record<number, { attempts: Exchange[]; previous?: number }>;
+}
+
+/** What all of a page's columns share. In it and in them, a long string is a NUL and its index in `strings`. */
+export interface SharedData {
+  /** `null` stands for the text of the element whose `data-text` is that index. */
+  strings: (string | null)[];
+  pool: unknown[];
+  /** The headers that carry a key, with a variable in its place, by dialect and URL. */
+  credentials: Record<string, Record<string, string>>;
+}

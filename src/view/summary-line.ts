@@ -1,0 +1,206 @@
+import { plural } from "../base/text.ts";
+import type { ToolDeclaration } from "../protocol/conversation.ts";
+import { resolveRefs } from "../trace/pool.ts";
+import type { Exchange, Note, Span, SpanOf } from "../trace/span.ts";
+import { totalsOf } from "../trace/totals.ts";
+import type { Outline } from "./outline.ts";
+import { cacheBreaks } from "./outline.ts";
+import { descendants, isKind, lastAttempt, type NodeOf, outerTurns, ownModels, type SpanNode } from "./tree.ts";
+import {
+  argumentsText,
+  cut,
+  dotted,
+  errorText,
+  milliseconds,
+  oneLine,
+  spacedJson,
+  tokensText,
+  totalsFields,
+  usageFields,
+} from "./wording.ts";
+
+/** The one line that stands for a span, in parts that the page styles. Absent parts are empty. */
+export interface SummaryLine {
+  head: string;
+  /** Time, calls and tokens. */
+  measures: string;
+  /** What was asked, given and answered. */
+  content: string;
+  warning: string;
+  error: string;
+  remark: string;
+}
+
+/** Long enough for a provider's whole complaint. */
+const ERROR_LENGTH = 300;
+
+const field = (label: string, text: string | undefined): string | undefined =>
+  text ? `${label}: ${cut(text)}` : undefined;
+
+const timeOf = ({ durationMs }: Span): string | undefined =>
+  durationMs === undefined ? undefined : milliseconds(durationMs);
+
+const spanOf = ({ span }: SpanNode): Span => span;
+
+const spansBelow = (node: SpanNode): Span[] => descendants(node, (span) => span.kind !== "judge").map(spanOf);
+
+const rolledUp = (node: SpanNode): string[] =>
+  node.items.length === 0 ? [] : totalsFields(totalsOf(spansBelow(node)));
+
+function replyFields(models: NodeOf<"model">[]): string {
+  const replies = models.map((model) => lastAttempt(model)?.reply);
+  const names = replies.map((reply) => reply?.calls.map((call) => call.name).join(", "));
+  const asked = names.filter(Boolean).join(", ");
+  return dotted([field("asked for", asked), field("responded with", replies.at(-1)?.text)]);
+}
+
+function endings({ span }: SpanNode, { trace }: Outline): string | undefined {
+  const loops = trace.loops.filter((loop) => (span.kind === "scenario" ? loop.outermost : loop.span === span.id));
+  return field("ended", [...new Set(loops.map((loop) => loop.ended))].join(", "));
+}
+
+function scenarioParts(node: SpanNode, outline: Outline): Partial<SummaryLine> {
+  const [first] = ownModels(node);
+  const declared = resolveRefs<ToolDeclaration>(outline.trace.pool, (first && lastAttempt(first)?.tools) ?? []);
+  const turns = outerTurns(node).length;
+  return {
+    head: `scenario ${oneLine(outline.summary.scenario)}`,
+    measures: dotted([
+      declared.length > 0 && `tools=${cut(declared.map((tool) => tool?.function?.name).join(", "))}`,
+      timeOf(node.span),
+      turns > 0 && plural(turns, "turn"),
+      endings(node, outline),
+      ...totalsFields(outline.summary.totals),
+    ]),
+  };
+}
+
+function turnParts(node: NodeOf<"turn">, outline: Outline): Partial<SummaryLine> {
+  const models = ownModels(node);
+  const all = totalsOf(spansBelow(node));
+  const usage =
+    all.calls > models.length
+      ? [tokensText(totalsOf(models.map(spanOf))), `in all: ${totalsFields(all).join(", ")}`]
+      : usageFields(all);
+  return {
+    head: `turn ${node.span.turn}`,
+    measures: dotted([timeOf(node.span), ...usage]),
+    content: replyFields(models),
+    warning: dotted(models.map((model) => warningOf(model, outline))),
+    error: models.map((model) => failureOf(model.span)).at(-1),
+  };
+}
+
+function failureOf({ attempts }: { attempts: Exchange[] }): string | undefined {
+  const failure = attempts.at(-1)?.failure;
+  if (!failure) return undefined;
+  const { status, message } = failure;
+  return status === undefined || message.includes(String(status)) ? message : `${status} ${message}`;
+}
+
+function sumOf(attempts: Exchange[], time: (attempt: Exchange) => number | undefined): number | undefined {
+  const times = attempts.flatMap((attempt) => time(attempt) ?? []);
+  return times.length > 0 ? times.reduce((sum, ms) => sum + ms) : undefined;
+}
+
+function callMeasures(span: SpanOf<"model" | "embedding">): string {
+  const { attempts, durationMs } = span;
+  const last = attempts.at(-1);
+  const providerMs = sumOf(attempts, (attempt) => (attempt.sent ? attempt.providerMs : undefined));
+  const recordedMs = sumOf(attempts, (attempt) => attempt.recorded?.providerMs);
+  const firstTokenMs = last?.recorded?.firstTokenMs ?? last?.firstTokenMs;
+  const split =
+    providerMs === undefined || durationMs === undefined
+      ? ""
+      : ` (model provider ${providerMs.toFixed(1)} · library ${Math.max(0, durationMs - providerMs).toFixed(1)})`;
+  return dotted([
+    `${timeOf(span) ?? ""}${split}`,
+    recordedMs !== undefined && `recorded ${milliseconds(recordedMs)}`,
+    firstTokenMs !== undefined && `first token ${milliseconds(firstTokenMs)}`,
+    ...usageFields(totalsOf([span])),
+  ]);
+}
+
+function warningOf(node: NodeOf<"model">, { threads }: Outline): string {
+  const { attempts } = node.span;
+  const last = attempts.at(-1);
+  const previous = threads.get(node);
+  const finish = last?.reply?.finish;
+  return dotted([
+    field("fault", attempts.find((attempt) => attempt.fault)?.fault),
+    attempts.length > 1 && plural(attempts.length, "attempt"),
+    (finish === "length" || finish === "content_filter") && `cut off: ${finish}`,
+    last?.stoppedEarly && "the client stopped reading",
+    ...(previous ? cacheBreaks(node, previous) : []),
+  ]);
+}
+
+function modelParts(node: NodeOf<"model">, outline: Outline): Partial<SummaryLine> {
+  return {
+    head: `model ${outline.summary.mode}`,
+    measures: callMeasures(node.span),
+    content: replyFields([node]),
+    warning: warningOf(node, outline),
+    error: failureOf(node.span),
+  };
+}
+
+function toolParts(node: NodeOf<"tool">): Partial<SummaryLine> {
+  const { args, result, outcome, error, doubt } = node.span;
+  const failed = error !== undefined || outcome === "threw" || outcome === "refused";
+  return {
+    content: dotted([field("given", argumentsText(args)), !failed && field("returned", result)]),
+    warning: outcome === "refused" || outcome === "unanswered" ? outcome : doubt && `unconfirmed: ${cut(doubt)}`,
+    error: failed && !error ? result : undefined,
+  };
+}
+
+function processParts({ pid, exitCode, signal }: SpanOf<"process">): Partial<SummaryLine> {
+  const exit = typeof exitCode === "number" && `exit code ${exitCode}`;
+  return {
+    content: dotted([pid !== undefined && `pid ${pid}`, exitCode === 0 && exit]),
+    warning: signal ? `killed by ${oneLine(signal)}` : dotted([exitCode !== 0 && exit]),
+  };
+}
+
+function partsOf(node: SpanNode, outline: Outline): Partial<SummaryLine> {
+  const { span } = node;
+  if (isKind(node, "model")) return modelParts(node, outline);
+  if (isKind(node, "turn")) return turnParts(node, outline);
+  if (isKind(node, "tool")) return toolParts(node);
+  switch (span.kind) {
+    case "scenario":
+      return scenarioParts(node, outline);
+    case "embedding":
+      return { head: `embedding ${outline.summary.mode}`, measures: callMeasures(span), error: failureOf(span) };
+    case "process":
+      return processParts(span);
+    case "http":
+      return { content: dotted([span.status !== undefined && `status ${span.status}`, span.stubbed && "stubbed"]) };
+    case "agent":
+      return { content: endings(node, outline) };
+    case "judge":
+      return { remark: "not in the agent's totals" };
+    default:
+      return {};
+  }
+}
+
+export function summaryLine(node: SpanNode, outline: Outline): SummaryLine {
+  const { span } = node;
+  const parts = partsOf(node, outline);
+  const error = parts.error ?? (span.error && errorText(span.error));
+  return {
+    head: parts.head ?? (span.name === span.kind ? span.kind : `${span.kind} ${cut(span.name)}`),
+    measures: parts.measures ?? dotted([timeOf(span), ...rolledUp(node)]),
+    content: parts.content ?? "",
+    warning: dotted([parts.warning, span.interrupted && "interrupted"]),
+    error: error === undefined ? "" : `error: ${cut(error, ERROR_LENGTH)}`,
+    remark: parts.remark ?? (span.inferred ? "inferred" : ""),
+  };
+}
+
+export const lineText = ({ head, measures, content, warning, error, remark }: SummaryLine): string =>
+  dotted([head, measures, remark, warning, content, error]);
+
+export const noteText = ({ name, data }: Note): string => `${oneLine(name)} ${spacedJson(data ?? {})}`;

@@ -1,0 +1,90 @@
+import type { SavedError } from "../base/errors.ts";
+import { isObject } from "../base/json.ts";
+import { plural, printable, shorten } from "../base/text.ts";
+import type { Status } from "../scenario/verdict.ts";
+import type { Totals } from "../trace/totals.ts";
+
+const SUMMARY_LENGTH = 90;
+const LONGEST_LINE = 100_000;
+
+export const MARKS: Record<Status, string> = { passed: "✓", failed: "✗", errored: "!", skipped: "–" };
+
+export const milliseconds = (ms: number): string => `${ms.toFixed(1)}ms`;
+
+export const duration = (ms: number): string => (ms < 1000 ? milliseconds(ms) : `${(ms / 1000).toFixed(1)}s`);
+
+export const dateOf = (iso: string): string => `${iso.slice(0, 10)} ${iso.slice(11, 16)} UTC`;
+
+/** Joins the fields that are there. */
+export const dotted = (fields: (string | false | undefined)[]): string => fields.filter(Boolean).join(" · ");
+
+const PLAIN_LINE = /^[!-~]+( [!-~]+)*$/;
+
+export function oneLine(text: string): string {
+  return text.length < 200 && PLAIN_LINE.test(text) ? text : printable(text.replace(/\s+/g, " ").trim());
+}
+
+/** Text as it stands in a summary line. Only its start is made into a line, since it may have megabytes. */
+export function cut(text: string, limit = SUMMARY_LENGTH): string {
+  const start = text.slice(0, LONGEST_LINE);
+  return shorten(oneLine(start), limit, text.length - start.length);
+}
+
+/** JSON on one line, with a space after each colon and comma. */
+export function spacedJson(value: unknown): string {
+  return (JSON.stringify(value, null, 1) ?? "null").replaceAll(",\n", ", \n").replace(/\n */g, "");
+}
+
+export const valueText = (value: unknown): string => (typeof value === "string" ? value : spacedJson(value));
+
+export function argumentsText(args: unknown): string {
+  if (!isObject(args)) return args === undefined ? "" : valueText(args);
+  return Object.entries(args)
+    .map(([name, value]) => `${name}=${valueText(value)}`)
+    .join(", ");
+}
+
+export const errorText = ({ name, message }: SavedError): string =>
+  name === "Error" || !name ? message : `${name}: ${message}`;
+
+export function tokensText({ inputTokens, outputTokens, partial }: Totals): string | undefined {
+  if (inputTokens === undefined && outputTokens === undefined) return undefined;
+  return `${inputTokens ?? "?"} in / ${outputTokens ?? "?"} out${partial ? " (partial)" : ""}`;
+}
+
+export function costText({ costUsd, costPartial }: Totals): string | undefined {
+  if (costUsd === undefined) return undefined;
+  const digits = costUsd >= 1 || costUsd === 0 ? 2 : costUsd >= 0.001 ? 4 : 6;
+  return `$${costUsd.toFixed(digits)}${costPartial ? " (partial)" : ""}`;
+}
+
+/** Tokens and cost, as far as they are known. */
+export function usageFields(totals: Totals): string[] {
+  const { cachedTokens, reasoningTokens } = totals;
+  return [
+    tokensText(totals),
+    cachedTokens ? `${cachedTokens} cached` : undefined,
+    reasoningTokens ? `${reasoningTokens} reasoning` : undefined,
+    costText(totals),
+  ].filter((field) => field !== undefined);
+}
+
+export const totalsFields = (totals: Totals): string[] =>
+  totals.calls > 0 ? [plural(totals.calls, "call"), ...usageFields(totals)] : usageFields(totals);
+
+export const STATUSES: Status[] = ["passed", "failed", "errored", "skipped"];
+
+/** Leaves out the statuses that nothing has. */
+export const statusCounts = (statuses: Status[]): { status: Status; count: number }[] =>
+  STATUSES.map((status) => ({ status, count: statuses.filter((each) => each === status).length })).filter(
+    ({ count }) => count > 0,
+  );
+
+export const countsText = (statuses: Status[]): string =>
+  statusCounts(statuses)
+    .map(({ status, count }) => `${count} ${status}`)
+    .join(", ");
+
+/** The first lines of a list, and how many more there are. */
+export const capped = (lines: string[], limit: number, noun: string): string[] =>
+  lines.length <= limit ? lines : [...lines.slice(0, limit), `... and ${plural(lines.length - limit, `more ${noun}`)}`];
