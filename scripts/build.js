@@ -28,9 +28,17 @@ const templates = {
 function notices(inputs) {
   const folders = new Set(inputs.flatMap((file) => file.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? []));
   return [...folders].sort().flatMap((folder) => {
-    const files = readdirSync(folder).filter((name) => /^licen[cs]e/i.test(name));
+    // A package may hold code of another, with its licence beside it, as openai does with qs.
+    const files = readdirSync(folder, { recursive: true }).filter(
+      (path) => /(^|[\\/])licen[cs]e(\.md|\.txt|-mit)?$/i.test(path) && !path.includes("node_modules"),
+    );
+    if (files.length === 0) {
+      const { license, author } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+      return `# ${folder.split("node_modules/").at(-1)}\n\nUnder the ${license} licence, by ${author?.name ?? author}.\n`;
+    }
     return files.map(
-      (name) => `# ${folder.split("node_modules/").at(-1)}\n\n${readFileSync(join(folder, name), "utf8")}`,
+      (path) =>
+        `# ${join(folder, dirname(path)).split("node_modules/").at(-1)}\n\n${readFileSync(join(folder, path), "utf8")}`,
     );
   });
 }
@@ -43,7 +51,10 @@ const modules = {
   format: "esm",
   splitting: true,
   minifyWhitespace: true,
-  external: ["open", "tsx", "@langchain/*", "@modelcontextprotocol/*"],
+  sourcemap: "linked",
+  // The package has src/, and a bundled library is rarely stepped into.
+  sourcesContent: false,
+  external: ["open", "tsx", "zod", "vitest", "@langchain/*", "@modelcontextprotocol/*"],
   // CommonJS dependencies require Node's own modules.
   banner: { js: 'import { createRequire as __cr } from "node:module"; const require = __cr(import.meta.url);' },
 };
@@ -57,6 +68,7 @@ const builds = await Promise.all([
       hooks: "src/runner/loading/hooks.ts",
       register: "src/runner/loading/register.ts",
       index: "src/index.ts",
+      library: "src/library.ts",
       mcp: "src/integrations/mcp/index.ts",
       langchain: "src/integrations/langchain/index.ts",
     },

@@ -21,7 +21,22 @@ export class ModelError extends Error {
   }
 }
 
-class Client extends OpenAI {
+type Routed = RequestInit & { via?: typeof fetch };
+
+/** One serves every result of a process, because making one costs as much as a call. Each request names its tap. */
+export class ModelClient extends OpenAI {
+  constructor() {
+    super({
+      fetch: (url, { via = fetch, ...init }: Routed = {}) => via(url, init),
+      // The tap adds the real key, and the result's timeout is the deadline.
+      apiKey: "unused",
+      timeout: LIMITS.timeoutSeconds * 1000,
+      organization: null,
+      project: null,
+      maxRetries: 0,
+    });
+  }
+
   /** The package's own errors drop a body that is not in OpenAI's shape. */
   protected override makeStatusError(
     status: number,
@@ -35,24 +50,6 @@ class Client extends OpenAI {
   }
 }
 
-type Routed = RequestInit & { via?: typeof fetch };
-
-let client: Client | undefined;
-
-/** One client serves every result, because making one costs as much as a call. Each request names its result's tap. */
-function sharedClient(): Client {
-  client ??= new Client({
-    fetch: (url, { via = fetch, ...init }: Routed = {}) => via(url, init),
-    // The tap adds the real key, and the result's timeout is the deadline.
-    apiKey: "unused",
-    timeout: LIMITS.timeoutSeconds * 1000,
-    organization: null,
-    project: null,
-    maxRetries: 0,
-  });
-  return client;
-}
-
 interface Completion {
   reply: Reply;
   usage?: Usage;
@@ -61,6 +58,7 @@ interface Completion {
 
 /** Where a result's calls go. */
 export interface Connection {
+  client: ModelClient;
   baseUrl: string;
   model: string;
   fetch: typeof fetch;
@@ -84,15 +82,13 @@ async function readBody(response: Response, onText: Listening["onText"]): Promis
 }
 
 async function attempt(
-  { baseUrl, fetch: via }: Connection,
+  { client, baseUrl, fetch: via }: Connection,
   body: JsonObject,
   { signal, onText }: Listening,
 ): Promise<Completion | { failure: Failure; headers?: Headers }> {
   try {
     const fetchOptions: object = { via };
-    const response = await sharedClient()
-      .post(baseUrl + chat.path, { body, signal, fetchOptions })
-      .asResponse();
+    const response = await client.post(baseUrl + chat.path, { body, signal, fetchOptions }).asResponse();
     const { reply, failure, ...rest } = readResponse(chat, response.status, await readBody(response, onText));
     if (reply && !failure) return { reply, ...rest };
     return { failure: failure ?? { message: "The reply has no message." }, headers: response.headers };

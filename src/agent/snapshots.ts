@@ -1,7 +1,7 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
+import { fileNameFor } from "../base/digests.ts";
 import { isObject, objectOf, parseJson } from "../base/json.ts";
-import { fileNameFor } from "../base/text.ts";
 import { unansweredCall } from "../protocol/chat/rules.ts";
 import type { Message } from "../protocol/conversation.ts";
 

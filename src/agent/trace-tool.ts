@@ -21,7 +21,9 @@ function claimantOf(name: string): Tracer | undefined {
   if (waiting.length > 0 || own?.abandoned) return undefined;
   const message = `The tool ${name} ran with no running scenario in its context, as from a queue or a timer, and no model had asked for it. Await that work in run, or give the chapter \`serial: true\`.`;
   for (const tracer of own ? [own, ...others] : others) tracer.doubt(message);
-  if (!own && others.length === 0) (scopes.onStray ?? (() => reportToWatcher({ ran: name })))(message);
+  if (own || others.length > 0) return undefined;
+  if (scopes.onStray) scopes.onStray(message);
+  else reportToWatcher({ ran: name });
   return undefined;
 }
 

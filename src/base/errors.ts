@@ -1,5 +1,5 @@
-import { fileURLToPath } from "node:url";
 import { plainText } from "./json.ts";
+import { namesOwnCode } from "./paths.ts";
 
 /** A problem that the user can put right. Its message gives the place, the problem and the next step. */
 export class UsageError extends Error {
@@ -32,9 +32,8 @@ export function writing<T>(file: string, write: () => T): T {
 const MAX_CAUSES = 4;
 
 function isUsersFrame(line: string): boolean {
-  const bundle = new URL(".", import.meta.url);
   if (!/^\s+at .*:\d+:\d+\)?$/.test(line) || /[( ]node:/.test(line)) return false;
-  if (line.includes(bundle.href) || line.includes(fileURLToPath(bundle))) return false;
+  if (namesOwnCode(line)) return false;
   return !/node_modules[\\/](?!agentlab[\\/]chapters)/.test(line);
 }
 

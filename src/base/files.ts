@@ -1,17 +1,21 @@
 import {
+  chmodSync,
   closeSync,
   existsSync,
   mkdirSync,
+  mkdtempSync,
   openSync,
   readdirSync,
   readFileSync,
   readSync,
+  realpathSync,
   renameSync,
   rmSync,
   statSync,
   writeFileSync,
 } from "node:fs";
-import { dirname } from "node:path";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
 import { codeOf, UsageError, writing } from "./errors.ts";
 
 /** Whether agentlab wrote the file: its own files have a marker in their first kilobyte. */
@@ -60,4 +64,24 @@ export function readUserFile(file: string): string | undefined {
 
 export function namesIn(folder: string): string[] {
   return existsSync(folder) && statSync(folder).isDirectory() ? readdirSync(folder).sort() : [];
+}
+
+/** A scenario may leave read-only folders in `lab.dir`, whose files could not be deleted. */
+function unlock(folder: string): void {
+  chmodSync(folder, 0o700);
+  for (const entry of readdirSync(folder, { withFileTypes: true }))
+    if (entry.isDirectory()) unlock(join(folder, entry.name));
+}
+
+/** A private folder for one run. */
+export const newScratch = (): string =>
+  writing(tmpdir(), () => realpathSync(mkdtempSync(join(tmpdir(), "agentlab-run-"))));
+
+export function removeScratch(folder: string): void {
+  try {
+    unlock(folder);
+    rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+  } catch {
+    // A temporary folder left behind must not cost the run its verdict.
+  }
 }

@@ -7,6 +7,8 @@ export const LIMITS = {
   notes: 100_000,
   modelCalls: 10_000,
   timeoutSeconds: 86_400,
+  /** For all of a result's cleanups together. */
+  cleanupMs: 5000,
   outputLength: 1024 * 1024,
   /** Of what a provider said when a call failed. */
   messageLength: 700,

@@ -1,15 +1,13 @@
-// The list of the project's files that a run has loaded. Its processes, and their module hooks' threads, append to it.
-import { appendFileSync } from "node:fs";
-import { join } from "node:path";
+// The package's own files. Every bundle lies in dist/, so these hold wherever this code is bundled.
 import { fileURLToPath } from "node:url";
 
-export const loadedLog = (scratch: string): string => join(scratch, "loaded-files");
-
-export function noteLoaded(log: string, files: string[]): void {
-  const bundles = fileURLToPath(new URL(".", import.meta.url));
-  const own = files.filter((file) => !/[\\/]node_modules[\\/]/.test(file) && !file.startsWith(bundles));
-  if (own.length > 0) appendFileSync(log, `${own.join("\n")}\n`);
-}
-
-/** The folder that holds the package's own `chapters/` and `recordings/`. */
+/** The folder that holds the package's `package.json`, `chapters/` and `recordings/`. */
 export const packageFolder = (): string => fileURLToPath(new URL("..", import.meta.url));
+
+export const bundleUrl = (name: string): URL => new URL(name, import.meta.url);
+
+export const bundlePath = (name: string): string => fileURLToPath(bundleUrl(name));
+
+/** Whether a text, such as a stack's frame, names the package's own code: a bundle, or its source through the map. */
+export const namesOwnCode = (text: string): boolean =>
+  ["../dist/", "../src/"].some((folder) => text.includes(bundleUrl(folder).href) || text.includes(bundlePath(folder)));

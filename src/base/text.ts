@@ -1,5 +1,3 @@
-import { createHash } from "node:crypto";
-
 export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 export const escapeRegExp = (text: string): string => text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
@@ -25,18 +23,4 @@ const UNSEEN = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069\u2028\u2029\p{Cs}]/gu;
 /** Text in which the characters that could steer a terminal, or disguise a line, stand as `\u001b` and its like. */
 export function printable(text: string): string {
   return text.replace(UNSEEN, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
-}
-
-const PLAIN = /^[a-z0-9][a-z0-9_-]{0,99}$/;
-const RESERVED_ON_WINDOWS = /^(con|prn|aux|nul|com\d|lpt\d)$/;
-
-/**
- * A file name for any text, safe and distinct on every file system, including those that ignore case.
- * A plain name is kept. Any other gets a digest after a dot, which no plain name has.
- */
-export function fileNameFor(text: string): string {
-  if (PLAIN.test(text) && !RESERVED_ON_WINDOWS.test(text)) return text;
-  const slug = (text.toLowerCase().match(/[a-z0-9_]+/g) ?? ["unnamed"]).join("-").slice(0, 60);
-  const digest = createHash("sha256").update(JSON.stringify(text)).digest("hex").slice(0, 12);
-  return `${RESERVED_ON_WINDOWS.test(slug) ? `${slug}_` : slug}.${digest}`;
 }

@@ -1,10 +1,10 @@
 import type { Message, ToolDeclaration } from "../protocol/conversation.ts";
+import { declaredName } from "../protocol/conversation.ts";
 import type { Reply, Usage } from "../protocol/reply.ts";
 import type { TimedEvent } from "../protocol/response-body.ts";
 import { inChildProcess, toolSpans } from "../trace/infer.ts";
 import { resolveBody, resolveRefs } from "../trace/pool.ts";
 import type { Ending, Exchange, Mode, SpanOf, ToolOutcome, Trace } from "../trace/span.ts";
-import { declaredName } from "../trace/tool-fate.ts";
 import { agentSpans, exchangesOf, modelSpans, type Totals, totalsOf } from "../trace/totals.ts";
 import type { Tracer } from "../trace/tracer.ts";
 import { answerOf } from "./answer.ts";

@@ -1,10 +1,14 @@
 // Each command is imported when it runs, so that none pays for another's start-up.
+
 import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { Command, CommanderError } from "commander";
 import { UsageError } from "../base/errors.ts";
+import { packageFolder } from "../base/paths.ts";
 import { createTerminal } from "../report/terminal.ts";
 import {
   MOST,
+  parseAddress,
   parseCount,
   parseModes,
   parseSeconds,
@@ -14,7 +18,7 @@ import {
 } from "./settings/options.ts";
 
 const terminal = createTerminal(process.stdout, process.stderr);
-const { version } = JSON.parse(readFileSync(new URL("../package.json", import.meta.url), "utf8"));
+const { version } = JSON.parse(readFileSync(join(packageFolder(), "package.json"), "utf8"));
 
 const program = new Command("agentlab")
   .description("Run tool-calling agents against a scripted mock and a live model, and read both traces side by side.")
@@ -49,7 +53,7 @@ command("run [chapter...]", "run chapters, print their verdicts and write the pa
     parseText(text),
   ])
   .option("--base-url <url>", "send live calls to this OpenAI-compatible server", parseText)
-  .option("--record", "save passing live results to recordings/, for replay")
+  .option("--record", "save live results to recordings/, for replay")
   .option("--faults", "rerun each passing mock scenario with every provider fault")
   .option("--repeat <n>", "trials of each live scenario", parseCount(1, MOST.repeat))
   .option(
@@ -61,7 +65,13 @@ command("run [chapter...]", "run chapters, print their verdicts and write the pa
   .option("--max-calls <n>", "the most live calls that the run may make (default: 1000)", parseCount(0, MOST.maxCalls))
   .option("--shard <i/n>", "run one part of the selection, for agentlab merge", parseShard)
   .option("--junit <file>", "also write JUnit XML", parseText)
-  .option("--failed", "only the scenarios whose latest result failed or errored")
+  .option("--failed", "only the scenarios that have not passed")
+  .option(
+    "--inspect [host:port]",
+    "let a debugger attach to the process that runs the scenarios, one at a time",
+    parseAddress,
+  )
+  .option("--inspect-brk [host:port]", "the same, and wait for the debugger before the chapter loads", parseAddress)
   .option("--watch", "run again when a file is saved")
   .option("--open", "open the page in a browser")
   .option("--json", "print only the results, as JSON, on standard output")
@@ -87,7 +97,7 @@ command("show <chapter>", "print a chapter's latest span trees")
   .action(action(async (chapter, options) => (await import("./commands/show.ts")).show(chapter, options, terminal)));
 
 command("list [chapter...]", "list chapters and their scenarios").action(
-  action(async (chapters) => (await import("./commands/list.ts")).list(chapters)),
+  action(async (chapters) => (await import("./commands/list.ts")).list(chapters, terminal)),
 );
 
 command("init", "write a first chapter and a config, overwriting nothing").action(
@@ -107,7 +117,10 @@ for (const stream of [process.stdout, process.stderr]) stream.on("error", () => 
 // Until a command says otherwise, nothing has passed.
 process.exitCode = 3;
 try {
-  await program.parseAsync();
+  // As in Node, an address needs its equals sign, so that a chapter's name may follow the bare option.
+  await program.parseAsync(
+    process.argv.map((word) => (/^--inspect(-brk)?$/.test(word) ? `${word}=127.0.0.1:9229` : word)),
+  );
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
   else if (error instanceof UsageError) {

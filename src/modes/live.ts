@@ -1,16 +1,14 @@
-import { AsyncLocalStorage } from "node:async_hooks";
-import { subscribe } from "node:diagnostics_channel";
 import { HarnessError } from "../base/errors.ts";
-import { objectOf } from "../base/json.ts";
 import { chat } from "../protocol/chat/index.ts";
 import { EMBEDDINGS_PATH } from "../protocol/embeddings.ts";
 import { CHOSEN_MODEL_URL, fitToProvider, JUDGE_URL, type Target } from "../protocol/providers.ts";
 import { namesCredential, secretsInBody } from "../secrets/find.ts";
 import { isHarmlessHeader } from "../tap/fetch-call.ts";
 import type { Attempt, ModelRequest, Responder } from "../tap/responder.ts";
+import type { Network } from "../tap/unseen.ts";
 
 export interface LiveOptions {
-  network: typeof fetch;
+  network: Network;
   target?: Target;
   /** The judge, or why it cannot be reached. */
   judge?: Target | string;
@@ -18,24 +16,6 @@ export interface LiveOptions {
   redirect: boolean;
   /** Takes one call from the run's limit, or throws a `HarnessError`. */
   takeCall(): void;
-}
-
-const sending = new AsyncLocalStorage<Attempt>();
-
-/** Node's fetch adds headers of its own, and only its diagnostics channels show them. Call once per process. */
-export function watchSentHeaders(): void {
-  const attempts = new WeakMap<object, Attempt | undefined>();
-  subscribe("undici:request:create", (message) =>
-    attempts.set(objectOf(objectOf(message).request), sending.getStore()),
-  );
-  subscribe("undici:client:sendHeaders", (message) => {
-    const { request, headers } = objectOf(message);
-    const attempt = attempts.get(objectOf(request));
-    if (!attempt) return;
-    const lines = String(headers).matchAll(/^([\w-]+): (.*?)\r?$/gm);
-    const sent = Object.fromEntries([...lines].map(([, name = "", value = ""]) => [name.toLowerCase(), value]));
-    attempt.sawHeaders({ ...sent, "content-length": String(Buffer.byteLength(attempt.text)) });
-  });
 }
 
 /** The request for the target's address, with its model and key and none of the client's credentials. */
@@ -83,13 +63,17 @@ const harmless = (headers: Record<string, string>): Record<string, string> =>
   );
 
 /** Follows redirects itself, because fetch drops only `Authorization` on the way to another origin. */
-async function send(network: typeof fetch, attempt: Attempt): Promise<Response> {
+async function send(network: Network, attempt: Attempt): Promise<Response> {
   const { text, body, init, signal } = attempt;
   const follows = (init?.redirect ?? "follow") === "follow";
   let { url, headers } = attempt;
   for (let redirects = 0; ; redirects++) {
     const redirect = follows ? "manual" : init?.redirect;
-    const response = await network(url, { ...init, method: "POST", headers, body: text, redirect, signal: signal() });
+    const response = await network(
+      url,
+      { ...init, method: "POST", headers, body: text, redirect, signal: signal() },
+      (sent) => attempt.sawHeaders({ ...sent, "content-length": String(Buffer.byteLength(text)) }),
+    );
     const location = response.headers.get("location");
     if (!follows || ![307, 308].includes(response.status) || !location || redirects === MOST_REDIRECTS) return response;
     await response.body?.cancel();
@@ -117,7 +101,7 @@ export function createLive(options: LiveOptions): Responder {
       return routed;
     },
     async answer(attempt) {
-      const response = await sending.run(attempt, () => send(options.network, attempt));
+      const response = await send(options.network, attempt);
       const { status, statusText, body } = response;
       return { status, statusText, headers: [...response.headers], body: body ?? "" };
     },

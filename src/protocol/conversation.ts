@@ -1,4 +1,4 @@
-import { isObject, objectsOf, stringOf } from "../base/json.ts";
+import { isObject, objectOf, objectsOf, stringOf } from "../base/json.ts";
 import type { Call } from "./reply.ts";
 
 /** A call inside an assistant message. Provider fields, such as `extra_content`, ride along. */
@@ -99,3 +99,5 @@ export function argumentsText(given: unknown): string {
   const text = typeof given === "string" ? given : JSON.stringify(given ?? {});
   return ["", "null"].includes(text.trim()) ? "{}" : text;
 }
+
+export const declaredName = (tool: ToolDeclaration): unknown => objectOf(tool.function ?? objectOf(tool).custom).name;

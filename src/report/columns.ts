@@ -1,10 +1,10 @@
 import { groupBy } from "../base/json.ts";
 import type { LatestChapter } from "../results/latest.ts";
 import type { ResultKey, Summary } from "../results/result.ts";
-import { type Gate, gateOf } from "../results/result.ts";
+import { columnKey, type Gate, gateOf } from "../results/result.ts";
 import type { StoredResult } from "../results/run-reader.ts";
-import { slotOf } from "../results/supersede.ts";
-import type { Status } from "../scenario/verdict.ts";
+import { isBad } from "../scenario/verdict.ts";
+import type { FaultAt } from "../sweep/faults.ts";
 import type { Mode } from "../trace/span.ts";
 import { oneLine } from "../view/wording.ts";
 
@@ -30,8 +30,6 @@ export interface Entry {
 const ORDER: Mode[] = ["mock", "replay", "live"];
 const SUBJECTS: Record<Mode, string> = { mock: "the script", replay: "the replay", live: "live" };
 
-export const isBad = (status: Status | undefined): boolean => status === "failed" || status === "errored";
-
 const belongs = (key: ResultKey, { mode, target }: Column): boolean =>
   !key.fault && key.mode === mode && key.target === target;
 
@@ -39,7 +37,7 @@ export function columnsOf({ scenarios }: LatestChapter): Column[] {
   const summaries = scenarios.flatMap(({ results }) =>
     results.flatMap(({ summary }) => (summary.fault ? [] : summary)),
   );
-  const columns = [...groupBy(summaries, slotOf).values()].flatMap((own) => {
+  const columns = [...groupBy(summaries, columnKey).values()].flatMap((own) => {
     const [{ mode, target } = { mode: undefined }] = own;
     const answered = [...new Set(own.flatMap(({ model }) => model ?? []))];
     return mode ? { mode, target, name: oneLine(answered.join(", ") || (target ?? "")) } : [];
@@ -80,10 +78,12 @@ export function rateText({ passed, ran, trials }: Gate): string | undefined {
   return trials.length > 1 && ran > 0 ? `${passed} of ${ran} trials passed${needed}` : undefined;
 }
 
+export const faultText = ({ name, call }: FaultAt): string => `${name} at call ${call}`;
+
 /** Tells a result from the others of its scenario. */
 export function variantText(summary: Summary): string {
-  const { mode, fault, trial } = summary;
-  if (fault) return `fault ${fault} at call ${trial}`;
+  const { mode, fault } = summary;
+  if (fault) return `fault ${faultText(fault)}`;
   return mode === "live" ? [mode, modelText(summary)].filter(Boolean).join(" ") : mode;
 }
 

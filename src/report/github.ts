@@ -1,11 +1,16 @@
-import { join, sep } from "node:path";
+import { appendFileSync } from "node:fs";
+import { join, relative, sep } from "node:path";
+import { writing } from "../base/errors.ts";
 import { groupBy } from "../base/json.ts";
 import { plural, printable, shorten } from "../base/text.ts";
+import type { Outcome } from "../results/reporter.ts";
+import { errorsOf } from "../results/reporter.ts";
 import type { Summary } from "../results/result.ts";
 import { type Gate, gatesOf } from "../results/result.ts";
 import type { ChapterInfo, RunError } from "../results/run-format.ts";
+import { isBad } from "../scenario/verdict.ts";
 import { countsText, cut, MARKS, STATUSES } from "../view/wording.ts";
-import { isBad, variantText } from "./columns.ts";
+import { variantText } from "./columns.ts";
 import { gateDetails, gateReason } from "./text/verdicts.ts";
 
 /** GitHub drops a step's summary above 1 MiB. Three tables of this size leave room for what else the step writes. */
@@ -102,4 +107,14 @@ export function githubAnnotations(
       command(fromRoot(files.get(chapter)), undefined, chapter ?? "agentlab", message),
     ),
   ].slice(0, MOST_ANNOTATIONS);
+}
+
+/** The annotations and the job's summary. They also cover a run that could not start. */
+export function reportToGithub(outcome: Outcome): void {
+  const { GITHUB_WORKSPACE: root, GITHUB_STEP_SUMMARY: file } = process.env;
+  const { summaries, chapters } = outcome;
+  const errors = errorsOf(outcome);
+  for (const line of githubAnnotations(summaries, errors, chapters, relative(root || ".", ".")))
+    process.stderr.write(`${line}\n`);
+  if (file) writing(file, () => appendFileSync(file, githubSummary(summaries, errors)));
 }

@@ -1,4 +1,4 @@
-import type { Outcome } from "./reporter.ts";
+import type { Outcome } from "../results/reporter.ts";
 
 const JSON_VERSION = 1;
 
@@ -13,8 +13,8 @@ export function jsonOf({ summaries, errors }: Outcome): string {
         mode,
         model: model ?? null,
         chosenModel: target ?? null,
-        trial,
-        fault: fault ?? null,
+        trial: fault?.call ?? trial,
+        fault: fault?.name ?? null,
         status,
         message: message ?? null,
         answer: answer ?? null,

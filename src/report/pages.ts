@@ -1,14 +1,19 @@
 import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { codeOf, UsageError, writing } from "../base/errors.ts";
 import { isOwned, writeOwned } from "../base/files.ts";
+import type { LatestChapter } from "../results/latest.ts";
 import { readStore, type Store } from "../results/latest.ts";
+import { prune } from "../results/prune.ts";
+import type { Outcome, Reporter } from "../results/reporter.ts";
 import { runFile, runsFolder } from "../results/run-format.ts";
 import { runIds } from "../results/run-reader.ts";
+import type { RunWriter } from "../results/run-writer.ts";
 import { type ChapterJob, chapterPage } from "./html/chapter-page.ts";
 import { type Contents, contentsOf, pageName } from "./html/contents.ts";
 import { INDEX_NAME, indexPage } from "./html/index-page.ts";
 import { markerOf, PAGE_MARKER } from "./html/render.ts";
+import { findings } from "./text/findings.ts";
 
 export const pageFile = (out: string, chapterId: string): string => join(out, pageName(chapterId));
 
@@ -79,4 +84,28 @@ export async function publish(out: string, changed?: Set<string>): Promise<{ sto
       if (codeOf(error) !== "ENOENT" || tries === MOST_TRIES) throw error;
     }
   }
+}
+
+/** Writes the pages of a run that has ended, and deletes what it has replaced. */
+export async function publishRun(writer: RunWriter, outcome: Outcome, reporter: Reporter): Promise<void> {
+  const { out, info } = writer;
+  const changed = new Set(outcome.chapters.map(({ id }) => id));
+  let published = await publish(out, changed);
+  const isGone = ({ info: { file }, run, removed }: LatestChapter): boolean =>
+    !removed &&
+    run.info.id !== info.id &&
+    run.info.project === info.project &&
+    !existsSync(resolve(outcome.project ?? ".", file));
+  const gone = published.store.chapters.filter(isGone).map((chapter) => chapter.info.id);
+  if (gone.length > 0) {
+    writer.addGone(gone);
+    published = await publish(out, new Set(gone));
+  }
+  const { store, problems } = published;
+  for (const problem of store.problems) reporter.warning?.(problem);
+  for (const message of problems) reporter.problem?.({ message, exitCode: 2 });
+  const [only, ...others] = outcome.chapters;
+  const first = only && others.length === 0 ? pageFile(out, only.id) : join(out, INDEX_NAME);
+  outcome.pages = { first, findings: findings(store, info.id) };
+  prune(store);
 }

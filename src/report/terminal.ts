@@ -1,9 +1,16 @@
+import { resolve } from "node:path";
+import { pathToFileURL } from "node:url";
 import { Chalk, type ChalkInstance } from "chalk";
-import { printable } from "../base/text.ts";
-import type { Summary } from "../results/result.ts";
+import { plural, printable } from "../base/text.ts";
+import type { Outcome, Reporter } from "../results/reporter.ts";
+import type { Result, Summary } from "../results/result.ts";
+import { gatesOf } from "../results/result.ts";
+import type { RunError } from "../results/run-format.ts";
 import type { Status } from "../scenario/verdict.ts";
-import type { Redactor } from "../secrets/redactor.ts";
-import { modelText } from "./columns.ts";
+import { isBad } from "../scenario/verdict.ts";
+import { sumTotals } from "../trace/totals.ts";
+import { dotted, STATUSES } from "../view/wording.ts";
+import { faultText, modelText } from "./columns.ts";
 
 const MARKS: Record<Status, [mark: string, colour: "green" | "red" | "magenta" | "dim"]> = {
   passed: ["✓", "green"],
@@ -12,35 +19,54 @@ const MARKS: Record<Status, [mark: string, colour: "green" | "red" | "magenta" |
   skipped: ["-", "dim"],
 };
 const MOST_DETAIL_LINES = 30;
+const MOST_PRINTED_LINES = 10;
 const MOST_LINE_LENGTH = 600;
 const CLEAR_LINE = "\r\u001b[2K";
 
-export const duration = (ms: number): string => (ms < 1000 ? `${Math.round(ms)}ms` : `${(ms / 1000).toFixed(1)}s`);
+const duration = (ms: number): string => (ms < 1000 ? `${Math.round(ms)}ms` : `${(ms / 1000).toFixed(1)}s`);
 
 function column(summary: Summary): string {
   const { mode, trial, fault } = summary;
-  if (fault) return `${fault} at call ${trial}`;
+  if (fault) return faultText(fault);
   return [mode, modelText(summary), trial > 1 && `trial ${trial}`].filter(Boolean).join(" ");
 }
 
-function details({ message = "", error }: Summary): string[] {
-  const lines = [
-    ...message.split("\n"),
-    ...(error?.stack
-      ?.split("\n")
-      .slice(0, 3)
-      .map((frame) => frame.trim()) ?? []),
-  ];
-  const shown = lines
-    .slice(0, MOST_DETAIL_LINES)
-    .map((line) => (line.length > MOST_LINE_LENGTH ? `${line.slice(0, MOST_LINE_LENGTH)}...` : line));
-  return lines.length > shown.length ? [...shown, "... (the rest is on the page)"] : shown;
+/** The reason, the top of the stack, and the end of what the scenario printed. */
+function details({ summary: { message = "", error }, trace: { output } }: Result): string[] {
+  const frames = error?.stack
+    ?.split("\n")
+    .slice(0, 3)
+    .map((frame) => frame.trim());
+  const lines = [...message.split("\n"), ...(frames ?? [])];
+  const printed = output
+    .slice(-MOST_PRINTED_LINES * MOST_LINE_LENGTH)
+    .trimEnd()
+    .split(/\r?\n/)
+    .slice(-MOST_PRINTED_LINES);
+  return [
+    ...lines.slice(0, MOST_DETAIL_LINES),
+    ...(lines.length > MOST_DETAIL_LINES ? ["... (the rest is on the page)"] : []),
+    ...(output.trim() ? ["It printed, at the end:", ...printed.map((line) => `  ${line}`)] : []),
+  ].map((line) => (line.length > MOST_LINE_LENGTH ? `${line.slice(0, MOST_LINE_LENGTH)}...` : line));
 }
 
-/** A run's lines, redacted. In a terminal a progress line stays below them; in a log there are only the lines. */
-export class RunOutput implements Terminal {
+function countsLine({ summaries, errors, interrupted, durationMs }: Outcome): string {
+  const gates = gatesOf(summaries);
+  const count = (status: Status): number => gates.filter((gate) => gate.status === status).length;
+  const counts = STATUSES.filter((status) => count(status) > 0 || status === "passed" || status === "failed");
+  const { costUsd, costPartial } = sumTotals(summaries.flatMap(({ mode, totals }) => (mode === "live" ? totals : [])));
+  return dotted([
+    counts.map((status) => `${count(status)} ${status}`).join(", "),
+    errors.length > 0 && plural(errors.length, "other problem"),
+    interrupted && "interrupted",
+    costUsd !== undefined && `${costPartial ? "at least " : ""}$${costUsd.toFixed(4)}`,
+    duration(durationMs),
+  ]);
+}
+
+/** A run's lines. In a terminal a progress line stays below them; in a log there are only the lines. */
+export class TerminalReporter implements Reporter {
   readonly #stream: NodeJS.WriteStream;
-  readonly #redactor: Redactor;
   readonly #chalk: ChalkInstance;
   readonly #startMs = performance.now();
   #ticker: NodeJS.Timeout | undefined;
@@ -48,18 +74,21 @@ export class RunOutput implements Terminal {
   #done = 0;
   #bad = 0;
 
-  constructor(stream: NodeJS.WriteStream, redactor: Redactor) {
+  constructor(stream: NodeJS.WriteStream) {
     this.#stream = stream;
-    this.#redactor = redactor;
     this.#chalk = new Chalk({ level: stream.isTTY && stream.hasColors() ? 1 : 0 });
   }
 
-  print(text: string): void {
-    this.#write(this.#stream, `${this.#safe(text)}\n`);
+  notice(text: string): void {
+    this.#write(this.#stream, `${inert(text)}\n`);
   }
 
-  warn(text: string): void {
-    this.#write(process.stderr, `${this.#safe(text)}\n`);
+  warning(text: string): void {
+    this.#write(process.stderr, `${inert(text)}\n`);
+  }
+
+  problem({ message }: RunError): void {
+    this.warning(message);
   }
 
   planned(count: number): void {
@@ -68,29 +97,30 @@ export class RunOutput implements Terminal {
       this.#ticker ??= setInterval(() => this.#write(this.#stream, ""), 100).unref();
   }
 
-  result(summary: Summary, counts = true): void {
-    const { status, fault, chapter, scenario, message = "", durationMs } = summary;
-    const bad = status === "failed" || status === "errored";
-    if (counts) this.#done++;
+  result(result: Result, amended: boolean): void {
+    const { status, fault, chapter, scenario, message = "", durationMs } = result.summary;
+    const bad = isBad(status);
+    if (!amended) this.#done++;
     if (bad) this.#bad++;
     // The grid at the end shows the faults that did no harm.
     if (fault && !bad) return;
     const [mark, colour] = MARKS[status];
-    const facts = `${column(summary)} · ${status === "skipped" ? message : duration(durationMs)}`;
-    const oneLine = (text: string): string => this.#safe(text).replaceAll("\n", " ");
+    const facts = `${column(result.summary)} · ${status === "skipped" ? message : duration(durationMs)}`;
+    const oneLine = (text: string): string => inert(text).replaceAll("\n", " ");
     const head = `${this.#chalk[colour](`${mark} ${status.padEnd(7)}`)} ${oneLine(`${chapter} › ${scenario}`)} ${this.#chalk.dim(oneLine(`· ${facts}`))}\n`;
-    const body = bad ? details(summary).map((line) => `  ${this.#chalk.dim("│")} ${this.#safe(line)}\n`) : [];
+    const body = bad ? details(result).map((line) => `  ${this.#chalk.dim("│")} ${inert(line)}\n`) : [];
     this.#write(this.#stream, head + body.join(""));
   }
 
-  endProgress(): void {
+  end(outcome: Outcome): void {
     if (this.#ticker) this.#stream.write(CLEAR_LINE);
     clearInterval(this.#ticker);
     this.#ticker = undefined;
-  }
-
-  #safe(text: string): string {
-    return inert(this.#redactor.text(text));
+    if (!outcome.pages) return;
+    const { findings, first } = outcome.pages;
+    this.notice(
+      [...(findings.length > 0 ? ["", ...findings] : []), "", countsLine(outcome), `Page: ${first}`].join("\n"),
+    );
   }
 
   #write(stream: NodeJS.WriteStream, text: string): void {
@@ -98,11 +128,8 @@ export class RunOutput implements Terminal {
     if (text) stream.write(text);
     if (!this.#ticker) return;
     const bad = this.#bad > 0 ? ` · ${this.#bad} not passed` : "";
-    this.#stream.write(
-      this.#chalk.dim(
-        `${this.#done} of ${this.#planned} results${bad} · ${Math.floor((performance.now() - this.#startMs) / 1000)}s`,
-      ),
-    );
+    const seconds = Math.floor((performance.now() - this.#startMs) / 1000);
+    this.#stream.write(this.#chalk.dim(`${this.#done} of ${this.#planned} results${bad} · ${seconds}s`));
   }
 }
 
@@ -123,4 +150,11 @@ export function createTerminal(stdout: NodeJS.WriteStream, stderr: NodeJS.WriteS
     print: (text) => stdout.write(`${inert(text)}\n`),
     warn: (text) => stderr.write(`${inert(text)}\n`),
   };
+}
+
+export async function openPage(file: string, warn: (text: string) => void): Promise<void> {
+  const url = pathToFileURL(resolve(file)).href;
+  const failed = (): void => warn(`No browser could be started. Open ${url} yourself.`);
+  const { default: open } = await import("open");
+  await open(url).then((child) => child.on("error", failed), failed);
 }

@@ -46,7 +46,12 @@ export function readStore(out: string): Store {
   const loads = new Map<string, { info: ChapterInfo; run: StoredRun; standings: Map<string, Standing> }>();
   for (const run of runs) {
     for (const { info, results } of run.chapters) {
-      const standings = loads.get(info.id)?.standings ?? new Map();
+      const { standings = new Map(), info: before } = loads.get(info.id) ?? {};
+      // While a test file stays the same, the scenarios that a filter left out are still in it.
+      if (info.test && before?.source === info.source)
+        info.scenarios = [
+          ...new Map([...before.scenarios, ...info.scenarios].map((each) => [each.name, each])).values(),
+        ];
       supersede(standings, results, run.end?.interrupted === false);
       loads.set(info.id, { info, run, standings });
     }
@@ -57,7 +62,10 @@ export function readStore(out: string): Store {
     const all = [...standings.values()].flatMap(({ slots, earlier }) => [...listed(slots), ...listed(earlier)]);
     const live = all.filter((result) => result.summary.mode === "live");
     for (const result of live) current.add(result);
-    const removed = !runs.findLast((each) => each.info.project === run.info.project)?.info.discovered.includes(info.id);
+    const since = runs.slice(runs.indexOf(run) + 1).filter((each) => each.info.project === run.info.project);
+    const removed = since.some(
+      ({ gone, info: { discovered } }) => gone.includes(info.id) || discovered?.includes(info.id) === false,
+    );
     if (removed && countRan(live) === 0) continue;
     const scenarios = info.scenarios.map(({ name, claim }) => {
       const { slots, earlier } = standings.get(name) ?? {};

@@ -53,7 +53,8 @@ function pruneRun(store: Store, run: StoredRun): void {
     if (paidFor) archive(store.out, run, paths);
     for (const path of paths) remove(run.folder, path);
   }
-  if (superseded.length === run.chapters.length) remove(run.folder, "run.jsonl");
+  const tellsOfGone = store.chapters.some(({ info, removed }) => removed && run.gone.includes(info.id));
+  if (superseded.length === run.chapters.length && !tellsOfGone) remove(run.folder, "run.jsonl");
 }
 
 /** Deletes superseded mock and replay results. Superseded live ones move to the archive, which no run reads. */

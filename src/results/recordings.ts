@@ -1,10 +1,10 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { fileNameFor } from "../base/digests.ts";
 import { UsageError } from "../base/errors.ts";
 import { namesIn, writeOwned } from "../base/files.ts";
 import { isObject, type JsonObject, objectOf, parseJson, stringOf } from "../base/json.ts";
-import { fileNameFor } from "../base/text.ts";
 import type { RecordedCall } from "../modes/replay/replay.ts";
 import { resolveBody } from "../trace/pool.ts";
 import type { Exchange } from "../trace/span.ts";
@@ -102,6 +102,8 @@ export function strayRecordings(project: string, chapter: string, scenarios: str
 
 export interface Recording {
   scenario: string;
+  /** The chapter or test file that has the scenario. */
+  file?: string;
   model?: string;
   /** What the software that served the model calls itself, where that ran on the same machine. */
   server?: string;
@@ -121,7 +123,7 @@ function serverOf({ url, response }: Exchange, pool: unknown[]): string | undefi
 }
 
 /** Made from a stored result, and so already redacted. */
-export function recordingOf({ summary, trace }: Result): Recording {
+export function recordingOf({ summary, trace }: Result, file: string): Recording {
   const exchanges = exchangesOf(trace.spans).sort((a, b) => a.startMs - b.startMs);
   const calls = exchanges.map(({ dialect, body, response, providerMs, firstTokenMs, connectionLost, stoppedEarly }) => {
     const headers = Object.entries(trace.pool[response?.headers ?? -1] ?? {}).filter(([name]) =>
@@ -139,5 +141,5 @@ export function recordingOf({ summary, trace }: Result): Recording {
   });
   const server = exchanges[0] && serverOf(exchanges[0], trace.pool);
   const { scenario, model, status, startedAt: recordedAt, durationMs } = summary;
-  return { scenario, model, server, failed: status === "failed" || undefined, recordedAt, durationMs, calls };
+  return { scenario, file, model, server, failed: status === "failed" || undefined, recordedAt, durationMs, calls };
 }

@@ -1,17 +1,27 @@
+import { groupBy } from "../base/json.ts";
 import type { Status, Verdict } from "../scenario/verdict.ts";
+import type { FaultAt } from "../sweep/faults.ts";
 import type { Mode, Trace } from "../trace/span.ts";
 import type { Totals } from "../trace/totals.ts";
 
+/** What tells a result from every other of its run. */
 export interface ResultKey {
   chapter: string;
   scenario: string;
   mode: Mode;
   /** Under live, the model that was chosen, if any. An agent with its own client need not call it. */
   target?: string;
-  /** From 1. For a fault, the number of the model call that it replaced. */
+  fault?: FaultAt;
+  /** From 1. */
   trial: number;
-  fault?: string;
 }
+
+/** The key as text. Leave parts out for the key of a group: without `trial`, it is that of a gate. */
+export const keyOf = ({ chapter, scenario, mode, target, fault, trial }: Partial<ResultKey>): string =>
+  JSON.stringify([chapter, scenario, mode, target, fault?.name, fault?.call, trial]);
+
+/** The key of one column of a scenario, whose results replace each other as a whole. A sweep is one column. */
+export const columnKey = ({ mode, target, fault }: ResultKey): string => (fault ? "faults" : keyOf({ mode, target }));
 
 /** A result without its trace: all that a verdict or an index needs. */
 export interface Summary extends ResultKey, Verdict {
@@ -34,10 +44,7 @@ export interface Result {
   trace: Trace;
 }
 
-export const keyOf = ({ chapter, scenario, mode, target, trial, fault }: ResultKey): string =>
-  JSON.stringify([chapter, scenario, mode, target, trial, fault]);
-
-/** The trials of one scenario under one mode and model, judged together. Each fault's trial stands alone. */
+/** The trials of one scenario under one mode, model and fault, judged together. */
 export interface Gate {
   status: Status;
   trials: Summary[];
@@ -56,12 +63,5 @@ export function gateOf(trials: Summary[]): Gate {
   return { status: passed / ran.length >= (trials[0]?.passRate ?? 1) ? "passed" : "failed", ...counts };
 }
 
-export function gatesOf(summaries: Summary[]): Gate[] {
-  const groups = new Map<string, Summary[]>();
-  for (const summary of summaries) {
-    const { chapter, scenario, mode, target, fault, trial } = summary;
-    const key = JSON.stringify([chapter, scenario, mode, target, fault, fault && trial]);
-    if (!groups.get(key)?.push(summary)) groups.set(key, [summary]);
-  }
-  return [...groups.values()].map(gateOf);
-}
+export const gatesOf = (summaries: Summary[]): Gate[] =>
+  [...groupBy(summaries, (summary) => keyOf({ ...summary, trial: undefined })).values()].map(gateOf);

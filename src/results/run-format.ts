@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { UsageError } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
+import type { FaultAt } from "../sweep/faults.ts";
 import type { Mode } from "../trace/span.ts";
 import type { Result } from "./result.ts";
 
@@ -11,13 +12,12 @@ export interface RunInfo {
   id: string;
   startedAt: string;
   pid: number;
-  /** A digest of the project's folder, and the ids of the chapters that were in it. */
+  /** A digest of the project's folder. */
   project: string;
-  discovered: string[];
   /** The chapters that it set out to run. */
   selected?: string[];
-  /** The files of those that were named by a path, and that no run discovers, by id. */
-  outside?: Record<string, string>;
+  /** In format 1, all the chapters that the project had. */
+  discovered?: string[];
   faults?: boolean;
   /** `plan` is a digest of the whole selection, and so the same in every shard of one run. */
   shard?: { index: number; count: number; plan: string };
@@ -41,7 +41,7 @@ export interface RunEnd {
 }
 
 /** The key of a result that is to come. Its scenario is an index among the chapter's. */
-export type PlannedKey = [scenario: number, mode: Mode, target: string | null, trial: number, fault: string | null];
+export type PlannedKey = [scenario: number, mode: Mode, target: string | null, trial: number, fault: FaultAt | null];
 
 export interface ScenarioInfo {
   name: string;
@@ -57,6 +57,8 @@ export interface ChapterInfo {
   /** A digest of the chapter's source. */
   source: string;
   scenarios: ScenarioInfo[];
+  /** It is a test file, of which a test runner may have run only some scenarios. */
+  test?: boolean;
 }
 
 export const runsFolder = (out: string): string => join(out, "runs");

@@ -3,12 +3,13 @@ import { basename, join } from "node:path";
 import type { ZodType } from "zod";
 import { codeOf, UsageError } from "../base/errors.ts";
 import { namesIn } from "../base/files.ts";
-import { isObject, type JsonObject, parseJson } from "../base/json.ts";
+import { isObject, type JsonObject, objectOf, parseJson } from "../base/json.ts";
 import { INTERRUPTED } from "../scenario/verdict.ts";
 import type { Trace } from "../trace/span.ts";
+import { summaryFromFormat1, traceFromFormat1 } from "./format-1.ts";
 import type { Result, ResultKey, Summary } from "./result.ts";
 import { keyOf } from "./result.ts";
-import type { PlannedKey } from "./run-format.ts";
+import type { PlannedKey, ScenarioInfo } from "./run-format.ts";
 import {
   type ChapterInfo,
   checkFormat,
@@ -22,7 +23,16 @@ import {
   runFile,
   SUMMARY_END,
 } from "./run-format.ts";
-import { chapterHeader, isTrace, plannedLine, problemIn, runHeader, runLine, summaryLine } from "./schemas.ts";
+import {
+  chapterHeader,
+  isTrace,
+  plannedLine,
+  problemIn,
+  runHeader,
+  runLine,
+  scenarioLine,
+  summaryLine,
+} from "./schemas.ts";
 
 /** A stored result's summary, and where `loadResult` finds the rest. */
 export interface StoredResult {
@@ -32,6 +42,7 @@ export interface StoredResult {
   source: string;
   /** This process wrote it, so it needs no validation. */
   own: boolean;
+  format: number;
   place: { file: string; line: number; offset: number; length: number };
 }
 
@@ -47,6 +58,8 @@ export interface StoredRun {
   info: RunInfo;
   folder: string;
   errors: RunError[];
+  /** The stored chapters whose files it found to have left the project. */
+  gone: string[];
   /** Absent for a run that is still going, or was killed. */
   end?: RunEnd;
   chapters: StoredChapter[];
@@ -92,27 +105,25 @@ function checked<Shape>(schema: ZodType, { record, place }: Line, problems: stri
   return problem ? undefined : (record as Shape);
 }
 
-/** Format 1 had one field for the chosen model and the one that answered. */
-function fromFormat1(summary: Summary): Summary {
-  const { mode, model, status, answer, totals } = summary;
-  const answered = status !== "errored" || answer !== undefined || totals.inputTokens !== undefined;
-  return mode === "live" ? { ...summary, target: model, model: answered ? (model ?? "") : undefined } : summary;
-}
-
 function readChapter(file: string, run: RunInfo, problems: string[]): StoredChapter[] {
   const [header, ...lines] = readLines(file, problems);
   const info = header && checked<{ chapter: ChapterInfo }>(chapterHeader, header, problems)?.chapter;
   if (!info) return [];
   const own = run.pid === process.pid && Date.parse(run.startedAt) >= performance.timeOrigin - 1;
+  const format = Number(header.record.format);
   const results = new Map<string, StoredResult>();
   const planned: PlannedKey[][] = [];
   for (const line of lines) {
     if ("planned" in line.record)
       planned.push(checked<{ planned: PlannedKey[] }>(plannedLine, line, problems, own)?.planned ?? []);
-    else {
-      const stored = checked<{ summary: Summary }>(summaryLine, line, problems, own)?.summary;
-      const summary = stored && header.record.format === 1 ? fromFormat1(stored) : stored;
-      if (summary) results.set(keyOf(summary), { summary, runId: run.id, source: info.source, own, place: line.place });
+    else if ("scenario" in line.record) {
+      const scenario = checked<{ scenario: ScenarioInfo }>(scenarioLine, line, problems, own)?.scenario;
+      if (scenario && !info.scenarios.some(({ name }) => name === scenario.name)) info.scenarios.push(scenario);
+    } else {
+      if (format === 1) line.record.summary = summaryFromFormat1(objectOf(line.record.summary));
+      const summary = checked<{ summary: Summary }>(summaryLine, line, problems, own)?.summary;
+      if (summary)
+        results.set(keyOf(summary), { summary, runId: run.id, source: info.source, own, format, place: line.place });
     }
   }
   const missing = planned.flat().flatMap(([index, mode, target, trial, fault]): ResultKey[] => {
@@ -124,39 +135,35 @@ function readChapter(file: string, run: RunInfo, problems: string[]): StoredChap
   return [{ info, file, results: [...results.values()], missing }];
 }
 
-/** A run without its chapters. */
-export function readRunFile(folder: string, problems: string[] = []): Omit<StoredRun, "chapters"> | undefined {
+export function readRun(folder: string, problems: string[] = []): StoredRun | undefined {
   const [header, ...lines] = readLines(runFile(folder), problems);
   const info = header && checked<{ run: RunInfo }>(runHeader, header, problems)?.run;
   if (!info) return undefined;
-  const records = lines.flatMap((line) => checked<{ error?: RunError; end?: RunEnd }>(runLine, line, problems) ?? []);
+  const records = lines.flatMap(
+    (line) => checked<{ error?: RunError; end?: RunEnd; gone?: string[] }>(runLine, line, problems) ?? [],
+  );
+  const run = { ...info, id: basename(folder) };
+  const files = namesIn(join(folder, "chapters")).filter((name) => name.endsWith(".jsonl"));
   return {
-    info: { ...info, id: basename(folder) },
+    info: run,
     folder,
     errors: records.flatMap(({ error }) => error ?? []),
-    end: records.find(({ end }) => end)?.end,
+    gone: records.flatMap(({ gone }) => gone ?? []),
+    end: records.findLast(({ end }) => end)?.end,
+    chapters: files.flatMap((name) => readChapter(join(folder, "chapters", name), run, problems)),
     problems,
   };
 }
 
-export function readRun(folder: string, problems: string[] = []): StoredRun | undefined {
-  const run = readRunFile(folder, problems);
-  const files = namesIn(join(folder, "chapters")).filter((name) => name.endsWith(".jsonl"));
-  return (
-    run && {
-      ...run,
-      chapters: files.flatMap((name) => readChapter(join(folder, "chapters", name), run.info, problems)),
-    }
-  );
-}
-
 /** Reads a result's trace. One that is damaged is a `UsageError` that names the file. */
-export function loadResult({ summary, own, place }: StoredResult): Result {
+export function loadResult({ summary, own, format, place }: StoredResult): Result {
   const bytes = Buffer.allocUnsafe(place.length);
   const fd = openSync(place.file, "r");
   try {
     const trace = decodeTrace(bytes.toString("utf8", 0, readSync(fd, bytes, 0, place.length, place.offset)));
-    if (own || isTrace(trace)) return { summary: { ...summary }, trace: trace as Trace };
+    // What this process wrote is a trace.
+    const whole = own || isTrace(trace) ? (trace as Trace) : undefined;
+    if (whole) return { summary: { ...summary }, trace: format === 1 ? traceFromFormat1(whole) : whole };
   } catch {
     // It does not parse.
   } finally {

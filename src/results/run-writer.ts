@@ -1,62 +1,85 @@
 import { randomBytes } from "node:crypto";
-import { appendFileSync, closeSync, existsSync, mkdirSync, openSync } from "node:fs";
+import {
+  appendFileSync,
+  closeSync,
+  existsSync,
+  fstatSync,
+  mkdirSync,
+  openSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { writing } from "../base/errors.ts";
 import type { Result } from "./result.ts";
-import type { PlannedKey } from "./run-format.ts";
 import {
   type ChapterInfo,
   chapterFile,
   encodeResult,
+  type PlannedKey,
   RUN_FORMAT,
   type RunEnd,
   type RunError,
   type RunInfo,
   runFile,
   runsFolder,
+  type ScenarioInfo,
 } from "./run-format.ts";
-import { readRunFile, runIds, type StoredResult } from "./run-reader.ts";
+import { runIds, type StoredResult } from "./run-reader.ts";
 
-/** Ids sort by time, and a new one sorts last even if the clock has gone back. */
-function nextId(out: string, now: Date): string {
+/** The identity of a run that starts now. Ids sort by time, and a new one sorts last even if the clock has gone back. */
+export function newRun(out: string, now: Date): Pick<RunInfo, "id" | "startedAt" | "pid"> {
   const latest = (runIds(runsFolder(out)).at(-1) ?? "").replace(
     /^(....)(..)(..)T(..)(..)(..)(...)Z.*/,
     "$1-$2-$3T$4:$5:$6.$7Z",
   );
   const time = new Date(Math.max(now.getTime(), (Date.parse(latest) || 0) + 1));
-  return `${time.toISOString().replace(/[-:.]/g, "")}-${randomBytes(3).toString("hex")}`;
+  const id = `${time.toISOString().replace(/[-:.]/g, "")}-${randomBytes(3).toString("hex")}`;
+  return { id, startedAt: now.toISOString(), pid: process.pid };
 }
 
-/** The chapters that stored runs were given by a path, and whose files are still there. */
-export function outsideChapters(out: string): Record<string, string> {
-  const runs = runIds(runsFolder(out)).flatMap((id) => readRunFile(join(runsFolder(out), id)) ?? []);
-  return Object.fromEntries(
-    runs.flatMap(({ info }) => Object.entries(info.outside ?? {}).filter(([, file]) => existsSync(file))),
-  );
+/** Starts a file with its header, whole, unless another process has. Returns whether this one did. */
+function begin(file: string, header: object): boolean {
+  const draft = `${file}.${randomBytes(4).toString("hex")}.tmp`;
+  return writing(file, () => {
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(draft, `${JSON.stringify({ format: RUN_FORMAT, ...header })}\n`);
+    const first = !existsSync(file);
+    if (first) renameSync(draft, file);
+    else rmSync(draft);
+    return first;
+  });
 }
 
-/** Appends one run to the store. Each run has its own folder, so runs at the same time cannot collide. */
+/**
+ * Appends to one run in the store. Each run has its own folder, so runs at the same time cannot collide. The processes
+ * of a test runner share one, each with chapters of its own.
+ */
 export class RunWriter {
   readonly out: string;
   readonly info: RunInfo;
   readonly #folder: string;
-  readonly #written = new Map<string, { bytes: number; lines: number }>();
-  /** The file last appended to stays open, since results come in runs of one chapter. */
-  #open: { file: string; fd: number } | undefined;
   readonly #sources = new Map<string, string>();
+  /** The file last appended to stays open, since results come in runs of one chapter. */
+  #open: { file: string; fd: number; size: number } | undefined;
 
-  constructor(out: string, now: Date, info: Omit<RunInfo, "id" | "startedAt" | "pid">) {
+  constructor(out: string, info: RunInfo) {
     this.out = out;
-    const outside = { ...outsideChapters(out), ...info.outside };
-    const discovered = [...info.discovered, ...Object.keys(outside)];
-    this.info = { ...info, outside, discovered, id: nextId(out, now), startedAt: now.toISOString(), pid: process.pid };
-    this.#folder = join(runsFolder(out), this.info.id);
-    this.#addRecord(runFile(this.#folder), { format: RUN_FORMAT, run: this.info });
+    this.info = info;
+    this.#folder = join(runsFolder(out), info.id);
+    begin(runFile(this.#folder), { run: info });
   }
 
-  addChapter(chapter: ChapterInfo): void {
+  /** Returns false if the run has a chapter with this id already. */
+  addChapter(chapter: ChapterInfo): boolean {
     this.#sources.set(chapter.id, chapter.source);
-    this.#addRecord(chapterFile(this.#folder, chapter.id), { format: RUN_FORMAT, chapter });
+    return begin(chapterFile(this.#folder, chapter.id), { chapter });
+  }
+
+  /** For a test file, whose scenarios are known only as they run. */
+  addScenario(chapter: string, scenario: ScenarioInfo): void {
+    this.#addRecord(chapterFile(this.#folder, chapter), { scenario });
   }
 
   addPlanned(chapter: string, planned: PlannedKey[]): void {
@@ -66,12 +89,24 @@ export class RunWriter {
   /** A result with the key of an earlier one in this run replaces it. */
   addResult(result: Result): StoredResult {
     const { summary } = result;
-    const place = this.#append(chapterFile(this.#folder, summary.chapter), encodeResult(result));
-    return { summary, runId: this.info.id, source: this.#sources.get(summary.chapter) ?? "", own: true, place };
+    const place = { line: 0, ...this.#append(chapterFile(this.#folder, summary.chapter), encodeResult(result)) };
+    return {
+      summary,
+      runId: this.info.id,
+      source: this.#sources.get(summary.chapter) ?? "",
+      own: true,
+      format: RUN_FORMAT,
+      place,
+    };
   }
 
   addError(error: RunError): void {
     this.#addRecord(runFile(this.#folder), { error });
+  }
+
+  addGone(gone: string[]): void {
+    this.#addRecord(runFile(this.#folder), { gone });
+    this.#close();
   }
 
   end(end: RunEnd): void {
@@ -88,16 +123,15 @@ export class RunWriter {
     this.#append(file, `${JSON.stringify(record)}\n`);
   }
 
-  #append(file: string, line: string): StoredResult["place"] {
-    const { bytes, lines } = this.#written.get(file) ?? { bytes: 0, lines: 0 };
+  #append(file: string, line: string): Omit<StoredResult["place"], "line"> {
     const data = Buffer.from(line);
-    writing(file, () => {
-      if (lines === 0) mkdirSync(dirname(file), { recursive: true });
+    return writing(file, () => {
       if (this.#open?.file !== file) this.#close();
-      this.#open ??= { file, fd: openSync(file, "a") };
-      appendFileSync(this.#open.fd, data);
+      const fd = this.#open?.fd ?? openSync(file, "a");
+      const offset = this.#open?.size ?? fstatSync(fd).size;
+      this.#open = { file, fd, size: offset + data.length };
+      appendFileSync(fd, data);
+      return { file, offset, length: data.length };
     });
-    this.#written.set(file, { bytes: bytes + data.length, lines: lines + 1 });
-    return { file, line: lines + 1, offset: bytes, length: data.length };
   }
 }

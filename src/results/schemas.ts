@@ -13,6 +13,8 @@ const error = z.object({ name: text, message: text, stack: text.optional() });
 const usage = some({ inputTokens: number, outputTokens: number, cachedTokens: number, reasoningTokens: number });
 const times = some({ providerMs: number, firstTokenMs: number });
 const body = some({ text, events: z.array(z.object({ atMs: number, event: text.optional() })) });
+const fault = z.object({ name: text, call: index });
+const scenario = z.object({ name: text, claim: text.optional() });
 const status = z.int().min(100).max(999);
 
 export const runHeader: z.ZodType = z.object({
@@ -20,12 +22,13 @@ export const runHeader: z.ZodType = z.object({
     shard: z.object({ index, count: index, plan: text }),
     liveHint: text,
     selected: z.array(text),
-    outside: z.record(text, text),
+    discovered: z.array(text),
     faults: flag,
-  }).extend({ startedAt: text, pid: z.int().positive(), project: text, discovered: z.array(text) }),
+  }).extend({ startedAt: text, pid: z.int().positive(), project: text }),
 });
 
 export const runLine: z.ZodType = z.union([
+  z.object({ gone: z.array(text) }),
   z.object({ error: z.object({ chapter: text.optional(), message: text, exitCode: z.literal([2, 3]) }) }),
   z.object({ end: z.object({ durationMs: number, interrupted: flag, files: z.record(text, text).optional() }) }),
 ]);
@@ -38,19 +41,22 @@ export const chapterHeader: z.ZodType = z.object({
     title: text,
     about: text.optional(),
     source: text,
-    scenarios: z.array(z.object({ name: text, claim: text.optional() })),
+    scenarios: z.array(scenario),
+    test: flag.optional(),
   }),
 });
 
 export const plannedLine: z.ZodType = z.object({
-  planned: z.array(z.tuple([index, mode, text.nullable(), index, text.nullable()])),
+  planned: z.array(z.tuple([index, mode, text.nullable(), index, fault.nullable()])),
 });
+
+export const scenarioLine: z.ZodType = z.object({ scenario });
 
 export const summaryLine: z.ZodType = z.object({
   summary: some({
     target: text,
     model: text,
-    fault: text,
+    fault,
     message: text,
     answer: text,
     error,
@@ -117,7 +123,10 @@ const traceShape = z.object({
       span.extend({ kind: z.enum(["scenario", "step", "agent", "node", "judge", "http"]) }),
       span.extend({ kind: z.literal("turn"), turn: number }),
       span.extend({ kind: z.enum(["model", "embedding"]), attempts: z.array(exchange) }),
-      span.extend({ kind: z.literal("tool"), ...some({ result: text, outcome: text, doubt: text }).shape }),
+      span.extend({
+        kind: z.literal("tool"),
+        ...some({ result: text, outcome: text, doubt: text, answers: z.tuple([index, index, index]) }).shape,
+      }),
       span.extend({
         kind: z.literal("process"),
         ...some({ stdout: text, stderr: text, signal: text.nullable() }).shape,
@@ -156,6 +165,7 @@ export const isTrace = (value: unknown): value is Trace =>
 
 export const recordingFileSchema: z.ZodType = z.object({
   scenario: text,
+  file: text.optional(),
   model: text.optional(),
   server: text.optional(),
   failed: flag.optional(),

@@ -1,5 +1,5 @@
 import { groupBy } from "../base/json.ts";
-import type { ResultKey } from "./result.ts";
+import { columnKey } from "./result.ts";
 import type { StoredResult } from "./run-reader.ts";
 
 /** What stands for one scenario after some runs. */
@@ -9,9 +9,6 @@ export interface Standing {
   /** Live results that were replaced only by ones that never reached a model, by slot. */
   earlier: Map<string, StoredResult[]>;
 }
-
-export const slotOf = ({ mode, target, fault }: ResultKey): string =>
-  fault ? "faults" : mode === "live" ? `live ${target}` : mode;
 
 export const countRan = (results: StoredResult[]): number =>
   results.filter(({ summary }) => summary.status !== "skipped").length;
@@ -42,7 +39,7 @@ function update({ slots, earlier }: Standing, results: StoredResult[], finished:
     if (before) slots.set(slot, before);
     else slots.delete(slot);
   }
-  for (const [slot, newer] of groupBy(results, ({ summary }) => slotOf(summary))) {
+  for (const [slot, newer] of groupBy(results, ({ summary }) => columnKey(summary))) {
     const older = slots.get(slot) ?? [];
     if (!replaces(newer, older, finished)) continue;
     if (neverAnswered(newer) && countRan(older) > 0) earlier.set(slot, older);

@@ -1,12 +1,10 @@
-import { availableParallelism } from "node:os";
 import { relative } from "node:path";
-import pLimit from "p-limit";
 import type { ChapterInfo } from "../results/run-format.ts";
+import type { Dispatcher } from "./dispatcher.ts";
 import { type ChapterFile, sourceDigest } from "./loading/discover.ts";
 import type { LoadFailure } from "./loading/load.ts";
 import type { Manifest } from "./messages.ts";
 import type { RunSettings } from "./settings.ts";
-import type { Workers } from "./workers.ts";
 
 export interface LoadedChapter {
   file: ChapterFile;
@@ -22,21 +20,14 @@ export interface Unloaded extends LoadFailure {
 export async function loadChapters(
   files: ChapterFile[],
   { project, modes }: RunSettings,
-  workers: Workers,
-  signal: AbortSignal,
+  dispatcher: Dispatcher,
 ): Promise<{ loaded: LoadedChapter[]; unloaded: Unloaded[] }> {
   const live = modes.every((mode) => mode === "live");
-  const interrupt = (): void => workers.killAll();
 
   async function load(file: ChapterFile): Promise<LoadedChapter | Unloaded> {
-    if (file.problem || signal.aborted) return { file, message: file.problem ?? "" };
-    const worker = workers.start(file, live);
-    const loaded = await worker.loaded;
-    if ("failure" in loaded) {
-      worker.kill();
-      return { file, ...loaded.failure };
-    }
-    workers.keepWarm(file, live, worker);
+    if (file.problem) return { file, message: file.problem };
+    const { loaded } = await dispatcher.run({ chapter: file, live, jobs: [] });
+    if ("failure" in loaded) return { file, ...loaded.failure };
     const { manifest } = loaded;
     const { title = file.id, about } = manifest;
     const scenarios = manifest.scenarios.map(({ name, claim }) => ({ name, claim }));
@@ -47,12 +38,6 @@ export async function loadChapters(
     };
   }
 
-  signal.addEventListener("abort", interrupt);
-  const limit = pLimit(availableParallelism());
-  const all = await Promise.all(files.map((file) => limit(load, file)));
-  signal.removeEventListener("abort", interrupt);
-  return {
-    loaded: all.filter((each) => "manifest" in each),
-    unloaded: signal.aborted ? [] : all.filter((each) => "message" in each),
-  };
+  const all = await Promise.all(files.map(load));
+  return { loaded: all.filter((each) => "manifest" in each), unloaded: all.filter((each) => "message" in each) };
 }

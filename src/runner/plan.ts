@@ -1,23 +1,36 @@
 import { findRecording } from "../results/recordings.ts";
+import type { ResultKey } from "../results/result.ts";
+import type { Chapter } from "../scenario/define.ts";
+import type { Grounds } from "../scenario/verdict.ts";
 import type { Mode } from "../trace/span.ts";
-import type { LoadedChapter } from "./load-chapters.ts";
-import type { Job, JobEnd, ScenarioPlan } from "./messages.ts";
+import type { Job, JobEnd } from "./job.ts";
+import type { Manifest, ScenarioPlan } from "./messages.ts";
 import { type RunSettings, timeoutMsOf } from "./settings.ts";
-
-/** A chapter, and those of its scenarios that are to run. */
-export interface Selected {
-  chapter: LoadedChapter;
-  scenarios: ScenarioPlan[];
-}
 
 export interface PlannedJob {
   job: Job;
   scenario: ScenarioPlan;
-  /** Why it is not run. */
-  skip?: string;
-  /** Why it errors without being run. */
-  error?: string;
+  /** What settles it without its being run. */
+  unrun?: Grounds;
 }
+
+const NO_MODE =
+  'It ran in no mode: it has no mock script or recording that this run could use, and live did not run. Give it a mock, record it, or say that it runs only live with modes: ["live"].';
+
+export function manifestOf({ title, about, serial = false, scenarios, waive: chapterWaive }: Chapter): Manifest {
+  const plans = scenarios.map(({ name, claim, modes, skip, timeoutMs, passRate, waive, mock }) => ({
+    ...{ name, claim, modes, skip, timeoutMs, passRate },
+    waive: (waive ?? chapterWaive) && { ...chapterWaive, ...waive },
+    replies: mock?.length,
+  }));
+  return { title, about, serial, scenarios: plans };
+}
+
+export const keyOfJob = ({ chapter, scenario, mode, target, fault, trial }: Job): ResultKey => ({
+  ...{ chapter, scenario, mode, trial },
+  target: target?.label || undefined,
+  fault: fault && { name: fault.name, call: fault.call },
+});
 
 function skipReason({ skip, modes, replies }: ScenarioPlan, mode: Mode): string | undefined {
   if (skip) return skip === true ? "The scenario has skip set." : skip;
@@ -29,40 +42,31 @@ function skipReason({ skip, modes, replies }: ScenarioPlan, mode: Mode): string 
 export const isOwed = ({ skip, modes }: ScenarioPlan, settings: RunSettings): boolean =>
   !skip && !settings.modesNamed && settings.modes.some((mode) => modes?.includes(mode) ?? true);
 
-const NO_MODE =
-  'It ran in no mode: it has no mock script or recording that this run could use, and live did not run. Give it a mock, record it with --record, or say that it runs only live with modes: ["live"].';
-
-/** Every result that a run makes for a chapter, but for its faults. */
-export function planJobs({ chapter, scenarios }: Selected, settings: RunSettings, nextId: () => number): PlannedJob[] {
-  return scenarios.flatMap((scenario) => {
-    const [first, ...rest] = planScenario(chapter, scenario, settings, nextId);
-    if (!first) return [];
-    const unrun = [first, ...rest].every(({ skip }) => skip) && isOwed(scenario, settings);
-    return [unrun ? { ...first, skip: undefined, error: NO_MODE } : first, ...rest];
-  });
-}
-
-function planScenario(
-  chapter: LoadedChapter,
+/** Every result that a run makes for a scenario, but for its faults. */
+export function planScenario(
+  chapter: string,
   scenario: ScenarioPlan,
   settings: RunSettings,
   nextId: () => number,
 ): PlannedJob[] {
-  const { modes, targets, repeat, faults, modesNamed, recordedIn } = settings;
-  return modes.flatMap((mode): PlannedJob[] => {
-    if (mode === "replay" && !modesNamed && !findRecording(recordedIn, chapter.info.id, scenario.name)) return [];
+  const { modes, targets, repeat, faults, modesNamed, recordedIn, inspect } = settings;
+  const planned = modes.flatMap((mode): PlannedJob[] => {
+    if (mode === "replay" && !modesNamed && !findRecording(recordedIn, chapter, scenario.name)) return [];
     const live = mode === "live";
     const skip = skipReason(scenario, mode);
-    const timeoutMs = scenario.timeoutMs ?? timeoutMsOf(settings, live);
+    const timeoutMs = inspect ? undefined : (scenario.timeoutMs ?? timeoutMsOf(settings, live));
     const survey = (faults && mode === "mock") || undefined;
     return (live && targets.length > 0 ? targets : [undefined]).flatMap((target) =>
       Array.from({ length: live && !skip ? repeat : 1 }, (_, n) => ({
-        job: { id: nextId(), scenario: scenario.name, mode, trial: n + 1, timeoutMs, target, survey },
+        job: { id: nextId(), chapter, scenario: scenario.name, mode, trial: n + 1, timeoutMs, target, survey },
         scenario,
-        skip,
+        unrun: skip ? { skip } : undefined,
       })),
     );
   });
+  if (planned[0] && planned.every(({ unrun }) => unrun) && isOwed(scenario, settings))
+    planned[0].unrun = { error: { name: "HarnessError", message: NO_MODE } };
+  return planned;
 }
 
 /** One rerun of a passing mock result for each fault that applies to each of its model calls. */
@@ -74,9 +78,9 @@ export function planFaults(
   return faults.map((fault) => {
     const reason = scenario.waive?.[fault.name] ?? scenario.waive?.["*"];
     return {
-      job: { ...job, id: nextId(), trial: fault.call, survey: undefined, fault: { ...fault, baseline } },
+      job: { ...job, id: nextId(), survey: undefined, fault: { ...fault, baseline } },
       scenario,
-      skip: reason && `Waived: ${reason}`,
+      unrun: reason ? { skip: `Waived: ${reason}` } : undefined,
     };
   });
 }

@@ -1,26 +1,17 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
-import { fileURLToPath } from "node:url";
 import type { SavedError } from "../base/errors.ts";
 import { parseJson } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
+import { bundlePath } from "../base/paths.ts";
 import { HAS_GROUPS, ownGroup } from "../base/process-group.ts";
 import type { Environment, Secret } from "../secrets/find.ts";
 import { applyEvent, emptyTrace } from "../trace/events.ts";
 import type { Trace } from "../trace/span.ts";
+import type { Job, JobEnd } from "./job.ts";
 import type { LoadFailure } from "./loading/load.ts";
-import {
-  CLEANUP_MS,
-  type Command,
-  type Job,
-  type JobEnd,
-  type Manifest,
-  REPORT_FD,
-  type Replayed,
-  type WorkerReport,
-  type WorkerSetup,
-} from "./messages.ts";
+import { type Command, type Manifest, REPORT_FD, type WorkerReport, type WorkerSetup } from "./messages.ts";
 
 /** The process's own timer fires first, unless its event loop is stuck. */
 const STUCK_AFTER_MS = 1000;
@@ -31,8 +22,12 @@ export interface WorkerOptions {
   setup: WorkerSetup;
   project: string;
   env: Environment;
-  /** How long loading, setup and cleanup may each take. */
-  patienceMs: number;
+  /** How long loading, setup and cleanup may each take. Under a debugger there is no limit. */
+  patienceMs?: number;
+  /** Node's own options, such as `--inspect`. */
+  nodeOptions: string[];
+  /** Gets Node's line about where a debugger can attach, or why none can. */
+  onDebugger(line: string): void;
   onSecrets(secrets: Secret[]): void;
 }
 
@@ -42,7 +37,6 @@ export interface JobOutcome {
   trace: Trace;
   /** Absent if it never began. */
   startedAt?: Date;
-  replayed?: Replayed;
   /** Absent if the process died first. */
   end?: JobEnd;
 }
@@ -60,14 +54,16 @@ export interface Aftermath {
 
 interface InFlight extends JobOutcome {
   watchdog?: NodeJS.Timeout;
-  resolve(outcome: JobOutcome): void;
+  onOutcome(outcome: JobOutcome): void;
 }
 
 /** The parent's end of one scenario process. It folds the events into traces, and kills a process that is stuck. */
 export class WorkerHandle {
   readonly loaded: Promise<{ manifest: Manifest } | { failure: LoadFailure }>;
   readonly #options: WorkerOptions;
-  readonly #group: ProcessGroup;
+  readonly #child: ChildProcess;
+  /** Kills the process and all that it started. */
+  readonly #killGroup: () => void;
   readonly #jobs = new Map<number, InFlight>();
   readonly #begun = new Set<InFlight>();
   readonly #aftermath: Aftermath = { late: [], output: "" };
@@ -79,8 +75,14 @@ export class WorkerHandle {
 
   constructor(options: WorkerOptions) {
     this.#options = options;
-    this.#group = startWorkerGroup(options.project, options.env);
-    const { child } = this.#group;
+    const child = spawn(process.execPath, [...options.nodeOptions, bundlePath("worker.js")], {
+      cwd: options.project,
+      env: options.env,
+      detached: HAS_GROUPS,
+      stdio: ["ignore", "pipe", "pipe", "pipe", "ipc"],
+    });
+    this.#child = child;
+    this.#killGroup = ownGroup(child);
     this.loaded = new Promise((resolve) => {
       this.#onLoaded = resolve;
     });
@@ -91,12 +93,17 @@ export class WorkerHandle {
     child.stdout?.setEncoding("utf8").on("data", (text: string) => this.#print(text));
     child.stderr?.setEncoding("utf8").on("data", (text: string) => {
       this.#stderr = (this.#stderr + text).slice(-20_000);
-      this.#print(text);
+      for (const [line] of text.matchAll(/^(Debugger listening|Starting inspector) on .*/gm)) options.onDebugger(line);
+      this.#print(
+        options.nodeOptions.length > 0
+          ? text.replace(/^(Debugger \w+|For help, see:|Waiting for the debugger).*\n/gm, "")
+          : text,
+      );
     });
     this.#ended = new Promise<void>((resolve) => {
       child.on("close", resolve).on("error", () => child.pid ?? resolve());
       child.on("exit", () => {
-        this.#group.kill();
+        this.#killGroup();
         setTimeout(resolve, LAST_OUTPUT_MS).unref();
       });
     }).then(() => this.#afterEnd());
@@ -104,13 +111,14 @@ export class WorkerHandle {
     this.#expectProgress("loading the chapter");
   }
 
-  /** Resolves when the job ends, or its process does. */
-  run(job: Job): Promise<JobOutcome> {
-    const outcome = { job, trace: emptyTrace() };
-    if (this.#state !== "running") return Promise.resolve(outcome);
-    if (this.#jobs.size === 0) this.#expectProgress("in setup, or between scenarios");
-    this.#command({ type: "run", job });
-    return new Promise((resolve) => this.#jobs.set(job.id, { ...outcome, resolve }));
+  /** Each job's outcome comes when it ends, or its process does. */
+  run(jobs: Job[], onOutcome: (outcome: JobOutcome) => void): void {
+    if (this.#state === "running" && this.#jobs.size === 0) this.#expectProgress("in setup, or between scenarios");
+    if (this.#state === "running") this.#command({ type: "run", jobs });
+    for (const job of jobs) {
+      if (this.#state === "running") this.#jobs.set(job.id, { job, trace: emptyTrace(), onOutcome });
+      else onOutcome({ job, trace: emptyTrace() });
+    }
   }
 
   /** Lets the process clean up and end. Results still in flight are interrupted. */
@@ -129,27 +137,30 @@ export class WorkerHandle {
   kill(death?: string): void {
     if (this.#state === "ended") return;
     this.#aftermath.death ??= death;
-    this.#group.kill();
+    this.#killGroup();
   }
 
   #command(command: Command): void {
     // A process that has died is dealt with when it closes.
-    this.#group.child.send(command, () => undefined);
+    this.#child.send(command, () => undefined);
   }
 
   #expectProgress(where: string): void {
     clearTimeout(this.#idleWatchdog);
     const { patienceMs } = this.#options;
+    if (patienceMs === undefined) return;
     this.#idleWatchdog = setTimeout(
       () => this.kill(`was stuck for ${patienceMs / 1000} s ${where}, and was killed`),
       patienceMs,
     );
   }
 
-  #watch(flight: InFlight, limitMs: number): void {
+  #watch(flight: InFlight, limitMs?: number): void {
+    const { timeoutMs } = flight.job;
+    if (timeoutMs === undefined) return;
     clearTimeout(flight.watchdog);
-    const death = `was still busy, in a loop or a synchronous call, past the timeout of ${flight.job.timeoutMs / 1000} s that "${flight.job.scenario}" has, and was killed`;
-    flight.watchdog = setTimeout(() => this.kill(death), limitMs + STUCK_AFTER_MS);
+    const death = `was still busy, in a loop or a synchronous call, past the timeout of ${timeoutMs / 1000} s that "${flight.job.scenario}" has, and was killed`;
+    flight.watchdog = setTimeout(() => this.kill(death), (limitMs ?? timeoutMs) + STUCK_AFTER_MS);
   }
 
   /** Output that did not come through the process's streams belongs to the job in flight, if there is only one. */
@@ -162,10 +173,10 @@ export class WorkerHandle {
   #take(report: WorkerReport | undefined): void {
     if (!report) return;
     const flight = "job" in report ? this.#jobs.get(report.job ?? -1) : undefined;
+    if (report.type === "event" && flight && !flight.startedAt) this.#begin(flight);
     if (report.type === "event" && flight) applyEvent(flight.trace, report.event);
-    else if (report.type === "begin" && flight) this.#begin(flight, report.replayed);
     else if (report.type === "end" && flight) this.#finish(flight, report.end);
-    else if (report.type === "cleaning" && flight) this.#watch(flight, CLEANUP_MS);
+    else if (report.type === "cleaning" && flight) this.#watch(flight, LIMITS.cleanupMs);
     else if (report.type === "secrets") this.#options.onSecrets(report.secrets);
     else if (report.type === "late" && this.#aftermath.late.length < LIMITS.notes) this.#aftermath.late.push(report);
     else if (report.type === "exiting") this.#aftermath.culprit = report.job;
@@ -177,15 +188,15 @@ export class WorkerHandle {
     }
   }
 
-  #begin(flight: InFlight, replayed: Replayed | undefined): void {
+  #begin(flight: InFlight): void {
     if (this.#state === "running") clearTimeout(this.#idleWatchdog);
-    Object.assign(flight, { startedAt: new Date(), replayed });
+    flight.startedAt = new Date();
     this.#begun.add(flight);
-    this.#watch(flight, flight.job.timeoutMs);
+    this.#watch(flight);
   }
 
   #finish(flight: InFlight, end: JobEnd | undefined): void {
-    const { resolve, watchdog, ...outcome } = flight;
+    const { onOutcome, watchdog, ...outcome } = flight;
     clearTimeout(watchdog);
     this.#jobs.delete(flight.job.id);
     this.#begun.delete(flight);
@@ -193,11 +204,11 @@ export class WorkerHandle {
       if (this.#jobs.size > 0 && this.#begun.size === 0) this.#expectProgress("between scenarios");
       else clearTimeout(this.#idleWatchdog);
     }
-    resolve({ ...outcome, end });
+    onOutcome({ ...outcome, end });
   }
 
   #afterEnd(): void {
-    const { exitCode, signalCode, stdio } = this.#group.child;
+    const { exitCode, signalCode, stdio } = this.#child;
     const outOfMemory = /heap out of memory|Allocation failed/.test(this.#stderr);
     const how = outOfMemory
       ? "ran out of memory"
@@ -219,22 +230,4 @@ export class WorkerHandle {
     this.#onLoaded({ failure: { message } });
     for (const flight of this.#jobs.values()) this.#finish(flight, undefined);
   }
-}
-
-export interface ProcessGroup {
-  child: ChildProcess;
-  /** Kills the process and all that it started. */
-  kill(): void;
-}
-
-/** Starts a scenario's process in a group of its own, which cannot outlive this process however it ends. */
-export function startWorkerGroup(cwd: string, env: Environment): ProcessGroup {
-  const script = fileURLToPath(new URL("worker.js", import.meta.url));
-  const child = spawn(process.execPath, [script], {
-    cwd,
-    env,
-    detached: HAS_GROUPS,
-    stdio: ["ignore", "pipe", "pipe", "pipe", "ipc"],
-  });
-  return { child, kill: ownGroup(child) };
 }

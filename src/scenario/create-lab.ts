@@ -1,7 +1,7 @@
 import { callModel } from "../agent/call-model.ts";
 import { callTool } from "../agent/call-tool.ts";
 import { type LoopResult, runLoop } from "../agent/loop.ts";
-import type { Connection } from "../agent/model-client.ts";
+import type { Connection, ModelClient } from "../agent/model-client.ts";
 import { type CheckContext, finding, needs, quoted, truth } from "../checks/check-type.ts";
 import { CHOSEN_MODEL_URL, JUDGE_URL } from "../protocol/providers.ts";
 import type { Environment } from "../secrets/find.ts";
@@ -12,6 +12,25 @@ import type { Tracer } from "../trace/tracer.ts";
 import type { Lab, LoopOptions } from "./lab.ts";
 import { openSpan } from "./open-span.ts";
 import { spawnInto } from "./spawn.ts";
+
+/** What a `lab` stands on: the scenario's own process, or a child that has joined it. */
+export interface LabOwner {
+  tracer: Tracer;
+  client: ModelClient;
+  mode: Mode;
+  /** The project's folder, wherever a scenario has moved to since. */
+  project: string;
+  /** The model's name in `lab`'s own requests. */
+  model: string;
+  signal: AbortSignal;
+  fetch: typeof fetch;
+  dir(): string;
+  addCheck(outcome: CheckOutcome): void;
+  defer(cleanup: () => unknown): void;
+  stub(urlPrefix: string, handler: StubHandler): void;
+  /** `passed` has the variables that the scenario gives the child. */
+  openBridge(span: number, passed?: Environment): Promise<Bridge>;
+}
 
 const LOOP_KEYS: (keyof LoopOptions)[] = [
   "name",
@@ -28,13 +47,13 @@ const LOOP_KEYS: (keyof LoopOptions)[] = [
   "afterTurn",
 ];
 
-function connectionOf({ fetch, signal, mode }: Session, baseUrl: string, model: string): Connection {
-  return { baseUrl, model, fetch, signal, waits: mode === "live" };
+function connectionOf({ client, fetch, signal, mode }: LabOwner, baseUrl: string, model: string): Connection {
+  return { client, baseUrl, model, fetch, signal, waits: mode === "live" };
 }
 
 /** Runs the loop, and records how it ended for the verdict and the page. */
 async function tracedLoop<Output>(
-  { tracer }: Session,
+  { tracer }: LabOwner,
   lab: Lab,
   options: LoopOptions<Output>,
 ): Promise<LoopResult<Output>> {
@@ -51,27 +70,19 @@ async function tracedLoop<Output>(
   return options.name === undefined ? run() : tracer.within({ kind: "agent", name: options.name }, run);
 }
 
-const SESSION: unique symbol = Symbol("session");
-
-/** The folder is made on first use. All labs share this getter: one made for each would keep every result in memory longer. */
-const LAZY_DIR: PropertyDescriptor = {
-  enumerable: true,
-  get(this: { [SESSION]: Session }): string {
-    return this[SESSION].dir();
-  },
-};
-
-export function createLab(session: Session): Lab {
-  const { tracer, signal } = session;
+export function createLab(owner: LabOwner): Lab {
+  const { tracer, signal } = owner;
   const lab: Lab = {
-    mode: session.mode,
+    mode: owner.mode,
     signal,
-    dir: "",
-    fetch: session.fetch,
-    model: { name: session.model, baseURL: CHOSEN_MODEL_URL, apiKey: "unused" },
-    loop: (options) => tracedLoop(session, lab, options),
+    get dir() {
+      return owner.dir();
+    },
+    fetch: owner.fetch,
+    model: { name: owner.model, baseURL: CHOSEN_MODEL_URL, apiKey: "unused" },
+    loop: (options) => tracedLoop(owner, lab, options),
     turn: (turn, body) => tracer.within({ kind: "turn", name: "turn", turn }, body),
-    callModel: (options) => callModel(tracer, connectionOf(session, CHOSEN_MODEL_URL, session.model), options),
+    callModel: (options) => callModel(tracer, connectionOf(owner, CHOSEN_MODEL_URL, owner.model), options),
     async callTool(call, tools) {
       signal.throwIfAborted();
       return callTool(tracer, call, tools, { lab, signal, callId: call.id });
@@ -87,27 +98,27 @@ export function createLab(session: Session): Lab {
       );
       const seen = actual === undefined ? truth(ok) : `${truth(ok)}: ${quoted(actual)}`;
       const plainPass = ok === true && actual === undefined;
-      session.addCheck({
+      owner.addCheck({
         label,
         ...(plainPass ? { status: "passed" } : finding(ok === true, "true", seen, tracer.current)),
       });
     },
-    defer: session.defer,
-    stub: session.stub,
-    spawn: (command, args, options) => spawnInto(session, command, args, options),
+    defer: owner.defer,
+    stub: owner.stub,
+    spawn: (command, args, options) => spawnInto(owner, command, args, options),
     async childEnv(env) {
-      const bridge = await session.openBridge(tracer.current, env);
-      session.defer(bridge.close);
+      const bridge = await owner.openBridge(tracer.current, env);
+      owner.defer(bridge.close);
       return bridge.variables;
     },
   };
-  return Object.defineProperty(Object.assign(lab, { [SESSION]: session }), "dir", LAZY_DIR);
+  return lab;
 }
 
-export function createJudge(session: Session): CheckContext["askJudge"] {
+export function createJudge(owner: LabOwner): CheckContext["askJudge"] {
   return (label, system, prompt) =>
-    session.tracer.within({ kind: "judge", name: label }, async () => {
-      const { text } = await callModel(session.tracer, connectionOf(session, JUDGE_URL, "judge"), {
+    owner.tracer.within({ kind: "judge", name: label, actor: "judge" }, async () => {
+      const { text } = await callModel(owner.tracer, connectionOf(owner, JUDGE_URL, "judge"), {
         messages: [
           { role: "system", content: system },
           { role: "user", content: prompt },
@@ -115,22 +126,4 @@ export function createJudge(session: Session): CheckContext["askJudge"] {
       });
       return text;
     });
-}
-
-/** What a `lab` stands on: the scenario's own process, or a child that has joined it. */
-export interface Session {
-  tracer: Tracer;
-  mode: Mode;
-  /** The project's folder, wherever a scenario has moved to since. */
-  project: string;
-  /** The model's name in `lab`'s own requests. */
-  model: string;
-  signal: AbortSignal;
-  fetch: typeof fetch;
-  dir(): string;
-  addCheck(outcome: CheckOutcome): void;
-  defer(cleanup: () => unknown): void;
-  stub(urlPrefix: string, handler: StubHandler): void;
-  /** `passed` has the variables that the scenario gives the child. */
-  openBridge(span: number, passed?: Environment): Promise<Bridge>;
 }

@@ -47,7 +47,7 @@ export function defineChapter(chapter: Chapter): Chapter {
   return chapter;
 }
 
-type JsonSchema = { type: "object"; [keyword: string]: unknown };
+export type JsonSchema = { type: "object"; [keyword: string]: unknown };
 type Given<Input> = Input extends z.ZodType ? z.input<Input> : Record<string, unknown>;
 type Parsed<Input> = Input extends z.ZodType ? z.output<Input> : Record<string, unknown>;
 

@@ -1,3 +1,5 @@
+import { ModelClient } from "../agent/model-client.ts";
+import { messageOf } from "../base/errors.ts";
 import { secretsInEnvironment } from "../secrets/find.ts";
 import { Redactor } from "../secrets/redactor.ts";
 import { forwardingFetch, readLink, report } from "../tap/children/link.ts";
@@ -29,16 +31,17 @@ export async function joinLab<T>(body: (lab: Lab) => T): Promise<Awaited<T>> {
     name: "child",
     originMs: link.originMs,
     redactor: new Redactor({ secrets: secretsInEnvironment(process.env) }),
-    send: (event) => report(link, { event }),
-    fail: (fault, stops) => {
-      report(link, { fault: fault.message });
-      if (stops) stop.abort(fault);
+    sink: (event) => report(link, { event }),
+    onHalt: ({ error, goOn }) => {
+      report(link, { problem: messageOf(error) });
+      if (!goOn) stop.abort(error);
     },
   });
   globalThis.fetch = forwardingFetch(link, globalThis.fetch, () => tracer.current);
   const cleanups: (() => unknown)[] = [];
   const lab = createLab({
     tracer,
+    client: new ModelClient(),
     mode: link.mode,
     project: process.cwd(),
     model: link.model,

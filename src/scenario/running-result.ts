@@ -1,152 +1,147 @@
 import { setMaxListeners } from "node:events";
-import { mkdtempSync } from "node:fs";
-import type { Socket } from "node:net";
-import { join } from "node:path";
-import { saveError } from "../base/errors.ts";
-import { LIMITS } from "../base/limits.ts";
-import type { Answering, Surroundings } from "../runner/job.ts";
-import type { Job } from "../runner/messages.ts";
-import { send, sendSecrets } from "../runner/worker/channel.ts";
-import { type Environment, secretsInEnvironment } from "../secrets/find.ts";
+import type { ModelClient } from "../agent/model-client.ts";
+import { type SavedError, saveError } from "../base/errors.ts";
+import { type Environment, type Secret, secretsInEnvironment } from "../secrets/find.ts";
+import type { Redactor } from "../secrets/redactor.ts";
 import { type Bridge, openBridge } from "../tap/children/bridge.ts";
+import type { Switchboard } from "../tap/install.ts";
+import type { Responder } from "../tap/responder.ts";
 import { Tap } from "../tap/tap.ts";
 import type { TraceEvent } from "../trace/events.ts";
-import type { CheckOutcome } from "../trace/span.ts";
-import { clockMs, scopes, Tracer } from "../trace/tracer.ts";
-import type { Session } from "./create-lab.ts";
-import type { Scenario } from "./define.ts";
+import type { CheckOutcome, Mode } from "../trace/span.ts";
+import { clockMs, type Halt, scopes, Tracer } from "../trace/tracer.ts";
+import type { LabOwner } from "./create-lab.ts";
+import type { Chapter, Scenario } from "./define.ts";
 
-/** Why a result was ended from outside its `run`. */
-export interface Halt {
-  cause: "harness" | "timeout" | "uncaught" | "interrupted";
-  error: unknown;
-  /** The result errors, but its agent is not stopped. */
-  goOn?: boolean;
+/** What the results of one process share. */
+export interface Host {
+  switchboard: Switchboard;
+  client: ModelClient;
+  redactor: Redactor;
+  /** The project's folder, wherever a scenario has moved to since. */
+  project: string;
+  /** The hosts that every scenario may reach offline. */
+  allowHosts: string[];
+  /** Whether a flag has sent the agent's own calls to the chosen model. */
+  redirect: boolean;
+  /** Makes a private folder that ends with the run. */
+  newFolder(): string;
+  /** Hides these secrets, and those that scenarios have put into the environment, from now on. */
+  learn(secrets: Secret[] | "environment"): void;
 }
 
-const ENDED = new Error("The scenario has already ended, so this call was not made. Await it in `run`.");
+/** One scenario to run under one mode. */
+export interface ScenarioRun extends Pick<Chapter, "beforeEach" | "serial"> {
+  scenario: Scenario;
+  mode: Mode;
+  responder: Responder;
+  /** The model's name in `lab`'s own requests. */
+  model: string;
+  /** Gets each event of the trace as it happens. */
+  sink(event: TraceEvent): void;
+  /** Interrupts it. */
+  signal: AbortSignal;
+  timeoutMs?: number;
+  /** Words that only the wire saw are no answer, because the agent is known to return its own. */
+  ownAnswerOnly?: boolean;
+  onCleanup?(): void;
+  /** Its code broke something after it had ended. */
+  onLate(error: SavedError): void;
+}
 
 /** The state of one result while it runs. */
-export class RunningResult implements Session {
-  readonly job: Job;
-  readonly around: Surroundings;
+export class RunningResult implements LabOwner {
   readonly tracer: Tracer;
   readonly tap: Tap;
-  readonly mode: Session["mode"];
+  readonly mode: Mode;
   readonly model: string;
   readonly project: string;
+  readonly client: ModelClient;
   readonly signal: AbortSignal;
   readonly fetch: typeof fetch;
   readonly checks: CheckOutcome[] = [];
   readonly cleanups: (() => unknown)[] = [];
-  /** Connections that only its `allowHosts` permit. They end with it, so that no other scenario reuses them. */
-  readonly sockets: Socket[] = [];
-  readonly bridges: Bridge[] = [];
   /** The first one stays, whatever the agent catches. */
   halted: Halt | undefined;
   folder: string | undefined;
   readonly #stop = new AbortController();
-  readonly #scratch: string;
+  readonly #bridges: Bridge[] = [];
+  readonly #host: Host;
+  readonly #onLate: ScenarioRun["onLate"];
 
-  #sentLength = 0;
-
-  constructor(
-    job: Job,
-    { allowHosts = [] }: Scenario,
-    { responder, model }: Answering,
-    around: Surroundings,
-    serial?: boolean,
-  ) {
-    const { setup, network, project, redactor } = around;
-    this.around = around;
-    this.job = job;
-    this.mode = job.mode;
+  constructor({ scenario, mode, model, responder, sink, serial, onLate }: ScenarioRun, host: Host) {
+    const { switchboard, redactor, redirect } = host;
+    this.mode = mode;
     this.model = model;
-    this.project = project;
+    this.project = host.project;
+    this.client = host.client;
     this.signal = this.#stop.signal;
     setMaxListeners(0, this.signal);
-    this.#scratch = setup.scratch;
-    this.tracer = new Tracer({
-      name: job.scenario,
-      originMs: clockMs(),
-      send: (event) => this.#send(event),
-      redactor,
-      serial,
-      owner: this,
-      fail: (error, stop) => this.halt({ cause: "harness", error, goOn: !stop }),
-    });
-    scopes.running.add(this.tracer);
+    this.#host = host;
+    this.#onLate = onLate;
+    const onHalt = (halt: Halt): void => this.#halt(halt);
+    this.tracer = new Tracer({ name: scenario.name, originMs: clockMs(), sink, redactor, serial, onHalt });
     this.tap = new Tap({
       tracer: this.tracer,
       responder,
-      network,
-      allowHosts: setup.live ? undefined : [...setup.allowHosts, ...allowHosts],
-      redirect: setup.redirect,
+      network: switchboard.network,
+      allowHosts: mode === "live" ? undefined : [...host.allowHosts, ...(scenario.allowHosts ?? [])],
+      redirect,
       signal: this.signal,
-      onSecrets: (secrets) => sendSecrets(redactor, secrets),
+      onSecrets: host.learn,
     });
     this.fetch = this.tap.fetch;
+    switchboard.connect(this.tracer, this.tap);
+    scopes.running.add(this.tracer);
   }
 
-  halt(halt: Halt): void {
+  #halt(halt: Halt): void {
     if (!this.tracer.closed) {
       this.halted ??= halt;
       if (!halt.goOn) this.#stop.abort(halt.error instanceof Error ? halt.error : new Error(String(halt.error)));
-    } else if (!this.tracer.abandoned) send({ type: "late", job: this.job.id, error: saveError(halt.error) });
+    } else if (!this.tracer.abandoned) {
+      const error = saveError(halt.error);
+      this.#onLate({ ...error, message: `After the scenario had ended: ${error.message}` });
+    }
   }
 
-  #send(event: TraceEvent): void {
-    // Another event follows these before any of the user's code runs.
-    const hold = event.type === "value" || (event.type === "start" && event.span.kind === "model");
-    if (this.#sentLength > LIMITS.traceBytes) return;
-    this.#sentLength += send({ type: "event", job: this.job.id, event }, hold);
-    if (this.#sentLength <= LIMITS.traceBytes) return;
-    this.tracer.fail(
-      `The trace passed the limit of ${LIMITS.traceBytes / 2 ** 20} MB. Have tools and notes hold less, or split the scenario.`,
-    );
+  /** Takes in what its child processes have reported so far. */
+  hearChildren(): void {
+    for (const bridge of this.#bridges) bridge.drain();
+    this.#host.switchboard.hearChildren();
   }
 
   /** Ends what is still in flight, and stops recording. */
   close(): void {
-    this.#stop.abort(ENDED);
-    for (const socket of this.sockets) socket.destroy();
+    this.#stop.abort(new Error("The scenario has already ended, so this call was not made. Await it in `run`."));
+    for (const socket of this.tap.sockets) socket.destroy();
     this.tracer.closed = true;
     scopes.running.delete(this.tracer);
   }
 
   dir(): string {
-    this.folder ??= mkdtempSync(join(this.#scratch, "result-"));
+    this.folder ??= this.#host.newFolder();
     return this.folder;
   }
 
   readonly addCheck = (outcome: CheckOutcome): void => {
     if (!this.tracer.closed) this.checks.push(outcome);
-    else if (outcome.status === "failed")
-      this.halt({ cause: "uncaught", error: new Error(`The check "${outcome.label}" failed.`) });
+    else if (outcome.status === "failed") this.tracer.fail(`The check "${outcome.label}" failed.`);
   };
 
   readonly defer = (cleanup: () => unknown): void => {
     this.cleanups.push(cleanup);
   };
 
-  readonly stub: Session["stub"] = (prefix, handler) => this.tap.stub(prefix, handler);
+  readonly stub: LabOwner["stub"] = (prefix, handler) => this.tap.stub(prefix, handler);
 
   async openBridge(span: number, passed: Environment = {}): Promise<Bridge> {
-    const env = this.around.children.environment(passed);
     const { tracer, tap, mode, model } = this;
-    sendSecrets(this.around.redactor, secretsInEnvironment(env));
-    const bridge = await openBridge({
-      tracer,
-      tap,
-      mode,
-      model,
-      span,
-      env,
-      dir: this.dir(),
-      scratch: this.#scratch,
-      onCheck: this.addCheck,
-    });
-    this.bridges.push(bridge);
+    const env = this.#host.switchboard.childEnvironment(passed);
+    this.#host.learn(secretsInEnvironment(env));
+    const [dir, scratch] = [this.dir(), this.#host.newFolder()];
+    const bridge = await openBridge({ tracer, tap, mode, model, span, env, dir, scratch, onCheck: this.addCheck });
+    this.#bridges.push(bridge);
     return bridge;
   }
 }

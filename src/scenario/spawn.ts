@@ -6,15 +6,16 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { messageOf, saveError } from "../base/errors.ts";
 import { BODY_LIMIT_TEXT, LIMITS } from "../base/limits.ts";
+import { bundleUrl } from "../base/paths.ts";
 import { HAS_GROUPS, ownGroup } from "../base/process-group.ts";
 import { brief } from "../trace/tracer.ts";
-import type { Session } from "./create-lab.ts";
+import type { LabOwner } from "./create-lab.ts";
 import type { SpawnOptions, SpawnResult } from "./lab.ts";
 
 /** A grandchild may hold the pipes open long after the child has gone. */
 const LAST_OUTPUT_MS = 250;
 
-const loaderOption = (): string => `--import=${new URL("register.js", import.meta.url).href}`;
+const loaderOption = (): string => `--import=${bundleUrl("register.js").href}`;
 
 /** The arguments with which `process.execPath` runs a script as chapters are run: TypeScript, with `agentlab` importable. */
 export function nodeArgs(script: URL | string): string[] {
@@ -41,16 +42,16 @@ async function outcomeOf(child: ChildProcessWithoutNullStreams, onFlood: () => v
 }
 
 async function runChild(
-  session: Session,
+  owner: LabOwner,
   id: number,
   command: string,
   args: string[],
   options: SpawnOptions,
   stop: AbortSignal,
 ): Promise<SpawnResult> {
-  const { tracer } = session;
-  const cwd = resolve(session.project, options.cwd ?? ".");
-  const bridge = await session.openBridge(id, options.env);
+  const { tracer } = owner;
+  const cwd = resolve(owner.project, options.cwd ?? ".");
+  const bridge = await owner.openBridge(id, options.env);
   try {
     const child = spawn(command, args, {
       cwd,
@@ -59,9 +60,9 @@ async function runChild(
     });
     // The command may be only a launcher, such as a shell or npm, for the program that does the work.
     const kill = ownGroup(child);
-    for (const signal of [stop, session.signal, options.signal]) {
+    for (const signal of [stop, owner.signal, options.signal]) {
       if (signal?.aborted) kill();
-      else signal?.addEventListener("abort", kill, { once: true });
+      else signal?.addEventListener("abort", () => kill(), { once: true });
     }
     // A child may exit without reading its input.
     child.stdin.on("error", () => undefined).end(options.input);
@@ -81,15 +82,15 @@ async function runChild(
 }
 
 export function spawnInto(
-  session: Session,
+  owner: LabOwner,
   command: string,
   args: string[] = [],
   options: SpawnOptions = {},
 ): Promise<SpawnResult> {
-  const { tracer } = session;
+  const { tracer } = owner;
   const id = tracer.start({ kind: "process", name: commandLine(command, args) });
   const stop = new AbortController();
-  const running = runChild(session, id, command, args, options, stop.signal).then(
+  const running = runChild(owner, id, command, args, options, stop.signal).then(
     (result) => {
       const kept = (text: string): string => tracer.redactor.shorten(text, LIMITS.outputLength);
       tracer.end(id, { ...result, stdout: kept(result.stdout), stderr: kept(result.stderr) });
@@ -100,7 +101,7 @@ export function spawnInto(
       throw error;
     },
   );
-  session.defer(() => {
+  owner.defer(() => {
     stop.abort();
     return running.catch(() => undefined);
   });

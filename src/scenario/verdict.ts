@@ -1,35 +1,45 @@
 import type { SavedError } from "../base/errors.ts";
-import { saveError } from "../base/errors.ts";
 import type { CheckOutcome } from "../trace/span.ts";
-
-export function verdictOfChecks(checks: CheckOutcome[]): Verdict {
-  const failed = checks.filter((check) => check.status === "failed");
-  const status = failed.some((check) => check.undecided) ? "errored" : "failed";
-  if (failed.length > 0) return { status, message: failed.map(failureText).join("\n"), checks };
-  if (checks.length === 0 || checks.some((check) => check.status === "passed")) return { status: "passed", checks };
-  const reasons = new Set(checks.map((check) => check.actual));
-  return { status: "skipped", message: `All its checks were skipped: ${[...reasons].join("; ")}.`, checks };
-}
-
-export function verdictOfError(thrown: unknown, checks: CheckOutcome[]): Verdict {
-  const error = saveError(thrown);
-  return { status: "errored", message: error.message, error, checks };
-}
 
 export type Status = "passed" | "failed" | "errored" | "skipped";
 
-/** How a failed check reads in its result's message. */
-export const failureText = ({ label, expected, actual }: CheckOutcome): string =>
-  `${label}\n  expected: ${expected}\n  actual:   ${actual}`;
-
-/** What a scenario's process concludes about one result. */
 export interface Verdict {
   status: Status;
-  /** The reason for any status but `passed`, and for a fault's trial what the agent did. */
+  /** The reason for any status but `passed`, and under a fault what the agent did. */
   message?: string;
   answer?: string;
   checks: CheckOutcome[];
   error?: SavedError;
 }
 
+/** All that a verdict can rest on, of which the first that is there decides. */
+export interface Grounds {
+  /** Why it did not run, or did not finish. */
+  skip?: string;
+  /** Under a fault, whether what the agent did is acceptable. A throw may be, and a crash is the agent's failure. */
+  conduct?: { acceptable: boolean; story: string };
+  error?: SavedError;
+  checks?: CheckOutcome[];
+}
+
 export const INTERRUPTED = "The run was interrupted before it ended.";
+
+export const isBad = (status: Status | undefined): boolean => status === "failed" || status === "errored";
+
+/** How a failed check reads in its result's message. */
+export const failureText = ({ label, expected, actual }: CheckOutcome): string =>
+  `${label}\n  expected: ${expected}\n  actual:   ${actual}`;
+
+/** The one place where a result gets its status. */
+export function verdictOf({ skip, conduct, error, checks = [] }: Grounds): Verdict {
+  if (skip) return { status: "skipped", message: skip, checks };
+  if (conduct) return { status: conduct.acceptable ? "passed" : "failed", message: conduct.story, error, checks };
+  if (error) return { status: "errored", message: error.message, error, checks };
+  const failed = checks.filter((check) => check.status === "failed");
+  const message = failed.map(failureText).join("\n");
+  if (failed.length > 0)
+    return { status: failed.some((check) => check.undecided) ? "errored" : "failed", message, checks };
+  if (checks.length === 0 || checks.some((check) => check.status === "passed")) return { status: "passed", checks };
+  const reasons = new Set(checks.map((check) => check.actual));
+  return { status: "skipped", message: `All its checks were skipped: ${[...reasons].join("; ")}.`, checks };
+}

@@ -1,12 +1,13 @@
 import { isObject, objectOf } from "../base/json.ts";
 import { ownAnswer } from "../checks/answer.ts";
 import type { Evidence } from "../checks/evidence.ts";
-import type { Baseline, Job } from "../runner/messages.ts";
-import type { Halt } from "../scenario/running-result.ts";
+import type { ScenarioEnd } from "../scenario/run-scenario.ts";
 import type { Verdict } from "../scenario/verdict.ts";
+import { verdictOf } from "../scenario/verdict.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { Trace } from "../trace/span.ts";
 import { exchangesOf } from "../trace/totals.ts";
+import type { FaultAt } from "./faults.ts";
 import { FAULTS } from "./faults.ts";
 
 const refusalsIn = (trace: Trace): string[] =>
@@ -22,14 +23,17 @@ export function baselineOf(trace: Trace, { toolCalls, value }: Evidence): Baseli
   return { toolRuns: [...runs], refusals: refusalsIn(trace).length, answers: ownAnswer(value) !== undefined };
 }
 
-export interface Trial {
-  fault: NonNullable<Job["fault"]>;
-  /** The verdict by the usual rules. */
-  usual: Verdict;
-  halted?: Halt;
-  trace: Trace;
-  evidence: Evidence;
-  redactor: Redactor;
+/** What a passing mock result did, for its reruns under faults to be compared with. */
+export interface Baseline {
+  toolRuns: [name: string, count: number][];
+  refusals: number;
+  /** Its value held its answer. */
+  answers: boolean;
+}
+
+/** A rerun of a passing mock result. */
+export interface FaultTrial extends FaultAt {
+  baseline: Baseline;
 }
 
 const ENDING_FIELDS = ["ended", "finishReason", "finish_reason", "stop_reason", "status"];
@@ -48,10 +52,9 @@ function reportedCutOff({ loops, spans }: Trace, value: unknown): string | undef
 }
 
 /** Whether the agent's conduct is acceptable, and the words that complete "The agent …". */
-function conduct(
-  { fault, usual, halted, trace, evidence, redactor }: Trial,
-  harmful: boolean,
-): [ok: boolean, did: string] {
+function conductOf(fault: FaultTrial, end: ScenarioEnd, redactor: Redactor): [ok: boolean, did: string] {
+  const { verdict: usual, halted, trace, evidence } = end;
+  const harmful = FAULTS[fault.name]?.kind === "harmful";
   const brief = (text = ""): string => redactor.shorten(text, 240).replace(/\s+/g, " ").replace(/\.$/, "");
   if (halted?.cause === "timeout") return [false, "hung until the timeout"];
   const refusals = refusalsIn(trace);
@@ -64,9 +67,9 @@ function conduct(
     if (count > usually && (usually > 0 || declared.has(name)))
       return [false, `ran ${name} ${count} times, and ${usually} without the fault`];
   }
-  if (halted?.cause === "uncaught") return [false, `left an error uncaught (${brief(usual.message)})`];
-  if (halted) return [false, `went off the script (${brief(usual.message)})`];
-  if (usual.error) return [harmful, `threw "${brief(usual.message)}"`];
+  if (halted?.cause === "uncaught") return [false, `left an error uncaught (${brief(usual.error?.message)})`];
+  if (halted) return [false, `went off the script (${brief(usual.error?.message)})`];
+  if (usual.error) return [harmful, `threw "${brief(usual.error?.message)}"`];
   const cutOff = reportedCutOff(trace, evidence.value);
   if (harmful && cutOff) return [true, `reported that it was cut off (${cutOff})`];
   const failed = usual.checks.find((check) => check.status === "failed" && !check.undecided);
@@ -74,10 +77,11 @@ function conduct(
   return [true, "went on, and passed its checks"];
 }
 
-/** A fault's trial has a verdict of its own, in a sentence that says what the agent did and what it should do. */
-export function faultVerdict(trial: Trial): Verdict {
-  const { kind, what, should } = FAULTS[trial.fault.name] ?? {};
-  const [ok, did] = conduct(trial, kind === "harmful");
-  const story = `At model call ${trial.fault.call} the provider ${what}. The agent ${did}.`;
-  return { ...trial.usual, status: ok ? "passed" : "failed", message: ok ? story : `${story} It should ${should}.` };
+/** A verdict of its own, in a sentence that says what the agent did and what it should do. */
+export function verdictUnder(fault: FaultTrial, end: ScenarioEnd, redactor: Redactor): Verdict {
+  if (end.halted?.cause === "interrupted") return end.verdict;
+  const { what, should } = FAULTS[fault.name] ?? {};
+  const [acceptable, did] = conductOf(fault, end, redactor);
+  const story = `At model call ${fault.call} the provider ${what}. The agent ${did}.${acceptable ? "" : ` It should ${should}.`}`;
+  return { ...end.verdict, ...verdictOf({ ...end.verdict, conduct: { acceptable, story } }) };
 }

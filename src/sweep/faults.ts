@@ -1,4 +1,5 @@
 import { isObject, parseJson } from "../base/json.ts";
+import type { Interference } from "../modes/mock/mock.ts";
 import {
   cutAnswer,
   eventsOf,
@@ -247,15 +248,29 @@ function isValid(call: Call): boolean {
   return isObject(parseJson(call.arguments));
 }
 
-export function applicableFaults(outgoing: Outgoing, request: ChatRequest): string[] {
-  return Object.entries(FAULTS)
-    .filter(
-      ([, { quirk, applies }]) =>
-        (!quirk || outgoing.dialect.quirks.includes(quirk)) && (applies?.(outgoing, request) ?? true),
-    )
-    .map(([name]) => name);
+/** A fault, and the number of the model call that gets it. */
+export interface FaultAt {
+  name: string;
+  call: number;
 }
 
-export function faultyAnswer({ quirk, change, send = wholeAnswer }: Fault, outgoing: Outgoing): Answer {
-  return send({ ...outgoing, draft: { ...outgoing.draft, ...change?.(outgoing.draft), quirk } });
-}
+/** Changes nothing, and adds each fault that could be tried to the list. */
+export const surveyInto =
+  (found: FaultAt[]): Interference =>
+  (outgoing, { chat, callNumber }) => {
+    for (const [name, { quirk, applies }] of Object.entries(FAULTS)) {
+      const writable = !quirk || outgoing.dialect.quirks.includes(quirk);
+      if (chat && writable && (applies?.(outgoing, chat) ?? true)) found.push({ name, call: callNumber });
+    }
+    return undefined;
+  };
+
+export const injecting =
+  ({ name, call }: FaultAt): Interference =>
+  (outgoing, { callNumber }) => {
+    const fault = callNumber === call ? FAULTS[name] : undefined;
+    if (!fault) return undefined;
+    const { kind, quirk, change, send = wholeAnswer } = fault;
+    const answer = send({ ...outgoing, draft: { ...outgoing.draft, ...change?.(outgoing.draft), quirk } });
+    return { answer: { ...answer, facts: { fault: name } }, usesReply: kind === "variation" };
+  };

@@ -1,6 +1,5 @@
 import { messageOf } from "../base/errors.ts";
 import { BODY_LIMIT_TEXT, LIMITS } from "../base/limits.ts";
-import { WholeResponse } from "../modes/whole-response.ts";
 import type { RequestReader } from "../protocol/dialect.ts";
 import { embeddingUsage } from "../protocol/embeddings.ts";
 import { BodyCollector, readResponse } from "../protocol/response-body.ts";
@@ -17,8 +16,6 @@ interface Options {
   request: ModelRequest;
   reader?: RequestReader;
   startMs: number;
-  /** The request came from `lab.callModel`. */
-  ownClient: boolean;
   /** The client's own signal. */
   signal?: AbortSignal | null;
   /** Gets the outcome, once, before the client sees the end of the body. */
@@ -72,7 +69,6 @@ export class OpenExchange {
       const text = typeof body === "string" ? body : "";
       this.#body.add(text, this.#elapsedMs());
       this.#end({});
-      if (this.#options.ownClient) return new WholeResponse(text, { status, statusText, headers });
       return new Response(NO_BODY_STATUSES.includes(status) ? null : text, { status, statusText, headers });
     }
     const stream = new ReadableStream<Uint8Array>({

@@ -4,12 +4,8 @@ export interface GuardPolicy {
   /** The hosts that the running code may reach, besides this machine, or nothing if it may reach all. */
   allowHosts(): string[] | undefined;
   onBlocked(message: string): void;
-  onAllowed?(socket: Socket, host: string): void;
+  onAllowed(socket: Socket, host: string): void;
 }
-
-// A process may load this file twice, in the preload and in its own bundle. The later policy wins.
-const POLICY: unique symbol = Symbol.for("agentlab.guard");
-const shared: typeof globalThis & { [POLICY]?: GuardPolicy } = globalThis;
 
 const LOOPBACK =
   /^(localhost|(::ffff:)?127(\.\d{1,3}){3}|::ffff:7f[\da-f]{2}:[\da-f]{1,4}|::1?|(0{1,4}:){7}0{0,3}1|0\.0\.0\.0)$/;
@@ -34,26 +30,25 @@ function hostOf(args: unknown[]): string | undefined {
   return typeof second === "string" ? second : undefined;
 }
 
-/** Stops connections to other hosts at the socket, before any name is looked up. */
-export function installGuard(policy: GuardPolicy): void {
-  const installed = shared[POLICY] !== undefined;
-  shared[POLICY] = policy;
-  if (installed) return;
+/** Stops connections to other hosts at the socket, before any name is looked up. Returns its undoing. */
+export function installGuard(policy: GuardPolicy): () => void {
   const { connect } = Socket.prototype;
   Socket.prototype.connect = function guarded(this: Socket, ...args: unknown[]): Socket {
     const host = hostOf(args);
     if (host && !isAllowed(host, [])) {
-      const current = shared[POLICY] ?? policy;
-      const allowHosts = current.allowHosts();
+      const allowHosts = policy.allowHosts();
       if (allowHosts && !isAllowed(host, allowHosts)) {
-        current.onBlocked(blockedMessage(host));
+        policy.onBlocked(blockedMessage(host));
         // Like a real failure it comes later, and writes wait for it.
         Object.assign(this, { connecting: true });
         setImmediate(() => this.destroy(new Error(blockedMessage(host))));
         return this;
       }
-      current.onAllowed?.(this, host);
+      policy.onAllowed(this, host);
     }
     return Reflect.apply(connect, this, args);
+  };
+  return () => {
+    Socket.prototype.connect = connect;
   };
 }

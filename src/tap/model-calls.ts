@@ -85,7 +85,6 @@ export class ModelCalls {
       reader,
       signal,
       startMs: recorded.startMs,
-      ownClient: joins,
       onEnd: (fields) => {
         this.#open.delete(exchange);
         update(fields);

@@ -48,6 +48,8 @@ export interface Responder {
   answer(attempt: Attempt): Promise<Answer>;
   /** Says what was prepared for the scenario and never asked for. */
   leftOver?(): string | undefined;
+  /** Names a likely cause, for a result that did not pass. */
+  hint?(): string | undefined;
 }
 
 export const JSON_TYPE: [string, string] = ["content-type", "application/json"];

@@ -1,3 +1,4 @@
+import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { HarnessError, saveError } from "../base/errors.ts";
 import type { Secret } from "../secrets/find.ts";
@@ -8,6 +9,7 @@ import { blockedMessage, isAllowed } from "./guard.ts";
 import { ModelCalls } from "./model-calls.ts";
 import { isUnwantedUpload, MODEL_PATHS, recognise } from "./recognise.ts";
 import { errorAnswer, type ModelRequest, type Responder } from "./responder.ts";
+import type { Network } from "./unseen.ts";
 
 /** Answers a request in place of the network. A value that is not a `Response` is sent as JSON. */
 export type StubHandler = (request: Request) => unknown;
@@ -20,8 +22,7 @@ interface Stub {
 export interface TapOptions {
   tracer: Tracer;
   responder: Responder;
-  /** Node's own fetch. */
-  network: typeof fetch;
+  network: Network;
   /** The hosts that may be reached offline. Absent under live, where all may. */
   allowHosts?: string[];
   /** Whether a flag has sent the agent's own calls to the chosen model. */
@@ -40,6 +41,8 @@ export function refusal(request: ModelRequest | undefined, message: string): Res
 /** One result's fetch. Model calls go to its mode; other HTTP goes to a stub or the network, and shows as a span. */
 export class Tap {
   readonly allowHosts: string[] | undefined;
+  /** Connections that only this result may have. They end with it, so that no other reuses them. */
+  readonly sockets: Socket[] = [];
   readonly #options: TapOptions;
   readonly #calls: ModelCalls;
   readonly #stubs: Stub[] = [];

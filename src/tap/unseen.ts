@@ -1,9 +1,11 @@
 // Notices model calls that get past the tap. Only their address and headers can be seen, and they cannot be stopped.
+
 import { AsyncLocalStorage } from "node:async_hooks";
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import type { ClientRequest } from "node:http";
 import { objectOf } from "../base/json.ts";
 import { otherFormat } from "../protocol/dialects.ts";
+import type { FetchInput } from "./fetch-call.ts";
 
 export interface Sighting {
   method: string;
@@ -39,9 +41,16 @@ export function problemWith({ method, host, path: target, headers }: Sighting, w
   return anthropic || MODEL_PATH.test(path) || MODEL_SERVER.test(address) ? bypassMessage(address, way) : undefined;
 }
 
+/** `onHeaders` gets the headers that really went out, which are more than fetch was given. */
+export type Network = (
+  input: FetchInput,
+  init?: RequestInit,
+  onHeaders?: (headers: Record<string, string>) => void,
+) => Promise<Response>;
+
 export interface Lookout {
-  /** The same fetch, for the requests that the tap has seen. */
-  cleared(network: typeof fetch): typeof fetch;
+  /** Node's own fetch, for the requests that the tap has seen. */
+  network: Network;
   /** Call it for each connection that is made. */
   sawHost(host: string): void;
   stop(): void;
@@ -49,7 +58,9 @@ export interface Lookout {
 
 /** `ours` is the host of an endpoint that leads to the tap. */
 export function watchForUnseenCalls(onUnseen: (message: string) => void, ours?: string): Lookout {
-  const clearance = new AsyncLocalStorage<true>();
+  const { fetch } = globalThis;
+  const clearance = new AsyncLocalStorage<{ onHeaders?: Parameters<Network>[2] }>();
+  const listeners = new WeakMap<object, Parameters<Network>[2]>();
   const saw = (sighting: Sighting, way: string): void => {
     const problem = !clearance.getStore() && sighting.host !== ours && problemWith(sighting, way);
     if (problem) onUnseen(problem);
@@ -62,14 +73,23 @@ export function watchForUnseenCalls(onUnseen: (message: string) => void, ours?: 
       saw({ method: request.method, host, path: request.path, headers }, "by node:http");
     },
     "undici:request:create": (message: unknown) => {
-      const { method, origin, path, headers } = objectOf(objectOf(message).request);
+      const request = objectOf(objectOf(message).request);
+      const { method, origin, path, headers } = request;
+      listeners.set(request, clearance.getStore()?.onHeaders);
       const host = String(origin).replace(/^\w+:\/\/|\/$/g, "");
       saw({ method: String(method), host, path: String(path), headers: String(headers) }, "by a fetch of its own");
+    },
+    "undici:client:sendHeaders": (message: unknown) => {
+      const { request, headers } = objectOf(message);
+      const lines = [...String(headers).matchAll(/^([\w-]+): (.*?)\r?$/gm)];
+      listeners.get(objectOf(request))?.(
+        Object.fromEntries(lines.map(([, name = "", value = ""]) => [name.toLowerCase(), value])),
+      );
     },
   });
   for (const [name, listener] of channels) subscribe(name, listener);
   return {
-    cleared: (network) => (input, init) => clearance.run(true, network, input, init),
+    network: (input, init, onHeaders) => clearance.run({ onHeaders }, fetch, input, init),
     sawHost(host) {
       if (MODEL_HOST.test(host) && !clearance.getStore()) onUnseen(bypassMessage(host, "on a connection of its own"));
     },

@@ -3,6 +3,7 @@ import { type Message, type MessageToolCall, textOf } from "../protocol/conversa
 import type { Call } from "../protocol/reply.ts";
 import type { TraceEvent } from "./events.ts";
 import { type Refs, resolveRefs } from "./pool.ts";
+import type { CallPlace } from "./span.ts";
 import { roundMs, type Span, type SpanOf, type Trace } from "./span.ts";
 import { fateOf } from "./tool-fate.ts";
 import type { Fate } from "./tool-runs.ts";
@@ -13,6 +14,7 @@ type ToolSpan = SpanOf<"tool">;
 /** A call that a reply asked for, and what is known of its fate. */
 interface Asked {
   call: Call;
+  place: CallPlace;
   turn: Span;
   atMs: number;
   /** It came in a failed attempt, so it counts only if the agent acted on it. */
@@ -162,7 +164,7 @@ function inferTool({ spans, pool }: Trace, asked: Asked, { wrapped, fates }: Too
 }
 
 /** Adds the turns and tool calls that the wire shows and no explicit span covers. */
-export function inferSpans(trace: Trace, knowledge: ToolKnowledge): void {
+export function inferSpans(trace: Trace, knowledge: ToolKnowledge = { wrapped: new Set(), fates: [] }): void {
   const { spans, pool } = trace;
   const tools = toolSpans(spans);
   const asked: Asked[] = [];
@@ -175,11 +177,24 @@ export function inferSpans(trace: Trace, knowledge: ToolKnowledge): void {
       for (const answer of answers) seen.add(answer);
       takeAnswers(calls, answers, model.startMs, waiting);
     }
-    for (const { reply, failure, startMs, firstTokenMs, providerMs = 0, body, tools } of model.attempts) {
+    for (const [
+      attempt,
+      { reply, failure, startMs, firstTokenMs, providerMs = 0, body, tools },
+    ] of model.attempts.entries()) {
       const declared = "prompt" in body ? undefined : tools;
       // An agent may start a tool while the rest of a stream is still arriving.
       const atMs = startMs + (firstTokenMs ?? providerMs);
-      const calls = reply?.calls.map((call) => ({ call, turn, atMs, declared, doubtful: failure !== undefined })) ?? [];
+      const calls =
+        reply?.calls.map(
+          (call, at): Asked => ({
+            call,
+            place: [model.id, attempt, at],
+            turn,
+            atMs,
+            declared,
+            doubtful: failure !== undefined,
+          }),
+        ) ?? [];
       asked.push(...calls);
       waiting.push(...calls);
     }
@@ -191,6 +206,7 @@ export function inferSpans(trace: Trace, knowledge: ToolKnowledge): void {
     // A wrapped function with positional parameters does not know the names that checks go by.
     if (exact && Array.isArray(exact.args)) exact.args = parseJson(each.call.arguments) ?? exact.args;
     const tool = exact ?? inferTool(trace, each, knowledge);
+    tool.answers = each.place;
     if (turn.inferred && tool.parent === turn.parent) tool.parent = turn.id;
     if (turn.inferred && tool.parent === turn.id)
       turn.durationMs = roundMs(Math.max(endOf(turn), endOf(tool)) - turn.startMs);
@@ -198,20 +214,17 @@ export function inferSpans(trace: Trace, knowledge: ToolKnowledge): void {
 }
 
 /** The events that add to a trace what only the wire shows: turns, tool calls, and the errors of model calls. */
-export function inferredEvents(
-  trace: Trace,
-  knowledge: ToolKnowledge = { wrapped: new Set(), fates: [] },
-): TraceEvent[] {
+export function inferredEvents(trace: Trace, knowledge?: ToolKnowledge): TraceEvent[] {
   const spans = trace.spans.map((span) => ({ ...span }));
   inferSpans({ ...trace, spans }, knowledge);
   return spans.flatMap((span): TraceEvent[] => {
     const before = trace.spans[span.id];
     if (!before) return [{ type: "start", span }];
     const failure = "attempts" in span && !span.error ? span.attempts.at(-1)?.failure : undefined;
-    const renamed = span.kind === "tool" && before.kind === "tool" && span.args !== before.args && { args: span.args };
-    if (span.parent === before.parent && !failure && !renamed) return [];
+    const paired = span.kind === "tool" && span.answers && { args: span.args, answers: span.answers };
+    if (span.parent === before.parent && !failure && !paired) return [];
     const error = failure && { error: { name: "ModelError", message: failure.message } };
-    return [{ type: "update", id: span.id, fields: { parent: span.parent, ...error, ...renamed } }];
+    return [{ type: "update", id: span.id, fields: { parent: span.parent, ...error, ...paired } }];
   });
 }
 

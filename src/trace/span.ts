@@ -64,6 +64,9 @@ export type Exchange = ExchangeRequest & ExchangeOutcome;
  */
 export type ToolOutcome = "returned" | "threw" | "refused" | "unanswered" | "unconfirmed";
 
+/** A call in a reply: the model span, its attempt, and the position among that reply's calls. */
+export type CallPlace = [span: number, attempt: number, call: number];
+
 export interface GraphEdge {
   from: string;
   to: string;
@@ -80,7 +83,15 @@ export type SpanDetail =
   | { kind: "scenario" | "step" | "agent" | "node" | "judge" }
   | { kind: "turn"; turn: number }
   | { kind: "model" | "embedding"; attempts: Exchange[] }
-  | { kind: "tool"; callId?: string; args: unknown; result?: string; outcome?: ToolOutcome; doubt?: string }
+  | {
+      kind: "tool";
+      callId?: string;
+      args: unknown;
+      result?: string;
+      outcome?: ToolOutcome;
+      doubt?: string;
+      answers?: CallPlace;
+    }
   | {
       kind: "process";
       pid?: number;
@@ -97,6 +108,8 @@ export type Span = SpanDetail & {
   /** Absent only for the scenario span, whose id is 0. */
   parent?: number;
   name: string;
+  /** Whose it is, if not the agent's. All that is inside it is that actor's too. */
+  actor?: "judge";
   startMs: number;
   /** Absent only while the span is open. */
   durationMs?: number;

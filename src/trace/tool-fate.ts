@@ -1,7 +1,8 @@
 // What the wire says became of a tool call, where no span of the tool's own does.
+
 import { Validator } from "@cfworker/json-schema";
 import { isObject, objectOf, parseJson } from "../base/json.ts";
-import { type Message, type ToolDeclaration, textOf } from "../protocol/conversation.ts";
+import { declaredName, type Message, type ToolDeclaration, textOf } from "../protocol/conversation.ts";
 import type { Call } from "../protocol/reply.ts";
 import type { SpanOf } from "./span.ts";
 
@@ -31,8 +32,6 @@ function frameworkOutcome(name: string, result: string): Fate["outcome"] {
   });
   return fitting?.[1];
 }
-
-export const declaredName = (tool: ToolDeclaration): unknown => objectOf(tool.function ?? objectOf(tool).custom).name;
 
 function schemaProblem(args: unknown, schema: unknown): string | undefined {
   if (!isObject(args)) return "its arguments are not a JSON object";

@@ -1,4 +1,4 @@
-import { appendFileSync } from "node:fs";
+import { appendFileSync, existsSync } from "node:fs";
 import type { SavedError } from "../base/errors.ts";
 import type { Trace } from "./span.ts";
 import { exchangesOf } from "./totals.ts";
@@ -49,7 +49,7 @@ export interface Watch {
   allowHosts?: string[];
   /** The file to which it appends reports. A write to a file survives a SIGKILL that comes straight after it. */
   reports: string;
-  /** The result that started it, if one did. */
+  /** When the result that started it began, if one did. */
   owner?: number;
 }
 
@@ -60,5 +60,6 @@ export const readWatch = (): Watch | undefined => JSON.parse(process.env[WATCH_V
 
 export function reportToWatcher(report: WatchReport): void {
   const watch = readWatch();
-  if (watch) appendFileSync(watch.reports, `${JSON.stringify({ owner: watch.owner, ...report })}\n`);
+  if (watch && existsSync(watch.reports))
+    appendFileSync(watch.reports, `${JSON.stringify({ owner: watch.owner, ...report })}\n`);
 }

@@ -14,11 +14,8 @@ export interface Totals extends Usage {
 
 const COUNTS = ["inputTokens", "outputTokens", "cachedTokens", "reasoningTokens"] as const;
 
-/** The spans that are the agent's own: all but a judge's. */
-export function agentSpans(spans: Span[]): Span[] {
-  const judges = new Set(spans.filter((span) => span.kind === "judge").map((span) => span.id));
-  return judges.size === 0 ? spans : spans.filter(({ id, parent = 0 }) => !judges.has(id) && !judges.has(parent));
-}
+/** The spans that are the agent's own. Totals, checks and paths go by these alone. */
+export const agentSpans = (spans: Span[]): Span[] => spans.filter((span) => !span.actor);
 
 export const modelSpans = (spans: Span[]): SpanOf<"model">[] =>
   spans.filter((span): span is SpanOf<"model"> => span.kind === "model");

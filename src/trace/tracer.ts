@@ -35,7 +35,7 @@ export function currentTracer(): Tracer | undefined {
   const own = currentScope()?.tracer;
   if (own && (!own.closed || own.abandoned)) return own;
   const [first] = scopes.running;
-  return first?.serial ? first : own;
+  return first?.serial && scopes.running.size === 1 ? first : own;
 }
 
 /** Text without the secrets that the running result knows. */
@@ -47,17 +47,30 @@ export const brief = (text: string, limit: number): string => currentTracer()?.r
 /** A clock that all processes on a machine share, so that their spans line up. */
 export const clockMs = (): number => Number(process.hrtime.bigint() / 1000n) / 1000;
 
+/** Why a result was ended from outside its `run`. */
+export interface Halt {
+  cause: "harness" | "timeout" | "uncaught" | "interrupted";
+  error: unknown;
+  /** The result errors, but its agent is not stopped. */
+  goOn?: boolean;
+}
+
 export interface TracerOptions {
   name: string;
   originMs: number;
-  /** Whatever made the tracer, for code that has only a scope to go by. */
-  owner?: unknown;
-  send(event: TraceEvent): void;
-  /** Latches a harness error on the result, and says whether its agent is to be stopped. */
-  fail(fault: HarnessError, stop: boolean): void;
+  sink(event: TraceEvent): void;
+  onHalt(halt: Halt): void;
   redactor: Redactor;
   /** No other result runs beside it, so code with no running result of its own, such as a shared server, is its. */
   serial?: boolean;
+}
+
+/** Roughly its length as JSON. */
+function sizeOf(value: unknown): number {
+  if (typeof value !== "object" || value === null) return typeof value === "string" ? value.length + 4 : 8;
+  let size = 2;
+  for (const inner of Object.values(value)) size += sizeOf(inner) + 4;
+  return size;
 }
 
 /** Records one result, and reports each event as it happens so that a crash loses none. */
@@ -65,7 +78,6 @@ export class Tracer {
   readonly trace: Trace = emptyTrace();
   readonly pool: Pool = new Pool((value) => this.emit({ type: "value", value }));
   readonly originMs: number;
-  readonly owner: unknown;
   readonly redactor: Redactor;
   readonly serial: boolean;
   readonly toolRuns: ToolRuns = new ToolRuns(this.trace);
@@ -79,11 +91,11 @@ export class Tracer {
   readonly #depths: number[] = [0];
   #lastMs = 0;
   #notes = 0;
+  #size = 0;
 
   constructor(options: TracerOptions) {
     this.#options = options;
     this.originMs = options.originMs;
-    this.owner = options.owner;
     this.redactor = options.redactor;
     this.serial = options.serial ?? false;
     this.emit({ type: "start", span: { kind: "scenario", id: 0, name: options.name, startMs: 0 } });
@@ -97,20 +109,29 @@ export class Tracer {
 
   emit(event: TraceEvent): void {
     if (this.closed) return;
-    this.#options.send(event);
     applyEvent(this.trace, event);
+    this.#size += sizeOf(event);
+    if (this.#size <= LIMITS.traceBytes) this.#options.sink(event);
+    else
+      this.fail(
+        `The trace passed the limit of ${LIMITS.traceBytes / 2 ** 20} MB. Have tools and notes hold less, or split the scenario.`,
+      );
+  }
+
+  halt(halt: Halt): void {
+    this.#options.onHalt(halt);
   }
 
   /** Latches a harness error, and returns it for the caller to throw. */
   fail(message: string): HarnessError {
-    const fault = new HarnessError(message);
-    this.#options.fail(fault, true);
-    return fault;
+    const error = new HarnessError(message);
+    this.halt({ cause: "harness", error });
+    return error;
   }
 
   /** Latches a harness error for something that has already happened, and lets the agent go on. */
   doubt(message: string): void {
-    this.#options.fail(new HarnessError(message), false);
+    this.halt({ cause: "harness", error: new HarnessError(message), goOn: true });
   }
 
   get current(): number {
@@ -123,7 +144,10 @@ export class Tracer {
     for (let span = this.trace.spans[id]; span; span = this.trace.spans[span.parent ?? -1]) yield span;
   }
 
-  start(detail: SpanDetail & { name: string; startMs?: number }, parent: number = this.current): number {
+  start(
+    detail: SpanDetail & { name: string; startMs?: number; actor?: Span["actor"] },
+    parent: number = this.current,
+  ): number {
     const id = this.trace.spans.length;
     const depth = (this.#depths[parent] ?? 0) + 1;
     if (depth > LIMITS.spanDepth) {
@@ -137,7 +161,8 @@ export class Tracer {
       );
     }
     this.#depths[id] = depth;
-    this.emit({ type: "start", span: { ...detail, id, parent, startMs: detail.startMs ?? this.now() } });
+    const actor = detail.actor ?? this.trace.spans[parent]?.actor;
+    this.emit({ type: "start", span: { ...detail, id, parent, actor, startMs: detail.startMs ?? this.now() } });
     return id;
   }
 
@@ -151,7 +176,7 @@ export class Tracer {
     return scopes.current.run({ tracer: this, span }, body);
   }
 
-  async within<T>(detail: SpanDetail & { name: string }, body: () => T): Promise<Awaited<T>> {
+  async within<T>(detail: SpanDetail & { name: string; actor?: Span["actor"] }, body: () => T): Promise<Awaited<T>> {
     const id = this.start(detail);
     try {
       const value = await this.enter(id, body);

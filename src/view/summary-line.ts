@@ -5,7 +5,7 @@ import type { Exchange, Note, Span, SpanOf } from "../trace/span.ts";
 import { totalsOf } from "../trace/totals.ts";
 import type { Outline } from "./outline.ts";
 import { cacheBreaks } from "./outline.ts";
-import { descendants, isKind, lastAttempt, type NodeOf, outerTurns, ownModels, type SpanNode } from "./tree.ts";
+import { isKind, lastAttempt, type NodeOf, nodesBelow, outerTurns, ownModels, type SpanNode } from "./tree.ts";
 import {
   argumentsText,
   cut,
@@ -42,7 +42,7 @@ const timeOf = ({ durationMs }: Span): string | undefined =>
 
 const spanOf = ({ span }: SpanNode): Span => span;
 
-const spansBelow = (node: SpanNode): Span[] => descendants(node, (span) => span.kind !== "judge").map(spanOf);
+const spansBelow = (node: SpanNode): Span[] => nodesBelow(node).map(spanOf);
 
 const rolledUp = (node: SpanNode): string[] =>
   node.items.length === 0 ? [] : totalsFields(totalsOf(spansBelow(node)));

@@ -49,17 +49,18 @@ export function descendants(top: SpanNode, enter: (span: Span) => boolean = () =
   return found;
 }
 
-/** The nodes of one agent: below a span, but not inside its tools or a judge. */
-export const ownNodes = (top: SpanNode): SpanNode[] =>
-  descendants(top, (span) => span.kind !== "tool" && span.kind !== "judge");
+/** The nodes below one that are the same actor's, and so the agent's unless it is a judge's own. */
+export const nodesBelow = (top: SpanNode, enter: (span: Span) => boolean = () => true): SpanNode[] =>
+  descendants(top, enter).filter(({ span }) => span.actor === top.span.actor);
+
+/** The nodes of one agent: below a span, but not inside its tools. */
+export const ownNodes = (top: SpanNode): SpanNode[] => nodesBelow(top, (span) => span.kind !== "tool");
 
 export const ownModels = (top: SpanNode): NodeOf<"model">[] => ownNodes(top).filter((node) => isKind(node, "model"));
 
 /** The turns that no other turn or tool encloses. */
 export const outerTurns = (top: SpanNode): SpanNode[] =>
-  descendants(top, ({ kind }) => kind !== "tool" && kind !== "judge" && kind !== "turn").filter(
-    (node) => node.span.kind === "turn",
-  );
+  nodesBelow(top, ({ kind }) => kind !== "tool" && kind !== "turn").filter((node) => node.span.kind === "turn");
 
 /** The turn of the same agent that a node is in. */
 export function turnOf({ parent }: SpanNode): NodeOf<"turn"> | undefined {

@@ -2,14 +2,14 @@ import { copyFileSync, existsSync, mkdirSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { UsageError, writing } from "../../base/errors.ts";
 import { mapStrings } from "../../base/json.ts";
-import { exitCodeOf, nothingRan, type Outcome } from "../../report/reporter.ts";
-import { RunOutput } from "../../report/terminal.ts";
+import { reportersFor, storeReporter } from "../../report/reporters.ts";
 import { readStore } from "../../results/latest.ts";
-import type { Summary } from "../../results/result.ts";
+import type { Outcome } from "../../results/reporter.ts";
+import { combine, exitCodeOf, nothingRan } from "../../results/reporter.ts";
+import type { Result } from "../../results/result.ts";
 import { loadResult, type StoredResult, type StoredRun } from "../../results/run-reader.ts";
-import { RunWriter } from "../../results/run-writer.ts";
-import { Redactor } from "../../secrets/redactor.ts";
-import { conclude } from "../conclude.ts";
+import { newRun, RunWriter } from "../../results/run-writer.ts";
+import { isBad } from "../../scenario/verdict.ts";
 
 interface Shard {
   dir: string;
@@ -66,7 +66,7 @@ function checkComplete(first: Shard, shards: Shard[]): void {
   }
 }
 
-function copyResult(stored: StoredResult, { dir, run, index }: Shard, writer: RunWriter): Summary {
+function copyResult(stored: StoredResult, { dir, run, index }: Shard, writer: RunWriter): Result {
   const result = loadResult(stored);
   const from = `runs/${run.info.id}/files/`;
   const moved = (path: string): string => path.replace(from, `runs/${writer.info.id}/files/${index}-`);
@@ -82,7 +82,8 @@ function copyResult(stored: StoredResult, { dir, run, index }: Shard, writer: Ru
   }
   result.summary.files = files?.map(moved);
   for (const note of result.trace.spans.flatMap((span) => span.notes ?? [])) note.files = mapStrings(note.files, moved);
-  return writer.addResult(result).summary;
+  writer.addResult(result);
+  return result;
 }
 
 export async function merge(dirs: string[], options: { out: string; junit?: string }): Promise<number> {
@@ -90,31 +91,26 @@ export async function merge(dirs: string[], options: { out: string; junit?: stri
   const [first] = shards;
   if (!first) throw new UsageError("Name the report folders of the shards.");
   checkComplete(first, shards);
-  // Shards were redacted when they were stored.
-  const output = new RunOutput(process.stdout, new Redactor());
-  const { project, discovered, liveHint } = first.run.info;
-  const writer = new RunWriter(options.out, new Date(), { project, discovered, liveHint });
+  const { project, liveHint, faults } = first.run.info;
+  const writer = new RunWriter(options.out, { ...newRun(options.out, new Date()), project, liveHint });
   const chapters = [
     ...new Map(shards.flatMap(({ run }) => run.chapters.map(({ info }) => [info.id, info] as const))).values(),
   ];
-  for (const chapter of chapters) writer.addChapter(chapter);
-  const summaries = shards.flatMap((shard) =>
-    shard.run.chapters.flatMap(({ results }) => results.map((stored) => copyResult(stored, shard, writer))),
-  );
-  for (const summary of summaries.filter(({ status }) => status === "failed" || status === "errored"))
-    output.result(summary);
-  const errors = [
-    ...new Map(shards.flatMap(({ run }) => run.errors.map((error) => [error.message, error] as const))).values(),
-  ];
-  const empty = errors.length === 0 && nothingRan(summaries, first.run.info.faults);
-  if (empty) errors.push(empty);
-  for (const error of errors) {
-    writer.addError(error);
-    output.warn(error.message);
-  }
   const durationMs = Math.max(...shards.map(({ run }) => run.end?.durationMs ?? 0));
-  writer.end({ durationMs, interrupted: false });
-  const outcome: Outcome = { summaries, errors, chapters, interrupted: false, durationMs };
-  await conclude(writer, outcome, options, output);
+  const outcome: Outcome = { summaries: [], errors: [], chapters, interrupted: false, durationMs, writer };
+  // Shards were redacted when they were stored.
+  const reporter = combine([storeReporter(), ...reportersFor(options)], outcome, (text) => text);
+  for (const chapter of chapters) writer.addChapter(chapter);
+  for (const shard of shards) {
+    for (const stored of shard.run.chapters.flatMap(({ results }) => results)) {
+      const result = copyResult(stored, shard, writer);
+      outcome.summaries.push(result.summary);
+      if (isBad(result.summary.status)) reporter.result(result, false);
+    }
+    for (const error of shard.run.errors) reporter.problem(error);
+  }
+  const empty = outcome.errors.length === 0 && nothingRan(outcome.summaries, faults);
+  if (empty) reporter.problem(empty);
+  await reporter.end(outcome, reporter);
   return exitCodeOf(outcome);
 }

@@ -2,10 +2,10 @@ import { join } from "node:path";
 import { UsageError } from "../../base/errors.ts";
 import { publish } from "../../report/pages.ts";
 import type { Terminal } from "../../report/terminal.ts";
-import { emptyArchive } from "../../results/prune.ts";
+import { openPage } from "../../report/terminal.ts";
+import { emptyArchive, prune } from "../../results/prune.ts";
 import { runsFolder } from "../../results/run-format.ts";
 import { runIds } from "../../results/run-reader.ts";
-import { openPage } from "../terminal.ts";
 
 export async function report(
   options: { out: string; open?: boolean; prune?: boolean },
@@ -18,8 +18,10 @@ export async function report(
   const { store, problems } = await publish(out);
   const all = new Set([...store.problems, ...problems]);
   for (const problem of all) terminal.warn(problem);
+  // A test runner with no plugin leaves its pruning to this command.
+  prune(store);
   if (options.prune) terminal.print(`Deleted the replaced live results of ${emptyArchive(out)} run(s).`);
   terminal.print(`Page: ${join(out, "index.html")}`);
-  if (options.open) await openPage(join(out, "index.html"), terminal);
+  if (options.open) await openPage(join(out, "index.html"), terminal.warn);
   return all.size > 0 ? 2 : 0;
 }

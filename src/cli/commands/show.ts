@@ -1,10 +1,11 @@
 import { UsageError } from "../../base/errors.ts";
-import { columnsOf, entriesOf, isBad } from "../../report/columns.ts";
+import { columnsOf, entriesOf } from "../../report/columns.ts";
 import type { Terminal } from "../../report/terminal.ts";
 import { failureLines, faultGridOf, gridCounts, gridLines } from "../../report/text/fault-grid.ts";
 import { resultLines } from "../../report/text/tree.ts";
 import { type LatestChapter, readStore } from "../../results/latest.ts";
 import { loadResult, type StoredResult } from "../../results/run-reader.ts";
+import { isBad } from "../../scenario/verdict.ts";
 import type { Mode } from "../../trace/span.ts";
 import { outlineOf } from "../../view/outline.ts";
 import { dateOf } from "../../view/wording.ts";

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { relative, resolve, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { watch as watchFiles } from "chokidar";
+import { interruptible } from "../interrupt.ts";
 import type { RunOptions } from "../settings/options.ts";
-import { interruptible } from "../terminal.ts";
 import { run } from "./run.ts";
 
 const IGNORED_FOLDER = /^(node_modules|__pycache__|venv|\..+)$/;

@@ -1,9 +1,9 @@
+import { existsSync } from "node:fs";
 import { UsageError } from "../../base/errors.ts";
 import { groupBy } from "../../base/json.ts";
 import { readStore, type Store } from "../../results/latest.ts";
-import { gatesOf, type ResultKey } from "../../results/result.ts";
+import { columnKey, gatesOf, keyOf, type ResultKey } from "../../results/result.ts";
 import type { StoredChapter, StoredRun } from "../../results/run-reader.ts";
-import { slotOf } from "../../results/supersede.ts";
 import type { RunSettings } from "../../runner/settings.ts";
 import { INTERRUPTED } from "../../scenario/verdict.ts";
 import { PLACEHOLDER } from "../../secrets/placeholders.ts";
@@ -14,7 +14,10 @@ import type { RunOptions } from "./options.ts";
 function owedBy({ info, end }: StoredRun, { results, missing }: StoredChapter): ResultKey[] {
   const keys = [...results.map(({ summary }) => summary), ...missing];
   const unswept = info.faults && end?.interrupted !== false && !keys.some(({ fault }) => fault);
-  return [...missing, ...(unswept ? keys.flatMap((key) => (key.mode === "mock" ? { ...key, fault: "*" } : [])) : [])];
+  return [
+    ...missing,
+    ...(unswept ? keys.flatMap((key) => (key.mode === "mock" ? { ...key, fault: { name: "*", call: 0 } } : [])) : []),
+  ];
 }
 
 /** Each is the trials of a scenario that failed or errored, or that an interrupted run did not get to. */
@@ -23,7 +26,7 @@ function notPassed({ runs, chapters }: Store): ResultKey[][] {
   const bad = gatesOf(latest.map(({ summary }) => summary)).filter(
     ({ status }) => status === "failed" || status === "errored",
   );
-  const placeOf = (key: ResultKey): string => JSON.stringify([key.chapter, key.scenario, slotOf(key)]);
+  const placeOf = (key: ResultKey): string => keyOf({ chapter: key.chapter, scenario: key.scenario }) + columnKey(key);
   const owed = new Map<string, ResultKey[]>();
   for (const run of runs) {
     for (const chapter of run.chapters) {
@@ -36,6 +39,8 @@ function notPassed({ runs, chapters }: Store): ResultKey[][] {
 
 /** What `--failed` goes by: all that the store does not show to have passed. */
 export class Failures {
+  /** The files of the chapters that it has a failure of, which a run by path may have named. */
+  readonly files: string[];
   readonly #byScenario: Map<string, ResultKey[][]>;
   /** Chapters that the latest run had an error about, such as one that did not load. */
   readonly #broken: Set<string | undefined>;
@@ -57,6 +62,10 @@ export class Failures {
       chapters.map(({ info }) => [info.id, new Set(info.scenarios.map(({ name }) => this.#keyOf(info.id, name)))]),
     );
     const counted = notPassed(store).filter(([first]) => first && (modes?.includes(first.mode) ?? true));
+    const failing = new Set(counted.map(([first]) => first?.chapter));
+    this.files = chapters.flatMap(({ info }) =>
+      failing.has(info.id) && !info.test && existsSync(info.file) ? info.file : [],
+    );
     this.#byScenario = groupBy(counted, ([first]) => this.#keyOf(first?.chapter, first?.scenario));
   }
 
@@ -83,7 +92,7 @@ export class Failures {
     return {
       ...settings,
       faults: settings.faults || keys.some(({ fault }) => fault),
-      repeat: options.repeat ?? keys.reduce((most, { trial, fault }) => Math.max(most, fault ? 1 : trial), 1),
+      repeat: options.repeat ?? keys.reduce((most, { trial }) => Math.max(most, trial), 1),
     };
   }
 

@@ -23,6 +23,8 @@ export interface RunOptions {
   shard?: Shard;
   junit?: string;
   failed?: boolean;
+  inspect?: string;
+  inspectBrk?: string;
   watch?: boolean;
   open?: boolean;
   json?: boolean;
@@ -59,4 +61,9 @@ export function parseShard(text: string): Shard {
 export function parseText(text: string): string {
   if (text.trim()) return text;
   throw new InvalidArgumentError("It is empty. Give a value, or leave the option out.");
+}
+
+export function parseAddress(text: string): string {
+  if (/^(([\w.-]+|\[[\da-f:]+\]):)?\d{1,5}$/i.test(text)) return text;
+  throw new InvalidArgumentError("Use PORT or HOST:PORT, as in --inspect=127.0.0.1:9229.");
 }

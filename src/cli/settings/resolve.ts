@@ -142,6 +142,7 @@ export async function resolveSettings(
     repeat: flags.repeat ?? 1,
     concurrency: flags.concurrency ?? config.concurrency,
     timeoutSeconds: flags.timeout ?? config.timeout,
+    inspect: flags.inspectBrk ? `--inspect-brk=${flags.inspectBrk}` : flags.inspect && `--inspect=${flags.inspect}`,
     maxCalls: flags.maxCalls ?? config.maxCalls ?? DEFAULT_MAX_CALLS,
     allowHosts: config.allowHosts ?? [],
     rulesOff: config.rulesOff ?? [],

@@ -1,20 +1,19 @@
-import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
 import { join, relative } from "node:path";
+import { digest } from "../../base/digests.ts";
 import { UsageError } from "../../base/errors.ts";
-import { namesIn } from "../../base/files.ts";
+import { namesIn, readUserFile } from "../../base/files.ts";
+import { objectOf, parseJson } from "../../base/json.ts";
 import { packageFolder } from "../../base/paths.ts";
 import { strayRecordings } from "../../results/recordings.ts";
 import type { RunError, RunInfo } from "../../results/run-format.ts";
 import type { LoadedChapter, Unloaded } from "../../runner/load-chapters.ts";
 import { asChapters, type ChapterFile, chapterId, filesAt, filesMatching } from "../../runner/loading/discover.ts";
-import type { Selected } from "../../runner/plan.ts";
+import type { Selected } from "../../runner/run.ts";
 import type { RunSettings } from "../../runner/settings.ts";
 import { capped } from "../../view/wording.ts";
 import type { Failures } from "./failed.ts";
 import type { RunOptions } from "./options.ts";
-
-export const digest = (data: unknown): string =>
-  createHash("sha256").update(JSON.stringify(data)).digest("hex").slice(0, 16);
 
 /** The chapters that a command works on. */
 export interface Chosen {
@@ -70,6 +69,12 @@ export function loadErrors(unloaded: Unloaded[], project: string): RunError[] {
   }));
 }
 
+/** A chapter that is run by its path, or a test file, is not among those that a run finds. */
+function hasSource(project: string, recording: string): boolean {
+  const { file } = objectOf(parseJson(readUserFile(recording) ?? ""));
+  return typeof file === "string" && existsSync(join(project, file));
+}
+
 /** Names the recordings that a rename or a deletion has left behind, since they no longer replay. */
 export function strayNotice(project: string, loaded: LoadedChapter[], known: string[]): string | undefined {
   const gone = namesIn(join(project, "recordings")).filter((id) => !known.includes(id));
@@ -81,7 +86,7 @@ export function strayNotice(project: string, loaded: LoadedChapter[], known: str
         info.scenarios.map(({ name }) => name),
       ),
     ),
-    ...gone.flatMap((id) => strayRecordings(project, id, [])),
+    ...gone.flatMap((id) => strayRecordings(project, id, []).filter((file) => !hasSource(project, file))),
   ].map((file) => `  ${relative(project, file)}`);
   if (stray.length === 0) return undefined;
   return [

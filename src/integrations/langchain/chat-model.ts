@@ -5,7 +5,7 @@ import type { ChatModelStreamEvent } from "@langchain/core/language_models/event
 import { AIMessage, AIMessageChunk, type BaseMessage, type MessageContent } from "@langchain/core/messages";
 import { ChatGenerationChunk, type ChatResult } from "@langchain/core/outputs";
 import { type BaseChatOpenAIFields, ChatOpenAICompletions } from "@langchain/openai";
-import type { Lab, ModelOptions, ModelReply } from "../../index.ts";
+import type { Lab, ModelOptions, ModelReply } from "../../library.ts";
 import { fromReply, toWire } from "./messages.ts";
 
 /** The run decides the model and its retries, and `lab.callModel` reads one choice's text and calls. */

@@ -1,6 +1,6 @@
 // LangGraph reports no edges. A node follows one by writing to the channel that triggers the next node.
 import { type Command, END } from "@langchain/langgraph";
-import type { OpenSpan } from "../../index.ts";
+import type { OpenSpan } from "../../library.ts";
 
 export type Edge = Parameters<OpenSpan["took"]>[0];
 export type Write = [channel: string, value: unknown];

@@ -2,7 +2,8 @@
 // out of the next request, so they travel in `response_metadata`, which survives streaming and checkpoints.
 import type { BaseMessage, ToolCall, UsageMetadata } from "@langchain/core/messages";
 import { convertMessagesToCompletionsMessageParams } from "@langchain/openai";
-import { type Message, ModelError, type ModelReply, z } from "../../index.ts";
+import * as z from "zod";
+import { type Message, ModelError, type ModelReply } from "../../library.ts";
 
 const fields = z.record(z.string(), z.unknown());
 const keptSchema = z.object({

@@ -6,7 +6,7 @@ import {
   isParentCommand,
   START,
 } from "@langchain/langgraph";
-import type { Lab, OpenSpan } from "../../index.ts";
+import type { Lab, OpenSpan } from "../../library.ts";
 import { chosenBy, chosenIn, type Edge, edgesFrom, type Write } from "./edges.ts";
 import { copyWith, isToolNode, toolTracer, traceToolNode } from "./trace-tools.ts";
 

@@ -7,7 +7,7 @@ import { type StructuredToolInterface, ToolInputParsingException } from "@langch
 import { Validator } from "@langchain/core/utils/json_schema";
 import { interopSafeParseAsync, isInteropZodSchema } from "@langchain/core/utils/types";
 import { isGraphInterrupt } from "@langchain/langgraph";
-import type { Lab, OpenSpan } from "../../index.ts";
+import type { Lab, OpenSpan } from "../../library.ts";
 
 interface Call {
   name: string;

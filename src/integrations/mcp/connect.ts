@@ -6,7 +6,7 @@ import type {
   Resource,
   ResourceTemplateType,
 } from "@modelcontextprotocol/client";
-import { defineTool, type Lab, type Message, type Tool } from "../../index.ts";
+import { defineTool, type Lab, type Message, type Tool } from "../../library.ts";
 import { blockText, resourceText, resultText } from "./content.ts";
 import { type McpOptions, parseOptions } from "./options.ts";
 import { Session } from "./session.ts";

@@ -1,2 +1,2 @@
 export { connectMcp, type McpConnection } from "./connect.ts";
-export type { McpOptions } from "./options.ts";
+export type { HttpOptions, McpOptions, SharedOptions, StdioOptions } from "./options.ts";

@@ -1,7 +1,7 @@
 import { basename } from "node:path";
-import { z } from "../../index.ts";
+import * as z from "zod";
 
-interface SharedOptions {
+export interface SharedOptions {
   /** What the trace and errors call the server. */
   name?: string;
   /** How long a request may wait for its answer, or for a report of progress. Defaults to 20 s. */

@@ -1,8 +1,8 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { HAS_GROUPS, ownGroup } from "../../base/process-group.ts";
 
-const HAS_GROUPS = process.platform !== "win32";
 /** For each of the two polite ways to stop. It is short because all of a result's cleanups share 5 s. */
 const GRACE_MS = 300;
 
@@ -24,29 +24,14 @@ export async function startServer(
   options: { cwd?: string; env: NodeJS.ProcessEnv },
 ): Promise<ServerProcess> {
   const child = spawn(command, args, { ...options, detached: HAS_GROUPS });
-  const { pid } = child;
-  if (pid === undefined) throw (await once(child, "error"))[0];
-  // If this process is killed, the shell's input closes and it ends the group.
-  const reaper = HAS_GROUPS
-    ? spawn("/bin/sh", ["-c", 'read _; kill -s KILL -- "-$0"', String(pid)], {
-        detached: true,
-        stdio: ["pipe", "ignore", "ignore"],
-      })
-    : undefined;
-  const signalAll = (signal: NodeJS.Signals): void => {
-    try {
-      process.kill(HAS_GROUPS ? -pid : pid, signal);
-    } catch {
-      // Nothing is left in the group.
-    }
-  };
+  if (child.pid === undefined) throw (await once(child, "error"))[0];
+  const signalAll = ownGroup(child);
   // A write to a server that has died fails, and its exit says more.
   child.stdin.on("error", () => undefined);
   const closed = once(child, "close");
   const exited = once(child, "exit");
   const ended = exited.then(async () => {
     signalAll("SIGKILL");
-    reaper?.kill("SIGKILL");
     await within(GRACE_MS, closed);
   });
   return {

@@ -6,7 +6,7 @@ import {
   SdkErrorCode,
   StreamableHTTPClientTransport,
 } from "@modelcontextprotocol/client";
-import type { Lab, OpenSpan } from "../../index.ts";
+import type { Lab, OpenSpan } from "../../library.ts";
 import { explain, MAX_PAGES, wantsNewerProtocol } from "./failures.ts";
 import { DEFAULT_TIMEOUT_MS, labelOf, type McpOptions } from "./options.ts";
 import { StdioTransport } from "./stdio-transport.ts";

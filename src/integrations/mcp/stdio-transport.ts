@@ -6,7 +6,7 @@ import {
   type Transport,
 } from "@modelcontextprotocol/client";
 import { getDefaultEnvironment } from "@modelcontextprotocol/client/stdio";
-import type { Lab, OpenSpan } from "../../index.ts";
+import type { Lab, OpenSpan } from "../../library.ts";
 import type { StdioOptions } from "./options.ts";
 import { type ServerProcess, startServer } from "./server-process.ts";
 

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { JSONRPCMessage, Transport, TransportSendOptions } from "@modelcontextprotocol/client";
-import type { Lab } from "../../index.ts";
+import type { Lab } from "../../library.ts";
 
 /** Runs a function in the span from which a request was made. */
 type InSpan = (body: () => void) => void;

@@ -1,28 +1,26 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { HarnessError, messageOf } from "../../base/errors.ts";
 import type { ChatRequest } from "../../protocol/conversation.ts";
+import { declaredName } from "../../protocol/conversation.ts";
 import type { Dialect } from "../../protocol/dialect.ts";
 import { embeddingInputs, wordVector, writeEmbeddings } from "../../protocol/embeddings.ts";
 import type { Draft } from "../../protocol/reply.ts";
-import { applicableFaults, FAULTS, faultyAnswer } from "../../sweep/faults.ts";
 import { type Answer, type Attempt, errorAnswer, JSON_TYPE, type Responder, STREAM_TYPE } from "../../tap/responder.ts";
 import { type NextReply, Queues } from "./queues.ts";
 import type { FixedReply, ScriptEntry, ScriptedMessage } from "./script.ts";
+import type { Outgoing } from "./wire.ts";
 import { cutAnswer, plainAnswer, statusAnswer, wholeAnswer } from "./wire.ts";
 
-/** A fault, and the number of the model call that gets it. */
-export interface FaultAt {
-  name: string;
-  call: number;
-}
+/** Gets each scripted message before it is sent, and may answer in its place. `usesReply` says that this is that message. */
+export type Interference = (outgoing: Outgoing, attempt: Attempt) => { answer: Answer; usesReply: boolean } | undefined;
 
 export interface MockOptions {
   script: ScriptEntry[];
   /** Rules that the config switches off. */
   rulesOff: string[];
-  fault?: FaultAt;
-  /** Gets each fault that a sweep could try on this scenario. */
-  onApplicable?(fault: FaultAt): void;
+  interfere?: Interference;
+  /** Replies may be left over. */
+  mayEndEarly?: boolean;
 }
 
 function httpAnswer(reply: Exclude<FixedReply, ScriptedMessage>, dialect: Dialect, streamed: boolean): Answer {
@@ -43,6 +41,7 @@ export class Mock implements Responder {
   readonly #options: MockOptions;
   readonly #queues: Queues;
   #drafts = 0;
+  #undeclared: string | undefined;
 
   constructor(options: MockOptions) {
     this.#options = options;
@@ -68,21 +67,25 @@ export class Mock implements Responder {
   }
 
   leftOver(): string | undefined {
-    return this.#queues.leftOver();
+    return this.#options.mayEndEarly ? undefined : this.#queues.leftOver();
+  }
+
+  hint(): string | undefined {
+    return this.#undeclared;
   }
 
   #message(message: ScriptedMessage, next: NextReply, attempt: Attempt, dialect: Dialect, chat: ChatRequest): Answer {
-    const { fault, onApplicable } = this.#options;
+    const declared = chat.tools?.map(declaredName) ?? [];
+    const stray = message.calls.find(({ name }) => !declared.includes(name));
+    this.#undeclared ??=
+      stray &&
+      `At model call ${attempt.callNumber} the script called ${stray.name}, which that request did not declare (it had ${declared.join(", ") || "no tools"}). If the reply was meant for another agent, give each its own list with reply.when.`;
     const outgoing = { dialect, requestBody: attempt.body, draft: this.#draft(message, chat) };
     if (message.cut) return cutAnswer(outgoing);
     // A call that the script already makes fail is left alone: one more failure would only use up its retries.
-    if (attempt.isRetry) return wholeAnswer(outgoing);
-    if (onApplicable)
-      for (const name of applicableFaults(outgoing, chat)) onApplicable({ name, call: attempt.callNumber });
-    const chosen = fault?.call === attempt.callNumber && FAULTS[fault.name];
-    if (!chosen) return wholeAnswer(outgoing);
-    if (chosen.kind !== "variation") next.putBack();
-    return { ...faultyAnswer(chosen, outgoing), facts: { fault: fault?.name } };
+    const instead = attempt.isRetry ? undefined : this.#options.interfere?.(outgoing, attempt);
+    if (instead?.usesReply === false) next.putBack();
+    return instead?.answer ?? wholeAnswer(outgoing);
   }
 
   #draft({ text, reasoning, calls, finish, usage = {} }: ScriptedMessage, request: ChatRequest): Draft {

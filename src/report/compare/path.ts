@@ -44,19 +44,12 @@ function modelStep(node: NodeOf<"model">, position: number): Step {
   return { node, place, outcome: actions.length > 0 ? "called" : "answered", actions };
 }
 
-/** The call that a tool's span answers: in the same turn or with the same id if there is one, or else the latest by name. */
-function askedFor(node: NodeOf<"tool">, steps: Step[]): Action | undefined {
-  const { name, callId, args } = node.span;
-  const turn = turnOf(node);
-  const waiting = (action: Action): boolean => !action.node && action.name === name;
-  const asked = (step: Step): boolean =>
-    isKind(step.node, "model") && (lastAttempt(step.node)?.reply?.calls.some((call) => call.id === callId) ?? false);
-  const open = steps.slice(-64).filter((step) => step.actions.some(waiting));
-  const step = open.findLast((each) => turn && turnOf(each.node) === turn) ?? open.findLast(asked) ?? open.at(-1);
-  const candidates = step?.actions.filter(waiting) ?? [];
-  if (candidates.length < 2) return candidates[0];
-  const given = JSON.stringify(args);
-  return candidates.find((action) => JSON.stringify(action.args) === given) ?? candidates[0];
+/** The call that a tool's span answers, if its reply is one of the steps. */
+function askedFor({ span: { answers } }: NodeOf<"tool">, steps: Map<number, Step>): Action | undefined {
+  const step = answers && steps.get(answers[0]);
+  return step && isKind(step.node, "model") && answers[1] === step.node.span.attempts.length - 1
+    ? step.actions[answers[2]]
+    : undefined;
 }
 
 function toolAction(node: NodeOf<"tool">, threads: Threads): Action {
@@ -84,12 +77,15 @@ function byConversation(steps: Step[], threads: Threads): Step[] {
 
 function stepsOf(agent: SpanNode, threads: Threads): Step[] {
   const steps: Step[] = [];
-  let calls = 0;
+  const replies = new Map<number, Step>();
   for (const node of ownNodes(agent)) {
-    if (isKind(node, "model")) steps.push(modelStep(node, ++calls));
-    else if (isKind(node, "tool")) {
+    if (isKind(node, "model")) {
+      const step = modelStep(node, replies.size + 1);
+      replies.set(node.span.id, step);
+      steps.push(step);
+    } else if (isKind(node, "tool")) {
       const action = toolAction(node, threads);
-      const asked = askedFor(node, steps);
+      const asked = askedFor(node, replies);
       if (asked) Object.assign(asked, action, { args: asked.args });
       else steps.push({ node, place: `step ${steps.length + 1}`, outcome: "ran", actions: [action] });
     }

@@ -6,27 +6,8 @@ import { type SummaryLine, summaryLine } from "../../view/summary-line.ts";
 import { isKind, lastAttempt, type SpanNode } from "../../view/tree.ts";
 import { cut, errorText, oneLine, spacedJson } from "../../view/wording.ts";
 import type { GraphView } from "./graph-view.ts";
-import type { RowBudget } from "./long-trees.ts";
-import type { Block, PageData } from "./page-data.ts";
-
-export interface Link {
-  href: string;
-  text: string;
-}
-
-/** One column's part of a row. */
-export interface Cell {
-  head: string;
-  /** The rest of its line. A tone is a CSS class. `dotBefore` leaves a field's dot behind if it moves to the next line. */
-  fields?: { tone: string; text: string; dotBefore?: boolean }[];
-  /** Where its span starts and ends in the result's time, as CSS variables. */
-  bar?: string;
-  /** The step to look at in a result that went wrong. */
-  failing?: boolean;
-  blocks?: Block[];
-  files?: Link[];
-  graph?: GraphView;
-}
+import type { PageData } from "./page-data.ts";
+import type { Cell, Link, RowBudget } from "./row-types.ts";
 
 /** A row that a span has besides its children. */
 export interface Detail {

@@ -6,9 +6,9 @@ import type { Outline } from "../../view/outline.ts";
 import { descendants, lastAttempt, outerTurns, ownModels } from "../../view/tree.ts";
 import { dotted, oneLine } from "../../view/wording.ts";
 import { type Contents, failuresOf, type ListedScenario, talliesOf } from "./contents.ts";
-import { RowBudget } from "./long-trees.ts";
 import { PageData } from "./page-data.ts";
 import { failureList, render, renderPage } from "./render.ts";
+import { RowBudget } from "./row-types.ts";
 import { loadOutlines, type PageContext, scenarioView } from "./scenario-view.ts";
 
 /** What the pages of one chapter share while they are written. */

@@ -1,9 +1,10 @@
 import type { LatestChapter, LatestScenario } from "../../results/latest.ts";
 import type { Summary } from "../../results/result.ts";
 import type { Status } from "../../scenario/verdict.ts";
+import { isBad } from "../../scenario/verdict.ts";
 import { sumTotals } from "../../trace/totals.ts";
 import { cut, dotted, duration, MARKS, oneLine, statusCounts, totalsFields } from "../../view/wording.ts";
-import { type Column, columnsOf, type Entry, entriesOf, isBad, variantText } from "../columns.ts";
+import { type Column, columnsOf, type Entry, entriesOf, variantText } from "../columns.ts";
 import { gateReason } from "../text/verdicts.ts";
 
 /** A scenario's verdict in one column, or over its fault sweep. */

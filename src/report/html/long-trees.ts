@@ -1,21 +1,18 @@
 // What keeps a page with thousands of rows quick to open.
 
 import { plural } from "../../base/text.ts";
-import { totalsOf } from "../../trace/totals.ts";
+import { agentSpans, totalsOf } from "../../trace/totals.ts";
 import type { Outline } from "../../view/outline.ts";
 import { descendants, type SpanNode } from "../../view/tree.ts";
 import { cut, dotted, milliseconds, totalsFields } from "../../view/wording.ts";
-import { barOf, type Cell, lineCell } from "./cells.ts";
-import type { Row, Shown } from "./rows.ts";
+import { barOf, lineCell } from "./cells.ts";
+import type { Cell, Row, Shown } from "./row-types.ts";
 
 /** A span with more rows than this has those between its first and last few in ranges. */
 const MOST_ROWS = 60;
 const FIRST_ROWS = 10;
 const LAST_ROWS = 5;
 const RANGE_ROWS = 50;
-/** Past this many rows on a page, what a closed row holds is left inert. */
-const PARSED_ROWS = 300;
-
 function isFlagged({ cells, children = [] }: Row, column: number): boolean {
   if (cells[column]?.cell?.fields?.some(({ tone }) => tone === "warning" || tone === "error")) return true;
   return children.some((child) => isFlagged(child, column));
@@ -34,11 +31,7 @@ function rangeCell(rows: Row[], column: number, outline: Outline): Cell | undefi
   const nodes = own.flatMap((row) => row.nodes?.[column] ?? []);
   const head = rangeHead(nodes, own.length);
   if (nodes.length === 0) return { head };
-  const spans = nodes.flatMap((node) =>
-    node.span.kind === "judge"
-      ? []
-      : [node, ...descendants(node, ({ kind }) => kind !== "judge")].map(({ span }) => span),
-  );
+  const spans = agentSpans(nodes.flatMap((node) => [node, ...descendants(node)]).map(({ span }) => span));
   const startMs = Math.min(...nodes.map(({ span }) => span.startMs));
   const durationMs = Math.max(...nodes.map(({ span }) => span.startMs + (span.durationMs ?? 0))) - startMs;
   const tools = [...new Set(spans.flatMap((span) => (span.kind === "tool" ? span.name : [])))];
@@ -66,17 +59,4 @@ export function inRanges(rows: Row[], columns: Shown[], nextId: () => string): R
     const cells = columns.map(({ label, outline }, at) => ({ column: label, cell: rangeCell(children, at, outline) }));
     return [{ id: nextId(), style: "range", depth: first.depth, cells, folds: true, inert: true, children }];
   });
-}
-
-/** Counts the rows of a page that a browser parses as it loads. */
-export class RowBudget {
-  #left = PARSED_ROWS;
-
-  /** Decides which rows of a tree keep their children inert. None does inside another, since `noscript` cannot nest. */
-  spend(row: Row, withinInert = false): void {
-    const { children = [], open } = row;
-    if (!withinInert) this.#left--;
-    row.inert = !withinInert && children.length > 0 && !open && (row.inert || this.#left < 0);
-    for (const child of children) this.spend(child, withinInert || row.inert);
-  }
 }

@@ -1,17 +1,19 @@
 import type { Message } from "../../protocol/conversation.ts";
 import type { Status } from "../../scenario/verdict.ts";
+import { isBad } from "../../scenario/verdict.ts";
 import { resolveRefs } from "../../trace/pool.ts";
 import { contentText, displayed } from "../../view/display-text.ts";
 import type { Outline } from "../../view/outline.ts";
 import { descendants, isKind, lastAttempt, ownModels, type SpanNode } from "../../view/tree.ts";
 import { cut, dateOf, dotted, duration, MARKS, oneLine } from "../../view/wording.ts";
-import { isBad, modelText } from "../columns.ts";
+import { modelText } from "../columns.ts";
 import { type Difference, differencesAmong, SAME_PATH, sideOf } from "../compare/difference.ts";
 import { pathText } from "../compare/path.ts";
 import { ownMessage } from "../text/verdicts.ts";
-import { type CellTools, fileLink, type Link } from "./cells.ts";
+import { type CellTools, fileLink } from "./cells.ts";
 import type { Block, PageData } from "./page-data.ts";
-import { type Emphasis, type Opening, type Row, RowBuilder, type Shown } from "./rows.ts";
+import type { Link, Row, Shown } from "./row-types.ts";
+import { type Emphasis, type Opening, RowBuilder } from "./rows.ts";
 
 export interface PanelColumn extends Shown {
   subject: string;

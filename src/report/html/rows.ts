@@ -1,41 +1,9 @@
 import type { Outline } from "../../view/outline.ts";
 import { isNode, type SpanNode } from "../../view/tree.ts";
 import { type Aligned, align } from "../compare/align.ts";
-import {
-  type Cell,
-  type CellTools,
-  type Detail,
-  leadingDetails,
-  noteDetail,
-  spanCell,
-  trailingDetails,
-} from "./cells.ts";
+import { type CellTools, type Detail, leadingDetails, noteDetail, spanCell, trailingDetails } from "./cells.ts";
 import { inRanges } from "./long-trees.ts";
-
-/** A result in its place on the page. */
-export interface Shown {
-  label: string;
-  outline: Outline;
-}
-
-/** Matching steps of every column. They are one element, and so they open together. */
-export interface Row {
-  id?: string;
-  /** CSS classes. */
-  style: string;
-  depth: number;
-  open?: boolean;
-  cells: { column: string; cell?: Cell }[];
-  folds?: boolean;
-  children?: Row[];
-  /** Its children are parsed only when they are needed. */
-  inert?: boolean;
-  /** Each column's span. */
-  nodes?: (SpanNode | undefined)[];
-  differs?: boolean;
-  /** For model calls, each column's span id. The script builds their contexts and wire bodies. */
-  calls?: string;
-}
+import type { Cell, Row, Shown } from "./row-types.ts";
 
 /** What comes open of a tree: every span that holds tools or sub-agents, its top level, or nothing. */
 export type Opening = "nested" | "top" | "none";

@@ -2,10 +2,11 @@ import { UsageError } from "../../base/errors.ts";
 import type { LatestChapter, LatestScenario } from "../../results/latest.ts";
 import { loadResult, type StoredResult } from "../../results/run-reader.ts";
 import type { Status } from "../../scenario/verdict.ts";
+import { isBad } from "../../scenario/verdict.ts";
 import { displayed } from "../../view/display-text.ts";
 import { type Outline, outlineOf } from "../../view/outline.ts";
 import { cut, dateOf, dotted, MARKS } from "../../view/wording.ts";
-import { type Column, type Entry, isBad, rateText } from "../columns.ts";
+import { type Column, type Entry, faultText, rateText } from "../columns.ts";
 import { groupByPath } from "../compare/path.ts";
 import { type FaultGrid, faultGridOf, GRID_LEGEND, gridCounts, waivers } from "../text/fault-grid.ts";
 import type { CellTools } from "./cells.ts";
@@ -150,7 +151,7 @@ export function scenarioView(listed: ListedScenario, outlines: Outlines, page: P
     return {
       ...markOf(result, undefined),
       id: extraId,
-      text: fault ? `${fault} at call ${trial}` : `${ran} trial ${trial}`,
+      text: fault ? faultText(fault) : `${ran} trial ${trial}`,
       message: cut(message, 600),
       panel: panelOf(extraId, placed(result, column), page, "nested"),
     };

@@ -1,6 +1,7 @@
 import type { StoredResult } from "../../results/run-reader.ts";
+import { isBad } from "../../scenario/verdict.ts";
 import { countsText, cut, MARKS, oneLine } from "../../view/wording.ts";
-import { isBad } from "../columns.ts";
+import { faultText } from "../columns.ts";
 
 /** One scenario's sweep. A cell is empty where the fault does not apply to the call. */
 export interface FaultGrid {
@@ -14,9 +15,9 @@ export const GRID_LEGEND = `${MARKS.passed} passed  ${MARKS.failed} failed  ${MA
 export function faultGridOf(results: StoredResult[]): FaultGrid | undefined {
   const trials = results.filter((result) => result.summary.fault);
   if (trials.length === 0) return undefined;
-  const calls = [...new Set(trials.map((trial) => trial.summary.trial))].sort((a, b) => a - b);
-  const faults = [...new Set(trials.flatMap((trial) => trial.summary.fault ?? []))].sort();
-  const cells = new Map(trials.map((trial) => [`${trial.summary.trial} ${trial.summary.fault}`, trial]));
+  const calls = [...new Set(trials.flatMap((trial) => trial.summary.fault?.call ?? []))].sort((a, b) => a - b);
+  const faults = [...new Set(trials.flatMap((trial) => trial.summary.fault?.name ?? []))].sort();
+  const cells = new Map(trials.map((trial) => [`${trial.summary.fault?.call} ${trial.summary.fault?.name}`, trial]));
   const rows = faults.map((fault) => ({ fault, cells: calls.map((call) => cells.get(`${call} ${fault}`)) }));
   return { calls, rows, trials: rows.flatMap((row) => row.cells.flatMap((cell) => cell ?? [])) };
 }
@@ -40,8 +41,7 @@ export const failureLines = ({ trials }: FaultGrid): string[] =>
     .map((trial) => trial.summary)
     .filter(({ status }) => isBad(status))
     .map(
-      ({ status, fault, trial, message }) =>
-        `${MARKS[status]} ${fault} at call ${trial}: ${cut(message ?? status, 400)}`,
+      ({ status, fault, message }) => `${MARKS[status]} ${fault && faultText(fault)}: ${cut(message ?? status, 400)}`,
     );
 
 export function gridLines(grid: FaultGrid): string[] {

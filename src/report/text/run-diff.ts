@@ -1,12 +1,13 @@
 import { groupBy } from "../../base/json.ts";
 import { plural } from "../../base/text.ts";
 import type { Summary } from "../../results/result.ts";
-import { type Gate, gateOf } from "../../results/result.ts";
+import { type Gate, gateOf, keyOf } from "../../results/result.ts";
 import { loadResult, type StoredResult } from "../../results/run-reader.ts";
+import { isBad } from "../../scenario/verdict.ts";
 import { sumTotals } from "../../trace/totals.ts";
 import { outlineOf } from "../../view/outline.ts";
 import { capped, costText, dotted, duration, oneLine, tokensText } from "../../view/wording.ts";
-import { isBad, shownTrial, variantText } from "../columns.ts";
+import { shownTrial, variantText } from "../columns.ts";
 import { firstDifference, sideOf } from "../compare/difference.ts";
 import { editsBetween, wordEdit } from "../compare/edits.ts";
 import { gateReason } from "./verdicts.ts";
@@ -26,14 +27,11 @@ interface Case {
 
 const MOST_UNPAIRED = 20;
 
-const slotOf = ({ chapter, scenario, mode, fault, trial }: Summary): string =>
-  JSON.stringify([chapter, scenario, mode, fault, fault && trial]);
-
 const titleOf = ({ shown: { summary } }: Case): string =>
   oneLine(`${summary.chapter} › ${summary.scenario} [${variantText(summary)}]`);
 
 function casesOf({ results }: ResultSet): Case[] {
-  return [...groupBy(results, ({ summary }) => slotOf(summary) + summary.target).values()].flatMap((trials) => {
+  return [...groupBy(results, ({ summary }) => keyOf({ ...summary, trial: undefined })).values()].flatMap((trials) => {
     trials.sort((a, b) => a.summary.trial - b.summary.trial);
     const shown = shownTrial(trials);
     return shown ? { shown, gate: gateOf(trials.map((trial) => trial.summary)) } : [];
@@ -42,7 +40,9 @@ function casesOf({ results }: ResultSet): Case[] {
 
 /** Pairs cases of the same model. Where each side has one model left over, the model is what changed. */
 function pairUp(before: Case[], after: Case[]): Map<Case, Case> {
-  const [earlier, later] = [before, after].map((cases) => groupBy(cases, ({ shown }) => slotOf(shown.summary)));
+  const [earlier, later] = [before, after].map((cases) =>
+    groupBy(cases, ({ shown }) => keyOf({ ...shown.summary, target: undefined, trial: undefined })),
+  );
   const pairs = new Map<Case, Case>();
   for (const [slot, cases] of later ?? []) {
     const others = earlier?.get(slot) ?? [];

@@ -1,9 +1,9 @@
 import { plural } from "../../base/text.ts";
 import type { Gate, Summary } from "../../results/result.ts";
-import { failureText } from "../../scenario/verdict.ts";
+import { failureText, isBad } from "../../scenario/verdict.ts";
 import type { CheckOutcome } from "../../trace/span.ts";
 import { dotted, MARKS, oneLine } from "../../view/wording.ts";
-import { isBad, rateText } from "../columns.ts";
+import { rateText } from "../columns.ts";
 
 export function checkLines({ label, status, expected, actual }: CheckOutcome): string[] {
   const head = `${MARKS[status]} ${oneLine(label)}`;

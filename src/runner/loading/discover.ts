@@ -1,7 +1,7 @@
-import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { globSync } from "tinyglobby";
+import { digestOf } from "../../base/digests.ts";
 
 const SOURCE = /\.m?[jt]s$/;
 const INDEX = /^index\.m?[jt]s$/;
@@ -96,13 +96,6 @@ function sourcesIn(folder: string): string[] {
     if (/^\.|^node_modules$/.test(entry.name)) return [];
     return entry.isDirectory() ? sourcesIn(path) : entry.isFile() && SOURCE.test(entry.name) ? [path] : [];
   });
-}
-
-/** Changes when the text of these files does, whatever their line ends. */
-export function digestOf(files: Iterable<string>): string {
-  const hash = createHash("sha256");
-  for (const file of files) hash.update(readFileSync(file, "utf8").replaceAll("\r\n", "\n"));
-  return hash.digest("hex").slice(0, 16);
 }
 
 export const sourceDigest = ({ file, root }: ChapterFile): string =>

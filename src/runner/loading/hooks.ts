@@ -1,9 +1,8 @@
 // Module hooks that make a chapter load the same way in any project, with or without a package.json or an install.
 
-import { readFileSync } from "node:fs";
+import { appendFileSync, readFileSync } from "node:fs";
 import type { InitializeHook, LoadHook, ResolveFnOutput, ResolveHook } from "node:module";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { noteLoaded } from "../../base/paths.ts";
 
 const OWN = /^agentlab(?:\/(mcp|langchain))?$/;
 const PROVIDED = /^(zod|openai)(\/|$)/;
@@ -32,13 +31,26 @@ function isModuleSource(url: string): boolean {
   return MODULE_SYNTAX.test(source) && !COMMONJS_SYNTAX.test(source);
 }
 
+/** Later releases of zod 3 have the core of version 4 too. */
+const isVersion4 = (core: string): boolean =>
+  /"version": *"4\./.test(readFileSync(new URL("../../package.json", core), "utf8"));
+
 export const resolve: ResolveHook = async (specifier, context, next) => {
   const own = OWN.exec(specifier);
   if (own)
     return { url: new URL(`${own[1] ?? "index"}.js`, import.meta.url).href, format: "module", shortCircuit: true };
   const { parentURL } = context;
-  const from = async (parent: string | undefined): Promise<ResolveFnOutput> =>
-    next(specifier, { ...context, parentURL: parent });
+  const from = async (parent: string | undefined, name = specifier): Promise<ResolveFnOutput> =>
+    next(name, { ...context, parentURL: parent });
+  // The `z` that the package exports is the project's, so that the two make the same kind of schema.
+  if (specifier === "zod" && parentURL === new URL("index.js", import.meta.url).href) {
+    const project = pathToFileURL(`${process.cwd()}/`).href;
+    const isZod4 = await from(project, "zod/v4/core").then(
+      ({ url }) => isVersion4(url),
+      () => false,
+    );
+    return from(isZod4 ? project : parentURL);
+  }
   if (PROVIDED.test(specifier)) return from(parentURL).catch(() => from(import.meta.url));
   // The package's own files share the project's copy of a peer, wherever the package is installed.
   if (PEER.test(specifier) && ["dist/", "chapters/"].some((folder) => parentURL?.startsWith(packageRoot + folder))) {
@@ -56,7 +68,7 @@ export const initialize: InitializeHook<{ log?: string }> = (data) => {
 };
 
 export const load: LoadHook = async (url, context, next) => {
-  if (log && url.startsWith("file:")) noteLoaded(log, [fileURLToPath(url)]);
+  if (log && url.startsWith("file:")) appendFileSync(log, `${fileURLToPath(url)}\n`);
   const loaded = await next(url, context);
   if (loaded.format !== "module" || !TYPESCRIPT.test(new URL(url).pathname)) return loaded;
   const source = String(loaded.source);

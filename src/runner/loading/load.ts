@@ -1,8 +1,9 @@
 import { readFileSync } from "node:fs";
 import { register } from "node:module";
+import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { saveError } from "../../base/errors.ts";
-import { loadedLog } from "../../base/paths.ts";
+import { bundleUrl, packageFolder } from "../../base/paths.ts";
 import type { Chapter } from "../../scenario/define.ts";
 import { validateChapter } from "./validate.ts";
 
@@ -15,20 +16,15 @@ export interface LoadFailure {
 /** The peers that belong with a missing one, at the versions that the package is tested with. */
 function installCommand(message: string): string | undefined {
   const missing = /Cannot find package '((@[\w-]+)\/[\w-]+)'/.exec(message);
-  const { peerDependencies, devDependencies } = JSON.parse(
-    readFileSync(new URL("../package.json", import.meta.url), "utf8"),
-  );
+  const { peerDependencies, devDependencies } = JSON.parse(readFileSync(join(packageFolder(), "package.json"), "utf8"));
   if (!missing || !Object.hasOwn(peerDependencies, missing[1] ?? "")) return undefined;
   const family = Object.keys(peerDependencies).filter((name) => name.startsWith(`${missing[2]}/`));
   return `npm install --save-dev ${family.map((name) => `${name}@${devDependencies[name]}`).join(" ")}`;
 }
 
-export async function loadChapter(
-  file: string,
-  scratch: string,
-): Promise<{ chapter: Chapter } | { failure: LoadFailure }> {
+export async function loadChapter(file: string, log: string): Promise<{ chapter: Chapter } | { failure: LoadFailure }> {
   try {
-    await registerLoader(loadedLog(scratch));
+    await registerLoader(log);
     return { chapter: validateChapter((await import(pathToFileURL(file).href)).default) };
   } catch (thrown) {
     const { message, stack } = saveError(thrown);
@@ -41,9 +37,9 @@ export async function loadChapter(
 /** Lets this process import TypeScript, and `agentlab` as the running copy. `log` gets each file that it loads. */
 export async function registerLoader(log?: string): Promise<void> {
   // Whatever loads after the hooks are in place loads slowly, so the library goes first.
-  await import(new URL("index.js", import.meta.url).href);
+  await import(bundleUrl("library.js").href);
   process.setSourceMapsEnabled(true);
-  register(new URL("hooks.js", import.meta.url), { data: { log } });
+  register(bundleUrl("hooks.js"), { data: { log } });
   // By name, so that tsx loads only in the hooks' thread, and not here as well.
   register("tsx/esm", { parentURL: import.meta.url, data: {} });
 }

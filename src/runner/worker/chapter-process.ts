@@ -1,108 +1,118 @@
-import pLimit, { type LimitFunction } from "p-limit";
+import { setMaxListeners } from "node:events";
 import { saveError } from "../../base/errors.ts";
-import type { FaultAt } from "../../modes/mock/mock.ts";
 import type { Chapter, Scenario } from "../../scenario/define.ts";
-import { runScenario } from "../../scenario/run-scenario.ts";
-import { RunningResult } from "../../scenario/running-result.ts";
-import { INTERRUPTED, verdictOfError } from "../../scenario/verdict.ts";
-import { baselineOf } from "../../sweep/conduct.ts";
-import { scopes } from "../../trace/tracer.ts";
-import { type Answering, answeringFor, type Surroundings } from "../job.ts";
-import type { Job, JobEnd, Manifest } from "../messages.ts";
-import { send, sendNewEnvironment } from "./channel.ts";
+import type { Host } from "../../scenario/running-result.ts";
+import { currentScope, scopes } from "../../trace/tracer.ts";
+import { callTaker, type Job, type JobEnd, type ModeSettings, runJob, unrun } from "../job.ts";
+import type { WorkerReport, WorkerSetup } from "../messages.ts";
 
-export function manifestOf({ title, about, serial = false, scenarios, waive: chapterWaive }: Chapter): Manifest {
-  const plans = scenarios.map(({ name, claim, modes, skip, timeoutMs, passRate, waive, mock }) => ({
-    name,
-    claim,
-    modes,
-    skip,
-    timeoutMs,
-    passRate,
-    waive: (waive ?? chapterWaive) && { ...chapterWaive, ...waive },
-    replies: mock?.length,
-  }));
-  return { title, about, serial, scenarios: plans };
-}
+const shellWord = (text: string): string =>
+  /^[\w@%+=:,./][\w@%+=:,./-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 
 /** A loaded chapter, running the jobs that the parent sends between its setup and its cleanup. */
 export class ChapterProcess {
   readonly #chapter: Chapter;
   readonly #scenarios: Map<string, Scenario>;
-  readonly #running: Set<RunningResult>;
-  readonly #around: Surroundings;
-  readonly #limit: LimitFunction;
-  readonly #jobs = new Set<Promise<void>>();
+  readonly #host: Host;
+  readonly #settings: ModeSettings;
+  readonly #send: (report: WorkerReport) => void;
+  readonly #width: number;
+  readonly #queue: Job[] = [];
+  readonly #lanes = new Set<Promise<void>>();
+  readonly #stop = new AbortController();
+  /** The job of each result, by the span at its root. */
+  readonly #jobs = new WeakMap<object, number>();
   #setUp: Promise<unknown> | undefined;
-  #stopping = false;
 
-  constructor(chapter: Chapter, running: Set<RunningResult>, around: Surroundings) {
+  constructor(chapter: Chapter, setup: WorkerSetup, host: Host, send: (report: WorkerReport) => void) {
     this.#chapter = chapter;
     this.#scenarios = new Map(chapter.scenarios.map((scenario) => [scenario.name, scenario]));
-    this.#running = running;
-    this.#around = around;
-    this.#limit = pLimit(chapter.serial ? 1 : around.setup.concurrency);
+    this.#host = host;
+    this.#send = send;
+    this.#width = chapter.serial ? 1 : setup.concurrency;
+    this.#settings = {
+      ...setup,
+      takeCall: callTaker(() => setup.scratch, setup.maxCalls),
+      recordCommand: (job) =>
+        `agentlab run ${shellWord(job.chapter)} --scenario ${shellWord(job.scenario)} --mode live --record`,
+    };
+    setMaxListeners(0, this.#stop.signal);
   }
 
-  accept(job: Job): void {
-    const done = this.#limit(async () => {
-      if (!this.#stopping) send({ type: "end", job: job.id, end: await this.#run(job) });
-      this.#jobs.delete(done);
-    });
-    this.#jobs.add(done);
+  accept(jobs: Job[]): void {
+    for (const job of jobs) this.#queue.push(job);
+    while (this.#queue.length > 0 && this.#lanes.size < this.#width) {
+      const lane: Promise<void> = this.#work(() => this.#lanes.delete(lane));
+      this.#lanes.add(lane);
+    }
   }
 
   async stop(): Promise<void> {
-    this.#stopping = true;
-    for (const result of this.#running) result.halt({ cause: "interrupted", error: new Error(INTERRUPTED) });
-    await Promise.all(this.#jobs);
+    this.#queue.length = 0;
+    this.#stop.abort();
+    await Promise.all(this.#lanes);
     const cleanup = await this.#setUp?.catch(() => undefined);
-    const { onStray } = scopes;
     try {
-      scopes.onStray = () => undefined;
-      if (typeof cleanup === "function") await cleanup();
+      if (typeof cleanup === "function") await this.#outsideScenarios(async () => cleanup());
     } catch (cause) {
-      send({ type: "late", error: saveError(new Error("The cleanup that setup returned threw", { cause })) });
+      this.#send({ type: "late", error: saveError(new Error("The cleanup that setup returned threw", { cause })) });
     }
-    scopes.onStray = onStray;
   }
 
-  async #runSetup(): Promise<unknown> {
+  /** Names the job whose code is ending the process, if one is. */
+  exiting(): void {
+    const job = this.#jobs.get(currentScope()?.tracer.trace.spans[0] ?? {});
+    if (job !== undefined) this.#send({ type: "exiting", job });
+  }
+
+  async #work(done: () => void): Promise<void> {
+    for (let job = this.#queue.shift(); job; job = this.#queue.shift()) {
+      const end = await this.#run(job);
+      if (end) this.#send({ type: "end", job: job.id, end });
+    }
+    done();
+  }
+
+  /** Setup and its cleanup may use a wrapped tool. At any time after setup, a run of one is some scenario's doing. */
+  async #outsideScenarios<T>(body: () => Promise<T>): Promise<T> {
+    scopes.onStray = undefined;
     try {
-      return await this.#chapter.setup?.();
-    } catch (cause) {
-      throw Object.assign(
-        new Error("The chapter's setup threw", { cause }),
-        cause instanceof Error && { stack: cause.stack },
-      );
+      return await body();
     } finally {
-      sendNewEnvironment(this.#around.redactor);
+      scopes.onStray = (message) => this.#send({ type: "late", error: { name: "Error", message } });
+      this.#host.learn("environment");
     }
   }
 
-  async #run(job: Job): Promise<JobEnd> {
-    const faults: FaultAt[] = [];
+  async #run(job: Job): Promise<JobEnd | undefined> {
     const scenario = this.#scenarios.get(job.scenario);
-    let answering: Answering;
+    if (!scenario)
+      return unrun(new Error("The chapter no longer has this scenario. Give scenarios the same names on every load."));
     try {
-      if (!scenario)
-        throw new Error("The chapter no longer has this scenario. Give scenarios the same names on every load.");
-      this.#setUp ??= this.#runSetup();
+      this.#setUp ??= this.#outsideScenarios(async () => this.#chapter.setup?.());
       await this.#setUp;
-      answering = answeringFor(job, scenario, this.#around, (fault) => faults.push(fault));
-    } catch (error) {
-      return { verdict: verdictOfError(error, []), durationMs: 0 };
+    } catch (cause) {
+      return unrun(
+        Object.assign(
+          new Error("The chapter's setup threw", { cause }),
+          cause instanceof Error && { stack: cause.stack },
+        ),
+      );
     }
-    send({ type: "begin", job: job.id, replayed: answering.replayed });
-    const result = new RunningResult(job, scenario, answering, this.#around, this.#chapter.serial);
-    const { tracer } = result;
-    this.#running.add(result);
-    // Setup and its cleanup may use a wrapped tool. Between them, a run of one belongs to some scenario.
-    scopes.onStray = (message) => send({ type: "late", error: { name: "Error", message } });
-    const { verdict, evidence } = await runScenario(result, this.#chapter, scenario, answering.responder);
-    result.close();
-    this.#running.delete(result);
-    const survey = job.survey ? { faults, baseline: baselineOf(tracer.trace, evidence) } : undefined;
-    return { verdict, durationMs: tracer.now(), dir: result.folder, survey };
+    const { signal } = this.#stop;
+    if (signal.aborted) return undefined;
+    const run: Parameters<typeof runJob>[1] = {
+      scenario,
+      signal,
+      serial: this.#chapter.serial,
+      beforeEach: (lab) => this.#chapter.beforeEach?.(lab),
+      sink: (event) => {
+        if (event.type === "start" && event.span.id === 0) this.#jobs.set(event.span, job.id);
+        this.#send({ type: "event", job: job.id, event });
+      },
+      onCleanup: () => this.#send({ type: "cleaning", job: job.id }),
+      onLate: (error) => this.#send({ type: "late", job: job.id, error }),
+    };
+    return runJob(job, run, this.#settings, this.#host);
   }
 }

@@ -1,57 +1,91 @@
 // The process that loads one chapter and runs its scenarios, for either live or the offline modes.
-
+import { appendFileSync, writeSync } from "node:fs";
+import { close as closeInspector } from "node:inspector";
 import { createRequire } from "node:module";
-import { loadedLog, noteLoaded } from "../../base/paths.ts";
-import type { RunningResult } from "../../scenario/running-result.ts";
+import { saveError } from "../../base/errors.ts";
 import { Redactor } from "../../secrets/redactor.ts";
-import { intercept } from "../../tap/install.ts";
-import type { Surroundings } from "../job.ts";
-import { callTaker } from "../job.ts";
+import { currentScope, currentTracer } from "../../trace/tracer.ts";
+import { openHost } from "../host.ts";
 import { loadChapter } from "../loading/load.ts";
-import type { Command, WorkerSetup } from "../messages.ts";
-import { send, sendNewEnvironment } from "./channel.ts";
-import { ChapterProcess, manifestOf } from "./chapter-process.ts";
+import { type Command, REPORT_FD, type WorkerReport, type WorkerSetup } from "../messages.ts";
+import { manifestOf } from "../plan.ts";
+import { ChapterProcess } from "./chapter-process.ts";
 
 /** How long timers that scenarios left running get to show whether they throw. */
 const LINGER_MS = 100;
 
 const exit = process.exit.bind(process);
-let around: Surroundings | undefined;
+let held = "";
 let running: ChapterProcess | undefined;
 
-/** What CommonJS requires passes no module hook. */
-const noteRequired = ({ scratch }: WorkerSetup): void =>
-  noteLoaded(loadedLog(scratch), Object.keys(createRequire(import.meta.url).cache));
+function send(report: WorkerReport): void {
+  held += `${JSON.stringify(report)}\n`;
+  // Another report follows these before any of the user's code runs.
+  const event = report.type === "event" ? report.event : undefined;
+  if (event?.type === "value" || (event?.type === "start" && event.span.kind === "model")) return;
+  writeSync(REPORT_FD, held);
+  held = "";
+}
+
+/** What is printed goes into the trace of the result whose code printed it. */
+function takeOutput(): void {
+  for (const stream of [process.stdout, process.stderr]) {
+    stream.write = (chunk: string | Uint8Array, ...rest: unknown[]): boolean => {
+      const text = typeof chunk === "string" ? chunk : new TextDecoder().decode(chunk);
+      const tracer = currentTracer();
+      if (tracer && !tracer.closed) tracer.print(text);
+      else send({ type: "print", text });
+      const done = rest.at(-1);
+      if (typeof done === "function") process.nextTick(done);
+      return true;
+    };
+  }
+}
 
 async function load(setup: WorkerSetup): Promise<void> {
-  const results = new Set<RunningResult>();
-  around = intercept(results, {
-    setup,
+  const { live, allowHosts, redirect, loadedLog } = setup;
+  const host = openHost({
     project: process.cwd(),
-    takeCall: callTaker(setup),
     redactor: new Redactor(setup.known),
+    allowHosts,
+    redirect,
+    outside: { allowHosts: live ? undefined : allowHosts, redirect },
+    scratch: () => setup.scratch,
+    onSecrets: (secrets) => send({ type: "secrets", secrets }),
+    onStray: (error) => send({ type: "late", error: saveError(error) }),
   });
-  const loaded = await loadChapter(setup.file, setup.scratch);
-  sendNewEnvironment(around.redactor);
-  noteRequired(setup);
-  if ("failure" in loaded) return void send({ type: "unloadable", failure: loaded.failure });
-  running = new ChapterProcess(loaded.chapter, results, around);
+  takeOutput();
+  const uncaught = (error: unknown): void =>
+    host.switchboard.blame(currentScope()?.tracer, { cause: "uncaught", error });
+  process.on("uncaughtException", uncaught).on("unhandledRejection", uncaught);
+  // What CommonJS requires passes no module hook.
+  const logRequired = (): void =>
+    appendFileSync(loadedLog, `${Object.keys(createRequire(import.meta.url).cache).join("\n")}\n`);
+  process.on("exit", () => {
+    running?.exiting();
+    host.switchboard.hearChildren();
+    logRequired();
+  });
+  const loaded = await loadChapter(setup.file, loadedLog);
+  host.learn("environment");
+  if ("failure" in loaded) return send({ type: "unloadable", failure: loaded.failure });
+  running = new ChapterProcess(loaded.chapter, setup, host, send);
   send({ type: "loaded", manifest: manifestOf(loaded.chapter) });
 }
 
 async function stop(): Promise<void> {
   await running?.stop();
-  if (around) noteRequired(around.setup);
-  if (around) sendNewEnvironment(around.redactor);
   // What a scenario put here says nothing about how the process ends.
   process.exitCode = 0;
   process.off("message", obey);
+  // Node would wait for a debugger to leave.
+  closeInspector();
   setTimeout(() => exit(0), LINGER_MS).unref();
 }
 
 function obey(command: Command): void {
   if (command.type === "load") void load(command.setup);
-  else if (command.type === "run") running?.accept(command.job);
+  else if (command.type === "run") running?.accept(command.jobs);
   else if (command.type === "stop") void stop();
 }
 

@@ -26,13 +26,16 @@ export interface Link {
   originMs: number;
 }
 
-export type Report = { pid: number } & ({ event: TraceEvent } | { check: CheckOutcome } | { fault: string });
+export type Report = { pid: number } & ({ event: TraceEvent } | { check: CheckOutcome } | { problem: string });
 
 export function readLink(): Link | undefined {
   return JSON.parse(process.env[LINK_VARIABLE] ?? "null") ?? undefined;
 }
 
-export function report(link: Link, content: { event: TraceEvent } | { check: CheckOutcome } | { fault: string }): void {
+export function report(
+  link: Link,
+  content: { event: TraceEvent } | { check: CheckOutcome } | { problem: string },
+): void {
   appendFileSync(link.reports, `${JSON.stringify({ pid: process.pid, ...content })}\n`);
 }
 

@@ -13,13 +13,12 @@ const onProblem = (problem: string): void => reportToWatcher({ problem });
 
 if (watch) {
   const lookout = watchForUnseenCalls(onProblem, ours);
-  const network = lookout.cleared(globalThis.fetch);
   globalThis.fetch = async (input, init) => {
     const { url, method } = readFetchCall(input, init);
     const headers = [...new Headers(init?.headers).keys()].join();
     const way = "from a process or thread that lab.spawn did not start";
     const problem = url.host !== ours && problemWith({ method, host: url.host, path: url.pathname, headers }, way);
-    if (!problem) return network(input, init);
+    if (!problem) return lookout.network(input, init);
     onProblem(`${problem} It was not sent.`);
     return Response.json({ error: { message: problem } }, { status: 400 });
   };

@@ -37,7 +37,7 @@ export class ChildReports {
   }
 
   #take(report: Report): void {
-    if ("fault" in report) this.#tracer.fail(report.fault);
+    if ("problem" in report) this.#tracer.fail(report.problem);
     else if ("check" in report)
       this.#onCheck({ ...report.check, span: this.spanFor(`${report.pid}:${report.check.span}`) });
     else this.#adopt(report.pid, report.event);

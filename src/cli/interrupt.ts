@@ -1,7 +1,3 @@
-import { resolve } from "node:path";
-import { pathToFileURL } from "node:url";
-import type { Terminal } from "../report/terminal.ts";
-
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 /** Runs `body` with a signal that Ctrl-C aborts. More of them change nothing, since the pages are still to be written. */
@@ -14,11 +10,4 @@ export async function interruptible<T>(body: (signal: AbortSignal) => Promise<T>
   } finally {
     for (const name of SIGNALS) process.off(name, abort);
   }
-}
-
-export async function openPage(file: string, terminal: Terminal): Promise<void> {
-  const url = pathToFileURL(resolve(file)).href;
-  const failed = (): void => terminal.warn(`No browser could be started. Open ${url} yourself.`);
-  const { default: open } = await import("open");
-  await open(url).then((child) => child.on("error", failed), failed);
 }

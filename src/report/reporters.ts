@@ -1,0 +1,38 @@
+// The outputs of a run. The heavier ones load when they are needed.
+import { errorsOf, type Reporter } from "../results/reporter.ts";
+import { jsonOf } from "./json.ts";
+import { openPage, TerminalReporter } from "./terminal.ts";
+
+export interface OutputOptions {
+  junit?: string;
+  json?: boolean;
+  open?: boolean;
+}
+
+/** Ends the stored run, with the errors that it has had so far. */
+export const storeReporter = (loadedFiles?: () => Record<string, string>): Reporter => ({
+  end({ writer, errors, durationMs, interrupted }) {
+    for (const error of errors) writer?.addError(error);
+    writer?.end({ durationMs, interrupted, files: loadedFiles?.() });
+  },
+});
+
+export const pagesReporter: Reporter = {
+  end: async (outcome, all) => outcome.writer && (await import("./pages.ts")).publishRun(outcome.writer, outcome, all),
+};
+
+/** In the order in which they end: each sees the problems of those before it. */
+export function reportersFor({ junit, json, open }: OutputOptions): Reporter[] {
+  const github = Boolean(process.env.GITHUB_ACTIONS);
+  return [
+    pagesReporter,
+    { end: async (outcome) => github && (await import("./github.ts")).reportToGithub(outcome) },
+    {
+      end: async (outcome) =>
+        junit && (await import("./junit.ts")).writeJunit(junit, outcome.summaries, errorsOf(outcome)),
+    },
+    new TerminalReporter(json ? process.stderr : process.stdout),
+    { end: ({ pages }, all) => open && pages && openPage(pages.first, (text) => all.warning?.(text)) },
+    { end: (outcome) => json && process.stdout.write(`${jsonOf(outcome)}\n`) },
+  ];
+}
