@@ -60,7 +60,12 @@ const modules = {
 };
 const builds = await Promise.all([
   // The CLI never shares a process with the library, and built apart each has far fewer files to load.
-  build({ ...modules, entryPoints: { cli: "src/cli/main.ts" }, chunkNames: "cli-[hash]", plugins: [templates] }),
+  build({
+    ...modules,
+    entryPoints: { cli: "src/cli/main.ts", vitest: "src/integrations/vitest/index.ts" },
+    chunkNames: "cli-[hash]",
+    plugins: [templates],
+  }),
   build({
     ...modules,
     entryPoints: {
@@ -69,6 +74,8 @@ const builds = await Promise.all([
       register: "src/runner/loading/register.ts",
       index: "src/index.ts",
       library: "src/library.ts",
+      test: "src/integrations/test/index.ts",
+      "vitest-setup": "src/integrations/vitest/setup.ts",
       mcp: "src/integrations/mcp/index.ts",
       langchain: "src/integrations/langchain/index.ts",
     },

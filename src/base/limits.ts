@@ -15,3 +15,6 @@ export const LIMITS = {
 } as const;
 
 export const BODY_LIMIT_TEXT = `the limit of ${LIMITS.bodyBytes / 1024 / 1024} MB`;
+
+/** The highest values that the options take. */
+export const MOST = { repeat: 1000, concurrency: 1000, maxCalls: 10_000_000 } as const;

@@ -24,3 +24,9 @@ const UNSEEN = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069\u2028\u2029\p{Cs}]/gu;
 export function printable(text: string): string {
   return text.replace(UNSEEN, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
+
+/** Text that can do nothing but be read: no control characters, and no line that a CI runner takes for a command. */
+export const inert = (text: string): string =>
+  printable(text)
+    .replace(/^(\s*):(?=:)/gm, "$1: ")
+    .replaceAll("##[", "## [");

@@ -4,10 +4,10 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Command, CommanderError } from "commander";
 import { UsageError } from "../base/errors.ts";
+import { MOST } from "../base/limits.ts";
 import { packageFolder } from "../base/paths.ts";
 import { createTerminal } from "../report/terminal.ts";
 import {
-  MOST,
   parseAddress,
   parseCount,
   parseModes,

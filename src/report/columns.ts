@@ -92,3 +92,10 @@ export function modelText({ model, target, status }: Summary): string | undefine
   if (model || !target) return model;
   return `(${status === "errored" ? "no answer from" : "no call to"} ${target})`;
 }
+
+/** Which of its scenario's results it is. */
+export function columnText(summary: Summary): string {
+  const { mode, trial, fault } = summary;
+  if (fault) return faultText(fault);
+  return [mode, modelText(summary), trial > 1 && `trial ${trial}`].filter(Boolean).join(" ");
+}

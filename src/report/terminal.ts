@@ -1,16 +1,16 @@
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { Chalk, type ChalkInstance } from "chalk";
-import { plural, printable } from "../base/text.ts";
+import { inert, plural } from "../base/text.ts";
 import type { Outcome, Reporter } from "../results/reporter.ts";
-import type { Result, Summary } from "../results/result.ts";
+import type { Result } from "../results/result.ts";
 import { gatesOf } from "../results/result.ts";
 import type { RunError } from "../results/run-format.ts";
 import type { Status } from "../scenario/verdict.ts";
 import { isBad } from "../scenario/verdict.ts";
 import { sumTotals } from "../trace/totals.ts";
 import { dotted, STATUSES } from "../view/wording.ts";
-import { faultText, modelText } from "./columns.ts";
+import { columnText } from "./columns.ts";
 
 const MARKS: Record<Status, [mark: string, colour: "green" | "red" | "magenta" | "dim"]> = {
   passed: ["✓", "green"],
@@ -24,12 +24,6 @@ const MOST_LINE_LENGTH = 600;
 const CLEAR_LINE = "\r\u001b[2K";
 
 const duration = (ms: number): string => (ms < 1000 ? `${Math.round(ms)}ms` : `${(ms / 1000).toFixed(1)}s`);
-
-function column(summary: Summary): string {
-  const { mode, trial, fault } = summary;
-  if (fault) return faultText(fault);
-  return [mode, modelText(summary), trial > 1 && `trial ${trial}`].filter(Boolean).join(" ");
-}
 
 /** The reason, the top of the stack, and the end of what the scenario printed. */
 function details({ summary: { message = "", error }, trace: { output } }: Result): string[] {
@@ -105,7 +99,7 @@ export class TerminalReporter implements Reporter {
     // The grid at the end shows the faults that did no harm.
     if (fault && !bad) return;
     const [mark, colour] = MARKS[status];
-    const facts = `${column(result.summary)} · ${status === "skipped" ? message : duration(durationMs)}`;
+    const facts = `${columnText(result.summary)} · ${status === "skipped" ? message : duration(durationMs)}`;
     const oneLine = (text: string): string => inert(text).replaceAll("\n", " ");
     const head = `${this.#chalk[colour](`${mark} ${status.padEnd(7)}`)} ${oneLine(`${chapter} › ${scenario}`)} ${this.#chalk.dim(oneLine(`· ${facts}`))}\n`;
     const body = bad ? details(result).map((line) => `  ${this.#chalk.dim("│")} ${inert(line)}\n`) : [];
@@ -138,12 +132,6 @@ export interface Terminal {
   print(text: string): void;
   warn(text: string): void;
 }
-
-/** Text that can do nothing but be read: no control characters, and no line that a CI runner takes for a command. */
-export const inert = (text: string): string =>
-  printable(text)
-    .replace(/^(\s*):(?=:)/gm, "$1: ")
-    .replaceAll("##[", "## [");
 
 export function createTerminal(stdout: NodeJS.WriteStream, stderr: NodeJS.WriteStream): Terminal {
   return {

@@ -6,11 +6,13 @@ import {
   fstatSync,
   mkdirSync,
   openSync,
+  readFileSync,
   renameSync,
   rmSync,
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
+import { digest } from "../base/digests.ts";
 import { writing } from "../base/errors.ts";
 import type { Result } from "./result.ts";
 import {
@@ -29,14 +31,14 @@ import {
 import { runIds, type StoredResult } from "./run-reader.ts";
 
 /** The identity of a run that starts now. Ids sort by time, and a new one sorts last even if the clock has gone back. */
-export function newRun(out: string, now: Date): Pick<RunInfo, "id" | "startedAt" | "pid"> {
+export function newRun(out: string, project: string, now: Date = new Date()): RunInfo {
   const latest = (runIds(runsFolder(out)).at(-1) ?? "").replace(
     /^(....)(..)(..)T(..)(..)(..)(...)Z.*/,
     "$1-$2-$3T$4:$5:$6.$7Z",
   );
   const time = new Date(Math.max(now.getTime(), (Date.parse(latest) || 0) + 1));
   const id = `${time.toISOString().replace(/[-:.]/g, "")}-${randomBytes(3).toString("hex")}`;
-  return { id, startedAt: now.toISOString(), pid: process.pid };
+  return { id, startedAt: now.toISOString(), pid: process.pid, project: digest(project) };
 }
 
 /** Starts a file with its header, whole, unless another process has. Returns whether this one did. */
@@ -71,10 +73,11 @@ export class RunWriter {
     begin(runFile(this.#folder), { run: info });
   }
 
-  /** Returns false if the run has a chapter with this id already. */
-  addChapter(chapter: ChapterInfo): boolean {
+  /** Returns the chapter that has this id in the run, which another process may have added. */
+  addChapter(chapter: ChapterInfo): ChapterInfo {
+    const file = chapterFile(this.#folder, chapter.id);
     this.#sources.set(chapter.id, chapter.source);
-    return begin(chapterFile(this.#folder, chapter.id), { chapter });
+    return begin(file, { chapter }) ? chapter : JSON.parse(readFileSync(file, "utf8").split("\n", 1).join()).chapter;
   }
 
   /** For a test file, whose scenarios are known only as they run. */

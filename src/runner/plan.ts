@@ -1,6 +1,6 @@
 import { findRecording } from "../results/recordings.ts";
 import type { ResultKey } from "../results/result.ts";
-import type { Chapter } from "../scenario/define.ts";
+import type { Chapter, Scenario } from "../scenario/define.ts";
 import type { Grounds } from "../scenario/verdict.ts";
 import type { Mode } from "../trace/span.ts";
 import type { Job, JobEnd } from "./job.ts";
@@ -17,13 +17,17 @@ export interface PlannedJob {
 const NO_MODE =
   'It ran in no mode: it has no mock script or recording that this run could use, and live did not run. Give it a mock, record it, or say that it runs only live with modes: ["live"].';
 
-export function manifestOf({ title, about, serial = false, scenarios, waive: chapterWaive }: Chapter): Manifest {
-  const plans = scenarios.map(({ name, claim, modes, skip, timeoutMs, passRate, waive, mock }) => ({
+export function scenarioPlan(scenario: Scenario, chapterWaive?: Chapter["waive"]): ScenarioPlan {
+  const { name, claim, modes, skip, timeoutMs, passRate, waive, mock } = scenario;
+  return {
     ...{ name, claim, modes, skip, timeoutMs, passRate },
     waive: (waive ?? chapterWaive) && { ...chapterWaive, ...waive },
     replies: mock?.length,
-  }));
-  return { title, about, serial, scenarios: plans };
+  };
+}
+
+export function manifestOf({ title, about, serial = false, scenarios, waive }: Chapter): Manifest {
+  return { title, about, serial, scenarios: scenarios.map((scenario) => scenarioPlan(scenario, waive)) };
 }
 
 export const keyOfJob = ({ chapter, scenario, mode, target, fault, trial }: Job): ResultKey => ({

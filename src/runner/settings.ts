@@ -39,8 +39,10 @@ export interface RunSettings {
 export const concurrencyOf = (settings: RunSettings, live: boolean): number =>
   settings.inspect ? 1 : (settings.concurrency ?? (live ? 4 : 1));
 
+export const DEFAULT_TIMEOUT_SECONDS = { live: 300, offline: 30 } as const;
+
 export const timeoutMsOf = (settings: RunSettings, live: boolean): number =>
-  (settings.timeoutSeconds ?? (live ? 300 : 30)) * 1000;
+  (settings.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS[live ? "live" : "offline"]) * 1000;
 
 const OTHER_MODEL_KEYS =
   /^(AZURE_OPENAI|AZURE|GOOGLE|GOOGLE_GENERATIVE_AI|XAI|TOGETHER|TOGETHER_AI|COHERE|CO|FIREWORKS|CEREBRAS|PERPLEXITY|VOYAGE|AI_GATEWAY|LANGSMITH|LANGCHAIN)_API_KEY$|^(ANTHROPIC_AUTH_TOKEN|OPENAI_ADMIN_KEY|AWS_BEARER_TOKEN_BEDROCK)$/;

@@ -271,6 +271,9 @@ export const injecting =
     const fault = callNumber === call ? FAULTS[name] : undefined;
     if (!fault) return undefined;
     const { kind, quirk, change, send = wholeAnswer } = fault;
-    const answer = send({ ...outgoing, draft: { ...outgoing.draft, ...change?.(outgoing.draft), quirk } });
-    return { answer: { ...answer, facts: { fault: name } }, usesReply: kind === "variation" };
+    const draft = { ...outgoing.draft, ...change?.(outgoing.draft), quirk };
+    return {
+      answer: () => ({ ...send({ ...outgoing, draft }), facts: { fault: name } }),
+      usesReply: kind === "variation",
+    };
   };

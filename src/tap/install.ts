@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { HarnessError } from "../base/errors.ts";
 import { LineTail } from "../base/line-tail.ts";
@@ -109,7 +110,7 @@ export class Switchboard {
   }
 
   #watch(): Watch {
-    this.#reports ??= new LineTail(join(this.#options.scratch(), `watch-${process.pid}`), (report) => {
+    this.#reports ??= new LineTail(join(this.#options.scratch(), `watch-${randomUUID()}`), (report) => {
       // A child that outlives the result that started it, as in a pool, may be working for any other.
       const owner = [...scopes.running].find(({ originMs }) => originMs === report.owner);
       if ("problem" in report) this.blame(owner, harness(report.problem));
@@ -126,7 +127,10 @@ export class Switchboard {
     const call = readFetchCall(input, init);
     // Another test may have a server of its own. A provider's may be paid for by a scenario whose context was lost.
     if (!outside && !tap && isAllowed(call.url.hostname, [])) return this.network(input, init);
-    if (outside && isUnwantedUpload(call, { live: !outside.allowHosts, redirect: outside.redirect }))
+    if (
+      this.#isWatched() &&
+      isUnwantedUpload(call, { live: !this.#allowHosts(), redirect: outside?.redirect ?? false })
+    )
       return Response.json({});
     onSecrets(secretsInCall(call));
     const request = await recognise(call).catch(() => null);

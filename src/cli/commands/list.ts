@@ -13,7 +13,7 @@ export function list(names: string[], terminal: Terminal): Promise<number> {
   return interruptible(async (signal) => {
     const project = process.cwd();
     const redactor = new Redactor();
-    const { settings } = await resolveSettings(project, { mode: ["mock"] }, process.env, redactor);
+    const { settings } = resolveSettings(project, { mode: ["mock"] }, process.env, redactor);
     const { files, shipped } = chooseChapters(names, settings, true);
     if (shipped)
       terminal.warn("There are no chapters here, so these are the ones that ship with agentlab. Each runs by name.");

@@ -92,7 +92,7 @@ export async function merge(dirs: string[], options: { out: string; junit?: stri
   if (!first) throw new UsageError("Name the report folders of the shards.");
   checkComplete(first, shards);
   const { project, liveHint, faults } = first.run.info;
-  const writer = new RunWriter(options.out, { ...newRun(options.out, new Date()), project, liveHint });
+  const writer = new RunWriter(options.out, { ...newRun(options.out, process.cwd()), project, liveHint });
   const chapters = [
     ...new Map(shards.flatMap(({ run }) => run.chapters.map(({ info }) => [info.id, info] as const))).values(),
   ];

@@ -1,4 +1,3 @@
-import { digest } from "../../base/digests.ts";
 import { packageFolder } from "../../base/paths.ts";
 import { reportersFor, storeReporter } from "../../report/reporters.ts";
 import { findRecording } from "../../results/recordings.ts";
@@ -64,7 +63,7 @@ class RunCommand {
   async #makeResults(names: string[]): Promise<void> {
     const [options, reporter, outcome, { signal }] = [this.#options, this.#reporter, this.#outcome, this.#stop];
     const project = process.cwd();
-    const { settings: given, liveHint } = await resolveSettings(project, options, process.env, this.#redactor);
+    const { settings: given, liveHint } = resolveSettings(project, options, process.env, this.#redactor);
     const failures = options.failed ? new Failures(options, this.#redactor) : undefined;
     const wanted =
       failures && names.length === 0 ? [...ownFiles(project, given.chapterGlobs), ...failures.files] : names;
@@ -93,8 +92,7 @@ class RunCommand {
       if (liveHint) reporter.notice(replays(selection, settings) ? `${REPLAY_NOTICE} ${liveHint}` : liveHint);
       if (settings.modes.includes("live")) reporter.notice(liveLine(settings));
       const writer = new RunWriter(options.out, {
-        ...newRun(options.out, this.#startedAt),
-        project: digest(project),
+        ...newRun(options.out, project, this.#startedAt),
         selected: selection.map(({ chapter }) => chapter.info.id),
         faults: settings.faults,
         shard,

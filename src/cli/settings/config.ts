@@ -1,9 +1,8 @@
 import * as z from "zod";
 import { messageOf, UsageError } from "../../base/errors.ts";
-import { LIMITS } from "../../base/limits.ts";
+import { LIMITS, MOST } from "../../base/limits.ts";
 import { hostName, known, listProblems } from "../../base/shape.ts";
 import { DIALECTS } from "../../protocol/dialects.ts";
-import { MOST } from "./options.ts";
 
 function isPattern(source: string): boolean {
   try {

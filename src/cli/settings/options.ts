@@ -30,8 +30,6 @@ export interface RunOptions {
   json?: boolean;
 }
 
-export const MOST = { repeat: 1000, concurrency: 1000, maxCalls: 10_000_000 } as const;
-
 export function parseModes(text: string, earlier: Mode[] = []): Mode[] {
   const names = [...earlier, ...text.split(",").map((name) => name.trim())];
   if (names.some((name) => !MODES.some((mode) => mode === name))) {

@@ -14,6 +14,7 @@ import {
 import type { Redactor } from "../../secrets/redactor.ts";
 import type { Mode } from "../../trace/span.ts";
 import type { Config } from "./config.ts";
+import { parseConfig } from "./config.ts";
 import type { RunOptions } from "./options.ts";
 import { type BaseUrl, type Choice, chooseModel, keyFrom } from "./targets.ts";
 
@@ -28,9 +29,9 @@ export interface Resolved {
   liveHint?: string;
 }
 
-async function readConfig(project: string): Promise<Config> {
+function readConfig(project: string): Config {
   const text = readUserFile(join(project, CONFIG_FILE));
-  return text?.trim() ? (await import("./config.ts")).parseConfig(CONFIG_FILE, text) : {};
+  return text?.trim() ? parseConfig(CONFIG_FILE, text) : {};
 }
 
 /** The environment over `.env`. An empty variable, as CI gives for a secret that is not set, hides nothing. */
@@ -93,14 +94,9 @@ function hintFor(flags: Flags, asked: Mode[] | undefined, choices: Choice[]): st
 }
 
 /** Settings come from flags, then the environment, then `.env`, then the config. The redactor learns their secrets. */
-export async function resolveSettings(
-  project: string,
-  flags: Flags,
-  shell: Environment,
-  redactor: Redactor,
-): Promise<Resolved> {
+export function resolveSettings(project: string, flags: Flags, shell: Environment, redactor: Redactor): Resolved {
   const env = readEnvironment(project, shell, redactor);
-  const config = await readConfig(project);
+  const config = readConfig(project);
   redactor.addPatterns(config.redact ?? []);
   const base = firstUrl(
     redactor,

@@ -12,7 +12,10 @@ import type { Outgoing } from "./wire.ts";
 import { cutAnswer, plainAnswer, statusAnswer, wholeAnswer } from "./wire.ts";
 
 /** Gets each scripted message before it is sent, and may answer in its place. `usesReply` says that this is that message. */
-export type Interference = (outgoing: Outgoing, attempt: Attempt) => { answer: Answer; usesReply: boolean } | undefined;
+export type Interference = (
+  outgoing: Outgoing,
+  attempt: Attempt,
+) => { answer(): Answer; usesReply: boolean } | undefined;
 
 export interface MockOptions {
   script: ScriptEntry[];
@@ -85,7 +88,7 @@ export class Mock implements Responder {
     // A call that the script already makes fail is left alone: one more failure would only use up its retries.
     const instead = attempt.isRetry ? undefined : this.#options.interfere?.(outgoing, attempt);
     if (instead?.usesReply === false) next.putBack();
-    return instead?.answer ?? wholeAnswer(outgoing);
+    return instead?.answer() ?? wholeAnswer(outgoing);
   }
 
   #draft({ text, reasoning, calls, finish, usage = {} }: ScriptedMessage, request: ChatRequest): Draft {

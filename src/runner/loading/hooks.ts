@@ -4,7 +4,7 @@ import { appendFileSync, readFileSync } from "node:fs";
 import type { InitializeHook, LoadHook, ResolveFnOutput, ResolveHook } from "node:module";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
-const OWN = /^agentlab(?:\/(mcp|langchain))?$/;
+const OWN = /^agentlab(?:\/(mcp|langchain|test))?$/;
 const PROVIDED = /^(zod|openai)(\/|$)/;
 const PEER = /^@(langchain|modelcontextprotocol)\//;
 const TYPESCRIPT = /\.tsx?$/;

@@ -3,50 +3,54 @@ import { objectOf } from "../../base/json.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { hostName, known, listProblems } from "../../base/shape.ts";
 import { ENTRY_KINDS } from "../../modes/mock/script.ts";
-import type { Chapter } from "../../scenario/define.ts";
+import type { Chapter, Scenario } from "../../scenario/define.ts";
 import { FAULTS } from "../../sweep/faults.ts";
 import { MODES } from "../../trace/span.ts";
 
 // By shape, never instanceof: a chapter may have been written against another copy of agentlab.
-function chapterSchema(): z.ZodType {
-  const fn = z.custom((value) => typeof value === "function", "expected a function");
-  const reply = z.custom(
-    (value) => ENTRY_KINDS.some((kind) => kind === objectOf(value).kind),
-    "expected a reply, such as reply.text(...)",
-  );
-  const check = z.custom(
-    (value) => typeof objectOf(value).evaluate === "function",
-    "expected a check, such as check.answer(...)",
-  );
-  const reason = z.string().min(1, "expected the reason").optional();
-  const waive = known(Object.fromEntries(["*", ...Object.keys(FAULTS)].map((name) => [name, reason]))).optional();
-  const scenario = known({
-    name: z.string().min(1),
-    claim: z.string().optional(),
-    mock: z.array(reply).optional(),
-    run: fn,
-    checks: z.array(check).optional(),
-    modes: z.array(z.enum(MODES)).optional(),
-    skip: z.union([z.string(), z.boolean()]).optional(),
-    timeoutMs: z
-      .number()
-      .positive()
-      .max(LIMITS.timeoutSeconds * 1000)
-      .optional(),
-    allowHosts: z.array(hostName).optional(),
-    mask: z.array(z.instanceof(RegExp)).optional(),
-    passRate: z.number().positive().max(1).optional(),
-    waive,
-  });
-  return known({
-    title: z.string().optional(),
-    about: z.string().optional(),
-    scenarios: z.array(scenario).min(1, "expected at least one scenario"),
-    setup: fn.optional(),
-    beforeEach: fn.optional(),
-    serial: z.boolean().optional(),
-    waive,
-  });
+const fn = z.custom((value) => typeof value === "function", "expected a function");
+const reply = z.custom(
+  (value) => ENTRY_KINDS.some((kind) => kind === objectOf(value).kind),
+  "expected a reply, such as reply.text(...)",
+);
+const check = z.custom(
+  (value) => typeof objectOf(value).evaluate === "function",
+  "expected a check, such as check.answer(...)",
+);
+const reason = z.string().min(1, "expected the reason").optional();
+const waive = known(Object.fromEntries(["*", ...Object.keys(FAULTS)].map((name) => [name, reason]))).optional();
+const scenarioSchema = known({
+  name: z.string().min(1),
+  claim: z.string().optional(),
+  mock: z.array(reply).optional(),
+  run: fn,
+  checks: z.array(check).optional(),
+  modes: z.array(z.enum(MODES)).optional(),
+  skip: z.union([z.string(), z.boolean()]).optional(),
+  timeoutMs: z
+    .number()
+    .positive()
+    .max(LIMITS.timeoutSeconds * 1000)
+    .optional(),
+  allowHosts: z.array(hostName).optional(),
+  mask: z.array(z.instanceof(RegExp)).optional(),
+  passRate: z.number().positive().max(1).optional(),
+  waive,
+});
+const chapterSchema = known({
+  title: z.string().optional(),
+  about: z.string().optional(),
+  scenarios: z.array(scenarioSchema).min(1, "expected at least one scenario"),
+  setup: fn.optional(),
+  beforeEach: fn.optional(),
+  serial: z.boolean().optional(),
+  waive,
+});
+
+export function validateScenario(scenario: Scenario): Scenario {
+  const { error } = scenarioSchema.safeParse(scenario);
+  if (error) throw new TypeError(`runScenario was not given a scenario: ${listProblems(error, scenario)}`);
+  return scenario;
 }
 
 /** A module's default export as a chapter. It throws a list of what is wrong with it. */
@@ -56,7 +60,7 @@ export function validateChapter(exported: unknown): Chapter {
       "It has no default export. Write `export default defineChapter({ ... })`, or start the file's name with _ if it is not a chapter.",
     );
   }
-  const { error } = chapterSchema().safeParse(exported);
+  const { error } = chapterSchema.safeParse(exported);
   if (error) throw new Error(listProblems(error, exported));
   // The schema has just confirmed the shape. The original is kept, since its functions may use `this`.
   const chapter = exported as Chapter;

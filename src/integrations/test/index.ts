@@ -1,0 +1,22 @@
+// `agentlab/test`: scenarios inside any test runner. Importing it puts the tap into the process.
+
+import type { Scenario } from "../../scenario/define.ts";
+import { readWatch } from "../../trace/tool-runs.ts";
+import { openSession } from "./session.ts";
+import { currentTest, type TestOptions } from "./tests.ts";
+
+export type { TestOptions };
+
+// A chapter may share a helper with a test, and its process has the tap already.
+if (!readWatch()) openSession();
+
+/**
+ * Runs a scenario as a test: under mock, and against its recording if it has one. `AGENTLAB_MODE` chooses other modes.
+ * It rejects with an assertion error unless every one passes.
+ */
+export function runScenario(scenario: Scenario, options?: TestOptions): Promise<void> {
+  const test = currentTest(options);
+  const ended = openSession().run(scenario, test);
+  test.started?.(ended);
+  return ended;
+}

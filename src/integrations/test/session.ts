@@ -1,0 +1,133 @@
+import { existsSync, readFileSync } from "node:fs";
+import { setImmediate } from "node:timers";
+import { messageOf, type SavedError, saveError, UsageError } from "../../base/errors.ts";
+import { newScratch, removeScratch } from "../../base/files.ts";
+import { KEY_VARIABLES } from "../../protocol/providers.ts";
+import type { Reporter } from "../../results/reporter.ts";
+import { openHost } from "../../runner/host.ts";
+import { callTaker, type Job, type ModeSettings, runJob } from "../../runner/job.ts";
+import { validateScenario } from "../../runner/loading/validate.ts";
+import { planScenario, scenarioPlan } from "../../runner/plan.ts";
+import { Recorder } from "../../runner/recorder.ts";
+import type { RunSettings } from "../../runner/settings.ts";
+import type { Scenario } from "../../scenario/define.ts";
+import type { Host } from "../../scenario/running-result.ts";
+import { Redactor } from "../../secrets/redactor.ts";
+import { dummyKey } from "../../tap/children/environment.ts";
+import { applyEvent, emptyTrace } from "../../trace/events.ts";
+import { currentScope, scopes } from "../../trace/tracer.ts";
+import { assertPassed } from "./assertion.ts";
+import { type SharedRun, sharedRun, testSettings } from "./settings.ts";
+import { TestStore } from "./store.ts";
+import { currentFile, type Test } from "./tests.ts";
+
+/** The scenarios that one process of a test runner runs. */
+export class Session {
+  readonly #redactor = new Redactor();
+  readonly #settings: RunSettings;
+  readonly #modeSettings: ModeSettings;
+  readonly #host: Host;
+  readonly #store: TestStore;
+  #scratch: string | undefined;
+  #lastId = 0;
+
+  constructor(shared: SharedRun) {
+    const settings = testSettings(shared, this.#redactor);
+    const scratch = (): string => this.#scratch ?? this.#ownScratch();
+    this.#scratch = shared.scratch;
+    this.#settings = settings;
+    this.#store = new TestStore(shared, this.#redactor);
+    this.#host = openHost({ ...settings, redactor: this.#redactor, scratch, onStray: throwInRunner });
+    this.#modeSettings = {
+      ...settings,
+      takeCall: callTaker(scratch, settings.maxCalls),
+      recordCommand: () => "run the test with AGENTLAB_MODE=live AGENTLAB_RECORD=1",
+    };
+  }
+
+  /** Clients look for a key as they are imported. A test file that does not mention agentlab sees no change. */
+  prepareFor(file: string): void {
+    if (existsSync(file) && readFileSync(file, "utf8").includes("agentlab")) this.#fillEnvironment();
+  }
+
+  async run(given: Scenario, test: Test): Promise<void> {
+    const scenario = validateScenario(given);
+    const { writer, chapter } = this.#store.add(scenario, test);
+    const problems: string[] = [];
+    const reporter: Reporter = {
+      notice: (text) => process.stderr.write(`${text}\n`),
+      problem: ({ message }) => problems.push(message),
+    };
+    const recorder = new Recorder(this.#settings, writer, this.#redactor, reporter);
+    const planned = planScenario(chapter.id, scenarioPlan(scenario), this.#settings, () => ++this.#lastId);
+    this.#fillEnvironment();
+    recorder.expect(chapter, planned);
+    for (const job of recorder.settleUnrun(planned)) {
+      if (!recorder.broken.signal.aborted && !test.signal?.aborted) await this.#runJob(job, scenario, test, recorder);
+    }
+    recorder.conclude(chapter, planned);
+    recorder.broken.signal.throwIfAborted();
+    this.#store.settle();
+    if (problems.length > 0) throw new UsageError(this.#redactor.text(problems.join("\n")));
+    assertPassed(recorder.summaries, test);
+  }
+
+  async #runJob(job: Job, scenario: Scenario, test: Test, recorder: Recorder): Promise<void> {
+    const { serial, signal = new AbortController().signal } = test;
+    const [trace, startedAt] = [emptyTrace(), new Date()];
+    const onLate = (error: SavedError): void => {
+      recorder.amend(job, error);
+      throwInRunner(new Error(this.#redactor.text(`${scenario.name}: ${error.message}`)));
+    };
+    // The runner reports an exception itself. It leaves a rejection to any other listener.
+    const onException = (error: unknown): void => currentScope()?.tracer.halt({ cause: "uncaught", error });
+    const onRejection = (error: unknown): void =>
+      this.#host.switchboard.blame(currentScope()?.tracer, { cause: "uncaught", error });
+    process.on("uncaughtExceptionMonitor", onException).on("unhandledRejection", onRejection);
+    try {
+      // The store's copy is redacted in place, and what the agent left running may still read its own.
+      const sink: Parameters<typeof runJob>[1]["sink"] = (event) => applyEvent(trace, structuredClone(event));
+      const end = await runJob(job, { scenario, serial, signal, sink, onLate }, this.#modeSettings, this.#host);
+      recorder.add({ job, trace, startedAt, end });
+    } finally {
+      process.off("uncaughtExceptionMonitor", onException).off("unhandledRejection", onRejection);
+    }
+    if (signal.aborted)
+      recorder.amend(job, saveError(new Error(`The test runner stopped it: ${messageOf(signal.reason)}`)));
+  }
+
+  /** Live gets the values of `.env`. Where no key is needed, a client must still find one in order to start. */
+  #fillEnvironment(): void {
+    const { modes, env, redirect } = this.#settings;
+    const live = modes.includes("live");
+    if (live) for (const [name, value] of Object.entries(env)) process.env[name] ||= value;
+    if (!live || redirect) for (const name of KEY_VARIABLES) process.env[name] ||= dummyKey(name);
+  }
+
+  #ownScratch(): string {
+    const folder = newScratch();
+    process.once("exit", () => removeScratch(folder));
+    this.#scratch = folder;
+    return folder;
+  }
+}
+
+/** For an error that no running test can be given: every runner fails on an uncaught one. */
+function throwInRunner(error: unknown): void {
+  scopes.current.exit(() =>
+    setImmediate(() => {
+      throw error;
+    }),
+  );
+}
+
+let session: Session | undefined;
+
+/** A process has one tap, and so one session. */
+export function openSession(shared?: SharedRun): Session {
+  if (!session) {
+    session = new Session(shared ?? sharedRun(process.cwd()));
+    session.prepareFor(currentFile());
+  }
+  return session;
+}

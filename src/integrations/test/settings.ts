@@ -1,0 +1,52 @@
+import { resolve } from "node:path";
+import { UsageError } from "../../base/errors.ts";
+import { resolveSettings } from "../../cli/settings/resolve.ts";
+import type { RunInfo } from "../../results/run-format.ts";
+import type { RunSettings } from "../../runner/settings.ts";
+import type { Redactor } from "../../secrets/redactor.ts";
+import { MODES, type Mode } from "../../trace/span.ts";
+
+export interface RunnerOptions {
+  /** As `--model`: under live it takes the calls of an agent's own client too. */
+  model?: string | string[];
+  /** As `--base-url`. */
+  baseUrl?: string;
+  /** The report folder. Defaults to `reports`. */
+  out?: string;
+}
+
+/** What the processes of one run of a test runner have in common. */
+export interface SharedRun extends RunnerOptions {
+  project: string;
+  out: string;
+  /** From the vitest plugin, which also ends the run. Without them, each process is a run of its own. */
+  info?: RunInfo;
+  scratch?: string;
+}
+
+export const sharedRun = (project: string, options: RunnerOptions = {}): SharedRun => ({
+  ...options,
+  project,
+  out: resolve(project, options.out ?? "reports"),
+});
+
+/** From the real environment alone, so that no file makes every run of the tests a paid one. */
+export function namedModes(): Mode[] | undefined {
+  const names = process.env.AGENTLAB_MODE?.split(/[\s,]+/).filter(Boolean) ?? [];
+  if (names.some((name) => !MODES.some((mode) => mode === name)))
+    throw new UsageError(`AGENTLAB_MODE is "${names}". Choose from ${MODES.join(", ")}, with commas between.`);
+  return names.length > 0 ? MODES.filter((mode) => names.includes(mode)) : undefined;
+}
+
+export function testSettings({ project, model, baseUrl }: SharedRun, redactor: Redactor): RunSettings {
+  const modes = namedModes();
+  const { AGENTLAB_RECORD = "" } = process.env;
+  if (!/^(0|1|true|false|)$/.test(AGENTLAB_RECORD))
+    throw new UsageError(`AGENTLAB_RECORD is "${AGENTLAB_RECORD}". Set it to 1 to record, or leave it out.`);
+  const record = ["1", "true"].includes(AGENTLAB_RECORD);
+  if (record && !modes?.includes("live"))
+    throw new UsageError("AGENTLAB_RECORD records live runs. Set AGENTLAB_MODE=live as well.");
+  const mode: Mode[] = modes ?? ["mock", "replay"];
+  const flags = { mode, record, baseUrl, model: model === undefined ? undefined : [model].flat() };
+  return { ...resolveSettings(project, flags, process.env, redactor).settings, modesNamed: modes !== undefined };
+}

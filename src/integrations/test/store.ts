@@ -1,0 +1,76 @@
+import { existsSync } from "node:fs";
+import { basename, relative, resolve } from "node:path";
+import { digestOf } from "../../base/digests.ts";
+import { UsageError } from "../../base/errors.ts";
+import { findRecording, readRecording } from "../../results/recordings.ts";
+import { redactRecord } from "../../results/redact-result.ts";
+import type { ChapterInfo } from "../../results/run-format.ts";
+import { newRun, RunWriter } from "../../results/run-writer.ts";
+import type { Scenario } from "../../scenario/define.ts";
+import type { Redactor } from "../../secrets/redactor.ts";
+import type { SharedRun } from "./settings.ts";
+import { TEST_FILE, type Test } from "./tests.ts";
+
+interface TestChapter {
+  info: ChapterInfo;
+  /** The test that ran each scenario. */
+  tests: Map<string, unknown>;
+}
+
+const clash = (id: string, files: string[]): UsageError =>
+  new UsageError(
+    `${files.join(" and ")} would share the page and the recordings of "${id}". Rename one, or pass { chapter: "…" } after its scenarios.`,
+  );
+
+/** Stores test files as chapters, whose scenarios are known only as they run. */
+export class TestStore {
+  readonly #shared: SharedRun;
+  readonly #redactor: Redactor;
+  readonly #chapters = new Map<string, TestChapter>();
+  #writer: RunWriter | undefined;
+
+  constructor(shared: SharedRun, redactor: Redactor) {
+    this.#shared = shared;
+    this.#redactor = redactor;
+  }
+
+  /** It throws if the scenario's results or recording would replace another's. */
+  add({ name, claim }: Scenario, test: Test): { writer: RunWriter; chapter: ChapterInfo } {
+    const { out, project, info: run } = this.#shared;
+    const [id, file] = [test.chapter, relative(project, test.file).replaceAll("\\", "/")];
+    if (id.toLowerCase() === "index")
+      throw new UsageError(`The id "index" is kept for the index page. Rename ${file}, or pass { chapter: "…" }.`);
+    const recording = findRecording([project], id, name);
+    const recorder = recording ? (readRecording(recording).file ?? file) : file;
+    if (recorder !== file && TEST_FILE.test(recorder) && existsSync(resolve(project, recorder)))
+      throw clash(id, [file, recorder]);
+    this.#writer ??= new RunWriter(out, run ?? newRun(out, project));
+    const { info, tests }: TestChapter = this.#chapters.get(id) ?? {
+      info: {
+        id,
+        file,
+        title: basename(file),
+        source: digestOf([test.file].filter(existsSync)),
+        scenarios: [],
+        test: true,
+      },
+      tests: new Map(),
+    };
+    const holder = this.#chapters.has(id) ? info.file : this.#writer.addChapter(info).file;
+    if (holder !== file) throw clash(id, [file, holder]);
+    this.#chapters.set(id, { info, tests });
+    if (!tests.has(name)) {
+      tests.set(name, test.id);
+      info.scenarios.push({ name, claim });
+      this.#writer.addScenario(id, redactRecord(this.#redactor, { name, claim }));
+    } else if (tests.get(name) !== test.id)
+      throw new UsageError(`Two scenarios in ${file} are named "${name}". Give each a name of its own.`);
+    return { writer: this.#writer, chapter: info };
+  }
+
+  /** No runner but vitest says which test is the last, so the run is ended after each. */
+  settle(): void {
+    if (this.#shared.info || !this.#writer) return;
+    this.#writer.end({ durationMs: Date.now() - Date.parse(this.#writer.info.startedAt), interrupted: false });
+  }
+}

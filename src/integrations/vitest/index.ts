@@ -1,0 +1,87 @@
+// `agentlab/vitest`: the plugin, which runs in vitest's main process.
+import { existsSync } from "node:fs";
+import { join, relative } from "node:path";
+import { newScratch, removeScratch } from "../../base/files.ts";
+import { bundlePath } from "../../base/paths.ts";
+import { escapeRegExp, inert } from "../../base/text.ts";
+import { pagesReporter, storeReporter } from "../../report/reporters.ts";
+import { combine, type Outcome, type Reporter } from "../../results/reporter.ts";
+import { runsFolder } from "../../results/run-format.ts";
+import { readRun } from "../../results/run-reader.ts";
+import { newRun, RunWriter } from "../../results/run-writer.ts";
+import { DEFAULT_TIMEOUT_SECONDS } from "../../runner/settings.ts";
+import { namedModes, type RunnerOptions, type SharedRun, sharedRun } from "../test/settings.ts";
+
+export type { RunnerOptions };
+
+/** Its hooks take vitest's own types, which differ between the versions that it works with. */
+export interface AgentlabPlugin {
+  name: string;
+}
+
+interface TestConfig {
+  setupFiles?: string | string[];
+  testTimeout?: number;
+}
+
+interface PluginContext {
+  vitest: { config: { reporters: unknown[] }; logger: { log(text: string): void } };
+  project: { config: { root: string }; provide(key: string, value: SharedRun): void };
+}
+
+/** Ends the run that the test files have stored, if any has, and writes its pages. */
+async function endRun(
+  { out, info, project }: SharedRun,
+  interrupted: boolean,
+  log: (text: string) => void,
+): Promise<void> {
+  const folder = info && join(runsFolder(out), info.id);
+  if (!folder || !existsSync(folder)) return;
+  const outcome: Outcome = {
+    summaries: [],
+    errors: [],
+    chapters: readRun(folder)?.chapters.map((chapter) => chapter.info) ?? [],
+    interrupted,
+    durationMs: Date.now() - Date.parse(info.startedAt),
+    project,
+    writer: new RunWriter(out, info),
+  };
+  const printer: Reporter = {
+    warning: log,
+    problem: ({ message }) => log(message),
+    end: ({ pages }) => pages && log(`Page: ${relative(process.cwd(), pages.first)}`),
+  };
+  const reporter = combine([storeReporter(), pagesReporter, printer], outcome, inert);
+  await reporter.end(outcome, reporter);
+  if (outcome.errors.length > 0) process.exitCode = 1;
+}
+
+/** Puts the tap in before a test file imports anything, and writes the pages when a run ends. */
+export function agentlab(options: RunnerOptions = {}): AgentlabPlugin {
+  const plugin = {
+    name: "agentlab",
+    config(config: { test?: TestConfig }): object {
+      const setup = bundlePath("vitest-setup.js");
+      config.test = { ...config.test, setupFiles: [setup, config.test?.setupFiles ?? []].flat() };
+      // Long enough for a scenario's own timeout to come first, and say what it was waiting for.
+      if (namedModes()?.includes("live")) config.test.testTimeout ??= 2 * DEFAULT_TIMEOUT_SECONDS.live * 1000;
+      // Node loads the package, and only once, also where it is linked and after `vi.resetModules`.
+      const own = new RegExp(`${escapeRegExp(bundlePath(".").replaceAll("\\", "/"))}/(?!vitest-setup)`);
+      return { test: { server: { deps: { external: [own] } } } };
+    },
+    configureVitest({ vitest, project }: PluginContext): void {
+      let shared = sharedRun(project.config.root, options);
+      vitest.config.reporters.push({
+        onTestRunStart(): void {
+          shared = { ...shared, info: newRun(shared.out, shared.project), scratch: newScratch() };
+          project.provide("agentlab", shared);
+        },
+        async onTestRunEnd(_modules: unknown, _errors: unknown, reason: string): Promise<void> {
+          if (shared.scratch) removeScratch(shared.scratch);
+          await endRun(shared, reason === "interrupted", (text) => vitest.logger.log(text));
+        },
+      });
+    },
+  };
+  return plugin;
+}
