@@ -61,6 +61,10 @@ export async function startServer(): Promise<ChildProcess> {
     // The sampling of the model card's examples.
     "--temp": 0.2,
     "--top-p": 0.9,
+    // Trials repeat each other, and checking a guess is faster than writing. It changes no probability.
+    "--spec-type": "ngram-mod",
+    "--spec-ngram-mod-n-min": 4,
+    "--spec-ngram-mod-n-max": 24,
     "--verbosity": 1,
   };
   const args = ["--jinja", "--offline", ...Object.entries(options).flat().map(String)];
