@@ -23,6 +23,7 @@ export function assertPassed(summaries: Summary[], test: Test): void {
     // The message has both already, and a diff of two sentences says nothing.
     Object.assign(error, {
       showDiff: false,
+      diff: undefined,
       stack: `AssertionError: ${error.message}\n${first.error?.stack ?? test.callers}`,
     });
     throw error;

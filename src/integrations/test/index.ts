@@ -18,5 +18,6 @@ export function runScenario(scenario: Scenario, options?: TestOptions): Promise<
   const test = currentTest(options);
   const ended = openSession().run(scenario, test);
   test.started?.(ended);
-  return ended;
+  // A promise of the caller's own, so that a rejection that it drops is an unhandled one.
+  return ended.then();
 }

@@ -19,7 +19,7 @@ import { currentScope, scopes } from "../../trace/tracer.ts";
 import { assertPassed } from "./assertion.ts";
 import { type SharedRun, sharedRun, testSettings } from "./settings.ts";
 import { TestStore } from "./store.ts";
-import { currentFile, type Test } from "./tests.ts";
+import { currentFile, realDate, type Test } from "./tests.ts";
 
 /** The scenarios that one process of a test runner runs. */
 export class Session {
@@ -38,6 +38,7 @@ export class Session {
     this.#settings = settings;
     this.#store = new TestStore(shared, this.#redactor);
     this.#host = openHost({ ...settings, redactor: this.#redactor, scratch, onStray: throwInRunner });
+    process.on("uncaughtExceptionMonitor", (error) => currentScope()?.tracer.halt({ cause: "uncaught", error }));
     this.#modeSettings = {
       ...settings,
       takeCall: callTaker(scratch, settings.maxCalls),
@@ -74,23 +75,22 @@ export class Session {
 
   async #runJob(job: Job, scenario: Scenario, test: Test, recorder: Recorder): Promise<void> {
     const { serial, signal = new AbortController().signal } = test;
-    const [trace, startedAt] = [emptyTrace(), new Date()];
+    const [trace, startedAt] = [emptyTrace(), realDate()];
     const onLate = (error: SavedError): void => {
       recorder.amend(job, error);
       throwInRunner(new Error(this.#redactor.text(`${scenario.name}: ${error.message}`)));
     };
-    // The runner reports an exception itself. It leaves a rejection to any other listener.
-    const onException = (error: unknown): void => currentScope()?.tracer.halt({ cause: "uncaught", error });
+    // vitest leaves a rejection to any other listener, so this one is there only while it has a result to blame.
     const onRejection = (error: unknown): void =>
       this.#host.switchboard.blame(currentScope()?.tracer, { cause: "uncaught", error });
-    process.on("uncaughtExceptionMonitor", onException).on("unhandledRejection", onRejection);
+    process.on("unhandledRejection", onRejection);
     try {
       // The store's copy is redacted in place, and what the agent left running may still read its own.
       const sink: Parameters<typeof runJob>[1]["sink"] = (event) => applyEvent(trace, structuredClone(event));
       const end = await runJob(job, { scenario, serial, signal, sink, onLate }, this.#modeSettings, this.#host);
       recorder.add({ job, trace, startedAt, end });
     } finally {
-      process.off("uncaughtExceptionMonitor", onException).off("unhandledRejection", onRejection);
+      process.off("unhandledRejection", onRejection);
     }
     if (signal.aborted)
       recorder.amend(job, saveError(new Error(`The test runner stopped it: ${messageOf(signal.reason)}`)));

@@ -9,7 +9,7 @@ import { newRun, RunWriter } from "../../results/run-writer.ts";
 import type { Scenario } from "../../scenario/define.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
 import type { SharedRun } from "./settings.ts";
-import { TEST_FILE, type Test } from "./tests.ts";
+import { realDate, TEST_FILE, type Test } from "./tests.ts";
 
 interface TestChapter {
   info: ChapterInfo;
@@ -44,7 +44,7 @@ export class TestStore {
     const recorder = recording ? (readRecording(recording).file ?? file) : file;
     if (recorder !== file && TEST_FILE.test(recorder) && existsSync(resolve(project, recorder)))
       throw clash(id, [file, recorder]);
-    this.#writer ??= new RunWriter(out, run ?? newRun(out, project));
+    this.#writer ??= new RunWriter(out, run ?? newRun(out, project, realDate()));
     const { info, tests }: TestChapter = this.#chapters.get(id) ?? {
       info: {
         id,
@@ -71,6 +71,9 @@ export class TestStore {
   /** No runner but vitest says which test is the last, so the run is ended after each. */
   settle(): void {
     if (this.#shared.info || !this.#writer) return;
-    this.#writer.end({ durationMs: Date.now() - Date.parse(this.#writer.info.startedAt), interrupted: false });
+    this.#writer.end({
+      durationMs: realDate().getTime() - Date.parse(this.#writer.info.startedAt),
+      interrupted: false,
+    });
   }
 }

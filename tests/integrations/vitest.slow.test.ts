@@ -1,0 +1,72 @@
+import { expect, onTestFinished, test } from "vitest";
+import { doubler, fakeProvider } from "../support/fake-provider.ts";
+import { eventually } from "../support/project.ts";
+import { suite, testFile, vitest } from "./test-runners.ts";
+
+const passing = (...names) =>
+  names.map((name) => `test("${name}", () => runScenario(doubling("${name}")));`).join("\n");
+
+test.each([["--pool=threads"], ["--no-isolate"]])("each file is a chapter under %s", async (option) => {
+  const p = suite(passing("first")).write({ "more.test.js": testFile(passing("second")) });
+  const ran = await vitest(p, [option]);
+  expect(ran.exitCode, ran.output).toBe(0);
+  expect(p.read("reports/sums.html")).toContain("first");
+  expect(p.read("reports/more.html")).toContain("second");
+});
+
+test("watch mode writes the page after each edit, and a filtered run keeps the other scenarios on it", async () => {
+  const p = suite(passing("kettle"));
+  const watching = vitest(p, ["--watch"]);
+  onTestFinished(() => watching.child.kill());
+  const pagesWritten = () => watching.seen.stdout.split("Page: ").length - 1;
+  await eventually(() => pagesWritten() === 1 && watching.seen.stdout.includes("Waiting"), "the first run");
+  p.write({ "sums.test.js": testFile(passing("toaster", "blender")) });
+  await eventually(() => pagesWritten() === 2, "the second run");
+  watching.child.kill();
+  await watching;
+  expect(p.read("reports/sums.html")).not.toContain("kettle");
+  expect((await vitest(p, ["-t", "toaster"])).exitCode).toBe(0);
+  expect(p.read("reports/sums.html")).toContain("blender");
+});
+
+test("two files with one name are refused, until one names its chapter", async () => {
+  const twin = (options) =>
+    testFile(`test("s", () => runScenario(doubling("s"), ${options}));`).replace("./agent", "../agent");
+  const p = suite(passing("s")).write({ "eu/sums.test.js": twin("{}") });
+  expect((await vitest(p)).output).toContain('would share the page and the recordings of "sums"');
+  expect((await vitest(p.write({ "eu/sums.test.js": twin('{ chapter: "eu-sums" }') }))).exitCode).toBe(0);
+  expect(p.has("reports/eu-sums.html")).toBe(true);
+});
+
+test("a failure that the test drops, or that comes after its scenario, fails the run", async () => {
+  const p = suite(`const pause = () => new Promise((resolve) => setTimeout(resolve, 500));
+    test("dropped", () => { runScenario({ name: "dropped", mock: [], run: () => false }); return pause(); });
+    test("late", async () => {
+      await runScenario({ name: "late", mock: [], run: (lab) => void setTimeout(() => lab.check("too late", false), 100) });
+      await pause();
+    });`);
+  const ran = await vitest(p);
+  expect(ran.exitCode).toBe(1);
+  expect(ran.output).toContain("sums › dropped failed");
+  expect(p.read("reports/sums.html")).toContain("After the scenario had ended");
+});
+
+test("the plugin's model takes the agent's calls under live alone, within one limit for the run", async () => {
+  const server = await fakeProvider(doubler);
+  const live = 'test("s", () => runScenario({ ...doubling("s"), checks: [check.answer("8")] }));';
+  const p = suite(live, { model: "local", baseUrl: server.url, out: "pages" });
+  p.write({ "more.test.js": testFile(live), "agentlab.config.json": '{ "maxCalls": 3 }' });
+  expect((await vitest(p)).exitCode).toBe(0);
+  expect(server.requests).toEqual([]);
+  expect((await vitest(p, [], { AGENTLAB_MODE: "live" })).output).toContain("has made its 3 live calls");
+  expect(server.requests.map(({ body }) => body.model)).toEqual(["local", "local", "local"]);
+  expect(p.has("pages/index.html")).toBe(true);
+});
+
+test("without the plugin, a client that was made before the tap errors its scenario", async () => {
+  const server = await fakeProvider(doubler);
+  const p = suite(passing("s")).write({ "vitest.config.js": "export default {};" });
+  const ran = await vitest(p, [], { OPENAI_API_KEY: "made-up", OPENAI_BASE_URL: server.url });
+  expect(ran.exitCode).toBe(1);
+  expect(ran.output).toContain("got past agentlab's tap");
+});
