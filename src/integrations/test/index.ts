@@ -2,13 +2,13 @@
 
 import type { Scenario } from "../../scenario/define.ts";
 import { readWatch } from "../../trace/tool-runs.ts";
-import { openSession } from "./session.ts";
+import { tappedProcess } from "./test-process.ts";
 import { currentTest, type TestOptions } from "./tests.ts";
 
 export type { TestOptions };
 
 // A chapter may share a helper with a test, and its process has the tap already.
-if (!readWatch()) openSession();
+if (!readWatch()) tappedProcess();
 
 /**
  * Runs a scenario as a test: under mock, and against its recording if it has one. `AGENTLAB_MODE` chooses other modes.
@@ -16,7 +16,7 @@ if (!readWatch()) openSession();
  */
 export function runScenario(scenario: Scenario, options?: TestOptions): Promise<void> {
   const test = currentTest(options);
-  const ended = openSession().run(scenario, test);
+  const ended = tappedProcess().run(scenario, test);
   test.started?.(ended);
   // A promise of the caller's own, so that a rejection that it drops is an unhandled one.
   return ended.then();

@@ -1,7 +1,7 @@
 // The plugin's setup file, which vitest runs before each test file.
 import * as vitest from "vitest";
-import { openSession } from "../test/session.ts";
 import type { SharedRun } from "../test/settings.ts";
+import { tappedProcess } from "../test/test-process.ts";
 import { currentFile, vitestTests } from "../test/tests.ts";
 
 declare module "vitest" {
@@ -10,7 +10,7 @@ declare module "vitest" {
   }
 }
 
-openSession(vitest.inject("agentlab")).prepareFor(currentFile());
+tappedProcess(vitest.inject("agentlab")).prepareFor(currentFile());
 
 // vitest 4.0 has no such hook.
 vitest.aroundEach?.(async (runTest, { task, signal, skip }) => {

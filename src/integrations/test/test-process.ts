@@ -22,7 +22,7 @@ import { TestStore } from "./store.ts";
 import { currentFile, realDate, type Test } from "./tests.ts";
 
 /** The scenarios that one process of a test runner runs. */
-export class Session {
+export class TestProcess {
   readonly #redactor = new Redactor();
   readonly #settings: RunSettings;
   readonly #modeSettings: ModeSettings;
@@ -121,13 +121,13 @@ function throwInRunner(error: unknown): void {
   );
 }
 
-let session: Session | undefined;
+let opened: TestProcess | undefined;
 
-/** A process has one tap, and so one session. */
-export function openSession(shared?: SharedRun): Session {
-  if (!session) {
-    session = new Session(shared ?? sharedRun(process.cwd()));
-    session.prepareFor(currentFile());
+/** The first call puts the tap in. A process has only one. */
+export function tappedProcess(shared?: SharedRun): TestProcess {
+  if (!opened) {
+    opened = new TestProcess(shared ?? sharedRun(process.cwd()));
+    opened.prepareFor(currentFile());
   }
-  return session;
+  return opened;
 }
