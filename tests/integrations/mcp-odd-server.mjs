@@ -8,8 +8,8 @@ const write = (frame) => console.log(JSON.stringify({ jsonrpc: "2.0", ...frame }
 const says = (text) => ({ content: [{ type: "text", text }] });
 const never = () => new Promise(() => {});
 
-appendFileSync("pids.txt", `${process.pid}\n`);
 if (has("stubborn")) {
+  appendFileSync("pids.txt", `${process.pid}\n`);
   process.on("SIGTERM", () => {});
   setInterval(() => {}, 1000);
 }

@@ -1,6 +1,6 @@
 import { DIALECTS } from "../../src/protocol/dialects.ts";
 import { writeEvent } from "../../src/protocol/sse.ts";
-import { fakeProvider } from "../support/fake-provider.ts";
+import { fakeProvider } from "./fake-provider.ts";
 
 export const OWN_KEY = "sk-own-0123456789abcdef";
 

@@ -16,7 +16,7 @@ function altered(file, before, after) {
 }
 
 test("the shipped chapter passes under mock, in a project with nothing installed", async () => {
-  const { results } = await project().run(["ch23"]);
+  const { results } = await project().run(["ch23", "--mode", "mock"]);
   expect(results.map(({ status }) => status)).toEqual(Array(5).fill("passed"));
 });
 

@@ -10,7 +10,7 @@ function installed(files = {}) {
     ...Object.keys(dependencies),
     "@types/node",
   );
-  for (const name of ["package.json", ...published.filter((entry) => !entry.includes("*"))]) {
+  for (const name of ["package.json", ...published.filter((entry) => fs.existsSync(join(ROOT, entry)))]) {
     fs.cpSync(join(ROOT, name), p.path(`node_modules/agentlab/${name}`), { recursive: true });
   }
   return Object.assign(new Project(p.dir), {
@@ -20,15 +20,16 @@ function installed(files = {}) {
 
 test("installed without its peers, it runs the shipped chapters and says how to get the rest", async () => {
   const p = installed();
-  const { exitCode, results, stderr } = await p.run(["ch12", "ch23", "ch31", "ch32"]);
-  expect([exitCode, ...new Set(results.map((result) => result.chapter))]).toEqual([
-    0,
-    "ch12_supervisor",
-    "ch31_stop_resume",
+  const { exitCode, results, stderr } = await p.run(["ch12", "ch23", "ch31", "ch32", "--mode", "mock"]);
+  expect([exitCode, ...new Set(results.map(({ chapter, status }) => `${chapter} ${status}`))]).toEqual([
+    2,
+    "ch12_supervisor passed",
+    "ch31_stop_resume passed",
   ]);
-  expect(stderr).toMatch(/ch23_mcp is skipped.*npm install --save-dev @modelcontextprotocol\/client@\d/);
-  expect(stderr).toMatch(/ch32_graph is skipped.*npm install --save-dev @langchain\/core@\d/);
+  expect(stderr).toMatch(/ch23_mcp\S* did not load.*\n.*npm install --save-dev @modelcontextprotocol\/client@\d/);
+  expect(stderr).toMatch(/ch32_graph\S* did not load.*\n.*npm install --save-dev @langchain\/core@\d/);
   expect((await p.run(["ch32"])).exitCode).toBe(2);
+  expect((await p.run(["ch12", "--mode", "mock"])).exitCode).toBe(0);
 });
 
 test("the published types accept init's chapter, and refuse a wrong tool argument", async () => {

@@ -3,10 +3,10 @@ import { cpSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { project, ROOT } from "../support/project.ts";
-import { anyDialectProvider } from "./any-dialect.ts";
+import { anyDialectProvider } from "../support/any-dialect.ts";
 
 const EXAMPLES = join(ROOT, "examples");
-const NAMES = readdirSync(EXAMPLES).filter((name) => !name.includes("."));
+const NAMES = readdirSync(EXAMPLES).filter((name) => !name.includes(".") && name !== "vitest");
 const HAS_PYTHON = spawnSync("python3", ["--version"]).status === 0;
 if (!HAS_PYTHON) console.warn("The Python example is skipped: there is no python3 on PATH.");
 

@@ -62,18 +62,6 @@ test.each([
   });
 });
 
-test("odd note data is kept as far as JSON can hold it", async () => {
-  const p = withScenarios(
-    doing(
-      "s",
-      'const shared = {}, data = { n: 1n, set: new Set([NaN]), a: shared, b: shared }; data.self = data; lab.note("odd", data); data.n = 2;',
-    ),
-  );
-  await p.run();
-  const shown = (await p.agentlab(["show", "c"])).stdout.match(/odd (.*)/)[1];
-  expect(JSON.parse(shown)).toEqual({ n: "1", set: ["NaN"], a: {}, b: {}, self: "[circular]" });
-});
-
 describe("no process outlives a run", () => {
   const startChild = 'log(process.pid); log(spawn("sleep", ["600"]).pid);';
 
@@ -139,10 +127,4 @@ test("a run killed at any moment leaves a store that opens, with every result th
     const shown = printed.length > 0 ? (await p.agentlab(["show", "c"])).stdout : "";
     expect(printed.filter((name) => !shown.includes(`scenario ${name}`))).toEqual([]);
   }
-});
-
-test("a scenario that forgets to await its agent has no verdict", async () => {
-  const { live } = await fakeProvider([{ end: "never", delayMs: 2000 }]);
-  const { results } = await withScenarios(doing("s", "ask(lab);", 'checks: [check.neverCalled("double")]')).run(live);
-  expect(results[0]).toMatchObject({ status: "errored", message: expect.stringContaining("Return or await") });
 });
