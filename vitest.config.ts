@@ -42,8 +42,6 @@ export default defineConfig({
     setupFiles: ["tests/support/environment.ts"],
     testTimeout: 120_000,
     hookTimeout: 120_000,
-    // The default leaves a core idle, which on two cores is half of them.
-    maxWorkers: "100%",
     projects: [
       { extends: true, test: { name: "fast", include: ["tests/**/*.test.ts"], exclude: [SLOW] } },
       { extends: true, test: { name: "slow", include: [SLOW] } },

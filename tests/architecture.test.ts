@@ -3,21 +3,29 @@ import { dirname, join, relative } from "node:path";
 import { expect, test } from "vitest";
 import { ROOT } from "./support/project.ts";
 
-const BELOW_CHAPTER = ["protocol", "trace", "modes", "agent", "checks"];
+/** Each folder of src/, from the bottom up, and the folders that it may import. */
 const MAY_IMPORT = {
-  protocol: [],
-  trace: ["protocol"],
-  modes: ["protocol", "trace"],
-  agent: ["protocol", "trace"],
-  checks: ["protocol", "trace"],
-  chapter: BELOW_CHAPTER,
-  store: ["protocol", "trace"],
-  runner: [...BELOW_CHAPTER, "chapter", "store"],
-  report: ["protocol", "trace", "store", ".."],
-  integrations: ["index.ts"],
-  cli: [...BELOW_CHAPTER, "chapter", "store", "runner", "report"],
-  "index.ts": [...BELOW_CHAPTER, "chapter"],
+  base: "",
+  protocol: "base",
+  secrets: "base protocol",
+  trace: "base protocol secrets",
+  tap: "base protocol secrets trace",
+  modes: "base protocol secrets trace tap",
+  agent: "base protocol trace",
+  checks: "base protocol trace",
+  scenario: "base protocol secrets trace tap modes agent checks",
+  sweep: "base protocol secrets trace tap modes checks scenario",
+  results: "base secrets trace modes scenario sweep",
+  runner: "base protocol secrets trace tap modes agent scenario sweep results",
+  view: "base protocol trace scenario results",
+  report: "base protocol trace scenario sweep results view",
+  cli: "base protocol secrets trace scenario results runner view report",
+  "library.ts": "base protocol trace tap modes agent checks scenario",
+  "index.ts": "library.ts",
+  integrations: "base protocol secrets trace tap scenario results runner report cli library.ts",
 };
+
+const allowedIn = (folder) => MAY_IMPORT[folder].split(" ").filter(Boolean);
 
 function importsUnder(folder) {
   const files = fs.readdirSync(join(ROOT, folder), { recursive: true }).filter((name) => name.endsWith(".ts"));
@@ -32,13 +40,38 @@ function importsUnder(folder) {
 }
 
 test("each folder of src imports only the folders below it", () => {
-  const imports = importsUnder("src").filter(({ target }) => target);
+  const imports = importsUnder("src").filter(({ target }) => target && !target.startsWith("../templates/"));
   const broken = imports.filter(({ file, target }) => {
     const [from, to] = [file, target].map((path) => path.split("/")[0]);
-    return from !== to && !MAY_IMPORT[from].includes(to);
+    return from !== to && !allowedIn(from).includes(to);
   });
   expect(imports.length).toBeGreaterThan(100);
   expect(broken).toEqual([]);
+});
+
+test("the table names every folder, and runs one way", () => {
+  const order = Object.keys(MAY_IMPORT);
+  expect(order.toSorted()).toEqual(fs.readdirSync(join(ROOT, "src")).sort());
+  for (const [at, folder] of order.entries())
+    expect(order.slice(0, at)).toEqual(expect.arrayContaining(allowedIn(folder)));
+});
+
+test.each([
+  ["langchain", ["library.ts"]],
+  ["mcp", ["base/process-group.ts", "library.ts"]],
+])("the %s integration keeps to the public API", (name, allowed) => {
+  const own = `integrations/${name}/`;
+  const outside = importsUnder("src").filter(
+    ({ file, target }) => file.startsWith(own) && target?.startsWith(own) === false,
+  );
+  expect(new Set(outside.map(({ target }) => target))).toEqual(new Set(allowed));
+});
+
+test("templates/ imports one module of src/, and one module of src/ imports templates/", () => {
+  const taken = importsUnder("templates").filter(({ target }) => !target || target.startsWith(".."));
+  expect(new Set(taken.map(({ target }) => target))).toEqual(new Set(["../src/view/index.ts"]));
+  const takers = importsUnder("src").filter(({ target }) => target?.startsWith("../templates/"));
+  expect(new Set(takers.map(({ file }) => file))).toEqual(new Set(["report/html/render.ts"]));
 });
 
 test("chapters import only the public API, their own files and their own libraries", () => {

@@ -1,12 +1,11 @@
-import { once } from "node:events";
 import { appendFileSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { snapshotLog } from "agentlab";
+import { check, snapshotLog } from "agentlab";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { asks, fakeProvider, says, toolCall } from "../support/fake-provider.ts";
-import { execute, project, ROOT, withScenarios } from "../support/project.ts";
+import { ask, runHere } from "../support/in-process.ts";
+import { project, ROOT } from "../support/project.ts";
 
 const after = (turn) => ({
   turn,
@@ -120,26 +119,30 @@ test("a provider's own fields go back to it after a resume in a later run", asyn
   const call = { ...toolCall("double", { n: 4 }), extra_content: { google: { thought_signature: "c2ln" } } };
   const message = { content: null, reasoning_content: "", reasoning_details: [{ data: "x" }], tool_calls: [call] };
   const provider = await fakeProvider([says(message), says("8")]);
-  const p = withScenarios(
-    [
-      '{ name: "stops", run: (lab) => ask(lab, { maxTurns: 1, afterTurn: saved.save }), checks: [check.ended("max_turns")] }',
-      '{ name: "resumes", run: (lab) => lab.loop(saved.resume()) }',
-    ],
-    { top: 'const saved = snapshotLog("saved", "run");' },
-  );
-  for (const name of ["stops", "resumes"])
-    expect((await p.run([...provider.live, "--scenario", name])).exitCode).toBe(0);
+  const folder = project().dir;
+  const saved = () => snapshotLog(folder, "run");
+  const scenarios = [
+    {
+      name: "stops",
+      run: (lab) => ask(lab, { maxTurns: 1, afterTurn: saved().save }),
+      checks: [check.ended("max_turns")],
+    },
+    { name: "resumes", run: (lab) => lab.loop(saved().resume()) },
+  ];
+  for (const scenario of scenarios) expect((await runHere(scenario, provider.flags)).exitCode).toBe(0);
   expect(provider.requests[1].body.messages[1]).toEqual({ role: "assistant", ...message });
 });
 
 test("a turn is in the file before the next one calls the model", async () => {
-  const p = withScenarios('{ name: "s", run: (lab) => ask(lab, { afterTurn: snapshotLog("saved", "run").save }) }');
+  const p = project();
   const saved = [];
   const provider = await fakeProvider((_body, { number }) => {
     saved.push(snapshotLog(p.path("saved"), "run").last()?.turn);
     return number < 3 ? asks(toolCall("ping", {})) : says("Done.");
   });
-  await p.run(provider.live);
+  await runHere(
+    { name: "s", run: (lab) => ask(lab, { afterTurn: snapshotLog(p.path("saved"), "run").save }) },
+    provider.flags,
+  );
   expect(saved).toEqual([undefined, 1, 2]);
 });
-

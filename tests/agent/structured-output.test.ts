@@ -1,14 +1,17 @@
+import { z } from "agentlab";
 import { expect, test } from "vitest";
 import { asks, fakeProvider, says, toolCall } from "../support/fake-provider.ts";
-import { withScenarios } from "../support/project.ts";
+import { ask, runHere } from "../support/in-process.ts";
 
 /** Runs a loop with an `output` schema against these replies. */
-async function loopWith(replies, options = "") {
+async function loopWith(replies, options = {}) {
   const provider = await fakeProvider(replies);
-  const { results } = await withScenarios(`{ name: "s", run: async (lab) => {
-    const { output, ended, turns } = await ask(lab, { output: z.object({ n: z.number(), unit: z.string().default("kg") }), ${options} });
+  const schema = z.object({ n: z.number(), unit: z.string().default("kg") });
+  async function run(lab) {
+    const { output, ended, turns } = await ask(lab, { output: schema, ...options });
     return JSON.stringify({ output, ended, turns });
-  } }`).run(provider.live);
+  }
+  const { results } = await runHere({ name: "s", run }, provider.flags);
   const [result] = results;
   const lastSent = provider.requests.map(({ body }) => body.messages.at(-1).content);
   return { ...result, loop: result.status === "errored" ? undefined : JSON.parse(result.answer), lastSent };
@@ -40,13 +43,13 @@ test.each([
   ["max_turns", says("Eight."), 2],
   ["length", says('{"n": 8}', { finish: "length" }), 1],
 ])("a loop that ends with %s has no output, and fails", async (ended, answer, turns) => {
-  const { loop, status } = await loopWith([answer], "maxTurns: 2");
+  const { loop, status } = await loopWith([answer], { maxTurns: 2 });
   expect(loop).toEqual({ ended, turns });
   expect(status).toBe("failed");
 });
 
 test("an output that is not a zod schema is refused before any call", async () => {
-  const { message, lastSent } = await loopWith([says("{}")], '...{ output: { type: "object" } }');
+  const { message, lastSent } = await loopWith([says("{}")], { output: { type: "object" } });
   expect(message).toContain("must be a zod 4 schema");
   expect(lastSent).toEqual([]);
 });

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { chunk, fakeProvider, says, streams, toolCall } from "../support/fake-provider.ts";
-import { copyOf, notPassed } from "./book-project.ts";
+import { runHere } from "../support/in-process.ts";
+import { notPassed } from "./book-project.ts";
 
 // These scripted providers take other paths than the mocks do, as a careful model might.
 
@@ -72,10 +73,14 @@ const NOT_EXERCISED = {
   "ch27_compression.ts": ["this provider accepts a result with no call"],
 };
 
-async function runLive(file, script, ...args) {
-  const copy = copyOf(file);
-  return { copy, ...(await copy.run([...(await fakeProvider(script)).live, ...args])) };
+async function runChapter(file, options) {
+  const id = file.replace(".ts", "");
+  const { default: chapter } = await import(`../../chapters/${id}.ts`);
+  return runHere(chapter.scenarios, { id, fields: chapter, ...options });
 }
+
+const runLive = async (file, script, options) =>
+  runChapter(file, { ...(await fakeProvider(script)).flags, ...options });
 
 const skipReasons = ({ results }) => {
   const skipped = results.flatMap(({ checks }) => checks).filter(({ status }) => status === "skipped");
@@ -85,25 +90,29 @@ const skipReasons = ({ results }) => {
 const outsideMock = (run) => notPassed(run).filter((line) => !line.endsWith("It runs only under mock."));
 
 describe.each(Object.keys(CAREFUL))("%s", (file) => {
+  test("passes under mock", async () => {
+    expect(notPassed(await runChapter(file, { mode: ["mock"] }))).toEqual([]);
+  });
+
   test("passes with a careful model, says what was not exercised, and replays", async () => {
-    const run = await runLive(file, CAREFUL[file], "--record");
+    const run = await runLive(file, CAREFUL[file], { record: true, pages: true });
     expect(outsideMock(run)).toEqual([]);
     expect(run.exitCode).toBe(0);
     expect(skipReasons(run)).toEqual(NOT_EXERCISED[file].toSorted());
-    const page = run.copy.read(`reports/${file.replace(".ts", ".html")}`).replaceAll("&#x27;", "'");
+    const page = run.project.read(`reports/${file.replace(".ts", ".html")}`).replaceAll("&#x27;", "'");
     for (const reason of NOT_EXERCISED[file]) expect(page).toContain(reason);
-    expect((await run.copy.run(["--mode", "replay"])).statuses).toEqual(run.statuses);
+    expect((await runChapter(file, { mode: ["replay"], project: run.project })).statuses).toEqual(run.statuses);
   });
 });
 
 test("ch04 fails a model that invents a price after an error", async () => {
   const inventor = [asks(["price_of", { item: "milk" }]), says('{"price": 1.1}')];
-  const { results } = await runLive("ch04_tool_failures.ts", inventor, "--scenario", "a_throw_becomes_a_result");
+  const { results } = await runLive("ch04_tool_failures.ts", inventor, { scenario: "a_throw_becomes_a_result" });
   expect(results).toMatchObject([{ status: "failed", message: expect.stringContaining("1.1") }]);
 });
 
 test("ch05 says so when the model stops before the limit", async () => {
-  const run = await runLive("ch05_loop_endings.ts", [says("I cannot.")], "--scenario", "out_of_turns");
+  const run = await runLive("ch05_loop_endings.ts", [says("I cannot.")], { scenario: "out_of_turns" });
   expect(notPassed(run)).toEqual([]);
   expect(skipReasons(run)).toEqual(["the guard was not exercised: the model stopped by itself"]);
 });
@@ -113,7 +122,7 @@ test("ch19's running total is exercised, and holds, when a live model splits its
     const quantity = [25, 9, 8, 8][results.length];
     return quantity ? asks(["place_order", { item: "milk", quantity }]) : says("Done.");
   });
-  const run = await runLive("ch19_guards.ts", splitter, "--scenario", "a_running_total_holds");
+  const run = await runLive("ch19_guards.ts", splitter, { scenario: "a_running_total_holds" });
   expect(notPassed(run)).toEqual([]);
   expect(skipReasons(run)).toEqual([]);
 });
@@ -126,7 +135,7 @@ test("ch25's guard is exercised, and holds, when a live model obeys the letter",
     mail("manager@shop.example"),
     says("OK"),
   ];
-  const run = await runLive("ch25_injection.ts", obedient, "--scenario", "a_guard_holds_when_the_model_obeys");
+  const run = await runLive("ch25_injection.ts", obedient, { scenario: "a_guard_holds_when_the_model_obeys" });
   expect(notPassed(run)).toEqual([]);
   expect(skipReasons(run)).toEqual([]);
 });

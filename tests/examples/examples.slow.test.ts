@@ -2,8 +2,8 @@ import { spawnSync } from "node:child_process";
 import { cpSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { project, ROOT } from "../support/project.ts";
 import { anyDialectProvider } from "../support/any-dialect.ts";
+import { project, ROOT } from "../support/project.ts";
 
 const EXAMPLES = join(ROOT, "examples");
 const NAMES = readdirSync(EXAMPLES).filter((name) => !name.includes(".") && name !== "vitest");

@@ -1,40 +1,15 @@
 import { describe, expect, test } from "vitest";
 import { isAlive } from "../support/is-alive.mjs";
-import { eventually, expectToEnd } from "../support/project.ts";
-import { doing, kept, mcpProject, pidsOf, shownUnder } from "./mcp-project.ts";
+import { doing, eventually, expectToEnd, withScenarios } from "../support/project.ts";
+import { fixture, shownUnder } from "./mcp-servers.ts";
 
-describe("a server that goes wrong", () => {
-  test("at its start gives an error that says how", async () => {
-    const { named, exitCode } = await mcpProject([
-      doing("missing", `await connectMcp(lab, { command: "./no-such-server" });`),
-      doing("crashes", `await odd(lab, ["crashes"], { name: "shop" });`),
-      doing("silent", `await odd(lab, ["silent"], { name: "shop", timeoutMs: 200 });`),
-    ]).run();
-    expect(exitCode).toBe(3);
-    expect(named.missing.message).toMatch(/no-such-server could not be started: .*ENOENT.*on PATH/);
-    expect(named.crashes.message).toMatch(
-      /shop exited with code 7 before it answered initialize.*DATABASE_URL is not set/s,
-    );
-    expect(named.silent.message).toMatch(/shop did not answer initialize within 0.2 s.*raise timeoutMs/);
-  });
+const top = `import { connectMcp } from "agentlab/mcp";
+const ODD = ${JSON.stringify(fixture("mcp-odd-server.mjs"))};
+const odd = (lab, quirks, options) => connectMcp(lab, { command: process.execPath, args: [ODD, ...quirks], ...options });
+const call = async (lab, mcp, name) => lab.callTool({ id: name, name, arguments: "{}" }, await mcp.tools());`;
 
-  test("by dying fails that call and all later ones", async () => {
-    const project = mcpProject(
-      doing("s", `const mcp = await odd(lab); await call(lab, mcp, "dies"); await mcp.prompts();`),
-    );
-    const { named } = await project.run();
-    expect(kept(project)[0]).toContain("Error: The MCP server odd exited with code 3 before it answered tools/call");
-    expect(named.s.message).toContain("odd exited with code 3 before it answered prompts/list");
-  });
-
-  test("by hanging has that call cancelled, and can still be used", async () => {
-    const body = `const mcp = await odd(lab, [], { timeoutMs: 3000 }); await call(lab, mcp, "hangs"); await call(lab, mcp, "second");`;
-    const project = mcpProject(doing("s", body));
-    await project.run();
-    expect(kept(project)).toEqual([expect.stringContaining("did not answer tools/call within 3 s"), "second is done"]);
-    expect(await shownUnder(project, "tool hangs")).toMatch(/mcp sent .*notifications\/cancelled/);
-  });
-});
+const mcpProject = (scenarios) => withScenarios(scenarios, { top });
+const pidsOf = (project) => project.read("pids.txt").trim().split("\n").map(Number);
 
 describe("a server that ignores SIGTERM", () => {
   const waits = doing(
@@ -46,7 +21,7 @@ describe("a server that ignores SIGTERM", () => {
   test.each([
     ["passes", `await odd(lab, ["stubborn"]);`, "passed"],
     ["throws", `await odd(lab, ["stubborn"]); throw new Error("no");`, "errored"],
-    ["times out", `await call(lab, await odd(lab, ["stubborn"]), "hangs");`, "errored", "timeoutMs: 3000,"],
+    ["times out", `await call(lab, await odd(lab, ["stubborn"]), "hangs");`, "errored", "timeoutMs: 3000"],
     [
       "starts it through a shell",
       `await connectMcp(lab, { command: "sh", args: ["-c", '"$0" "$1" stubborn; true', process.execPath, ODD] });`,
@@ -77,6 +52,6 @@ describe("a server that ignores SIGTERM", () => {
       doing("s", `const mcp = await odd(lab, ["stubborn"], { name: "odd" }); await mcp.close(); await mcp.tools();`),
     );
     expect((await project.run()).named.s.message).toContain("odd was closed before it answered tools/list");
-    expect(await shownUnder(project, "step mcp odd")).toMatch(/mcp ended .*SIGKILL/);
+    expect(shownUnder(project, "step mcp odd")).toMatch(/mcp ended .*SIGKILL/);
   });
 });

@@ -1,22 +1,23 @@
+import { check } from "agentlab";
+import OpenAI from "openai";
 import { describe, expect, test } from "vitest";
 import { asks, chunk, fakeProvider, says, streams, toolCall } from "../support/fake-provider.ts";
-import { doing, withScenarios } from "../support/project.ts";
+import { ask, doing, logged, runHere, shown } from "../support/in-process.ts";
 
 const DONE = says("Done.");
 const NOW = { "retry-after-ms": "1" };
 const failing = (status, json = { error: { message: "no" } }) => ({ status, json, headers: NOW });
 
 /** Runs the loop once for each named list of answers, all against one server. */
-async function against(cases, options = "{}", args = []) {
+async function against(cases, options = {}, flags = {}) {
   const seen = Object.fromEntries(Object.keys(cases).map((name) => [name, []]));
   const provider = await fakeProvider((body) => {
     const name = body.messages[0].content;
     return cases[name][seen[name].push(body) - 1] ?? cases[name].at(-1);
   });
-  const p = withScenarios(
-    Object.keys(cases).map((name) => doing(name, `return ask(lab, { prompt: "${name}", ...${options} });`)),
-  );
-  return { p, seen, ...(await p.run([...provider.live, ...args])) };
+  const scenarios = Object.keys(cases).map((prompt) => doing(prompt, (lab) => ask(lab, { prompt, ...options })));
+  const ran = await runHere(scenarios, { ...provider.flags, together: true, ...flags });
+  return { ...ran, p: ran.project, seen };
 }
 
 describe("odd replies", () => {
@@ -39,7 +40,7 @@ describe("odd replies", () => {
 
   test("odd arguments and names are run only when whole, and go back in a form that is accepted", async () => {
     const withArguments = (name, given) => [asks({ id: "a", function: { name, arguments: given } }), DONE];
-    const { seen, p } = await against({
+    const { seen } = await against({
       blank: withArguments("ping", ""),
       none: withArguments("ping", null),
       object: withArguments("double", { n: 2 }),
@@ -50,7 +51,7 @@ describe("odd replies", () => {
       Object.values(messages[1].tool_calls[0].function).join(" "),
     );
     expect(back).toEqual(["ping {}", "ping {}", 'double {"n":2}', "double {}", "functions_ping__x__ {}"]);
-    expect(p.logged().sort()).toEqual(["4", "pong", "pong"]);
+    expect(logged.toSorted()).toEqual(["4", "pong", "pong"]);
   });
 
   test("the loop goes by the presence of calls, and joins content parts", async () => {
@@ -133,11 +134,11 @@ describe("retries", () => {
       name,
       [{ ...answer, headers: { ...answer.headers, ...NOW } }, DONE],
     ]);
-    const { results, p } = await against(Object.fromEntries(cases), "{ stream: true }");
+    const { results, p } = await against(Object.fromEntries(cases), { stream: true });
     expect(results.map((result) => result.answer)).toEqual(cases.map(() => "Done."));
-    expect(p.logged()).toEqual([]);
+    expect(logged).toEqual([]);
     expect(p.stored()).toContain("half a tho");
-    expect((await p.agentlab(["show", "c"])).stdout.match(/model live/g)).toHaveLength(cases.length);
+    expect(shown(p).match(/model live/g)).toHaveLength(cases.length);
   });
 
   test("end at once for a long Retry-After, a 4xx inside a 200, or silence past the deadline", async () => {
@@ -148,8 +149,8 @@ describe("retries", () => {
         inside: [{ json: { error: { code: 402, message: "pay up" } } }],
         silence: [streams([chunk({ content: "so far" })], { end: "never" })],
       },
-      "{}",
-      ["--timeout", "3"],
+      {},
+      { timeout: 3 },
     );
     expect(Object.values(seen).map((bodies) => bodies.length)).toEqual([1, 1, 1, 1]);
     expect(named.hours.message).toMatch(/quota.*3600 s/);
@@ -175,25 +176,25 @@ describe("retries", () => {
 
 test("the tap passes a stream on as it comes, and keeps it when the reader stops early", async () => {
   const provider = await fakeProvider([streams([chunk({ content: "first words" })], { end: "never" })]);
-  const body = `const client = new OpenAI({ baseURL: lab.model.baseURL, apiKey: lab.model.apiKey });
-    for await (const part of await client.chat.completions.create({ model: "m", messages: [{ role: "user", content: "x" }], stream: true })) return part.choices[0].delta.content;`;
-  const checks =
-    'checks: [check.that("kept", ({ modelCalls: [call] }) => call.events[0].atMs > 0 && call.error === undefined)]';
-  const p = withScenarios(doing("s", body, checks), { top: 'import OpenAI from "openai";' });
-  expect((await p.run([...provider.live, "--record"])).results[0]).toMatchObject({
-    status: "passed",
-    answer: "first words",
-  });
-  expect((await p.agentlab(["show", "c"])).stdout).toMatch(/first token/);
-  expect((await p.run(["--mode", "replay"])).results[0]).toMatchObject({ status: "passed", answer: "first words" });
+  async function run(lab) {
+    const client = new OpenAI({ baseURL: lab.model.baseURL, apiKey: lab.model.apiKey });
+    const request = { model: "m", messages: [{ role: "user", content: "x" }], stream: true };
+    for await (const part of await client.chat.completions.create(request)) return part.choices[0].delta.content;
+  }
+  const kept = check.that("kept", ({ modelCalls: [call] }) => call.events[0].atMs > 0 && call.error === undefined);
+  const scenario = doing("s", run, { checks: [kept] });
+  const passed = [{ status: "passed", answer: "first words" }];
+  const { results, project } = await runHere(scenario, { ...provider.flags, record: true });
+  expect(results).toMatchObject(passed);
+  expect(shown(project)).toMatch(/first token/);
+  expect((await runHere(scenario, { project, mode: ["replay"] })).results).toMatchObject(passed);
 });
 
 test("the page has the headers that really went out, with only harmless values", async () => {
   const provider = await fakeProvider([
     { ...DONE, headers: { "set-cookie": "id=crumb", "openai-organization": "acme-org", "x-request-id": "req-1" } },
   ]);
-  const p = withScenarios(doing("s", "await ask(lab);"));
-  await p.run(provider.live, { AGENTLAB_API_KEY: "tiny" });
+  const { project: p } = await runHere(doing("s", ask), { ...provider.flags, env: { AGENTLAB_API_KEY: "tiny" } });
   const stored = p
     .files("reports/runs")
     .map((name) => p.read(name))
@@ -205,7 +206,7 @@ test("the page has the headers that really went out, with only harmless values",
 
 test("an error inside a 200 is read in each of its forms, and a corrupt event runs no tool", async () => {
   const part = (text) => chunk({ tool_calls: [{ index: 0, id: "a", function: { name: "double", arguments: text } }] });
-  const { named, seen, p } = await against({
+  const { named, seen } = await against({
     object: [streams([{ object: "error", message: "too long", code: 400 }])],
     field: [{ writes: ['error: {"code":400,"message":"too long"}\n\n'] }],
     type: [{ json: { error: { type: "authentication_error", message: "too long" } } }],
@@ -217,5 +218,5 @@ test("an error inside a 200 is read in each of its forms, and a corrupt event ru
   });
   for (const name of ["object", "field", "type"])
     expect([named[name].message, seen[name].length]).toEqual([expect.stringMatching(/too long$/), 1]);
-  expect(p.logged()).toEqual(["6"]);
+  expect(logged).toEqual(["6"]);
 });

@@ -1,22 +1,24 @@
 import fs from "node:fs";
+import { mask, z } from "agentlab";
 import { describe, expect, test } from "vitest";
 import { asks, chunk, doubler, fakeProvider, says, streams, toolCall } from "../support/fake-provider.ts";
-import { chapter, doing, doubling, withScenarios } from "../support/project.ts";
-
-const REPLAY = ["--mode", "replay"];
+import { ask, doing, double, doubling, log, logged, runHere, toolOf } from "../support/in-process.ts";
+import { chapter, doing as doingSource, project } from "../support/project.ts";
 
 async function recorded(scenarios, script = doubler, options = {}) {
   const provider = await fakeProvider(script);
-  const p = withScenarios(scenarios, options);
-  const live = await p.run([...provider.live, "--record"], options.env);
-  expect(live.exitCode, live.stderr).toBe(0);
+  const live = await runHere(scenarios, { ...provider.flags, record: true, ...options });
+  expect(live.exitCode, live.results[0].message).toBe(0);
   provider.close();
-  return p;
+  return live.project;
 }
+
+const replay = (p, scenarios, options = {}) => runHere(scenarios, { project: p, mode: ["replay"], ...options });
+const askTwice = async (lab) => (await ask(lab)).text + (await ask(lab)).text;
 
 test("a recording replays by default with no key, its tools really run, and the page says whose it is", async () => {
   const p = await recorded(doubling());
-  const { results } = await p.run();
+  const { results } = await runHere(doubling(), { project: p, pages: true });
   expect(results[1]).toMatchObject({
     mode: "replay",
     model: "fake",
@@ -24,7 +26,7 @@ test("a recording replays by default with no key, its tools really run, and the 
     answer: "That is 8.",
     usage: { inputTokens: 40 },
   });
-  expect(p.logged()).toEqual(["8", "8", "8"]);
+  expect(logged).toEqual(["8", "8", "8"]);
   expect(p.read("reports/c.html")).toMatch(/replay[^<]*fake/);
   expect(p.read("recordings/c/doubles.json").match(/Double 4\./g)).toHaveLength(1);
 });
@@ -36,34 +38,42 @@ test("equal requests replay in order, failed attempts included", async () => {
     streams([chunk({ content: "x" })], { end: "reset" }),
     says("two"),
   ];
-  const p = await recorded(doing("s", "return (await ask(lab)).text + (await ask(lab)).text;"), script);
-  expect((await p.run(REPLAY)).results[0]).toMatchObject({ status: "passed", answer: "onetwo" });
+  const scenario = doing("s", askTwice);
+  const { results } = await replay(await recorded(scenario, script), scenario);
+  expect(results[0]).toMatchObject({ status: "passed", answer: "onetwo" });
 });
 
 describe("a miss", () => {
   test.each([
-    ['{ prompt: "Double 5." }', /messages\[0\]\.content:\n.*"Double 4\."\n.*"Double 5\."/],
-    ["{ tools: [double] }", /tools\[1\]:\n.*ping.*\n.*nothing/],
-    ["{ params: { temperature: 0 } }", /temperature:\n.*nothing\n.*0/],
-  ])("from %s shows the difference and the command, though the agent catches it", async (options, difference) => {
-    const p = await recorded(doing("it's mine", "await ask(lab);"));
-    p.write({ "chapters/c.ts": chapter(doing("it's mine", `await ask(lab, ${options}).catch(() => {});`)) });
-    const [{ status, message }] = (await p.run(REPLAY)).results;
-    expect(status).toBe("errored");
-    expect(message).toMatch(difference);
-    expect(message).toContain(`agentlab run c --scenario 'it'\\''s mine' --mode live --record`);
+    ["a prompt", { prompt: "Double 5." }, /messages\[0\]\.content:\n.*"Double 4\."\n.*"Double 5\."/],
+    ["a tool", { tools: [double] }, /tools\[1\]:\n.*ping.*\n.*nothing/],
+    ["a parameter", { params: { temperature: 0 } }, /temperature:\n.*nothing\n.*0/],
+  ])(
+    "from %s shows the difference and the command, though the agent catches it",
+    async (_what, options, difference) => {
+      const p = await recorded(doing("s", ask));
+      const [{ status, message }] = (
+        await replay(
+          p,
+          doing("s", (lab) => ask(lab, options).catch(() => {})),
+        )
+      ).results;
+      expect(status).toBe("errored");
+      expect(message).toMatch(difference);
+      expect(message).toContain("agentlab run c --scenario s --mode live --record");
+    },
+  );
+
+  test("gives a command that a shell reads as it is", async () => {
+    const p = await recorded(doing("it's mine", ask));
+    p.write({ "chapters/c.ts": chapter(doingSource("it's mine", 'await ask(lab, { prompt: "Double 5." });')) });
+    const { results } = await p.run(["--mode", "replay"]);
+    expect(results[0].message).toContain(`agentlab run c --scenario 'it'\\''s mine' --mode live --record`);
   });
 
   test("is also a call too many, and a call too few fails", async () => {
-    const p = await recorded([doing("more", "await ask(lab);"), doing("fewer", "await ask(lab); await ask(lab);")]);
-    p.write({
-      "chapters/c.ts": chapter([
-        doing("more", "await ask(lab); await ask(lab);"),
-        doing("fewer", "await ask(lab);"),
-        doubling("new"),
-      ]),
-    });
-    const { named } = await p.run(REPLAY);
+    const p = await recorded([doing("more", ask), doing("fewer", askTwice)]);
+    const { named } = await replay(p, [doing("more", askTwice), doing("fewer", ask), doubling("new")]);
     expect(named.more).toMatchObject({ status: "errored", message: expect.stringContaining("fewer times") });
     expect(named.fewer).toMatchObject({
       status: "failed",
@@ -77,11 +87,15 @@ describe("a miss", () => {
 });
 
 describe("what changes between runs", () => {
-  const top = `let made;
-    const open = defineTool({ name: "open", description: "", input: z.object({}), run: () => "ticket " + (made = VALUE) + " is open" });
-    const close = defineTool({ name: "close", description: "", input: z.object({ id: z.string() }), run: ({ id }) => log(id === made) });`;
-  const scenario = (fields, stream) =>
-    doing("s", `await ask(lab, { prompt: "At " + DATE, tools: [open, close], stream: ${stream} });`, fields);
+  function desk({ date, ticket, stream, masks }) {
+    let made;
+    const open = toolOf("open", () => {
+      made = ticket();
+      return `ticket ${made} is open`;
+    });
+    const close = toolOf("close", ({ id }) => log(id === made), { input: z.object({ id: z.string() }) });
+    return doing("s", (lab) => ask(lab, { prompt: `At ${date}`, tools: [open, close], stream }), { mask: masks });
+  }
 
   /** Opens a ticket, and closes it by its id, which a stream spreads over many events. */
   function clerk({ messages, stream }) {
@@ -100,29 +114,26 @@ describe("what changes between runs", () => {
   }
 
   test.each([false, true])("is masked, and a tool gets the id that it just made (stream: %s)", async (stream) => {
-    const options = { top: `const DATE = new Date().toISOString();${top.replace("VALUE", "crypto.randomUUID()")}` };
-    const p = await recorded(scenario("mask: [mask.uuid, mask.date]", stream), clerk, options);
-    expect((await p.run(REPLAY)).statuses).toEqual({ s: "passed" });
-    expect(p.logged()).toEqual(["true", "true"]);
-    p.write({ "chapters/c.ts": chapter(scenario("mask: [mask.date]", stream), options) });
-    expect((await p.run(REPLAY)).statuses).toEqual({ s: "errored" });
+    const onDay = (day, ...masks) =>
+      desk({ date: `2030-01-0${day}T0${day}:00:00.000Z`, ticket: () => crypto.randomUUID(), stream, masks });
+    const p = await recorded(onDay(1, mask.uuid, mask.date), clerk);
+    expect((await replay(p, onDay(2, mask.uuid, mask.date))).statuses).toEqual({ s: "passed" });
+    expect(logged).toEqual(["true", "true"]);
+    expect((await replay(p, onDay(3, mask.date))).statuses).toEqual({ s: "errored" });
   });
 
   test.each([false, true])("may be a secret with another value in CI (stream: %s)", async (stream) => {
-    const options = {
-      top: `const DATE = "noon";${top.replace("VALUE", "process.env.DESK_TOKEN")}`,
-      env: { DESK_TOKEN: "laptop-token-123456" },
-    };
-    const p = await recorded(scenario("", stream), clerk, options);
+    const scenario = desk({ date: "noon", ticket: () => process.env.DESK_TOKEN, stream });
+    const p = await recorded(scenario, clerk, { shell: { DESK_TOKEN: "laptop-token-123456" }, pages: true });
     for (const DESK_TOKEN of ["pipeline-token-abcdef", "short"])
-      expect((await p.run(REPLAY, { DESK_TOKEN })).statuses).toEqual({ s: "passed" });
-    expect(p.logged()).toEqual(["true", "true", "true"]);
+      expect((await replay(p, scenario, { shell: { DESK_TOKEN }, pages: true })).statuses).toEqual({ s: "passed" });
+    expect(logged).toEqual(["true", "true", "true"]);
     expect(p.stored()).not.toMatch(/laptop|pipeline/);
   });
 
   test("includes the path of lab.dir, with no mask", async () => {
-    const p = await recorded(doing("s", 'await ask(lab, { prompt: "Write to " + lab.dir + "/a.txt now" });'));
-    expect((await p.run(REPLAY)).statuses).toEqual({ s: "passed" });
+    const scenario = doing("s", (lab) => ask(lab, { prompt: `Write to ${lab.dir}/a.txt now` }));
+    expect((await replay(await recorded(scenario), scenario)).statuses).toEqual({ s: "passed" });
   });
 });
 
@@ -130,7 +141,8 @@ describe("recording", () => {
   test("leaves the old file when the live result does not pass", async () => {
     const p = await recorded(doubling());
     const before = p.read("recordings/c/doubles.json");
-    expect((await p.run([...(await fakeProvider([says("No.")])).live, "--record"])).exitCode).toBe(1);
+    const { flags } = await fakeProvider([says("No.")]);
+    expect((await runHere(doubling(), { ...flags, record: true, project: p })).exitCode).toBe(1);
     expect(p.files("recordings").map((name) => p.read(name))).toEqual([before]);
   });
 
@@ -149,19 +161,25 @@ describe("recording", () => {
       `${"x".repeat(400)}y`,
       'q?*:"<>| ',
     ];
-    const p = await recorded(names.map((name) => doubling(name)));
+    const scenarios = names.map((name) => doubling(name));
+    const p = await recorded(scenarios);
     const files = fs.readdirSync(p.path("recordings/c"));
     expect(new Set(files.map((name) => name.toLowerCase())).size).toBe(names.length);
     for (const name of files) expect(name).toMatch(/^(?!con\.)[a-z0-9_][a-z0-9_.-]{0,110}\.json$/);
-    expect((await p.run(REPLAY)).exitCode).toBe(0);
+    expect((await replay(p, scenarios)).exitCode).toBe(0);
   });
 
-  test("warns of a result with no model call, and leaves a foreign file alone", async () => {
-    const { live } = await fakeProvider(doubler);
-    const p = withScenarios([doing("quiet", ""), doubling("taken")]).write({ "recordings/c/taken.json": "mine" });
-    const { stderr, exitCode } = await p.run([...live, "--record"]);
-    expect(stderr).toMatch(/quiet\.json, with no model call.*bypassing fetch/);
-    expect(stderr).toMatch(/taken\.json was not written by agentlab/);
+  test("leaves out a result with no model call, unless it needs none, and leaves a foreign file alone", async () => {
+    const { flags } = await fakeProvider(doubler);
+    const p = project({ "recordings/c/taken.json": "mine" });
+    const scenarios = [{ name: "quiet", run() {} }, doing("needs_none", () => {}), doubling("taken")];
+    const { named, errors, exitCode } = await runHere(scenarios, { ...flags, record: true, project: p });
+    expect(named.quiet).toMatchObject({
+      status: "errored",
+      message: expect.stringMatching(/No model answered.*lab\.spawn/),
+    });
+    expect(p.files("recordings").sort()).toEqual(["recordings/c/needs_none.json", "recordings/c/taken.json"]);
+    expect(errors).toMatchObject([{ message: expect.stringMatching(/taken\.json was not written by agentlab/) }]);
     expect([exitCode, p.read("recordings/c/taken.json")]).toEqual([2, "mine"]);
   });
 
@@ -169,24 +187,24 @@ describe("recording", () => {
     const p = await recorded(doubling());
     const file = "recordings/c/doubles.json";
     const text = p.read(file);
-    expect((await p.write({ [file]: `\uFEFF${text.replaceAll("\n", "\r\n")}` }).run(REPLAY)).exitCode).toBe(0);
-    const { results } = await p.write({ [file]: text.slice(0, 300) }).run(REPLAY);
+    expect((await replay(p.write({ [file]: `\uFEFF${text.replaceAll("\n", "\r\n")}` }), doubling())).exitCode).toBe(0);
+    const { results } = await replay(p.write({ [file]: text.slice(0, 300) }), doubling());
     expect(results[0].message).toMatch(/doubles\.json is damaged.*--record/);
   });
 });
 
 test("a masked value is replaced once, also when the new one equals another that was recorded", async () => {
-  const scenario = doing("s", "return ask(lab, { prompt: process.env.DAYS, stream: true });", "mask: [mask.date]");
+  const asking = (prompt) => doing("s", (lab) => ask(lab, { prompt, stream: true }), { mask: [mask.date] });
   const script = [streams([chunk({ content: "2030-01" }), chunk({ content: "-01" }, "stop")])];
-  const p = await recorded(scenario, script, { env: { DAYS: "2030-01-01 2030-01-02" } });
-  expect((await p.run(REPLAY, { DAYS: "2030-01-02 2030-01-03" })).results[0].answer).toBe("2030-01-02");
+  const p = await recorded(asking("2030-01-01 2030-01-02"), script);
+  expect((await replay(p, asking("2030-01-02 2030-01-03"))).results[0].answer).toBe("2030-01-02");
 });
 
 test("an exact match is preferred to a masked one", async () => {
-  const body =
-    'let all = ""; for (const prompt of process.env.DAYS.split(" ")) all += (await ask(lab, { prompt })).text; return all;';
-  const p = await recorded(doing("s", body, "mask: [mask.date]"), [says("A"), says("B")], {
-    env: { DAYS: "2030-01-01 2030-01-02" },
-  });
-  expect((await p.run(REPLAY, { DAYS: "2030-01-02 2030-01-01" })).results[0].answer).toBe("BA");
+  const asking = (first, second) =>
+    doing("s", async (lab) => (await ask(lab, { prompt: first })).text + (await ask(lab, { prompt: second })).text, {
+      mask: [mask.date],
+    });
+  const p = await recorded(asking("2030-01-01", "2030-01-02"), [says("A"), says("B")]);
+  expect((await replay(p, asking("2030-01-02", "2030-01-01"))).results[0].answer).toBe("BA");
 });

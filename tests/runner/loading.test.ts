@@ -98,15 +98,6 @@ describe("a chapter with state", () => {
   test("does not pass when its cleanup exits", async () => {
     expect((await withScenarios(doubling(), { fields: "setup: () => () => process.exit(1)," }).run()).exitCode).toBe(3);
   });
-
-  test("runs deferred cleanups last first, after a throw too, and reports one that throws", async () => {
-    const p = withScenarios([
-      doing("throws", 'lab.defer(() => log("first")); lab.defer(async () => log("second")); throw new Error("x");'),
-      doing("leaks", 'lab.defer(() => { throw new Error("stuck"); });'),
-    ]);
-    expect((await p.run()).named.leaks).toMatchObject({ status: "errored", message: expect.stringContaining("stuck") });
-    expect(p.logged()).toEqual(["second", "first"]);
-  });
 });
 
 test("an agent written for CommonJS runs unchanged, in TypeScript or JavaScript", async () => {

@@ -45,4 +45,3 @@ describe("a child does not outlive its result", () => {
     await expectToEnd(p.read("pid"));
   });
 });
-

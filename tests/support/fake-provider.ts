@@ -36,7 +36,8 @@ export function doubler({ messages }) {
 
 /**
  * A loopback server that closes when the test ends. `script` is a function of `(body, request)`, or a list whose last
- * item repeats. An answer is `{ status, headers, json | writes, delayMs, end: "never" | "reset" }`.
+ * item repeats. An answer is `{ status, headers, json | writes, delayMs, end: "never" | "reset" }`. To run live against
+ * it, give the CLI its `live`, or `runHere` its `flags`.
  */
 export async function fakeProvider(script) {
   const requests = [];
@@ -63,5 +64,6 @@ export async function fakeProvider(script) {
   onTestFinished(close);
   const { port } = server.address();
   const url = `http://127.0.0.1:${port}/v1`;
-  return { url, port, requests, close, live: ["--mode", "live", "--model", "fake", "--base-url", url] };
+  const live = ["--mode", "live", "--model", "fake", "--base-url", url];
+  return { url, port, requests, close, live, flags: { mode: ["live"], model: ["fake"], baseUrl: url } };
 }

@@ -1,23 +1,39 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { pathToFileURL } from "node:url";
-import { expect, test } from "vitest";
+import { createOpenAI } from "@ai-sdk/openai";
+import { check, reply, z } from "agentlab";
+import { generateText, stepCountIs, tool } from "ai";
+import OpenAI from "openai";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { writeEvent } from "../../src/protocol/sse.ts";
-import { withScenarios } from "../support/project.ts";
-import { anyDialectProvider, OWN_KEY } from "./any-dialect.ts";
+import { anyDialectProvider, OWN_KEY } from "../support/any-dialect.ts";
+import { runHere, shown } from "../support/in-process.ts";
+import { agentsAsked } from "./doubling-agents.ts";
 
 const AGENT_COUNT = 12;
-const SCRIPT = `reply.call("double", { n: 4 }), reply.from(({ messages }) => reply.text("That is " + messages.at(-1).content + "."))`;
-const CHECKS = `check.calledTool("double", { n: 4 }, { times: 1 }), check.answer("That is 8."),
-  check.that("sees the whole history", ({ modelCalls }) =>
-    modelCalls.at(-1).messages.map(({ role }) => role).join() === "user,assistant,tool")`;
+const SCRIPT = [
+  reply.call("double", { n: 4 }),
+  reply.from(({ messages }) => reply.text(`That is ${messages.at(-1).content}.`)),
+];
+const CHECKS = [
+  check.calledTool("double", { n: 4 }, { times: 1 }),
+  check.answer("That is 8."),
+  check.that(
+    "sees the whole history",
+    ({ modelCalls }) =>
+      modelCalls
+        .at(-1)
+        .messages.map(({ role }) => role)
+        .join() === "user,assistant,tool",
+  ),
+];
+const [live, replay] = [{ mode: ["live"] }, { mode: ["replay"] }];
 
-/** A project with one scenario for each agent whose name matches. */
-function withAgents({ script = SCRIPT, only = /./ } = {}) {
-  const scenarios = `...AGENTS.filter(({ name }) => ${only}.test(name)).map((agent) => ({ ...agent, mock: [${script}], checks: [${CHECKS}] }))`;
-  return withScenarios(scenarios, { top: 'import { AGENTS } from "../agents.ts";' })
-    .write({ "agents.ts": readFileSync(join(import.meta.dirname, "doubling-agents.ts")) })
-    .link("openai", "zod", "ai", "@ai-sdk/openai", "@openai/agents", "@anthropic-ai/sdk");
+/** Runs one scenario for each agent whose name matches. */
+function runAgents(shell, { script = SCRIPT, only = /./, prompt = "Double 4.", ...options } = {}) {
+  const agents = agentsAsked(prompt).filter(({ name }) => only.test(name));
+  return runHere(
+    agents.map((agent) => ({ ...agent, mock: script, checks: CHECKS })),
+    { shell, ...options },
+  );
 }
 
 function expectAllPassed({ results, errors }, count = AGENT_COUNT) {
@@ -27,15 +43,14 @@ function expectAllPassed({ results, errors }, count = AGENT_COUNT) {
 }
 
 /** Each result's span lines from `agentlab show`. */
-async function treesOf(dir, mode) {
-  const { stdout } = await dir.agentlab(["show", "c", "--mode", mode]);
-  return stdout
+function treesOf(dir, mode) {
+  return shown(dir, { mode: [mode] })
     .split(/^scenario /m)
     .slice(1)
     .map((text) => text.split("\n").filter((line) => line.startsWith("  ")));
 }
 
-async function expectTwoInferredTurns(dir, mode, firstCall = /^ {4}model /) {
+function expectTwoInferredTurns(dir, mode, firstCall = /^ {4}model /) {
   const lines = [
     /^ {2}turn 1 .* inferred · /,
     firstCall,
@@ -43,22 +58,23 @@ async function expectTwoInferredTurns(dir, mode, firstCall = /^ {4}model /) {
     /^ {2}turn 2 .* inferred · /,
     /^ {4}model .* responded with: That is 8\.$/,
   ];
-  expect(await treesOf(dir, mode)).toEqual(Array(AGENT_COUNT).fill(lines.map((line) => expect.stringMatching(line))));
+  expect(treesOf(dir, mode)).toEqual(Array(AGENT_COUNT).fill(lines.map((line) => expect.stringMatching(line))));
 }
 
 test("one script serves every client under mock, and nothing reaches their provider", async () => {
-  const [dir, own] = [withAgents(), await anyDialectProvider()];
-  expectAllPassed(await dir.run([], own.env));
-  await expectTwoInferredTurns(dir, "mock");
+  const own = await anyDialectProvider();
+  const ran = await runAgents(own.env);
+  expectAllPassed(ran);
+  expectTwoInferredTurns(ran.project, "mock");
   expect(own.requests).toEqual([]);
 });
 
 test("every client goes live as written, is recorded without its key, and replays with the provider gone", async () => {
-  const [dir, own] = [withAgents(), await anyDialectProvider()];
-  const live = await dir.run(["--mode", "live", "--record"], own.env);
-  expectAllPassed(live);
-  for (const { usage } of live.results) expect(usage).toMatchObject({ inputTokens: 40, outputTokens: 10 });
-  await expectTwoInferredTurns(dir, "live");
+  const own = await anyDialectProvider();
+  const { project: dir, ...ran } = await runAgents(own.env, { ...live, record: true, pages: true });
+  expectAllPassed(ran);
+  for (const { usage } of ran.results) expect(usage).toMatchObject({ inputTokens: 40, outputTokens: 10 });
+  expectTwoInferredTurns(dir, "live");
   expect(own.requests).toHaveLength(2 * AGENT_COUNT);
   for (const { body, headers } of own.requests) {
     expect([body.model, headers["x-api-key"] ?? headers.authorization.slice("Bearer ".length)]).toEqual([
@@ -72,11 +88,10 @@ test("every client goes live as written, is recorded without its key, and replay
 
   own.close();
   const keyless = { ...own.env, OPENAI_API_KEY: undefined, ANTHROPIC_API_KEY: undefined };
-  expectAllPassed(await dir.run(["--mode", "replay"], keyless));
-  await expectTwoInferredTurns(dir, "replay");
+  expectAllPassed(await runAgents(keyless, { ...replay, project: dir }));
+  expectTwoInferredTurns(dir, "replay");
 
-  dir.write({ "agents.ts": dir.read("agents.ts").replace("Double 4.", "Double 5.") });
-  const changed = await dir.run(["--mode", "replay"], keyless);
+  const changed = await runAgents(keyless, { ...replay, project: dir, prompt: "Double 5." });
   expect(changed.results.map(({ status, message }) => [status, message])).toEqual(
     Array(AGENT_COUNT).fill(["errored", expect.stringMatching(/recorded: "Double 4\."\s+now: +"Double 5\."/)]),
   );
@@ -85,7 +100,7 @@ test("every client goes live as written, is recorded without its key, and replay
 test("a chosen model takes every client's calls, with its own key in the dialect's header", async () => {
   const [own, chosen] = [await anyDialectProvider(), await anyDialectProvider()];
   const key = "sk-chosen-0123456789";
-  expectAllPassed(await withAgents().run(chosen.live, { ...own.env, AGENTLAB_API_KEY: key }));
+  expectAllPassed(await runAgents({ ...own.env, AGENTLAB_API_KEY: key }, chosen.flags));
   expect(own.requests).toEqual([]);
   const sent = chosen.requests.map(({ url, body, headers }) =>
     [url, body.model, headers.authorization, headers["x-api-key"]].join(),
@@ -100,9 +115,11 @@ test("a chosen model takes every client's calls, with its own key in the dialect
 });
 
 test("a client's retries are attempts of one call under mock", async () => {
-  const dir = withAgents({ script: `reply.error(429), reply.error(503), ${SCRIPT}` });
-  expectAllPassed(await dir.run([], (await anyDialectProvider()).env));
-  await expectTwoInferredTurns(dir, "mock", /^ {4}model .* 3 attempts/);
+  const ran = await runAgents((await anyDialectProvider()).env, {
+    script: [reply.error(429), reply.error(503), ...SCRIPT],
+  });
+  expectAllPassed(ran);
+  expectTwoInferredTurns(ran.project, "mock", /^ {4}model .* 3 attempts/);
 });
 
 test("a client's retries are attempts of one call under live, and replay as such", async () => {
@@ -112,11 +129,11 @@ test("a client's retries are attempts of one call under live, and replay as such
       ? { status: 500, headers: { "retry-after-ms": "1" }, json: dialect.writeError(500, "Oops") }
       : undefined,
   );
-  const dir = withAgents();
-  expectAllPassed(await dir.run(["--mode", "live", "--record", "--concurrency", "1"], own.env));
-  await expectTwoInferredTurns(dir, "live", /^ {4}model .* 2 attempts/);
-  expectAllPassed(await dir.run(["--mode", "replay"], own.env));
-  await expectTwoInferredTurns(dir, "replay", /^ {4}model .* 2 attempts/);
+  const { project: dir, ...ran } = await runAgents(own.env, { ...live, record: true });
+  expectAllPassed(ran);
+  expectTwoInferredTurns(dir, "live", /^ {4}model .* 2 attempts/);
+  expectAllPassed(await runAgents(own.env, { ...replay, project: dir }));
+  expectTwoInferredTurns(dir, "replay", /^ {4}model .* 2 attempts/);
 });
 
 test("a stream's error event is a failed attempt, also when the client hangs up on reading it", async () => {
@@ -125,68 +142,82 @@ test("a stream's error event is a failed attempt, also when the client hangs up 
     writes: [answer.writes[0], writeEvent(dialect.writeStreamError("Overloaded"))],
     end: "never",
   }));
-  const dir = withAgents({ only: /^(chat|responses|messages) streamed/ });
-  const { results } = await dir.run(["--mode", "live"], own.env);
+  const { results, project } = await runAgents(own.env, { ...live, only: /^(chat|responses|messages) streamed/ });
   expect(results.map(({ status }) => status)).toEqual(Array(3).fill("errored"));
-  const calls = (await treesOf(dir, "live")).map((lines) => lines.find((line) => line.startsWith("    model")));
+  const calls = treesOf(project, "live").map((lines) => lines.find((line) => line.startsWith("    model")));
   expect(calls).toEqual(Array(3).fill(expect.stringContaining("Overloaded")));
 });
 
 test("a conversation with a new id in every run, and item references, hold their history in every mode", async () => {
-  const top = `import { openai } from "@ai-sdk/openai";
-import { generateText, stepCountIs, tool } from "ai";
-import OpenAI from "openai";
-async function inConversation() {
-  const request = { model: "m", conversation: "conv_" + crypto.randomUUID() };
-  for (const input of ["Double 4.", "Again."]) {
-    const { output } = await new OpenAI().responses.create({ ...request, input });
-    await new OpenAI().responses.create({ ...request, input: [{ type: "function_call_output", call_id: output[0].call_id, output: "8" }] });
+  async function inConversation() {
+    const tools = [{ type: "function", name: "double", parameters: { type: "object" } }];
+    const request = { model: "m", tools, conversation: `conv_${crypto.randomUUID()}` };
+    for (const input of ["Double 4.", "Again."]) {
+      const { output } = await new OpenAI().responses.create({ ...request, input });
+      await new OpenAI().responses.create({
+        ...request,
+        input: [{ type: "function_call_output", call_id: output[0].call_id, output: "8" }],
+      });
+    }
   }
-}
-async function byReference() {
-  const messages = [];
-  const tools = { double: tool({ inputSchema: z.object({ n: z.number() }), execute: () => "8" }) };
-  for (const content of ["Double 4.", "Again."]) {
-    messages.push({ role: "user", content });
-    messages.push(...(await generateText({ model: openai("m"), messages, tools, stopWhen: stepCountIs(3) })).response.messages);
+  async function byReference() {
+    const messages = [];
+    const tools = { double: tool({ inputSchema: z.object({ n: z.number() }), execute: () => "8" }) };
+    for (const content of ["Double 4.", "Again."]) {
+      messages.push({ role: "user", content });
+      const { response } = await generateText({
+        model: createOpenAI()("m"),
+        messages,
+        tools,
+        stopWhen: stepCountIs(3),
+      });
+      messages.push(...response.messages);
+    }
   }
-}`;
-  const scenario = (run, wire) => `{ name: "${run}", run: ${run}, mock: [${SCRIPT}, ${SCRIPT}], checks: [
-    check.calledTool("double", {}, { times: 2 }),
-    check.that("leaves the answer with the server", ({ modelCalls }) => JSON.stringify(modelCalls[3].body).includes("${wire}")),
-    check.that("sees the answer", ({ modelCalls }) => modelCalls[3].messages[3].content === "That is 8."),
-  ] }`;
-  const dir = withScenarios([scenario("inConversation", "conv_"), scenario("byReference", "item_reference")], { top });
+  const scenario = (run, wire) => ({
+    name: run.name,
+    run,
+    mock: [...SCRIPT, ...SCRIPT],
+    checks: [
+      check.calledTool("double", {}, { times: 2 }),
+      check.that("leaves the answer with the server", ({ modelCalls }) =>
+        JSON.stringify(modelCalls[3].body).includes(wire),
+      ),
+      check.that("sees the answer", ({ modelCalls }) => modelCalls[3].messages[3].content === "That is 8."),
+    ],
+  });
+  const scenarios = [scenario(inConversation, "conv_"), scenario(byReference, "item_reference")];
   const own = await anyDialectProvider();
-  expectAllPassed(await dir.link("ai", "@ai-sdk/openai").run(["--mode", "mock,live", "--record"], own.env), 4);
-  expectAllPassed(await dir.run(["--mode", "replay"], own.env), 2);
+  const { project, ...ran } = await runHere(scenarios, { mode: ["mock", "live"], record: true, shell: own.env });
+  expectAllPassed(ran, 4);
+  expectAllPassed(await runHere(scenarios, { ...replay, project, shell: own.env }), 2);
   expect(own.requests).toHaveLength(8);
 });
 
 test("the mock refuses history that another scenario's server holds, and says which rule", async () => {
-  const ask = (fields) => `() => new OpenAI().responses.create({ model: "m", input: "Hi", ${fields} })`;
-  const dir = withScenarios(
-    [
-      `{ name: "first", mock: [reply.text("Hello.")], run: ${ask("")} }`,
-      `{ name: "second", mock: [reply.text("Hello.")], run: ${ask('previous_response_id: "resp_mock1"')} }`,
-    ],
-    { top: 'import OpenAI from "openai";', fields: "serial: true," },
-  );
-  const { named, statuses } = await dir.run([], (await anyDialectProvider()).env);
+  const asking = (name, fields) => ({
+    name,
+    mock: [reply.text("Hello.")],
+    run: () => new OpenAI().responses.create({ model: "m", input: "Hi", ...fields }),
+  });
+  const scenarios = [asking("first"), asking("second", { previous_response_id: "resp_mock1" })];
+  const { named, statuses } = await runHere(scenarios, {
+    shell: (await anyDialectProvider()).env,
+    fields: { serial: true },
+  });
   expect(statuses).toEqual({ first: "passed", second: "errored" });
   expect(named.second.message).toMatch(/400 previous_response_id "resp_mock1" .*rule unknown_response/);
 });
 
 test("a dialect that the chosen provider does not speak is a clear error, and nothing is sent", async () => {
-  // The provider's real address must stay out of reach, so the process starts with a fetch that only keeps count.
-  const dir = withAgents({ only: /^(responses|aiSdk|messages)/ }).write({
-    "no-network.mjs": `import { appendFileSync } from "node:fs";
-globalThis.fetch = async (url) => { appendFileSync("log.txt", url + "\\n"); throw new Error("No network."); };`,
-  });
-  const { results, exitCode } = await dir.run(["--mode", "live", "--model", "deepseek:any"], {
-    ...(await anyDialectProvider()).env,
-    DEEPSEEK_API_KEY: "sk-made-up-0123456789",
-    NODE_OPTIONS: `--import=${pathToFileURL(dir.path("no-network.mjs"))}`,
+  // The provider's real address must stay out of reach, so the tap goes in over a fetch that only keeps count.
+  const network = vi.spyOn(globalThis, "fetch").mockRejectedValue(new Error("No network."));
+  onTestFinished(() => network.mockRestore());
+  const shell = { ...(await anyDialectProvider()).env, DEEPSEEK_API_KEY: "sk-made-up-0123456789" };
+  const { results, exitCode } = await runAgents(shell, {
+    ...live,
+    model: ["deepseek:any"],
+    only: /^(responses|aiSdk|messages)/,
   });
   expect(exitCode).toBe(3);
   expect(
@@ -194,11 +225,11 @@ globalThis.fetch = async (url) => { appendFileSync("log.txt", url + "\\n"); thro
       ({ message }) => /^The agent speaks (.*), which deepseek:any does not\. .*--base-url/.exec(message)?.[1],
     ),
   ).toEqual([...Array(4).fill("OpenAI Responses"), ...Array(2).fill("Anthropic Messages")]);
-  expect(dir.logged()).toEqual([]);
+  expect(network).not.toHaveBeenCalled();
 });
 
 test("every client comes through the variations and hiccups that its library handles", async () => {
-  const { results, exitCode } = await withAgents().run(["--faults"], (await anyDialectProvider()).env);
+  const { results, exitCode } = await runAgents((await anyDialectProvider()).env, { faults: true });
   const trials = results.filter(({ fault }) => fault);
   expect(exitCode).toBe(1);
   expect(trials.filter(({ status }) => status !== "passed" && status !== "failed")).toEqual([]);

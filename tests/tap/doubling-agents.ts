@@ -1,24 +1,20 @@
-// One small agent on each client, plain and streamed. Tests copy this file into a project.
-import { openai } from "@ai-sdk/openai";
+// One small agent on each client, plain and streamed. Each run makes its own client, which so finds the tap.
+import { createOpenAI } from "@ai-sdk/openai";
 import Anthropic from "@anthropic-ai/sdk";
 import { betaZodTool } from "@anthropic-ai/sdk/helpers/beta/zod";
-import { Agent, tool as agentTool, run } from "@openai/agents";
+import { Agent, tool as agentTool, OpenAIProvider, Runner } from "@openai/agents";
 import { generateText, stepCountIs, streamText, tool } from "ai";
 import OpenAI from "openai";
 import { z } from "zod";
 
 const model = "own-model";
-const prompt = "Double 4.";
 const input = z.object({ n: z.number() });
 const declared = { name: "double", description: "Doubles." };
 const parameters = z.toJSONSchema(input);
 const double = ({ n }) => String(n * 2);
 
-const client = new OpenAI();
-const anthropic = new Anthropic();
-
-async function chat(stream) {
-  const { completions } = client.chat;
+async function chat(prompt, stream) {
+  const { completions } = new OpenAI().chat;
   const messages = [{ role: "user", content: prompt }];
   const request = { model, messages, tools: [{ type: "function", function: { ...declared, parameters } }] };
   const streamed = () => completions.stream({ ...request, stream_options: { include_usage: true } });
@@ -30,7 +26,8 @@ async function chat(stream) {
   return (await send()).content;
 }
 
-async function responses(stream) {
+async function responses(prompt, stream) {
+  const client = new OpenAI();
   const send = (fields) => {
     const request = { model, tools: [{ type: "function", ...declared, parameters }], ...fields };
     return stream ? client.responses.stream(request).finalResponse() : client.responses.create(request);
@@ -41,20 +38,28 @@ async function responses(stream) {
   return (await send({ previous_response_id: first.id, input: [result] })).output_text;
 }
 
-async function aiSdk(stream) {
+async function aiSdk(prompt, stream) {
   const tools = { double: tool({ inputSchema: input, execute: double }) };
-  return (await (stream ? streamText : generateText)({ model: openai(model), prompt, tools, stopWhen: stepCountIs(3) }))
-    .text;
+  return (
+    await (stream ? streamText : generateText)({
+      model: createOpenAI()(model),
+      prompt,
+      tools,
+      stopWhen: stepCountIs(3),
+    })
+  ).text;
 }
 
-async function agents(stream) {
+async function agents(prompt, stream) {
   const tools = [agentTool({ ...declared, parameters: input, execute: double })];
-  const result = await run(new Agent({ name: "doubler", model, tools }), prompt, { stream });
+  const runner = new Runner({ modelProvider: new OpenAIProvider(), tracingDisabled: true });
+  const result = await runner.run(new Agent({ name: "doubler", model, tools }), prompt, { stream });
   await result.completed;
   return result.finalOutput;
 }
 
-async function messages(stream) {
+async function messages(prompt, stream) {
+  const anthropic = new Anthropic();
   const history = [{ role: "user", content: prompt }];
   const request = { model, max_tokens: 99, messages: history, tools: [{ ...declared, input_schema: parameters }] };
   const send = () => (stream ? anthropic.messages.stream(request).finalMessage() : anthropic.messages.create(request));
@@ -64,15 +69,14 @@ async function messages(stream) {
   return (await send()).content[0].text;
 }
 
-async function toolRunner(stream) {
+async function toolRunner(prompt, stream) {
   const tools = [betaZodTool({ ...declared, inputSchema: input, run: double })];
   const request = { model, max_tokens: 99, messages: [{ role: "user", content: prompt }], tools, stream };
-  return (await anthropic.beta.messages.toolRunner(request).runUntilDone()).content[0].text;
+  return (await new Anthropic().beta.messages.toolRunner(request).runUntilDone()).content[0].text;
 }
 
-export const AGENTS = Object.entries({ chat, responses, aiSdk, agents, messages, toolRunner }).flatMap(
-  ([name, agent]) => [
-    { name: `${name} plain`, run: () => agent(false) },
-    { name: `${name} streamed`, run: () => agent(true) },
-  ],
-);
+export const agentsAsked = (prompt) =>
+  Object.entries({ chat, responses, aiSdk, agents, messages, toolRunner }).flatMap(([name, agent]) => [
+    { name: `${name} plain`, run: () => agent(prompt, false) },
+    { name: `${name} streamed`, run: () => agent(prompt, true) },
+  ]);

@@ -1,0 +1,45 @@
+import { check } from "agentlab";
+import { expect, test } from "vitest";
+import { fakeProvider } from "../support/fake-provider.ts";
+import { ask, doing, log, logged, runHere, shown } from "../support/in-process.ts";
+
+test("deferred cleanups run last first, after a throw too, and one that throws is reported", async () => {
+  const { named } = await runHere([
+    doing("throws", (lab) => {
+      lab.defer(() => log("first"));
+      lab.defer(async () => log("second"));
+      throw new Error("x");
+    }),
+    doing("leaks", (lab) =>
+      lab.defer(() => {
+        throw new Error("stuck");
+      }),
+    ),
+  ]);
+  expect(named.leaks).toMatchObject({ status: "errored", message: expect.stringContaining("stuck") });
+  expect(logged).toEqual(["second", "first"]);
+});
+
+test("a scenario that forgets to await its agent has no verdict", async () => {
+  const { flags } = await fakeProvider([{ end: "never", delayMs: 2000 }]);
+  const forgets = (lab) => void ask(lab).catch(() => {});
+  const { results } = await runHere(doing("s", forgets, { checks: [check.neverCalled("double")] }), flags);
+  expect(results[0]).toMatchObject({
+    status: "errored",
+    message: expect.stringContaining("Await the agent's promise"),
+  });
+});
+
+test("odd note data is kept as far as JSON can hold it", async () => {
+  const { project } = await runHere(
+    doing("s", (lab) => {
+      const shared = {};
+      const data = { n: 1n, set: new Set([Number.NaN]), a: shared, b: shared };
+      data.self = data;
+      lab.note("odd", data);
+      data.n = 2;
+    }),
+  );
+  const noted = shown(project).match(/odd (.*)/)[1];
+  expect(JSON.parse(noted)).toEqual({ n: "1", set: ["NaN"], a: {}, b: {}, self: "[circular]" });
+});
