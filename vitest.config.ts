@@ -40,6 +40,7 @@ export default defineConfig({
   },
   test: {
     setupFiles: ["tests/support/environment.ts"],
+    silent: "passed-only",
     testTimeout: 120_000,
     hookTimeout: 120_000,
     projects: [

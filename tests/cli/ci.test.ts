@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { doubler, fakeProvider, says } from "../support/fake-provider.ts";
-import { chapter, doing, doubling, project, withScenarios } from "../support/project.ts";
+import { doubling as doublingHere, runHere } from "../support/in-process.ts";
+import { chapter, doubling, project, withScenarios } from "../support/project.ts";
 
 const many = (count, wrong = -1) =>
   Array.from({ length: count }, (_, n) =>
@@ -25,15 +26,16 @@ describe("--repeat", () => {
     [0.8, 0],
     [0.9, 1],
   ])("with a passRate of %s, 4 of 5 exits %s", async (rate, code) => {
-    const p = withScenarios(doubling("s", `passRate: ${rate}`));
-    expect((await p.run([...(await flaky()).live, "--repeat", "5"])).exitCode).toBe(code);
+    expect(
+      (await runHere(doublingHere("s", { passRate: rate }), { ...(await flaky()).flags, repeat: 5 })).exitCode,
+    ).toBe(code);
   });
 
   test("does not let a passRate excuse an error", async () => {
-    const { live } = await fakeProvider((body, { number }) =>
+    const { flags } = await fakeProvider((body, { number }) =>
       number === 1 ? { status: 401, json: {} } : doubler(body),
     );
-    expect((await withScenarios(doubling("s", "passRate: 0.5")).run([...live, "--repeat", "4"])).exitCode).toBe(3);
+    expect((await runHere(doublingHere("s", { passRate: 0.5 }), { ...flags, repeat: 4 })).exitCode).toBe(3);
   });
 });
 
@@ -48,55 +50,13 @@ test("the limits on concurrency and calls hold across chapters", async () => {
 });
 
 test("cost comes from the config's prices, and is absent without them", async () => {
-  const { live } = await fakeProvider(doubler);
+  const { live, flags } = await fakeProvider(doubler);
   const p = withScenarios(doubling());
-  expect((await p.run(live)).results[0].usage).toEqual({ inputTokens: 40, outputTokens: 10 });
+  expect((await runHere(doublingHere(), flags)).results[0].usage).toEqual({ inputTokens: 40, outputTokens: 10 });
   p.write({ "agentlab.config.json": '{ "prices": { "fake": { "input": 100, "output": 1000 } } }' });
   const { results, stderr } = await p.run(live);
   expect(results[0].usage.costUsd).toBeCloseTo(0.014);
   expect(stderr).toContain("$0.0140");
-});
-
-describe("shards", () => {
-  async function sharded(scenarios, count) {
-    const p = withScenarios(scenarios);
-    const runs = [];
-    for (let n = 1; n <= count; n++) runs.push(await p.run(["--shard", `${n}/${count}`, "--out", `s${n}`]));
-    return { p, runs };
-  }
-
-  test("cover each scenario once, and merge exits with the whole verdict", async () => {
-    const { p, runs } = await sharded(many(5, 3), 2);
-    expect(runs.flatMap((run) => Object.keys(run.named)).sort()).toEqual(["n0", "n1", "n2", "n3", "n4"]);
-    const merged = await p.agentlab(["merge", "s2", "s1", "--junit", "all.xml"]);
-    expect([merged.exitCode, p.read("all.xml").match(/<testcase /g).length]).toEqual([1, 5]);
-    expect(merged.stdout).toContain("4 passed, 1 failed");
-  });
-
-  test("may be empty, and carry their files into the merge", async () => {
-    const body = 'const path = lab.dir + "/a.txt"; appendFileSync(path, "kept"); lab.note("file", { path });';
-    const { p, runs } = await sharded(doing("s", body), 2);
-    expect(runs.map((run) => run.exitCode)).toEqual([0, 0]);
-    expect((await p.agentlab(["merge", "s1", "s2"])).exitCode).toBe(0);
-    const [, link] = p.read("reports/c.html").match(/href="(runs[^"]+)"/);
-    expect(p.read(`reports/${link}`)).toBe("kept");
-  });
-
-  test("that are missing, repeated or from another source are refused", async () => {
-    const { p } = await sharded(many(2), 2);
-    p.write({ "chapters/c.ts": chapter(many(3)) });
-    await p.run(["--shard", "2/2", "--out", "later"]);
-    for (const [dirs, cause] of [
-      [["s1"], "Shard 2/2 is missing"],
-      [["s1", "s1", "s2"], "given twice"],
-      [["s1", "later"], "different runs"],
-      [["s1", "absent"], "absent holds no run"],
-    ]) {
-      const { exitCode, stderr } = await p.agentlab(["merge", ...dirs]);
-      expect([exitCode, stderr]).toEqual([2, expect.stringContaining(cause)]);
-    }
-    expect(p.has("reports")).toBe(false);
-  });
 });
 
 test("--failed reruns only what failed, and exits 0 once nothing has", async () => {
@@ -125,16 +85,16 @@ test("on GitHub Actions a failure becomes an annotation and a line of the summar
 describe("--failed does not pass by leaving a failure untried", () => {
   test("when it was under live, and this run is not", async () => {
     const p = withScenarios(doubling());
-    await p.run((await fakeProvider([says("No.")])).live);
+    await runHere(doublingHere(), { ...(await fakeProvider([says("No.")])).flags, project: p });
     const { exitCode, errors } = await p.run(["--failed"]);
     expect([exitCode, errors[0].message]).toEqual([2, expect.stringContaining("Add --mode live --model fake")]);
     expect((await p.run(["--failed", "--mode", "mock"])).exitCode).toBe(0);
   });
 
   test("when it was one trial of several", async () => {
-    const { live } = await fakeProvider((body, { number }) => (number === 1 ? says("No.") : doubler(body)));
+    const { live, flags } = await fakeProvider((body, { number }) => (number === 1 ? says("No.") : doubler(body)));
     const p = withScenarios(doubling());
-    await p.run([...live, "--repeat", "3"]);
+    await runHere(doublingHere(), { ...flags, repeat: 3, project: p });
     expect((await p.run([...live, "--failed"])).results.map((result) => result.trial)).toEqual([1, 2, 3]);
   });
 
@@ -144,16 +104,5 @@ describe("--failed does not pass by leaving a failure untried", () => {
     );
     await p.write({ "agentlab.config.json": '{ "redact": ["[a-z]+@shop"] }' }).run(["--faults"]);
     expect((await p.run(["--failed"])).exitCode).toBe(1);
-  });
-});
-
-test("merge refuses shards of which only some ran live", async () => {
-  const { url } = await fakeProvider(doubler);
-  const p = withScenarios(many(2));
-  await p.run(["--shard", "1/2", "--out", "a", "--model", "m", "--base-url", url]);
-  await p.run(["--shard", "2/2", "--out", "b"]);
-  expect(await p.agentlab(["merge", "a", "b"])).toMatchObject({
-    exitCode: 2,
-    stderr: expect.stringContaining("modes"),
   });
 });

@@ -1,18 +1,20 @@
 import { expect, test } from "vitest";
 import { doubler, fakeProvider } from "../support/fake-provider.ts";
-import { doing, doubling, withScenarios } from "../support/project.ts";
+import { ask, doubling as doublingHere, runHere } from "../support/in-process.ts";
+import { doing, doubling, project, withScenarios } from "../support/project.ts";
 
 test("a flag beats the environment, which beats .env, which beats the config", async () => {
   const { url } = await fakeProvider(doubler);
-  const p = withScenarios(doubling()).write({
+  const p = project({
     "agentlab.config.json": JSON.stringify({ model: "config", baseUrl: url }),
   });
-  const model = async (args, env) => (await p.run(["--mode", "live", ...args], env)).results[0].model;
-  expect(await model([])).toBe("config");
+  const model = async (flags, env) =>
+    (await runHere(doublingHere(), { mode: ["live"], ...flags, env, project: p })).results[0].model;
+  expect(await model({})).toBe("config");
   p.write({ ".env": "AGENTLAB_MODEL=dotenv" });
-  expect(await model([], { AGENTLAB_MODEL: "" })).toBe("dotenv");
-  expect(await model([], { AGENTLAB_MODEL: "shell" })).toBe("shell");
-  expect(await model(["--model", "flag"], { AGENTLAB_MODEL: "shell" })).toBe("flag");
+  expect(await model({}, { AGENTLAB_MODEL: "" })).toBe("dotenv");
+  expect(await model({}, { AGENTLAB_MODEL: "shell" })).toBe("shell");
+  expect(await model({ model: ["flag"] }, { AGENTLAB_MODEL: "shell" })).toBe("flag");
 });
 
 test("files with a BOM, CRLF, quotes and comments read as clean ones do, and scenarios see .env", async () => {
@@ -44,8 +46,14 @@ test.each([
   expect(exitCode).toBe(2);
 });
 
-test("without its key, live is left out with a line that names the variable", async () => {
+test("a model that a flag names and that has no key is exit 2, with a line that names the variable", async () => {
   const { results, stderr, exitCode } = await withScenarios(doubling()).run(["--model", "mistral:small"]);
+  expect([exitCode, results]).toEqual([2, []]);
+  expect(stderr).toContain("mistral:small needs MISTRAL_API_KEY");
+});
+
+test("a configured model that has no key is left out, with a line that names the variable", async () => {
+  const { results, stderr, exitCode } = await withScenarios(doubling()).run([], { AGENTLAB_MODEL: "mistral:small" });
   expect([exitCode, ...results.map((result) => result.mode)]).toEqual([0, "mock"]);
   expect(stderr).toContain("mistral:small needs MISTRAL_API_KEY");
 });
@@ -79,13 +87,13 @@ test.each([
   ["mistral:m", { max_tokens: 50 }],
 ])("a request is fitted to %s", async (model, fields) => {
   const provider = await fakeProvider(doubler);
-  const p = withScenarios(doing("s", "await ask(lab, { stream: true, params: { max_tokens: 50 } });"));
-  await p.run(["--mode", "live", "--model", model, "--base-url", provider.url]);
+  const run = (lab) => ask(lab, { stream: true, params: { max_tokens: 50 } });
+  await runHere({ name: "s", run }, { ...provider.flags, model: [model] });
   const { messages: _messages, tools: _tools, ...rest } = provider.requests[0].body;
   expect(rest).toEqual({ model: "m", stream: true, ...fields });
 });
 
 test("under live with no model, lab's own calls say how to choose one", async () => {
-  const { results } = await withScenarios(doubling()).run(["--mode", "live"]);
+  const { results } = await runHere(doublingHere(), { mode: ["live"] });
   expect(results[0]).toMatchObject({ status: "errored", message: expect.stringContaining("--model PROVIDER:NAME") });
 });

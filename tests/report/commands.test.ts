@@ -1,6 +1,8 @@
+import { check, reply } from "agentlab";
 import { describe, expect, test } from "vitest";
 import { doubler, fakeProvider, says } from "../support/fake-provider.ts";
-import { chapter, project, withScenarios } from "../support/project.ts";
+import { ask, runHere, shown, toolOf } from "../support/in-process.ts";
+import { project } from "../support/project.ts";
 import { sample } from "./sample.ts";
 
 describe("show", () => {
@@ -42,15 +44,15 @@ describe("show", () => {
   });
 
   test("rolls a sub-agent's tokens up, and gives a skipped check's reason", async () => {
-    const top = `const usage = { inputTokens: 10, outputTokens: 1, cachedTokens: 4 };
-      const expert = defineTool({ name: "expert", description: "Knows.", input: z.object({}), run: async (_, { lab }) => (await ask(lab)).text });`;
-    const mock = `[reply.call("expert", {}, { usage }), reply.text("Inner.", { usage }), reply.text("Outer.", { usage })]`;
-    const made = withScenarios(
-      `{ name: "s", mock: ${mock}, run: (lab) => ask(lab, { tools: [expert] }), checks: [check.answer("Outer"), check.rubric("Is polite.")] }`,
-      { top },
-    );
-    await made.run();
-    const { stdout } = await made.agentlab(["show", "c"]);
+    const usage = { inputTokens: 10, outputTokens: 1, cachedTokens: 4 };
+    const expert = toolOf("expert", async (_, { lab }) => (await ask(lab)).text);
+    const ran = await runHere({
+      name: "s",
+      mock: [reply.call("expert", {}, { usage }), reply.text("Inner.", { usage }), reply.text("Outer.", { usage })],
+      run: (lab) => ask(lab, { tools: [expert] }),
+      checks: [check.answer("Outer"), check.rubric("Is polite.")],
+    });
+    const stdout = shown(ran.project);
     expect(stdout).toContain("2 turns · ended: no_tool_calls · 3 calls · 30 in / 3 out · 12 cached");
     expect(stdout).toContain("10 in / 1 out · in all: 2 calls, 20 in / 2 out, 8 cached");
     expect(stdout).toMatch(/tool expert · [\d.]+ms · 1 call · 10 in \/ 1 out/);
@@ -59,19 +61,25 @@ describe("show", () => {
 });
 
 describe("diff", () => {
-  const steady = `{ name: "steady", mock: [reply.text("Same.")], run: ask }`;
-  const asking = (system, mock) =>
-    `{ name: "asks", mock: ${mock}, run: (lab) => ask(lab, { system: "${system}" }), checks: [check.calledTool("double")] }`;
+  const steady = { name: "steady", mock: [reply.text("Same.")], run: ask };
+  const asking = (system, mock) => ({
+    name: "asks",
+    mock,
+    run: (lab) => ask(lab, { system }),
+    checks: [check.calledTool("double")],
+  });
 
   test("names the verdict, path and prompt that changed between the last two runs, and nothing else", async () => {
-    const made = withScenarios([steady, asking("Use tools.", `[reply.call("double", { n: 4 }), reply.text("8")]`)]);
-    await made.run();
+    const { project: made } = await runHere([
+      steady,
+      asking("Use tools.", [reply.call("double", { n: 4 }), reply.text("8")]),
+    ]);
     expect(await made.agentlab(["diff"])).toMatchObject({
       exitCode: 2,
       stderr: expect.stringContaining("only one run"),
     });
-    const added = `{ name: "fresh", mock: [reply.text("New.")], run: ask }`;
-    await made.write({ "chapters/c.ts": chapter([steady, asking("Avoid tools.", `[reply.text("8")]`), added]) }).run();
+    const added = { name: "fresh", mock: [reply.text("New.")], run: ask };
+    await runHere([steady, asking("Avoid tools.", [reply.text("8")]), added], { project: made });
     const { stdout, exitCode } = await made.agentlab(["diff"]);
     expect(exitCode).toBe(0);
     for (const part of [
@@ -88,11 +96,11 @@ describe("diff", () => {
   });
 
   test("compares two folders, also when each ran another model", async () => {
-    const { url } = await fakeProvider((body) => (body.model === "large" ? doubler(body) : says("Nine.")));
+    const { flags } = await fakeProvider((body) => (body.model === "large" ? doubler(body) : says("Nine.")));
     const prices = { large: { input: 1000, output: 1000 }, small: { input: 100, output: 100 } };
-    const made = withScenarios(steady).write({ "agentlab.config.json": JSON.stringify({ prices }) });
+    const made = project({ "agentlab.config.json": JSON.stringify({ prices }) });
     for (const model of ["large", "small"])
-      await made.run(["--mode", "live", "--model", model, "--base-url", url, "--out", model]);
+      await runHere(steady, { ...flags, model: [model], out: model, project: made });
     const { stdout } = await made.agentlab(["diff", "large", "small"]);
     expect(stdout).toContain("model: large → small\n  path: At turn 1, small answered where large called double.");
     expect(stdout).toContain("tokens: 40 in / 10 out → 20 in / 5 out · cost: $0.0500 → $0.0025");

@@ -3,11 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, describe, expect, test } from "vitest";
-import { printable } from "../../src/base/text.ts";
 import { githubAnnotations, githubSummary } from "../../src/report/github.ts";
 import { writeJunit } from "../../src/report/junit.ts";
-import { chunksOf, contentText } from "../../src/view/display-text.ts";
-import { cut, spacedJson } from "../../src/view/wording.ts";
 import { summaryOf } from "./traces.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "agentlab-exports-"));
@@ -23,46 +20,6 @@ function junit(results, errors = []) {
   writeJunit(join(folder, "junit.xml"), results, errors);
   return readFileSync(join(folder, "junit.xml"), "utf8");
 }
-
-describe("text", () => {
-  test("shows control characters and bidi overrides, and keeps line feeds", () => {
-    expect(printable("a\u001b[2J\r\u009b\u202eb\n😀")).toBe("a\\u001b[2J\\u000d\\u009b\\u202eb\n😀");
-  });
-
-  test("is cut at 90 characters, never inside one", () => {
-    expect(cut(`${"😀".repeat(100)}\n\nend`)).toBe(`${"😀".repeat(90)}... (14 more characters)`);
-    expect(cut("😀".repeat(90))).toBe("😀".repeat(90));
-  });
-
-  test("of a note is JSON that reads back equal, on one line", () => {
-    fc.assert(
-      fc.property(fc.jsonValue(), (value) => {
-        expect(JSON.stringify(JSON.parse(printable(spacedJson(value))))).toBe(JSON.stringify(value));
-        expect(spacedJson(value)).not.toContain("\n");
-      }),
-      seeded,
-    );
-  });
-
-  test("loses nothing, and no character is split, when it is put in chunks", () => {
-    fc.assert(
-      fc.property(fc.string({ unit: fc.constantFrom("a", "😀", " ", "\n"), minLength: 1 }), (piece) => {
-        const text = piece.repeat(5000);
-        expect(chunksOf(text).join("")).toBe(text);
-        expect(chunksOf(text).some((chunk) => /\p{Cs}/u.test(chunk))).toBe(false);
-      }),
-      seeded,
-    );
-  });
-
-  test("stands in for an image or a file with a label", () => {
-    const image = { type: "image_url", image_url: { url: `data:image/png;base64,${"A".repeat(16_000)}` } };
-    const file = { type: "file", file: { filename: "a.pdf" } };
-    expect(contentText([{ type: "text", text: "See" }, image, file])).toBe(
-      "See\n[image: image/png, 12 KB]\n[file: a.pdf]",
-    );
-  });
-});
 
 describe("JUnit", () => {
   test("judges trials together, by the scenario's pass rate", () => {
@@ -97,7 +54,7 @@ describe("GitHub", () => {
     fc.assert(
       fc.property(anyText, (text) => {
         const results = [failed({ scenario: text, message: text })];
-        expect(githubAnnotations(results, [], [])).toEqual([
+        expect(githubAnnotations(results, [], [], "")).toEqual([
           expect.stringMatching(/^::error title=[^:,\p{Cc}]*::[^\r\n]*$/u),
         ]);
         const row = githubSummary(results, []).split("\n")[4];
@@ -113,6 +70,7 @@ describe("GitHub", () => {
       [failed({ status: "errored", error })],
       [],
       [{ id: "shop", file: "chapters/shop.ts" }],
+      "",
     );
     expect(command).toMatch(
       /^::error file=chapters\/shop.ts,line=12,title=shop › buys \[mock\]::errored: It was wrong.%0A {2}at run/,

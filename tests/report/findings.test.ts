@@ -16,6 +16,11 @@ test("a sweep of two scenarios prints both grids, and each failing cell's senten
   expect(stdout.match(/error_in_200 at call 1/g)).toHaveLength(1);
 });
 
+test("a sweep first says how many reruns it makes", async () => {
+  const { results, stderr } = await withScenarios(careful("a")).run(["--faults"]);
+  expect(stderr).toContain(`${results.filter(({ fault }) => fault).length} reruns`);
+});
+
 test("a wider sweep prints the grids that have a failure, and a line of counts for each other scenario", async () => {
   const stdout = await sweep([careful("a"), careful("b"), careless]);
   expect(gridsIn(stdout)).toEqual(["careless"]);

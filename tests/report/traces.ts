@@ -45,7 +45,7 @@ export function traced(
         tools: pool.addList(tools),
         reply,
       };
-      open({ kind: "model", parent: turn, attempts: [attempt] });
+      const model = open({ kind: "model", parent: turn, attempts: [attempt] });
       messages.push({ role: "assistant", content: reply.text, tool_calls: calls.map(({ id }) => ({ id })) });
       for (const [at, { name, args, fails, turns: inner }] of asked.entries()) {
         const { id: callId } = calls[at];
@@ -54,6 +54,7 @@ export function traced(
           name,
           args,
           callId,
+          answers: [model, 0, at],
           parent: turn,
           result: salt,
           outcome: fails ? "threw" : "returned",

@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { chunk, doubler, fakeProvider, says, streams } from "../support/fake-provider.ts";
-import { doing, doubling, withScenarios } from "../support/project.ts";
+import { ask, doing as doingHere, doubling, runHere } from "../support/in-process.ts";
+import { doing, project, withScenarios } from "../support/project.ts";
 
 const hex = fc.string({ unit: fc.constantFrom(..."0123456789abcdef"), minLength: 16, maxLength: 16 });
 const awkward = fc.string({ unit: fc.constantFrom(..."\"\\/+=&%<>'$.*?()[]é"), maxLength: 4 });
@@ -83,10 +84,10 @@ test("credentials in headers, in URLs and in configured patterns are learnt and 
 });
 
 test("a stand-in key and short values leave ordinary words alone", async () => {
-  const { live } = await fakeProvider((body) =>
+  const { flags } = await fakeProvider((body) =>
     body.messages.length > 1 ? says("ollama says 8 is true") : doubler(body),
   );
-  const { results } = await withScenarios(doubling()).run(live, { AGENTLAB_API_KEY: "ollama", USE_TOKEN: "true" });
+  const { results } = await runHere(doubling(), { ...flags, shell: { AGENTLAB_API_KEY: "ollama", USE_TOKEN: "true" } });
   expect(results[0].answer).toBe("ollama says 8 is true");
 });
 
@@ -121,9 +122,12 @@ test("the parts and encodings of a secret are hidden too", async () => {
 
 test("ordinary parameters, headers and user names are not taken for secrets", async () => {
   const url = "https://shop.test/?keyword=headphones&key=weather&pageToken=page-2-of-many";
-  const body = `lab.stub("https://shop.test", () => 1); await fetch("${url}", { headers: { "x-author": "Dickens" } });
-    return "headphones weather page-2-of-many Dickens default";`;
-  const { results } = await withScenarios(doing("s", body)).run([], { REDIS_URL: "redis://default@localhost" });
+  async function run(lab) {
+    lab.stub("https://shop.test", () => 1);
+    await fetch(url, { headers: { "x-author": "Dickens" } });
+    return "headphones weather page-2-of-many Dickens default";
+  }
+  const { results } = await runHere(doingHere("s", run), { shell: { REDIS_URL: "redis://default@localhost" } });
   expect(results[0].answer).not.toContain("redacted");
 });
 
@@ -133,10 +137,17 @@ test("a broad pattern leaves the labels of a stream's events alone", async () =>
     model: "fake",
     ...chunk({ role: "assistant", content: letter }),
   }));
-  const { live } = await fakeProvider([streams([...events, chunk({}, "stop")])]);
-  const p = withScenarios(doing("s", "await ask(lab, { stream: true });")).write({
+  const { flags } = await fakeProvider([streams([...events, chunk({}, "stop")])]);
+  const p = project({
     "agentlab.config.json": '{ "redact": ["\\\\w{32,}"] }',
   });
-  expect((await p.run([...live, "--record"])).exitCode).toBe(0);
+  expect(
+    (
+      await runHere(
+        doingHere("s", (lab) => ask(lab, { stream: true })),
+        { ...flags, record: true, project: p },
+      )
+    ).exitCode,
+  ).toBe(0);
   expect(p.read("recordings/c/s.json")).not.toContain("redacted");
 });
