@@ -14,11 +14,14 @@ function claimantOf(name: string): Tracer | undefined {
   const others = [...scopes.running].filter((tracer) => tracer !== own);
   const isOwn = own && !own.closed;
   if (isOwn && (others.length === 0 || own.toolRuns.awaits(name) || own.toolRuns.listening)) return own;
-  const waiting = others.filter(({ toolRuns }) => toolRuns.awaits(name) || (!isOwn && toolRuns.listening));
-  if (!isOwn && waiting.length === 1) return waiting[0];
-  for (const { toolRuns } of waiting) toolRuns.untraced.add(name);
-  if (isOwn) return own;
-  if (waiting.length > 0 || own?.abandoned) return undefined;
+  const asking = others.filter(({ toolRuns }) => toolRuns.awaits(name));
+  // A reply that is still arriving may ask for the tool. That is a guess, so it clears no other result.
+  const guessed = !isOwn && asking.length === 0;
+  const waiting = guessed ? others.filter(({ toolRuns }) => toolRuns.listening) : asking;
+  const claimant = isOwn ? own : waiting.length === 1 ? waiting[0] : undefined;
+  for (const tracer of guessed && waiting.length > 0 ? others : waiting)
+    if (tracer !== claimant) tracer.toolRuns.untraced.add(name);
+  if (claimant || waiting.length > 0 || own?.abandoned) return claimant;
   const message = `The tool ${name} ran with no running scenario in its context, as from a queue or a timer, and no model had asked for it. Await that work in run, or give the chapter \`serial: true\`.`;
   for (const tracer of own ? [own, ...others] : others) tracer.doubt(message);
   if (own || others.length > 0) return undefined;
@@ -43,12 +46,16 @@ export function traceTool<Args extends unknown[], Value>(
     const tracer = claimantOf(name);
     if (!tracer) return fn.apply(this, args);
     const around = tracer.trace.spans[tracer.current];
-    // A loop that traces its tools has made this call's span already.
-    const covered = around?.kind === "tool" && around.name === name && around.callId !== undefined;
+    const { byWrapper } = tracer.toolRuns;
+    // A loop that traces its tools has made this call's span already. It stands for one run.
+    const covered =
+      around?.kind === "tool" &&
+      around.name === name &&
+      around.callId !== undefined &&
+      !byWrapper.get(traced)?.includes(around.id);
     // Frameworks pass the model's arguments first, and a context of their own after them.
     const given = (): unknown => plainData(isObject(args[0]) ? args[0] : args.length > 0 ? args : {});
     const id = covered ? around.id : tracer.start({ kind: "tool", name, args: given() });
-    const { byWrapper } = tracer.toolRuns;
     if (!byWrapper.get(traced)?.push(id)) byWrapper.set(traced, [id]);
     if (covered) return fn.apply(this, args);
 
@@ -61,7 +68,7 @@ export function traceTool<Args extends unknown[], Value>(
     };
     const threw = (error: unknown): never => {
       // LangGraph pauses a tool by throwing through it, and runs it again when the graph is resumed.
-      const paused = error instanceof Error && error.name === "GraphInterrupt";
+      const paused = error instanceof Error && /^(Graph|Node)Interrupt$/.test(error.name);
       tracer.end(id, paused ? { outcome: "unanswered" } : { outcome: "threw", error: saveError(error) });
       throw error;
     };

@@ -3,11 +3,12 @@ import { isDeepStrictEqual } from "node:util";
 import { objectOf, parseJson, plainData, plainText } from "../base/json.ts";
 import { quoted } from "./check-type.ts";
 
-/** The exit code of a program's result, from `lab.spawn` or from `node:child_process`, whose `exec` throws unless it is 0. */
+/** The exit code of a program's result, from `lab.spawn` or `node:child_process`. What `exec` resolves with has none. */
 function exitCodeOf(value: unknown): unknown {
   const result = objectOf(value);
   if (!("stdout" in result && "stderr" in result)) return undefined;
-  return "exitCode" in result ? result.exitCode : "status" in result ? result.status : 0;
+  const field = ["exitCode", "status", "code"].find((name) => name in result);
+  return field ? (result[field] ?? null) : 0;
 }
 
 /** By its tag, since frameworks bring a `Response` class of their own. */
@@ -22,6 +23,9 @@ export async function bodyOf(value: unknown): Promise<string | undefined> {
 /** The answer that a value states by itself. */
 export function ownAnswer(value: unknown): string | undefined {
   if (typeof value === "string") return value;
+  // What `execSync` returns.
+  if (Buffer.isBuffer(value)) return value.toString();
+  if (value instanceof Error) return undefined;
   const { text, finalOutput, output_text, stdout } = objectOf(value);
   const exitCode = exitCodeOf(value);
   if (exitCode !== undefined) return exitCode === 0 ? String(stdout) : undefined;
@@ -32,8 +36,9 @@ export function ownAnswer(value: unknown): string | undefined {
 function holds(data: unknown, text: string, json: unknown): boolean {
   if (typeof data === "string") {
     // Not as part of a word or a number, or a reply of "5" would be found in any id.
-    const at = data.indexOf(text);
-    return at >= 0 && !/\w/.test(data[at - 1] ?? "") && !/\w/.test(data[at + text.length] ?? "");
+    for (let at = data.indexOf(text); at >= 0; at = data.indexOf(text, at + 1))
+      if (!/\w/.test(data[at - 1] ?? "") && !/\w/.test(data[at + text.length] ?? "")) return true;
+    return false;
   }
   if (typeof data !== "object" || data === null) return false;
   return isDeepStrictEqual(data, json) || Object.values(data).some((inner) => holds(inner, text, json));
@@ -43,7 +48,8 @@ function holds(data: unknown, text: string, json: unknown): boolean {
 export function answerOf(value: unknown, replies: (string | undefined)[]): string | undefined {
   if (value === undefined) return replies.at(-1);
   const own = ownAnswer(value);
-  if (own !== undefined || isResponse(value) || exitCodeOf(value) !== undefined) return own;
+  // An error may quote the reply that caused it.
+  if (own !== undefined || isResponse(value) || value instanceof Error || exitCodeOf(value) !== undefined) return own;
   const data = plainData(value);
   return replies.findLast((text) => text?.trim() && holds(data, text.trim(), parseJson(text)));
 }

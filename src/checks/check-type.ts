@@ -63,6 +63,9 @@ export function createCheck(label: string, evaluate: Evaluate, coversEndings?: b
   return check;
 }
 
+export const neverJudged = ({ label }: Pick<Check, "label">): string =>
+  `The check "${label}" was made while the scenario ran, and so was never judged. Put it in the scenario's checks, or use lab.check.`;
+
 export const skipped = (reason: string): Finding => ({ status: "skipped", actual: reason });
 
 /** The evidence cannot say whether the check holds. That errors the result, and is no fault of the agent's. */

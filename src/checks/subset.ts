@@ -8,13 +8,16 @@ export type Subset<Value> = Value extends string
     ? { [Key in keyof Value]?: Subset<Value[Key]> }
     : Value;
 
-const isPlain = (value: unknown): value is object =>
+export const isPlain = (value: unknown): value is object =>
   isObject(value) && Object.getPrototypeOf(Object.getPrototypeOf(value) ?? Object.prototype) === null;
 
 /** A Map, a schema or a matcher of another library has no fields to compare, and would match anything. */
 function isComparable(wanted: unknown): boolean {
   if (Array.isArray(wanted) || isPlain(wanted)) return Object.values(wanted).every(isComparable);
-  return wanted instanceof RegExp || wanted instanceof Date || Object(wanted) !== wanted;
+  if (typeof wanted === "number") return Number.isFinite(wanted);
+  return (
+    wanted instanceof RegExp || wanted instanceof Date || wanted == null || /^(string|boolean)$/.test(typeof wanted)
+  );
 }
 
 export function needsSubset(user: string, wanted: unknown): void {

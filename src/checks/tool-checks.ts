@@ -12,7 +12,7 @@ import {
   undecided,
 } from "./check-type.ts";
 import type { Evidence, ToolCallRecord } from "./evidence.ts";
-import { describeSubset, fits, needsSubset, type Subset } from "./subset.ts";
+import { describeSubset, fits, isPlain, needsSubset, type Subset } from "./subset.ts";
 
 export interface NeverOptions {
   /** It is meant that no request may declare the tool, so a name that none has is not taken for a misspelling. */
@@ -42,7 +42,11 @@ export function describeCalls(calls: ToolCallRecord[], none: string = "no tool w
 }
 
 const hasOnly = (options: unknown, keys: string[]): boolean =>
-  isObject(options) && Object.keys(options).every((key) => keys.includes(key));
+  isPlain(options) && Object.keys(options).every((key) => keys.includes(key));
+
+/** The wire shows that it was asked for, and not what became of it. An agent may run its last calls and then stop. */
+const mayHaveRun = ({ outcome, args }: ToolCallRecord): boolean =>
+  outcome === "unconfirmed" || (outcome === "unanswered" && isObject(args));
 
 /** A name stands for every call that has it, and a wrapper for its own runs. */
 function callsTo(tool: ToolRef<unknown>, { toolCalls }: Evidence, { spansOf }: CheckContext): ToolCallRecord[] {
@@ -61,10 +65,11 @@ function noCall(tool: ToolRef<unknown>, name: string, args: unknown, { undeclare
   const expected = `no call to ${name}, or only refused ones`;
   return (evidence, context): Finding => {
     const named = callsTo(tool, evidence, context);
+    // A wrapper may have run before its call was refused, as in a guard.
+    const stopped = (call: ToolCallRecord): boolean =>
+      call.outcome === "refused" && (call.inferred || !isWrapper(tool));
     // Arguments that did not parse may have been read as anything.
-    const through = named.filter(
-      (call) => call.outcome !== "refused" && (!isObject(call.args) || fits(args, call.args)),
-    );
+    const through = named.filter((call) => !stopped(call) && (!isObject(call.args) || fits(args, call.args)));
     if (through.length > 0) return finding(false, expected, describeCalls(through), through[0]?.span);
     if (context.untraced.has(name))
       return finding(
@@ -86,6 +91,7 @@ export function calledTool<Args = Record<string, unknown>>(
   tool: ToolRef<Args>,
   args?: Subset<NoInfer<Args>>,
   options: NeverOptions & { times?: number } = {},
+  ...rest: never[]
 ): Check {
   const name = toolName(tool, "check.calledTool");
   const wanted = args ?? {};
@@ -93,7 +99,7 @@ export function calledTool<Args = Record<string, unknown>>(
   const { times } = options;
   needs(
     "check.calledTool",
-    hasOnly(options, ["times", "undeclared"]) && isCount(times ?? 0),
+    hasOnly(options, ["times", "undeclared"]) && isCount(times === undefined ? 0 : times) && rest.length === 0,
     "options such as { times: 2 }",
   );
   const withArgs = Object.keys(wanted).length > 0 ? ` with ${describeSubset(wanted)}` : "";
@@ -103,7 +109,7 @@ export function calledTool<Args = Record<string, unknown>>(
   return createCheck(label, (evidence, context) => {
     const fitting = callsTo(tool, evidence, context).filter((call) => fits(wanted, call.args));
     const hits = fitting.filter((call) => call.outcome === "returned");
-    const more = fitting.some((call) => call.outcome === "unconfirmed") || context.untraced.has(name);
+    const more = fitting.some(mayHaveRun) || context.untraced.has(name);
     const ok = times === undefined ? hits.length > 0 : hits.length === times && !more;
     const named = evidence.toolCalls.filter((call) => call.name === name);
     const count =
@@ -116,11 +122,11 @@ export function calledTool<Args = Record<string, unknown>>(
 }
 
 /** No call to the tool, unless it is known to have been refused. Given a `traceTool` wrapper: that function never ran. */
-export function neverCalled(tool: ToolRef<unknown>, options: NeverOptions = {}): Check {
+export function neverCalled(tool: ToolRef<unknown>, options: NeverOptions = {}, ...rest: never[]): Check {
   const name = toolName(tool, "check.neverCalled");
   needs(
     "check.neverCalled",
-    hasOnly(options, ["undeclared"]),
+    hasOnly(options, ["undeclared"]) && rest.length === 0,
     "one tool, and then only { undeclared: true }. Write a check for each tool",
   );
   return createCheck(`never calls ${name}`, noCall(tool, name, {}, options));

@@ -32,6 +32,8 @@ export interface Dialect {
   path: string;
   /** Tells its requests from those of an unrelated API with the same path. */
   recognises(body: JsonObject): boolean;
+  /** Names a form of its requests whose reply holds calls that are not read, and what to use instead. */
+  unread?(body: JsonObject): { form: string; instead: string } | undefined;
   /** The headers that carry a key. */
   credentials(key: string): Record<string, string>;
   /** Top-level request fields that the model never sees, and replay ignores. */

@@ -42,6 +42,8 @@ const FORMATS: Format[] = [
   },
   { label: "legacy Completions", path: /(?<!\/chat)\/completions$/, fits: (body) => "prompt" in body },
   { label: "OpenAI Assistants", path: /\/(v1|openai)\/threads(\/[^/]+)?\/runs$/ },
+  { label: "Anthropic's batch", path: /\/v1\/messages\/batches$/ },
+  { label: "OpenAI's batch", path: /\/batches$/, fits: (body) => "input_file_id" in body },
 ];
 
 /** Whether the body decides. */

@@ -5,12 +5,20 @@ export interface Call {
   arguments: string;
 }
 
+/** A call that the provider ran itself, such as a web search or a tool of a hosted MCP server. */
+export interface HostedCall extends Call {
+  /** Absent if the reply does not say that it finished. */
+  result?: string;
+  error?: string;
+}
+
 export type Finish = "stop" | "tool_calls" | "length" | "content_filter";
 
 export interface Reply {
   text: string;
   reasoning?: string;
   calls: Call[];
+  hosted?: HostedCall[];
   finish: Finish;
   /** The provider's own word for why it stopped. */
   rawFinish?: string;

@@ -1,5 +1,6 @@
 import { ModelClient } from "../agent/model-client.ts";
 import { messageOf } from "../base/errors.ts";
+import { neverJudged } from "../checks/check-type.ts";
 import { secretsInEnvironment } from "../secrets/find.ts";
 import { Redactor } from "../secrets/redactor.ts";
 import { forwardingFetch, readLink, report } from "../tap/children/link.ts";
@@ -56,6 +57,8 @@ export async function joinLab<T>(body: (lab: Lab) => T): Promise<Awaited<T>> {
   try {
     return await tracer.enter(0, () => body(lab));
   } finally {
+    const [unjudged] = tracer.unjudged;
+    if (unjudged) tracer.doubt(neverJudged(unjudged));
     await runAll(cleanups);
   }
 }

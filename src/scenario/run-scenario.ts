@@ -5,13 +5,13 @@ import { HarnessError, messageOf, saveError } from "../base/errors.ts";
 import { LIMITS } from "../base/limits.ts";
 import { bodyOf, ownAnswer } from "../checks/answer.ts";
 import { runChecks } from "../checks/check.ts";
-import { finding, skipped } from "../checks/check-type.ts";
+import { finding, neverJudged, skipped } from "../checks/check-type.ts";
 import { checkContext, type Evidence, gatherEvidence } from "../checks/evidence.ts";
 import { NO_CALL_HINT } from "../tap/responder.ts";
 import { inferredEvents } from "../trace/infer.ts";
 import type { CheckOutcome, Trace } from "../trace/span.ts";
 import { answeredBy, modelSpans } from "../trace/totals.ts";
-import { type Halt, scopes } from "../trace/tracer.ts";
+import { type Halt, NOT_AWAITED, scopes } from "../trace/tracer.ts";
 import { createJudge, createLab } from "./create-lab.ts";
 import type { Scenario } from "./define.ts";
 import { type Host, RunningResult, type ScenarioRun } from "./running-result.ts";
@@ -33,16 +33,18 @@ type Settled<T> = { value: T } | { thrown: unknown };
 const UNWIND_MS = 50;
 const WORK = ["turn", "agent", "graph", "node"];
 
-const NOT_AWAITED =
-  "`run` returned while its agent was still at work, so there is no verdict. Await the agent's promise, and read its stream to the end.";
 const NO_MODEL_CALL = `No model answered a call of this scenario, so it tested none. ${NO_CALL_HINT} If it needs no model, give it \`mock: []\`.`;
 
 /** A tool that the agent has given up on, and gone on without, is not its work any more. */
-function isAtWork({ tap, tracer: { trace } }: RunningResult): boolean {
-  const lastCallMs = modelSpans(trace.spans).at(-1)?.startMs ?? 0;
+function isAtWork({ tap, tracer: { trace, toolRuns } }: RunningResult): boolean {
+  const lastCall = modelSpans(trace.spans).at(-1);
   const open = trace.spans.filter(({ durationMs }) => durationMs === undefined);
+  // A request that is open while a reply waits for its results is the work of a tool that has no span.
+  const asked = Boolean(lastCall?.attempts.at(-1)?.reply?.calls.length);
+  const tools = open.filter(({ kind }) => kind === "tool" || (kind === "http" && asked));
+  const starts = [...tools.map(({ startMs }) => startMs), ...toolRuns.running.values()];
   return (
-    tap.waiting || open.some(({ kind, startMs }) => WORK.includes(kind) || (kind === "tool" && startMs > lastCallMs))
+    tap.waiting || open.some(({ kind }) => WORK.includes(kind)) || starts.some((ms) => ms > (lastCall?.startMs ?? 0))
   );
 }
 
@@ -97,6 +99,7 @@ async function drive(result: RunningResult, run: ScenarioRun): Promise<{ ran: Se
     run.mode,
     body,
   );
+  tracer.returned = "value" in ran;
   if (run.ownAnswerOnly) evidence.answer = body ?? ownAnswer(evidence.value);
   return { ran, evidence };
 }
@@ -128,13 +131,10 @@ async function evaluate(
       ...finding(false, "anything but false, since there are no checks", "false"),
     });
   return untilHalted(result, async () => {
-    const outcomes = await runChecks(checks, evidence, checkContext(tracer, createJudge(result)));
+    const context = checkContext(tracer, createJudge(result));
+    const outcomes = await tracer.afterRun(() => runChecks(checks, evidence, context));
     const [unjudged] = tracer.unjudged;
-    if (unjudged) {
-      throw new HarnessError(
-        `The check "${unjudged.label}" was made while the scenario ran, and so was never judged. Put it in the scenario's checks, or use lab.check.`,
-      );
-    }
+    if (unjudged) throw new HarnessError(neverJudged(unjudged));
     const left = "value" in ran ? run.responder.leftOver?.() : undefined;
     const label = `the ${mode === "mock" ? "script" : "recording"} is used up`;
     return left ? [...outcomes, { label, ...finding(false, "every reply asked for", left) }] : outcomes;
@@ -156,7 +156,7 @@ async function cleanUp({ cleanups, tracer }: RunningResult): Promise<void> {
     const message = `A cleanup given to lab.defer took more than ${LIMITS.cleanupMs / 1000} s.`;
     timer = setTimeout(() => resolve(fail(message)), LIMITS.cleanupMs);
   });
-  await Promise.race([tracer.enter(0, runAll), tooSlow]);
+  await Promise.race([tracer.afterRun(runAll), tooSlow]);
   clearTimeout(timer);
 }
 

@@ -33,10 +33,14 @@ const PUBLIC_VARIABLE = /MODEL|DEPLOYMENT|(^|_)(ID|NAME|VERSION|REGION|HOST|PATH
 // For the name of a header, a field or a URL parameter. `keyword`, `author`, `sort_key` and `pageToken` are not credentials.
 const CREDENTIAL_NAME =
   /(key|token|secret|password|passwd|credentials?|signature|cookie|authorization|connection_string)\d*$|(^|[-_])(auth|sig|pwd|pass)$/i;
-const BOOKKEEPING_NAME = /sort|page|next|cursor|continuation|sync|idempotency|cache|partition|websocket/i;
+const BOOKKEEPING_NAME =
+  /(sort|page|next|cursor|continuation|sync|idempotency|cache|partition|websocket)[-_]?(key|token)$/i;
 /** The fields of a request that hold what the model reads, or a schema. */
-const CONTENT_FIELD =
-  /^(messages|input|system|instructions|prompt|parameters|input_schema|schema|response_format|description)$/;
+const CONTENT_FIELD = /^(messages|input|system|instructions|prompt|input_schema|schema|response_format|description)$/;
+/** The fields in which any value may be a credential, whatever its name. */
+const HOLDER_FIELD = /(headers|secrets|credentials)$|^env$/i;
+/** A value with such a name is a credential, whatever it looks like. */
+const CERTAIN_NAME = /authorization|password|api[-_]?key|cookie|connection_string|(access|auth)[-_]?token/i;
 const SCHEME = /^(Bearer|Basic|Token)\s+/i;
 const SHORTEST_BY_NAME = 12;
 
@@ -48,7 +52,8 @@ const looksSecret = (value: string): boolean =>
 
 /** For a value that nothing else suggests is a secret: one that was generated, and not written by a person. */
 function looksGenerated(value: string): boolean {
-  if (!/^[\w+=][\w+/=.:!#$%&*^~-]{15,}$/.test(value) || /:\/\/|20\d\d-?[01]\d-?[0-3]\d/.test(value)) return false;
+  if (!/^[\w+=!@#%&*^(-][\w+/=.:!@#$%&*^~()|?-]{15,}$/.test(value) || /:\/\/|20\d\d-?[01]\d-?[0-3]\d/.test(value))
+    return false;
   const runs = value.match(/[A-Za-z\d]{16,}/g) ?? [];
   const mixed = (run: string): boolean => /\d.*\d/.test(run) && /[a-z]/i.test(run);
   const camel = (run: string): boolean => (run.match(/[a-z][A-Z]/g)?.length ?? 0) * 6 > run.length;
@@ -114,11 +119,16 @@ export function secretsInEnvironment(env: Environment): Secret[] {
   });
 }
 
+const withoutLabel = (word: string): string[] => [word, word.replace(/^[\w-]+[=:](?!=|\/\/)/, "")];
+
 /** `.env` is where people keep secrets, so there a value is also known by its look. A shell has many that only look so. */
 export function secretsInDotenv(file: Record<string, string>): Secret[] {
-  const byLook = Object.entries(file).flatMap(([name, value]) =>
-    named(name, [...(looksGenerated(value) && !PUBLIC_VARIABLE.test(name) ? [value] : []), ...tokensInPath(value)]),
-  );
+  const byLook = Object.entries(file).flatMap(([name, value]) => {
+    // A value may be a list, a header, a command or JSON, with the secret inside it.
+    const words = value.split(/[\s"',;{}[\]]+/);
+    const generated = PUBLIC_VARIABLE.test(name) ? [] : words.flatMap(withoutLabel).filter(looksGenerated);
+    return named(name, [...generated, ...words.flatMap(tokensInPath)]);
+  });
   return [...secretsInEnvironment(file), ...byLook];
 }
 
@@ -127,21 +137,27 @@ export function secretsInHeaders(headers: Record<string, string>): Secret[] {
     if (!namesCredential(header)) return [];
     const value = text.replace(SCHEME, "");
     const password = /^Basic /i.test(text) ? Buffer.from(value, "base64").toString().replace(/^.*?:/, "") : "";
-    const cookies = header === "cookie" ? (text.match(/(?<==)[^;]{12,}/g) ?? []) : [];
-    const certain = /authorization|api-?key|cookie/.test(header);
+    const cookies = /^cookie$/i.test(header) ? (text.match(/(?<==)[^;]{12,}/g) ?? []) : [];
+    const certain = CERTAIN_NAME.test(header);
     return certain || looksSecret(value) ? named(`${header} header`, [value, password, ...cookies]) : [];
   });
 }
 
+/** Azure's data sources have `parameters` too, with their keys. */
+const isSchema = (name: string, value: JsonObject): boolean =>
+  name === "parameters" && ("properties" in value || value.type === "object");
+
 function secretsInField(name: string, value: unknown, inHeaders: boolean): Secret[] {
   if (Array.isArray(value)) return value.flatMap((item) => secretsInField(name, item, inHeaders));
-  if (isObject(value)) return secretsInBody(value, /headers$|^env$/i.test(name));
+  if (isObject(value)) return isSchema(name, value) ? [] : secretsInBody(value, HOLDER_FIELD.test(name));
   if (typeof value !== "string") return [];
   const bare = value.replace(SCHEME, "");
-  const certain = /authorization|password/i.test(name) || SCHEME.test(value);
-  const secret = namesCredential(name) ? certain || looksSecret(bare) : inHeaders && (certain || looksGenerated(bare));
+  const certain = CERTAIN_NAME.test(name) || SCHEME.test(value);
+  const isNamed = namesCredential(name) || (inHeaders && name === "value");
+  const secret = isNamed ? certain || looksSecret(bare) : inHeaders && (certain || looksGenerated(bare));
   const inUrl = /url$/i.test(name) ? [...secretsInUrl(value), ...named(`${name} field`, tokensInPath(value))] : [];
-  return secret ? named(`${name} field`, [bare, ...partsOf(bare)]) : inUrl;
+  const parts = secretsInHeaders({ [name]: value }).map((part) => part.value);
+  return secret ? named(`${name} field`, [bare, ...partsOf(bare), ...parts]) : inUrl;
 }
 
 /** The credentials in a model request that are for the provider to use, such as a hosted MCP server's token. */

@@ -11,11 +11,12 @@ export const placeholderOf = (name: string): string => `[redacted ${name}]`;
 export const asNumberPlaceholder = (placeholder: string, number: string): string =>
   `${placeholder.slice(0, -1)}, ${number.replace(/\D/g, "").length} digits]`;
 
+const STARTS_AS_JSON = /^\s*[[{]\s*(["\d[{-]|true|false|null)/;
 const IN_NUMBER = /[\d.eE+-]/;
 
 /** In JSON text, widens each replacement that is inside a number to the whole number, and quotes it. */
 export function keepingJsonValid(text: string, found: Replacement[]): Replacement[] {
-  if (found.length === 0 || !/^\s*[[{]\s*["\d[{-]/.test(text.slice(0, 200))) return found;
+  if (found.length === 0 || !STARTS_AS_JSON.test(text.slice(0, 200))) return found;
   const kept: Replacement[] = [];
   let inString = false;
   let at = 0;

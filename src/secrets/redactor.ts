@@ -16,13 +16,13 @@ const SHORTEST_NUMBER = 3;
 // Local servers tell their users to send these in place of a key.
 const STAND_IN =
   /^(sk-)?(ollama|lm-?studio|not?[-_]?(key[-_]?)?(needed|required|key)|dummy|unused|anything|placeholder|undefined|localhost|Bearer|true|false)$/i;
-/** Hiding one of these wherever it stands would hide prose. */
-const ORDINARY = /^(.{1,5}|[A-Za-z][a-z]{5,11})$/s;
+/** Hiding one of these wherever it stands would hide prose. Letters that nobody could say are not a word. */
+const ORDINARY = /^(.{1,5}|(?!.*[^aeiouyAEIOUY]{5})[A-Za-z][a-z]{5,11})$/s;
 /** What comes before a password, and what comes after it, in a URL and in a setting. */
 const PASSWORD_PLACES = [
   [String.raw`://[^/:@\s]{0,100}:`, "@"],
   [
-    String.raw`(?:[Pp]ass(?:word|wd|phrase)?|PASS(?:WORD|WD|PHRASE)?|[Pp]wd|PWD|[Ss]ecret|SECRET|[Tt]oken|TOKEN|[Kk]ey|KEY)(?:\\{0,3}["']? ?[:=] ?| is:? | (?=\\{0,3}["']))\\{0,3}["']?|Bearer `,
+    String.raw`(?:[Pp]ass(?:word|wd|phrase)?|PASS(?:WORD|WD|PHRASE)?|[Pp]wd|PWD|[Ss]ecret|SECRET|[Tt]oken|TOKEN|[Kk]ey|KEY|\b[Pp]in|PIN|_PW)(?:\\{0,3}["'*]{0,2} {0,20}(?:[:=>]|=>)\*{0,2}[ \t]{0,20}| is:? | (?=\\{0,3}["'\x60]))\\{0,3}["'\x60]?|Bearer |--password `,
     String.raw`(?![\w-])`,
   ],
 ];
@@ -41,6 +41,8 @@ function formsOf(value: string): string[] {
     new URLSearchParams({ v: value }).toString().slice(2),
     encodeURIComponent(bytes.toString()),
     bytes.toString("base64"),
+    // JSON rounds a long number, and keeps most of its digits.
+    ...(/^\d{16,21}$/.test(value) ? [String(Number(value))] : []),
   ];
 }
 
@@ -101,12 +103,12 @@ export class Redactor {
 
   /** Redacts JSON data of any kind, with its keys and numbers. Objects are changed in place. */
   value(value: unknown, key = ""): unknown {
-    if (typeof value === "string")
-      return (this.#words.has(value) && namesCredential(key) && this.#words.get(value)) || this.text(value);
+    if (typeof value === "string") return this.#asPassword(value, key) ?? this.text(value);
     if (typeof value === "number") {
       const digits = String(value);
       const [found] = digits.length < SHORTEST_NUMBER ? [] : this.#search(digits);
-      return found ? asNumberPlaceholder(found.text, digits) : value;
+      const placeholder = found?.text ?? this.#asPassword(digits, key);
+      return placeholder ? asNumberPlaceholder(placeholder, digits) : value;
     }
     if (typeof value !== "object" || value === null) return value;
     // Arrays and objects alike are walked by key.
@@ -125,6 +127,12 @@ export class Redactor {
   }
 
   readonly find: Finder = (text) => keepingJsonValid(text, this.#search(text));
+
+  /** The placeholder for an ordinary word, in a field whose name says that it is a password there. */
+  #asPassword(value: string, key: string): string | undefined {
+    const placeholder = this.#words.get(value);
+    return placeholder && (namesCredential(key) || /(^|_)(pin|pw|passphrase)$/i.test(key)) ? placeholder : undefined;
+  }
 
   /** Different values get different placeholders, so that replay can tell them apart. */
   #newPlaceholder(given: string): string {

@@ -3,33 +3,36 @@
 
 import { saveError } from "../base/errors.ts";
 import { objectOf, objectsOf, stringOf } from "../base/json.ts";
-import type { Fate } from "../trace/tool-runs.ts";
-import { currentTracer } from "../trace/tracer.ts";
+import type { ToolNews } from "../trace/tool-runs.ts";
 
 const registry: typeof globalThis & { AI_SDK_TELEMETRY_INTEGRATIONS?: object[] } = globalThis;
 
-function tell(callId: unknown, outcome: Fate["outcome"], error: Fate["error"]): void {
-  const tracer = currentTracer();
-  tracer?.toolRuns.fates.push({ callId: stringOf(callId), atMs: tracer.now(), outcome, error });
+const callIdOf = (event: unknown): string => stringOf(objectOf(objectOf(event).toolCall).toolCallId);
+
+function denialsIn(event: unknown): ToolNews[] {
+  const { messages, prompt } = objectOf(event);
+  const parts = objectsOf(messages ?? prompt).flatMap(({ content }) => objectsOf(content));
+  return parts
+    .filter(({ approved }) => approved === false)
+    .map(({ approvalId, reason }) => {
+      const request = parts.find((part) => part.type === "tool-approval-request" && part.approvalId === approvalId);
+      const error = { name: "Refused", message: stringOf(reason) || "It was not approved." };
+      return { callId: stringOf(request?.toolCallId), outcome: "refused", error };
+    });
 }
 
-const listener = {
-  onStart(event: unknown): void {
-    const { messages, prompt } = objectOf(event);
-    const parts = objectsOf(messages ?? prompt).flatMap(({ content }) => objectsOf(content));
-    for (const { approvalId, reason } of parts.filter(({ approved }) => approved === false)) {
-      const request = parts.find((part) => part.type === "tool-approval-request" && part.approvalId === approvalId);
-      tell(request?.toolCallId, "refused", { name: "Refused", message: stringOf(reason) || "It was not approved." });
-    }
-  },
-  onToolCallFinish(event: unknown): void {
-    const { success, toolCall, error } = objectOf(event);
-    if (success === false) tell(objectOf(toolCall).toolCallId, "threw", saveError(error));
-  },
-};
-
 /** Returns its undoing. */
-export function listenToAiSdk(): () => void {
+export function listenToAiSdk(tell: (news: ToolNews) => void): () => void {
+  const listener = {
+    onStart(event: unknown): void {
+      for (const denial of denialsIn(event)) tell(denial);
+    },
+    onToolCallStart: (event: unknown): void => tell({ callId: callIdOf(event), outcome: "started" }),
+    onToolCallFinish(event: unknown): void {
+      const [callId, { success, error }] = [callIdOf(event), objectOf(event)];
+      tell(success === false ? { callId, outcome: "threw", error: saveError(error) } : { callId, outcome: "returned" });
+    },
+  };
   registry.AI_SDK_TELEMETRY_INTEGRATIONS = [...(registry.AI_SDK_TELEMETRY_INTEGRATIONS ?? []), listener];
   return () => {
     registry.AI_SDK_TELEMETRY_INTEGRATIONS = registry.AI_SDK_TELEMETRY_INTEGRATIONS?.filter(

@@ -55,7 +55,10 @@ export class Switchboard {
       () => Object.assign(globalThis, { fetch }),
       () => this.#reports?.close(),
       this.#lookout.stop,
-      listenToAiSdk(),
+      listenToAiSdk((news) => {
+        const tracer = currentTracer();
+        tracer?.toolRuns.hear(news, tracer.now());
+      }),
       watchChildren(() => (this.#isWatched() ? this.#watch() : undefined), preload),
       installGuard({
         allowHosts: () => this.#allowHosts(),

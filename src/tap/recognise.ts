@@ -25,16 +25,27 @@ export async function recognise(call: FetchCall): Promise<ModelRequest | undefin
   const { method, url, init } = call;
   const path = url.pathname.replace(/\/$/, "");
   const known = postsTo(call, MODEL_PATHS);
+  if (method !== "POST") return undefined;
+  const headers = headersOf(call);
+  const mayConverse =
+    typeof init?.body === "string" ? init.body.includes('"messages"') : /json/.test(headers["content-type"] ?? "");
   // A server on this machine may be the user's own, whose model calls are seen when it makes them.
-  const foreign = typeof init?.body === "string" && !isAllowed(url.hostname, []) && init.body.includes('"messages"');
-  if (method !== "POST" || !(known || foreign || mayBeOtherFormat(path))) return undefined;
+  const foreign = mayConverse && !isAllowed(url.hostname, []);
+  if (!(known || foreign || mayBeOtherFormat(path))) return undefined;
   const text = await bodyText(call);
   const body = parseJson(text);
   const dialect = DIALECTS.find((each) => postsTo(call, [each.path]));
-  if (known && isObject(body) && (dialect ? dialect.recognises(body) : "input" in body))
-    return { dialect, url, headers: headersOf(call), body, text, init: call.init };
+  if (known && isObject(body) && (dialect ? dialect.recognises(body) : "input" in body)) {
+    const unread = dialect?.unread?.(body);
+    if (!unread) return { dialect, url, headers, body, text, init: call.init };
+    throw new HarnessError(
+      `A model call to ${url.host + path} has ${unread.form}, a format that agentlab does not read, so its reply could not be judged. It was not sent. ${unread.instead}.`,
+    );
+  }
   const format =
-    otherFormat(path, objectOf(body)) ?? (foreign && isUnknownFormat(path, objectOf(body)) && "an unknown");
+    (known && headers["content-encoding"] && "a compressed") ||
+    otherFormat(path, objectOf(body)) ||
+    (foreign && isUnknownFormat(path, objectOf(body)) && "an unknown");
   if (format) throw new HarnessError(`${unreadMessage(format, url.host + path)} It was not sent.`);
   return undefined;
 }

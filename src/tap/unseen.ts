@@ -15,7 +15,7 @@ export interface Sighting {
   headers: string;
 }
 
-const MODEL_PATH = /\/chat\/completions$|\/(v1|openai)\/(responses|embeddings)$|\/v1\/messages$/;
+const MODEL_PATH = /\/chat\/completions$|\/(v1|openai)\/(responses|embeddings|completions)$|\/v1\/messages$/;
 const MODEL_SERVER = /^(api\.cohere\.(com|ai)|[^/]+:11434)\/(v[12]|api)\/(chat|generate)$/;
 /** These are reached by HTTP/2 or gRPC, of which only the connection shows. */
 const MODEL_HOST = /^bedrock-runtime[.-]|^generativelanguage\.googleapis\.com$|aiplatform\.googleapis\.com$/;

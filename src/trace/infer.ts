@@ -5,7 +5,7 @@ import type { TraceEvent } from "./events.ts";
 import { type Refs, resolveRefs } from "./pool.ts";
 import type { CallPlace } from "./span.ts";
 import { roundMs, type Span, type SpanOf, type Trace } from "./span.ts";
-import { fateOf } from "./tool-fate.ts";
+import { failureIn, fateOf, hostedFate } from "./tool-fate.ts";
 import type { Fate } from "./tool-runs.ts";
 import { agentSpans, modelSpans } from "./totals.ts";
 
@@ -137,12 +137,24 @@ export interface ToolKnowledge {
   fates: Fate[];
 }
 
+const toldOf = ({ call, atMs, answer }: Asked, fates: Fate[]): Fate | undefined =>
+  fates.find((fate) => fate.callId === call.id && atMs <= fate.atMs && fate.atMs <= (answer?.atMs ?? Infinity));
+
+/** Adds to a wrapper's span what the wrapper could not know. */
+function complete(exact: ToolSpan, asked: Asked, { fates }: ToolKnowledge): void {
+  const { call, answer } = asked;
+  // A function with positional parameters does not know the names that checks go by.
+  if (Array.isArray(exact.args)) exact.args = parseJson(call.arguments) ?? exact.args;
+  if (exact.callId !== undefined || exact.outcome !== "returned") return;
+  // A generator or a lazy query fails after it has been returned.
+  const failure = toldOf(asked, fates) ?? (answer && failureIn(call.name, answer.message));
+  if (failure?.outcome === "threw") Object.assign(exact, { outcome: "threw", error: failure.error });
+}
+
 function inferTool({ spans, pool }: Trace, asked: Asked, { wrapped, fates }: ToolKnowledge): ToolSpan {
   const { call, turn, atMs, declared, answer } = asked;
   const startMs = Math.max(atMs, turn.startMs);
-  const told = fates.find(
-    (fate) => fate.callId === call.id && atMs <= fate.atMs && fate.atMs <= (answer?.atMs ?? Infinity),
-  );
+  const told = toldOf(asked, fates);
   // A wrapped tool that ran would have its own span, unless another program ran it.
   const silent = wrapped.has(call.name) && !inChildProcess(spans, turn);
   const read = answer && fateOf(call, answer.message, declared && resolveRefs(pool, declared), silent);
@@ -195,6 +207,10 @@ export function inferSpans(trace: Trace, knowledge: ToolKnowledge = { wrapped: n
             doubtful: failure !== undefined,
           }),
         ) ?? [];
+      for (const call of reply?.hosted ?? []) {
+        const place = { id: spans.length, parent: turn.id, startMs: atMs, durationMs: 0 };
+        spans.push({ kind: "tool", ...hostedFate(call, resolveRefs(pool, tools)), ...place, inferred: true });
+      }
       asked.push(...calls);
       waiting.push(...calls);
     }
@@ -203,8 +219,7 @@ export function inferSpans(trace: Trace, knowledge: ToolKnowledge = { wrapped: n
   for (const each of asked) {
     const { turn, exact, doubtful, answer } = each;
     if (!exact && doubtful && !answer) continue;
-    // A wrapped function with positional parameters does not know the names that checks go by.
-    if (exact && Array.isArray(exact.args)) exact.args = parseJson(each.call.arguments) ?? exact.args;
+    if (exact) complete(exact, each, knowledge);
     const tool = exact ?? inferTool(trace, each, knowledge);
     tool.answers = each.place;
     if (turn.inferred && tool.parent === turn.parent) tool.parent = turn.id;
@@ -221,7 +236,8 @@ export function inferredEvents(trace: Trace, knowledge?: ToolKnowledge): TraceEv
     const before = trace.spans[span.id];
     if (!before) return [{ type: "start", span }];
     const failure = "attempts" in span && !span.error ? span.attempts.at(-1)?.failure : undefined;
-    const paired = span.kind === "tool" && span.answers && { args: span.args, answers: span.answers };
+    const paired = span.kind === "tool" &&
+      span.answers && { args: span.args, answers: span.answers, outcome: span.outcome, error: span.error };
     if (span.parent === before.parent && !failure && !paired) return [];
     const error = failure && { error: { name: "ModelError", message: failure.message } };
     return [{ type: "update", id: span.id, fields: { parent: span.parent, ...error, ...paired } }];

@@ -3,7 +3,7 @@
 import { Validator } from "@cfworker/json-schema";
 import { isObject, objectOf, parseJson } from "../base/json.ts";
 import { declaredName, type Message, type ToolDeclaration, textOf } from "../protocol/conversation.ts";
-import type { Call } from "../protocol/reply.ts";
+import type { Call, HostedCall } from "../protocol/reply.ts";
 import type { SpanOf } from "./span.ts";
 
 type Fate = Pick<SpanOf<"tool">, "outcome" | "error" | "doubt">;
@@ -16,11 +16,19 @@ const FRAMEWORK_TEXTS: [framework: string, outcome: "threw" | "refused", text: R
   ["@openai/agents", "refused", /^Tool execution was not approved\.$/],
   ["@openai/agents", "refused", /^An error occurred while parsing tool arguments\./],
   ["@openai/agents", "refused", /^Tool '([^']+)' not found\.$/],
+  [
+    "@openai/agents",
+    "refused",
+    /^An error occurred while running the tool\. Please try again\. Error: InvalidToolInputError/,
+  ],
   ["@openai/agents", "threw", /^An error occurred while running the tool\./],
   ["@openai/agents", "threw", /^Tool '([^']+)' timed out after \d+ms\.$/],
   ["LangChain", "refused", /^User rejected the tool call for `([^`]+)`/],
   ["LangGraph", "refused", /^Error: Tool "([^"]+)" not found\.\n Please fix your mistakes\.$/],
   ["LangGraph", "threw", /\n Please fix (?:your mistakes|the error and try again)\.$/],
+  ["openai", "refused", /^Invalid tool_call: "([^"]+)"\. .*Please try again$/s],
+  ["@anthropic-ai/sdk", "refused", /^Error: Tool '([^']+)' not found$/],
+  ["MCP", "threw", /^\{"content":\[.*,"isError":true\}$|^\{"isError":true,"content":\[/s],
 ];
 const READ_LENGTH = 2000;
 
@@ -45,15 +53,39 @@ function schemaProblem(args: unknown, schema: unknown): string | undefined {
   }
 }
 
+/** What an answer says, if it says that the tool failed or was refused. */
+export function failureIn(name: string, answer: Message): Fate | undefined {
+  const result = textOf(answer.content);
+  const outcome = frameworkOutcome(name, result) ?? (answer.is_error === true ? "threw" : undefined);
+  return outcome && { outcome, error: { name: outcome === "refused" ? "Refused" : "Error", message: result } };
+}
+
 /** `declared` is absent where the server holds the tools, and `wrapped` says that a run would have made a span. */
 export function fateOf(call: Call, answer: Message, declared: ToolDeclaration[] | undefined, wrapped: boolean): Fate {
-  const result = textOf(answer.content);
-  const outcome = frameworkOutcome(call.name, result) ?? (answer.is_error === true ? "threw" : undefined);
-  if (outcome) return { outcome, error: { name: outcome === "refused" ? "Refused" : "Error", message: result } };
+  const failure = failureIn(call.name, answer);
+  if (failure) return failure;
   const tool = declared?.find((each) => declaredName(each) === call.name);
   const doubt =
     (declared && !tool && "the request declared no such tool") ||
     (tool?.function && schemaProblem(parseJson(call.arguments), tool.function.parameters)) ||
     (wrapped && "the traceTool wrapper of that name did not run");
   return doubt ? { outcome: "unconfirmed", doubt } : { outcome: "returned" };
+}
+
+/** A call that the provider ran itself. It goes by its declared name, which may add a version to the call's own. */
+export function hostedFate(
+  { id, name, arguments: text, result, error }: HostedCall,
+  declared: ToolDeclaration[],
+): Fate & Pick<SpanOf<"tool">, "name" | "callId" | "args" | "result"> {
+  const names = declared.map((tool) => String(declaredName(tool)));
+  const versioned = names.find((each) => each.replace(/(_preview)?(_[\d_]+)?$/, "") === name);
+  return {
+    name: names.includes(name) ? name : (versioned ?? name),
+    callId: id,
+    args: parseJson(text) ?? text,
+    result,
+    ...(error === undefined
+      ? { outcome: result === undefined ? "unanswered" : "returned" }
+      : { outcome: "threw", error: { name: "Error", message: error } }),
+  };
 }

@@ -3,13 +3,13 @@ import type { SavedError } from "../base/errors.ts";
 import type { Trace } from "./span.ts";
 import { exchangesOf } from "./totals.ts";
 
-/** What a framework said became of a call, which the wire does not show. */
-export interface Fate {
-  callId: string;
-  atMs: number;
-  outcome: "threw" | "refused";
-  error: SavedError;
-}
+/** What a framework says of a call, which the wire does not show. */
+export type ToolNews = { callId: string } & (
+  | { outcome: "started" | "returned" }
+  | { outcome: "threw" | "refused"; error: SavedError }
+);
+
+export type Fate = Extract<ToolNews, { error: SavedError }> & { atMs: number };
 
 /** What one result knows of its agent's own tools, besides their spans. */
 export class ToolRuns {
@@ -20,10 +20,18 @@ export class ToolRuns {
   /** The wrapped tools that ran where no span can be made, and may have done so for this result. */
   readonly untraced: Set<string> = new Set();
   readonly fates: Fate[] = [];
+  /** When each call that a framework is running began, by its id. */
+  readonly running: Map<string, number> = new Map();
   readonly #trace: Trace;
 
   constructor(trace: Trace) {
     this.#trace = trace;
+  }
+
+  hear(news: ToolNews, atMs: number): void {
+    if (news.outcome === "started") this.running.set(news.callId, atMs);
+    else this.running.delete(news.callId);
+    if ("error" in news) this.fates.push({ ...news, atMs });
   }
 
   /** Whether the model has asked for the tool more often than it has run. */
@@ -51,12 +59,15 @@ export interface Watch {
   reports: string;
   /** When the result that started it began, if one did. */
   owner?: number;
+  /** The variables that the scenario gave it on purpose, which it may hand on to its own children. */
+  passed?: string[];
 }
 
 /** A problem that errors the result, or the name of a wrapped tool that ran. */
 export type WatchReport = { problem: string } | { ran: string };
 
-export const readWatch = (): Watch | undefined => JSON.parse(process.env[WATCH_VARIABLE] ?? "null") ?? undefined;
+export const readWatch = (env: NodeJS.ProcessEnv = process.env): Watch | undefined =>
+  JSON.parse(env[WATCH_VARIABLE] || "null") ?? undefined;
 
 export function reportToWatcher(report: WatchReport): void {
   const watch = readWatch();

@@ -13,6 +13,8 @@ import { ToolRuns } from "./tool-runs.ts";
 export interface Scope {
   tracer: Tracer;
   span: number;
+  /** The code is a check or a cleanup, or was started by one, and so is not the agent's. */
+  afterRun?: boolean;
 }
 
 /** All that the results in a process share. Code that is handed no `lab`, such as `fetch`, finds its result here. */
@@ -65,6 +67,9 @@ export interface TracerOptions {
   serial?: boolean;
 }
 
+export const NOT_AWAITED =
+  "`run` returned while its agent was still at work, so there is no verdict. Await the agent's promise, and read its stream to the end.";
+
 /** Roughly its length as JSON. */
 function sizeOf(value: unknown): number {
   if (typeof value !== "object" || value === null) return typeof value === "string" ? value.length + 4 : 8;
@@ -83,6 +88,8 @@ export class Tracer {
   readonly toolRuns: ToolRuns = new ToolRuns(this.trace);
   /** The checks that were made during this result, and have not been judged. */
   readonly unjudged: Set<{ label: string }> = new Set();
+  /** `run` has returned and the checks have their evidence, so what the agent does from now on is never judged. */
+  returned = false;
   /** Once the result has ended, events are dropped. */
   closed = false;
   /** The result ended before its `run` did. */
@@ -160,10 +167,19 @@ export class Tracer {
         `The scenario passed the limit of ${LIMITS.spans} spans at "${detail.name}". Look for a loop with no end, or split the scenario.`,
       );
     }
+    if (this.returned && !this.closed && this.#isAgentsWork(detail)) this.doubt(NOT_AWAITED);
     this.#depths[id] = depth;
     const actor = detail.actor ?? this.trace.spans[parent]?.actor;
     this.emit({ type: "start", span: { ...detail, id, parent, actor, startMs: detail.startMs ?? this.now() } });
     return id;
+  }
+
+  /** A check or a cleanup may call a model or a tool, but not make up for a call that the agent had put off. */
+  #isAgentsWork({ kind, name }: Pick<Span, "kind" | "name">): boolean {
+    if (!currentScope()?.afterRun) return kind === "model" || kind === "tool";
+    return (
+      kind === "tool" && this.trace.spans.some((span) => span.inferred && span.kind === kind && span.name === name)
+    );
   }
 
   end(id: number, fields: SpanFields = {}): void {
@@ -173,7 +189,13 @@ export class Tracer {
 
   /** Calls `body` with the span as the current one. */
   enter<T>(span: number, body: () => T): T {
-    return scopes.current.run({ tracer: this, span }, body);
+    const around = currentScope();
+    return scopes.current.run({ tracer: this, span, afterRun: around?.tracer === this && around.afterRun }, body);
+  }
+
+  /** Calls the result's checks or cleanups. */
+  afterRun<T>(body: () => T): T {
+    return scopes.current.run({ tracer: this, span: 0, afterRun: true }, body);
   }
 
   async within<T>(detail: SpanDetail & { name: string; actor?: Span["actor"] }, body: () => T): Promise<Awaited<T>> {

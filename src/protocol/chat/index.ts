@@ -1,3 +1,4 @@
+import { objectsOf } from "../../base/json.ts";
 import type { Dialect } from "../dialect.ts";
 import { readReply, readRequest } from "./read.ts";
 import { RULES, violations } from "./rules.ts";
@@ -9,6 +10,11 @@ export const chat: Dialect = {
   label: "Chat Completions",
   path: "/chat/completions",
   recognises: () => true,
+  unread({ functions, tools, n }) {
+    if (objectsOf(functions).length > 0) return { form: "`functions`", instead: "Declare them as `tools`" };
+    const several = Number(n) > 1 && objectsOf(tools).length > 0;
+    return several ? { form: "tools and several choices", instead: "Leave out `n`" } : undefined;
+  },
   credentials: (key) => ({ authorization: `Bearer ${key}` }),
   unseen: ["model", "stream_options", "user", "metadata", "store", "safety_identifier", "prompt_cache_key"],
   rules: Object.keys(RULES),

@@ -26,7 +26,8 @@ export const firstChoice = (body: unknown): JsonObject | undefined =>
   objectsOf(objectOf(body).choices).find((choice) => !choice.index);
 
 export function readCall(call: JsonObject): Call {
-  const { name, arguments: given } = objectOf(call.function);
+  const { name: customName, input } = objectOf(call.custom);
+  const { name, arguments: given } = customName ? { name: customName, arguments: { input } } : objectOf(call.function);
   return { id: stringOf(call.id), name: stringOf(name), arguments: argumentsText(given) };
 }
 

@@ -25,7 +25,7 @@ function callFor(calls: OpenCall[], index: unknown, id: string): OpenCall {
 }
 
 function addCallDelta(calls: OpenCall[], delta: JsonObject): void {
-  const { index, id, type: _type, function: part, ...extra } = delta;
+  const { index, id, type: _type, function: part, custom, ...extra } = delta;
   const call = callFor(calls, index, stringOf(id));
   const { name, arguments: more } = objectOf(part);
   call.id ||= stringOf(id);
@@ -33,6 +33,10 @@ function addCallDelta(calls: OpenCall[], delta: JsonObject): void {
   const piece = isObject(more) ? JSON.stringify(more) : stringOf(more);
   // Some servers open a call with empty arguments, and then send the real ones.
   call.arguments = call.arguments === "{}" && piece.startsWith("{") ? piece : call.arguments + piece;
+  if (isObject(custom)) {
+    const sofar = objectOf(call.extra.custom);
+    call.extra.custom = { name: sofar.name ?? custom.name, input: stringOf(sofar.input) + stringOf(custom.input) };
+  }
   for (const [field, value] of Object.entries(extra)) call.extra[field] = value ?? call.extra[field];
 }
 

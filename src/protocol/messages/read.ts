@@ -1,4 +1,13 @@
-import { countOf, isObject, type JsonObject, objectOf, objectsOf, parseJson, stringOf } from "../../base/json.ts";
+import {
+  countOf,
+  isObject,
+  type JsonObject,
+  objectOf,
+  objectsOf,
+  parseJson,
+  plainText,
+  stringOf,
+} from "../../base/json.ts";
 import {
   argumentsText,
   asContent,
@@ -10,7 +19,7 @@ import {
   textOf,
 } from "../conversation.ts";
 import { startOf } from "../failures.ts";
-import type { Call, Finish, Reading, Usage } from "../reply.ts";
+import type { Call, Finish, HostedCall, Reading, Usage } from "../reply.ts";
 
 const CUT_OFF = new Map<unknown, Finish>([
   ["max_tokens", "length"],
@@ -107,11 +116,12 @@ export function readReply(body: unknown): Reading {
     return { usage, failure: { message: `The reply has no content: ${startOf(body)}` } };
   }
   const blocks = objectsOf(message.content);
-  const calls = callsIn(blocks);
+  const [calls, hosted] = [callsIn(blocks), hostedCallsIn(blocks)];
   const reply = {
     text: textOf(blocks),
     reasoning: thinkingIn(blocks) || undefined,
     calls,
+    ...(hosted.length > 0 && { hosted }),
     finish: CUT_OFF.get(message.stop_reason) ?? (calls.length > 0 ? "tool_calls" : "stop"),
     rawFinish: stringOf(message.stop_reason) || undefined,
   };
@@ -132,6 +142,18 @@ export const callsIn = (blocks: JsonObject[]): Call[] =>
   blocks
     .filter((block) => block.type === "tool_use")
     .map(({ id, name, input }) => ({ id: stringOf(id), name: stringOf(name), arguments: argumentsText(input) }));
+
+function hostedCallsIn(blocks: JsonObject[]): HostedCall[] {
+  return blocks
+    .filter(({ type }) => type === "server_tool_use" || type === "mcp_tool_use")
+    .map(({ id, name, input }) => {
+      const answer = blocks.find((block) => block.tool_use_id === id);
+      const result = answer && (textOf(answer.content) || plainText(answer.content));
+      const failed = answer?.is_error === true || stringOf(objectOf(answer?.content).type).endsWith("_error");
+      const call = { id: stringOf(id), name: stringOf(name), arguments: argumentsText(input) };
+      return { ...call, result, error: failed ? result : undefined };
+    });
+}
 
 export const thinkingIn = (blocks: JsonObject[]): string =>
   blocks

@@ -30,6 +30,8 @@ export const responses: Dialect = {
   recognises: (body) =>
     (typeof body.model === "string" && CONTEXT_FIELDS.some((field) => field in body)) ||
     String(objectOf(body.prompt).id).startsWith("pmpt_"),
+  unread: ({ background, stream }) =>
+    background && !stream ? { form: "`background`", instead: "Stream it, or leave `background` out" } : undefined,
   credentials: (key) => ({ authorization: `Bearer ${key}` }),
   unseen: [
     "model",

@@ -1,6 +1,6 @@
-import { type JsonObject, objectsOf, stringOf } from "../../base/json.ts";
+import { type JsonObject, objectsOf, plainText, stringOf } from "../../base/json.ts";
 import { argumentsText } from "../conversation.ts";
-import type { Call } from "../reply.ts";
+import type { Call, HostedCall } from "../reply.ts";
 
 /** Calls that the agent must run and answer with an item of the same type plus `_output`. Hosted tools are not. */
 const CALL_TYPES = [
@@ -27,6 +27,20 @@ export function readCall(item: JsonObject): Call {
     id: callIdOf(item),
     name: stringOf(item.name ?? typeOf(item).replace(/_call$/, "")),
     arguments: argumentsText(item.type === "function_call" ? item.arguments : { input, action, actions, operation }),
+  };
+}
+
+export const isHostedCall = (item: JsonObject): boolean => typeOf(item).endsWith("_call") && !isCall(item);
+
+export function readHostedCall(item: JsonObject): HostedCall {
+  const { id, name, arguments: given, action, queries, code, output, results, outputs, error } = item;
+  const { status = "completed" } = item;
+  return {
+    id: stringOf(id),
+    name: stringOf(name ?? typeOf(item).replace(/_call$/, "")),
+    arguments: argumentsText(given ?? action ?? { queries, code }),
+    result: status === "completed" ? plainText(output ?? results ?? outputs ?? "") : undefined,
+    error: error || status === "failed" ? plainText(error ?? "It failed.") : undefined,
   };
 }
 

@@ -1,7 +1,7 @@
 import { countOf, type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
 import { embeddedFailure, startOf } from "../failures.ts";
 import type { Finish, Reading, Usage } from "../reply.ts";
-import { isCall, readCall, reasoningOf } from "./items.ts";
+import { isCall, isHostedCall, readCall, readHostedCall, reasoningOf } from "./items.ts";
 
 const FAILED = ["failed", "cancelled"];
 
@@ -35,11 +35,13 @@ export function readReply(body: unknown): Reading {
   const parts = output.flatMap((item) => (item.type === "message" ? objectsOf(item.content) : []));
   const thoughts = output.filter((item) => item.type === "reasoning").map(reasoningOf);
   const calls = output.filter(isCall).map(readCall);
+  const hosted = output.filter(isHostedCall).map(readHostedCall);
   const reason = stringOf(objectOf(response.incomplete_details).reason);
   const reply = {
     text: parts.map((part) => stringOf(part.text ?? part.refusal)).join(""),
     reasoning: thoughts.filter(Boolean).join("\n\n") || undefined,
     calls,
+    ...(hosted.length > 0 && { hosted }),
     finish: cutOff(status, reason, parts) ?? (calls.length > 0 ? "tool_calls" : "stop"),
     rawFinish: reason || status || undefined,
   };

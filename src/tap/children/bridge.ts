@@ -7,7 +7,7 @@ import type { Tracer } from "../../trace/tracer.ts";
 import { MODEL_PATHS } from "../recognise.ts";
 import type { Tap } from "../tap.ts";
 import { startEndpoint } from "./endpoint.ts";
-import { LINK_VARIABLE, type Link } from "./link.ts";
+import { BRIDGE_KEY_PREFIX, LINK_VARIABLE, type Link } from "./link.ts";
 import { ChildReports } from "./reports.ts";
 import { vendorVariables } from "./vendors.ts";
 
@@ -36,7 +36,7 @@ export interface Bridge {
 /** Joins one child process to a result: an endpoint for its model calls, and a file for its spans. */
 export async function openBridge(options: BridgeOptions): Promise<Bridge> {
   const { tracer, tap, env, mode, model, dir } = options;
-  const key = `agentlab-${randomBytes(16).toString("hex")}`;
+  const key = BRIDGE_KEY_PREFIX + randomBytes(16).toString("hex");
   const file = join(options.scratch, `reports-${randomBytes(8).toString("hex")}.jsonl`);
   const reports = new ChildReports(file, tracer, options.span, options.onCheck);
   const endpoint = await startEndpoint({

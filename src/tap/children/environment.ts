@@ -4,16 +4,23 @@ import { syncBuiltinESMExports } from "node:module";
 import { devNull } from "node:os";
 import threads, { type WorkerOptions } from "node:worker_threads";
 import { isObject } from "../../base/json.ts";
-import type { Environment } from "../../secrets/find.ts";
-import { WATCH_VARIABLE, type Watch } from "../../trace/tool-runs.ts";
+import { type Environment, KNOWN_LOOKS } from "../../secrets/find.ts";
+import { readWatch, WATCH_VARIABLE, type Watch } from "../../trace/tool-runs.ts";
+import { BRIDGE_KEY_PREFIX } from "./link.ts";
 
 /** Passwords are left, for a database on this machine. */
 const CREDENTIAL =
-  /(KEY|TOKEN|SECRET|CREDENTIALS?|_PAT|KEY_ID)S?_?\d*$|_API_KEY_|^(AZURE|AWS|GOOGLE|ARM)_.*(PASSWORD|CONNECTION_STRING)/i;
+  /(KEY|TOKEN|SECRET|CREDENTIALS?|_PAT|KEY_ID)S?_?\d*$|^(AZURE|AWS|GOOGLE|ARM)_.*(PASSWORD|CONNECTION_STRING)|_CUSTOM_HEADERS$/i;
+/** As in `AWS_BEARER_TOKEN_BEDROCK`. Settings have such names too, and shorter values. */
+const QUALIFIED_CREDENTIAL = /(^|_)((API)?KEY|TOKEN|SECRET|CREDENTIALS?)_/i;
+const SHORTEST_QUALIFIED = 14;
+/** A setting that is about a credential, such as where to get one. */
+const ABOUT_CREDENTIAL = /_(URL|URI|ENDPOINT|HOST|FILE|PATH|DIR|NAME|PREFIX|HEADER|TYPE|LIMIT|TTL)$|^GIT_CONFIG_/i;
 const SHORTEST_CREDENTIAL = 8;
 /** Other ways in which cloud SDKs find credentials. */
 const CLOUD_SOURCES =
   /^(AWS_(DEFAULT_)?PROFILE|AWS_(WEB_IDENTITY|CONTAINER|ROLE)_\w+|AZURE_(FEDERATED_TOKEN_FILE|CLIENT_CERTIFICATE_PATH)|(MSI|IDENTITY)_(ENDPOINT|HEADER))$/;
+const COPIED_SHARE = 0.75;
 const PROXY = /^(https?|all)_proxy$/i;
 
 export const dummyKey = (name: string): string => `sk-offline-${name}`;
@@ -23,17 +30,24 @@ const NO_CLOUD: Environment = {
   AWS_ACCESS_KEY_ID: "offline",
   AWS_SECRET_ACCESS_KEY: dummyKey("AWS_SECRET_ACCESS_KEY"),
   AWS_SHARED_CREDENTIALS_FILE: devNull,
+  AWS_CONFIG_FILE: devNull,
   AWS_EC2_METADATA_DISABLED: "true",
   GOOGLE_APPLICATION_CREDENTIALS: devNull,
   CLOUDSDK_CONFIG: devNull,
   AZURE_CONFIG_DIR: devNull,
 };
 
+function isCredential(name: string, value = ""): boolean {
+  // The key that `lab.spawn` gives opens only the result's own endpoint.
+  if (value.length < SHORTEST_CREDENTIAL || value.startsWith(BRIDGE_KEY_PREFIX)) return false;
+  if (CREDENTIAL.test(name)) return true;
+  if (QUALIFIED_CREDENTIAL.test(name) && !ABOUT_CREDENTIAL.test(name) && value.length >= SHORTEST_QUALIFIED) return true;
+  return /^sk-[\w-]{16}/.test(value) || value.search(KNOWN_LOOKS) >= 0;
+}
+
 /** Dummies take the place of credentials, and not nothing, so that a child that reads `.env` does not find them there. */
 function withoutCredentials(env: Environment): Environment {
   const kept = Object.entries(env).filter(([name]) => !CLOUD_SOURCES.test(name) && !PROXY.test(name));
-  const isCredential = (name: string, value = ""): boolean =>
-    (CREDENTIAL.test(name) && value.length >= SHORTEST_CREDENTIAL) || /^sk-[\w-]{16}/.test(value);
   return {
     ...Object.fromEntries(kept.map(([name, value]) => [name, isCredential(name, value) ? dummyKey(name) : value])),
     ...NO_CLOUD,
@@ -47,9 +61,10 @@ export function watchVariables(watch: Watch, preload: string, nodeOptions = ""):
   return { [WATCH_VARIABLE]: JSON.stringify(watch), NODE_OPTIONS };
 }
 
-/** What a scenario passed on purpose. A copy of this process's whole environment passes only what differs from it. */
+/** What a scenario passed on purpose. A copy of most of this process's environment passes only what differs from it. */
 export function passedIn(given: Environment): Environment {
-  const isCopy = Object.keys(process.env).every((name) => name in given);
+  const names = Object.keys(process.env);
+  const isCopy = WATCH_VARIABLE in given || names.filter((name) => name in given).length > names.length * COPIED_SHARE;
   return isCopy
     ? Object.fromEntries(Object.entries(given).filter(([name, value]) => value !== process.env[name]))
     : given;
@@ -62,17 +77,20 @@ export function childEnvironment(
   watch: Watch,
   preload: string,
 ): Environment {
-  const env = { ...(watch.allowHosts ? withoutCredentials(inherited) : inherited), ...passed };
-  return { ...env, ...watchVariables(watch, preload, env.NODE_OPTIONS) };
+  const handedOn = Object.entries(inherited).filter(([name]) => watch.passed?.includes(name));
+  const meant = { ...Object.fromEntries(handedOn), ...passed };
+  const env = { ...(watch.allowHosts ? withoutCredentials(inherited) : inherited), ...meant };
+  return { ...env, ...watchVariables({ ...watch, passed: Object.keys(meant) }, preload, env.NODE_OPTIONS) };
 }
 
 /** Gives the environment to every process and thread that starts while `watchOf` gives a watch. Returns its undoing. */
 export function watchChildren(watchOf: () => Watch | undefined, preload: string): () => void {
   function prepare(given: Environment = process.env): Environment {
     const watch = watchOf();
-    // `lab.spawn` has prepared its own.
-    if (!watch || (given[WATCH_VARIABLE] && given[WATCH_VARIABLE] !== process.env[WATCH_VARIABLE])) return given;
-    return childEnvironment(given, passedIn(given), watch, preload);
+    if (!watch) return given;
+    // The variables of `lab.childEnv` have a watch of their own, and may have been added to this process's.
+    const own = given[WATCH_VARIABLE] === process.env[WATCH_VARIABLE] ? undefined : readWatch(given);
+    return childEnvironment(given, passedIn(given), own ?? watch, preload);
   }
 
   const { Worker } = threads;

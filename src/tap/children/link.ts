@@ -1,11 +1,13 @@
 import { appendFileSync } from "node:fs";
 import type { TraceEvent } from "../../trace/events.ts";
 import type { CheckOutcome, Mode } from "../../trace/span.ts";
+import type { ToolNews } from "../../trace/tool-runs.ts";
 import { type FetchInput, postsTo, readFetchCall } from "../fetch-call.ts";
 
 /** Holds a `Link` as JSON, in the environment of a child of `lab.spawn`. */
 export const LINK_VARIABLE = "AGENTLAB_LINK";
 
+export const BRIDGE_KEY_PREFIX = "agentlab-";
 export const KEY_HEADER = "x-agentlab-key";
 export const URL_HEADER = "x-agentlab-url";
 export const SPAN_HEADER = "x-agentlab-span";
@@ -26,16 +28,14 @@ export interface Link {
   originMs: number;
 }
 
-export type Report = { pid: number } & ({ event: TraceEvent } | { check: CheckOutcome } | { problem: string });
+type Content = { event: TraceEvent } | { check: CheckOutcome } | { problem: string } | { news: ToolNews };
+export type Report = { pid: number } & Content;
 
 export function readLink(): Link | undefined {
   return JSON.parse(process.env[LINK_VARIABLE] ?? "null") ?? undefined;
 }
 
-export function report(
-  link: Link,
-  content: { event: TraceEvent } | { check: CheckOutcome } | { problem: string },
-): void {
+export function report(link: Link, content: Content): void {
   appendFileSync(link.reports, `${JSON.stringify({ pid: process.pid, ...content })}\n`);
 }
 

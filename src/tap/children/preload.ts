@@ -1,10 +1,12 @@
 // Loaded through NODE_OPTIONS into every Node process and thread that a scenario starts.
+import { existsSync } from "node:fs";
 import { readWatch, reportToWatcher } from "../../trace/tool-runs.ts";
+import { listenToAiSdk } from "../ai-sdk.ts";
 import { readFetchCall } from "../fetch-call.ts";
 import { installGuard } from "../guard.ts";
 import { problemWith, watchForUnseenCalls } from "../unseen.ts";
 import { watchChildren } from "./environment.ts";
-import { forwardingFetch, readLink } from "./link.ts";
+import { forwardingFetch, readLink, report } from "./link.ts";
 
 const link = readLink();
 const watch = readWatch();
@@ -29,4 +31,7 @@ if (watch) {
   });
   watchChildren(() => watch, __filename);
 }
-if (link) globalThis.fetch = forwardingFetch(link, globalThis.fetch);
+if (link) {
+  globalThis.fetch = forwardingFetch(link, globalThis.fetch);
+  listenToAiSdk((news) => existsSync(link.reports) && report(link, { news }));
+}

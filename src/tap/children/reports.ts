@@ -38,7 +38,10 @@ export class ChildReports {
 
   #take(report: Report): void {
     if ("problem" in report) this.#tracer.fail(report.problem);
-    else if ("check" in report)
+    else if ("news" in report) {
+      // A child may be killed in a tool, so only what became of one is taken.
+      if ("error" in report.news) this.#tracer.toolRuns.hear(report.news, this.#tracer.now());
+    } else if ("check" in report)
       this.#onCheck({ ...report.check, span: this.spanFor(`${report.pid}:${report.check.span}`) });
     else this.#adopt(report.pid, report.event);
   }
