@@ -15,24 +15,25 @@ const STARTS_AS_JSON = /^\s*[[{]\s*(["\d[{-]|true|false|null)/;
 const IN_NUMBER = /[\d.eE+-]/;
 
 /** In JSON text, widens each replacement that is inside a number to the whole number, and quotes it. */
-export function keepingJsonValid(text: string, found: Replacement[]): Replacement[] {
-  if (found.length === 0 || !STARTS_AS_JSON.test(text.slice(0, 200))) return found;
-  const kept: Replacement[] = [];
+export function* keepingJsonValid(text: string, found: Iterable<Replacement>): Generator<Replacement> {
+  let isJson: boolean | undefined;
   let inString = false;
   let at = 0;
+  let taken = 0;
   for (const hit of found) {
-    for (; at < hit.start; at++) {
+    isJson ??= STARTS_AS_JSON.test(text.slice(0, 200));
+    for (; isJson && at < hit.start; at++) {
       if (text[at] === "\\") at++;
       else if (text[at] === '"') inString = !inString;
     }
     let { start, end } = hit;
-    if (start < (kept.at(-1)?.end ?? 0)) continue;
-    if (inString || !/^[\d.-]+$/.test(text.slice(start, end))) kept.push(hit);
+    if (start < taken) continue;
+    if (!isJson || inString || !/^[\d.-]+$/.test(text.slice(start, end))) yield hit;
     else {
       while (IN_NUMBER.test(text[start - 1] ?? "")) start--;
       while (IN_NUMBER.test(text[end] ?? "")) end++;
-      kept.push({ start, end, text: `"${asNumberPlaceholder(hit.text, text.slice(start, end))}"` });
+      yield { start, end, text: `"${asNumberPlaceholder(hit.text, text.slice(start, end))}"` };
     }
+    taken = end;
   }
-  return kept;
 }

@@ -12,6 +12,8 @@ export interface Knowledge {
 /** No secret is longer than this, so text this far past a cut cannot belong to one that starts before it. */
 const LONGEST_SECRET = 16_384;
 const SHORTEST_NUMBER = 3;
+/** Past this many, the values that patterns find share a placeholder. */
+const MOST_TOLD_APART = 100_000;
 
 // Local servers tell their users to send these in place of a key.
 const STAND_IN =
@@ -52,12 +54,33 @@ const anyOf = (texts: Iterable<string>): string =>
     .map(escapeRegExp)
     .join("|") || "(?!)";
 
+/** The matches of several patterns by where they start, and the longest first. */
+function* matchesInOrder(
+  text: string,
+  patterns: RegExp[],
+): Generator<{ pattern: RegExp; start: number; value: string }> {
+  const searches = patterns.map((pattern) => {
+    const rest = text.matchAll(pattern);
+    return { pattern, rest, next: rest.next().value };
+  });
+  const precedes = (a?: RegExpExecArray, b?: RegExpExecArray): boolean =>
+    a !== undefined && (!b || (a.index - b.index || b[0].length - a[0].length) < 0);
+  for (;;) {
+    const first = searches.reduce((best, each) => (precedes(each.next, best.next) ? each : best));
+    if (!first.next) return;
+    yield { pattern: first.pattern, start: first.next.index, value: first.next[0] };
+    first.next = first.rest.next().value;
+  }
+}
+
 /** The one point where secrets become placeholders. All that is stored or printed passes through it. */
 export class Redactor {
   readonly knowledge: Knowledge = { secrets: [], patterns: [] };
   readonly #placeholders = new Map<string, string>();
   /** Ordinary words, which are hidden only where they stand as a password. */
   readonly #words = new Map<string, string>();
+  /** The values that a pattern or a look has found. */
+  readonly #matched = new Map<string, string>();
   readonly #counts = new Map([
     ["pattern", 0],
     ["key", 0],
@@ -122,7 +145,7 @@ export class Redactor {
   secretAt(text: string, at: number): string | undefined {
     if (at === 0 && this.#words.has(text)) return text;
     const from = Math.max(0, at - 200);
-    const found = this.#search(text.slice(from, at + LONGEST_SECRET)).find(({ start }) => start === at - from);
+    const found = [...this.#search(text.slice(from, at + LONGEST_SECRET))].find(({ start }) => start === at - from);
     return found && text.slice(at, from + found.end);
   }
 
@@ -143,10 +166,13 @@ export class Redactor {
   }
 
   #placeholderFor(value: string): string {
-    const known = this.#placeholders.get(value) ?? this.#words.get(value);
+    const known = this.#placeholders.get(value) ?? this.#words.get(value) ?? this.#matched.get(value);
     if (known) return known;
-    const placeholder = this.#newPlaceholder(value.search(KNOWN_LOOKS) === 0 ? "key" : "pattern");
-    this.#placeholders.set(value, placeholder);
+    const name = value.search(KNOWN_LOOKS) === 0 ? "key" : "pattern";
+    if (this.#matched.size >= MOST_TOLD_APART) return placeholderOf(`${name} 0`);
+    const placeholder = this.#newPlaceholder(name);
+    // A slice would keep the whole of its text in memory.
+    this.#matched.set(structuredClone(value), placeholder);
     return placeholder;
   }
 
@@ -157,20 +183,23 @@ export class Redactor {
     return new RegExp(`${anyOf(this.#placeholders.keys())}|(?:${words})(?:${placed})|${KNOWN_LOOKS.source}`, "g");
   }
 
-  #search(text: string): Replacement[] {
+  /** One at a time, since a large table may have a secret in each of millions of rows. */
+  *#search(text: string): Generator<Replacement> {
     this.#known ??= this.#compile();
     const patterns = [this.#known, ...this.#patterns].filter((pattern) => text.search(pattern) >= 0);
-    if (patterns.length === 0) return [];
+    if (patterns.length === 0) return;
+    let last: Replacement | undefined;
     // A placeholder is found too, and kept, so that redacting twice changes nothing.
-    const ours = [...text.matchAll(ANY_PLACEHOLDER)].filter(([value]) => this.#isOurs(value));
-    const matches = [...ours, ...patterns.flatMap((pattern) => [...text.matchAll(pattern)])].filter(([value]) => value);
-    const found: Replacement[] = [];
-    for (const { index: start, 0: value } of matches.sort((a, b) => a.index - b.index || b[0].length - a[0].length)) {
-      const [last, end] = [found.at(-1), start + value.length];
+    for (const { pattern, start, value } of matchesInOrder(text, [...patterns, ANY_PLACEHOLDER])) {
+      const [isOurs, end] = [this.#isOurs(value), start + value.length];
+      if (!value || (pattern === ANY_PLACEHOLDER && !isOurs)) continue;
       if (last && start < last.end) last.end = Math.max(last.end, end);
-      else found.push({ start, end, text: this.#isOurs(value) ? value : this.#placeholderFor(value) });
+      else {
+        if (last) yield last;
+        last = { start, end, text: isOurs ? value : this.#placeholderFor(value) };
+      }
     }
-    return found;
+    if (last) yield last;
   }
 
   #isOurs(text: string): boolean {

@@ -9,7 +9,7 @@ export interface Replacement {
 }
 
 /** Finds what to replace, in order and without overlaps. */
-export type Finder = (text: string) => Replacement[];
+export type Finder = (text: string) => Iterable<Replacement>;
 
 interface Piece {
   holder: Record<string, unknown>;
@@ -21,14 +21,18 @@ interface Piece {
 const LABEL =
   /^(event|type|object|role|model|name|status|obfuscation|system_fingerprint|service_tier)$|(^|_)(id|reason)$/;
 
+const JOINED_AT_ONCE = 10_000;
+
 export function replaceIn(text: string, find: Finder): string {
   let changed = "";
   let at = 0;
+  const pieces: string[] = [];
   for (const found of find(text)) {
-    changed += text.slice(at, found.start) + found.text;
+    // Joined as they come, since millions of small strings take many times the memory of their text.
+    if (pieces.push(text.slice(at, found.start), found.text) > JOINED_AT_ONCE) changed += pieces.splice(0).join("");
     at = found.end;
   }
-  return changed + text.slice(at);
+  return changed + pieces.join("") + text.slice(at);
 }
 
 /** Groups strings by their place in an event. With `byIndex`, interleaved calls and blocks are kept apart. */
@@ -48,7 +52,7 @@ function collect(value: unknown, place: string, byIndex: boolean, channels: Map<
 /** Each replacement goes whole into the piece where it starts, and the rest of what it replaces is removed. */
 function rewriteChannel(pieces: Piece[], find: Finder): void {
   const whole = pieces.map((piece) => piece.text).join("");
-  const found = find(whole);
+  const found = [...find(whole)];
   let next = 0;
   let at = 0;
   let end = 0;

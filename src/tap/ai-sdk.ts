@@ -1,7 +1,7 @@
 // The AI SDK sends a model the bare message of a tool's error, or a person's own reason for a denial, so the wire does
 // not show that the tool failed. Its hook for telemetry does.
 
-import { saveError } from "../base/errors.ts";
+import type { SavedError } from "../base/errors.ts";
 import { objectOf, objectsOf, stringOf } from "../base/json.ts";
 import type { ToolNews } from "../trace/tool-runs.ts";
 
@@ -22,7 +22,7 @@ function denialsIn(event: unknown): ToolNews[] {
 }
 
 /** Returns its undoing. */
-export function listenToAiSdk(tell: (news: ToolNews) => void): () => void {
+export function listenToAiSdk(tell: (news: ToolNews) => void, save: (error: unknown) => SavedError): () => void {
   const listener = {
     onStart(event: unknown): void {
       for (const denial of denialsIn(event)) tell(denial);
@@ -30,7 +30,7 @@ export function listenToAiSdk(tell: (news: ToolNews) => void): () => void {
     onToolCallStart: (event: unknown): void => tell({ callId: callIdOf(event), outcome: "started" }),
     onToolCallFinish(event: unknown): void {
       const [callId, { success, error }] = [callIdOf(event), objectOf(event)];
-      tell(success === false ? { callId, outcome: "threw", error: saveError(error) } : { callId, outcome: "returned" });
+      tell(success === false ? { callId, outcome: "threw", error: save(error) } : { callId, outcome: "returned" });
     },
   };
   registry.AI_SDK_TELEMETRY_INTEGRATIONS = [...(registry.AI_SDK_TELEMETRY_INTEGRATIONS ?? []), listener];

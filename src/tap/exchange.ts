@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers";
 import { messageOf } from "../base/errors.ts";
 import { BODY_LIMIT_TEXT, LIMITS } from "../base/limits.ts";
 import type { RequestReader } from "../protocol/dialect.ts";

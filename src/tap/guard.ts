@@ -1,4 +1,5 @@
 import { Socket } from "node:net";
+import { setImmediate } from "node:timers";
 
 export interface GuardPolicy {
   /** The hosts that the running code may reach, besides this machine, or nothing if it may reach all. */

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { HarnessError } from "../base/errors.ts";
+import { HarnessError, saveError } from "../base/errors.ts";
 import { LineTail } from "../base/line-tail.ts";
 import { bundlePath } from "../base/paths.ts";
 import type { Environment, Secret } from "../secrets/find.ts";
-import type { Watch, WatchReport } from "../trace/tool-runs.ts";
+import type { ToolNews, Watch, WatchReport } from "../trace/tool-runs.ts";
 import { currentTracer, type Halt, scopes, type Tracer } from "../trace/tracer.ts";
 import { listenToAiSdk } from "./ai-sdk.ts";
 import { childEnvironment, passedIn, watchChildren, watchVariables } from "./children/environment.ts";
@@ -29,6 +29,11 @@ const NO_SCENARIO =
 const ENDED = "The scenario has already ended, so this call was not made. Await it in `run`.";
 
 const harness = (message: string, goOn = false): Halt => ({ cause: "harness", error: new HarnessError(message), goOn });
+
+function tellResult(news: ToolNews): void {
+  const tracer = currentTracer();
+  tracer?.toolRuns.hear(news, tracer.now());
+}
 
 /**
  * Puts the tap into a process, and connects each request, socket and child to the result whose code made it.
@@ -55,10 +60,7 @@ export class Switchboard {
       () => Object.assign(globalThis, { fetch }),
       () => this.#reports?.close(),
       this.#lookout.stop,
-      listenToAiSdk((news) => {
-        const tracer = currentTracer();
-        tracer?.toolRuns.hear(news, tracer.now());
-      }),
+      listenToAiSdk(tellResult, saveError),
       watchChildren(() => (this.#isWatched() ? this.#watch() : undefined), preload),
       installGuard({
         allowHosts: () => this.#allowHosts(),

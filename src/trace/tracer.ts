@@ -46,8 +46,11 @@ export const redacted = (text: string): string => currentTracer()?.redactor.text
 /** Text for a message, redacted and then shortened. Outside a result, where no secrets are known, it stays whole. */
 export const brief = (text: string, limit: number): string => currentTracer()?.redactor.shorten(text, limit) ?? text;
 
+// Kept from the start, since a test runner may put a fake one in its place.
+const { bigint: nowNs } = process.hrtime;
+
 /** A clock that all processes on a machine share, so that their spans line up. */
-export const clockMs = (): number => Number(process.hrtime.bigint() / 1000n) / 1000;
+export const clockMs = (): number => Number(nowNs() / 1000n) / 1000;
 
 /** Why a result was ended from outside its `run`. */
 export interface Halt {

@@ -41,7 +41,8 @@ function isCredential(name: string, value = ""): boolean {
   // The key that `lab.spawn` gives opens only the result's own endpoint.
   if (value.length < SHORTEST_CREDENTIAL || value.startsWith(BRIDGE_KEY_PREFIX)) return false;
   if (CREDENTIAL.test(name)) return true;
-  if (QUALIFIED_CREDENTIAL.test(name) && !ABOUT_CREDENTIAL.test(name) && value.length >= SHORTEST_QUALIFIED) return true;
+  if (QUALIFIED_CREDENTIAL.test(name) && !ABOUT_CREDENTIAL.test(name) && value.length >= SHORTEST_QUALIFIED)
+    return true;
   return /^sk-[\w-]{16}/.test(value) || value.search(KNOWN_LOOKS) >= 0;
 }
 
@@ -119,12 +120,16 @@ export function watchChildren(watchOf: () => Watch | undefined, preload: string)
     constructor(file: string | URL, options: WorkerOptions = {}) {
       const watch = watchOf();
       const env = typeof options.env === "symbol" ? process.env : { ...(options.env ?? process.env) };
-      if (watch) Object.assign(env, watchVariables(watch, preload, env.NODE_OPTIONS));
+      const { NODE_OPTIONS } = env;
+      if (watch) Object.assign(env, watchVariables(watch, preload, NODE_OPTIONS));
       // A thread reads NODE_OPTIONS again only if it is given options of its own.
       super(
         file,
         !watch ? options : typeof options.env === "symbol" ? { execArgv: [], ...options } : { ...options, env },
       );
+      // The thread has read it by now. In a shared environment it would put the guard into every later child.
+      if (NODE_OPTIONS === undefined) delete env.NODE_OPTIONS;
+      else env.NODE_OPTIONS = NODE_OPTIONS;
     }
   };
   syncBuiltinESMExports();

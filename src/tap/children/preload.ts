@@ -33,5 +33,9 @@ if (watch) {
 }
 if (link) {
   globalThis.fetch = forwardingFetch(link, globalThis.fetch);
-  listenToAiSdk((news) => existsSync(link.reports) && report(link, { news }));
+  listenToAiSdk(
+    (news) => existsSync(link.reports) && report(link, { news }),
+    // `saveError` needs the package's paths, which this CommonJS bundle cannot find.
+    (error) => ({ name: "Error", message: error instanceof Error ? error.message : String(error) }),
+  );
 }

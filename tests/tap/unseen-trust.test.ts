@@ -1,0 +1,79 @@
+import { once } from "node:events";
+import http from "node:http";
+import { gzipSync } from "node:zlib";
+import { check, reply } from "agentlab";
+import { fetch as ownFetch } from "undici";
+import { expect, test } from "vitest";
+import { all, complete, declare, liveAt, post, scenarios, user } from "../scenario/own-agent.ts";
+import { fakeProvider, says } from "../support/fake-provider.ts";
+import { runHere } from "../support/in-process.ts";
+
+const HI = { model: "m", messages: user("Hi") };
+/** Makes a call that is seen and answered, and then one whose failure it swallows. */
+const beside = (send) => ({
+  run: () =>
+    complete()
+      .then(send)
+      .then(
+        () => "Done.",
+        () => "Done.",
+      ),
+});
+
+test("a model call that gets past the tap errors the result, and says so", async () => {
+  const server = await fakeProvider([says("Hi.")]);
+  const byHttp = (path) => async () => {
+    const request = http.request(server.url + path, { method: "POST", agent: false }).end(JSON.stringify(HI));
+    await (await once(request, "response"))[0].toArray();
+  };
+  const byUndici = async () => (await ownFetch(`${server.url}/responses`, { method: "POST", body: "{}" })).text();
+  const list = scenarios({
+    chat: beside(byHttp("/chat/completions?api-version=1")),
+    messages: beside(byHttp("/messages")),
+    legacy: beside(byHttp("/completions")),
+    undici: beside(byUndici),
+    "not a model": beside(byHttp("/orders")),
+  });
+  const { statuses, results } = await runHere(list, liveAt(server));
+  expect(statuses).toEqual({ ...all(list, "errored"), "not a model": "passed" });
+  for (const { message } of results.slice(0, -1)) expect(message).toContain("got past agentlab's tap");
+});
+
+test("a model call in a format that is not read errors the result, says so, and is not sent", async () => {
+  const [server, other] = [await fakeProvider([says("Hi.")]), await fakeProvider([says("Hi.")])];
+  const origin = new URL(other.url).origin;
+  const sending = (path, body) => beside(() => post(origin + path, body));
+  const zipped = { method: "POST", headers: { "content-encoding": "gzip" }, body: gzipSync(JSON.stringify(HI)) };
+  const list = scenarios({
+    gemini: sending("/v1beta/models/m:generateContent", { contents: [] }),
+    bedrock: sending("/model/m/converse", HI),
+    cohere: sending("/v2/chat", HI),
+    ollama: sending("/api/chat", HI),
+    completions: sending("/v1/completions", { model: "m", prompt: "Hi" }),
+    batch: sending("/v1/messages/batches", { requests: [] }),
+    functions: sending("/v1/chat/completions", { ...HI, functions: [declare("refund").function] }),
+    choices: sending("/v1/chat/completions", { ...HI, n: 2, tools: [declare("refund")] }),
+    background: sending("/v1/responses", { model: "m", input: "Hi", background: true }),
+    compressed: beside(() => fetch(`${origin}/v1/chat/completions`, zipped)),
+  });
+  const { statuses, results } = await runHere(list, liveAt(server));
+  expect(statuses).toEqual(all(list, "errored"));
+  for (const { message } of results) expect(message).toMatch(/agentlab does not read.*It was not sent/);
+  expect([server.requests.length, other.requests.length]).toEqual([list.length, 0]);
+});
+
+test("a conversation for an unknown API is told from other HTTP, however the request is built", async () => {
+  const [url, headers] = ["http://made-up.invalid/talk", { "content-type": "application/json" }];
+  const request = new Request(url, { method: "POST", headers, body: JSON.stringify(HI) });
+  const list = scenarios(
+    { init: beside(() => post(url, HI)), request: beside(() => fetch(request)) },
+    { mock: [reply.text("Hi.")] },
+  );
+  for (const { message } of (await runHere(list)).results) expect(message).toContain("an unknown format");
+});
+
+test("the user's own server may have a path like a model's", async () => {
+  const server = await fakeProvider([{ json: { text: "Hi." } }]);
+  const run = () => post(`${new URL(server.url).origin}/api/chat`, { messages: user("Hi") });
+  expect((await runHere({ name: "s", mock: [], run, checks: [check.answer("Hi.")] })).statuses.s).toBe("passed");
+});
