@@ -82,6 +82,7 @@ export const summaryLine: z.ZodType = z.object({
 });
 
 const refs = z.array(z.tuple([index, index]));
+const call = z.object({ id: text, name: text, arguments: text });
 const exchange = times.extend({
   dialect,
   method: text,
@@ -98,7 +99,8 @@ const exchange = times.extend({
     reply: z.object({
       text,
       reasoning: text.optional(),
-      calls: z.array(z.object({ id: text, name: text, arguments: text })),
+      calls: z.array(call),
+      hosted: z.array(call.extend({ result: text.optional(), error: text.optional() })).optional(),
       finish: text,
       rawFinish: text.optional(),
     }),

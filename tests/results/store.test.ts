@@ -5,6 +5,7 @@ import { describe, expect, test } from "vitest";
 import { readStore } from "../../src/results/latest.ts";
 import { loadResult } from "../../src/results/run-reader.ts";
 import { newRun, RunWriter } from "../../src/results/run-writer.ts";
+import { isTrace } from "../../src/results/schemas.ts";
 import { doubler, fakeProvider } from "../support/fake-provider.ts";
 import { ask, doing, doubling, ping, runHere, shown, toolOf } from "../support/in-process.ts";
 import { chapter, doubling as doublingSource, project } from "../support/project.ts";
@@ -39,6 +40,15 @@ test("any stored run reads back equal", () => {
     expect(JSON.stringify(read)).toBe(JSON.stringify(results));
   });
   fc.assert(property, { seed: 5, numRuns: 60 });
+});
+
+test("a hosted call of the wrong shape in a stored reply is damage", async () => {
+  const { s: trace } = (await runHere(doubling("s"))).traces;
+  const { reply } = trace.spans.find(({ kind }) => kind === "model").attempts[0];
+  reply.hosted = [{ id: "a", name: "web_search", arguments: "{}", result: "found" }];
+  expect(isTrace(trace)).toBe(true);
+  reply.hosted[0].result = 5;
+  expect(isTrace(trace)).toBe(false);
 });
 
 test("a message that every later call resends is stored once, on disk and in the page", async () => {
