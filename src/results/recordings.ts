@@ -73,8 +73,10 @@ export function writeRecording(file: string, recording: Recording): void {
   writeOwned(file, `${layOut(content, "")}\n`, MARKER);
 }
 
+const contentOf = (file: string): JsonObject => objectOf(parseJson(new TextDecoder().decode(readFileSync(file))));
+
 export function readRecording(file: string): Recording {
-  const content = objectOf(parseJson(new TextDecoder().decode(readFileSync(file))));
+  const content = contentOf(file);
   if (typeof content.format === "number") checkFormat(file, content, RECORDING_FORMAT);
   const problem =
     typeof content.format === "number"
@@ -90,6 +92,13 @@ export function readRecording(file: string): Recording {
   const calls: RecordedCall[] = [];
   for (const call of recording.calls) calls.push({ ...call, request: expand(call.request, calls) });
   return { ...recording, calls };
+}
+
+/** Whether the file has a passing result, or may have in a newer format. One that is missing or damaged has none. */
+export function holdsPass(file: string): boolean {
+  if (!existsSync(file)) return false;
+  const content = contentOf(file);
+  return Number(content.format) > RECORDING_FORMAT || !(content.failed || problemIn(recordingFileSchema, content));
 }
 
 /** The recordings of a chapter that none of its scenarios has. */

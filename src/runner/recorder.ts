@@ -1,9 +1,8 @@
-import { existsSync } from "node:fs";
 import { relative } from "node:path";
 import { type SavedError, UsageError } from "../base/errors.ts";
 import { groupBy } from "../base/json.ts";
 import { publishFiles } from "../results/publish-files.ts";
-import { readRecording, recordingFile, recordingOf, writeRecording } from "../results/recordings.ts";
+import { holdsPass, recordingFile, recordingOf, writeRecording } from "../results/recordings.ts";
 import { redactResult } from "../results/redact-result.ts";
 import type { Reporter } from "../results/reporter.ts";
 import { gateOf, type Result, type Summary } from "../results/result.ts";
@@ -155,7 +154,7 @@ export class Recorder {
     const stored = trials.find(({ summary }) => summary.status === status);
     if (!stored || !(status === "passed" || status === "failed")) return;
     const file = recordingFile(project, chapter.id, jobs[0]?.scenario ?? "");
-    if (status === "failed" && existsSync(file) && !readRecording(file).failed) return;
+    if (status === "failed" && holdsPass(file)) return;
     writeRecording(file, recordingOf(redactResult(this.#redactor, loadResult(stored)), chapter.file));
     const remark = status === "failed" ? ", which failed. It replays as a failure until a pass is recorded." : "";
     this.reporter.notice?.(`Recorded ${relative(project, file)}${remark}`);

@@ -146,6 +146,19 @@ describe("recording", () => {
     expect(p.files("recordings").map((name) => p.read(name))).toEqual([before]);
   });
 
+  test("of a failure replaces a damaged file, and not one of a newer format", async () => {
+    const p = await recorded(doubling());
+    const file = "recordings/c/doubles.json";
+    const newer = p.read(file).replace(/"format": \d+/, '"format": 999');
+    const failing = { ...(await fakeProvider([says("No.")])).flags, record: true, project: p };
+    p.write({ [file]: p.read(file).slice(0, 300) });
+    expect(await runHere(doubling(), failing)).toMatchObject({ exitCode: 1, errors: [] });
+    expect((await replay(p, doubling())).results).toMatchObject([{ status: "failed", answer: "No." }]);
+    p.write({ [file]: newer });
+    await runHere(doubling(), failing);
+    expect(p.read(file)).toBe(newer);
+  });
+
   test("gives any scenario name a safe file of its own", async () => {
     const names = [
       "a",
