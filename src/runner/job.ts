@@ -33,6 +33,8 @@ export interface JobEnd extends Pick<Summary, "model" | "recording"> {
   /** Its `lab.dir`, if it was used. */
   dir?: string;
   survey?: { faults: FaultAt[]; baseline: Baseline };
+  /** A tool call that only the wire shows got no answer, so the agent may still be running that tool. */
+  mayGoOn?: boolean;
 }
 
 /** The settings that the modes go by. */
@@ -134,6 +136,7 @@ export async function runJob(
     verdict: fault ? verdictUnder(fault, end, host.redactor) : end.verdict,
     durationMs: end.durationMs,
     dir: end.dir,
+    mayGoOn: !fault && end.evidence.toolCalls.some(({ inferred, outcome }) => inferred && outcome === "unanswered"),
     survey: job.survey ? { faults, baseline: baselineOf(end.trace, end.evidence) } : undefined,
   };
 }

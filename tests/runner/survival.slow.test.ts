@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
@@ -127,4 +128,16 @@ test("a run killed at any moment leaves a store that opens, with every result th
     const shown = printed.length > 0 ? (await p.agentlab(["show", "c"])).stdout : "";
     expect(printed.filter((name) => !shown.includes(`scenario ${name}`))).toEqual([]);
   }
+});
+
+test("an agent that was left inside a tool of its own errors its result when it goes on", async () => {
+  const provider = await fakeProvider(doubler);
+  const run = "() => new Promise((resolve) => agent(() => (resolve('Working.'), sleep(500, 8))).catch(() => {}))";
+  const p = withScenarios(`{ name: "s", run: ${run}, checks: [check.answer("Working.")] }`, {
+    top: 'import { agent } from "../agent.mjs";',
+  });
+  p.write({ "agent.mjs": readFileSync(new URL("../support/own-agent.mjs", import.meta.url)) });
+  const { results } = await p.run(provider.live);
+  expect(results).toMatchObject([{ status: "errored", message: expect.stringContaining("already ended") }]);
+  expect(provider.requests).toHaveLength(1);
 });

@@ -11,6 +11,8 @@ const shellWord = (text: string): string =>
 
 /** A loaded chapter, running the jobs that the parent sends between its setup and its cleanup. */
 export class ChapterProcess {
+  /** The agent of a result that has ended may still be at work. */
+  mayGoOn = false;
   readonly #chapter: Chapter;
   readonly #scenarios: Map<string, Scenario>;
   readonly #host: Host;
@@ -68,6 +70,7 @@ export class ChapterProcess {
   async #work(done: () => void): Promise<void> {
     for (let job = this.#queue.shift(); job; job = this.#queue.shift()) {
       const end = await this.#run(job);
+      if (end?.mayGoOn) this.mayGoOn = true;
       if (end) this.#send({ type: "end", job: job.id, end });
     }
     done();

@@ -13,6 +13,8 @@ import { ChapterProcess } from "./chapter-process.ts";
 
 /** How long timers that scenarios left running get to show whether they throw. */
 const LINGER_MS = 100;
+/** How long an agent that may be inside a tool gets to call its model again. An idle process ends at once. */
+const LINGER_FOR_AGENT_MS = 3000;
 
 const exit = process.exit.bind(process);
 let held = "";
@@ -80,7 +82,7 @@ async function stop(): Promise<void> {
   process.off("message", obey);
   // Node would wait for a debugger to leave.
   closeInspector();
-  setTimeout(() => exit(0), LINGER_MS).unref();
+  setTimeout(() => exit(0), running?.mayGoOn ? LINGER_FOR_AGENT_MS : LINGER_MS).unref();
 }
 
 function obey(command: Command): void {
