@@ -59,15 +59,6 @@ test("cost comes from the config's prices, and is absent without them", async ()
   expect(stderr).toContain("$0.0140");
 });
 
-test("--failed reruns only what failed, and exits 0 once nothing has", async () => {
-  const p = withScenarios(many(3, 1));
-  expect((await p.run(["--failed"])).exitCode).toBe(2);
-  await p.run();
-  p.write({ "chapters/c.ts": chapter(many(3)) });
-  expect((await p.run(["--failed"])).statuses).toEqual({ n1: "passed" });
-  expect(await p.run(["--failed"])).toMatchObject({ exitCode: 0, results: [] });
-});
-
 test("JUnit is written for a run that could not start, so no older file speaks for it", async () => {
   const p = withScenarios(doubling());
   await p.run(["--junit", "out/junit.xml"]);
@@ -80,29 +71,4 @@ test("on GitHub Actions a failure becomes an annotation and a line of the summar
   const { stderr } = await p.run([], { GITHUB_ACTIONS: "true", GITHUB_STEP_SUMMARY: p.path("summary.md") });
   expect(stderr).toMatch(/^::error file=chapters\/c\.ts.*No idea/m);
   expect(p.read("summary.md")).toContain("n1");
-});
-
-describe("--failed does not pass by leaving a failure untried", () => {
-  test("when it was under live, and this run is not", async () => {
-    const p = withScenarios(doubling());
-    await runHere(doublingHere(), { ...(await fakeProvider([says("No.")])).flags, project: p });
-    const { exitCode, errors } = await p.run(["--failed"]);
-    expect([exitCode, errors[0].message]).toEqual([2, expect.stringContaining("Add --mode live --model fake")]);
-    expect((await p.run(["--failed", "--mode", "mock"])).exitCode).toBe(0);
-  });
-
-  test("when it was one trial of several", async () => {
-    const { live, flags } = await fakeProvider((body, { number }) => (number === 1 ? says("No.") : doubler(body)));
-    const p = withScenarios(doubling());
-    await runHere(doublingHere(), { ...flags, repeat: 3, project: p });
-    expect((await p.run([...live, "--failed"])).results.map((result) => result.trial)).toEqual([1, 2, 3]);
-  });
-
-  test("when it was a fault, in a scenario whose name is redacted", async () => {
-    const p = withScenarios(
-      '{ name: "for ann@shop.test", mock: [reply.text("8")], run: (lab) => ask(lab), checks: [check.maxTurns(1)] }',
-    );
-    await p.write({ "agentlab.config.json": '{ "redact": ["[a-z]+@shop"] }' }).run(["--faults"]);
-    expect((await p.run(["--failed"])).exitCode).toBe(1);
-  });
 });

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { chooseChapters } from "../../src/cli/settings/selection.ts";
 import { doubler, fakeProvider } from "../support/fake-provider.ts";
 import { chapter, doing, doubling, project, withScenarios } from "../support/project.ts";
 
@@ -92,16 +93,22 @@ describe("selection", () => {
     });
 
   test.each([
+    [["ch1"], ["ch1_a"]],
+    [["ch12_b"], ["ch12_b"]],
+    [["./chapters/ch12_b/"], ["ch12_b"]],
+    [["chapters/ch12_b/index.ts", "ch12"], ["ch12_b"]],
+  ])("%j selects %j", (names, ids) => {
+    expect(chooseChapters(names, { project: book().dir }).files.map(({ id }) => id)).toEqual(ids);
+  });
+
+  test.each([
     [["ch1"], ["sum", "sum_twice"]],
-    [["ch12_b"], ["sum_thrice"]],
-    [["./chapters/ch12_b/"], ["sum_thrice"]],
-    [["chapters/ch12_b/index.ts", "ch12"], ["sum_thrice"]],
     [["--scenario", "sum"], ["sum"]],
     [
       ["--scenario", "sum_t"],
       ["sum_thrice", "sum_twice"],
     ],
-  ])("%j selects %j", async (args, names) => {
+  ])("%j runs %j", async (args, names) => {
     expect(Object.keys((await book().run(args)).named).sort()).toEqual(names);
   });
 

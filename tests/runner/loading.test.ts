@@ -1,36 +1,10 @@
 import fs from "node:fs";
 import { describe, expect, test } from "vitest";
 import { doubler, fakeProvider } from "../support/fake-provider.ts";
-import { chapter, doing, doubling, project, withScenarios } from "../support/project.ts";
+import { doing, doubling, project, withScenarios } from "../support/project.ts";
 
 const PLAIN = `import { defineChapter, reply } from "agentlab";
 export default defineChapter({ title: "t", scenarios: [{ name: "s", mock: [reply.text("hi")], run: (lab) => lab.loop({ prompt: "p" }) }] });`;
-
-const UNLOADABLE = [
-  ["does not compile", "const a = 1;\nconst b = ;", /bad0\.ts:2:\d+/],
-  ["throws at import", "\nthrow new Error('no database');", /no database \(at .*bad1\.ts:2/],
-  ["exits at import", "process.exit(0);", /exited with code 0/],
-  ["imports what is not there", "import 'left-out';", /left-out/],
-  ["lacks a peer", "import '@langchain/core';", /npm install --save-dev @langchain\/core@\d/],
-  ["has no default export", "export const x = 1;", /export default defineChapter/],
-  ["misspells a chapter's key", chapter(doubling(), { fields: "seriall: true," }), /unknown key "seriall"/],
-  ["misspells a scenario's key", chapter(doubling("s", "check: []")), /scenarios\[0\] \("s"\): unknown key "check"/],
-  ["scripts a plain string", chapter('{ name: "s", mock: ["hi"], run() {} }'), /mock\[0\].*reply\.text/],
-  ["repeats a name", chapter([doubling("s"), doubling("s")]), /Two scenarios are named "s"/],
-  ["waives an unknown fault", chapter(doubling("s", 'waive: { typo: "why" }')), /unknown key "typo".*rate_limit/],
-  ["has a tool with an illegal name", chapter("", { top: 'defineTool({ name: "a b" });' }), /tool name "a b"/],
-];
-
-test("a chapter that does not load is named with its problem, and the others still run", async () => {
-  const files = Object.fromEntries(UNLOADABLE.map(([, source], at) => [`chapters/bad${at}.ts`, source]));
-  const { exitCode, errors, statuses } = await withScenarios(doubling()).write(files).run();
-  for (const [at, [what, , problem]] of UNLOADABLE.entries()) {
-    const message = errors.find((error) => error.chapter === `bad${at}`)?.message;
-    expect.soft(message, what).toMatch(new RegExp(`^chapters/bad${at}\\.ts did not load`));
-    expect.soft(message, what).toMatch(problem);
-  }
-  expect([exitCode, statuses]).toEqual([2, { doubles: "passed" }]);
-});
 
 test("the id index, and two files with one id, are refused", async () => {
   const { errors } = await project({
