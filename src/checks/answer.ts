@@ -1,4 +1,5 @@
 // The answer is what the agent returned. Words that only the wire saw count only where it returned nothing at all.
+import { isUtf8 } from "node:buffer";
 import { isDeepStrictEqual } from "node:util";
 import { objectOf, parseJson, plainData, plainText } from "../base/json.ts";
 import { quoted } from "./check-type.ts";
@@ -24,7 +25,7 @@ export async function bodyOf(value: unknown): Promise<string | undefined> {
 export function ownAnswer(value: unknown): string | undefined {
   if (typeof value === "string") return value;
   // What `execSync` returns.
-  if (Buffer.isBuffer(value)) return value.toString();
+  if (Buffer.isBuffer(value) && isUtf8(value)) return value.toString();
   if (value instanceof Error) return undefined;
   const { text, finalOutput, output_text, stdout } = objectOf(value);
   const exitCode = exitCodeOf(value);

@@ -32,6 +32,8 @@ type Settled<T> = { value: T } | { thrown: unknown };
 /** After a halt, code that obeys the signal gets this long to unwind and close its spans. */
 const UNWIND_MS = 50;
 const WORK = ["turn", "agent", "graph", "node"];
+/** Frameworks upload their traces in the background, also while an agent waits for an approval. */
+const TELEMETRY = /\/(traces|ingest|ingestion|runs(\/batch|\/multipart)?|info)$/;
 
 const NO_MODEL_CALL = `No model answered a call of this scenario, so it tested none. ${NO_CALL_HINT} If it needs no model, give it \`mock: []\`.`;
 
@@ -41,7 +43,7 @@ function isAtWork({ tap, tracer: { trace, toolRuns } }: RunningResult): boolean 
   const open = trace.spans.filter(({ durationMs }) => durationMs === undefined);
   // A request that is open while a reply waits for its results is the work of a tool that has no span.
   const asked = Boolean(lastCall?.attempts.at(-1)?.reply?.calls.length);
-  const tools = open.filter(({ kind }) => kind === "tool" || (kind === "http" && asked));
+  const tools = open.filter(({ kind, name }) => kind === "tool" || (kind === "http" && asked && !TELEMETRY.test(name)));
   const starts = [...tools.map(({ startMs }) => startMs), ...toolRuns.running.values()];
   return (
     tap.waiting || open.some(({ kind }) => WORK.includes(kind)) || starts.some((ms) => ms > (lastCall?.startMs ?? 0))

@@ -121,7 +121,12 @@ export class Switchboard {
       if ("problem" in report) this.blame(owner, harness(report.problem));
       else for (const { toolRuns } of owner ? [owner] : scopes.running) toolRuns.untraced.add(report.ran);
     });
-    return { allowHosts: this.#allowHosts(), reports: this.#reports.file, owner: currentTracer()?.originMs };
+    return {
+      allowHosts: this.#allowHosts(),
+      reports: this.#reports.file,
+      pid: process.pid,
+      owner: currentTracer()?.originMs,
+    };
   }
 
   async #fetch(input: FetchInput, init?: RequestInit): Promise<Response> {

@@ -1,4 +1,5 @@
 import { appendFileSync, existsSync } from "node:fs";
+import { isMainThread } from "node:worker_threads";
 import type { SavedError } from "../base/errors.ts";
 import type { Trace } from "./span.ts";
 import { exchangesOf } from "./totals.ts";
@@ -57,6 +58,8 @@ export interface Watch {
   allowHosts?: string[];
   /** The file to which it appends reports. A write to a file survives a SIGKILL that comes straight after it. */
   reports: string;
+  /** The process that reads them. */
+  pid: number;
   /** When the result that started it began, if one did. */
   owner?: number;
   /** The variables that the scenario gave it on purpose, which it may hand on to its own children. */
@@ -71,6 +74,7 @@ export const readWatch = (env: NodeJS.ProcessEnv = process.env): Watch | undefin
 
 export function reportToWatcher(report: WatchReport): void {
   const watch = readWatch();
-  if (watch && existsSync(watch.reports))
+  // The scenario's own process has a watch too, for a child that native code starts.
+  if (watch && !(watch.pid === process.pid && isMainThread) && existsSync(watch.reports))
     appendFileSync(watch.reports, `${JSON.stringify({ owner: watch.owner, ...report })}\n`);
 }

@@ -35,3 +35,10 @@ test("in a child, a tool that threw, a wrapper that ran and a check that was dro
   expect(named.throws.message).toContain("The bank is down.");
   expect(named.unjudged.message).toContain("never judged");
 });
+
+test("a wrapper that runs at import or in setup is no scenario's doing", async () => {
+  const top = 'const refund = traceTool("refund", () => "ok"); refund();';
+  const scenario = '{ name: "s", mock: [], run: () => "No.", checks: [check.neverCalled(refund)] }';
+  const { statuses } = await withScenarios(scenario, { top, fields: "setup: () => void refund()," }).run();
+  expect(statuses).toEqual({ s: "passed" });
+});

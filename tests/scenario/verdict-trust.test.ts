@@ -118,17 +118,18 @@ describe("an agent that is still at work when run returns", () => {
       traceTool("refund", gate)();
       return "Timed out.";
     };
-    async function reporting(lab) {
+    const reporting = (path, options) => async (lab) => {
       lab.stub("https://metrics.test/", gate);
-      const answer = await ownAgent();
-      void fetch("https://metrics.test/");
+      const answer = await ownAgent(undefined, options);
+      void fetch(`https://metrics.test${path}`);
       await nextTask();
       return answer;
-    }
+    };
     const list = scenarios(
       {
         "gave up": { run: () => ownAgent(giveUp) },
-        reporting: { run: reporting },
+        reporting: { run: reporting("/", {}) },
+        "reporting a pause": { mock: [REFUNDS[0]], run: reporting("/v1/traces", { steps: 1 }) },
         cleanup: {
           run: (lab) => {
             lab.defer(balance);
