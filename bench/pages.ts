@@ -34,7 +34,7 @@ export async function pages(projects: Projects): Promise<void> {
   row("page of 200 turns, in MB", "2 KB tool results", short, 2);
   row("page of 2,000 turns over that", `${long.toFixed(1)} MB`, long / short, 11);
 
-  const ch12 = await pageOf({ cwd: projects.empty(), args: [CLI, "run", "ch12"] }, "ch12_supervisor");
+  const ch12 = await pageOf({ cwd: projects.empty(), args: [CLI, "run", "ch12", "--mode", "mock"] }, "ch12_supervisor");
   const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
   const browser = await chromium.launch({ executablePath, args: ["--disable-quic"] });
   try {

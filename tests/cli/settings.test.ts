@@ -1,4 +1,7 @@
 import { expect, test } from "vitest";
+import { UsageError } from "../../src/base/errors.ts";
+import { resolveSettings } from "../../src/cli/settings/resolve.ts";
+import { Redactor } from "../../src/secrets/redactor.ts";
 import { doubler, fakeProvider } from "../support/fake-provider.ts";
 import { ask, doubling as doublingHere, runHere } from "../support/in-process.ts";
 import { doing, doubling, project, withScenarios } from "../support/project.ts";
@@ -38,12 +41,15 @@ test.each([
   ["agentlab.config.json", '{ "redact": ["("] }', /redact\[0\]: .*regular expression/],
   ["agentlab.config.json", "[]", /expected object/],
   [".env", Buffer.from("\uFEFFA=b", "utf16le"), /\.env is not UTF-8/],
-])("a broken %s is named with its problem (%#)", async (file, content, problem) => {
-  const { exitCode, errors } = await withScenarios(doubling())
-    .write({ [file]: content })
-    .run();
-  expect(errors[0].message).toMatch(problem);
-  expect(exitCode).toBe(2);
+])("a broken %s is named with its problem (%#)", (file, content, problem) => {
+  const resolve = () => resolveSettings(project({ [file]: content }).dir, {}, {}, new Redactor());
+  expect(resolve).toThrow(problem);
+  expect(resolve).toThrow(UsageError);
+});
+
+test("a broken config is an error of the run, and exit 2", async () => {
+  const { exitCode, errors } = await withScenarios(doubling()).write({ "agentlab.config.json": "[]" }).run();
+  expect([exitCode, errors[0].message]).toEqual([2, expect.stringMatching(/expected object/)]);
 });
 
 test("a model that a flag names and that has no key is exit 2, with a line that names the variable", async () => {

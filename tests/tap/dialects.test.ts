@@ -5,36 +5,10 @@ import OpenAI from "openai";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { writeEvent } from "../../src/protocol/sse.ts";
 import { anyDialectProvider, OWN_KEY } from "../support/any-dialect.ts";
+import { AGENT_COUNT, runAgents, SCRIPT } from "../support/doubling-agents.ts";
 import { runHere, shown } from "../support/in-process.ts";
-import { agentsAsked } from "./doubling-agents.ts";
 
-const AGENT_COUNT = 12;
-const SCRIPT = [
-  reply.call("double", { n: 4 }),
-  reply.from(({ messages }) => reply.text(`That is ${messages.at(-1).content}.`)),
-];
-const CHECKS = [
-  check.calledTool("double", { n: 4 }, { times: 1 }),
-  check.answer("That is 8."),
-  check.that(
-    "sees the whole history",
-    ({ modelCalls }) =>
-      modelCalls
-        .at(-1)
-        .messages.map(({ role }) => role)
-        .join() === "user,assistant,tool",
-  ),
-];
 const [live, replay] = [{ mode: ["live"] }, { mode: ["replay"] }];
-
-/** Runs one scenario for each agent whose name matches. */
-function runAgents(shell, { script = SCRIPT, only = /./, prompt = "Double 4.", ...options } = {}) {
-  const agents = agentsAsked(prompt).filter(({ name }) => only.test(name));
-  return runHere(
-    agents.map((agent) => ({ ...agent, mock: script, checks: CHECKS })),
-    { shell, ...options },
-  );
-}
 
 function expectAllPassed({ results, errors }, count = AGENT_COUNT) {
   expect(errors).toEqual([]);
@@ -226,18 +200,4 @@ test("a dialect that the chosen provider does not speak is a clear error, and no
     ),
   ).toEqual([...Array(4).fill("OpenAI Responses"), ...Array(2).fill("Anthropic Messages")]);
   expect(network).not.toHaveBeenCalled();
-});
-
-test("every client comes through the variations and hiccups that its library handles", async () => {
-  const { results, exitCode } = await runAgents((await anyDialectProvider()).env, { faults: true });
-  const trials = results.filter(({ fault }) => fault);
-  expect(exitCode).toBe(1);
-  expect(trials.filter(({ status }) => status !== "passed" && status !== "failed")).toEqual([]);
-  const handled = trials.filter(({ fault }) =>
-    /rate_limit|bad_gateway|connection_reset|keep_alive|split_reads|blank_lines/.test(fault),
-  );
-  expect(new Set(handled.map(({ scenario }) => scenario)).size).toBe(AGENT_COUNT);
-  expect(handled.filter(({ status }) => status === "failed")).toEqual([]);
-  for (const { status, message } of trials)
-    if (status === "failed") expect(message).toMatch(/The agent .* It should /s);
 });

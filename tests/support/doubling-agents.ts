@@ -3,9 +3,11 @@ import { createOpenAI } from "@ai-sdk/openai";
 import Anthropic from "@anthropic-ai/sdk";
 import { betaZodTool } from "@anthropic-ai/sdk/helpers/beta/zod";
 import { Agent, tool as agentTool, OpenAIProvider, Runner } from "@openai/agents";
+import { check, reply } from "agentlab";
 import { generateText, stepCountIs, streamText, tool } from "ai";
 import OpenAI from "openai";
 import { z } from "zod";
+import { runHere } from "./in-process.ts";
 
 const model = "own-model";
 const input = z.object({ n: z.number() });
@@ -75,8 +77,35 @@ async function toolRunner(prompt, stream) {
   return (await new Anthropic().beta.messages.toolRunner(request).runUntilDone()).content[0].text;
 }
 
-export const agentsAsked = (prompt) =>
+const agentsAsked = (prompt) =>
   Object.entries({ chat, responses, aiSdk, agents, messages, toolRunner }).flatMap(([name, agent]) => [
     { name: `${name} plain`, run: () => agent(prompt, false) },
     { name: `${name} streamed`, run: () => agent(prompt, true) },
   ]);
+
+export const AGENT_COUNT = 12;
+export const SCRIPT = [
+  reply.call("double", { n: 4 }),
+  reply.from(({ messages }) => reply.text(`That is ${messages.at(-1).content}.`)),
+];
+const CHECKS = [
+  check.calledTool("double", { n: 4 }, { times: 1 }),
+  check.answer("That is 8."),
+  check.that(
+    "sees the whole history",
+    ({ modelCalls }) =>
+      modelCalls
+        .at(-1)
+        .messages.map(({ role }) => role)
+        .join() === "user,assistant,tool",
+  ),
+];
+
+/** Runs one scenario for each agent whose name matches. */
+export function runAgents(shell, { script = SCRIPT, only = /./, prompt = "Double 4.", ...options } = {}) {
+  const agents = agentsAsked(prompt).filter(({ name }) => only.test(name));
+  return runHere(
+    agents.map((agent) => ({ ...agent, mock: script, checks: CHECKS })),
+    { shell, ...options },
+  );
+}
