@@ -1,0 +1,23 @@
+import { expect, test } from "vitest";
+import { withScenarios } from "../support/project.ts";
+
+const careful = (name) => `{ name: "${name}", mock: [reply.text("It is 8.")], run: (lab) => ask(lab) }`;
+const careless = `{ name: "careless", mock: [reply.text("It is 8.")], checks: [check.answer("8")], run: async (lab) => {
+  const body = JSON.stringify({ model: "m", messages: [{ role: "user", content: "Double 4." }] });
+  const asked = fetch(lab.model.baseURL + "/chat/completions", { method: "POST", body });
+  return asked.then(async (response) => (await response.json()).choices[0].message.content).catch(() => "All is well.");
+} }`;
+const gridsIn = (text) => [...text.matchAll(/^c › (\w+)\n {2}faults: .*\n +model call/gm)].map(([, name]) => name);
+
+test("a sweep of two scenarios prints both grids, and each failing cell's sentence once", async () => {
+  const { stdout } = await withScenarios([careful("a"), careless]).agentlab(["run", "--faults"]);
+  expect(gridsIn(stdout)).toEqual(["careless", "a"]);
+  expect(stdout.match(/error_in_200 at call 1/g)).toHaveLength(1);
+});
+
+test("a wider sweep says how many reruns it makes, and prints the grids that have a failure and counts for the rest", async () => {
+  const { stderr, results } = await withScenarios([careful("a"), careful("b"), careless]).run(["--faults"]);
+  expect(stderr).toContain(`${results.filter(({ fault }) => fault).length} reruns`);
+  expect(gridsIn(stderr)).toEqual(["careless"]);
+  expect(stderr).toMatch(/^c › a · faults: \d+ passed\nc › b · faults: \d+ passed$/m);
+});
