@@ -64,6 +64,8 @@ const builds = await Promise.all([
     ...modules,
     entryPoints: { cli: "src/cli/main.ts", vitest: "src/integrations/vitest/index.ts" },
     chunkNames: "cli-[hash]",
+    // It only validates files with zod, of which no object leaves it, and loading the package doubles its start-up.
+    external: modules.external.filter((name) => name !== "zod"),
     plugins: [templates],
   }),
   build({
