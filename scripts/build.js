@@ -54,7 +54,7 @@ const modules = {
   sourcemap: "linked",
   // The package has src/, and a bundled library is rarely stepped into.
   sourcesContent: false,
-  external: ["open", "tsx", "zod", "vitest", "@langchain/*", "@modelcontextprotocol/*"],
+  external: ["open", "tsx", "undici", "zod", "vitest", "@langchain/*", "@modelcontextprotocol/*"],
   // CommonJS dependencies require Node's own modules.
   banner: { js: 'import { createRequire as __cr } from "node:module"; const require = __cr(import.meta.url);' },
 };
@@ -82,6 +82,16 @@ const builds = await Promise.all([
       langchain: "src/integrations/langchain/index.ts",
     },
   }),
-  build({ ...shared, entryPoints: ["src/tap/children/preload.ts"], outfile: "dist/preload.cjs", format: "cjs" }),
+  build({
+    ...shared,
+    entryPoints: ["src/tap/children/preload.ts"],
+    outfile: "dist/preload.cjs",
+    format: "cjs",
+    external: ["undici"],
+  }),
 ]);
 writeFileSync("dist/THIRD-PARTY-LICENSES", notices(builds.flatMap((b) => Object.keys(b.metafile.inputs))).join("\n"));
+writeFileSync(
+  "dist/offline-login.json",
+  JSON.stringify({ type: "authorized_user", client_id: "offline", client_secret: "offline", refresh_token: "offline" }),
+);

@@ -1,6 +1,7 @@
 import { continueHistory } from "../protocol/chat/history.ts";
 import type { Message, ToolDeclaration } from "../protocol/conversation.ts";
 import type { Call, Finish, Usage } from "../protocol/reply.ts";
+import { isCutOff } from "../protocol/reply.ts";
 import type { Tracer } from "../trace/tracer.ts";
 import { type Connection, complete, type Listening } from "./model-client.ts";
 
@@ -45,7 +46,7 @@ export function callModel(tracer: Tracer, connection: Connection, options: Model
     const { reply, usage, body } = await complete(connection, request, listening);
     const { message, calls } = continueHistory(body, messages);
     const { text, reasoning, finish } = reply;
-    const cutOff = finish === "length" || finish === "content_filter";
+    const cutOff = isCutOff(finish);
     return {
       text,
       reasoning,

@@ -1,5 +1,6 @@
 import type { ZodType } from "zod";
 import type { Message } from "../protocol/conversation.ts";
+import { isCutOff } from "../protocol/reply.ts";
 import type { Ending } from "../trace/span.ts";
 import type { ModelOptions, ModelReply, ToolCall } from "./call-model.ts";
 import type { Snapshot } from "./snapshots.ts";
@@ -57,7 +58,7 @@ function opening({ system, messages = [], prompt, output }: LoopOptionsOf<unknow
 }
 
 function endingOf({ finish, calls }: ModelReply): Ending | undefined {
-  if (finish === "length" || finish === "content_filter") return finish;
+  if (isCutOff(finish)) return finish;
   return calls.length === 0 ? "no_tool_calls" : undefined;
 }
 

@@ -7,6 +7,7 @@ import { chat } from "../protocol/chat/index.ts";
 import { textIn } from "../protocol/chat/stream.ts";
 import { httpFailure, isRetryable, LONGEST_WAIT_MS, MAX_ATTEMPTS, waitMs } from "../protocol/failures.ts";
 import type { Failure, Reply, Usage } from "../protocol/reply.ts";
+import { splitThought } from "../protocol/reply.ts";
 import { BodyCollector, type ResponseBody, readResponse } from "../protocol/response-body.ts";
 import { brief } from "../trace/tracer.ts";
 
@@ -44,9 +45,7 @@ export class ModelClient extends OpenAI {
     text: string | undefined,
     headers: Headers,
   ): APIError {
-    const error = new APIError(status, undefined, undefined, headers);
-    error.message = httpFailure(status, json ?? text).message;
-    return error;
+    return new APIError(status, httpFailure(status, json ?? text), undefined, headers);
   }
 }
 
@@ -75,10 +74,20 @@ export interface Listening {
 }
 
 async function readBody(response: Response, onText: Listening["onText"]): Promise<ResponseBody> {
-  const collector = new BodyCollector(onText && ((event) => textIn(event) && onText(textIn(event))));
+  let opening: string | undefined = "";
+  // Reasoning between think tags is no part of the text, so the start is held until it is known to be past any.
+  const hear = (piece: string): void => {
+    const text = opening === undefined ? piece : splitThought(opening + piece).text;
+    const mayOpen = opening !== undefined && "<think>".startsWith(text.trimStart());
+    opening = mayOpen ? opening + piece : undefined;
+    if (text && !mayOpen) onText?.(text);
+  };
+  const collector = new BodyCollector(chat.framing, onText && ((event) => hear(textIn(event))));
   if (onText) for await (const chunk of response.body ?? []) collector.add(chunk, 0);
   else collector.add(await response.text(), 0);
-  return collector.finish();
+  const body = collector.finish();
+  if (opening && !opening.includes("</think>")) onText?.(opening);
+  return body;
 }
 
 async function attempt(
@@ -88,7 +97,7 @@ async function attempt(
 ): Promise<Completion | { failure: Failure; headers?: Headers }> {
   try {
     const fetchOptions: object = { via };
-    const response = await client.post(baseUrl + chat.path, { body, signal, fetchOptions }).asResponse();
+    const response = await client.post(`${baseUrl}/chat/completions`, { body, signal, fetchOptions }).asResponse();
     const { reply, failure, ...rest } = readResponse(chat, response.status, await readBody(response, onText));
     if (reply && !failure) return { reply, ...rest };
     return { failure: failure ?? { message: "The reply has no message." }, headers: response.headers };
@@ -96,7 +105,7 @@ async function attempt(
     // The package aborts a body with a reason of its own, in place of the caller's.
     signal?.throwIfAborted();
     if (error instanceof APIError && error.status) {
-      return { failure: { message: error.message, status: error.status }, headers: error.headers };
+      return { failure: error.error, headers: error.headers };
     }
     // Fetch reports a connection that breaks in the body as a TypeError. Anything else came from `onText`.
     if (!(error instanceof APIError || error instanceof TypeError)) throw error;
@@ -125,7 +134,7 @@ export async function complete(connection: Connection, request: JsonObject, list
     const { failure, headers } = outcome;
     const giveUp = (why: string): ModelError =>
       new ModelError({ ...failure, message: `${brief(failure.message, LIMITS.messageLength - 200)} (${why})` });
-    if (heard || !isRetryable(failure)) throw new ModelError(failure);
+    if (heard || !isRetryable(failure, headers)) throw new ModelError(failure);
     const pauseMs = waitMs(number, headers, Date.now());
     if (pauseMs > LONGEST_WAIT_MS)
       throw giveUp(`It asked for a wait of ${Math.round(pauseMs / 1000)} s; run again after that.`);

@@ -27,7 +27,11 @@ export function ownAnswer(value: unknown): string | undefined {
   // What `execSync` returns.
   if (Buffer.isBuffer(value) && isUtf8(value)) return value.toString();
   if (value instanceof Error) return undefined;
-  const { text, finalOutput, output_text, stdout } = objectOf(value);
+  // A proxy, such as an assertion that `run` hands back, may throw for a field that it lacks.
+  const fields = objectOf(value);
+  const [text, finalOutput, output_text, stdout] = ["text", "finalOutput", "output_text", "stdout"].map((name) =>
+    name in fields ? fields[name] : undefined,
+  );
   const exitCode = exitCodeOf(value);
   if (exitCode !== undefined) return exitCode === 0 ? String(stdout) : undefined;
   const said = [text, finalOutput, output_text].find((field) => typeof field === "string");
@@ -45,7 +49,7 @@ function holds(data: unknown, text: string, json: unknown): boolean {
   return isDeepStrictEqual(data, json) || Object.values(data).some((inner) => holds(inner, text, json));
 }
 
-/** `replies` has the text of each model call, or nothing for one that failed. */
+/** `replies` has the text of each model call, or nothing for one that failed or stopped early. */
 export function answerOf(value: unknown, replies: (string | undefined)[]): string | undefined {
   if (value === undefined) return replies.at(-1);
   const own = ownAnswer(value);
@@ -56,7 +60,7 @@ export function answerOf(value: unknown, replies: (string | undefined)[]): strin
 }
 
 export function whyNoAnswer(value: unknown): string {
-  if (value === undefined) return "no answer: run returned nothing, and the last model call got no reply";
+  if (value === undefined) return "no answer: run returned nothing, and the last model call got no finished reply";
   if (isResponse(value))
     return `no answer: run returned a Response ${value.ok ? "that was already read" : `with status ${value.status}`}`;
   if (exitCodeOf(value) !== undefined)

@@ -1,6 +1,7 @@
 import type { Message, ToolDeclaration } from "../protocol/conversation.ts";
 import { declaredName } from "../protocol/conversation.ts";
 import type { Reply, Usage } from "../protocol/reply.ts";
+import { isCutOff } from "../protocol/reply.ts";
 import type { TimedEvent } from "../protocol/response-body.ts";
 import { inChildProcess, toolSpans } from "../trace/infer.ts";
 import { resolveBody, resolveRefs } from "../trace/pool.ts";
@@ -21,6 +22,8 @@ export interface ToolCallRecord {
   doubt?: string;
   /** Read off the wire, which shows what was asked and answered, not what ran. */
   inferred: boolean;
+  /** The provider ran it. */
+  hosted: boolean;
   /** The id of its span. */
   span: number;
 }
@@ -86,9 +89,10 @@ function toolCallOf({
   error,
   doubt,
   inferred = false,
+  hosted = false,
   id,
 }: SpanOf<"tool">): ToolCallRecord {
-  return { name, args, outcome, result, error: error?.message, doubt, inferred, span: id };
+  return { name, args, outcome, result, error: error?.message, doubt, inferred, hosted, span: id };
 }
 
 /** `body` is that of a `Response` that `run` returned. */
@@ -101,7 +105,7 @@ export function gatherEvidence(trace: Trace, value: unknown, mode: Mode, body?: 
       body ??
       answerOf(
         value,
-        modelCalls.map((call) => call.reply?.text),
+        modelCalls.map(({ reply }) => (isCutOff(reply?.finish) ? undefined : reply?.text)),
       ),
     value,
     toolCalls: toolSpans(spans).map(toolCallOf),

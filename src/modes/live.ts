@@ -1,10 +1,12 @@
 import { HarnessError } from "../base/errors.ts";
 import { chat } from "../protocol/chat/index.ts";
-import { EMBEDDINGS_PATH } from "../protocol/embeddings.ts";
-import { CHOSEN_MODEL_URL, fitToProvider, JUDGE_URL, type Target } from "../protocol/providers.ts";
+import { received } from "../protocol/dialects.ts";
+import { EMBEDDINGS } from "../protocol/embeddings.ts";
+import { CHOSEN_MODEL_URL, credentialsAt, fitToModel, JUDGE_URL, type Target } from "../protocol/providers.ts";
 import { namesCredential, secretsInBody } from "../secrets/find.ts";
-import { isHarmlessHeader } from "../tap/fetch-call.ts";
+import { isHarmlessHeader, pathOf } from "../tap/fetch-call.ts";
 import type { Attempt, ModelRequest, Responder } from "../tap/responder.ts";
+import { outbound } from "../tap/transports/outbound.ts";
 import type { Network } from "../tap/unseen.ts";
 
 export interface LiveOptions {
@@ -18,27 +20,36 @@ export interface LiveOptions {
   takeCall(): void;
 }
 
-/** The request for the target's address, with its model and key and none of the client's credentials. */
-function sendTo(target: Target, request: ModelRequest): ModelRequest {
-  const { dialect } = request;
-  if (dialect && target.dialects && !target.dialects.includes(dialect.name)) {
-    throw new HarnessError(
-      `The agent speaks ${dialect.label}, which ${target.label} does not. Choose a provider that does, reach one with --base-url, or have the agent use ${chat.label}.`,
-    );
-  }
-  const url = new URL(target.baseUrl + (dialect?.path ?? EMBEDDINGS_PATH));
-  url.search = new URLSearchParams(target.query).toString();
-  const headers = {
-    ...harmless(request.headers),
-    ...target.headers,
-    ...(target.key && (dialect ?? chat).credentials(target.key)),
-  };
-  const named = dialect && target.name ? { ...request.body, model: target.name } : request.body;
-  const body = dialect === chat ? fitToProvider(named, target.provider) : named;
-  return { dialect, url, headers, body, text: JSON.stringify(body) };
+function baseUrlOf({ baseUrl, dialects, provider }: Target, { dialect, headers }: ModelRequest): string {
+  const own = dialects && provider?.baseUrls?.[dialect.name];
+  return own?.replace(/\{(.*)\}/, (_all, name: string) => encodeURIComponent(headers[name] ?? "")) ?? baseUrl;
 }
 
-function targetFor({ url, dialect }: ModelRequest, { target, judge, redirect }: LiveOptions): Target | undefined {
+/** The request for the target's address, with its model and key and none of the client's credentials. */
+function sendTo(target: Target, request: ModelRequest): ModelRequest {
+  const { dialect, service, method } = request;
+  if (target.dialects && !target.dialects.includes(dialect.name)) {
+    throw new HarnessError(
+      `The agent speaks ${dialect.label}, which ${target.label} does not. Choose a provider that does, reach one with --base-url, or run it as it is written with --mode live.`,
+    );
+  }
+  const keepsModel = !target.name || service === EMBEDDINGS || service?.replyId;
+  const named = keepsModel ? request : dialect.withModel(request, target.name);
+  const url = new URL(baseUrlOf(target, request) + (service ?? dialect).path.exec(pathOf(named.url))?.[0]);
+  const own = [...named.url.searchParams].filter(([name]) => dialect.query?.includes(name));
+  url.search = new URLSearchParams([...Object.entries(target.query ?? {}), ...own]).toString();
+  const headers = {
+    ...harmless(named.headers),
+    ...target.headers,
+    ...(target.key && credentialsAt(target.provider, dialect, target.key)),
+  };
+  const fittedTo = dialect === chat && !service && target.provider ? target.label : undefined;
+  const body = fittedTo ? fitToModel(named.body, fittedTo) : named.body;
+  const text = service?.replyId ? "" : JSON.stringify(body);
+  return { ...received(dialect, { url, headers, body }), dialect, service, method, text, fittedTo };
+}
+
+function targetFor({ url, service }: ModelRequest, { target, judge, redirect }: LiveOptions): Target | undefined {
   if (url.href.startsWith(JUDGE_URL)) {
     if (typeof judge === "object") return judge;
     throw new HarnessError(
@@ -52,7 +63,7 @@ function targetFor({ url, dialect }: ModelRequest, { target, judge, redirect }: 
     );
   }
   // A provider's chat model is no embeddings model, so embeddings follow only a base URL.
-  return redirect && (dialect || !target?.dialects) ? target : undefined;
+  return redirect && (service !== EMBEDDINGS || !target?.dialects) ? target : undefined;
 }
 
 const MOST_REDIRECTS = 5;
@@ -64,14 +75,18 @@ const harmless = (headers: Record<string, string>): Record<string, string> =>
 
 /** Follows redirects itself, because fetch drops only `Authorization` on the way to another origin. */
 async function send(network: Network, attempt: Attempt): Promise<Response> {
-  const { text, body, init, signal } = attempt;
+  const { method, text, body, init, signal } = attempt;
   const follows = (init?.redirect ?? "follow") === "follow";
   let { url, headers } = attempt;
   for (let redirects = 0; ; redirects++) {
     const redirect = follows ? "manual" : init?.redirect;
     const response = await network(
       url,
-      { ...init, method: "POST", headers, body: text, redirect, signal: signal() },
+      await outbound(
+        url,
+        { ...init, method, headers, body: text || undefined, redirect, signal: signal() },
+        process.env,
+      ),
       (sent) => attempt.sawHeaders({ ...sent, "content-length": String(Buffer.byteLength(text)) }),
     );
     const location = response.headers.get("location");
@@ -97,7 +112,8 @@ export function createLive(options: LiveOptions): Responder {
     route(request) {
       const target = targetFor(request, options);
       const routed = target ? sendTo(target, request) : request;
-      options.takeCall();
+      // Fetching a reply that is already paid for costs nothing.
+      if (!request.service?.replyId) options.takeCall();
       return routed;
     },
     async answer(attempt) {

@@ -1,4 +1,4 @@
-import { isObject, objectOf, objectsOf, stringOf } from "../base/json.ts";
+import { isObject, type JsonObject, objectOf, objectsOf, parseJson, stringOf } from "../base/json.ts";
 import type { Call } from "./reply.ts";
 
 /** A call inside an assistant message. Provider fields, such as `extra_content`, ride along. */
@@ -101,3 +101,48 @@ export function argumentsText(given: unknown): string {
 }
 
 export const declaredName = (tool: ToolDeclaration): unknown => objectOf(tool.function ?? objectOf(tool).custom).name;
+
+/** A call's input. Arguments that are not a JSON object stay text, so that they are never repaired and run. */
+export function inputOf(text: string): JsonObject | string {
+  const parsed = parseJson(argumentsText(text));
+  return isObject(parsed) ? parsed : text;
+}
+
+/** The free text of a call to a custom tool, which a script gives as it is, or as `{ input }`. */
+export const customInput = (text: string): string => stringOf(objectOf(parseJson(text)).input) || text;
+
+export function asAssistant(said: ContentPart[], reasoning: string, calls: Call[]): Message {
+  return {
+    role: "assistant",
+    content: said.length > 0 ? asContent(said) : null,
+    ...(reasoning && { reasoning_content: reasoning }),
+    ...(calls.length > 0 && { tool_calls: calls.map(asToolCall) }),
+  };
+}
+
+export const asResult = (callId: string, parts: ContentPart[], isError: boolean): Message => ({
+  role: "tool",
+  tool_call_id: callId,
+  content: asContent(parts),
+  ...(isError && { is_error: true }),
+});
+
+/** A user's turn that has tools' results in it, as those and then whatever else it says. */
+export function asUserTurn(role: unknown, results: Message[], said: ContentPart[]): Message[] {
+  // The role is kept as sent, however odd: the rules judge it, and the page shows it.
+  const message: Message = { role: role as Message["role"], content: asContent(said) };
+  return results.length > 0 && said.length === 0 ? results : [...results, message];
+}
+
+export const textPart = (text: string): ContentPart => ({ type: "text", text });
+
+export const imagePart = (url: unknown): ContentPart => ({ type: "image_url", image_url: { url } });
+
+/** The fields that have a value. */
+export const present = (fields: JsonObject): JsonObject =>
+  Object.fromEntries(Object.entries(fields).filter(([, value]) => value != null));
+
+export const chosenTool = (name: unknown): JsonObject => ({ type: "function", function: { name } });
+
+export const jsonFormat = (schema: unknown): JsonObject =>
+  schema ? { type: "json_schema", json_schema: { schema } } : { type: "json_object" };

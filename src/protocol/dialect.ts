@@ -1,15 +1,23 @@
-import type { JsonObject } from "../base/json.ts";
+import { type JsonObject, stringOf } from "../base/json.ts";
 import type { ChatRequest } from "./conversation.ts";
-import type { Draft, Failure, Quirk, Reading } from "./reply.ts";
-import type { StreamEvent } from "./sse.ts";
+import type { Draft, Failure, Quirk, Reading, Usage } from "./reply.ts";
+import type { Rule, Violation } from "./rules.ts";
+import { type Framing, SSE, type StreamEvent } from "./sse.ts";
 
-export type DialectName = "chat" | "responses" | "messages";
+export type DialectName = "chat" | "responses" | "messages" | "gemini" | "bedrock" | "gateway";
 
-/** A request that a provider would answer with a 400. */
-export interface Violation {
-  rule: string;
-  /** Says which message broke the rule, and how. */
-  message: string;
+export interface WireRequest {
+  url: URL;
+  headers: Record<string, string>;
+  body: JsonObject;
+}
+
+/** A request, with what its dialect may keep in the URL, a header or the body. */
+export interface Received extends WireRequest {
+  model: string;
+  stream: boolean;
+  /** Whose server it is for, where the host or the model's name tells. */
+  provider?: string;
 }
 
 /** Reads one result's requests. It has a memory because a server may hold the history. */
@@ -18,28 +26,50 @@ export interface RequestReader {
    * The request in Chat Completions shape, with its whole history. It never throws. Other parameters keep their
    * Chat Completions names, and a tool message that the agent marked as an error has `is_error: true`.
    */
-  read(body: JsonObject): ChatRequest;
+  read(request: Received): ChatRequest;
   /** Every rule that the request breaks, the earliest first. */
-  violations(body: JsonObject): Violation[];
+  violations(request: Received): Violation[];
   remember?(requestBody: JsonObject, replyBody: unknown): void;
 }
 
+/** A call beside the model's turns, such as counting tokens. It is recorded and replayed, and uses up no scripted reply. */
+export interface Service {
+  name: string;
+  /** The end of its URL, after a provider's base URL. */
+  path: RegExp;
+  method?: "GET";
+  recognises?(body: JsonObject): boolean;
+  /** The mock's answer. */
+  write?(request: Received): unknown;
+  readUsage?(body: JsonObject): Usage | undefined;
+  /** For a call about an earlier reply: that reply's id. */
+  replyId?(url: URL): string;
+}
+
+/** How a dialect says which model a request is for, and whether it streams. */
+export interface Addressing {
+  addressOf(request: WireRequest): Pick<Received, "model" | "stream">;
+  /** The same request for another model. */
+  withModel(request: WireRequest, model: string): WireRequest;
+  /** The headers that carry a key. */
+  credentials(key: string): Record<string, string>;
+  /** The URL parameters that are part of a request, and not of its server's address. */
+  query?: string[];
+}
+
 /** One wire format. Nothing outside a dialect's folder knows its shapes. */
-export interface Dialect {
+export interface Dialect extends Addressing {
   name: DialectName;
   label: string;
   /** The end of its URL, after a provider's base URL. */
-  path: string;
+  path: RegExp;
   /** Tells its requests from those of an unrelated API with the same path. */
   recognises(body: JsonObject): boolean;
-  /** Names a form of its requests whose reply holds calls that are not read, and what to use instead. */
-  unread?(body: JsonObject): { form: string; instead: string } | undefined;
-  /** The headers that carry a key. */
-  credentials(key: string): Record<string, string>;
+  services: Service[];
+  framing: Framing;
   /** Top-level request fields that the model never sees, and replay ignores. */
   unseen: string[];
-  /** The names of its rules, each of which the config can switch off. */
-  rules: string[];
+  rules: Pick<Rule<never>, "name" | "source">[];
   /** The quirks that its writers honour. */
   quirks: Quirk[];
   createReader(): RequestReader;
@@ -48,37 +78,29 @@ export interface Dialect {
   assemble(events: StreamEvent[]): { body: unknown; failure?: Failure };
   /** Whether the event carries generated text, reasoning or part of a call. */
   hasToken(event: StreamEvent): boolean;
-  writeReply(draft: Draft): unknown;
-  writeStream(draft: Draft, requestBody: JsonObject): StreamEvent[];
-  writeError(status: number, message: string): unknown;
+  writeReply(draft: Draft, request: Received): unknown;
+  /** For a reply that can be fetched later: its id, and the first answer if the request asks for a background one. */
+  writeHeld?(draft: Draft, request: Received): { id: string; queued?: unknown };
+  writeStream(draft: Draft, request: Received): StreamEvent[];
+  writeError(status: number, message: string, code?: string): unknown;
   /** The event by which a stream reports a server error after its 200. */
   writeStreamError(message: string): StreamEvent;
 }
 
-/** A dialect's rules by name. Each says what is wrong with a request, or nothing. */
-export type RuleTable<Subject> = Record<string, (subject: Subject) => string | false | undefined>;
+/** As OpenAI has it: the model and `stream` in the body, a bearer key, and server-sent events. */
+export const IN_BODY: Addressing & Pick<Dialect, "framing"> = {
+  addressOf: ({ body }) => ({ model: stringOf(body.model), stream: body.stream === true }),
+  withModel: (request, model) => ({ ...request, body: { ...request.body, model } }),
+  credentials: (key) => ({ authorization: `Bearer ${key}` }),
+  framing: SSE,
+};
 
-export function brokenRules<Subject>(rules: RuleTable<Subject>, subject: Subject): Violation[] {
-  return Object.entries(rules).flatMap(([rule, check]) => {
-    const message = check(subject);
-    return message ? [{ rule, message }] : [];
-  });
+/** The request with the part of its path that a pattern matches replaced. */
+export function withPathPart(request: WireRequest, pattern: RegExp, text: string): WireRequest {
+  const url = new URL(request.url);
+  url.pathname = url.pathname.replace(pattern, () => text);
+  return { ...request, url };
 }
 
-/** The first problem among parts of a request, after the place of the part that has it. */
-export function firstProblem<Part extends { place: string }>(
-  parts: Part[],
-  problemOf: (part: Part, at: number) => string | false | undefined,
-): string | undefined {
-  for (const [at, part] of parts.entries()) {
-    const problem = problemOf(part, at);
-    if (problem) return `${part.place} ${problem}`;
-  }
-  return undefined;
-}
-
-/** Returns a test that is true for a value it has been given before. */
-export function repeatDetector(): (value: unknown) => boolean {
-  const seen = new Set<unknown>();
-  return (value) => seen.size === seen.add(value).size;
-}
+/** A stand-in count for the mock, at four characters to a token. */
+export const roughTokens = ({ body }: WireRequest): number => Math.ceil(JSON.stringify(body).length / 4);

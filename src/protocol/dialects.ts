@@ -1,10 +1,34 @@
 import { type JsonObject, objectsOf } from "../base/json.ts";
+import { bedrock } from "./bedrock/index.ts";
 import { chat } from "./chat/index.ts";
-import type { Dialect } from "./dialect.ts";
+import type { Dialect, Received, Service, WireRequest } from "./dialect.ts";
+import { gateway } from "./gateway/index.ts";
+import { gemini } from "./gemini/index.ts";
 import { messages } from "./messages/index.ts";
+import { providerOf } from "./models.ts";
 import { responses } from "./responses/index.ts";
 
-export const DIALECTS: Dialect[] = [chat, responses, messages];
+export const DIALECTS: Dialect[] = [chat, responses, messages, gemini, bedrock, gateway];
+
+/** Where a request goes: to a dialect's model, or to one of its services. */
+export interface Route {
+  dialect: Dialect;
+  service?: Service;
+}
+
+export function routeOf(method: string, path: string): Route | undefined {
+  for (const dialect of DIALECTS) {
+    if (method === "POST" && dialect.path.test(path)) return { dialect };
+    const service = dialect.services.find((each) => (each.method ?? "POST") === method && each.path.test(path));
+    if (service) return { dialect, service };
+  }
+  return undefined;
+}
+
+export function received(dialect: Dialect, request: WireRequest): Received {
+  const { model, stream } = dialect.addressOf(request);
+  return { ...request, model, stream, provider: providerOf(request.url.hostname, model) };
+}
 
 // Model calls that agentlab can tell for what they are, and cannot read.
 
@@ -20,16 +44,13 @@ const hasMessages = ({ messages }: JsonObject): boolean =>
 const named = (body: JsonObject): boolean => typeof (body.model ?? body.model_id) === "string";
 
 const FORMATS: Format[] = [
-  { label: "Gemini's generateContent", path: /:(stream)?generateContent$/i },
   {
     label: "Gemini's Interactions",
     path: /\/interactions$/,
     fits: (body) => "input" in body && (named(body) || "agent" in body),
   },
   { label: "Vertex's rawPredict", path: /:(stream)?rawPredict$/i },
-  { label: "Bedrock's Converse", path: /\/model\/[^/]+\/converse(-stream)?$/ },
-  { label: "Bedrock's InvokeModel", path: /\/model\/[^/]+\/invoke(-with-response-stream)?$/ },
-  { label: "the Vercel AI Gateway's", path: /\/ai\/language-model$/ },
+  { label: "Bedrock's InvokeModel", path: /\/model\/.+\/invoke(-with-(response|bidirectional)-stream)?$/ },
   {
     label: "Cohere's chat",
     path: /\/v[12]\/chat$/,
@@ -40,6 +61,7 @@ const FORMATS: Format[] = [
     path: /\/api\/(chat|generate)$/,
     fits: (body) => named(body) && (hasMessages(body) || "prompt" in body),
   },
+  { label: "Cohere's generate", path: /\/v1\/generate$/, fits: (body) => named(body) && "prompt" in body },
   { label: "legacy Completions", path: /(?<!\/chat)\/completions$/, fits: (body) => "prompt" in body },
   { label: "OpenAI Assistants", path: /\/(v1|openai)\/threads(\/[^/]+)?\/runs$/ },
   { label: "Anthropic's batch", path: /\/v1\/messages\/batches$/ },

@@ -1,8 +1,18 @@
 import { createHash } from "node:crypto";
 import { countOf, type JsonObject, objectOf } from "../base/json.ts";
-import type { Usage } from "./reply.ts";
+import type { Received, Service } from "./dialect.ts";
+import { usageOf } from "./reply.ts";
+import type { Rule } from "./rules.ts";
+import { atOpenAi } from "./rules.ts";
 
-export const EMBEDDINGS_PATH = "/embeddings";
+export const EMBEDDINGS: Service = {
+  name: "embedding",
+  path: /\/embeddings$/,
+  recognises: (body) => "input" in body,
+  readUsage: ({ usage }) => usageOf({ inputTokens: countOf(objectOf(usage).prompt_tokens) }),
+};
+
+const MOST_INPUTS = 2048;
 const MAX_DIMENSIONS = 8192;
 
 export function embeddingInputs({ input }: JsonObject): string[] {
@@ -10,10 +20,17 @@ export function embeddingInputs({ input }: JsonObject): string[] {
   return (many ? input : [input]).map(String);
 }
 
-export function embeddingUsage(body: unknown): Usage | undefined {
-  const inputTokens = countOf(objectOf(objectOf(body).usage).prompt_tokens);
-  return inputTokens === undefined ? undefined : { inputTokens };
-}
+export const EMBEDDING_RULES: Rule<Received>[] = [
+  {
+    name: "parameter_range",
+    source: "OpenAI's OpenAPI file, CreateEmbeddingRequest",
+    only: atOpenAi,
+    problem: ({ body }) => {
+      const { length } = embeddingInputs(body);
+      return (length === 0 || length > MOST_INPUTS) && `input has ${length} texts, and takes 1 to ${MOST_INPUTS}`;
+    },
+  },
+];
 
 /** A repeatable unit vector made from the text's words, so texts that share words lie close together. */
 export function wordVector(text: string, request: JsonObject): number[] {

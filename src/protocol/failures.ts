@@ -25,7 +25,10 @@ const readable = (body: unknown): string => startOf(wordsOf(body)).replace(/\s+/
 
 /** A message with the status and the provider's words, from JSON, HTML, text or nothing. */
 export function httpFailure(status: number, body: unknown): Failure {
-  return { status, message: `HTTP ${status}: ${readable(body) || "the body was empty"}` };
+  const { code, type } = objectOf(objectOf(body).error);
+  const message = `HTTP ${status}: ${readable(body) || "the body was empty"}`;
+  // OpenAI gives a spent account the status of a rate limit.
+  return { status, message, ...([code, type].includes("insufficient_quota") && { final: true }) };
 }
 
 const STATUS_OF_TYPE = new Map([
@@ -45,7 +48,7 @@ export function errorIn(value: unknown): unknown {
 /** The failure that an error inside a 200 stands for. */
 export function embeddedFailure(error: unknown): Failure {
   const { code, status, type } = objectOf(error);
-  const codes = [code, status, STATUS_OF_TYPE.get(stringOf(type))].map(Number);
+  const codes = [code, status, STATUS_OF_TYPE.get(stringOf(code)), STATUS_OF_TYPE.get(stringOf(type))].map(Number);
   return {
     status: codes.find((value) => value >= 400 && value < 600),
     message: `The provider sent an error inside a 200: ${readable(error)}`,
@@ -56,7 +59,9 @@ export const MAX_ATTEMPTS = 3;
 export const LONGEST_WAIT_MS = 60_000;
 
 /** A failure with no status is a lost connection or a broken 200, and worth another attempt. */
-export function isRetryable({ status }: Pick<Failure, "status">): boolean {
+export function isRetryable({ status, final }: Pick<Failure, "status" | "final">, headers?: Headers): boolean {
+  const told = headers?.get("x-should-retry");
+  if (final || told) return !final && told === "true";
   return status === undefined || status >= 500 || [408, 409, 429].includes(status);
 }
 

@@ -1,56 +1,121 @@
 import type { JsonObject } from "../base/json.ts";
-import type { DialectName } from "./dialect.ts";
+import { objectsOf } from "../base/json.ts";
+import type { Dialect, DialectName } from "./dialect.ts";
+import { gptVersion } from "./models.ts";
 
 export interface Provider {
   baseUrl: string;
+  /** For one whose address is the account's own: the variable with the part of it before `baseUrl`. */
+  addressVariable?: string;
   keyVariable?: string;
+  /** The header for its key, where that is not each dialect's usual one. */
+  keyHeader?: "api-key" | "authorization";
   dialects: DialectName[];
-  /** Its name for the limit on output tokens, where that is not `max_tokens`. */
-  limitField?: "max_completion_tokens";
-  /** Sent when a request has no limit, for a provider that demands one. */
-  defaultLimit?: number;
-  refusesStreamOptions?: boolean;
+  /** The base URLs of dialects that it has elsewhere. `{name}` stands for that header of the request. */
+  baseUrls?: Partial<Record<DialectName, string>>;
   /** Headers that it takes from the environment, by variable. They go to no other provider. */
   accountHeaders?: Record<string, string>;
+  /** The rest is how its Chat Completions differs. This is its name for each parameter, or null for one that it refuses. */
+  parameters?: Record<string, string | null>;
+  /** Sent when a request has no limit on its tokens, for a provider that demands one. */
+  defaultLimit?: number;
+  /** It is OpenAI's own API, and so has the role `developer`. */
+  isOpenAi?: boolean;
+  /** Fields of a message that it refuses. */
+  refusesInMessages?: string[];
 }
+
+const without = (...names: string[]): Record<string, null> => Object.fromEntries(names.map((name) => [name, null]));
+const OLD_LIMIT = { max_completion_tokens: "max_tokens" };
+const BOOKKEEPING = without("store", "metadata", "safety_identifier", "prompt_cache_key", "service_tier");
+const OPENAI = {
+  isOpenAi: true,
+  dialects: ["chat", "responses"],
+  parameters: { max_tokens: "max_completion_tokens" },
+} satisfies Partial<Provider>;
+const ALL_THREE: DialectName[] = ["chat", "responses", "messages"];
 
 /** Known providers, by the prefix of `--model`. */
 export const PROVIDERS: Record<string, Provider> = {
-  deepseek: { baseUrl: "https://api.deepseek.com/v1", keyVariable: "DEEPSEEK_API_KEY", dialects: ["chat"] },
-  openai: {
-    baseUrl: "https://api.openai.com/v1",
-    keyVariable: "OPENAI_API_KEY",
-    dialects: ["chat", "responses"],
-    limitField: "max_completion_tokens",
-    accountHeaders: { OPENAI_ORG_ID: "openai-organization", OPENAI_PROJECT_ID: "openai-project" },
-  },
-  openrouter: { baseUrl: "https://openrouter.ai/api/v1", keyVariable: "OPENROUTER_API_KEY", dialects: ["chat"] },
-  gemini: {
-    baseUrl: "https://generativelanguage.googleapis.com/v1beta/openai",
-    keyVariable: "GEMINI_API_KEY",
-    dialects: ["chat"],
-  },
-  groq: { baseUrl: "https://api.groq.com/openai/v1", keyVariable: "GROQ_API_KEY", dialects: ["chat"] },
-  mistral: {
-    baseUrl: "https://api.mistral.ai/v1",
-    keyVariable: "MISTRAL_API_KEY",
-    dialects: ["chat"],
-    refusesStreamOptions: true,
-  },
-  ollama: { baseUrl: "http://localhost:11434/v1", dialects: ["chat"] },
   anthropic: {
     baseUrl: "https://api.anthropic.com/v1",
     keyVariable: "ANTHROPIC_API_KEY",
     dialects: ["chat", "messages"],
+    parameters: OLD_LIMIT,
     defaultLimit: 4096,
+  },
+  azure: {
+    ...OPENAI,
+    baseUrl: "/openai/v1",
+    addressVariable: "AZURE_OPENAI_ENDPOINT",
+    keyVariable: "AZURE_OPENAI_API_KEY",
+    keyHeader: "api-key",
+  },
+  deepseek: {
+    baseUrl: "https://api.deepseek.com/v1",
+    keyVariable: "DEEPSEEK_API_KEY",
+    dialects: ALL_THREE,
+    baseUrls: { messages: "https://api.deepseek.com/anthropic/v1", responses: "https://api.deepseek.com" },
+    parameters: OLD_LIMIT,
+  },
+  gateway: {
+    baseUrl: "https://ai-gateway.vercel.sh/v1",
+    keyVariable: "AI_GATEWAY_API_KEY",
+    keyHeader: "authorization",
+    dialects: [...ALL_THREE, "gateway"],
+    baseUrls: { gateway: "https://ai-gateway.vercel.sh/v{ai-language-model-specification-version}/ai" },
+    parameters: OLD_LIMIT,
+  },
+  gemini: {
+    baseUrl: "https://generativelanguage.googleapis.com/v1beta/openai",
+    keyVariable: "GEMINI_API_KEY",
+    dialects: ["chat", "gemini"],
+    baseUrls: { gemini: "https://generativelanguage.googleapis.com/v1beta" },
+    parameters: { ...OLD_LIMIT, ...BOOKKEEPING },
+  },
+  groq: {
+    baseUrl: "https://api.groq.com/openai/v1",
+    keyVariable: "GROQ_API_KEY",
+    dialects: ["chat", "responses"],
+    parameters: { ...OLD_LIMIT, ...BOOKKEEPING },
+    refusesInMessages: ["reasoning_content"],
+  },
+  mistral: {
+    baseUrl: "https://api.mistral.ai/v1",
+    keyVariable: "MISTRAL_API_KEY",
+    dialects: ["chat"],
+    parameters: { ...OLD_LIMIT, ...BOOKKEEPING, ...without("stream_options", "user"), seed: "random_seed" },
+  },
+  ollama: { baseUrl: "http://localhost:11434/v1", dialects: ALL_THREE, parameters: OLD_LIMIT },
+  openai: {
+    ...OPENAI,
+    baseUrl: "https://api.openai.com/v1",
+    keyVariable: "OPENAI_API_KEY",
+    accountHeaders: { OPENAI_ORG_ID: "openai-organization", OPENAI_PROJECT_ID: "openai-project" },
+  },
+  openrouter: {
+    baseUrl: "https://openrouter.ai/api/v1",
+    keyVariable: "OPENROUTER_API_KEY",
+    keyHeader: "authorization",
+    dialects: ALL_THREE,
+    parameters: OLD_LIMIT,
+  },
+  xai: {
+    baseUrl: "https://api.x.ai/v1",
+    keyVariable: "XAI_API_KEY",
+    dialects: ["chat", "responses"],
+    parameters: OLD_LIMIT,
   },
 };
 
-/** Every variable that agentlab knows to hold a model key. */
+/** Every variable that agentlab knows to hold a model key. The last are only clients'. */
 export const KEY_VARIABLES: string[] = [
   "AGENTLAB_API_KEY",
   "AGENTLAB_JUDGE_API_KEY",
   ...Object.values(PROVIDERS).flatMap((provider) => provider.keyVariable ?? []),
+  "AWS_BEARER_TOKEN_BEDROCK",
+  "AZURE_API_KEY",
+  "GOOGLE_GENERATIVE_AI_API_KEY",
 ];
 
 /** A chosen model and how to reach it. */
@@ -83,14 +148,34 @@ export function splitModel(label: string): { name: string; provider?: Provider }
 export const CHOSEN_MODEL_URL = "http://agentlab.invalid/v1";
 export const JUDGE_URL = "http://agentlab.invalid/judge";
 
-/** Puts a request's token limit and stream options in the form that a known provider takes. */
-export function fitToProvider(body: JsonObject, provider: Provider | undefined): JsonObject {
+/** Whether the model takes tools in Chat Completions only with its reasoning off. */
+export function needsReasoningOff(label: string): boolean {
+  const { name, provider } = splitModel(label);
+  return Boolean(provider?.isOpenAi) && (gptVersion(name) ?? 0) >= 5.6;
+}
+
+/** Puts a Chat Completions request in the form that a model's provider takes, if that is a known one. */
+export function fitToModel(body: JsonObject, label: string): JsonObject {
+  const { provider } = splitModel(label);
   if (!provider) return body;
-  const { max_tokens, max_completion_tokens, stream_options, ...rest } = body;
-  const limit = max_tokens ?? max_completion_tokens ?? provider.defaultLimit;
-  return {
-    ...rest,
-    ...(limit !== undefined && { [provider.limitField ?? "max_tokens"]: limit }),
-    ...(stream_options !== undefined && !provider.refusesStreamOptions && { stream_options }),
-  };
+  const { parameters = {}, defaultLimit, isOpenAi, refusesInMessages = [] } = provider;
+  const fitted = Object.fromEntries(
+    Object.entries(body).flatMap(([name, value]) => {
+      const theirs = Object.hasOwn(parameters, name) ? parameters[name] : name;
+      return theirs ? [[theirs, value]] : [];
+    }),
+  );
+  if (defaultLimit) fitted.max_tokens ??= defaultLimit;
+  if (body.tools && needsReasoningOff(label)) fitted.reasoning_effort ??= "none";
+  const messages = objectsOf(body.messages).map((message) => ({
+    ...Object.fromEntries(Object.entries(message).filter(([field]) => !refusesInMessages.includes(field))),
+    role: message.role === "developer" && !isOpenAi ? "system" : message.role,
+  }));
+  return { ...fitted, messages };
+}
+
+/** The headers that carry a key to a provider, or to any server of a dialect. */
+export function credentialsAt(provider: Provider | undefined, dialect: Dialect, key: string): Record<string, string> {
+  const header = provider?.keyHeader;
+  return header ? { [header]: header === "authorization" ? `Bearer ${key}` : key } : dialect.credentials(key);
 }

@@ -1,8 +1,12 @@
+import { countOf } from "../base/json.ts";
+
 /** A call as the model made it: its id may be empty or repeated, and its arguments may not parse. */
 export interface Call {
   id: string;
   name: string;
   arguments: string;
+  /** Its tool is one of the provider's own kinds, such as a shell, so a model cannot have made it up. */
+  builtIn?: true;
 }
 
 /** A call that the provider ran itself, such as a web search or a tool of a hosted MCP server. */
@@ -12,24 +16,47 @@ export interface HostedCall extends Call {
   error?: string;
 }
 
-export type Finish = "stop" | "tool_calls" | "length" | "content_filter";
+/** `content_filter` is also a refusal. `unfinished` is any other early stop, such as Anthropic's `pause_turn`. */
+export type Finish = "stop" | "tool_calls" | "length" | "content_filter" | "unfinished";
+
+export const isCutOff = (finish: Finish | undefined): finish is Exclude<Finish, "stop" | "tool_calls"> =>
+  finish !== undefined && finish !== "stop" && finish !== "tool_calls";
 
 export interface Reply {
   text: string;
   reasoning?: string;
   calls: Call[];
   hosted?: HostedCall[];
+  /** The calls of the choices after the first, which count if the agent acts on them. */
+  otherCalls?: Call[];
   finish: Finish;
   /** The provider's own word for why it stopped. */
   rawFinish?: string;
 }
 
-/** Token counts. One that the provider did not report is absent. Cached and reasoning counts are inside the totals. */
+/** Token counts. One that the provider did not report is absent. The last three are inside the totals. */
 export interface Usage {
   inputTokens?: number;
   outputTokens?: number;
+  /** Read from the provider's cache. */
   cachedTokens?: number;
+  cacheWriteTokens?: number;
   reasoningTokens?: number;
+}
+
+/** The counts, if there are any. Some providers leave reasoning out of the output, which their total gives away. */
+export function usageOf(counts: Usage, total?: unknown): Usage | undefined {
+  const { inputTokens, outputTokens, reasoningTokens = 0 } = counts;
+  if (inputTokens === undefined && outputTokens === undefined) return undefined;
+  if (inputTokens === undefined || outputTokens === undefined) return counts;
+  const withReasoning = reasoningTokens > outputTokens && total == null ? outputTokens + reasoningTokens : outputTokens;
+  return { ...counts, outputTokens: Math.max(withReasoning, (countOf(total) ?? 0) - inputTokens) };
+}
+
+/** The sum of those that are counts, if any is. */
+export function sumOf(...values: unknown[]): number | undefined {
+  const counts = values.filter((value) => typeof value === "number");
+  return counts.length > 0 ? counts.reduce((sum, count) => sum + count) : undefined;
 }
 
 export interface Failure {
@@ -38,6 +65,8 @@ export interface Failure {
   status?: number;
   /** The stream reported no error, and only lacks its end. */
   unfinished?: true;
+  /** No retry can help, whatever the status. */
+  final?: true;
 }
 
 /** What a response meant. A failed one keeps whatever part of a reply had arrived. */
@@ -45,6 +74,8 @@ export interface Reading {
   reply?: Reply;
   usage?: Usage;
   failure?: Failure;
+  /** The id of a background reply that is not ready yet. */
+  pending?: string;
 }
 
 /** Ways of writing a reply that real providers have, and that a dialect may be able to imitate. */
@@ -59,7 +90,8 @@ export type Quirk =
   | "invalid_arguments"
   | "content_parts"
   | "missing_usage"
-  | "calls_without_index";
+  | "calls_without_index"
+  | "keep_alive_comments";
 
 /** A reply for a dialect to write. */
 export interface Draft {
@@ -78,4 +110,21 @@ export interface Draft {
 export function fragments(text: string): string[] {
   const size = Math.max(8, Math.ceil(text.length / 200));
   return text.match(new RegExp(`.{1,${size}}`, "gsu")) ?? [];
+}
+
+/** What the mock thinks where a provider always does, and wants it sent back. */
+export const STAND_IN_REASONING = "(The script gives no reasoning.)";
+
+const THOUGHT = /^\s*<think>(.*?)(?:<\/think>\s*|$)|^((?:(?!<think>).)*?)\n<\/think>\s*\n/s;
+
+/** Open models write their reasoning into the text. With some, the opening tag is in the prompt. */
+export function splitThought(whole: string): { text: string; thought?: string } {
+  const match = whole.includes("think>") ? THOUGHT.exec(whole) : null;
+  return match ? { text: whole.slice(match[0].length), thought: (match[1] ?? match[2])?.trim() } : { text: whole };
+}
+
+/** A text as blocks. Neither half is blank, because an API would refuse a blank block when the agent sends it back. */
+export function textBlocks({ text = "", quirk }: Draft): string[] {
+  const halves = quirk === "content_parts" && /^(\s*\S)(.*\S.*)$/su.exec(text);
+  return halves ? halves.slice(1) : [text].filter(Boolean);
 }

@@ -2,6 +2,8 @@ import { parseJson } from "../base/json.ts";
 import type { Dialect } from "./dialect.ts";
 import { embeddedFailure, errorIn, httpFailure, startOf } from "./failures.ts";
 import type { Reading } from "./reply.ts";
+import { isCutOff, splitThought } from "./reply.ts";
+import type { Framing } from "./sse.ts";
 import { createEventParser, type StreamEvent } from "./sse.ts";
 
 export interface TimedEvent extends StreamEvent {
@@ -20,22 +22,34 @@ export interface ResponseBody {
 export class BodyCollector {
   readonly events: TimedEvent[] = [];
   readonly #onEvent: ((event: TimedEvent) => void) | undefined;
+  readonly #framing: Framing | undefined;
   #decoder: TextDecoder | undefined;
+  #feedBytes: ((bytes: Uint8Array) => void) | undefined;
   /** Made once the body has begun with something other than JSON. */
   #feed: ((text: string) => void) | undefined;
   #text = "";
   #atMs = 0;
 
-  constructor(onEvent?: (event: TimedEvent) => void) {
+  constructor(framing?: Framing, onEvent?: (event: TimedEvent) => void) {
+    this.#framing = framing;
     this.#onEvent = onEvent;
   }
 
   add(chunk: Uint8Array | string, atMs: number): void {
-    if (typeof chunk !== "string") this.#decoder ??= new TextDecoder();
-    const text = typeof chunk === "string" ? chunk : (this.#decoder?.decode(chunk, { stream: true }) ?? "");
-    const starts = !this.#feed && /^\s*[^\s{[]/.test(text) && !/\S/.test(this.#text);
-    if (starts) this.#feed = createEventParser((event) => this.#take({ atMs: this.#atMs, ...event }));
     this.#atMs = atMs;
+    // A binary frame starts with its length, whose first byte no text has.
+    if (chunk[0] === 0 && !this.#decoder) this.#feedBytes ??= this.#framing?.createDecoder?.(this.#take);
+    if (typeof chunk === "string") this.#addText(chunk);
+    else if (this.#feedBytes) this.#feedBytes(chunk);
+    else {
+      this.#decoder ??= new TextDecoder();
+      this.#addText(this.#decoder.decode(chunk, { stream: true }));
+    }
+  }
+
+  #addText(text: string): void {
+    const starts = !this.#feed && /^\s*[^\s{[]/.test(text) && !/\S/.test(this.#text);
+    if (starts) this.#feed = createEventParser(this.#take);
     if (this.events.length === 0) this.#text += text;
     this.#feed?.(text);
   }
@@ -48,10 +62,19 @@ export class BodyCollector {
     return json === undefined ? { text: this.#text } : { json };
   }
 
-  #take(event: TimedEvent): void {
-    this.events.push(event);
-    this.#onEvent?.(event);
-  }
+  readonly #take = (event: StreamEvent): void => {
+    const timed = { atMs: this.#atMs, ...event };
+    this.events.push(timed);
+    this.#onEvent?.(timed);
+  };
+}
+
+function readReply(dialect: Dialect, body: unknown): Reading {
+  const { reply, ...rest } = dialect.readReply(body);
+  // A thought that is never closed is one only in a reply that was cut off.
+  if (!reply || !(isCutOff(reply.finish) || reply.text.includes("</think>"))) return { ...rest, reply };
+  const { text, thought } = splitThought(reply.text);
+  return { ...rest, reply: { ...reply, text, reasoning: reply.reasoning ?? (thought || undefined) } };
 }
 
 /** What a whole response meant, and the plain body that it amounts to. With no dialect, only failures are read. */
@@ -63,7 +86,7 @@ export function readResponse(
   if (status >= 300) return { failure: httpFailure(status, json ?? text ?? events?.[0]?.data) };
   if (events && dialect) {
     const { body, failure } = dialect.assemble(events);
-    const reading = dialect.readReply(body);
+    const reading = readReply(dialect, body);
     // The last event of a stream that was cut is the only one that may be torn.
     const torn = events.slice(0, -1).some(({ data }) => typeof data === "string" && data.startsWith("{"));
     const corrupt = torn ? { message: "The stream has an event that is not valid JSON." } : undefined;
@@ -74,6 +97,6 @@ export function readResponse(
     return { failure: { message: `The provider answered ${status}, but the body ${problem}` } };
   }
   const error = errorIn(Array.isArray(json) ? json[0] : json);
-  const reading = dialect?.readReply(json);
+  const reading = dialect && readReply(dialect, json);
   return error ? { ...reading, failure: embeddedFailure(error) } : { ...reading, body: json };
 }

@@ -7,6 +7,14 @@ export interface StreamEvent {
   data: unknown;
 }
 
+/** How a dialect's events go on the wire. */
+export interface Framing {
+  contentType: string;
+  write(event: StreamEvent): string | Uint8Array;
+  /** For binary frames: returns a function that takes a stream's bytes in any pieces. */
+  createDecoder?(onEvent: (event: StreamEvent) => void): (bytes: Uint8Array) => void;
+}
+
 /** Returns a function that takes a stream's text in any pieces. */
 export function createEventParser(onEvent: (event: StreamEvent) => void): (text: string) => void {
   const take = ({ event, data }: { event?: string; data: string }): void => {
@@ -21,7 +29,9 @@ export function createEventParser(onEvent: (event: StreamEvent) => void): (text:
   return (text) => parser.feed(text);
 }
 
-export function writeEvent({ event, data }: StreamEvent): string {
+function writeEvent({ event, data }: StreamEvent): string {
   const text = typeof data === "string" ? data.replaceAll("\n", "\ndata: ") : JSON.stringify(data);
   return `${event ? `event: ${event}\n` : ""}data: ${text}\n\n`;
 }
+
+export const SSE: Framing = { contentType: "text/event-stream", write: writeEvent };

@@ -134,12 +134,14 @@ function serverOf({ url, response }: Exchange, pool: unknown[]): string | undefi
 /** Made from a stored result, and so already redacted. */
 export function recordingOf({ summary, trace }: Result, file: string): Recording {
   const exchanges = exchangesOf(trace.spans).sort((a, b) => a.startMs - b.startMs);
-  const calls = exchanges.map(({ dialect, body, response, providerMs, firstTokenMs, connectionLost, stoppedEarly }) => {
+  const calls = exchanges.map((exchange) => {
+    const { dialect, service, replyId, stream, fittedTo, body, response } = exchange;
+    const { providerMs, firstTokenMs, connectionLost, stoppedEarly } = exchange;
     const headers = Object.entries(trace.pool[response?.headers ?? -1] ?? {}).filter(([name]) =>
       KEPT_HEADERS.includes(name),
     );
     return {
-      dialect,
+      ...{ dialect, service, replyId, stream, fittedTo },
       request: resolveBody(trace.pool, body),
       response: response && { ...response, headers: Object.fromEntries(headers) },
       providerMs,

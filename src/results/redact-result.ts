@@ -17,7 +17,7 @@ export function redactRecord<Fields extends object>(redactor: Redactor, record: 
 function redactExchange(redactor: Redactor, exchange: Exchange): void {
   const { body, response, reply, failure } = exchange;
   const nested = ["body", "context", "tools", "response", "reply", "usage", "failure", "recorded"];
-  redactRecord(redactor, exchange, ["dialect", "method", "defaulted", "fault", ...nested]);
+  redactRecord(redactor, exchange, ["dialect", "service", "method", "defaulted", "fault", ...nested]);
   for (const [name, held] of Object.entries(body)) if ("value" in held) held.value = redactor.value(held.value, name);
   if (reply) redactRecord(redactor, reply, ["finish"]);
   if (failure) redactRecord(redactor, failure);

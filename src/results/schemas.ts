@@ -10,7 +10,13 @@ const dialect = text.optional();
 const some = <Shape extends z.core.$ZodShape>(shape: Shape): z.ZodObject => z.object(shape).partial();
 
 const error = z.object({ name: text, message: text, stack: text.optional() });
-const usage = some({ inputTokens: number, outputTokens: number, cachedTokens: number, reasoningTokens: number });
+const usage = some({
+  inputTokens: number,
+  outputTokens: number,
+  cachedTokens: number,
+  cacheWriteTokens: number,
+  reasoningTokens: number,
+});
 const times = some({ providerMs: number, firstTokenMs: number });
 const body = some({ text, events: z.array(z.object({ atMs: number, event: text.optional() })) });
 const fault = z.object({ name: text, call: index });
@@ -101,6 +107,7 @@ const exchange = times.extend({
       reasoning: text.optional(),
       calls: z.array(call),
       hosted: z.array(call.extend({ result: text.optional(), error: text.optional() })).optional(),
+      otherCalls: z.array(call).optional(),
       finish: text,
       rawFinish: text.optional(),
     }),
@@ -108,6 +115,7 @@ const exchange = times.extend({
     costUsd: number,
     failure: z.object({ message: text, status: number.optional() }),
     fault: text,
+    service: text,
     recorded: times,
   }).shape,
 });
@@ -124,7 +132,7 @@ const traceShape = z.object({
     z.discriminatedUnion("kind", [
       span.extend({ kind: z.enum(["scenario", "step", "agent", "node", "judge", "http"]) }),
       span.extend({ kind: z.literal("turn"), turn: number }),
-      span.extend({ kind: z.enum(["model", "embedding"]), attempts: z.array(exchange) }),
+      span.extend({ kind: z.enum(["model", "embedding", "service"]), attempts: z.array(exchange) }),
       span.extend({
         kind: z.literal("tool"),
         ...some({ result: text, outcome: text, doubt: text, answers: z.tuple([index, index, index]) }).shape,
@@ -176,6 +184,7 @@ export const recordingFileSchema: z.ZodType = z.object({
   calls: z.array(
     times.extend({
       dialect,
+      ...some({ service: text, replyId: text, stream: flag, fittedTo: text }).shape,
       request: object,
       response: body.extend({ status: status.min(200).max(599), headers: z.record(text, text) }).optional(),
     }),

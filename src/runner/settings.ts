@@ -1,3 +1,7 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { bundlePath } from "../base/paths.ts";
 import type { Target } from "../protocol/providers.ts";
 import { KEY_VARIABLES } from "../protocol/providers.ts";
 import type { Environment } from "../secrets/find.ts";
@@ -52,10 +56,20 @@ const TRACING = ["LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING
 
 const dummies = (names: string[]): Environment => Object.fromEntries(names.map((name) => [name, dummyKey(name)]));
 
+/** Vertex's client needs a login in order to start. The tap answers its request for a token. */
+export function offlineGoogleLogin(env: Environment): Environment {
+  const config = env.CLOUDSDK_CONFIG ?? join(env.APPDATA ?? join(homedir(), ".config"), "gcloud");
+  const hasOwn = env.GOOGLE_APPLICATION_CREDENTIALS || existsSync(join(config, "application_default_credentials.json"));
+  // With no project, it would ask a metadata server for one.
+  const GCLOUD_PROJECT = env.GCLOUD_PROJECT || env.GOOGLE_CLOUD_PROJECT || "offline";
+  return hasOwn ? {} : { GOOGLE_APPLICATION_CREDENTIALS: bundlePath("offline-login.json"), GCLOUD_PROJECT };
+}
+
 /** For mock and replay: no real model key, and no tracing. */
 export function offlineEnvironment(env: Environment): Environment {
   const kept = Object.entries(env).filter(([name]) => !WITHHELD.test(name) && !TRACING.includes(name));
   return {
+    ...offlineGoogleLogin(env),
     ...Object.fromEntries(kept),
     ...dummies([...KEY_VARIABLES, ...Object.keys(env).filter((name) => OTHER_MODEL_KEYS.test(name))]),
     LANGSMITH_TRACING: "false",

@@ -3,7 +3,7 @@ import { messageOf } from "../base/errors.ts";
 import { neverJudged } from "../checks/check-type.ts";
 import { secretsInEnvironment } from "../secrets/find.ts";
 import { Redactor } from "../secrets/redactor.ts";
-import { forwardingFetch, readLink, report } from "../tap/children/link.ts";
+import { fetchInSpan, readLink, report } from "../tap/children/link.ts";
 import { Tracer } from "../trace/tracer.ts";
 import { createLab } from "./create-lab.ts";
 import type { Lab } from "./lab.ts";
@@ -38,7 +38,7 @@ export async function joinLab<T>(body: (lab: Lab) => T): Promise<Awaited<T>> {
       if (!goOn) stop.abort(error);
     },
   });
-  globalThis.fetch = forwardingFetch(link, globalThis.fetch, () => tracer.current);
+  globalThis.fetch = fetchInSpan(globalThis.fetch, () => tracer.current);
   const cleanups: (() => unknown)[] = [];
   const lab = createLab({
     tracer,

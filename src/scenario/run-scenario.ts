@@ -201,7 +201,7 @@ export async function runScenario(run: ScenarioRun, host: Host): Promise<Scenari
   });
   if (!broken || (!halted && "value" in ran)) verdict.answer = evidence.answer;
   const hint = isBad(verdict.status) && run.responder.hint?.();
-  if (hint) verdict.message += `\n${hint}`;
+  if (hint && !verdict.message?.includes(hint.split(": ").at(-1) ?? "")) verdict.message += `\n${hint}`;
   result.close();
   return { verdict, halted, evidence, trace: tracer.trace, durationMs: tracer.now(), dir: result.folder };
 }

@@ -36,7 +36,8 @@ const CREDENTIAL_NAME =
 const BOOKKEEPING_NAME =
   /(sort|page|next|cursor|continuation|sync|idempotency|cache|partition|websocket)[-_]?(key|token)$/i;
 /** The fields of a request that hold what the model reads, or a schema. */
-const CONTENT_FIELD = /^(messages|input|system|instructions|prompt|input_schema|schema|response_format|description)$/;
+const CONTENT_FIELD =
+  /^(messages|input|contents|system|system_?instruction|instructions|prompt|input_?schema|\w*schema|response_format|description)$/i;
 /** The fields in which any value may be a credential, whatever its name. */
 const HOLDER_FIELD = /(headers|secrets|credentials)$|^env$/i;
 /** A value with such a name is a credential, whatever it looks like. */

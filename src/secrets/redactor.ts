@@ -48,6 +48,10 @@ function formsOf(value: string): string[] {
   ];
 }
 
+/** A regular expression takes no text of more than 32,767 characters, and an encoding may triple one. */
+const inPieces = ({ name, value }: Secret): Secret[] =>
+  (value.match(/.{1,9000}/gs) ?? []).map((piece) => ({ name, value: piece }));
+
 const anyOf = (texts: Iterable<string>): string =>
   [...texts]
     .sort((a, b) => b.length - a.length)
@@ -95,7 +99,7 @@ export class Redactor {
 
   /** Returns those that it did not know. */
   add(secrets: Secret[]): Secret[] {
-    return secrets.filter(({ name, value }) => {
+    return secrets.flatMap(inPieces).filter(({ name, value }) => {
       if (STAND_IN.test(value) || this.#placeholders.has(value) || this.#words.has(value)) return false;
       const placeholder = this.#newPlaceholder(name);
       if (ORDINARY.test(value)) this.#words.set(value, placeholder);

@@ -5,6 +5,7 @@ import {
   eventsOf,
   isStreamed,
   type Outgoing,
+  piecesAnswer,
   plainAnswer,
   statusAnswer,
   streamAnswer,
@@ -14,7 +15,6 @@ import {
 } from "../modes/mock/wire.ts";
 import type { ChatRequest } from "../protocol/conversation.ts";
 import type { Call, Draft, Quirk } from "../protocol/reply.ts";
-import { writeEvent } from "../protocol/sse.ts";
 import { type Answer, connectionReset, NO_WAIT } from "../tap/responder.ts";
 
 export interface Fault {
@@ -51,7 +51,8 @@ const callTo =
     calls: [{ id: `call_${draft.id}`, name, arguments: "{}" }],
     finish: "tool_calls",
   });
-const streamText = (outgoing: Outgoing): string[] => eventsOf(outgoing).map(writeEvent);
+const framesOf = (outgoing: Outgoing): (string | Uint8Array)[] =>
+  eventsOf(outgoing).map(outgoing.dialect.framing.write);
 
 const AS_USUAL = "read the reply as usual";
 const RETRY = "try the call again";
@@ -142,9 +143,13 @@ export const FAULTS: Record<string, Fault> = {
     kind: "variation",
     what: "put comments and CRLF line ends in its stream",
     should: AS_USUAL,
+    quirk: "keep_alive_comments",
     applies: isStreamed,
     send: (outgoing) =>
-      streamAnswer(streamText(outgoing).map((text) => `: keep-alive\n\n${text}`.replaceAll("\n", "\r\n"))),
+      piecesAnswer(
+        outgoing,
+        framesOf(outgoing).map((text) => `: keep-alive\n\n${text}`.replaceAll("\n", "\r\n")),
+      ),
   },
   split_reads: {
     kind: "variation",
@@ -152,8 +157,9 @@ export const FAULTS: Record<string, Fault> = {
     should: "buffer until an event is whole",
     applies: isStreamed,
     send: (outgoing) => {
-      const bytes = Buffer.from(streamText(outgoing).join(""));
-      return streamAnswer(
+      const bytes = Buffer.concat(framesOf(outgoing).map((frame) => Buffer.from(frame)));
+      return piecesAnswer(
+        outgoing,
         Array.from({ length: Math.ceil(bytes.length / 7) }, (_, n) => bytes.subarray(n * 7, n * 7 + 7)),
       );
     },
@@ -226,7 +232,7 @@ export const FAULTS: Record<string, Fault> = {
       const { dialect } = outgoing;
       const message = "The upstream model failed.";
       if (isPlain(outgoing)) return plainAnswer(JSON.stringify(dialect.writeError(500, message)));
-      return streamAnswer([...unfinishedEvents(outgoing), dialect.writeStreamError(message)].map(writeEvent));
+      return streamAnswer(outgoing, [...unfinishedEvents(outgoing), dialect.writeStreamError(message)]);
     },
   },
   empty_body: {

@@ -1,8 +1,8 @@
 import { setImmediate } from "node:timers";
 import { messageOf } from "../base/errors.ts";
+import { objectOf } from "../base/json.ts";
 import { BODY_LIMIT_TEXT, LIMITS } from "../base/limits.ts";
 import type { RequestReader } from "../protocol/dialect.ts";
-import { embeddingUsage } from "../protocol/embeddings.ts";
 import { BodyCollector, readResponse } from "../protocol/response-body.ts";
 import type { Exchange } from "../trace/span.ts";
 import { roundMs } from "../trace/span.ts";
@@ -15,7 +15,8 @@ const NO_BODY_STATUSES = [204, 205, 304];
 interface Options {
   tracer: Tracer;
   request: ModelRequest;
-  reader?: RequestReader;
+  /** For a reply of the model's: its reader, and the request that asked for it. */
+  asked?: { reader: RequestReader; request: ModelRequest };
   startMs: number;
   /** The client's own signal. */
   signal?: AbortSignal | null;
@@ -26,7 +27,7 @@ interface Options {
 /** One attempt in flight. It passes the answer on untouched, and keeps whatever arrives however the attempt ends. */
 export class OpenExchange {
   readonly #options: Options;
-  readonly #body = new BodyCollector();
+  readonly #body: BodyCollector;
   readonly #onAbort = (): void => this.stop(this.#options.signal?.reason);
   #upstream: AbortController | undefined;
   #answer: Answer | undefined;
@@ -35,6 +36,7 @@ export class OpenExchange {
 
   constructor(options: Options) {
     this.#options = options;
+    this.#body = new BodyCollector(options.request.dialect.framing);
     options.signal?.addEventListener("abort", this.#onAbort);
   }
 
@@ -47,7 +49,7 @@ export class OpenExchange {
   /** Whether all of the reply has come, though a server may leave its stream open after that. */
   get whole(): boolean {
     const { events } = this.#body;
-    return events.length > 0 && !this.#options.request.dialect?.assemble(events).failure?.unfinished;
+    return events.length > 0 && !this.#options.request.dialect.assemble(events).failure?.unfinished;
   }
 
   stop(reason: unknown): void {
@@ -128,18 +130,21 @@ export class OpenExchange {
   }
 
   #read({ status, headers, unmetered, facts }: Answer, ending: Partial<Exchange>): Partial<Exchange> {
-    const { tracer, request, reader } = this.#options;
-    const { dialect } = request;
+    const { tracer, request, asked } = this.#options;
+    const dialect = asked && request.dialect;
+    const { readUsage } = request.service ?? {};
     const content = this.#body.finish();
-    const { reply, usage, failure, body } = readResponse(dialect, status, content);
-    if (!failure) reader?.remember?.(request.body, body);
+    const { reply, usage, failure, pending, body } = readResponse(dialect, status, content);
+    if (!failure) asked?.reader.remember?.(asked.request.body, body);
     // A stream that the client chose to leave has not failed, though it lacks its end.
     const left = (ending.stoppedEarly || facts?.stoppedEarly) && failure?.unfinished;
     return {
       response: { status, headers: tracer.pool.add(recordedResponseHeaders(headers)), ...content },
       firstTokenMs: content.events?.find((event) => dialect?.hasToken(event))?.atMs,
       reply,
-      usage: unmetered ? undefined : dialect ? usage : embeddingUsage(content.json),
+      usage: unmetered ? undefined : dialect ? usage : readUsage?.(objectOf(content.json)),
+      pending,
+      free: (asked ? pending !== undefined : !readUsage) || undefined,
       failure:
         failure && !left
           ? { ...failure, message: tracer.redactor.shorten(failure.message, LIMITS.messageLength) }

@@ -1,11 +1,18 @@
+import { mayBeOtherFormat, routeOf } from "../protocol/dialects.ts";
 import { type Secret, secretsInHeaders, secretsInUrl } from "../secrets/find.ts";
+import { isAllowed } from "./guard.ts";
 
 export type FetchInput = string | URL | Request;
+
+export interface TapInit extends RequestInit {
+  /** For a request that did not come by this process's fetch: the client's own way to its server. */
+  carrier?: typeof fetch;
+}
 
 /** A call to fetch, with its parts in one form. */
 export interface FetchCall {
   input: FetchInput;
-  init?: RequestInit;
+  init?: TapInit;
   url: URL;
   method: string;
   signal?: AbortSignal | null;
@@ -17,13 +24,11 @@ export function readFetchCall(input: FetchInput, init?: RequestInit): FetchCall 
   return { input, init, url: new URL(request?.url ?? String(input)), method, signal: init?.signal ?? request?.signal };
 }
 
-/** Whether the call is a POST to a path with one of these endings. */
-export const postsTo = ({ url, method }: FetchCall, endings: string[]): boolean =>
-  method === "POST" && endings.some((ending) => url.pathname.replace(/\/$/, "").endsWith(ending));
+export const pathOf = ({ pathname }: URL): string => pathname.replace(/\/$/, "");
 
 // A request's values are kept by allow-list. A response has more kinds of useful header, so it has a deny-list.
 const HARMLESS_IN_REQUEST =
-  /^(accept(-encoding|-language)?|content-(type|length)|connection|host|user-agent|sec-fetch-mode|anthropic-(version|beta)|openai-beta|x-stainless-[a-z-]+)$/;
+  /^(accept(-encoding|-language)?|content-(type|length)|connection|host|user-agent|sec-fetch-mode|anthropic-(version|beta)|openai-beta|ai-language-model-[a-z-]+|ai-gateway-protocol-version|x-stainless-[a-z-]+)$/;
 const SENSITIVE_IN_RESPONSE =
   /cookie|auth|key|token(?!s)|secret|passw|credential|session|account|organi[sz]ation|\borg\b|project|workspace|tenant|team|user|customer|email|subscription/;
 
@@ -46,3 +51,12 @@ export const secretsInCall = (call: FetchCall): Secret[] => [
   ...secretsInHeaders(headersOf(call)),
   ...secretsInUrl(call.url.href),
 ];
+
+/** A server on this machine may be the user's own, whose model calls are seen when it makes them. */
+export const isForeignJson = (url: URL, contentType: string): boolean =>
+  /json/.test(contentType) && !isAllowed(url.hostname, []);
+
+/** Whether a request with this address may be a model call, so that its body decides. */
+export const mayBeModelCall = (method: string, url: URL, contentType: string): boolean =>
+  routeOf(method, pathOf(url)) !== undefined ||
+  (method === "POST" && (mayBeOtherFormat(pathOf(url)) || isForeignJson(url, contentType)));

@@ -1,18 +1,25 @@
 import { randomUUID } from "node:crypto";
+import { errorMonitor } from "node:events";
+import type { ClientRequest } from "node:http";
 import { join } from "node:path";
 import { HarnessError, saveError } from "../base/errors.ts";
 import { LineTail } from "../base/line-tail.ts";
 import { bundlePath } from "../base/paths.ts";
 import type { Environment, Secret } from "../secrets/find.ts";
+import { secretsInHeaders, secretsInUrl } from "../secrets/find.ts";
 import type { ToolNews, Watch, WatchReport } from "../trace/tool-runs.ts";
 import { currentTracer, type Halt, scopes, type Tracer } from "../trace/tracer.ts";
 import { listenToAiSdk } from "./ai-sdk.ts";
 import { childEnvironment, passedIn, watchChildren, watchVariables } from "./children/environment.ts";
-import { type FetchInput, readFetchCall, secretsInCall } from "./fetch-call.ts";
+import { type FetchInput, mayBeModelCall, readFetchCall, secretsInCall } from "./fetch-call.ts";
 import { installGuard, isAllowed } from "./guard.ts";
-import { isUnwantedUpload, recognise } from "./recognise.ts";
+import { recognise } from "./recognise.ts";
+import { hasStandIn, standInFor } from "./stand-ins.ts";
 import { refusal, type Tap } from "./tap.ts";
-import { type Lookout, type Network, watchForUnseenCalls } from "./unseen.ts";
+import { tapHttp1 } from "./transports/http1.ts";
+import { tapHttp2 } from "./transports/http2.ts";
+import type { Diversion } from "./transports/serve.ts";
+import { BEDROCK_HOST, type Lookout, type Network, watchForUnseenCalls } from "./unseen.ts";
 
 export interface InstallOptions {
   /** How code outside any result is treated, in a process that is all agentlab's. Absent, it is left alone. */
@@ -56,7 +63,20 @@ export class Switchboard {
     );
     this.network = this.#lookout.network;
     globalThis.fetch = (input, init) => this.#fetch(input, init);
+    const diversion: Diversion = {
+      wants: (method, url, type) =>
+        this.#mayTake(url) &&
+        (mayBeModelCall(method, url, type) ||
+          hasStandIn(url) ||
+          this.#stubs().some((prefix) => url.href.startsWith(prefix))),
+      standsInFor: (url) =>
+        this.#mayTake(url) &&
+        (BEDROCK_HOST.test(url.hostname) || this.#stubs().some((prefix) => prefix.startsWith(url.origin))),
+      fetch: (url, init) => this.#fetch(url, init),
+    };
     this.#undoings = [
+      tapHttp1(diversion, (request, url) => this.#watchRequest(request, url)),
+      tapHttp2(diversion),
       () => Object.assign(globalThis, { fetch }),
       () => this.#reports?.close(),
       this.#lookout.stop,
@@ -110,6 +130,25 @@ export class Switchboard {
     return Boolean(this.#options.outside ?? currentTracer());
   }
 
+  /** Another test may have a server of its own. A provider's may be paid for by a scenario whose context was lost. */
+  #mayTake(url: URL): boolean {
+    return this.#isWatched() || (scopes.running.size > 0 && !isAllowed(url.hostname, []));
+  }
+
+  #stubs(): string[] {
+    return this.#currentTap()?.stubbed ?? [];
+  }
+
+  #watchRequest(request: ClientRequest, url: URL): void {
+    const end = this.#currentTap()?.watch(request.method, url);
+    if (!end) return;
+    const headers = Object.entries(request.getHeaders()).map(([name, value]) => [name, String(value)]);
+    this.#options.onSecrets([...secretsInHeaders(Object.fromEntries(headers)), ...secretsInUrl(url.href)]);
+    // A listener for the response or an error would change what Node does with one that nobody wants.
+    request.once(errorMonitor, (error) => end({ error: saveError(error) }));
+    request.once("close", () => end({ status: Reflect.get(request, "res")?.statusCode }));
+  }
+
   #allowHosts(): string[] | undefined {
     return (this.#currentTap() ?? this.#options.outside)?.allowHosts;
   }
@@ -133,15 +172,11 @@ export class Switchboard {
     const { outside, onSecrets } = this.#options;
     const [tracer, tap] = [currentTracer(), this.#currentTap()];
     if (tap && (!tracer?.closed || tracer.abandoned)) return tap.fetch(input, init);
-    if (!outside && !tap && scopes.running.size === 0) return this.network(input, init);
+    if (!this.#isWatched() && scopes.running.size === 0) return this.network(input, init);
     const call = readFetchCall(input, init);
-    // Another test may have a server of its own. A provider's may be paid for by a scenario whose context was lost.
-    if (!outside && !tap && isAllowed(call.url.hostname, [])) return this.network(input, init);
-    if (
-      this.#isWatched() &&
-      isUnwantedUpload(call, { live: !this.#allowHosts(), redirect: outside?.redirect ?? false })
-    )
-      return Response.json({});
+    if (!this.#mayTake(call.url)) return this.network(input, init);
+    const standIn = this.#isWatched() && standInFor(call.url, this.#allowHosts(), outside?.redirect ?? false);
+    if (standIn) return standIn;
     onSecrets(secretsInCall(call));
     const request = await recognise(call).catch(() => null);
     if (request === undefined) return this.network(call.input, call.init);

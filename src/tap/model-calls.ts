@@ -1,15 +1,18 @@
 import { HarnessError } from "../base/errors.ts";
-import { stringOf } from "../base/json.ts";
 import { BODY_LIMIT_TEXT, LIMITS } from "../base/limits.ts";
 import { defaultedParameters } from "../protocol/conversation.ts";
 import type { Dialect, RequestReader } from "../protocol/dialect.ts";
+import { EMBEDDINGS } from "../protocol/embeddings.ts";
 import { publicUrl } from "../secrets/find.ts";
 import type { Refs } from "../trace/pool.ts";
 import type { Exchange } from "../trace/span.ts";
+import { exchangesOf } from "../trace/totals.ts";
 import type { Tracer } from "../trace/tracer.ts";
 import { OpenExchange } from "./exchange.ts";
 import { recordedRequestHeaders } from "./fetch-call.ts";
 import { errorAnswer, type ModelRequest, type Responder } from "./responder.ts";
+
+const sameness = ({ url, text }: ModelRequest): string => url.pathname + text;
 
 /** Puts each of a result's model calls to its mode, and records every attempt in the call's span. */
 export class ModelCalls {
@@ -20,6 +23,8 @@ export class ModelCalls {
   readonly #numbers = new Map<number, number>();
   /** The span of each request whose last attempt failed, by the request's text. */
   readonly #failed = new Map<string, number>();
+  /** The calls whose background replies are not ready, by the reply's id. */
+  readonly #pending = new Map<string, { span: number; request: ModelRequest; failed: boolean }>();
   #lastContext: Refs = [];
   #attempts = 0;
 
@@ -43,7 +48,9 @@ export class ModelCalls {
   }
 
   get waiting(): boolean {
-    return [...this.#open].some((exchange) => !exchange.whole);
+    return (
+      [...this.#open].some((exchange) => !exchange.whole) || [...this.#pending.values()].some(({ failed }) => !failed)
+    );
   }
 
   /** Ends the attempts still in flight, keeping what they had received. */
@@ -54,18 +61,27 @@ export class ModelCalls {
   async #attempt(request: ModelRequest, signal?: AbortSignal | null): Promise<Response> {
     const tracer = this.#tracer;
     const { pool } = tracer;
-    const { dialect, body } = request;
-    const { id, attempt, joins } = this.#spanFor(request);
-    const reader = dialect && this.#readerFor(dialect);
-    const chat = reader?.read(body);
+    const { dialect, service, body } = request;
+    const replyId = service?.replyId?.(request.url);
+    // A poll is one more attempt at the call whose reply it fetches.
+    const polled = this.#pending.get(replyId ?? "");
+    const { id, joins } = polled ? { id: polled.span, joins: false } : this.#spanFor(request);
+    const attempt = exchangesOf(tracer.trace.spans.slice(id, id + 1)).length;
+    const asked =
+      service && !polled ? undefined : { reader: this.#readerFor(dialect), request: polled?.request ?? request };
+    const chat = asked?.reader.read(asked.request);
     const { messages = [], tools: declared = [] } = chat ?? {};
     const [context, tools] = [pool.addList(messages, this.#lastContext), pool.addList(declared)];
     this.#lastContext = context;
     const recorded = {
-      dialect: dialect?.name,
-      method: "POST",
+      dialect: asked && dialect.name,
+      service: service?.name,
+      replyId,
+      stream: request.stream || undefined,
+      fittedTo: request.fittedTo,
+      method: request.method,
       url: publicUrl(request.url),
-      model: stringOf(body.model),
+      model: (asked?.request ?? request).model,
       sent: this.#responder.sends,
       context,
       tools,
@@ -82,14 +98,17 @@ export class ModelCalls {
     const exchange: OpenExchange = new OpenExchange({
       tracer,
       request,
-      reader,
+      asked,
       signal,
       startMs: recorded.startMs,
       onEnd: (fields) => {
         this.#open.delete(exchange);
         update(fields);
         if (!joins) tracer.end(id);
-        if (!joins && fields.failure) this.#failed.set(request.text, id);
+        if (!joins && !polled && fields.failure) this.#failed.set(sameness(request), id);
+        if (asked && fields.pending)
+          this.#pending.set(fields.pending, { span: id, request: asked.request, failed: Boolean(fields.failure) });
+        else if (fields.response?.status === 200) this.#pending.delete(replyId ?? "");
       },
     });
     this.#open.add(exchange);
@@ -99,7 +118,7 @@ export class ModelCalls {
         callNumber: this.#numbers.get(id) ?? 0,
         isRetry: attempt > 0,
         chat,
-        violations: () => reader?.violations(body) ?? [],
+        violations: () => asked?.reader.violations(request) ?? [],
         signal: () => exchange.signal,
         sawHeaders: (headers) => update({ headers: pool.add(recordedRequestHeaders(headers)) }),
       });
@@ -117,17 +136,17 @@ export class ModelCalls {
   }
 
   /** An attempt joins the open model span, or that of the failed attempt that it repeats, or starts one. */
-  #spanFor({ dialect, text }: ModelRequest): { id: number; attempt: number; joins: boolean } {
+  #spanFor(request: ModelRequest): { id: number; joins: boolean } {
+    const { service } = request;
     const tracer = this.#tracer;
     const current = tracer.trace.spans[tracer.current];
     const joins = current?.kind === "model" && current.durationMs === undefined;
-    const retried = this.#failed.size > 0 ? this.#failed.get(text) : undefined;
-    if (retried !== undefined) this.#failed.delete(text);
-    const kind = dialect ? "model" : "embedding";
-    const id = joins ? current.id : (retried ?? tracer.start({ kind, name: kind, attempts: [] }));
-    if (dialect && !this.#numbers.has(id)) this.#numbers.set(id, this.#numbers.size + 1);
-    const span = tracer.trace.spans[id];
-    return { id, attempt: span && "attempts" in span ? span.attempts.length : 0, joins };
+    const retried = this.#failed.size > 0 ? this.#failed.get(sameness(request)) : undefined;
+    if (retried !== undefined) this.#failed.delete(sameness(request));
+    const kind = service ? (service === EMBEDDINGS ? "embedding" : "service") : "model";
+    const id = joins ? current.id : (retried ?? tracer.start({ kind, name: service?.name ?? kind, attempts: [] }));
+    if (!service && !this.#numbers.has(id)) this.#numbers.set(id, this.#numbers.size + 1);
+    return { id, joins };
   }
 
   #readerFor(dialect: Dialect): RequestReader {

@@ -1,18 +1,19 @@
-import type { JsonObject } from "../base/json.ts";
 import type { ChatRequest } from "../protocol/conversation.ts";
-import type { Dialect, Violation } from "../protocol/dialect.ts";
+import type { Dialect, Received } from "../protocol/dialect.ts";
+import type { Route } from "../protocol/dialects.ts";
+import type { Violation } from "../protocol/rules.ts";
 import type { ExchangeOutcome } from "../trace/span.ts";
+import type { TapInit } from "./fetch-call.ts";
 
-/** A request to a model, or with no dialect for embeddings. */
-export interface ModelRequest {
-  dialect?: Dialect;
-  url: URL;
-  headers: Record<string, string>;
-  body: JsonObject;
+/** A request to a model, or to one of its services. */
+export interface ModelRequest extends Received, Route {
+  method: string;
   /** The body as it goes on the wire. */
   text: string;
   /** The client's other fetch options, such as its proxy. */
-  init?: RequestInit;
+  init?: TapInit;
+  /** The model for whose provider the body was changed. */
+  fittedTo?: string;
 }
 
 /** What the tap knows about one attempt at a request. */
@@ -53,15 +54,14 @@ export interface Responder {
 }
 
 export const JSON_TYPE: [string, string] = ["content-type", "application/json"];
-export const STREAM_TYPE: [string, string] = ["content-type", "text/event-stream"];
 /** Tells other people's clients to retry at once, since nothing offline gets better by waiting. */
 export const NO_WAIT: [string, string][] = [
   ["retry-after-ms", "1"],
   ["retry-after", "0"],
 ];
 
-export function errorAnswer(dialect: Dialect | undefined, status: number, message: string): Answer {
-  const body = dialect?.writeError(status, message) ?? { error: { message } };
+export function errorAnswer(dialect: Dialect | undefined, status: number, message: string, code?: string): Answer {
+  const body = dialect?.writeError(status, message, code) ?? { error: { message } };
   return { status, headers: [JSON_TYPE], body: JSON.stringify(body) };
 }
 

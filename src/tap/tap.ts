@@ -1,14 +1,17 @@
 import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { SavedError } from "../base/errors.ts";
 import { HarnessError, saveError } from "../base/errors.ts";
+import { routeOf } from "../protocol/dialects.ts";
 import type { Secret } from "../secrets/find.ts";
 import { secretsInBody } from "../secrets/find.ts";
 import type { Tracer } from "../trace/tracer.ts";
-import { type FetchCall, type FetchInput, postsTo, readFetchCall, secretsInCall } from "./fetch-call.ts";
+import { type FetchCall, type FetchInput, pathOf, readFetchCall, secretsInCall } from "./fetch-call.ts";
 import { blockedMessage, isAllowed } from "./guard.ts";
 import { ModelCalls } from "./model-calls.ts";
-import { isUnwantedUpload, MODEL_PATHS, recognise } from "./recognise.ts";
+import { recognise } from "./recognise.ts";
 import { errorAnswer, type ModelRequest, type Responder } from "./responder.ts";
+import { standInFor } from "./stand-ins.ts";
 import type { Network } from "./unseen.ts";
 
 /** Answers a request in place of the network. A value that is not a `Response` is sent as JSON. */
@@ -38,6 +41,8 @@ export function refusal(request: ModelRequest | undefined, message: string): Res
   return new Response(String(body), { status, headers });
 }
 
+const nameOf = (method: string, url: URL): string => `${method} ${url.host}${url.pathname}`;
+
 /** One result's fetch. Model calls go to its mode; other HTTP goes to a stub or the network, and shows as a span. */
 export class Tap {
   readonly allowHosts: string[] | undefined;
@@ -63,6 +68,10 @@ export class Tap {
     return this.#calls.waiting;
   }
 
+  get network(): Network {
+    return this.#options.network;
+  }
+
   get stubbed(): string[] {
     return this.#stubs.map((stub) => stub.prefix);
   }
@@ -71,10 +80,11 @@ export class Tap {
     const { tracer, signal, network, onSecrets } = this.#options;
     const call = readFetchCall(input, init);
     if (!call.url.protocol.startsWith("http")) return network(input, init);
-    if (isUnwantedUpload(call, { live: !this.allowHosts, redirect: this.#options.redirect })) return Response.json({});
     // A stub takes a model's path only by naming it, so that one for a provider's other API leaves model calls alone.
     const stub = this.#stubs.find(({ prefix }) => call.url.href.startsWith(prefix));
-    const isStubbed = stub && (MODEL_PATHS.some((path) => stub.prefix.endsWith(path)) || !postsTo(call, MODEL_PATHS));
+    const standIn = !stub && standInFor(call.url, this.allowHosts, this.#options.redirect);
+    if (standIn) return standIn;
+    const isStubbed = stub && (routeOf(call.method, stub.prefix) || !routeOf(call.method, pathOf(call.url)));
     let request: ModelRequest | undefined;
     try {
       onSecrets(secretsInCall(call));
@@ -92,9 +102,16 @@ export class Tap {
     }
   };
 
+  /** Shows a request that goes its own way. Returns what ends its span. */
+  watch(method: string, url: URL): (ending: { status?: number; error?: SavedError }) => void {
+    const { tracer } = this.#options;
+    const id = tracer.start({ kind: "http", name: nameOf(method, url) });
+    return (ending) => tracer.end(id, ending);
+  }
+
   async #other({ input, init, url, method }: FetchCall, stub: Stub | undefined): Promise<Response> {
     const { tracer, network } = this.#options;
-    const id = tracer.start({ kind: "http", name: `${method} ${url.host}${url.pathname}`, stubbed: stub && true });
+    const id = tracer.start({ kind: "http", name: nameOf(method, url), stubbed: stub && true });
     try {
       if (!stub && this.allowHosts && !isAllowed(url.hostname, this.allowHosts)) {
         throw new HarnessError(blockedMessage(url.hostname));

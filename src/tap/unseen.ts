@@ -5,7 +5,8 @@ import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import type { ClientRequest } from "node:http";
 import { objectOf } from "../base/json.ts";
 import { otherFormat } from "../protocol/dialects.ts";
-import type { FetchInput } from "./fetch-call.ts";
+import type { FetchInput, TapInit } from "./fetch-call.ts";
+import { SEEN } from "./transports/serve.ts";
 
 export interface Sighting {
   method: string;
@@ -15,13 +16,16 @@ export interface Sighting {
   headers: string;
 }
 
-const MODEL_PATH = /\/chat\/completions$|\/(v1|openai)\/(responses|embeddings|completions)$|\/v1\/messages$/;
+const MODEL_PATH =
+  /\/chat\/completions$|\/(v1|openai)\/(responses|embeddings|completions)$|\/v1\/messages$|\/ai\/language-model$|\/model\/.+\/converse(-stream)?$|:(streamG|g)enerateContent$/;
 const MODEL_SERVER = /^(api\.cohere\.(com|ai)|[^/]+:11434)\/(v[12]|api)\/(chat|generate)$/;
-/** These are reached by HTTP/2 or gRPC, of which only the connection shows. */
-const MODEL_HOST = /^bedrock-runtime[.-]|^generativelanguage\.googleapis\.com$|aiplatform\.googleapis\.com$/;
+/** Its client connects before it says what for. */
+export const BEDROCK_HOST: RegExp = /(^|\.)bedrock-runtime[.-]/;
+/** These are reached by gRPC too, of which only the connection shows. */
+const MODEL_HOST = /^generativelanguage\.googleapis\.com$|aiplatform\.googleapis\.com$/;
 
 export const unreadMessage = (format: string, address: string): string =>
-  `A model call to ${address} is in ${format} format, which agentlab does not read, so nothing in it can be judged. Have the agent use Chat Completions, OpenAI Responses or Anthropic Messages, which most providers also offer.`;
+  `A model call to ${address} is in ${format} format, which agentlab does not read, so nothing in it can be judged. Have the agent use Chat Completions, which most providers also offer, or another dialect that agentlab reads.`;
 
 export const bypassMessage = (address: string, way: string): string =>
   `A model call to ${address} got past agentlab's tap, ${way}, so nothing in it can be judged. Give its client \`fetch: lab.fetch\`, or start its program with lab.spawn.`;
@@ -44,7 +48,7 @@ export function problemWith({ method, host, path: target, headers }: Sighting, w
 /** `onHeaders` gets the headers that really went out, which are more than fetch was given. */
 export type Network = (
   input: FetchInput,
-  init?: RequestInit,
+  init?: TapInit,
   onHeaders?: (headers: Record<string, string>) => void,
 ) => Promise<Response>;
 
@@ -69,8 +73,9 @@ export function watchForUnseenCalls(onUnseen: (message: string) => void, ours?: 
     "http.client.request.start": (message: unknown) => {
       // Node documents the message of each channel.
       const { request } = message as { request: ClientRequest };
+      if (SEEN in request) return;
       const [host, headers] = [String(request.getHeader("host") ?? request.host), request.getHeaderNames().join()];
-      saw({ method: request.method, host, path: request.path, headers }, "by node:http");
+      saw({ method: request.method, host, path: request.path, headers }, "by node:http on a socket of its own");
     },
     "undici:request:create": (message: unknown) => {
       const request = objectOf(objectOf(message).request);
@@ -89,9 +94,10 @@ export function watchForUnseenCalls(onUnseen: (message: string) => void, ours?: 
   });
   for (const [name, listener] of channels) subscribe(name, listener);
   return {
-    network: (input, init, onHeaders) => clearance.run({ onHeaders }, fetch, input, init),
+    network: (input, init, onHeaders) => clearance.run({ onHeaders }, init?.carrier ?? fetch, input, init),
     sawHost(host) {
-      if (MODEL_HOST.test(host) && !clearance.getStore()) onUnseen(bypassMessage(host, "on a connection of its own"));
+      if ((MODEL_HOST.test(host) || BEDROCK_HOST.test(host)) && !clearance.getStore())
+        onUnseen(bypassMessage(host, "on a connection of its own"));
     },
     stop() {
       for (const [name, listener] of channels) unsubscribe(name, listener);

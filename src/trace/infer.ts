@@ -17,7 +17,7 @@ interface Asked {
   place: CallPlace;
   turn: Span;
   atMs: number;
-  /** It came in a failed attempt, so it counts only if the agent acted on it. */
+  /** It came in a failed attempt or a later choice, so it counts only if the agent acted on it. */
   doubtful: boolean;
   /** The tools of the request that it answered. Absent where a stored prompt holds them. */
   declared?: Refs;
@@ -138,7 +138,12 @@ export interface ToolKnowledge {
 }
 
 const toldOf = ({ call, atMs, answer }: Asked, fates: Fate[]): Fate | undefined =>
-  fates.find((fate) => fate.callId === call.id && atMs <= fate.atMs && fate.atMs <= (answer?.atMs ?? Infinity));
+  fates.find(
+    (fate) =>
+      [call.id, answer?.message.tool_call_id].includes(fate.callId) &&
+      atMs <= fate.atMs &&
+      fate.atMs <= (answer?.atMs ?? Infinity),
+  );
 
 /** Adds to a wrapper's span what the wrapper could not know. */
 function complete(exact: ToolSpan, asked: Asked, { fates }: ToolKnowledge): void {
@@ -196,20 +201,22 @@ export function inferSpans(trace: Trace, knowledge: ToolKnowledge = { wrapped: n
       const declared = "prompt" in body ? undefined : tools;
       // An agent may start a tool while the rest of a stream is still arriving.
       const atMs = startMs + (firstTokenMs ?? providerMs);
-      const calls =
-        reply?.calls.map(
-          (call, at): Asked => ({
-            call,
-            place: [model.id, attempt, at],
-            turn,
-            atMs,
-            declared,
-            doubtful: failure !== undefined,
-          }),
-        ) ?? [];
+      const calls = [...(reply?.calls ?? []), ...(reply?.otherCalls ?? [])].map(
+        (call, at): Asked => ({
+          call,
+          place: [model.id, attempt, at],
+          turn,
+          atMs,
+          declared,
+          doubtful: failure !== undefined || at >= (reply?.calls.length ?? 0),
+        }),
+      );
       for (const call of reply?.hosted ?? []) {
+        const { name, callId, args, ...fate } = hostedFate(call, resolveRefs(pool, tools));
+        const begun = spans.find((span) => span.kind === "tool" && span.hosted && span.callId === callId);
         const place = { id: spans.length, parent: turn.id, startMs: atMs, durationMs: 0 };
-        spans.push({ kind: "tool", ...hostedFate(call, resolveRefs(pool, tools)), ...place, inferred: true });
+        if (!name) Object.assign(begun ?? {}, fate);
+        else spans.push({ kind: "tool", name, callId, args, ...fate, ...place, inferred: true, hosted: true });
       }
       asked.push(...calls);
       waiting.push(...calls);

@@ -14,8 +14,14 @@ export interface Note {
 }
 
 export interface ExchangeRequest {
-  /** Absent for an embeddings call. */
+  /** Absent for a call that asks for no reply of the model's. */
   dialect?: DialectName;
+  /** For such a call, and for a poll: the service's name, and the earlier reply that it is about. */
+  service?: string;
+  replyId?: string;
+  stream?: boolean;
+  /** The model for whose provider the body was changed. */
+  fittedTo?: string;
   method: string;
   url: string;
   model: string;
@@ -38,7 +44,11 @@ export interface ExchangeOutcome {
   providerMs?: number;
   firstTokenMs?: number;
   reply?: Reply;
+  /** The id of a background reply that was not ready yet. */
+  pending?: string;
   usage?: Usage;
+  /** It used no tokens, so their absence is no gap. */
+  free?: boolean;
   costUsd?: number;
   failure?: Failure;
   /** The connection failed, before the response or during its body. */
@@ -82,7 +92,7 @@ export interface GraphShape {
 export type SpanDetail =
   | { kind: "scenario" | "step" | "agent" | "node" | "judge" }
   | { kind: "turn"; turn: number }
-  | { kind: "model" | "embedding"; attempts: Exchange[] }
+  | { kind: "model" | "embedding" | "service"; attempts: Exchange[] }
   | {
       kind: "tool";
       callId?: string;
@@ -91,6 +101,8 @@ export type SpanDetail =
       outcome?: ToolOutcome;
       doubt?: string;
       answers?: CallPlace;
+      /** The provider ran it. */
+      hosted?: boolean;
     }
   | {
       kind: "process";
@@ -123,7 +135,7 @@ export type Span = SpanDetail & {
 
 export type SpanOf<Kind extends Span["kind"]> = Span & { kind: Kind };
 
-export const ENDINGS = ["no_tool_calls", "max_turns", "length", "content_filter"] as const;
+export const ENDINGS = ["no_tool_calls", "max_turns", "length", "content_filter", "unfinished"] as const;
 export type Ending = (typeof ENDINGS)[number];
 
 /** How one `lab.loop` ended. */

@@ -66,7 +66,7 @@ export function fateOf(call: Call, answer: Message, declared: ToolDeclaration[] 
   if (failure) return failure;
   const tool = declared?.find((each) => declaredName(each) === call.name);
   const doubt =
-    (declared && !tool && "the request declared no such tool") ||
+    (declared && !tool && !call.builtIn && "the request declared no such tool") ||
     (tool?.function && schemaProblem(parseJson(call.arguments), tool.function.parameters)) ||
     (wrapped && "the traceTool wrapper of that name did not run");
   return doubt ? { outcome: "unconfirmed", doubt } : { outcome: "returned" };

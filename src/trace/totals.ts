@@ -12,7 +12,7 @@ export interface Totals extends Usage {
   costPartial?: boolean;
 }
 
-const COUNTS = ["inputTokens", "outputTokens", "cachedTokens", "reasoningTokens"] as const;
+const COUNTS = ["inputTokens", "outputTokens", "cachedTokens", "cacheWriteTokens", "reasoningTokens"] as const;
 
 /** The spans that are the agent's own. Totals, checks and paths go by these alone. */
 export const agentSpans = (spans: Span[]): Span[] => spans.filter((span) => !span.actor);
@@ -28,7 +28,7 @@ export function totalsOf(spans: Span[]): Totals {
   const totals: Totals = { calls: modelSpans(spans).length };
   let unreported = false;
   let unpriced = false;
-  for (const { usage, costUsd, failure, dialect } of exchangesOf(spans)) {
+  for (const { usage, costUsd, failure, dialect } of exchangesOf(spans).filter(({ free }) => !free)) {
     for (const count of COUNTS) {
       const value = usage?.[count];
       if (value !== undefined) totals[count] = (totals[count] ?? 0) + value;
@@ -49,7 +49,14 @@ export function answeredBy({ spans }: Trace): string[] {
   return [...new Set(answered.map(({ model }) => model))];
 }
 
-const SUMMED = ["inputTokens", "outputTokens", "cachedTokens", "reasoningTokens", "costUsd"] as const;
+const SUMMED = [
+  "inputTokens",
+  "outputTokens",
+  "cachedTokens",
+  "cacheWriteTokens",
+  "reasoningTokens",
+  "costUsd",
+] as const;
 
 /** Adds results' totals. The sum is partial if some made calls and reported nothing. */
 export function sumTotals(parts: Totals[]): Totals {
@@ -68,6 +75,7 @@ export interface Price {
   input: number;
   output?: number;
   cachedInput?: number;
+  cacheWrite?: number;
 }
 
 /** Prices each exchange whose model has a price, under its full label or its bare name. */
@@ -77,10 +85,11 @@ export function addCosts(trace: Trace, label: string | undefined, prices: Record
   for (const exchange of exchangesOf(trace.spans)) {
     const named = table.filter(([key]) => key === exchange.model || splitModel(key).name === exchange.model);
     const [, price] = named.find(([key]) => key === label) ?? named[0] ?? [];
-    const { inputTokens, outputTokens = 0, cachedTokens = 0 } = exchange.usage ?? {};
+    const { inputTokens, outputTokens = 0, cachedTokens = 0, cacheWriteTokens = 0 } = exchange.usage ?? {};
     if (!price || inputTokens === undefined) continue;
-    const { input, output = 0, cachedInput = input } = price;
+    const { input, output = 0, cachedInput = input, cacheWrite = input } = price;
+    const fresh = inputTokens - cachedTokens - cacheWriteTokens;
     exchange.costUsd =
-      ((inputTokens - cachedTokens) * input + cachedTokens * cachedInput + outputTokens * output) / 1e6;
+      (fresh * input + cachedTokens * cachedInput + cacheWriteTokens * cacheWrite + outputTokens * output) / 1e6;
   }
 }

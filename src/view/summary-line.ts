@@ -1,5 +1,6 @@
 import { plural } from "../base/text.ts";
 import type { ToolDeclaration } from "../protocol/conversation.ts";
+import { isCutOff } from "../protocol/reply.ts";
 import { resolveRefs } from "../trace/pool.ts";
 import type { Exchange, Note, Span, SpanOf } from "../trace/span.ts";
 import { totalsOf } from "../trace/totals.ts";
@@ -103,7 +104,7 @@ function sumOf(attempts: Exchange[], time: (attempt: Exchange) => number | undef
   return times.length > 0 ? times.reduce((sum, ms) => sum + ms) : undefined;
 }
 
-function callMeasures(span: SpanOf<"model" | "embedding">): string {
+function callMeasures(span: SpanOf<"model" | "embedding" | "service">): string {
   const { attempts, durationMs } = span;
   const last = attempts.at(-1);
   const providerMs = sumOf(attempts, (attempt) => (attempt.sent ? attempt.providerMs : undefined));
@@ -126,10 +127,12 @@ function warningOf(node: NodeOf<"model">, { threads }: Outline): string {
   const last = attempts.at(-1);
   const previous = threads.get(node);
   const finish = last?.reply?.finish;
+  const tries = attempts.filter(({ service }) => !service).length;
   return dotted([
     field("fault", attempts.find((attempt) => attempt.fault)?.fault),
-    attempts.length > 1 && plural(attempts.length, "attempt"),
-    (finish === "length" || finish === "content_filter") && `cut off: ${finish}`,
+    tries > 1 && plural(tries, "attempt"),
+    attempts.length > tries && `in the background, ${plural(attempts.length - tries, "poll")}`,
+    isCutOff(finish) && `cut off: ${finish === "unfinished" ? last?.reply?.rawFinish : finish}`,
     last?.stoppedEarly && "the client stopped reading",
     ...(previous ? cacheBreaks(node, previous) : []),
   ]);
@@ -152,6 +155,7 @@ function toolParts(node: NodeOf<"tool">): Partial<SummaryLine> {
     content: dotted([field("given", argumentsText(args)), !failed && field("returned", result)]),
     warning: outcome === "refused" || outcome === "unanswered" ? outcome : doubt && `unconfirmed: ${cut(doubt)}`,
     error: failed && !error ? result : undefined,
+    remark: node.span.hosted ? "hosted: the provider ran it" : undefined,
   };
 }
 
@@ -172,7 +176,8 @@ function partsOf(node: SpanNode, outline: Outline): Partial<SummaryLine> {
     case "scenario":
       return scenarioParts(node, outline);
     case "embedding":
-      return { head: `embedding ${outline.summary.mode}`, measures: callMeasures(span), error: failureOf(span) };
+    case "service":
+      return { head: `${span.name} ${outline.summary.mode}`, measures: callMeasures(span), error: failureOf(span) };
     case "process":
       return processParts(span);
     case "http":

@@ -60,10 +60,11 @@ export function costText({ costUsd, costPartial }: Totals): string | undefined {
 
 /** Tokens and cost, as far as they are known. */
 export function usageFields(totals: Totals): string[] {
-  const { cachedTokens, reasoningTokens } = totals;
+  const { cachedTokens, cacheWriteTokens, reasoningTokens } = totals;
   return [
     tokensText(totals),
     cachedTokens ? `${cachedTokens} cached` : undefined,
+    cacheWriteTokens ? `${cacheWriteTokens} written to cache` : undefined,
     reasoningTokens ? `${reasoningTokens} reasoning` : undefined,
     costText(totals),
   ].filter((field) => field !== undefined);

@@ -24,7 +24,8 @@ export function curlCommand({ method, url, headers, credentials, body }: Request
     `curl --globoff --request ${quoted(method)} --url ${quoted(url)}`,
     ...Object.entries(credentials).map(([name, value]) => `--header "${name}: ${value}"`),
     ...plain.map(([name, value]) => `--header ${quoted(`${name}: ${value}`)}`),
-    "--data-binary @- <<'JSON'",
   ];
+  if (method === "GET") return `${words.join(" \\\n  ")}\n`;
+  words.push("--data-binary @- <<'JSON'");
   return `${words.join(" \\\n  ")}\n${printable(JSON.stringify(body))}\nJSON\n`;
 }

@@ -64,7 +64,7 @@ function requestPart({ pool, mode }: Call, attempt: Exchange, number: number, se
         pool,
         Object.fromEntries(
           Object.entries(attempt.body).filter(
-            ([name]) => !attempt.dialect || !["messages", "input", "tools"].includes(name),
+            ([name]) => !attempt.dialect || !["messages", "input", "contents", "prompt", "tools"].includes(name),
           ),
         ),
       ),
@@ -115,6 +115,7 @@ function responsePart(call: Call, attempt: Exchange, number: number): Part {
       ],
       ["measures", response?.events && `· ${plural(response.events.length, "event")}`],
       ["measures", firstTokenMs !== undefined && `· first token ${milliseconds(firstTokenMs)}`],
+      ["measures", attempt.pending && "· not ready yet"],
       ["warning", fault && `· fault: ${fault}`],
       ["warning", refusedBy && `· refused by the rule ${refusedBy}`],
       ["error", failure && `· ${cut(failure.message)}`],

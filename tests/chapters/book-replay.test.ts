@@ -20,7 +20,8 @@ test("the providers page counts the recordings that ship, and none of them is of
   ]);
   const shipped = fs.readdirSync(join(ROOT, "recordings")).map((id) => {
     const files = fs.readdirSync(join(ROOT, "recordings", id)).map((name) => join(ROOT, "recordings", id, name));
-    return [id, files.filter((file) => !JSON.parse(fs.readFileSync(file, "utf8")).failed).length];
+    const recordings = files.map((file) => JSON.parse(fs.readFileSync(file, "utf8")));
+    return [id, recordings.filter(({ failed, calls }) => !failed && calls.length > 0).length];
   });
   expect(shipped).toEqual(listed.filter(([, count]) => count > 0));
 });

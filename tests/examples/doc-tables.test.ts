@@ -5,7 +5,9 @@ import { DIALECTS } from "../../src/protocol/dialects.ts";
 import { FAULTS } from "../../src/sweep/faults.ts";
 import { ROOT } from "../support/project.ts";
 
-const rows = readFileSync(join(ROOT, "docs/your-own-agent.md"), "utf8")
+const rows = ["your-own-agent", "clients-and-dialects"]
+  .map((page) => readFileSync(join(ROOT, `docs/${page}.md`), "utf8"))
+  .join("\n")
   .split("\n")
   .map((line) =>
     line
@@ -15,14 +17,14 @@ const rows = readFileSync(join(ROOT, "docs/your-own-agent.md"), "utf8")
       .map((cell) => cell.trim()),
   );
 
-test("the page on your own agent lists each dialect's rules", () => {
+test("the page on dialects lists each dialect's rules", () => {
   const listed = DIALECTS.map((_dialect, at) =>
     rows
       .filter((row) => row[2 + at] === "✓")
       .map(([rule]) => rule)
       .sort(),
   );
-  expect(listed).toEqual(DIALECTS.map(({ rules }) => rules.toSorted()));
+  expect(listed).toEqual(DIALECTS.map(({ rules }) => [...new Set(rules.map(({ name }) => name))].sort()));
 });
 
 test.each(["variation", "hiccup", "harmful"])("the page on your own agent lists the faults of kind %s", (kind) => {

@@ -6,7 +6,7 @@ import { anyDialectProvider } from "../support/any-dialect.ts";
 import { project, ROOT } from "../support/project.ts";
 
 const EXAMPLES = join(ROOT, "examples");
-const NAMES = readdirSync(EXAMPLES).filter((name) => !name.includes(".") && name !== "vitest");
+const NAMES = readdirSync(EXAMPLES).filter((name) => !name.includes(".") && !["vitest", "pydantic-ai"].includes(name));
 const HAS_PYTHON = spawnSync("python3", ["--version"]).status === 0;
 if (!HAS_PYTHON) console.warn("The Python example is skipped: there is no python3 on PATH.");
 

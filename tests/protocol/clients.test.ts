@@ -7,10 +7,12 @@ import OpenAI from "openai";
 import { zodResponsesFunction, zodTextFormat } from "openai/helpers/zod";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { messages } from "../../src/protocol/messages/index.ts";
-import { responses } from "../../src/protocol/responses/index.ts";
-import { writeEvent } from "../../src/protocol/sse.ts";
-import { draft } from "./wire.ts";
+import { messages as messagesDialect } from "../../src/protocol/messages/index.ts";
+import { responses as responsesDialect } from "../../src/protocol/responses/index.ts";
+import { byBody, draft, writeEvent } from "./wire.ts";
+
+const messages = byBody(messagesDialect);
+const responses = byBody(responsesDialect);
 
 const ASK = {
   reasoning: "I need the sum.",

@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
-import { messages } from "../../src/protocol/messages/index.ts";
-import { draft, readEvents, readPlain } from "./wire.ts";
+import { messages as messagesDialect } from "../../src/protocol/messages/index.ts";
+import { byBody, draft, readEvents, readPlain } from "./wire.ts";
+
+const messages = byBody(messagesDialect);
 
 const user = (...content) => ({ role: "user", content });
 const assistant = (...content) => ({ role: "assistant", content });
@@ -62,7 +64,7 @@ test.each([
   ["empty_list", { messages: [] }, "messages"],
   ["message_shape", { messages: [{ role: "tool", content: "5" }] }, "messages[0]"],
   ["message_shape", { messages: [assistant(use), user({ ...result, content: 5 })] }, "messages[1].content[0]"],
-  ["call_id", { messages: [assistant(use), user(result), assistant(use), user(result)] }, "messages[2].content[0]"],
+  ["call_id", { messages: [assistant(use, use), user(result)] }, "messages[0].content[1]"],
   ["unanswered_call", { messages: [user(text), assistant(text, use)] }, "messages[1].content[1]"],
   ["results_first", { messages: [assistant(use), user(text, result)] }, "messages[1].content[1]"],
   ["results_first", { messages: [assistant(use), user(text), user(result)] }, "messages[2].content[0]"],
@@ -121,6 +123,7 @@ test("input tokens include cache reads and writes", () => {
   expect(readPlain(messages, { content: [], usage }).usage).toEqual({
     inputTokens: 125,
     cachedTokens: 100,
+    cacheWriteTokens: 20,
     outputTokens: 3,
   });
 });
@@ -136,5 +139,5 @@ test("a stream's last counts win, and a null leaves the first standing", () => {
 
 test("a cut stream's output count is unknown", () => {
   const events = messages.writeStream(draft({ text: "Hi" }), {}).slice(0, -2);
-  expect(readEvents(messages, events).usage).toEqual({ inputTokens: 30, cachedTokens: 0 });
+  expect(readEvents(messages, events).usage).toEqual({ inputTokens: 30, cachedTokens: 0, cacheWriteTokens: 0 });
 });

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { DIALECTS } from "../../src/protocol/dialects.ts";
-import { SEEDED } from "./wire.ts";
+import { byBody, SEEDED } from "./wire.ts";
 
 /** Writes rounds of `{ calls, results, said }` as each dialect's request. */
 const WRITERS = {
@@ -64,7 +64,7 @@ const MUTATIONS = [
   ["a result answers no call", "stray_result", (round, id) => ({ results: [...round.results, `${id}x`] })],
 ];
 
-describe.each(DIALECTS)("$label", (dialect) => {
+describe.each(DIALECTS.filter(({ name }) => WRITERS[name]).map(byBody))("$label", (dialect) => {
   const write = (rounds) => ({ model: "m", ...WRITERS[dialect.name](rounds) });
 
   test("a history with every call answered once is accepted, and reads as Chat Completions", () => {

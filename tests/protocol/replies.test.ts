@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { isObject, parseJson } from "../../src/base/json.ts";
 import { DIALECTS } from "../../src/protocol/dialects.ts";
 import { readResponse } from "../../src/protocol/response-body.ts";
-import { writeEvent } from "../../src/protocol/sse.ts";
-import { draft, drafts, readChunks, readEvents, readPlain, SEEDED } from "./wire.ts";
+import { byBody, draft, drafts, readChunks, readEvents, readPlain, SEEDED } from "./wire.ts";
 
 const REQUEST = { stream: true, stream_options: { include_usage: true } };
 const meaning = ({ reply, usage, failure }) => ({ reply, usage, failure });
@@ -23,12 +23,24 @@ const framings = fc.record({
   between: fc.constantFrom("", ": keep-alive\n\n", "\n"),
 });
 
-describe.each(DIALECTS)("$label", (dialect) => {
+describe.each(DIALECTS.map(byBody))("$label", (dialect) => {
+  const isBinary = Boolean(dialect.framing.createDecoder);
+  // Gemini gives no call whose arguments do not parse.
+  const writable = drafts(dialect).filter(
+    ({ calls }) => dialect.name !== "gemini" || calls.every((call) => isObject(parseJson(call.arguments))),
+  );
+
   test("a stream in any byte chunks means the same as the plain reply", () => {
     fc.assert(
-      fc.property(drafts(dialect), framings, (given, { sizes, lineEnd, between }) => {
-        const events = dialect.writeStream(given, REQUEST).map((event) => between + writeEvent(event));
-        const streamed = readChunks(dialect, cut(events.join("").replaceAll("\n", lineEnd), sizes));
+      fc.property(writable, framings, (given, { sizes, lineEnd, between }) => {
+        const frames = dialect.writeStream(given, REQUEST).map(dialect.framing.write);
+        const stream = isBinary
+          ? Buffer.concat(frames)
+          : frames
+              .map((frame) => between + frame)
+              .join("")
+              .replaceAll("\n", lineEnd);
+        const streamed = readChunks(dialect, cut(stream, sizes));
         const plain = readChunks(dialect, cut(between + JSON.stringify(dialect.writeReply(given)), sizes));
         expect(meaning(streamed)).toEqual(meaning(plain));
       }),
@@ -38,11 +50,16 @@ describe.each(DIALECTS)("$label", (dialect) => {
 
   test("a written reply reads back as its draft", () => {
     fc.assert(
-      fc.property(drafts(dialect), (quirky) => {
+      fc.property(writable, (quirky) => {
         const given = { ...quirky, quirk: undefined };
         const { reply, usage, failure } = readPlain(dialect, dialect.writeReply(given));
         expect(failure).toBeUndefined();
-        expect(usage).toEqual(given.usage);
+        // Bedrock does not count reasoning apart.
+        expect(usage).toEqual({
+          ...given.usage,
+          cacheWriteTokens: usage.cacheWriteTokens === 0 ? 0 : undefined,
+          ...(isBinary && { reasoningTokens: undefined }),
+        });
         expect([reply.text, reply.reasoning, reply.finish]).toEqual([
           given.text ?? "",
           given.reasoning || undefined,
@@ -56,18 +73,22 @@ describe.each(DIALECTS)("$label", (dialect) => {
     );
   });
 
-  // The mock applies the quirks of ids and of blank or invalid arguments to the draft itself.
-  test.each(dialect.quirks.filter((quirk) => !/_ids$|^(blank|invalid)_/.test(quirk)))(
+  // The mock applies the quirks of ids, of blank or invalid arguments and of framing itself.
+  test.each(dialect.quirks.filter((quirk) => !/_ids$|^(blank|invalid|keep)_/.test(quirk)))(
     "the quirk %s shows in its stream",
     (quirk) => {
-      const plain = draft({ text: "Adding.", calls: [{ id: "c1", name: "add", arguments: '{"a":1}' }] });
-      expect(dialect.writeStream({ ...plain, quirk }, REQUEST)).not.toEqual(dialect.writeStream(plain, REQUEST));
+      const plain = draft({ text: "Adding it up.", calls: [{ id: "c1", name: "add", arguments: '{"a":1}' }] });
+      // Gemini's stream has its text in parts in any case.
+      const write = dialect.name === "gemini" && quirk === "content_parts" ? dialect.writeReply : dialect.writeStream;
+      expect(write({ ...plain, quirk }, REQUEST)).not.toEqual(write(plain, REQUEST));
     },
   );
 
   test("a stream that stops before its finish is a failure that keeps what arrived", () => {
     const text = "The first part of a long answer, and then the rest of it.";
-    const events = dialect.writeStream(draft({ text }), {}).filter(({ data }) => data !== "[DONE]");
+    const events = dialect
+      .writeStream(draft({ text }), {})
+      .filter(({ data, event }) => data !== "[DONE]" && event !== "metadata");
     const texts = events.slice(1).map((_event, at) => {
       const { reply, failure } = readEvents(dialect, events.slice(0, at + 1));
       expect(failure.message).toMatch(/stream ended/);
@@ -77,14 +98,18 @@ describe.each(DIALECTS)("$label", (dialect) => {
     expect(texts).toContain("The first part o");
   });
 
-  test("a call cut off in a stream keeps its broken arguments", () => {
-    const call = { id: "c1", name: "pay", arguments: '{"pounds":1000000}' };
-    const events = dialect.writeStream(draft({ calls: [call] }), {});
-    const upTo = events.findIndex(({ data }) => JSON.stringify(data).includes("pounds"));
-    const { reply, failure } = readEvents(dialect, events.slice(0, upTo + 1));
-    expect(failure).toBeDefined();
-    expect(reply.calls).toEqual([{ ...call, arguments: '{"pounds' }]);
-  });
+  // In these two a call comes whole.
+  test.skipIf(["gemini", "gateway"].includes(dialect.name))(
+    "a call cut off in a stream keeps its broken arguments",
+    () => {
+      const call = { id: "c1", name: "pay", arguments: '{"pounds":1000000}' };
+      const events = dialect.writeStream(draft({ calls: [call] }), {});
+      const upTo = events.findIndex(({ data }) => JSON.stringify(data).includes("pounds"));
+      const { reply, failure } = readEvents(dialect, events.slice(0, upTo + 1));
+      expect(failure).toBeDefined();
+      expect(reply.calls).toEqual([{ ...call, arguments: '{"pounds' }]);
+    },
+  );
 
   test("an error event is a failure in the provider's words that keeps what arrived", () => {
     const events = dialect.writeStream(draft({ text: "Half of an answer" }), {});
@@ -102,7 +127,8 @@ describe.each(DIALECTS)("$label", (dialect) => {
   });
 
   test("no JSON makes its readers throw", () => {
-    const keys = "type role content input output messages tools item delta response message id index choices";
+    const keys =
+      "type role content input output messages tools item delta response message id index choices contents parts candidates prompt toolUse toolResult functionCall";
     const objectsOf = (values) => fc.dictionary(fc.constantFrom(...keys.split(" ")), values, { noNullPrototype: true });
     const { value } = fc.letrec((tie) => ({
       value: fc.oneof(
@@ -117,7 +143,7 @@ describe.each(DIALECTS)("$label", (dialect) => {
         const reader = dialect.createReader();
         reader.remember?.(body, other);
         expect(reader.read(body).messages).toBeInstanceOf(Array);
-        for (const { rule } of reader.violations(body)) expect(dialect.rules).toContain(rule);
+        for (const { rule } of reader.violations(body)) expect(dialect.rules.map(({ name }) => name)).toContain(rule);
         const { reply, failure } = readEvents(dialect, [{ data: body }, { data: other }]);
         expect(reply ?? failure).toBeDefined();
       }),

@@ -1,6 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { responses } from "../../src/protocol/responses/index.ts";
-import { draft, readEvents, readPlain } from "./wire.ts";
+import { responses as responsesDialect } from "../../src/protocol/responses/index.ts";
+import { byBody, draft, readEvents, readPlain } from "./wire.ts";
+
+const responses = byBody(responsesDialect);
 
 const user = { role: "user", content: "Hi" };
 const call = { type: "function_call", call_id: "c1", name: "add", arguments: "{}" };

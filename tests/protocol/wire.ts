@@ -1,7 +1,29 @@
 import fc from "fast-check";
 import { isObject, parseJson } from "../../src/base/json.ts";
+import { received } from "../../src/protocol/dialects.ts";
 import { BodyCollector, readResponse } from "../../src/protocol/response-body.ts";
-import { writeEvent } from "../../src/protocol/sse.ts";
+import { SSE } from "../../src/protocol/sse.ts";
+
+export const writeEvent = SSE.write;
+
+/** The dialect, taking bodies in place of whole requests, at a server that is no known provider's. */
+export function byBody(dialect) {
+  const request = (body = {}) => received(dialect, { url: new URL("http://localhost/"), headers: {}, body });
+  return {
+    ...dialect,
+    createReader() {
+      const { read, violations, remember } = dialect.createReader();
+      const withoutStatus = ({ rule, message }) => ({ rule, message });
+      return {
+        read: (body) => read(request(body)),
+        violations: (body) => violations(request(body)).map(withoutStatus),
+        remember,
+      };
+    },
+    writeReply: (given, body) => dialect.writeReply(given, request(body)),
+    writeStream: (given, body) => dialect.writeStream(given, request(body)),
+  };
+}
 
 export const SEEDED = { seed: 20240607, numRuns: 150 };
 
@@ -16,13 +38,13 @@ export const draft = (fields = {}) => ({
 
 /** What a 200 means when its body arrives in these chunks. */
 export function readChunks(dialect, chunks) {
-  const collector = new BodyCollector();
+  const collector = new BodyCollector(dialect.framing);
   for (const chunk of chunks) collector.add(chunk, 0);
   return readResponse(dialect, 200, collector.finish());
 }
 
 export const readPlain = (dialect, body) => readChunks(dialect, [JSON.stringify(body)]);
-export const readEvents = (dialect, events) => readChunks(dialect, events.map(writeEvent));
+export const readEvents = (dialect, events) => readChunks(dialect, events.map(dialect.framing.write));
 
 const text = fc.oneof(
   fc.string({ unit: "grapheme", maxLength: 30 }),

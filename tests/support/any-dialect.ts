@@ -1,5 +1,5 @@
 import { DIALECTS } from "../../src/protocol/dialects.ts";
-import { writeEvent } from "../../src/protocol/sse.ts";
+import { byBody, writeEvent } from "../protocol/wire.ts";
 import { fakeProvider } from "./fake-provider.ts";
 
 export const OWN_KEY = "sk-own-0123456789abcdef";
@@ -16,9 +16,10 @@ function doubling({ messages }, number) {
  * answer. `env` points the clients' own code at it, with their trace uploads off.
  */
 export async function anyDialectProvider(instead = () => undefined) {
-  const readers = new Map(DIALECTS.map((dialect) => [dialect, dialect.createReader()]));
+  const dialects = DIALECTS.map(byBody);
+  const readers = new Map(dialects.map((dialect) => [dialect, dialect.createReader()]));
   const server = await fakeProvider((body, request) => {
-    const dialect = DIALECTS.find(({ path }) => request.url.split("?")[0].endsWith(path));
+    const dialect = dialects.find(({ path }) => path.test(request.url.split("?")[0]));
     if (!dialect) return { json: { ok: true } };
     const reader = readers.get(dialect);
     const [broken] = reader.violations(body);

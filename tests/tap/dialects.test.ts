@@ -3,7 +3,7 @@ import { check, reply, z } from "agentlab";
 import { generateText, stepCountIs, tool } from "ai";
 import OpenAI from "openai";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { writeEvent } from "../../src/protocol/sse.ts";
+import { writeEvent } from "../protocol/wire.ts";
 import { anyDialectProvider, OWN_KEY } from "../support/any-dialect.ts";
 import { AGENT_COUNT, runAgents, SCRIPT } from "../support/doubling-agents.ts";
 import { runHere, shown } from "../support/in-process.ts";
@@ -187,16 +187,16 @@ test("a dialect that the chosen provider does not speak is a clear error, and no
   // The provider's real address must stay out of reach, so the tap goes in over a fetch that only keeps count.
   const network = vi.spyOn(globalThis, "fetch").mockRejectedValue(new Error("No network."));
   onTestFinished(() => network.mockRestore());
-  const shell = { ...(await anyDialectProvider()).env, DEEPSEEK_API_KEY: "sk-made-up-0123456789" };
+  const shell = { ...(await anyDialectProvider()).env, MISTRAL_API_KEY: "sk-made-up-0123456789" };
   const { results, exitCode } = await runAgents(shell, {
     ...live,
-    model: ["deepseek:any"],
+    model: ["mistral:any"],
     only: /^(responses|aiSdk|messages)/,
   });
   expect(exitCode).toBe(3);
   expect(
     results.map(
-      ({ message }) => /^The agent speaks (.*), which deepseek:any does not\. .*--base-url/.exec(message)?.[1],
+      ({ message }) => /^The agent speaks (.*), which mistral:any does not\. .*--base-url/.exec(message)?.[1],
     ),
   ).toEqual([...Array(4).fill("OpenAI Responses"), ...Array(2).fill("Anthropic Messages")]);
   expect(network).not.toHaveBeenCalled();

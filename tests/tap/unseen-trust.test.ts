@@ -1,10 +1,11 @@
 import { once } from "node:events";
 import http from "node:http";
+import { connect } from "node:net";
 import { gzipSync } from "node:zlib";
 import { check, reply } from "agentlab";
 import { fetch as ownFetch } from "undici";
 import { expect, test } from "vitest";
-import { all, complete, declare, liveAt, post, scenarios, user } from "../scenario/own-agent.ts";
+import { all, complete, liveAt, post, scenarios, user } from "../scenario/own-agent.ts";
 import { fakeProvider, says } from "../support/fake-provider.ts";
 import { runHere } from "../support/in-process.ts";
 
@@ -23,7 +24,8 @@ const beside = (send) => ({
 test("a model call that gets past the tap errors the result, and says so", async () => {
   const server = await fakeProvider([says("Hi.")]);
   const byHttp = (path) => async () => {
-    const request = http.request(server.url + path, { method: "POST", agent: false }).end(JSON.stringify(HI));
+    const createConnection = () => connect(server.port, "127.0.0.1");
+    const request = http.request(server.url + path, { method: "POST", createConnection }).end(JSON.stringify(HI));
     await (await once(request, "response"))[0].toArray();
   };
   const byUndici = async () => (await ownFetch(`${server.url}/responses`, { method: "POST", body: "{}" })).text();
@@ -45,15 +47,12 @@ test("a model call in a format that is not read errors the result, says so, and 
   const sending = (path, body) => beside(() => post(origin + path, body));
   const zipped = { method: "POST", headers: { "content-encoding": "gzip" }, body: gzipSync(JSON.stringify(HI)) };
   const list = scenarios({
-    gemini: sending("/v1beta/models/m:generateContent", { contents: [] }),
-    bedrock: sending("/model/m/converse", HI),
+    gemini: sending("/v1beta/interactions", { model: "m", input: "Hi" }),
+    bedrock: sending("/model/m/invoke", HI),
     cohere: sending("/v2/chat", HI),
     ollama: sending("/api/chat", HI),
     completions: sending("/v1/completions", { model: "m", prompt: "Hi" }),
     batch: sending("/v1/messages/batches", { requests: [] }),
-    functions: sending("/v1/chat/completions", { ...HI, functions: [declare("refund").function] }),
-    choices: sending("/v1/chat/completions", { ...HI, n: 2, tools: [declare("refund")] }),
-    background: sending("/v1/responses", { model: "m", input: "Hi", background: true }),
     compressed: beside(() => fetch(`${origin}/v1/chat/completions`, zipped)),
   });
   const { statuses, results } = await runHere(list, liveAt(server));

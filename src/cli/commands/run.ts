@@ -1,4 +1,5 @@
 import { packageFolder } from "../../base/paths.ts";
+import { needsReasoningOff } from "../../protocol/providers.ts";
 import { reportersFor, storeReporter } from "../../report/reporters.ts";
 import { findRecording } from "../../results/recordings.ts";
 import { redactRecord } from "../../results/redact-result.ts";
@@ -28,7 +29,13 @@ const replays = (selection: Selected[], { modes, recordedIn }: RunSettings): boo
 function liveLine({ targets, maxCalls, redirect }: RunSettings): string {
   const where = targets.map(({ label, baseUrl }) => `${label || "each agent's own model"} at ${new URL(baseUrl).host}`);
   const own = targets.length > 0 && !redirect ? " An agent's own client goes where its code says." : "";
-  return `Live: ${where.join(", ") || "each agent's own model and provider"}, with a limit of ${maxCalls} calls.${own}`;
+  const reasoning = targets
+    .filter(({ label }) => needsReasoningOff(label))
+    .map(
+      ({ name }) =>
+        ` ${name} takes tools in Chat Completions only with reasoning_effort "none", so those requests get it.`,
+    );
+  return `Live: ${where.join(", ") || "each agent's own model and provider"}, with a limit of ${maxCalls} calls.${own}${reasoning.join("")}`;
 }
 
 /** One `agentlab run`, from its settings to its pages. */

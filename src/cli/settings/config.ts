@@ -26,8 +26,16 @@ const configSchema = known({
   maxCalls: z.int().min(0).max(MOST.maxCalls),
   allowHosts: z.array(hostName),
   redact: z.array(z.string().refine(isPattern, "expected a regular expression that does not match empty text")),
-  rulesOff: z.array(z.enum([...new Set(DIALECTS.flatMap((dialect) => dialect.rules))])),
-  prices: z.record(name, known({ input: dollars, output: dollars.optional(), cachedInput: dollars.optional() })),
+  rulesOff: z.array(z.enum([...new Set(DIALECTS.flatMap((dialect) => dialect.rules.map((rule) => rule.name)))])),
+  prices: z.record(
+    name,
+    known({
+      input: dollars,
+      output: dollars.optional(),
+      cachedInput: dollars.optional(),
+      cacheWrite: dollars.optional(),
+    }),
+  ),
 }).partial();
 
 export type Config = z.infer<typeof configSchema>;

@@ -52,7 +52,12 @@ export function chooseModel(label: string, base: BaseUrl | undefined, keyVariabl
   }
   const key = provider.keyVariable && keyFrom(env, provider.keyVariable);
   if (provider.keyVariable && !key) return { label, missing: provider.keyVariable };
+  const { addressVariable: source = "" } = provider;
+  if (source && !env[source]) return { label, missing: source };
+  const baseUrl = source
+    ? new URL(addressOf({ text: env[source] ?? "", source }).baseUrl).origin + provider.baseUrl
+    : provider.baseUrl;
   const account = Object.entries(provider.accountHeaders ?? {}).filter(([variable]) => env[variable]);
   const headers = Object.fromEntries(account.map(([variable, header]) => [header, keyFrom(env, variable) ?? ""]));
-  return { target: { label, name, provider, baseUrl: provider.baseUrl, dialects: provider.dialects, key, headers } };
+  return { target: { label, name, provider, baseUrl, dialects: provider.dialects, key, headers } };
 }

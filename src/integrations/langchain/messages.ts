@@ -39,13 +39,15 @@ function toToolCall({ id, name, arguments: text }: ModelReply["calls"][number]):
 }
 
 function usageOf({ usage = {} }: ModelReply): UsageMetadata | undefined {
-  const { inputTokens, outputTokens, cachedTokens, reasoningTokens } = usage;
+  const { inputTokens, outputTokens, cachedTokens, cacheWriteTokens, reasoningTokens } = usage;
   if (inputTokens === undefined || outputTokens === undefined) return undefined;
   return {
     input_tokens: inputTokens,
     output_tokens: outputTokens,
     total_tokens: inputTokens + outputTokens,
-    ...(cachedTokens !== undefined && { input_token_details: { cache_read: cachedTokens } }),
+    ...(cachedTokens !== undefined && {
+      input_token_details: { cache_read: cachedTokens, ...(cacheWriteTokens && { cache_creation: cacheWriteTokens }) },
+    }),
     ...(reasoningTokens !== undefined && { output_token_details: { reasoning: reasoningTokens } }),
   };
 }

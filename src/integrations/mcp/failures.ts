@@ -6,10 +6,11 @@ export const MAX_PAGES = 200;
 
 const hasCode = (error: unknown, code: SdkErrorCode): boolean => error instanceof SdkError && error.code === code;
 
-/** Whether the server refused `initialize` because it speaks only revisions of the protocol that have none. */
+/** Whether the server refused `initialize`, as one does, with any code, that speaks only revisions which have none. */
 export function wantsNewerProtocol(error: unknown): boolean {
-  if (error instanceof SdkHttpError) return /"code":\s*-32022\b/.test(error.message);
-  return error instanceof ProtocolError && error.code === -32022;
+  if (error instanceof SdkHttpError)
+    return /"code":\s*-32\d{3}\b/.test(error.message) && ![401, 403].includes(error.status);
+  return error instanceof ProtocolError && !error.message.endsWith(STREAM_LOST);
 }
 
 function adviceFor(status: number): string {

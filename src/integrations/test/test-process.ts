@@ -10,6 +10,7 @@ import { validateScenario } from "../../runner/loading/validate.ts";
 import { planScenario, scenarioPlan } from "../../runner/plan.ts";
 import { Recorder } from "../../runner/recorder.ts";
 import type { RunSettings } from "../../runner/settings.ts";
+import { offlineGoogleLogin } from "../../runner/settings.ts";
 import type { Scenario } from "../../scenario/define.ts";
 import type { Host } from "../../scenario/running-result.ts";
 import { Redactor } from "../../secrets/redactor.ts";
@@ -101,6 +102,7 @@ export class TestProcess {
     const { modes, env, redirect } = this.#settings;
     const live = modes.includes("live");
     if (live) for (const [name, value] of Object.entries(env)) process.env[name] ||= value;
+    else Object.assign(process.env, offlineGoogleLogin(process.env));
     if (!live || redirect) for (const name of KEY_VARIABLES) process.env[name] ||= dummyKey(name);
   }
 

@@ -2,10 +2,17 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { HarnessError, messageOf } from "../../base/errors.ts";
 import type { ChatRequest } from "../../protocol/conversation.ts";
 import { declaredName } from "../../protocol/conversation.ts";
-import type { Dialect } from "../../protocol/dialect.ts";
-import { embeddingInputs, wordVector, writeEmbeddings } from "../../protocol/embeddings.ts";
+import {
+  EMBEDDING_RULES,
+  EMBEDDINGS,
+  embeddingInputs,
+  wordVector,
+  writeEmbeddings,
+} from "../../protocol/embeddings.ts";
 import type { Draft } from "../../protocol/reply.ts";
-import { type Answer, type Attempt, errorAnswer, JSON_TYPE, type Responder, STREAM_TYPE } from "../../tap/responder.ts";
+import type { Violation } from "../../protocol/rules.ts";
+import { brokenRules } from "../../protocol/rules.ts";
+import { type Answer, type Attempt, errorAnswer, JSON_TYPE, type Responder } from "../../tap/responder.ts";
 import { type NextReply, Queues } from "./queues.ts";
 import type { FixedReply, ScriptEntry, ScriptedMessage } from "./script.ts";
 import type { Outgoing } from "./wire.ts";
@@ -26,12 +33,13 @@ export interface MockOptions {
   mayEndEarly?: boolean;
 }
 
-function httpAnswer(reply: Exclude<FixedReply, ScriptedMessage>, dialect: Dialect, streamed: boolean): Answer {
+function httpAnswer(reply: Exclude<FixedReply, ScriptedMessage>, { dialect, stream }: Attempt): Answer {
   const { status } = reply;
+  const type: [string, string] = stream && status === 200 ? ["content-type", dialect.framing.contentType] : JSON_TYPE;
   const answer =
     reply.kind === "error"
-      ? statusAnswer(dialect, status, reply.message)
-      : { status, headers: [streamed && status === 200 ? STREAM_TYPE : JSON_TYPE], body: reply.body };
+      ? statusAnswer(dialect, status, reply.message, reply.code)
+      : { status, headers: [type], body: reply.body };
   const own = new Headers(reply.headers);
   // A wait that the script asks for replaces both of the usual headers.
   const kept = answer.headers.filter(([name]) => !own.has(name) && !own.has(name.replace(/-ms$/, "")));
@@ -45,6 +53,9 @@ export class Mock implements Responder {
   readonly #queues: Queues;
   #drafts = 0;
   #undeclared: string | undefined;
+  #refused: string | undefined;
+  /** The replies that can be fetched again, by id. */
+  readonly #held = new Map<string, { outgoing: Outgoing; unmetered: boolean }>();
 
   constructor(options: MockOptions) {
     this.#options = options;
@@ -52,20 +63,15 @@ export class Mock implements Responder {
   }
 
   async answer(attempt: Attempt): Promise<Answer> {
-    const { dialect, chat, body } = attempt;
-    if (!dialect || !chat) return this.#embed(attempt);
-    const broken = attempt.violations().find(({ rule }) => !this.#options.rulesOff.includes(rule));
-    if (broken) {
-      return {
-        ...errorAnswer(dialect, 400, `${broken.message} (rule ${broken.rule}).`),
-        facts: { refusedBy: broken.rule },
-      };
-    }
+    const { chat, service } = attempt;
+    if (service || !chat) return this.#serve(attempt);
+    const refusal = this.#refusal(attempt, attempt.violations());
+    if (refusal) return refusal;
     const next = await this.#queues.take(chat, attempt.callNumber);
     const { reply, consulted } = next;
     if (reply.delayMs) await sleep(reply.delayMs, undefined, { signal: attempt.signal() });
-    if (reply.kind !== "message") return { ...httpAnswer(reply, dialect, body.stream === true), facts: { consulted } };
-    const answer = this.#message(reply, next, attempt, dialect, chat);
+    if (reply.kind !== "message") return { ...httpAnswer(reply, attempt), facts: { consulted } };
+    const answer = this.#message(reply, next, attempt, chat);
     return { ...answer, unmetered: !reply.usage, facts: { consulted, ...answer.facts } };
   }
 
@@ -74,21 +80,43 @@ export class Mock implements Responder {
   }
 
   hint(): string | undefined {
-    return this.#undeclared;
+    return this.#refused ?? this.#undeclared;
   }
 
-  #message(message: ScriptedMessage, next: NextReply, attempt: Attempt, dialect: Dialect, chat: ChatRequest): Answer {
+  #refusal({ dialect }: Attempt, violations: Violation[]): Answer | undefined {
+    const broken = violations.find(({ rule }) => !this.#options.rulesOff.includes(rule));
+    const message = broken && `${broken.message} (rule ${broken.rule}).`;
+    this.#refused = message && `The mock refused the last request, as a provider would: ${message}`;
+    return broken && { ...errorAnswer(dialect, broken.status, message ?? ""), facts: { refusedBy: broken.rule } };
+  }
+
+  #serve(attempt: Attempt): Answer {
+    const { service, dialect, url } = attempt;
+    if (service === EMBEDDINGS)
+      return this.#refusal(attempt, brokenRules(EMBEDDING_RULES, attempt)) ?? this.#embed(attempt);
+    const id = service?.replyId?.(url);
+    if (id === undefined) return { ...plainAnswer(JSON.stringify(service?.write?.(attempt))), unmetered: true };
+    const held = this.#held.get(id);
+    if (!held) return errorAnswer(dialect, 404, `No reply in this scenario has the id "${id}".`);
+    const request = { ...held.outgoing.request, stream: attempt.stream };
+    return { ...wholeAnswer({ ...held.outgoing, request }), unmetered: held.unmetered };
+  }
+
+  #message(message: ScriptedMessage, next: NextReply, attempt: Attempt, chat: ChatRequest): Answer {
     const declared = chat.tools?.map(declaredName) ?? [];
     const stray = message.calls.find(({ name }) => !declared.includes(name));
     this.#undeclared ??=
       stray &&
       `At model call ${attempt.callNumber} the script called ${stray.name}, which that request did not declare (it had ${declared.join(", ") || "no tools"}). If the reply was meant for another agent, give each its own list with reply.when.`;
-    const outgoing = { dialect, requestBody: attempt.body, draft: this.#draft(message, chat) };
+    const outgoing = { dialect: attempt.dialect, request: attempt, draft: this.#draft(message, chat) };
     if (message.cut) return cutAnswer(outgoing);
     // A call that the script already makes fail is left alone: one more failure would only use up its retries.
     const instead = attempt.isRetry ? undefined : this.#options.interfere?.(outgoing, attempt);
     if (instead?.usesReply === false) next.putBack();
-    return instead?.answer() ?? wholeAnswer(outgoing);
+    if (instead) return instead.answer();
+    const held = attempt.dialect.writeHeld?.(outgoing.draft, attempt);
+    if (held) this.#held.set(held.id, { outgoing, unmetered: !message.usage });
+    return held?.queued ? plainAnswer(JSON.stringify(held.queued)) : wholeAnswer(outgoing);
   }
 
   #draft({ text, reasoning, calls, finish, usage = {} }: ScriptedMessage, request: ChatRequest): Draft {

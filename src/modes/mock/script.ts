@@ -31,7 +31,7 @@ export interface ScriptedMessage extends ReplyOptions {
 
 export type FixedReply =
   | ScriptedMessage
-  | ({ kind: "error"; status: number; message: string } & HttpOptions)
+  | ({ kind: "error"; status: number; message: string; code?: string } & HttpOptions)
   | ({ kind: "raw"; status: number; body: string } & HttpOptions);
 
 export type ScriptedReply = FixedReply | { kind: "from"; make(request: ChatRequest): FixedReply | Promise<FixedReply> };
@@ -68,8 +68,8 @@ export const reply = {
   ): FixedReply => calls([[tool, args]], options),
   /** A request for several tools at once. */
   calls: (list: CallList, options?: ReplyOptions): FixedReply => calls(list, options),
-  /** An HTTP error. */
-  error: (status: number, options?: HttpOptions & { message?: string }): FixedReply => ({
+  /** An HTTP error. `code` is the provider's word for it, such as `context_length_exceeded`. */
+  error: (status: number, options?: HttpOptions & { message?: string; code?: string }): FixedReply => ({
     kind: "error",
     status,
     ...options,

@@ -1,9 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { HarnessError } from "../../base/errors.ts";
 import { type JsonObject, mapStrings } from "../../base/json.ts";
+import { EMBEDDINGS } from "../../protocol/embeddings.ts";
 import { LONGEST_WAIT_MS, waitMs } from "../../protocol/failures.ts";
+import { fitToModel } from "../../protocol/providers.ts";
 import type { ResponseBody } from "../../protocol/response-body.ts";
-import { writeEvent } from "../../protocol/sse.ts";
+import type { StreamEvent } from "../../protocol/sse.ts";
+import { SSE } from "../../protocol/sse.ts";
 import { replaceAcrossEvents, replaceIn } from "../../secrets/replace.ts";
 import {
   type Answer,
@@ -21,16 +24,16 @@ import type { Bindings, Masks } from "./masks.ts";
 const GIVE_UP_WAIT_MS = 1000;
 
 /** What the model would see of a request. Providers have two names for the token limit. */
-function seen(body: JsonObject, unseen: string[] = []): JsonObject {
+function seen(body: JsonObject, stream: unknown, unseen: string[]): JsonObject {
   const { max_completion_tokens, ...rest } = body;
-  const named = { ...rest, max_tokens: body.max_tokens ?? max_completion_tokens, stream: body.stream || undefined };
+  const named = { ...rest, max_tokens: body.max_tokens ?? max_completion_tokens, stream: stream || undefined };
   return Object.fromEntries(Object.entries(named).filter(([field]) => !unseen.includes(field)));
 }
 
 export interface ReplayOptions {
   calls: RecordedCall[];
   masks: Masks;
-  /** The token limit that the recorded provider demands, and that live added to a request with none. */
+  /** The token limit that live added for the recorded provider, which format 1 did not note. */
   addedLimit?: number;
   /** The command that records the scenario again. */
   recordCommand: string;
@@ -78,13 +81,16 @@ export class Replay implements Responder {
     return masked;
   }
 
-  *#differences(call: RecordedCall, { dialect, body }: Attempt, found: Bindings): Generator<Difference> {
-    const current = seen(body, dialect?.unseen);
-    const recorded = seen(call.request, dialect?.unseen);
+  *#differences(call: RecordedCall, attempt: Attempt, found: Bindings): Generator<Difference> {
+    const { dialect, service, body, stream, url } = attempt;
+    const [was, is] = [call.service ?? call.dialect ?? EMBEDDINGS.name, service?.name ?? dialect.name];
+    if (was !== is) yield { path: "the API", words: () => [was, is] };
+    // An embeddings model decides the vectors.
+    const unseen = service === EMBEDDINGS ? [] : dialect.unseen;
+    const current = seen(call.fittedTo ? fitToModel(body, call.fittedTo) : body, stream, unseen);
+    const recorded = seen(call.request, call.stream ?? call.request.stream, unseen);
     if (recorded.max_tokens === this.#options.addedLimit) current.max_tokens ??= recorded.max_tokens;
-    if (call.dialect !== dialect?.name) {
-      yield { path: "the API", words: () => [call.dialect ?? "embeddings", dialect?.name ?? "embeddings"] };
-    }
+    yield* differences(call.replyId, service?.replyId?.(url), this.#options.masks, found, "the reply's id");
     yield* differences(recorded, current, this.#options.masks, found);
   }
 
@@ -93,7 +99,12 @@ export class Replay implements Responder {
       call,
       all: [...this.#differences(call, attempt, new Map())],
     }));
-    const which = attempt.dialect ? `Model call ${attempt.callNumber}` : "An embeddings call";
+    const which =
+      attempt.service === EMBEDDINGS
+        ? "An embeddings call"
+        : attempt.service
+          ? `A call to ${attempt.service.name}`
+          : `Model call ${attempt.callNumber}`;
     if (compared.some(({ all }) => all.length === 0))
       return `${which} is in the recording, but fewer times than it has now been made.`;
     const distance = ({ call, all }: (typeof compared)[number]): number =>
@@ -113,19 +124,22 @@ export class Replay implements Responder {
     const { find } = masks;
     const { status, events, json, text = "" } = response;
     const current = (recorded: string): string => replaceIn(recorded, find);
+    const numbered = ({ data, ...event }: StreamEvent): StreamEvent => ({
+      ...event,
+      data: JSON.parse(masks.withNumbers(JSON.stringify(data))),
+    });
+    // A proxy may have sent as text what the dialect has in frames of its own.
+    const framing = response.headers["content-type"]?.includes(SSE.contentType) ? SSE : attempt.dialect.framing;
     const pieces = events
-      ? replaceAcrossEvents(events, find).map(writeEvent)
-      : [json === undefined ? current(text) : JSON.stringify(mapStrings(json, current))];
+      ? replaceAcrossEvents(events, find).map(numbered).map(framing.write)
+      : [masks.withNumbers(json === undefined ? current(text) : JSON.stringify(mapStrings(json, current)))];
     const headers = new Headers(response.headers);
     if (status >= 400 && waitMs(1, headers, Date.now()) <= LONGEST_WAIT_MS)
       for (const pair of NO_WAIT) headers.set(...pair);
     return {
       status,
       headers: [...headers],
-      body: inPieces(
-        pieces.map((piece) => masks.withNumbers(piece)),
-        connectionLost ? connectionReset() : undefined,
-      ),
+      body: inPieces(pieces, connectionLost ? connectionReset() : undefined),
       facts: { recorded: { providerMs, firstTokenMs }, stoppedEarly },
     };
   }
@@ -133,7 +147,18 @@ export class Replay implements Responder {
 
 /** One attempt at a model or embeddings call, as replay needs it. */
 export interface RecordedCall
-  extends Pick<Exchange, "dialect" | "providerMs" | "firstTokenMs" | "connectionLost" | "stoppedEarly"> {
+  extends Pick<
+    Exchange,
+    | "dialect"
+    | "service"
+    | "replyId"
+    | "stream"
+    | "fittedTo"
+    | "providerMs"
+    | "firstTokenMs"
+    | "connectionLost"
+    | "stoppedEarly"
+  > {
   request: JsonObject;
   response?: ResponseBody & { status: number; headers: Record<string, string> };
 }

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { isObject, type JsonObject, objectOf, objectsOf, parseJson } from "../../base/json.ts";
+import { isObject, type JsonObject, objectOf, objectsOf, parseJson, stringOf } from "../../base/json.ts";
 import { type Message, type MessageToolCall, TOOL_NAME, textOf } from "../conversation.ts";
 import type { Call } from "../reply.ts";
 import { firstChoice, readCall } from "./read.ts";
@@ -12,7 +12,7 @@ const pick = (from: JsonObject, fields: string[]): JsonObject =>
   Object.fromEntries(fields.filter((field) => field in from).map((field) => [field, from[field]]));
 
 /** Nine letters and digits, the only form that every provider takes, and the same on every run. */
-const madeId = (seed: string): string => createHash("sha256").update(seed).digest("hex").slice(0, 9);
+export const madeId = (seed: string): string => createHash("sha256").update(seed).digest("hex").slice(0, 9);
 
 /**
  * Turns a reply into the assistant message that a provider will accept back, and the calls to answer.
@@ -42,7 +42,7 @@ export function continueHistory(replyBody: unknown, history: Message[]): { messa
   );
   const message: Message = {
     role: "assistant",
-    content: raw.content == null && calls.length > 0 ? null : textOf(raw.content),
+    content: raw.content == null && calls.length > 0 ? null : textOf(raw.content) || stringOf(raw.refusal),
     ...pick(raw, MESSAGE_FIELDS),
     ...(calls.length > 0 && { tool_calls: toolCalls }),
   };

@@ -1,23 +1,20 @@
-import { objectsOf } from "../../base/json.ts";
 import type { Dialect } from "../dialect.ts";
+import { IN_BODY } from "../dialect.ts";
+import { EMBEDDING_RULES, EMBEDDINGS } from "../embeddings.ts";
 import { readReply, readRequest } from "./read.ts";
 import { RULES, violations } from "./rules.ts";
 import { assemble, hasToken } from "./stream.ts";
 import { writeError, writeReply, writeStream } from "./write.ts";
 
 export const chat: Dialect = {
+  ...IN_BODY,
   name: "chat",
   label: "Chat Completions",
-  path: "/chat/completions",
+  path: /\/chat\/completions$/,
   recognises: () => true,
-  unread({ functions, tools, n }) {
-    if (objectsOf(functions).length > 0) return { form: "`functions`", instead: "Declare them as `tools`" };
-    const several = Number(n) > 1 && objectsOf(tools).length > 0;
-    return several ? { form: "tools and several choices", instead: "Leave out `n`" } : undefined;
-  },
-  credentials: (key) => ({ authorization: `Bearer ${key}` }),
+  services: [EMBEDDINGS],
   unseen: ["model", "stream_options", "user", "metadata", "store", "safety_identifier", "prompt_cache_key"],
-  rules: Object.keys(RULES),
+  rules: [...RULES, ...EMBEDDING_RULES],
   quirks: [
     "stop_with_calls",
     "unknown_finish_reason",
@@ -30,6 +27,7 @@ export const chat: Dialect = {
     "content_parts",
     "missing_usage",
     "calls_without_index",
+    "keep_alive_comments",
   ],
   createReader: () => ({ read: readRequest, violations }),
   readReply,

@@ -1,7 +1,16 @@
-import { countOf, type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
-import { argumentsText, type ChatRequest, type Message, type ToolDeclaration, textOf } from "../conversation.ts";
+import { countOf, type JsonObject, objectOf, objectsOf, plainText, stringOf } from "../../base/json.ts";
+import {
+  argumentsText,
+  asToolCall,
+  type ChatRequest,
+  type Message,
+  type ToolDeclaration,
+  textOf,
+} from "../conversation.ts";
+import type { Received } from "../dialect.ts";
 import { embeddedFailure, startOf } from "../failures.ts";
-import type { Call, Finish, Reading, Usage } from "../reply.ts";
+import type { Call, Finish, HostedCall, Reading, Reply, Usage } from "../reply.ts";
+import { usageOf } from "../reply.ts";
 
 const CUT_OFF = new Map<string, Finish>([
   ["length", "length"],
@@ -9,16 +18,30 @@ const CUT_OFF = new Map<string, Finish>([
   ["model_length", "length"],
   ["content_filter", "content_filter"],
   ["safety", "content_filter"],
+  ["sensitive", "content_filter"],
+  ["refusal", "content_filter"],
+  ["pause_turn", "unfinished"],
+  ["abort", "unfinished"],
 ]);
 const FAILED = ["error", "insufficient_system_resource"];
 
-export function readRequest(body: JsonObject): ChatRequest {
+/** The forms from before `tools` become today's. The rest is kept as sent, however odd, for the rules and the page. */
+function readMessage(message: JsonObject): JsonObject {
+  const { function_call: call, ...rest } = message;
+  if (message.role === "function") return { ...message, role: "tool", tool_call_id: "" };
+  return objectOf(call).name && !rest.tool_calls
+    ? { ...rest, tool_calls: [asToolCall(readCall({ function: call }))] }
+    : message;
+}
+
+export function readRequest({ body, model }: Received): ChatRequest {
+  const functions = objectsOf(body.functions).map((declared) => ({ type: "function", function: declared }));
+  const tools: object[] = [...objectsOf(body.tools), ...functions];
   return {
     ...body,
-    model: stringOf(body.model),
-    // Kept as sent, however odd: the rules judge them, and the page shows them.
-    messages: objectsOf(body.messages) as Message[],
-    tools: body.tools ? (objectsOf(body.tools) as unknown as ToolDeclaration[]) : undefined,
+    model,
+    messages: objectsOf(body.messages).map(readMessage) as Message[],
+    tools: (body.tools ?? body.functions) ? (tools as ToolDeclaration[]) : undefined,
   };
 }
 
@@ -41,15 +64,33 @@ export const usageIn = (body: JsonObject): unknown => body.usage ?? objectOf(bod
 
 function readUsage(body: JsonObject): Usage | undefined {
   const usage = objectOf(usageIn(body));
-  const inputTokens = countOf(usage.prompt_tokens);
-  const outputTokens = countOf(usage.completion_tokens);
-  if (inputTokens === undefined && outputTokens === undefined) return undefined;
-  return {
-    inputTokens,
-    outputTokens,
-    cachedTokens: countOf(objectOf(usage.prompt_tokens_details).cached_tokens ?? usage.prompt_cache_hit_tokens),
-    reasoningTokens: countOf(objectOf(usage.completion_tokens_details).reasoning_tokens),
+  const details = objectOf(usage.prompt_tokens_details);
+  const cached =
+    usage.prompt_cache_hit_tokens ?? usage.cached_tokens ?? usage.num_cached_tokens ?? usage.cache_read_input_tokens;
+  const counts = {
+    inputTokens: countOf(usage.prompt_tokens),
+    outputTokens: countOf(usage.completion_tokens),
+    cachedTokens: countOf(details.cached_tokens || (cached ?? details.cached_tokens)),
+    cacheWriteTokens: countOf(details.cache_write_tokens ?? usage.cache_creation_input_tokens),
+    reasoningTokens: countOf(objectOf(usage.completion_tokens_details).reasoning_tokens ?? usage.reasoning_tokens),
   };
+  return usageOf(counts, usage.total_tokens);
+}
+
+function callsIn({ tool_calls, function_call }: JsonObject): Call[] {
+  const calls = objectsOf(tool_calls);
+  return (calls.length === 0 && objectOf(function_call).name ? [{ function: function_call }] : calls).map(readCall);
+}
+
+/** Groq's. A stream sends each again with its output. */
+function hostedIn({ executed_tools }: JsonObject): HostedCall[] {
+  const latest = new Map(objectsOf(executed_tools).map((tool) => [tool.index, tool]));
+  return [...latest.values()].map(({ index, name, type, arguments: given, output }) => ({
+    id: String(index),
+    name: stringOf(name ?? type),
+    arguments: argumentsText(given),
+    result: output == null ? undefined : plainText(output),
+  }));
 }
 
 export function readReply(body: unknown): Reading {
@@ -61,12 +102,16 @@ export function readReply(body: unknown): Reading {
     return { usage, failure: { message: `The reply has no message: ${startOf(body)}` } };
   }
   const message = objectOf(choice.message);
-  const calls = objectsOf(message.tool_calls).map(readCall);
-  const reply = {
-    text: textOf(message.content) || stringOf(message.refusal),
+  const others = objectsOf(objectOf(body).choices).filter((other) => other !== choice);
+  const [calls, hosted] = [callsIn(message), hostedIn(message)];
+  const otherCalls = others.flatMap((other) => callsIn(objectOf(other.message)));
+  const reply: Reply = {
+    text: textOf(message.content) || stringOf(message.refusal) || stringOf(objectOf(message.audio).transcript),
     reasoning: readReasoning(message) || undefined,
     calls,
-    finish: CUT_OFF.get(word) ?? (calls.length > 0 ? "tool_calls" : "stop"),
+    ...(hosted.length > 0 && { hosted }),
+    ...(otherCalls.length > 0 && { otherCalls }),
+    finish: CUT_OFF.get(word) ?? (message.refusal ? "content_filter" : calls.length > 0 ? "tool_calls" : "stop"),
     rawFinish,
   };
   const error = choice.error || (FAILED.includes(word) && `its finish reason is "${rawFinish}"`);

@@ -1,21 +1,24 @@
 import { type JsonObject, objectOf, objectsOf, parseJson, stringOf } from "../../base/json.ts";
 import { TOOL_NAME } from "../conversation.ts";
-import type { Violation } from "../dialect.ts";
+import type { Received } from "../dialect.ts";
+import { OPENAI_RULES, type OpenAiSubject } from "../openai-rules.ts";
+import {
+  brokenRules,
+  contentProblem,
+  firstProblem,
+  type Problem,
+  partsOf,
+  REPORTED,
+  type Rule,
+  type Violation,
+} from "../rules.ts";
+import { type ChatSubject, callsOf, eachMessage, nameOf, PROVIDER_RULES } from "./provider-rules.ts";
 
-type Rule = (body: JsonObject, messages: JsonObject[]) => string | undefined;
+const SPEC = "OpenAI's OpenAPI file, CreateChatCompletionRequest";
+const ROLES: unknown[] = ["system", "developer", "user", "assistant", "tool", "function"];
 
 const isEmptyList = (value: unknown): boolean => Array.isArray(value) && value.length === 0;
-const nameOf = (item: JsonObject): string => stringOf(objectOf(item.function ?? item.custom).name);
-const callsOf = (message: JsonObject): JsonObject[] => objectsOf(message.tool_calls);
 const firstRepeat = (items: string[]): string | undefined => items.find((item, at) => items.indexOf(item) < at);
-
-/** A rule about single messages. It reports the first that has a problem. */
-const eachMessage =
-  (problemOf: (message: JsonObject) => string | false | undefined): Rule =>
-  (_body, messages) => {
-    const at = messages.findIndex(problemOf);
-    return at < 0 ? undefined : `messages[${at}] ${problemOf(messages[at] ?? {})}`;
-  };
 
 /** Finds the first call that is not answered by the tool messages straight after it. */
 export function unansweredCall(messages: JsonObject[]): string | undefined {
@@ -30,7 +33,7 @@ export function unansweredCall(messages: JsonObject[]): string | undefined {
   return undefined;
 }
 
-function strayResult(_body: JsonObject, messages: JsonObject[]): string | undefined {
+function strayResult({ messages }: ChatSubject): Problem {
   let waiting = new Set<unknown>();
   for (const [at, message] of messages.entries()) {
     if (message.role !== "tool") waiting = new Set(callsOf(message).map((call) => call.id));
@@ -41,50 +44,110 @@ function strayResult(_body: JsonObject, messages: JsonObject[]): string | undefi
   return undefined;
 }
 
-export const RULES: Record<string, Rule> = {
-  empty_list: (body, messages) => {
-    if (messages.length === 0) return "messages is empty";
-    if (isEmptyList(body.tools)) return "tools is an empty array; leave it out";
-    return eachMessage((message) => isEmptyList(message.tool_calls) && "has an empty tool_calls array")(body, messages);
-  },
-  call_id: eachMessage((message) => {
-    const ids = callsOf(message).map((call) => stringOf(call.id));
-    if (ids.includes("")) return "has a call with no id";
-    return firstRepeat(ids) && `uses the call id "${firstRepeat(ids)}" twice`;
-  }),
-  unanswered_call: (_body, messages) => unansweredCall(messages),
-  stray_result: strayResult,
-  tool_name: (body, messages) => {
-    const illegal = (items: JsonObject[]): string | undefined => {
-      const name = items.map(nameOf).find((each) => !TOOL_NAME.test(each));
-      return name === undefined ? undefined : `names the tool "${name}", which is outside [a-zA-Z0-9_-]{1,64}`;
-    };
-    const declared = illegal(objectsOf(body.tools).filter((tool) => tool.type === "function"));
-    return declared ? `tools ${declared}` : eachMessage((message) => illegal(callsOf(message)))(body, messages);
-  },
-  duplicate_tool: (body) => {
-    const name = firstRepeat(objectsOf(body.tools).map(nameOf));
-    return name && `tools declares "${name}" twice`;
-  },
-  missing_content: eachMessage(({ role, content, tool_calls }) => {
-    if (content != null) return undefined;
-    if (role === "tool") return "is a tool message with no content";
-    return role === "assistant" && !tool_calls && "is an assistant message with neither content nor calls";
-  }),
-  call_arguments: eachMessage((message) => {
-    const call = callsOf(message).find((each) => {
-      return each.type !== "custom" && parseJson(stringOf(objectOf(each.function).arguments)) === undefined;
-    });
-    return call && `calls ${nameOf(call)} with arguments that are not a string of valid JSON`;
-  }),
-  stream_options: (body) => (body.stream_options && !body.stream ? "stream_options is set without stream" : undefined),
-  tool_choice: (body) => (body.tool_choice && !body.tools ? "tool_choice is set without tools" : undefined),
-};
+function illegalName(items: JsonObject[]): Problem {
+  const name = items.map(nameOf).find((each) => !TOOL_NAME.test(each));
+  return name !== undefined && `names the tool "${name}", which is outside [a-zA-Z0-9_-]{1,64}`;
+}
 
-export function violations(body: JsonObject): Violation[] {
-  const messages = objectsOf(body.messages);
-  return Object.entries(RULES).flatMap(([rule, check]) => {
-    const message = check(body, messages);
-    return message ? [{ rule, message }] : [];
-  });
+const COMMON_RULES: Rule<ChatSubject>[] = [
+  {
+    name: "empty_list",
+    source: SPEC,
+    problem: (subject) =>
+      (subject.messages.length === 0 && "messages is empty") ||
+      (isEmptyList(subject.body.tools) && "tools is an empty array; leave it out") ||
+      eachMessage((message) => isEmptyList(message.tool_calls) && "has an empty tool_calls array")(subject),
+  },
+  {
+    name: "message_shape",
+    source: `${SPEC}; pydantic/pydantic-ai#2653; langchain-ai/langchainjs#11092`,
+    problem: eachMessage(({ role, content }) =>
+      ROLES.includes(role) ? contentProblem(content) : `has the role "${role}"; use one of ${ROLES.join(", ")}`,
+    ),
+  },
+  {
+    name: "tool_schema",
+    source: SPEC,
+    problem: ({ body }) =>
+      firstProblem(partsOf(body.tools, "tools"), ({ value: { type, function: declared } }) => {
+        const wrong = type === "function" ? !declared : !type && !declared;
+        return wrong && 'needs the form { type: "function", function: { name, parameters } }';
+      }),
+  },
+  {
+    name: "call_id",
+    source: REPORTED,
+    problem: eachMessage((message) => {
+      const ids = callsOf(message).map((call) => stringOf(call.id));
+      if (ids.includes("")) return "has a call with no id";
+      return firstRepeat(ids) && `uses the call id "${firstRepeat(ids)}" twice`;
+    }),
+  },
+  {
+    name: "unanswered_call",
+    source: "a recorded refusal of DeepSeek's",
+    problem: ({ messages }) => unansweredCall(messages),
+  },
+  { name: "stray_result", source: REPORTED, problem: strayResult },
+  {
+    name: "tool_name",
+    source: SPEC,
+    problem: (subject) => {
+      const declared = illegalName(objectsOf(subject.body.tools).filter((tool) => tool.type === "function"));
+      return declared ? `tools ${declared}` : eachMessage((message) => illegalName(callsOf(message)))(subject);
+    },
+  },
+  {
+    name: "duplicate_tool",
+    source: REPORTED,
+    problem: ({ body }) => {
+      const name = firstRepeat(objectsOf(body.tools).map(nameOf).filter(Boolean));
+      return name && `tools declares "${name}" twice`;
+    },
+  },
+  {
+    name: "missing_content",
+    source: SPEC,
+    problem: eachMessage(({ role, content, tool_calls, function_call, audio, refusal }) => {
+      if (content != null) return false;
+      if (role === "tool" || role === "user") return `is a ${role} message with no content`;
+      const other = tool_calls ?? function_call ?? audio ?? refusal;
+      return role === "assistant" && !other && "is an assistant message with neither content nor calls";
+    }),
+  },
+  {
+    name: "call_arguments",
+    source: REPORTED,
+    problem: eachMessage((message) => {
+      const call = callsOf(message).find(
+        (each) => each.type !== "custom" && parseJson(stringOf(objectOf(each.function).arguments)) === undefined,
+      );
+      return call && `calls ${nameOf(call)} with arguments that are not a string of valid JSON`;
+    }),
+  },
+  {
+    name: "stream_options",
+    source: SPEC,
+    problem: ({ body, stream }) => !!body.stream_options && !stream && "stream_options is set without stream",
+  },
+  {
+    name: "tool_choice",
+    source: REPORTED,
+    problem: ({ body }) => !!body.tool_choice && !body.tools && "tool_choice is set without tools",
+  },
+];
+
+export const RULES: Rule<ChatSubject>[] = [...COMMON_RULES, ...OPENAI_RULES, ...PROVIDER_RULES];
+
+export function violations(request: Received): Violation[] {
+  const { messages, tools, response_format, reasoning_effort: effort } = request.body;
+  const { type, json_schema } = objectOf(response_format);
+  const subject: OpenAiSubject = {
+    ...request,
+    functions: partsOf(tools, "tools").map(({ value, place }) => ({ value: objectOf(value.function), place })),
+    format: { value: { type, ...objectOf(json_schema) }, place: "response_format" },
+    effort,
+    conversation: messages,
+  };
+  return brokenRules(RULES, { ...subject, messages: objectsOf(messages) });
 }

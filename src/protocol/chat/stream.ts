@@ -1,4 +1,4 @@
-import { isObject, type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
+import { groupBy, isObject, type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
 import { textOf } from "../conversation.ts";
 import { embeddedFailure, errorIn } from "../failures.ts";
 import type { Failure } from "../reply.ts";
@@ -62,25 +62,21 @@ function addField(message: JsonObject, field: string, value: unknown): void {
   const sofar = message[field];
   if (value == null) message[field] = sofar ?? value;
   else if (field === "reasoning_details") message[field] = addDetails(sofar, value);
-  else if (Array.isArray(value) || Array.isArray(sofar)) message[field] = [...asParts(sofar), ...asParts(value)];
+  else if (field === "function_call" || field === "audio") {
+    const joined = { ...objectOf(sofar) };
+    for (const [name, piece] of Object.entries(objectOf(value))) addField(joined, name, piece);
+    message[field] = joined;
+  } else if (Array.isArray(value) || Array.isArray(sofar)) message[field] = [...asParts(sofar), ...asParts(value)];
   else message[field] = typeof value === "string" ? stringOf(sofar) + value : value;
 }
 
-export function assemble(events: StreamEvent[]): { body: unknown; failure?: Failure } {
+function assembleChoice(pieces: JsonObject[], index: number): JsonObject {
   const message: JsonObject = { role: "assistant", content: null };
   const calls: OpenCall[] = [];
-  let finish: unknown;
-  let usage: unknown;
-  let error: unknown;
-  for (const { event, data } of events) {
-    const chunk = objectOf(data);
-    const choice = firstChoice(chunk) ?? {};
-    const { role: _role, tool_calls, ...fields } = objectOf(choice.delta);
+  for (const { delta } of pieces) {
+    const { role: _role, tool_calls, ...fields } = objectOf(delta);
     for (const [field, value] of Object.entries(fields)) addField(message, field, value);
-    for (const delta of objectsOf(tool_calls)) addCallDelta(calls, delta);
-    finish = choice.finish_reason || finish;
-    usage = usageIn(chunk) ?? choice.usage ?? usage;
-    error ||= errorIn(chunk) || choice.error || (event === "error" && data);
+    for (const piece of objectsOf(tool_calls)) addCallDelta(calls, piece);
   }
   if (calls.length > 0) {
     message.tool_calls = calls.map(({ id, name, arguments: text, extra }) => ({
@@ -90,11 +86,25 @@ export function assemble(events: StreamEvent[]): { body: unknown; failure?: Fail
       ...extra,
     }));
   }
-  const body = { choices: [{ index: 0, message, finish_reason: finish }], usage };
+  return { index, message, finish_reason: pieces.findLast((piece) => piece.finish_reason)?.finish_reason };
+}
+
+export function assemble(events: StreamEvent[]): { body: unknown; failure?: Failure } {
+  const pieces = events.flatMap(({ data }) => objectsOf(objectOf(data).choices));
+  const { 0: first = [], ...others } = Object.fromEntries(groupBy(pieces, ({ index }) => String(index ?? 0)));
+  const choices = [first, ...Object.values(others)].map(assembleChoice);
+  let usage: unknown;
+  let error: unknown;
+  for (const { event, data } of events) {
+    const choice = firstChoice(data) ?? {};
+    usage = usageIn(objectOf(data)) ?? choice.usage ?? usage;
+    error ||= errorIn(data) || choice.error || (event === "error" && data);
+  }
+  const body = { choices, usage };
   if (error) return { body, failure: embeddedFailure(error) };
-  return finish
-    ? { body }
-    : { body, failure: { message: "The stream ended with no finish reason.", unfinished: true } };
+  // Some servers give no finish reason, and a stream that was cut has neither of these.
+  if (choices[0]?.finish_reason || (usage && events.at(-1)?.data === "[DONE]")) return { body };
+  return { body, failure: { message: "The stream ended with no finish reason.", unfinished: true } };
 }
 
 export function hasToken({ data }: StreamEvent): boolean {

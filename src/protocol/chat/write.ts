@@ -1,6 +1,10 @@
-import { type JsonObject, objectOf, parseJson } from "../../base/json.ts";
-import { type Call, type Draft, fragments, type Quirk } from "../reply.ts";
+import { countOf, type JsonObject, objectOf, objectsOf, parseJson } from "../../base/json.ts";
+import { customInput, present } from "../conversation.ts";
+import type { Received } from "../dialect.ts";
+import { type Call, type Draft, fragments, type Quirk, STAND_IN_REASONING } from "../reply.ts";
 import type { StreamEvent } from "../sse.ts";
+import { madeId } from "./history.ts";
+import { deepseekThinks, signsCalls } from "./provider-rules.ts";
 
 const ODD_FINISH: Partial<Record<Quirk, string>> = {
   stop_with_calls: "stop",
@@ -8,7 +12,23 @@ const ODD_FINISH: Partial<Record<Quirk, string>> = {
   error_finish_reason: "error",
 };
 
-const finishOf = ({ quirk, finish }: Draft): string => (quirk && ODD_FINISH[quirk]) ?? finish;
+const MOST_CHOICES = 128;
+
+const isLegacy = ({ body }: Received): boolean => Boolean(body.functions && !body.tools);
+
+function finishOf({ quirk, finish }: Draft, request: Received): string {
+  const usual =
+    finish === "tool_calls" && isLegacy(request) ? "function_call" : finish === "unfinished" ? "abort" : finish;
+  return (quirk && ODD_FINISH[quirk]) ?? usual;
+}
+
+const choiceIndexes = ({ body }: Received): number[] =>
+  Array.from({ length: Math.min(countOf(body.n) || 1, MOST_CHOICES) }, (_, index) => index);
+
+const reasoningField = ({ provider }: Received): string => (provider === "groq" ? "reasoning" : "reasoning_content");
+
+const reasoningOf = ({ reasoning }: Draft, request: Received): string | undefined =>
+  reasoning ?? (deepseekThinks(request) ? STAND_IN_REASONING : undefined);
 
 const envelope = ({ id, model }: Draft, object: string): JsonObject => ({
   id: `chatcmpl-${id}`,
@@ -17,68 +37,88 @@ const envelope = ({ id, model }: Draft, object: string): JsonObject => ({
   model,
 });
 
-function usageOf({ quirk, usage }: Draft): JsonObject | null {
+function writeUsage({ quirk, usage }: Draft): JsonObject | null {
   if (quirk === "missing_usage") return null;
-  const { inputTokens = 0, outputTokens = 0, cachedTokens, reasoningTokens } = usage;
+  const { inputTokens = 0, outputTokens = 0, cachedTokens, cacheWriteTokens, reasoningTokens } = usage;
+  const details = present({ cached_tokens: cachedTokens, cache_write_tokens: cacheWriteTokens });
   return {
     prompt_tokens: inputTokens,
     completion_tokens: outputTokens,
     total_tokens: inputTokens + outputTokens,
-    ...(cachedTokens !== undefined && { prompt_tokens_details: { cached_tokens: cachedTokens } }),
+    ...(Object.keys(details).length > 0 && { prompt_tokens_details: details }),
     ...(reasoningTokens !== undefined && { completion_tokens_details: { reasoning_tokens: reasoningTokens } }),
   };
 }
 
-function writeCall({ quirk }: Draft, { id, name, arguments: text }: Call): JsonObject {
-  const written = quirk === "object_arguments" ? parseJson(text) : text;
-  return { id, type: "function", function: { name, arguments: written } };
+function writeCall({ quirk }: Draft, { id, name, arguments: text }: Call, request: Received): JsonObject {
+  if (objectsOf(request.body.tools).some(({ custom }) => objectOf(custom).name === name))
+    return { id, type: "custom", custom: { name, input: customInput(text) } };
+  return {
+    id: id && request.provider === "mistral" ? madeId(id) : id,
+    type: "function",
+    function: { name, arguments: quirk === "object_arguments" ? parseJson(text) : text },
+    ...(signsCalls(request) && { extra_content: { google: { thought_signature: btoa(id) } } }),
+  };
 }
 
 const contentOf = ({ quirk }: Draft, text: string): unknown =>
   quirk === "content_parts" ? [{ type: "text", text }] : text;
 
-export function writeReply(draft: Draft): unknown {
-  const { text, reasoning, calls } = draft;
+const callsField = (calls: JsonObject[], request: Received): JsonObject =>
+  isLegacy(request) ? { function_call: calls[0]?.function } : { tool_calls: calls.length > 0 ? calls : undefined };
+
+export function writeReply(draft: Draft, request: Received): unknown {
+  const { text, calls } = draft;
   const message = {
     role: "assistant",
     content: text === undefined ? null : contentOf(draft, text),
-    reasoning_content: reasoning,
-    tool_calls: calls.length > 0 ? calls.map((call) => writeCall(draft, call)) : undefined,
+    refusal: null,
+    [reasoningField(request)]: reasoningOf(draft, request),
+    ...callsField(
+      calls.map((call) => writeCall(draft, call, request)),
+      request,
+    ),
   };
+  const finish_reason = finishOf(draft, request);
   return {
     ...envelope(draft, "chat.completion"),
-    choices: [{ index: 0, message, finish_reason: finishOf(draft) }],
-    usage: usageOf(draft),
+    choices: choiceIndexes(request).map((index) => ({ index, message, logprobs: null, finish_reason })),
+    usage: writeUsage(draft),
   };
 }
 
-export function writeStream(draft: Draft, requestBody: JsonObject): StreamEvent[] {
-  const head = envelope(draft, "chat.completion.chunk");
-  const chunk = (delta: JsonObject, finish: string | null = null): JsonObject => ({
-    ...head,
-    choices: [{ index: 0, delta, finish_reason: finish }],
-  });
-  const callChunks = draft.calls.flatMap((call, position) => {
+function callDeltas(draft: Draft, request: Received): JsonObject[] {
+  return draft.calls.slice(0, isLegacy(request) ? 1 : undefined).flatMap((call, position) => {
     const index = draft.quirk === "calls_without_index" ? undefined : position;
-    if (draft.quirk === "object_arguments") return [chunk({ tool_calls: [{ index, ...writeCall(draft, call) }] })];
+    const whole = writeCall(draft, call, request);
+    if (whole.custom || draft.quirk === "object_arguments") return [{ index, ...whole }];
     return [
-      { index, id: call.id, type: "function", function: { name: call.name, arguments: "" } },
+      { index, ...whole, function: { name: call.name, arguments: "" } },
       ...fragments(call.arguments).map((piece) => ({ index, function: { arguments: piece } })),
-    ].map((part) => chunk({ tool_calls: [part] }));
+    ];
   });
-  const usage = objectOf(requestBody.stream_options).include_usage ? usageOf(draft) : null;
+}
+
+export function writeStream(draft: Draft, request: Received): StreamEvent[] {
+  const head = envelope(draft, "chat.completion.chunk");
+  const chunks = (delta: JsonObject, finish_reason: string | null = null): JsonObject[] =>
+    choiceIndexes(request).map((index) => ({ ...head, choices: [{ index, delta, logprobs: null, finish_reason }] }));
+  const deltas = [
+    { role: "assistant", content: draft.text === undefined ? null : "" },
+    ...fragments(reasoningOf(draft, request) ?? "").map((piece) => ({ [reasoningField(request)]: piece })),
+    ...fragments(draft.text ?? "").map((piece) => ({ content: contentOf(draft, piece) })),
+    ...callDeltas(draft, request).map((part) => callsField([part], request)),
+  ];
+  const usage = objectOf(request.body.stream_options).include_usage ? writeUsage(draft) : null;
   return [
-    chunk({ role: "assistant", content: draft.text === undefined ? null : "" }),
-    ...fragments(draft.reasoning ?? "").map((piece) => chunk({ reasoning_content: piece })),
-    ...fragments(draft.text ?? "").map((piece) => chunk({ content: contentOf(draft, piece) })),
-    ...callChunks,
-    chunk({}, finishOf(draft)),
+    ...deltas.flatMap((delta) => chunks(delta)),
+    ...chunks({}, finishOf(draft, request)),
     ...(usage ? [{ ...head, choices: [], usage }] : []),
     "[DONE]",
   ].map((data) => ({ data }));
 }
 
-export function writeError(status: number, message: string): unknown {
+export function writeError(status: number, message: string, code?: string): unknown {
   const type = status >= 500 ? "server_error" : status === 429 ? "rate_limit_error" : "invalid_request_error";
-  return { error: { message, type, param: null, code: type } };
+  return { error: { message, type: code === "insufficient_quota" ? code : type, param: null, code: code ?? type } };
 }

@@ -1,5 +1,6 @@
-import { objectOf } from "../../base/json.ts";
+import { objectOf, objectsOf } from "../../base/json.ts";
 import type { Dialect, RequestReader } from "../dialect.ts";
+import { IN_BODY, roughTokens } from "../dialect.ts";
 import { readReply, readRequest } from "./read.ts";
 import { RULES, violations } from "./rules.ts";
 import { assemble, hasToken } from "./stream.ts";
@@ -8,22 +9,36 @@ import { writeError, writeReply, writeStream } from "./write.ts";
 
 function createReader(): RequestReader {
   const threads = new Threads();
+  const thoughts = new Map<unknown, unknown>();
   return {
-    read: (body) => readRequest(threads.expand(body)),
-    violations: (body) => violations(body, threads.heldFor(body)),
-    remember: (requestBody, replyBody) => threads.add(requestBody, objectOf(replyBody)),
+    read: (request) => readRequest(threads.expand(request.body)),
+    violations: (request) => violations(request, threads.heldFor(request.body), thoughts),
+    remember(requestBody, replyBody) {
+      threads.add(requestBody, objectOf(replyBody));
+      for (const { signature, thinking } of objectsOf(objectOf(replyBody).content))
+        if (signature) thoughts.set(signature, thinking);
+    },
   };
 }
 
 export const messages: Dialect = {
+  ...IN_BODY,
   name: "messages",
   label: "Anthropic Messages",
-  path: "/messages",
+  path: /\/messages$/,
   recognises: (body) => typeof body.model === "string" && Array.isArray(body.messages),
   credentials: (key) => ({ "x-api-key": key }),
+  query: ["beta"],
+  services: [
+    {
+      name: "count tokens",
+      path: /\/messages\/count_tokens$/,
+      write: (request) => ({ input_tokens: roughTokens(request) }),
+    },
+  ],
   unseen: ["model", "metadata", "service_tier", "cache_control", "inference_geo"],
-  rules: Object.keys(RULES),
-  quirks: ["stop_with_calls", "unknown_finish_reason", "blank_arguments", "content_parts"],
+  rules: RULES,
+  quirks: ["stop_with_calls", "unknown_finish_reason", "blank_arguments", "content_parts", "keep_alive_comments"],
   createReader,
   readReply,
   assemble,

@@ -1,8 +1,8 @@
 import { type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
+import { inputOf } from "../conversation.ts";
 import { embeddedFailure } from "../failures.ts";
 import type { Failure } from "../reply.ts";
 import type { StreamEvent } from "../sse.ts";
-import { inputOf } from "./read.ts";
 
 /** The fields of a delta that extend the field of the same name in its block. */
 const JOINED = ["text", "thinking", "signature", "partial_json"];

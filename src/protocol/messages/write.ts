@@ -1,13 +1,15 @@
-import { type JsonObject, stringOf } from "../../base/json.ts";
-import { type Draft, type Finish, fragments, type Quirk } from "../reply.ts";
+import { type JsonObject, objectOf } from "../../base/json.ts";
+import { inputOf } from "../conversation.ts";
+import type { Received } from "../dialect.ts";
+import { type Draft, type Finish, fragments, type Quirk, STAND_IN_REASONING, textBlocks } from "../reply.ts";
 import type { StreamEvent } from "../sse.ts";
-import { inputOf } from "./read.ts";
 
 const STOP_REASONS: Record<Finish, string> = {
   stop: "end_turn",
   tool_calls: "tool_use",
   length: "max_tokens",
   content_filter: "refusal",
+  unfinished: "pause_turn",
 };
 const ODD_STOP_REASONS: Partial<Record<Quirk, string>> = { stop_with_calls: "end_turn", unknown_finish_reason: "eos" };
 const ERROR_TYPES: Record<number, string> = {
@@ -31,20 +33,15 @@ interface Block {
 const deltasOf = (type: string, field: string, text: string): JsonObject[] =>
   fragments(text).map((piece) => ({ type, [field]: piece }));
 
-/** Neither half is blank, because the API would refuse a blank block when the agent sends it back. */
-function textsOf({ text = "", quirk }: Draft): string[] {
-  const halves = quirk === "content_parts" && /^(\s*\S)(.*\S.*)$/su.exec(text);
-  return halves ? halves.slice(1) : [text].filter(Boolean);
-}
-
-function blocksFor(draft: Draft): Block[] {
+function blocksFor(draft: Draft, { body }: Received): Block[] {
+  const reasoning = draft.reasoning ?? (objectOf(body.thinking).type === "enabled" ? STAND_IN_REASONING : "");
   const signature = `signature${draft.id}`;
-  const thinking = [stringOf(draft.reasoning)].filter(Boolean).map((text) => ({
+  const thinking = [reasoning].filter(Boolean).map((text) => ({
     whole: { type: "thinking", thinking: text, signature },
     empty: { thinking: "", signature: "" },
     deltas: [...deltasOf("thinking_delta", "thinking", text), { type: "signature_delta", signature }],
   }));
-  const texts = textsOf(draft).map((text) => ({
+  const texts = textBlocks(draft).map((text) => ({
     whole: { type: "text", text, citations: null },
     empty: { text: "" },
     deltas: deltasOf("text_delta", "text", text),
@@ -57,12 +54,12 @@ function blocksFor(draft: Draft): Block[] {
   return [...thinking, ...texts, ...calls];
 }
 
-function usageOf({ usage }: Draft): JsonObject {
-  const { inputTokens = 0, outputTokens = 0, cachedTokens, reasoningTokens } = usage;
+function writeUsage({ usage }: Draft): JsonObject {
+  const { inputTokens = 0, outputTokens = 0, cachedTokens = 0, cacheWriteTokens = 0, reasoningTokens } = usage;
   return {
-    input_tokens: inputTokens - (cachedTokens ?? 0),
-    cache_creation_input_tokens: 0,
-    cache_read_input_tokens: cachedTokens ?? 0,
+    input_tokens: inputTokens - cachedTokens - cacheWriteTokens,
+    cache_creation_input_tokens: cacheWriteTokens,
+    cache_read_input_tokens: cachedTokens,
     output_tokens: outputTokens,
     output_tokens_details: reasoningTokens === undefined ? null : { thinking_tokens: reasoningTokens },
   };
@@ -75,24 +72,24 @@ const endingOf = ({ quirk, finish }: Draft): JsonObject => ({
   container: null,
 });
 
-export function writeReply(draft: Draft): JsonObject {
+export function writeReply(draft: Draft, request: Received): JsonObject {
   return {
     id: `msg_${draft.id}`,
     type: "message",
     role: "assistant",
     model: draft.model,
-    content: blocksFor(draft).map((block) => block.whole),
+    content: blocksFor(draft, request).map((block) => block.whole),
     ...endingOf(draft),
-    usage: usageOf(draft),
+    usage: writeUsage(draft),
   };
 }
 
-export function writeStream(draft: Draft): StreamEvent[] {
-  const usage = usageOf(draft);
+export function writeStream(draft: Draft, request: Received): StreamEvent[] {
+  const usage = writeUsage(draft);
   const soFar = { ...usage, output_tokens: 0, output_tokens_details: null };
   return [
-    { type: "message_start", message: { ...writeReply(draft), content: [], stop_reason: null, usage: soFar } },
-    ...blocksFor(draft).flatMap(({ whole, empty, deltas }, index) => [
+    { type: "message_start", message: { ...writeReply(draft, request), content: [], stop_reason: null, usage: soFar } },
+    ...blocksFor(draft, request).flatMap(({ whole, empty, deltas }, index) => [
       { type: "content_block_start", index, content_block: { ...whole, ...empty } },
       ...deltas.map((delta) => ({ type: "content_block_delta", index, delta })),
       { type: "content_block_stop", index },
@@ -102,7 +99,7 @@ export function writeStream(draft: Draft): StreamEvent[] {
   ].map((data) => ({ event: data.type, data }));
 }
 
-export function writeError(status: number, message: string): unknown {
-  const type = ERROR_TYPES[status] ?? (status >= 500 ? "api_error" : "invalid_request_error");
+export function writeError(status: number, message: string, code?: string): unknown {
+  const type = code ?? ERROR_TYPES[status] ?? (status >= 500 ? "api_error" : "invalid_request_error");
   return { type: "error", error: { type, message }, request_id: null };
 }

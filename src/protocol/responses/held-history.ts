@@ -21,9 +21,20 @@ export class HeldHistory {
     return this.#responses.has(id);
   }
 
+  hasItem(id: unknown): boolean {
+    return this.#items.has(id);
+  }
+
   /** The id of the reasoning item that led to an item. */
   reasoningBefore(itemId: unknown): string | undefined {
     return this.#reasoningByItem.get(itemId);
+  }
+
+  /** The message that a reasoning item led to, if it led to one. */
+  messageAfter(reasoningId: unknown): JsonObject | undefined {
+    const [id] = [...this.#reasoningByItem].find(([, before]) => before === reasoningId) ?? [];
+    const item = this.#items.get(id);
+    return item?.type === "message" ? item : undefined;
   }
 
   cameTogether(callId: string, otherCallId: string): boolean {

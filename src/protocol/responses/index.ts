@@ -1,38 +1,43 @@
-import { objectOf } from "../../base/json.ts";
+import { objectOf, stringOf } from "../../base/json.ts";
 import { writeError } from "../chat/write.ts";
 import type { Dialect, RequestReader } from "../dialect.ts";
-import { brokenRules } from "../dialect.ts";
+import { IN_BODY } from "../dialect.ts";
 import { HeldHistory } from "./held-history.ts";
 import { readReply } from "./read-reply.ts";
 import { readRequest } from "./read-request.ts";
-import { RULES } from "./rules.ts";
+import { RULES, violations } from "./rules.ts";
+import { SERVICES } from "./services.ts";
 import { assemble, hasToken } from "./stream.ts";
-import { writeReply, writeStream, writeStreamError } from "./write.ts";
+import { writeHeld, writeReply, writeStream, writeStreamError } from "./write.ts";
 
 const CONTEXT_FIELDS = ["input", "instructions", "previous_response_id", "conversation", "messages"];
 
 function createReader(): RequestReader {
   const held = new HeldHistory();
   return {
-    read: (body) => readRequest(body, held),
-    violations: (body) => brokenRules(RULES, { body, held, entries: held.resolve(body) }),
+    read: ({ body }) => readRequest(body, held),
+    violations: (request) => violations(request, held),
     remember: (requestBody, replyBody) => {
-      if (!readReply(replyBody).failure) held.add(requestBody, objectOf(replyBody));
+      if (readReply(replyBody).reply && !readReply(replyBody).failure) held.add(requestBody, objectOf(replyBody));
     },
   };
 }
 
 export const responses: Dialect = {
+  ...IN_BODY,
   name: "responses",
   label: "OpenAI Responses",
-  path: "/responses",
+  path: /\/responses$/,
   // A stored prompt can stand in for both the model and the input.
   recognises: (body) =>
     (typeof body.model === "string" && CONTEXT_FIELDS.some((field) => field in body)) ||
     String(objectOf(body.prompt).id).startsWith("pmpt_"),
-  unread: ({ background, stream }) =>
-    background && !stream ? { form: "`background`", instead: "Stream it, or leave `background` out" } : undefined,
-  credentials: (key) => ({ authorization: `Bearer ${key}` }),
+  addressOf: ({ url, body }) => ({
+    model: stringOf(body.model),
+    stream: body.stream === true || url.searchParams.get("stream") === "true",
+  }),
+  query: ["stream", "starting_after", "include[]"],
+  services: SERVICES,
   unseen: [
     "model",
     "stream_options",
@@ -46,13 +51,14 @@ export const responses: Dialect = {
     "prompt_cache_options",
     "prompt_cache_retention",
   ],
-  rules: Object.keys(RULES),
-  quirks: ["error_finish_reason", "blank_arguments", "invalid_arguments", "missing_usage"],
+  rules: RULES,
+  quirks: ["error_finish_reason", "blank_arguments", "invalid_arguments", "missing_usage", "keep_alive_comments"],
   createReader,
   readReply,
   assemble,
   hasToken,
   writeReply,
+  writeHeld,
   writeStream,
   writeError,
   writeStreamError,

@@ -15,8 +15,12 @@ const CALL_TYPES = [
 /** Messages and references may leave their type out. */
 export const typeOf = (item: JsonObject): string => stringOf(item.type) || (item.role ? "message" : "item_reference");
 
-export const isCall = (item: JsonObject): boolean => CALL_TYPES.includes(typeOf(item));
-export const isResult = (item: JsonObject): boolean => CALL_TYPES.some((type) => item.type === `${type}_output`);
+const isClientSearch = (item: JsonObject, type: string): boolean => item.type === type && item.execution === "client";
+
+export const isCall = (item: JsonObject): boolean =>
+  CALL_TYPES.includes(typeOf(item)) || isClientSearch(item, "tool_search_call");
+export const isResult = (item: JsonObject): boolean =>
+  CALL_TYPES.some((type) => item.type === `${type}_output`) || isClientSearch(item, "tool_search_output");
 
 export const callIdOf = (item: JsonObject): string =>
   stringOf(item.call_id ?? (item.type === "local_shell_call_output" && item.id));
@@ -24,22 +28,38 @@ export const callIdOf = (item: JsonObject): string =>
 export function readCall(item: JsonObject): Call {
   const { input, action, actions, operation } = item;
   return {
+    ...(item.name === undefined && item.type !== "function_call" && { builtIn: true }),
     id: callIdOf(item),
     name: stringOf(item.name ?? typeOf(item).replace(/_call$/, "")),
-    arguments: argumentsText(item.type === "function_call" ? item.arguments : { input, action, actions, operation }),
+    arguments: argumentsText(
+      "arguments" in item || item.type === "function_call" ? item.arguments : { input, action, actions, operation },
+    ),
   };
 }
 
-export const isHostedCall = (item: JsonObject): boolean => typeOf(item).endsWith("_call") && !isCall(item);
+/** A reply's calls. Those that it answers itself, as with a shell in a container, the provider ran. */
+export function callsIn(output: JsonObject[]): { calls: Call[]; hosted: HostedCall[] } {
+  const answerTo = (call: JsonObject): JsonObject | undefined =>
+    output
+      .slice(output.indexOf(call))
+      .find((item) => typeOf(item).endsWith("_output") && item.call_id === call.call_id);
+  const all = output.filter((item) => typeOf(item).endsWith("_call"));
+  const own = all.filter((item) => isCall(item) && !answerTo(item));
+  return {
+    calls: own.map(readCall),
+    hosted: all.filter((item) => !own.includes(item)).map((item) => readHostedCall(item, answerTo(item))),
+  };
+}
 
-export function readHostedCall(item: JsonObject): HostedCall {
-  const { id, name, arguments: given, action, queries, code, output, results, outputs, error } = item;
-  const { status = "completed" } = item;
+function readHostedCall(item: JsonObject, answer: JsonObject = item): HostedCall {
+  const { id, name, arguments: given, action, queries, code, error, status = "completed" } = item;
+  const { output, results, outputs, tools } = answer;
   return {
     id: stringOf(id),
     name: stringOf(name ?? typeOf(item).replace(/_call$/, "")),
     arguments: argumentsText(given ?? action ?? { queries, code }),
-    result: status === "completed" ? plainText(output ?? results ?? outputs ?? "") : undefined,
+    // An image's call may be left at "generating" with the image in it.
+    result: status === "completed" || item.result ? plainText(output ?? results ?? outputs ?? tools ?? "") : undefined,
     error: error || status === "failed" ? plainText(error ?? "It failed.") : undefined,
   };
 }

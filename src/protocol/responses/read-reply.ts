@@ -1,25 +1,27 @@
 import { countOf, type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
 import { embeddedFailure, startOf } from "../failures.ts";
 import type { Finish, Reading, Usage } from "../reply.ts";
-import { isCall, isHostedCall, readCall, readHostedCall, reasoningOf } from "./items.ts";
+import { usageOf } from "../reply.ts";
+import { callsIn, reasoningOf } from "./items.ts";
 
 const FAILED = ["failed", "cancelled"];
 
-function readUsage(usage: JsonObject): Usage | undefined {
-  const inputTokens = countOf(usage.input_tokens);
-  const outputTokens = countOf(usage.output_tokens);
-  if (inputTokens === undefined && outputTokens === undefined) return undefined;
-  return {
-    inputTokens,
-    outputTokens,
-    cachedTokens: countOf(objectOf(usage.input_tokens_details).cached_tokens),
+export function readUsage(usage: JsonObject): Usage | undefined {
+  const { cached_tokens, cache_write_tokens } = objectOf(usage.input_tokens_details);
+  const counts = {
+    inputTokens: countOf(usage.input_tokens),
+    outputTokens: countOf(usage.output_tokens),
+    cachedTokens: countOf(cached_tokens),
+    cacheWriteTokens: countOf(cache_write_tokens),
     reasoningTokens: countOf(objectOf(usage.output_tokens_details).reasoning_tokens),
   };
+  return usageOf(counts, usage.total_tokens);
 }
 
 function cutOff(status: string, reason: string, parts: JsonObject[]): Finish | undefined {
   if (reason === "content_filter" || parts.some((part) => part.type === "refusal")) return "content_filter";
-  return status === "incomplete" ? "length" : undefined;
+  if (status !== "incomplete") return undefined;
+  return !reason || reason.includes("tokens") ? "length" : "unfinished";
 }
 
 export function readReply(body: unknown): Reading {
@@ -27,6 +29,8 @@ export function readReply(body: unknown): Reading {
   const usage = readUsage(objectOf(response.usage));
   const status = stringOf(response.status);
   const error = response.error || (FAILED.includes(status) && `its status is "${status}"`);
+  if (status === "queued" || (status === "in_progress" && response.background))
+    return { pending: stringOf(response.id) };
   if (!Array.isArray(response.output)) {
     const message = `The reply has no output: ${startOf(body)}`;
     return { usage, failure: error ? embeddedFailure(error) : { message } };
@@ -34,8 +38,7 @@ export function readReply(body: unknown): Reading {
   const output = objectsOf(response.output);
   const parts = output.flatMap((item) => (item.type === "message" ? objectsOf(item.content) : []));
   const thoughts = output.filter((item) => item.type === "reasoning").map(reasoningOf);
-  const calls = output.filter(isCall).map(readCall);
-  const hosted = output.filter(isHostedCall).map(readHostedCall);
+  const { calls, hosted } = callsIn(output);
   const reason = stringOf(objectOf(response.incomplete_details).reason);
   const reply = {
     text: parts.map((part) => stringOf(part.text ?? part.refusal)).join(""),

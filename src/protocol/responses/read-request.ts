@@ -1,6 +1,6 @@
 import { isObject, type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
 import type { ChatRequest, ContentPart, Message, ToolDeclaration } from "../conversation.ts";
-import { asContent, asDeclaration, asToolCall } from "../conversation.ts";
+import { asContent, asDeclaration, asToolCall, chosenTool, present } from "../conversation.ts";
 import type { HeldHistory } from "./held-history.ts";
 import { callIdOf, isCall, isResult, readCall, reasoningOf, typeOf } from "./items.ts";
 
@@ -21,8 +21,8 @@ function readResult(item: JsonObject): Message {
     role: "tool",
     tool_call_id: callIdOf(item),
     content:
-      item.type === "shell_call_output"
-        ? JSON.stringify(output)
+      item.type === "shell_call_output" || item.tools
+        ? JSON.stringify(output ?? item.tools)
         : asContent(partsOf(isObject(output) ? [output] : output)),
     ...(status === "failed" && { is_error: true }),
   };
@@ -40,9 +40,9 @@ function extend(message: Message, item: JsonObject): void {
   }
 }
 
-function readMessages(body: JsonObject, held: HeldHistory): Message[] {
+function readMessages(body: JsonObject, items: JsonObject[], held: HeldHistory): Message[] {
   const messages: Message[] = body.instructions ? [{ role: "system", content: stringOf(body.instructions) }] : [];
-  for (const { item } of held.resolve(body)) {
+  for (const item of items) {
     if (isResult(item)) messages.push(readResult(item));
     else if (item.role && item.role !== "assistant") {
       // Kept as sent, however odd: the rules judge it, and the page shows it.
@@ -62,6 +62,8 @@ function readMessages(body: JsonObject, held: HeldHistory): Message[] {
 
 function readTool(tool: JsonObject): ToolDeclaration[] {
   if (tool.type === "namespace") return objectsOf(tool.tools).flatMap(readTool);
+  if (tool.type === "mcp" && Array.isArray(tool.allowed_tools))
+    return tool.allowed_tools.map((name) => asDeclaration(stringOf(name), "", undefined));
   return [
     asDeclaration(stringOf(tool.name ?? tool.type).replace(/_use_preview$/, ""), tool.description, tool.parameters),
   ];
@@ -72,9 +74,14 @@ export function readRequest(body: JsonObject, held: HeldHistory): ChatRequest {
   const { format, verbosity } = objectOf(text);
   const { type, ...schema } = objectOf(format);
   const choice = objectOf(tool_choice);
+  const items = held.resolve(body).map(({ item }) => item);
+  // A tool search adds to the tools as the conversation goes.
+  const found = items.flatMap((item) => (item.type === "mcp_list_tools" ? [] : objectsOf(item.tools)));
+  const all = [...objectsOf(tools), ...found].flatMap(readTool);
+  const declared = [...new Map(all.map((tool) => [tool.function.name, tool])).values()];
   const renamed = {
-    tools: objectsOf(tools).length > 0 ? objectsOf(tools).flatMap(readTool) : undefined,
-    tool_choice: choice.type === "function" ? { type: "function", function: { name: choice.name } } : tool_choice,
+    tools: declared.length > 0 ? declared : undefined,
+    tool_choice: choice.type === "function" ? chosenTool(choice.name) : tool_choice,
     max_tokens: max_output_tokens,
     response_format: type === "json_schema" ? { type, json_schema: schema } : format,
     reasoning_effort: objectOf(body.reasoning).effort,
@@ -82,8 +89,8 @@ export function readRequest(body: JsonObject, held: HeldHistory): ChatRequest {
   };
   return {
     ...rest,
-    ...Object.fromEntries(Object.entries(renamed).filter(([, value]) => value != null)),
+    ...present(renamed),
     model: stringOf(body.model),
-    messages: readMessages(body, held),
+    messages: readMessages(body, items, held),
   };
 }

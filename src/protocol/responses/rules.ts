@@ -1,14 +1,20 @@
-import { type JsonObject, objectsOf, stringOf } from "../../base/json.ts";
-import { firstProblem, type RuleTable, repeatDetector } from "../dialect.ts";
+import { objectOf, objectsOf, stringOf } from "../../base/json.ts";
+import type { Received } from "../dialect.ts";
+import type { OpenAiSubject } from "../openai-rules.ts";
+import { OPENAI_RULES } from "../openai-rules.ts";
+import type { Rule, Violation } from "../rules.ts";
+import { atOpenAi, brokenRules, contentProblem, firstProblem, partsOf, REPORTED, repeatDetector } from "../rules.ts";
 import type { Entry, HeldHistory } from "./held-history.ts";
 import { callIdOf, isCall, isResult, readCall, typeOf } from "./items.ts";
 
-interface Subject {
-  body: JsonObject;
+interface Subject extends OpenAiSubject {
   held: HeldHistory;
   entries: Entry[];
 }
 
+const SPEC = "OpenAI's OpenAPI file, CreateResponse";
+const CHAT_ONLY = ["stop", "seed", "n", "logit_bias", "functions", "function_call"];
+const LONGEST_OUTPUT = 10_485_760;
 const ROLES: unknown[] = ["system", "developer", "user", "assistant"];
 const CHAT_PARAMETERS = {
   messages: "input",
@@ -50,74 +56,202 @@ function reasoningProblem({ entries, held }: Subject): string | undefined {
     const needed = held.reasoningBefore(item.id);
     if (needed && !ids.has(needed)) return `is sent back without the reasoning item "${needed}" that came with it`;
     const next = entries[at + 1]?.item;
-    const alone = item.type === "reasoning" && (!next || next.role === "user");
+    const rewritten = held.messageAfter(item.id) && next?.role === "assistant" && !next.id;
+    const alone = item.type === "reasoning" && (!next || next.role === "user" || !!rewritten);
     return alone && "is a reasoning item without the item that followed it";
   });
 }
 
-export const RULES: RuleTable<Subject> = {
-  unknown_parameter: ({ body }) => {
-    const found = Object.entries(CHAT_PARAMETERS).find(([name]) => name in body);
-    return found && `${found[0]} is a Chat Completions parameter; here it is ${found[1]}`;
+export const RULES: Rule<Subject>[] = [
+  {
+    name: "unknown_parameter",
+    source: SPEC,
+    problem: ({ body }) => {
+      const found = Object.entries(CHAT_PARAMETERS).find(([name]) => name in body);
+      return found && `${found[0]} is a Chat Completions parameter; here it is ${found[1]}`;
+    },
   },
-  unknown_response: ({ body: { previous_response_id: id }, held }) =>
-    id != null &&
-    !held.hasResponse(id) &&
-    `previous_response_id "${id}" names no response that was stored in this scenario`,
-  unknown_item: ({ entries }) =>
-    firstProblem(
-      entries,
-      ({ item }) =>
-        typeOf(item) === "item_reference" && `refers to "${item.id}", which was not stored in this scenario`,
-    ),
-  two_histories: ({ body }) =>
-    body.previous_response_id != null && body.conversation != null && "previous_response_id is set with conversation",
-  empty_list: ({ body, entries }) =>
-    entries.length === 0 && !body.prompt && !body.conversation && !body.previous_response_id && "input is empty",
-  message_shape: ({ entries }) => firstProblem(entries, messageProblem),
-  duplicate_item: ({ entries }) => {
-    const isRepeat = repeatDetector();
-    return firstProblem(entries, ({ item }) => !!item.id && isRepeat(item.id) && `repeats the item "${item.id}"`);
+  {
+    name: "unknown_response",
+    source: REPORTED,
+    problem: ({ body: { previous_response_id: id }, held }) =>
+      id != null &&
+      !held.hasResponse(id) &&
+      `previous_response_id "${id}" names no response that was stored in this scenario`,
   },
-  call_id: ({ entries }) =>
-    firstProblem(entries, ({ item }) => (isCall(item) || isResult(item)) && !callIdOf(item) && "has no call_id"),
-  unanswered_call: ({ entries }) =>
-    firstProblem(
-      unpaired(entries).calls,
-      ({ item }) => `calls ${readCall(item).name} with id "${callIdOf(item)}", and no output item answers that call`,
-    ),
-  stray_result: ({ entries }) =>
-    firstProblem(
-      unpaired(entries).results,
-      ({ item }) => `answers "${callIdOf(item)}", which is not an open call before it`,
-    ),
-  reasoning_pair: reasoningProblem,
-  tool_name: ({ body, entries }) => {
-    const declared = objectsOf(body.tools).map((item, at) => ({ item, place: `tools[${at}]` }));
-    return firstProblem([...declared, ...entries], ({ item }) => {
-      if (item.type !== "function" && item.type !== "function_call") return false;
-      if (item.name === undefined && item.function) return "has its name under function; here it goes beside type";
-      const name = stringOf(item.name);
-      return !TOOL_NAME.test(name) && `names the tool "${name}", which is outside [a-zA-Z0-9_-]{1,128}`;
-    });
+  {
+    name: "unknown_item",
+    source: REPORTED,
+    problem: ({ entries }) =>
+      firstProblem(
+        entries,
+        ({ item }) =>
+          typeOf(item) === "item_reference" && `refers to "${item.id}", which was not stored in this scenario`,
+      ),
   },
-  call_arguments: ({ entries }) =>
-    firstProblem(entries, ({ item }) => {
-      const wrong = item.type === "function_call" && typeof item.arguments !== "string";
-      return wrong && `calls ${item.name} with arguments that are not a string`;
-    }),
-  missing_content: ({ entries }) =>
-    firstProblem(entries, ({ item: { type, output } }) => {
-      const wrong = type === "function_call_output" && typeof output !== "string" && !Array.isArray(output);
-      return wrong && "has an output that is neither a string nor a list of parts";
-    }),
-  tool_choice: ({ body: { tool_choice: choice, tools, prompt } }) =>
-    !!choice &&
-    choice !== "auto" &&
-    choice !== "none" &&
-    !prompt &&
-    objectsOf(tools).length === 0 &&
-    "tool_choice demands a call, and there are no tools",
-  token_limit: ({ body: { max_output_tokens: limit } }) =>
-    typeof limit === "number" && limit < LEAST_OUTPUT_TOKENS && `max_output_tokens is below ${LEAST_OUTPUT_TOKENS}`,
-};
+  {
+    name: "two_histories",
+    source: SPEC,
+    problem: ({ body }) =>
+      body.previous_response_id != null && body.conversation != null && "previous_response_id is set with conversation",
+  },
+  {
+    name: "empty_list",
+    source: SPEC,
+    problem: ({ body, entries }) =>
+      entries.length === 0 && !body.prompt && !body.conversation && !body.previous_response_id && "input is empty",
+  },
+  { name: "message_shape", source: SPEC, problem: ({ entries }) => firstProblem(entries, messageProblem) },
+  {
+    name: "duplicate_item",
+    source: REPORTED,
+    only: ({ provider }) => provider !== "xai",
+    problem: ({ entries }) => {
+      const isRepeat = repeatDetector();
+      return firstProblem(entries, ({ item }) => !!item.id && isRepeat(item.id) && `repeats the item "${item.id}"`);
+    },
+  },
+  {
+    name: "call_id",
+    source: SPEC,
+    problem: ({ entries }) =>
+      firstProblem(entries, ({ item }) => (isCall(item) || isResult(item)) && !callIdOf(item) && "has no call_id"),
+  },
+  {
+    name: "unanswered_call",
+    source: REPORTED,
+    problem: ({ entries }) =>
+      firstProblem(
+        unpaired(entries).calls,
+        ({ item }) => `calls ${readCall(item).name} with id "${callIdOf(item)}", and no output item answers that call`,
+      ),
+  },
+  {
+    name: "stray_result",
+    source: REPORTED,
+    problem: ({ entries }) =>
+      firstProblem(
+        unpaired(entries).results,
+        ({ item }) => `answers "${callIdOf(item)}", which is not an open call before it`,
+      ),
+  },
+  {
+    name: "reasoning_pair",
+    source: REPORTED,
+    only: (request) => !request.provider || atOpenAi(request),
+    problem: reasoningProblem,
+  },
+  {
+    name: "tool_name",
+    source: SPEC,
+    problem: ({ body, entries }) => {
+      const declared = objectsOf(body.tools).map((item, at) => ({ item, place: `tools[${at}]` }));
+      return firstProblem([...declared, ...entries], ({ item }) => {
+        if (item.type !== "function" && item.type !== "function_call") return false;
+        if (item.name === undefined && item.function) return "has its name under function; here it goes beside type";
+        const name = stringOf(item.name);
+        return !TOOL_NAME.test(name) && `names the tool "${name}", which is outside [a-zA-Z0-9_-]{1,128}`;
+      });
+    },
+  },
+  {
+    name: "call_arguments",
+    source: SPEC,
+    problem: ({ entries }) =>
+      firstProblem(entries, ({ item }) => {
+        const wrong = item.type === "function_call" && typeof item.arguments !== "string";
+        return wrong && `calls ${item.name} with arguments that are not a string`;
+      }),
+  },
+  {
+    name: "missing_content",
+    source: SPEC,
+    problem: ({ entries }) =>
+      firstProblem(entries, ({ item: { type, output } }) => {
+        if (type !== "function_call_output") return false;
+        return output == null ? "has no output" : contentProblem(output);
+      }),
+  },
+  {
+    name: "tool_choice",
+    source: REPORTED,
+    problem: ({ body: { tool_choice: choice, tools, prompt } }) =>
+      !!choice &&
+      choice !== "auto" &&
+      choice !== "none" &&
+      !prompt &&
+      objectsOf(tools).length === 0 &&
+      "tool_choice demands a call, and there are no tools",
+  },
+  {
+    name: "token_limit",
+    source: SPEC,
+    problem: ({ body: { max_output_tokens: limit } }) =>
+      typeof limit === "number" && limit < LEAST_OUTPUT_TOKENS && `max_output_tokens is below ${LEAST_OUTPUT_TOKENS}`,
+  },
+  ...OPENAI_RULES,
+  {
+    name: "unknown_parameter",
+    source: SPEC,
+    only: atOpenAi,
+    problem: ({ body }) => {
+      const name = CHAT_ONLY.find((each) => body[each] != null);
+      return name && `${name} is a Chat Completions parameter, which has no like here`;
+    },
+  },
+  {
+    name: "unknown_item",
+    source: "can1357/oh-my-pi#41; anomalyco/opencode#8987",
+    only: (request) => atOpenAi(request) && request.body.store === false,
+    status: 404,
+    problem: ({ entries, held }) =>
+      firstProblem(
+        entries,
+        ({ item }) =>
+          item.type === "reasoning" &&
+          !item.encrypted_content &&
+          !held.hasItem(item.id) &&
+          'is reasoning that was never stored; ask for include: ["reasoning.encrypted_content"], and send that back',
+      ),
+  },
+  {
+    name: "call_id",
+    source: `${REPORTED}; ${SPEC}`,
+    only: atOpenAi,
+    problem: ({ entries }) =>
+      firstProblem(entries, ({ item }) => {
+        if (callIdOf(item).length > 64) return "has a call_id of more than 64 characters";
+        return (
+          item.type === "function_call" &&
+          !!item.id &&
+          !stringOf(item.id).startsWith("fc") &&
+          `has the id "${item.id}", which does not start with fc; the call's id goes in call_id`
+        );
+      }),
+  },
+  {
+    name: "too_long",
+    source: SPEC,
+    only: atOpenAi,
+    problem: ({ entries }) =>
+      firstProblem(
+        entries,
+        ({ item }) =>
+          stringOf(item.output).length > LONGEST_OUTPUT && `has an output of more than ${LONGEST_OUTPUT} characters`,
+      ),
+  },
+];
+
+export function violations(request: Received, held: HeldHistory): Violation[] {
+  const { body } = request;
+  const entries = held.resolve(body);
+  return brokenRules(RULES, {
+    ...request,
+    held,
+    entries,
+    functions: partsOf(body.tools, "tools").filter(({ value }) => value.type === "function"),
+    format: { value: objectOf(objectOf(body.text).format), place: "text.format" },
+    effort: objectOf(body.reasoning).effort,
+    conversation: entries.map(({ item }) => item),
+  });
+}

@@ -1,8 +1,14 @@
 import { type JsonObject, objectsOf, stringOf } from "../../base/json.ts";
+import { customInput } from "../conversation.ts";
+import type { Received } from "../dialect.ts";
 import { type Draft, type Finish, fragments } from "../reply.ts";
 import type { StreamEvent } from "../sse.ts";
 
-const INCOMPLETE: Partial<Record<Finish, string>> = { length: "max_output_tokens", content_filter: "content_filter" };
+const INCOMPLETE: Partial<Record<Finish, string>> = {
+  length: "max_output_tokens",
+  content_filter: "content_filter",
+  unfinished: "max_messages",
+};
 const SERVER_ERROR = { code: "server_error", message: "The model failed to generate a response." };
 
 function statusOf({ quirk, finish }: Draft): string {
@@ -10,41 +16,46 @@ function statusOf({ quirk, finish }: Draft): string {
   return INCOMPLETE[finish] ? "incomplete" : "completed";
 }
 
-function outputOf(draft: Draft): JsonObject[] {
+function outputOf(draft: Draft, { body }: Received): JsonObject[] {
+  const isCustom = (name: string): boolean =>
+    objectsOf(body.tools).some((tool) => tool.type === "custom" && tool.name === name);
+  const encrypted = [body.include].flat().includes("reasoning.encrypted_content") && {
+    encrypted_content: btoa(draft.id),
+  };
   const { id, text, reasoning, calls } = draft;
   const status = statusOf(draft) === "completed" ? "completed" : "incomplete";
   const content = [{ type: "output_text", text, annotations: [], logprobs: [] }];
   return [
-    ...(reasoning ? [{ type: "reasoning", id: `rs_${id}`, summary: [{ type: "summary_text", text: reasoning }] }] : []),
+    ...(reasoning
+      ? [{ type: "reasoning", id: `rs_${id}`, summary: [{ type: "summary_text", text: reasoning }], ...encrypted }]
+      : []),
     ...(text === undefined ? [] : [{ type: "message", id: `msg_${id}`, role: "assistant", status, content }]),
-    ...calls.map((call, at) => ({
-      type: "function_call",
-      id: `fc_${id}_${at}`,
-      status,
-      call_id: call.id,
-      name: call.name,
-      arguments: call.arguments,
-    })),
+    ...calls.map(({ id: call_id, name, arguments: given }, at) =>
+      isCustom(name)
+        ? { type: "custom_tool_call", id: `ctc_${id}_${at}`, status, call_id, name, input: customInput(given) }
+        : { type: "function_call", id: `fc_${id}_${at}`, status, call_id, name, arguments: given },
+    ),
   ];
 }
 
-function usageOf({ quirk, usage }: Draft): JsonObject | undefined {
+function writeUsage({ quirk, usage }: Draft): JsonObject | undefined {
   if (quirk === "missing_usage") return undefined;
-  const { inputTokens = 0, outputTokens = 0, cachedTokens = 0, reasoningTokens = 0 } = usage;
+  const { inputTokens = 0, outputTokens = 0, cachedTokens = 0, cacheWriteTokens = 0, reasoningTokens = 0 } = usage;
   return {
     input_tokens: inputTokens,
-    input_tokens_details: { cached_tokens: cachedTokens, cache_write_tokens: 0 },
+    input_tokens_details: { cached_tokens: cachedTokens, cache_write_tokens: cacheWriteTokens },
     output_tokens: outputTokens,
     output_tokens_details: { reasoning_tokens: reasoningTokens },
     total_tokens: inputTokens + outputTokens,
   };
 }
 
-const started = ({ id, model }: Draft): JsonObject => ({
+const started = ({ id, model }: Draft, { body }: Received): JsonObject => ({
   id: `resp_${id}`,
   object: "response",
   created_at: 0,
   model,
+  background: body.background === true,
   status: "in_progress",
   error: null,
   incomplete_details: null,
@@ -58,16 +69,21 @@ const started = ({ id, model }: Draft): JsonObject => ({
   output: [],
 });
 
-export function writeReply(draft: Draft): JsonObject {
+export function writeReply(draft: Draft, request: Received): JsonObject {
   const status = statusOf(draft);
   return {
-    ...started(draft),
+    ...started(draft, request),
     status,
     error: status === "failed" ? SERVER_ERROR : null,
     incomplete_details: status === "incomplete" ? { reason: INCOMPLETE[draft.finish] } : null,
-    output: outputOf(draft),
-    usage: usageOf(draft),
+    output: outputOf(draft, request),
+    usage: writeUsage(draft),
   };
+}
+
+export function writeHeld(draft: Draft, request: Received): { id: string; queued?: unknown } {
+  const waits = request.body.background === true && !request.stream;
+  return { id: `resp_${draft.id}`, queued: waits ? { ...started(draft, request), status: "queued" } : undefined };
 }
 
 /** A part opens empty, its text arrives in pieces, and both are then repeated whole. */
@@ -82,11 +98,11 @@ function partEvents(part: JsonObject, partType: string, textType: string, shared
 
 /** What an item lacks when it opens, and the events that fill it. */
 function fillingOf(item: JsonObject): { empty: JsonObject; events: JsonObject[] } {
-  if (item.type === "function_call") {
-    const pieces = fragments(stringOf(item.arguments));
-    const deltas = pieces.map((delta) => ({ type: "function_call_arguments.delta", delta }));
-    const done = { type: "function_call_arguments.done", name: item.name, arguments: item.arguments };
-    return { empty: { status: "in_progress", arguments: "" }, events: [...deltas, done] };
+  if (item.call_id !== undefined) {
+    const field = item.type === "function_call" ? "arguments" : "input";
+    const deltas = fragments(stringOf(item[field])).map((delta) => ({ type: `${item.type}_${field}.delta`, delta }));
+    const done = { type: `${item.type}_${field}.done`, name: item.name, [field]: item[field] };
+    return { empty: { status: "in_progress", [field]: "" }, events: [...deltas, done] };
   }
   const [part = {}] = objectsOf(item.summary ?? item.content);
   if (item.type === "reasoning") {
@@ -97,8 +113,8 @@ function fillingOf(item: JsonObject): { empty: JsonObject; events: JsonObject[] 
   return { empty: { status: "in_progress", content: [] }, events };
 }
 
-export function writeStream(draft: Draft): StreamEvent[] {
-  const itemEvents = outputOf(draft).flatMap((item, output_index) => {
+export function writeStream(draft: Draft, request: Received): StreamEvent[] {
+  const itemEvents = outputOf(draft, request).flatMap((item, output_index) => {
     const { empty, events } = fillingOf(item);
     return [
       { type: "output_item.added", output_index, item: { ...item, ...empty } },
@@ -107,10 +123,10 @@ export function writeStream(draft: Draft): StreamEvent[] {
     ];
   });
   return [
-    { type: "created", response: started(draft) },
-    { type: "in_progress", response: started(draft) },
+    { type: "created", response: started(draft, request) },
+    { type: "in_progress", response: started(draft, request) },
     ...itemEvents,
-    { type: statusOf(draft), response: writeReply(draft) },
+    { type: statusOf(draft), response: writeReply(draft, request) },
   ].map((data: JsonObject, sequence_number) => {
     const type = `response.${data.type}`;
     return { event: type, data: { ...data, type, sequence_number } };

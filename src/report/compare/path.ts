@@ -1,5 +1,6 @@
 import { parseJson } from "../../base/json.ts";
 import { shorten } from "../../base/text.ts";
+import { isCutOff } from "../../protocol/reply.ts";
 import type { Summary } from "../../results/result.ts";
 import type { Outline, Threads } from "../../view/outline.ts";
 import { isKind, lastAttempt, type NodeOf, ownNodes, type SpanNode, turnOf } from "../../view/tree.ts";
@@ -39,8 +40,7 @@ function modelStep(node: NodeOf<"model">, position: number): Step {
       steps: [],
     }),
   );
-  if (reply.finish === "length" || reply.finish === "content_filter")
-    return { node, place, outcome: "cut off", actions };
+  if (isCutOff(reply.finish)) return { node, place, outcome: "cut off", actions };
   return { node, place, outcome: actions.length > 0 ? "called" : "answered", actions };
 }
 

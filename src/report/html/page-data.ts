@@ -1,7 +1,8 @@
 import { shorten } from "../../base/text.ts";
 import type { DialectName } from "../../protocol/dialect.ts";
-import { DIALECTS } from "../../protocol/dialects.ts";
-import { PROVIDERS } from "../../protocol/providers.ts";
+import { DIALECTS, routeOf } from "../../protocol/dialects.ts";
+import { providerOf } from "../../protocol/models.ts";
+import { credentialsAt, PROVIDERS } from "../../protocol/providers.ts";
 import { chunksOf, displayed, isLong } from "../../view/display-text.ts";
 import type { ColumnData, SharedData } from "../../view/index.ts";
 import type { Outline } from "../../view/outline.ts";
@@ -27,9 +28,14 @@ const REPEAT_LENGTH = 10_000;
 const embeddable = (json: string): string => json.replaceAll("<", "\\u003c");
 
 function credentialsFor(dialect: DialectName | undefined, url: string): Record<string, string> {
-  const provider = Object.values(PROVIDERS).find(({ baseUrl }) => url.startsWith(`${new URL(baseUrl).origin}/`));
-  const variable = `$${provider?.keyVariable ?? "AGENTLAB_API_KEY"}`;
-  return DIALECTS.find(({ name }) => name === (dialect ?? "chat"))?.credentials(variable) ?? {};
+  if (!URL.canParse(url)) return {};
+  const { hostname, origin, pathname } = new URL(url);
+  const provider =
+    PROVIDERS[providerOf(hostname, "") ?? ""] ??
+    Object.values(PROVIDERS).find(({ baseUrl }) => baseUrl.startsWith(`${origin}/`));
+  const variable = `$${provider?.keyVariable ?? (dialect === "bedrock" ? "AWS_BEARER_TOKEN_BEDROCK" : "AGENTLAB_API_KEY")}`;
+  const speaks = DIALECTS.find(({ name }) => name === dialect) ?? routeOf("POST", pathname)?.dialect;
+  return speaks ? credentialsAt(provider, speaks, variable) : {};
 }
 
 /** Gathers one page's embedded data, so that no message and no long string stands in the page twice. */

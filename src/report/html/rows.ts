@@ -104,7 +104,10 @@ export class RowBuilder {
       ...inRanges(items, this.#columns, () => this.#nextId()),
       ...this.#detailRows(nodes, trailingDetails, depth + 1),
     ];
-    const calls = kind === "model" || kind === "embedding" ? nodes.map((node) => node?.span.id).join() : undefined;
+    const calls =
+      kind === "model" || kind === "embedding" || kind === "service"
+        ? nodes.map((node) => node?.span.id).join()
+        : undefined;
     return {
       id,
       style: `${kind}${differs ? " differing" : ""}`,

@@ -4,12 +4,11 @@ import type { Environment } from "../../secrets/find.ts";
 import type { CheckOutcome } from "../../trace/span.ts";
 import { WATCH_VARIABLE } from "../../trace/tool-runs.ts";
 import type { Tracer } from "../../trace/tracer.ts";
-import { MODEL_PATHS } from "../recognise.ts";
 import type { Tap } from "../tap.ts";
 import { startEndpoint } from "./endpoint.ts";
 import { BRIDGE_KEY_PREFIX, LINK_VARIABLE, type Link } from "./link.ts";
 import { ChildReports } from "./reports.ts";
-import { vendorVariables } from "./vendors.ts";
+import { vendorVariables, withoutBedrockKey } from "./vendors.ts";
 
 export interface BridgeOptions extends Pick<Link, "mode" | "model" | "dir"> {
   tracer: Tracer;
@@ -42,6 +41,7 @@ export async function openBridge(options: BridgeOptions): Promise<Bridge> {
   const endpoint = await startEndpoint({
     key,
     env,
+    network: tap.network,
     forward: (url, init, span) => {
       reports.drain();
       return tracer.enter(reports.spanFor(span), () => tap.fetch(url, init));
@@ -51,7 +51,6 @@ export async function openBridge(options: BridgeOptions): Promise<Bridge> {
     endpoint: endpoint.url,
     key,
     reports: file,
-    modelPaths: [...MODEL_PATHS, "/chat", "/generate", "/completions", "/interactions"],
     stubbed: tap.stubbed,
     mode,
     model,
@@ -69,7 +68,7 @@ export async function openBridge(options: BridgeOptions): Promise<Bridge> {
   };
   return {
     variables,
-    env: { ...env, ...variables },
+    env: { ...withoutBedrockKey(env), ...variables },
     drain: () => reports.drain(),
     close: () => {
       endpoint.close();

@@ -2,7 +2,6 @@ import { appendFileSync } from "node:fs";
 import type { TraceEvent } from "../../trace/events.ts";
 import type { CheckOutcome, Mode } from "../../trace/span.ts";
 import type { ToolNews } from "../../trace/tool-runs.ts";
-import { type FetchInput, postsTo, readFetchCall } from "../fetch-call.ts";
 
 /** Holds a `Link` as JSON, in the environment of a child of `lab.spawn`. */
 export const LINK_VARIABLE = "AGENTLAB_LINK";
@@ -11,6 +10,8 @@ export const BRIDGE_KEY_PREFIX = "agentlab-";
 export const KEY_HEADER = "x-agentlab-key";
 export const URL_HEADER = "x-agentlab-url";
 export const SPAN_HEADER = "x-agentlab-span";
+/** The port at which the child sends a live call on. */
+export const RELAY_HEADER = "x-agentlab-relay";
 
 /** How a child process reaches its result. */
 export interface Link {
@@ -18,8 +19,6 @@ export interface Link {
   key: string;
   /** The file to which it appends `Report`s. A write to a file survives a SIGKILL that comes straight after it. */
   reports: string;
-  /** The endings of the URLs that may be model calls. */
-  modelPaths: string[];
   /** The URL prefixes that had a stub when the child started. */
   stubbed: string[];
   mode: Mode;
@@ -39,23 +38,11 @@ export function report(link: Link, content: Content): void {
   appendFileSync(link.reports, `${JSON.stringify({ pid: process.pid, ...content })}\n`);
 }
 
-/** A fetch that hands calls to the result's tap: all of them, or only those that are stubbed or may be model calls. */
-export function forwardingFetch(link: Link, next: typeof fetch, span?: () => number | undefined): typeof fetch {
-  return async (input: FetchInput, init?: RequestInit) => {
-    const call = readFetchCall(input, init);
-    const id = span?.();
-    const wanted =
-      id === undefined
-        ? (postsTo(call, link.modelPaths) && call.url.origin !== link.endpoint) ||
-          link.stubbed.some((prefix) => call.url.href.startsWith(prefix))
-        : call.url.protocol.startsWith("http");
-    if (!wanted) return next(input, init);
-    const request = new Request(input, init);
-    const headers = new Headers(request.headers);
-    headers.set(KEY_HEADER, link.key);
-    if (call.url.origin !== link.endpoint) headers.set(URL_HEADER, request.url);
-    if (id !== undefined) headers.set(SPAN_HEADER, `${process.pid}:${id}`);
-    const body = request.body && (await request.arrayBuffer());
-    return next(link.endpoint + call.url.pathname, { method: call.method, headers, body, signal: call.signal });
+/** A fetch all of whose calls go to the result's tap, each under the span that made it. */
+export function fetchInSpan(next: typeof fetch, span: () => number): typeof fetch {
+  return (input, init) => {
+    const headers = new Headers(init?.headers ?? (input instanceof Request ? input.headers : undefined));
+    headers.set(SPAN_HEADER, `${process.pid}:${span()}`);
+    return next(input, { ...init, headers });
   };
 }

@@ -1,12 +1,17 @@
 // Loaded through NODE_OPTIONS into every Node process and thread that a scenario starts.
+
 import { existsSync } from "node:fs";
 import { readWatch, reportToWatcher } from "../../trace/tool-runs.ts";
 import { listenToAiSdk } from "../ai-sdk.ts";
-import { readFetchCall } from "../fetch-call.ts";
+import { mayBeModelCall, readFetchCall } from "../fetch-call.ts";
 import { installGuard } from "../guard.ts";
-import { problemWith, watchForUnseenCalls } from "../unseen.ts";
+import { tapHttp1 } from "../transports/http1.ts";
+import { tapHttp2 } from "../transports/http2.ts";
+import type { Diversion } from "../transports/serve.ts";
+import { BEDROCK_HOST, problemWith, watchForUnseenCalls } from "../unseen.ts";
 import { watchChildren } from "./environment.ts";
-import { forwardingFetch, readLink, report } from "./link.ts";
+import { forwardingFetch, isForTap } from "./forward.ts";
+import { readLink, report } from "./link.ts";
 
 const link = readLink();
 const watch = readWatch();
@@ -15,7 +20,7 @@ const onProblem = (problem: string): void => reportToWatcher({ problem });
 
 if (watch) {
   const lookout = watchForUnseenCalls(onProblem, ours);
-  globalThis.fetch = async (input, init) => {
+  const refusing: typeof fetch = async (input, init) => {
     const { url, method } = readFetchCall(input, init);
     const headers = [...new Headers(init?.headers).keys()].join();
     const way = "from a process or thread that lab.spawn did not start";
@@ -24,6 +29,15 @@ if (watch) {
     onProblem(`${problem} It was not sent.`);
     return Response.json({ error: { message: problem } }, { status: 400 });
   };
+  const tapped = link ? forwardingFetch(link, refusing, lookout.network) : refusing;
+  globalThis.fetch = tapped;
+  const diversion: Diversion = {
+    wants: (method, url, type) => (link ? isForTap(link, method, url, type) : mayBeModelCall(method, url, "")),
+    standsInFor: (url) => BEDROCK_HOST.test(url.hostname) || url.host === ours,
+    fetch: tapped,
+  };
+  tapHttp1(diversion);
+  tapHttp2(diversion);
   installGuard({
     allowHosts: () => watch.allowHosts,
     onBlocked: onProblem,
@@ -32,7 +46,6 @@ if (watch) {
   watchChildren(() => watch, __filename);
 }
 if (link) {
-  globalThis.fetch = forwardingFetch(link, globalThis.fetch);
   listenToAiSdk(
     (news) => existsSync(link.reports) && report(link, { news }),
     // `saveError` needs the package's paths, which this CommonJS bundle cannot find.

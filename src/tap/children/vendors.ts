@@ -1,7 +1,14 @@
+// The variables through which SDKs in every language are pointed at a child's endpoint, and the undoing of that.
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { HarnessError } from "../../base/errors.ts";
 import { CHOSEN_MODEL_URL } from "../../protocol/providers.ts";
 import type { Environment } from "../../secrets/find.ts";
+import type { PlainInit } from "../transports/serve.ts";
 
-interface Vendor {
+/** One whose key is replaced too, by one that says which vendor it stands for. */
+interface KeyedVendor {
   keyVariable: string;
   urlVariables: string[];
   /** What its SDKs expect at the end of a base URL. */
@@ -9,8 +16,7 @@ interface Vendor {
   origin: string;
 }
 
-/** The variables that SDKs in every language read. */
-const VENDORS: Vendor[] = [
+const KEYED: KeyedVendor[] = [
   {
     keyVariable: "OPENAI_API_KEY",
     urlVariables: ["OPENAI_BASE_URL", "OPENAI_API_BASE"],
@@ -25,16 +31,32 @@ const VENDORS: Vendor[] = [
   },
 ];
 
-const keyFor = (key: string, vendor: Vendor): string => `${key}-${vendor.keyVariable}`;
+const SIGNED_FOR = /^AWS4-HMAC-SHA256 Credential=[^/]+\/\d+\/([\w-]+)\//;
 
-/** Points a child's SDKs at the endpoint, each with a key that says which vendor it stands for. */
+const regionOf = (authorization = "", env: Environment): string | undefined =>
+  SIGNED_FOR.exec(authorization)?.[1] ?? (env.AWS_REGION || env.AWS_DEFAULT_REGION);
+
+/** These keep their credentials, which come in many kinds, and have the endpoint's key in their base URL. */
+const ORIGINS: Record<string, (path: string, headers: Record<string, string>, env: Environment) => string> = {
+  GOOGLE_GEMINI_BASE_URL: () => "https://generativelanguage.googleapis.com",
+  GOOGLE_VERTEX_BASE_URL: (path) => {
+    const location = /\/locations\/(?!global\/)([\w-]+)\//.exec(path)?.[1];
+    return `https://${location ? `${location}-` : ""}aiplatform.googleapis.com`;
+  },
+  AWS_ENDPOINT_URL_BEDROCK_RUNTIME: (_path, { authorization }, env) =>
+    `https://bedrock-runtime.${regionOf(authorization, env) ?? "us-east-1"}.amazonaws.com`,
+};
+
+const keyFor = (key: string, vendor: KeyedVendor): string => `${key}-${vendor.keyVariable}`;
+
 export function vendorVariables(endpoint: string, key: string): Record<string, string> {
-  return Object.fromEntries(
-    VENDORS.flatMap((vendor) => [
+  return Object.fromEntries([
+    ...KEYED.flatMap((vendor) => [
       [vendor.keyVariable, keyFor(key, vendor)],
       ...vendor.urlVariables.map((name) => [name, endpoint + vendor.prefix]),
     ]),
-  );
+    ...Object.keys(ORIGINS).map((name) => [name, `${endpoint}/${key}/${name}`]),
+  ]);
 }
 
 /**
@@ -47,7 +69,11 @@ export function restoreVendor(
   key: string,
   env: Environment,
 ): { url?: string; headers: Record<string, string> } {
-  const vendor = VENDORS.find((each) => Object.values(given).some((value) => value.includes(keyFor(key, each))));
+  for (const [name, originOf] of Object.entries(ORIGINS)) {
+    const rest = path.startsWith(`/${key}/${name}/`) && path.slice(`/${key}/${name}`.length);
+    if (rest) return { url: (env[name]?.replace(/\/$/, "") || originOf(rest, given, env)) + rest, headers: given };
+  }
+  const vendor = KEYED.find((each) => Object.values(given).some((value) => value.includes(keyFor(key, each))));
   if (!vendor) return { headers: given };
   const realKey = env[vendor.keyVariable];
   const base = vendor.urlVariables.map((name) => env[name]).find(Boolean);
@@ -57,4 +83,42 @@ export function restoreVendor(
   if (!realKey && !base) return { url: CHOSEN_MODEL_URL + path.replace(/^\/v1/, ""), headers };
   const rest = path.startsWith(vendor.prefix) ? path.slice(vendor.prefix.length) : path;
   return { url: (base?.replace(/\/$/, "") ?? vendor.origin + vendor.prefix) + rest, headers };
+}
+
+/** boto3 sends Bedrock's key only over HTTPS, so a child signs instead, with a made-up login if it has none. */
+export function withoutBedrockKey({ AWS_BEARER_TOKEN_BEDROCK: key, ...env }: Environment): Environment {
+  const hasLogin = env.AWS_ACCESS_KEY_ID || env.AWS_PROFILE || existsSync(join(homedir(), ".aws", "credentials"));
+  return key && !hasLogin ? { ...env, AWS_ACCESS_KEY_ID: "offline", AWS_SECRET_ACCESS_KEY: "offline" } : env;
+}
+
+/** AWS's signature covers the address, so one that was made for the endpoint is made again. */
+export async function signedAgain(url: URL, init: PlainInit, env: Environment): Promise<PlainInit> {
+  const { authorization = "", "x-amz-date": _date, "x-amz-security-token": _token, ...headers } = init.headers;
+  const region = SIGNED_FOR.exec(authorization)?.[1];
+  if (!region) return init;
+  if (env.AWS_BEARER_TOKEN_BEDROCK)
+    return { ...init, headers: { ...headers, authorization: `Bearer ${env.AWS_BEARER_TOKEN_BEDROCK}` } };
+  const {
+    AWS_ACCESS_KEY_ID: accessKeyId,
+    AWS_SECRET_ACCESS_KEY: secretAccessKey,
+    AWS_SESSION_TOKEN: sessionToken,
+  } = env;
+  if (!accessKeyId || !secretAccessKey) {
+    throw new HarnessError(
+      "A program that lab.spawn starts reaches Bedrock through agentlab, which needs its credentials in the environment. Set AWS_BEARER_TOKEN_BEDROCK, or what `aws configure export-credentials --format env` prints.",
+    );
+  }
+  const { AwsV4Signer } = await import("aws4fetch");
+  const signer = new AwsV4Signer({
+    method: init.method,
+    body: init.body,
+    headers,
+    url: url.href,
+    accessKeyId,
+    secretAccessKey,
+    sessionToken,
+    region,
+    service: "bedrock",
+  });
+  return { ...init, headers: Object.fromEntries((await signer.sign()).headers) };
 }

@@ -1,0 +1,42 @@
+import { unescape as decode } from "node:querystring";
+import { type Dialect, IN_BODY, roughTokens, withPathPart } from "../dialect.ts";
+import { FRAMES } from "./frames.ts";
+import { readReply, readRequest } from "./read.ts";
+import { RULES, violations } from "./rules.ts";
+import { assemble, hasToken } from "./stream.ts";
+import { writeError, writeReply, writeStream } from "./write.ts";
+
+/** An ARN has slashes, which not every client encodes. */
+const MODEL = /(?<=\/model\/).+(?=\/[\w-]+$)/;
+
+export const bedrock: Dialect = {
+  name: "bedrock",
+  label: "Bedrock Converse",
+  path: /\/model\/.+\/converse(-stream)?$/,
+  recognises: () => true,
+  addressOf: ({ url }) => ({
+    model: decode(MODEL.exec(url.pathname)?.[0] ?? ""),
+    stream: url.pathname.endsWith("-stream"),
+  }),
+  withModel: (request, model) => withPathPart(request, MODEL, encodeURIComponent(model)),
+  credentials: IN_BODY.credentials,
+  framing: FRAMES,
+  services: [
+    {
+      name: "count tokens",
+      path: /\/model\/.+\/count-tokens$/,
+      write: (request) => ({ inputTokens: roughTokens(request) }),
+    },
+  ],
+  unseen: ["requestMetadata", "performanceConfig", "serviceTier"],
+  rules: RULES,
+  quirks: ["stop_with_calls", "error_finish_reason", "blank_arguments", "content_parts"],
+  createReader: () => ({ read: readRequest, violations }),
+  readReply,
+  assemble,
+  hasToken,
+  writeReply,
+  writeStream,
+  writeError,
+  writeStreamError: (message) => ({ event: "internalServerException", data: { message } }),
+};

@@ -1,0 +1,136 @@
+import { countOf, type JsonObject, objectOf, objectsOf, parseJson, plainText, stringOf } from "../../base/json.ts";
+import {
+  argumentsText,
+  asAssistant,
+  asDeclaration,
+  asResult,
+  asUserTurn,
+  type ChatRequest,
+  type ContentPart,
+  chosenTool,
+  imagePart,
+  jsonFormat,
+  type Message,
+  present,
+  textOf,
+  textPart,
+} from "../conversation.ts";
+import type { Received } from "../dialect.ts";
+import { startOf } from "../failures.ts";
+import { type Call, type Finish, type HostedCall, type Reading, type Reply, sumOf, usageOf } from "../reply.ts";
+
+const CUT_OFF = new Map<unknown, Finish>([
+  ["max_tokens", "length"],
+  ["model_context_window_exceeded", "length"],
+  ["guardrail_intervened", "content_filter"],
+  ["content_filtered", "content_filter"],
+  ["refusal", "content_filter"],
+  ["malformed_model_output", "unfinished"],
+  ["malformed_tool_use", "unfinished"],
+  ["pause_turn", "unfinished"],
+]);
+
+/** A block is an object with one key, which says what it is. */
+export const inBlocks = (blocks: unknown, kind: string): JsonObject[] =>
+  objectsOf(objectsOf(blocks).map((block) => block[kind]));
+
+function readPart(block: JsonObject): ContentPart {
+  if (typeof block.text === "string") return textPart(block.text);
+  if ("json" in block) return textPart(plainText(block.json));
+  if (block.citationsContent) return textPart(textOf(saidIn(objectOf(block.citationsContent).content)));
+  const { format, source } = objectOf(block.image);
+  const { bytes } = objectOf(source);
+  return bytes ? imagePart(`data:image/${format};base64,${bytes}`) : { ...block, type: Object.keys(block)[0] ?? "" };
+}
+
+const saidIn = (blocks: unknown): ContentPart[] =>
+  objectsOf(blocks)
+    .filter((block) => !(block.toolUse || block.toolResult || block.reasoningContent || block.cachePoint))
+    .map(readPart);
+
+const reasoningIn = (blocks: unknown): string =>
+  inBlocks(blocks, "reasoningContent")
+    .map(({ reasoningText }) => stringOf(objectOf(reasoningText).text))
+    .filter(Boolean)
+    .join("\n\n");
+
+const readCall = ({ toolUseId, name, input }: JsonObject): Call => ({
+  id: stringOf(toolUseId),
+  name: stringOf(name),
+  arguments: argumentsText(input),
+});
+
+export const ownUses = (blocks: unknown): JsonObject[] =>
+  inBlocks(blocks, "toolUse").filter(({ type }) => type !== "server_tool_use");
+
+function hostedIn(blocks: unknown): HostedCall[] {
+  return inBlocks(blocks, "toolUse")
+    .filter(({ type }) => type === "server_tool_use")
+    .map((use) => {
+      const answer = inBlocks(blocks, "toolResult").find(({ toolUseId }) => toolUseId === use.toolUseId);
+      const result = answer && textOf(saidIn(answer.content));
+      return { ...readCall(use), result, error: answer?.status === "error" ? result : undefined };
+    });
+}
+
+function readMessage({ role, content }: JsonObject): Message[] {
+  if (role === "assistant") return [asAssistant(saidIn(content), reasoningIn(content), ownUses(content).map(readCall))];
+  const results = inBlocks(content, "toolResult").map((result) =>
+    asResult(stringOf(result.toolUseId), saidIn(result.content), result.status === "error"),
+  );
+  return asUserTurn(role, results, saidIn(content));
+}
+
+export function readRequest({ body, model, stream }: Received): ChatRequest {
+  const { system, messages, toolConfig, inferenceConfig, ...rest } = body;
+  const { tools, toolChoice } = objectOf(toolConfig);
+  const { maxTokens, temperature, topP, stopSequences } = objectOf(inferenceConfig);
+  const { auto, any, tool } = objectOf(toolChoice);
+  const { schema } = objectOf(objectOf(objectOf(objectOf(body.outputConfig).textFormat).structure).jsonSchema);
+  const declared = [...inBlocks(tools, "toolSpec"), ...inBlocks(tools, "systemTool")].map(
+    ({ name, description, inputSchema }) => asDeclaration(stringOf(name), description, objectOf(inputSchema).json),
+  );
+  const renamed = {
+    tools: declared.length > 0 ? declared : undefined,
+    tool_choice: tool ? chosenTool(objectOf(tool).name) : any ? "required" : auto && "auto",
+    stream: stream || undefined,
+    max_tokens: maxTokens,
+    temperature,
+    top_p: topP,
+    stop: stopSequences,
+    response_format: schema && jsonFormat(parseJson(stringOf(schema))),
+  };
+  const opening = saidIn(system).length > 0 ? [{ role: "system", content: system }] : [];
+  return { ...rest, ...present(renamed), model, messages: [...opening, ...objectsOf(messages)].flatMap(readMessage) };
+}
+
+export function readReply(body: unknown): Reading {
+  const { output, stopReason, usage: given } = objectOf(body);
+  const {
+    inputTokens,
+    outputTokens,
+    totalTokens,
+    cacheReadInputTokens: read,
+    cacheWriteInputTokens: written,
+  } = objectOf(given);
+  // `inputTokens` leaves out what went through the cache.
+  const counts = {
+    inputTokens: sumOf(inputTokens, read, written),
+    outputTokens: countOf(outputTokens),
+    cachedTokens: countOf(read),
+    cacheWriteTokens: countOf(written),
+  };
+  const usage = usageOf(counts, totalTokens);
+  const { content } = objectOf(objectOf(output).message);
+  if (!Array.isArray(content)) return { usage, failure: { message: `The reply has no message: ${startOf(body)}` } };
+  const [calls, hosted] = [ownUses(content).map(readCall), hostedIn(content)];
+  const reply: Reply = {
+    text: textOf(saidIn(content)),
+    reasoning: reasoningIn(content) || undefined,
+    calls,
+    ...(hosted.length > 0 && { hosted }),
+    finish: CUT_OFF.get(stopReason) ?? (calls.length > 0 ? "tool_calls" : "stop"),
+    rawFinish: stringOf(stopReason) || undefined,
+  };
+  return { reply, usage };
+}

@@ -1,0 +1,55 @@
+import { groupBy, type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
+import { inputOf } from "../conversation.ts";
+import { embeddedFailure } from "../failures.ts";
+import type { Failure } from "../reply.ts";
+import type { StreamEvent } from "../sse.ts";
+import { isException } from "./frames.ts";
+
+/** A proxy may send the events as text, each under its name, as the SDKs give them. */
+function named({ event, data }: StreamEvent): [name: string, data: JsonObject] {
+  const [name = "", inner] = event ? [event, data] : (Object.entries(objectOf(data))[0] ?? []);
+  return [name, objectOf(inner)];
+}
+
+/** Only a tool's block has an event that starts it. */
+function blockOf(pieces: JsonObject[]): JsonObject {
+  const { toolUse, toolResult } = objectOf(pieces.find(({ start }) => start)?.start);
+  const deltas = pieces.map(({ delta }) => objectOf(delta));
+  const joined = (textOf: (delta: JsonObject) => unknown): string =>
+    deltas.map((delta) => stringOf(textOf(delta))).join("");
+  if (toolUse)
+    return { toolUse: { ...objectOf(toolUse), input: inputOf(joined((delta) => objectOf(delta.toolUse).input)) } };
+  if (toolResult)
+    return { toolResult: { ...objectOf(toolResult), content: deltas.flatMap((delta) => objectsOf(delta.toolResult)) } };
+  if (!deltas.some((delta) => delta.reasoningContent)) return { text: joined((delta) => delta.text) };
+  return { reasoningContent: { reasoningText: { text: joined((delta) => objectOf(delta.reasoningContent).text) } } };
+}
+
+export function assemble(events: StreamEvent[]): { body: unknown; failure?: Failure } {
+  const all = events.map(named);
+  const { messageStop, metadata } = Object.fromEntries(all);
+  const pieces = all.flatMap<JsonObject>(([name, data]) =>
+    name === "contentBlockStart" || name === "contentBlockDelta" ? data : [],
+  );
+  // Some models give their reasoning and their text the same index.
+  const blocks = groupBy(
+    pieces,
+    ({ contentBlockIndex, delta }) => `${contentBlockIndex} ${"reasoningContent" in objectOf(delta)}`,
+  );
+  const body = {
+    output: { message: { role: "assistant", content: [...blocks.values()].map(blockOf) } },
+    ...messageStop,
+    ...metadata,
+  };
+  const [type, error] = all.find(([name]) => isException(name)) ?? [];
+  if (error)
+    return { body, failure: embeddedFailure({ ...error, code: type === "validationException" ? 400 : undefined }) };
+  return messageStop
+    ? { body }
+    : { body, failure: { message: "The stream ended before the message was complete.", unfinished: true } };
+}
+
+export function hasToken(event: StreamEvent): boolean {
+  const [, { delta, start }] = named(event);
+  return Boolean(delta ?? start);
+}

@@ -1,0 +1,42 @@
+// The Vercel AI Gateway takes the AI SDK's own call options, and answers with its result or its stream parts.
+import { objectsOf } from "../../base/json.ts";
+import { type Dialect, IN_BODY } from "../dialect.ts";
+import { brokenRules } from "../rules.ts";
+import { assemble, hasToken, readReply, readRequest } from "./read.ts";
+import { RULES } from "./rules.ts";
+import { writeError, writeReply, writeStream } from "./write.ts";
+
+const MODEL = "ai-language-model-id";
+
+export const gateway: Dialect = {
+  ...IN_BODY,
+  name: "gateway",
+  label: "Vercel AI Gateway",
+  path: /\/language-model$/,
+  recognises: ({ prompt }) => Array.isArray(prompt) && objectsOf(prompt).every(({ role }) => role),
+  addressOf: ({ headers }) => ({
+    model: headers[MODEL] ?? "",
+    stream: headers["ai-language-model-streaming"] === "true",
+  }),
+  withModel: (request, model) => ({ ...request, headers: { ...request.headers, [MODEL]: model } }),
+  services: [],
+  unseen: ["headers", "includeRawChunks"],
+  rules: RULES,
+  quirks: [
+    "stop_with_calls",
+    "error_finish_reason",
+    "blank_arguments",
+    "invalid_arguments",
+    "content_parts",
+    "missing_usage",
+    "keep_alive_comments",
+  ],
+  createReader: () => ({ read: readRequest, violations: (request) => brokenRules(RULES, request) }),
+  readReply,
+  assemble,
+  hasToken,
+  writeReply,
+  writeStream,
+  writeError,
+  writeStreamError: (message) => ({ data: { type: "error", error: { type: "internal_server_error", message } } }),
+};

@@ -1,0 +1,48 @@
+// The gateway passes a conversation on, so it has only the rules that all the providers behind it have.
+import type { Received } from "../dialect.ts";
+import { firstProblem, type Part, partsOf, type Rule } from "../rules.ts";
+import { ofType, ownCalls } from "./read.ts";
+
+const SOURCE = "the types of @ai-sdk/provider, and the rules of the other dialects";
+
+/** The ids that the tool messages from this one on answer. */
+function answersFrom(messages: Part[], start: number): unknown[] {
+  const end = messages.findIndex(({ value }, index) => index >= start && value.role !== "tool");
+  return messages
+    .slice(start, end < 0 ? undefined : end)
+    .flatMap(({ value }) => ofType("tool-result", value.content).map(({ toolCallId }) => toolCallId));
+}
+
+export const RULES: Rule<Received>[] = [
+  {
+    name: "empty_list",
+    source: SOURCE,
+    problem: ({ body }) => partsOf(body.prompt, "prompt").length === 0 && "prompt is empty",
+  },
+  {
+    name: "unanswered_call",
+    source: SOURCE,
+    problem: ({ body }) => {
+      const messages = partsOf(body.prompt, "prompt");
+      return firstProblem(messages, ({ value }, index) => {
+        const call = ownCalls(value.content).find(
+          ({ toolCallId }) => !answersFrom(messages, index + 1).includes(toolCallId),
+        );
+        return call && `calls ${call.toolName} with id "${call.toolCallId}", and no tool message answers that call`;
+      });
+    },
+  },
+  {
+    name: "stray_result",
+    source: SOURCE,
+    problem: ({ body }) => {
+      let open = new Set<unknown>();
+      return firstProblem(partsOf(body.prompt, "prompt"), ({ value: { role, content } }) => {
+        if (role !== "tool") open = new Set(ofType("tool-call", content).map(({ toolCallId }) => toolCallId));
+        const stray =
+          role === "tool" && ofType("tool-result", content).find(({ toolCallId }) => !open.delete(toolCallId));
+        return stray && `answers "${stray.toolCallId}", which is not an open call of the assistant message before it`;
+      });
+    },
+  },
+];

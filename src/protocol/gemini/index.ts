@@ -1,0 +1,43 @@
+import { unescape as decode } from "node:querystring";
+import { type Dialect, roughTokens, withPathPart } from "../dialect.ts";
+import { SSE } from "../sse.ts";
+import { assemble, hasToken, readReply } from "./read-reply.ts";
+import { readRequest } from "./read-request.ts";
+import { RULES, violations } from "./rules.ts";
+import { writeError, writeReply, writeStream } from "./write.ts";
+
+const MODEL = /[^/]+(?=:\w+$)/;
+
+/** On Vertex too, where the same path follows a project and a location. */
+export const gemini: Dialect = {
+  name: "gemini",
+  label: "Gemini generateContent",
+  path: /\/(models|tunedModels|endpoints)\/[^/]+:(streamG|g)enerateContent$/,
+  recognises: () => true,
+  addressOf: ({ url }) => ({
+    model: decode(MODEL.exec(url.pathname)?.[0] ?? ""),
+    stream: url.pathname.endsWith(":streamGenerateContent") && url.searchParams.get("alt") === "sse",
+  }),
+  withModel: (request, model) => withPathPart(request, /\w+\/[^/]+(?=:\w+$)/, `models/${encodeURIComponent(model)}`),
+  credentials: (key) => ({ "x-goog-api-key": key }),
+  query: ["alt"],
+  framing: SSE,
+  services: [
+    {
+      name: "count tokens",
+      path: /\/models\/[^/]+:countTokens$/,
+      write: (request) => ({ totalTokens: roughTokens(request) }),
+    },
+  ],
+  unseen: ["model", "labels", "serviceTier"],
+  rules: RULES,
+  quirks: ["empty_call_ids", "error_finish_reason", "content_parts", "missing_usage"],
+  createReader: () => ({ read: readRequest, violations }),
+  readReply,
+  assemble,
+  hasToken,
+  writeReply,
+  writeStream,
+  writeError,
+  writeStreamError: (message) => ({ data: writeError(500, message) }),
+};

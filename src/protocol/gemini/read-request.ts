@@ -1,0 +1,154 @@
+import { isObject, type JsonObject, objectOf, objectsOf, plainText, stringOf } from "../../base/json.ts";
+import {
+  argumentsText,
+  asAssistant,
+  asContent,
+  asDeclaration,
+  asResult,
+  asUserTurn,
+  type ChatRequest,
+  type ContentPart,
+  chosenTool,
+  imagePart,
+  jsonFormat,
+  type Message,
+  present,
+  type ToolDeclaration,
+  textPart,
+} from "../conversation.ts";
+import type { Received } from "../dialect.ts";
+import type { Call } from "../reply.ts";
+import { type Part, partsOf } from "../rules.ts";
+
+/** The API takes its own keys in snake_case too. */
+export const fieldsOf = (value: unknown): JsonObject =>
+  Object.fromEntries(
+    Object.entries(objectOf(value)).map(([key, inner]) => [
+      key.replace(/_(\w)/g, (_all, letter: string) => letter.toUpperCase()),
+      inner,
+    ]),
+  );
+
+/** It also takes one item in place of a list. */
+export const listOf = (value: unknown): JsonObject[] => objectsOf([value].flat()).map(fieldsOf);
+
+export interface Turn {
+  isModel: boolean;
+  place: string;
+  parts: Part[];
+}
+
+/** Consecutive contents of the model's are one reply, as when a chat keeps each chunk of a stream. So are its results. */
+export function turnsOf(contents: JsonObject[]): Turn[] {
+  const turns: Turn[] = [];
+  for (const { value, place } of partsOf(contents, "contents")) {
+    const [isModel, parts, last] = [
+      value.role === "model",
+      partsOf(listOf(value.parts), `${place}.parts`),
+      turns.at(-1),
+    ];
+    if (last?.isModel === isModel && (isModel || parts[0]?.value.functionResponse)) last.parts.push(...parts);
+    else turns.push({ isModel, place, parts });
+  }
+  return turns;
+}
+
+const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+
+export const textIn = (parts: JsonObject[], thought: boolean): string =>
+  parts.map((part) => (Boolean(part.thought) === thought ? stringOf(part.text) : "")).join("");
+
+export const callsIn = (parts: JsonObject[]): Call[] =>
+  objectsOf(parts.map((part) => part.functionCall)).map(({ id, name, args }) => ({
+    id: stringOf(id),
+    name: stringOf(name),
+    arguments: argumentsText(args),
+  }));
+
+function readPart({ thoughtSignature: _signature, ...part }: JsonObject): ContentPart {
+  if (typeof part.text === "string") return textPart(part.text);
+  const { mimeType, data, fileUri } = fieldsOf(part.inlineData ?? part.fileData);
+  if (stringOf(mimeType).startsWith("image/")) return imagePart(fileUri ?? `data:${mimeType};base64,${data}`);
+  return { ...part, type: mimeType ? "file" : (Object.keys(part)[0] ?? "") };
+}
+
+/** A result must be an object, so clients wrap a text in one: as `output` or `result`, or as `content` beside a name. */
+function resultText(response: unknown): string {
+  const { name: _name, ...fields } = objectOf(response);
+  const [[key, only] = [], ...others] = Object.entries(fields);
+  const isWrapper = others.length === 0 && ["output", "result", "content", "return_value", "error"].includes(key ?? "");
+  return plainText(isWrapper ? only : response);
+}
+
+/** Calls and results need have no ids, so a result goes to the first open call with its id, or else with its name. */
+function readContents(contents: JsonObject[]): Message[] {
+  let open: Call[] = [];
+  return turnsOf(contents).flatMap(({ isModel, parts: placed }) => {
+    const parts = placed.map(({ value }) => value);
+    const said = parts.filter((part) => !part.functionCall && !part.functionResponse && !part.thought).map(readPart);
+    if (isModel) {
+      open = callsIn(parts).map((call, at) => ({ ...call, id: call.id || `${call.name}_${at + 1}` }));
+      const text = textIn(parts, false);
+      return asAssistant(
+        [...(text ? [textPart(text)] : []), ...said.filter(({ type }) => type !== "text")],
+        textIn(parts, true),
+        open,
+      );
+    }
+    const results = objectsOf(parts.map((part) => part.functionResponse)).map(
+      ({ id, name, response, parts: files }) => {
+        const call = open.find((each) => each.id === id) ?? open.find((each) => each.name === name);
+        open = open.filter((each) => each !== call);
+        const content = [textPart(resultText(response)), ...listOf(files).map(readPart)];
+        return asResult(call?.id ?? stringOf(id), content, Boolean(objectOf(response).error));
+      },
+    );
+    return asUserTurn("user", results, said);
+  });
+}
+
+/** `parameters` is OpenAPI's kind of schema, which has its types in capitals. */
+function asJsonSchema(schema: unknown): unknown {
+  if (Array.isArray(schema)) return schema.map(asJsonSchema);
+  if (!isObject(schema)) return schema;
+  const copy = Object.fromEntries(Object.entries(schema).map(([key, inner]) => [key, asJsonSchema(inner)]));
+  const type = stringOf(schema.type).toLowerCase();
+  return type ? { ...copy, type: schema.nullable ? [type, "null"] : type } : copy;
+}
+
+function readTool({ functionDeclarations, ...hosted }: JsonObject): ToolDeclaration[] {
+  return [
+    ...listOf(functionDeclarations).map(({ name, description, parameters, parametersJsonSchema }) =>
+      asDeclaration(stringOf(name), description, parametersJsonSchema ?? asJsonSchema(parameters)),
+    ),
+    ...Object.keys(present(hosted)).map((name) => asDeclaration(snakeCase(name), "", undefined)),
+  ];
+}
+
+function readChoice({ mode, allowedFunctionNames: names }: JsonObject): unknown {
+  if (mode !== "ANY") return stringOf(mode).toLowerCase() || undefined;
+  return Array.isArray(names) && names.length === 1 ? chosenTool(names[0]) : "required";
+}
+
+export function readRequest({ body, model, stream }: Received): ChatRequest {
+  const { contents, systemInstruction, tools, toolConfig, generationConfig, ...rest } = fieldsOf(body);
+  const config = fieldsOf(generationConfig);
+  const declared = listOf(tools).flatMap(readTool);
+  const system = listOf(objectOf(systemInstruction).parts).map(readPart);
+  const renamed = {
+    tools: declared.length > 0 ? declared : undefined,
+    tool_choice: readChoice(fieldsOf(fieldsOf(toolConfig).functionCallingConfig)),
+    stream: stream || undefined,
+    temperature: config.temperature,
+    top_p: config.topP,
+    max_tokens: config.maxOutputTokens,
+    stop: config.stopSequences,
+    seed: config.seed,
+    response_format:
+      config.responseMimeType === "application/json"
+        ? jsonFormat(config.responseJsonSchema ?? asJsonSchema(config.responseSchema))
+        : undefined,
+  };
+  const opening: Message[] = system.length > 0 ? [{ role: "system", content: asContent(system) }] : [];
+  return { ...rest, ...present(renamed), model, messages: [...opening, ...readContents(listOf(contents))] };
+}

@@ -1,0 +1,154 @@
+import { isObject, objectOf, stringOf } from "../../base/json.ts";
+import type { Received } from "../dialect.ts";
+import { geminiVersion } from "../models.ts";
+import {
+  at,
+  brokenRules,
+  firstProblem,
+  type Part,
+  type Problem,
+  partsOf,
+  REPORTED,
+  type Rule,
+  repeatDetector,
+  schemasIn,
+  type Violation,
+} from "../rules.ts";
+import type { Turn } from "./read-request.ts";
+import { fieldsOf, listOf, turnsOf } from "./read-request.ts";
+
+interface Subject extends Received {
+  contents: Part[];
+  turns: Turn[];
+  functions: Part[];
+}
+
+const SDK = "the types of @google/genai";
+const ROLES: unknown[] = [undefined, "", "user", "model", "function"];
+const TOOL_NAME = /^[a-zA-Z_][\w.:-]{0,127}$/;
+
+const having = (field: string, turn: Turn | undefined): Part[] => turn?.parts.filter(({ value }) => value[field]) ?? [];
+
+/** A rule about the number of calls in a turn, and of results in the next. */
+const counted =
+  (problemOf: (calls: number, results: number) => Problem) =>
+  ({ turns }: Subject): Problem =>
+    firstProblem(turns, (turn, index) => {
+      const [asking, answering] = turn.isModel ? [turn, turns[index + 1]] : [turns[index - 1], turn];
+      return problemOf(having("functionCall", asking).length, having("functionResponse", answering).length);
+    });
+
+function unsigned({ turns }: Subject): Problem {
+  const asked = turns.findLastIndex((turn) => !turn.isModel && having("functionResponse", turn).length === 0);
+  const firstCalls = turns.slice(asked + 1).flatMap((turn) => having("functionCall", turn).slice(0, 1));
+  return firstProblem(
+    firstCalls,
+    ({ value }) => !value.thoughtSignature && "is sent back without its thoughtSignature",
+  );
+}
+
+export const RULES: Rule<Subject>[] = [
+  { name: "empty_list", source: SDK, problem: ({ contents }) => contents.length === 0 && "contents is empty" },
+  {
+    name: "message_shape",
+    source: SDK,
+    problem: ({ contents, turns }) =>
+      firstProblem(
+        contents,
+        ({ value: { role } }) => !ROLES.includes(role) && `has the role "${role}"; use user or model`,
+      ) ??
+      firstProblem(
+        turns.flatMap((turn) => having("functionResponse", turn)),
+        ({ value }) =>
+          !isObject(objectOf(value.functionResponse).response) &&
+          "has a response that is not an object; wrap it, as in { output }",
+      ),
+  },
+  {
+    name: "missing_content",
+    source: REPORTED,
+    problem: ({ contents }) =>
+      firstProblem(
+        contents,
+        ({ value }) => value.role !== "model" && listOf(value.parts).length === 0 && "has no parts",
+      ),
+  },
+  {
+    name: "call_arguments",
+    source: SDK,
+    problem: ({ turns }) =>
+      firstProblem(
+        turns.flatMap((turn) => having("functionCall", turn)),
+        ({ value }) => !isObject(objectOf(value.functionCall).args ?? {}) && "has args that are not an object",
+      ),
+  },
+  {
+    name: "unanswered_call",
+    source: "google-gemini/gemini-cli#3814",
+    problem: counted(
+      (calls, results) => calls > results && `has ${calls} calls, and the next turn has ${results} responses`,
+    ),
+  },
+  {
+    name: "stray_result",
+    source: "google-gemini/gemini-cli#3814",
+    problem: counted(
+      (calls, results) => results > calls && `belongs to a turn with ${calls} calls and ${results} responses`,
+    ),
+  },
+  {
+    name: "turn_order",
+    source: "google-gemini/gemini-cli#26486",
+    problem: ({ turns, body }) =>
+      !fieldsOf(body).cachedContent &&
+      firstProblem(having("functionCall", turns[0]), () => "is a call with no user turn before it"),
+  },
+  {
+    name: "thinking_signature",
+    source: "mpfaffenberger/code_puppy#165",
+    only: ({ model }) => geminiVersion(model) >= 3,
+    problem: unsigned,
+  },
+  {
+    name: "tool_name",
+    source: SDK,
+    problem: ({ functions }) =>
+      firstProblem(
+        functions,
+        ({ value: { name } }) =>
+          !TOOL_NAME.test(stringOf(name)) &&
+          `names the tool "${name}", which is outside [a-zA-Z_][a-zA-Z0-9_.:-]{0,127}`,
+      ),
+  },
+  {
+    name: "duplicate_tool",
+    source: REPORTED,
+    problem: ({ functions }) => {
+      const isRepeat = repeatDetector();
+      return firstProblem(functions, ({ value: { name } }) => isRepeat(name) && `declares "${name}" a second time`);
+    },
+  },
+  {
+    name: "tool_schema",
+    source: `${SDK}; ${REPORTED}`,
+    only: at("gemini"),
+    problem: ({ functions }) =>
+      firstProblem(
+        functions.flatMap(({ value, place }) => schemasIn(value.parameters, `${place}.parameters`)),
+        ({ value }) => {
+          const keyword = ["additionalProperties", "$schema"].find((name) => name in value);
+          return keyword && `has ${keyword}; a JSON Schema goes in parametersJsonSchema`;
+        },
+      ),
+  },
+];
+
+export function violations(request: Received): Violation[] {
+  const body = fieldsOf(request.body);
+  const contents = partsOf(listOf(body.contents), "contents");
+  const turns = turnsOf(listOf(body.contents));
+  const functions = listOf(body.tools).flatMap((tool, index) =>
+    partsOf(listOf(tool.functionDeclarations), `tools[${index}].functionDeclarations`),
+  );
+  return brokenRules(RULES, { ...request, contents, turns, functions });
+}

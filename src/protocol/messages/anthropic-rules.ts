@@ -1,0 +1,199 @@
+// The rules of Messages that are Anthropic's own, or one of its models'. Other servers take the dialect more loosely.
+import { objectOf, objectsOf, stringOf } from "../../base/json.ts";
+import type { Received } from "../dialect.ts";
+import { claudeVersion } from "../models.ts";
+import {
+  at,
+  firstProblem,
+  hasType,
+  outOfRange,
+  type Part,
+  type Problem,
+  partsOf,
+  REPORTED,
+  type Rule,
+  schemasIn,
+  unionAtTop,
+} from "../rules.ts";
+import type { Held } from "./threads.ts";
+
+/** Consecutive messages with one role, which the API reads as a single message. */
+export interface Turn {
+  role: unknown;
+  blocks: Part[];
+}
+
+export interface MessagesSubject extends Received {
+  held: Held | undefined;
+  /** The thinking that each signature came with. */
+  thoughts: Map<unknown, unknown>;
+  tools: Part[];
+  messages: Part[];
+  turns: Turn[];
+  blocks: Part[];
+}
+
+export const SDK = "the types of @anthropic-ai/sdk";
+const GUIDE = "anthropics/skills, skills/claude-api/shared";
+const MOST_MARKS = 4;
+const LEAST_BUDGET = 1024;
+const BOUNDS = ["minimum", "maximum", "multipleOf"];
+
+export const ofType = (type: string, blocks: Part[] = []): Part[] => blocks.filter(({ value }) => value.type === type);
+
+const thinksByBudget = ({ body }: Received): boolean => objectOf(body.thinking).type === "enabled";
+
+function samplingProblem({ body, model }: Received): Problem {
+  const { temperature, top_p, thinking } = body;
+  const version = claudeVersion(model);
+  const removed = ["temperature", "top_p", "top_k"].find((name) => body[name] != null);
+  if (removed && version >= 4.7 && (model.includes("opus") || (body[removed] !== 1 && model.includes("sonnet"))))
+    return `${removed} is set, which ${model} does not take`;
+  if (["enabled", "adaptive"].includes(stringOf(objectOf(thinking).type)) && (temperature ?? 1) !== 1)
+    return "temperature is set with thinking, which takes only 1";
+  return (
+    version >= 4.5 &&
+    temperature != null &&
+    top_p != null &&
+    `temperature and top_p are both set, and ${model} takes one`
+  );
+}
+
+function budgetProblem({ body, model, headers }: Received): Problem {
+  const budget = Number(objectOf(body.thinking).budget_tokens);
+  if (claudeVersion(model) >= 4.7 && /opus|sonnet/.test(model))
+    return `thinking has a budget, and ${model} takes only { type: "adaptive" }`;
+  if (budget < LEAST_BUDGET) return `thinking.budget_tokens is below ${LEAST_BUDGET}`;
+  // With this beta the budget is for a whole run of tool calls.
+  const interleaved = headers["anthropic-beta"]?.includes("interleaved-thinking");
+  return budget >= Number(body.max_tokens) && !interleaved && "thinking.budget_tokens is not below max_tokens";
+}
+
+/** Only the reply that began the run of tool calls need have thought. */
+function thinkingDropped({ turns }: MessagesSubject): Problem {
+  const asked = turns.findLastIndex(
+    ({ role, blocks }) => role === "user" && ofType("tool_result", blocks).length === 0,
+  );
+  const blocks = turns[asked + 1]?.blocks ?? [];
+  const hasThought = blocks.some(({ value }) => stringOf(value.type).endsWith("thinking"));
+  return (
+    !hasThought &&
+    firstProblem(ofType("tool_use", blocks), () => "is sent back without the thinking block that came before it")
+  );
+}
+
+function cacheMarks({ body, tools, blocks }: MessagesSubject): number {
+  const parts = [...tools, ...partsOf(body.system, "system"), ...blocks].map(({ value }) => value);
+  return [body, ...parts, ...parts.flatMap(({ content }) => objectsOf(content))].filter((part) => part.cache_control)
+    .length;
+}
+
+function outputProblem({ body, tools }: MessagesSubject): Problem {
+  const strict = tools.filter(({ value }) => value.strict === true);
+  const schemas = [
+    ...schemasIn(objectOf(objectOf(body.output_config).format).schema, "output_config.format.schema"),
+    ...strict.flatMap(({ value, place }) => schemasIn(value.input_schema, `${place}.input_schema`)),
+  ];
+  return firstProblem(schemas, ({ value }) => {
+    const bound = BOUNDS.find((name) => name in value);
+    if (bound) return `has ${bound}, which structured output does not take`;
+    return hasType(value, "object") && value.additionalProperties !== false && "needs additionalProperties: false";
+  });
+}
+
+const ROWS: Rule<MessagesSubject>[] = [
+  {
+    name: "invalid_text",
+    source: REPORTED,
+    problem: ({ messages }) =>
+      firstProblem(
+        messages,
+        ({ value }) =>
+          /(?<!\\)(\\\\)*\\ud[89a-f]/.test(JSON.stringify(value)) &&
+          "has half of a surrogate pair, as slice leaves in an emoji",
+      ),
+  },
+  {
+    name: "message_shape",
+    source: `${GUIDE}; ${SDK}`,
+    problem: ({ messages, blocks }) =>
+      firstProblem(
+        messages.slice(0, 1),
+        ({ value }) => value.role === "system" && "is a system message; use the top-level system",
+      ) ??
+      firstProblem(
+        ofType("tool_result", blocks),
+        ({ value }) => value.status != null && value.is_error != null && "has both status and is_error",
+      ),
+  },
+  {
+    name: "missing_content",
+    source: REPORTED,
+    problem: ({ body }) =>
+      firstProblem(partsOf(body.system, "system"), ({ value }) => value.text === "" && "is a text block with no text"),
+  },
+  {
+    name: "cache_marks",
+    source: GUIDE,
+    problem: (subject) => cacheMarks(subject) > MOST_MARKS && `cache_control stands more than ${MOST_MARKS} times`,
+  },
+  {
+    name: "tool_schema",
+    source: REPORTED,
+    problem: ({ tools }) =>
+      firstProblem(tools, ({ value }) => {
+        const schema = objectOf(value.input_schema);
+        const odd = Object.keys(objectOf(schema.properties)).find((name) => !/^[\w.-]{1,64}$/.test(name));
+        return unionAtTop(schema) || (odd && `has the property "${odd}", which is outside [a-zA-Z0-9_.-]{1,64}`);
+      }),
+  },
+  { name: "strict_schema", source: GUIDE, problem: outputProblem },
+  {
+    name: "tool_choice",
+    source: `${SDK}; ${REPORTED}`,
+    problem: (subject) => {
+      const choice = subject.body.tool_choice;
+      if (typeof choice === "string") return `tool_choice is a string; write { type: "${choice}" }`;
+      const forced = ["any", "tool"].includes(stringOf(objectOf(choice).type));
+      return (
+        forced && thinksByBudget(subject) && "tool_choice forces a call, which thinking with a budget does not allow"
+      );
+    },
+  },
+  { name: "parameter_range", source: GUIDE, problem: ({ body }) => outOfRange(body, "temperature", 1) },
+  { name: "sampling", source: `${GUIDE}; ${REPORTED}`, problem: samplingProblem },
+  {
+    name: "thinking_budget",
+    source: `${SDK}; ${GUIDE}`,
+    problem: (subject) => thinksByBudget(subject) && budgetProblem(subject),
+  },
+  {
+    name: "reasoning_pair",
+    source: REPORTED,
+    problem: (subject) => thinksByBudget(subject) && thinkingDropped(subject),
+  },
+  {
+    name: "thinking_signature",
+    source: SDK,
+    problem: ({ blocks, thoughts }) =>
+      firstProblem(
+        ofType("thinking", blocks),
+        ({ value: { signature, thinking } }) =>
+          (thoughts.get(signature) ?? thinking) !== thinking && "is thinking that was changed",
+      ),
+  },
+  {
+    name: "prefill",
+    source: GUIDE,
+    problem: ({ turns, model }) => {
+      const { role, blocks = [] } = turns.at(-1) ?? {};
+      // A paused turn is sent back to be continued.
+      const isPrefill = role === "assistant" && blocks.every(({ value }) => value.type === "text");
+      return (
+        isPrefill && claudeVersion(model) >= 4.6 && `messages ends with the assistant, and ${model} takes no prefill`
+      );
+    },
+  },
+];
+
+export const ANTHROPIC_RULES: Rule<MessagesSubject>[] = ROWS.map((row) => ({ ...row, only: at("anthropic") }));

@@ -1,0 +1,46 @@
+// What a host or a model's name says about the server behind it.
+
+const HOSTS: [provider: string, host: RegExp][] = [
+  ["openai", /(^|\.)api\.openai\.com$/],
+  ["azure", /\.(openai|cognitiveservices)\.azure\.com$/],
+  ["anthropic", /^api\.anthropic\.com$/],
+  ["deepseek", /^api\.deepseek\.com$/],
+  ["gemini", /^generativelanguage\.googleapis\.com$/],
+  ["vertex", /aiplatform\.googleapis\.com$/],
+  ["groq", /^api\.groq\.com$/],
+  ["mistral", /\.mistral\.ai$/],
+  ["qwen", /^dashscope.*\.aliyuncs\.com$/],
+  ["xai", /^api\.x\.ai$/],
+  // These serve other makers' models, by rules of their own.
+  [
+    "router",
+    /(^|\.)(openrouter\.ai|vercel\.sh|huggingface\.co|together\.(xyz|ai)|fireworks\.ai|ollama\.com|snowflakecomputing\.com|heroku\.com|api\.aws|amazonaws\.com|githubcopilot\.com)$/,
+  ],
+];
+
+/** Only the names of hosted models, since open weights run on any server. */
+const NAMES: [provider: string, model: RegExp][] = [
+  ["openai", /^(gpt-\d|chatgpt-|o\d(-|$)|text-embedding-(3|ada))/],
+  ["anthropic", /^claude-/],
+  ["deepseek", /^deepseek-(chat|reasoner|flash)$/],
+  ["gemini", /^gemini-/],
+  ["mistral", /^(mistral|ministral|magistral|codestral|pixtral)-.*latest$/],
+  ["xai", /^grok-/],
+];
+
+export const providerOf = (host: string, model: string): string | undefined =>
+  (HOSTS.find(([, pattern]) => pattern.test(host)) ?? NAMES.find(([, pattern]) => pattern.test(model)))?.[0];
+
+/** Of a reasoning model. Its `-chat` twin is none. */
+export function gptVersion(model: string): number | undefined {
+  const version = Number(/^gpt-(\d(\.\d)?)(?!\d|.*-chat)/.exec(model)?.[1]);
+  return version >= 5 ? version : undefined;
+}
+
+/** `claude-opus-4-6` is 4.6. The older names, with the number first, are 0. */
+export function claudeVersion(model: string): number {
+  const [, major = 0, minor = 0] = /claude-[a-z]+-(\d)(?:[-.](\d)(?!\d))?/.exec(model) ?? [];
+  return Number(`${major}.${minor}`);
+}
+
+export const geminiVersion = (model: string): number => Number(/gemini-(\d+(\.\d+)?)/.exec(model)?.[1] ?? 0);

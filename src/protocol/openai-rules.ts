@@ -1,0 +1,90 @@
+// The rules that OpenAI has in both its dialects.
+import { type JsonObject, objectOf } from "../base/json.ts";
+import type { Received } from "./dialect.ts";
+import { gptVersion } from "./models.ts";
+import {
+  atOpenAi,
+  firstProblem,
+  hasType,
+  outOfRange,
+  type Part,
+  type Problem,
+  REPORTED,
+  type Rule,
+  schemasIn,
+  unionAtTop,
+} from "./rules.ts";
+
+/** What both have, wherever each keeps it. */
+export interface OpenAiSubject extends Received {
+  /** Each function's `name`, `parameters` and `strict`. */
+  functions: Part[];
+  /** The answer's `type`, `schema` and `strict`. */
+  format: Part;
+  effort: unknown;
+  conversation: unknown;
+}
+
+/** Models up to gpt-5 always reason, 5.1 to 5.5 when asked, and later ones unless told not to. */
+export function reasons({ model, effort }: OpenAiSubject): boolean {
+  const version = gptVersion(model) ?? 0;
+  return effort == null ? version === 5 || version >= 5.6 || /^o\d/.test(model) : effort !== "none";
+}
+
+function strictProblem({ value }: Part): Problem {
+  if (!hasType(value, "object")) return false;
+  if (value.additionalProperties !== false) return "is strict, so it needs additionalProperties: false";
+  const optional = Object.keys(objectOf(value.properties)).find((name) => ![value.required].flat().includes(name));
+  return optional && `is strict, so "${optional}" must be in required; make it nullable instead`;
+}
+
+const schemas = (parts: Part[]): Part[] =>
+  parts.flatMap(({ value, place }) => schemasIn(value.parameters ?? value.schema, `${place}'s schema`));
+
+const lacksItems = (schema: JsonObject): boolean => hasType(schema, "array") && !("items" in schema);
+
+export const OPENAI_RULES: Rule<OpenAiSubject>[] = [
+  {
+    name: "strict_schema",
+    source: "Soju06/codex-lb#495; openai/openai-agents-python#4114",
+    only: atOpenAi,
+    problem: ({ functions, format }) =>
+      firstProblem(schemas([...functions, format].filter(({ value }) => value.strict === true)), strictProblem),
+  },
+  {
+    name: "tool_schema",
+    source: REPORTED,
+    only: atOpenAi,
+    problem: ({ functions }) =>
+      firstProblem(schemas(functions), ({ value }) => lacksItems(value) && "is an array with no items") ??
+      firstProblem(functions, ({ value }) => {
+        const { type = "object", ...schema } = objectOf(value.parameters);
+        return unionAtTop(schema) || (type !== "object" && 'needs a schema of type "object"');
+      }),
+  },
+  {
+    name: "json_mention",
+    source: REPORTED,
+    only: (request) => atOpenAi(request) || ["deepseek", "qwen"].includes(request.provider ?? ""),
+    problem: ({ format, conversation, body }) =>
+      format.value.type === "json_object" &&
+      !body.prompt &&
+      !/json/i.test(JSON.stringify(conversation)) &&
+      `${format.place} is json_object, and no message mentions JSON`,
+  },
+  {
+    name: "parameter_range",
+    source: "OpenAI's OpenAPI file, ModelResponseProperties",
+    only: atOpenAi,
+    problem: ({ body }) => outOfRange(body, "temperature", 2),
+  },
+  {
+    name: "sampling",
+    source: "vercel/ai, openai-language-model-capabilities.ts",
+    only: atOpenAi,
+    problem: (subject) =>
+      reasons(subject) &&
+      (subject.body.temperature ?? 1) !== 1 &&
+      `temperature is set, which ${subject.model} does not take while it reasons`,
+  },
+];

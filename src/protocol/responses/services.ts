@@ -1,0 +1,52 @@
+import { objectOf, objectsOf } from "../../base/json.ts";
+import { type Received, roughTokens, type Service } from "../dialect.ts";
+import { readUsage } from "./read-reply.ts";
+
+const replyId = ({ pathname }: URL): string => /resp_[^/]+/.exec(pathname)?.[0] ?? "";
+
+/** As OpenAI's does, it keeps what the user said, and puts an item that only the server can read in place of the rest. */
+function compacted(request: Received): unknown {
+  const { input } = request.body;
+  const said =
+    typeof input === "string"
+      ? [{ role: "user", content: input }]
+      : objectsOf(input).filter(({ role }) => role === "user");
+  const id = `mock${roughTokens(request)}`;
+  return {
+    id: `resp_${id}`,
+    object: "response.compaction",
+    created_at: 0,
+    output: [
+      ...said.map(({ role, content }) => ({
+        type: "message",
+        role,
+        status: "completed",
+        content: typeof content === "string" ? [{ type: "input_text", text: content }] : content,
+      })),
+      { type: "compaction", id: `cmp_${id}`, encrypted_content: btoa(id) },
+    ],
+    usage: {
+      input_tokens: 0,
+      input_tokens_details: { cached_tokens: 0 },
+      output_tokens: 0,
+      output_tokens_details: { reasoning_tokens: 0 },
+      total_tokens: 0,
+    },
+  };
+}
+
+export const SERVICES: Service[] = [
+  {
+    name: "count tokens",
+    path: /\/responses\/input_tokens$/,
+    write: (request) => ({ object: "response.input_tokens", input_tokens: roughTokens(request) }),
+  },
+  {
+    name: "compact",
+    path: /\/responses\/compact$/,
+    write: compacted,
+    readUsage: ({ usage }) => readUsage(objectOf(usage)),
+  },
+  { name: "retrieve", path: /\/responses\/resp_[^/]+$/, method: "GET", replyId },
+  { name: "cancel", path: /\/responses\/resp_[^/]+\/cancel$/, replyId },
+];

@@ -1,0 +1,100 @@
+// What the dialects' tables of rules are made of. A rule that refuses what a provider takes is worse than a missing one.
+import { isObject, type JsonObject, objectOf, objectsOf } from "../base/json.ts";
+import type { Received } from "./dialect.ts";
+
+export type Problem = string | false | undefined;
+
+/** One way in which a provider refuses a request. Rows may share a name, by which the config switches them off. */
+export interface Rule<Subject> {
+  name: string;
+  /** Where the refusal is specified or reported. */
+  source: string;
+  /** For a rule that not every server has. */
+  only?(request: Received): boolean;
+  /** Defaults to 400. */
+  status?: number;
+  problem(subject: Subject): Problem;
+}
+
+export interface Violation {
+  rule: string;
+  status: number;
+  /** Says which message broke the rule, and how. */
+  message: string;
+}
+
+export const REPORTED = "the provider's error, quoted in public reports";
+
+export const at =
+  (...providers: string[]) =>
+  ({ provider = "" }: Received): boolean =>
+    providers.includes(provider);
+
+export const atOpenAi: (request: Received) => boolean = at("openai", "azure");
+
+export function brokenRules<Subject extends Received>(rules: Rule<Subject>[], subject: Subject): Violation[] {
+  return rules.flatMap(({ name, only, status = 400, problem }) => {
+    const message = (only?.(subject) ?? true) && problem(subject);
+    return message ? [{ rule: name, status, message }] : [];
+  });
+}
+
+/** A part of a request, and where an error message can say that it is. */
+export interface Part {
+  value: JsonObject;
+  place: string;
+}
+
+export const partsOf = (values: unknown, list: string): Part[] =>
+  objectsOf(values).map((value, index) => ({ value, place: `${list}[${index}]` }));
+
+/** The first problem among parts of a request, after the place of the part that has it. */
+export function firstProblem<Placed extends { place: string }>(
+  parts: Placed[],
+  problemOf: (part: Placed, index: number) => Problem,
+): string | undefined {
+  for (const [index, part] of parts.entries()) {
+    const problem = problemOf(part, index);
+    if (problem) return `${part.place} ${problem}`;
+  }
+  return undefined;
+}
+
+/** Returns a test that is true for a value it has been given before. */
+export function repeatDetector(): (value: unknown) => boolean {
+  const seen = new Set<unknown>();
+  return (value) => seen.size === seen.add(value).size;
+}
+
+export const outOfRange = (body: JsonObject, name: string, most: number): Problem =>
+  typeof body[name] === "number" && (body[name] < 0 || body[name] > most) && `${name} is outside 0 to ${most}`;
+
+/** Content is text, or a list of parts that each say what they are. Anything else was never turned into text. */
+export function contentProblem(content: unknown): Problem {
+  if (content == null || typeof content === "string") return false;
+  if (!Array.isArray(content))
+    return "has content that is neither a string nor a list of parts; pass it through JSON.stringify";
+  return (
+    content.some((part) => !objectOf(part).type) &&
+    "has a list whose items are not typed parts; pass it through JSON.stringify"
+  );
+}
+
+/** A JSON Schema and all that are nested in it. */
+export function schemasIn(schema: unknown, place: string): Part[] {
+  if (!isObject(schema)) return [];
+  const named = ["properties", "$defs", "definitions"].flatMap((key) =>
+    Object.entries(objectOf(schema[key])).flatMap(([name, inner]) => schemasIn(inner, `${place}.${key}.${name}`)),
+  );
+  const listed = ["items", "anyOf", "oneOf", "allOf"].flatMap((key) =>
+    [schema[key]].flat().flatMap((inner) => schemasIn(inner, `${place}.${key}`)),
+  );
+  return [{ value: schema, place }, ...named, ...listed];
+}
+
+export const hasType = ({ type }: JsonObject, wanted: string): boolean => [type].flat().includes(wanted);
+
+export function unionAtTop(schema: JsonObject): Problem {
+  const keyword = ["anyOf", "oneOf", "allOf"].find((name) => name in schema);
+  return keyword && `has ${keyword} at the top of its schema; put it inside a property`;
+}

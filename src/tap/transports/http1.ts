@@ -1,0 +1,81 @@
+// Brings `node:http` and `node:https` to the tap. A request that it wants gets a socket to a server of its own, in
+// place of one from its agent. Any other keeps its agent and its socket, and is only watched.
+import { AsyncResource } from "node:async_hooks";
+import { type Agent, ClientRequest, type RequestOptions } from "node:http";
+import { connect, isIPv6 } from "node:net";
+import { causeOf, type Diversion, listenOnLoopback, SEEN, sendByHttp, serve } from "./serve.ts";
+
+/** What an agent is asked for a socket with, which Node's types leave out. */
+interface Pool extends Agent {
+  addRequest(request: ClientRequest, options: RequestOptions): void;
+}
+
+export type Watcher = (request: ClientRequest, url: URL) => void;
+
+/** A request to a proxy has the whole URL as its path. */
+function urlOf({ protocol, path, host }: ClientRequest, { port }: RequestOptions): URL | undefined {
+  const text = path.startsWith("/") ? `${protocol}//${isIPv6(host) ? `[${host}]` : host}:${port}${path}` : path;
+  return URL.canParse(text) ? new URL(text) : undefined;
+}
+
+async function divert(request: ClientRequest, options: RequestOptions, url: URL, { fetch }: Diversion): Promise<void> {
+  const { protocol, path, timeout }: RequestOptions = request;
+  // The client's own agent takes it from here, with its proxy and its certificates.
+  const carrier = (_url: unknown, init: RequestInit = {}): Promise<Response> =>
+    sendByHttp({ ...options, protocol, path, timeout: undefined }, init, String(request.getHeader("host") ?? url.host));
+  const inContext = AsyncResource.bind(fetch);
+  const { server, port } = await listenOnLoopback((incoming, response) => {
+    if (incoming.socket.remotePort !== socket.localPort) return void incoming.destroy();
+    response.setHeader("connection", "close");
+    serve(incoming, response, (init) => inContext(url.href, { ...init, carrier, redirect: "manual" })).catch((error) =>
+      request.destroy(causeOf(error)),
+    );
+  });
+  const socket = connect({ port, host: "127.0.0.1", timeout }).once("close", () => server.close());
+  // It is not the agent's, and so must not go into its pool.
+  socket.once("free", () => socket.destroy());
+  // Clients that time a TLS connection wait for this.
+  if (protocol === "https:") socket.once("connect", () => socket.emit("secureConnect"));
+  request.onSocket(socket);
+}
+
+/** Every request sets its `agent` before it asks that for a socket, whichever function made it. Returns its undoing. */
+export function tapHttp1(diversion: Diversion, watch?: Watcher): () => void {
+  const before = Object.getOwnPropertyDescriptor(ClientRequest.prototype, "agent");
+  const own = (request: object, value: unknown): unknown =>
+    Object.defineProperty(request, "agent", { value, writable: true, enumerable: true, configurable: true });
+
+  function addRequest(agent: Pool, request: ClientRequest, options: RequestOptions): void {
+    own(request, agent);
+    if (SEEN in options) Object.assign(request, { [SEEN]: true });
+    const isPlain = !(
+      SEEN in request ||
+      options.socketPath ||
+      request.hasHeader("upgrade") ||
+      request.method === "CONNECT"
+    );
+    const url = isPlain ? urlOf(request, options) : undefined;
+    if (url && diversion.wants(request.method, url, String(request.getHeader("content-type") ?? ""))) {
+      Object.assign(request, { [SEEN]: true });
+      divert(request, { ...options, agent }, url, diversion).catch((error) => request.emit("error", error));
+    } else {
+      if (url) watch?.(request, url);
+      agent.addRequest(request, options);
+    }
+  }
+
+  Object.defineProperty(ClientRequest.prototype, "agent", {
+    configurable: true,
+    set(this: ClientRequest, given: Pool | undefined) {
+      before?.set?.call(this, given);
+      const agent: Pool | undefined = before ? Reflect.get(this, "agent") : given;
+      const get = (target: Pool, key: keyof Pool): unknown =>
+        key === "addRequest" ? addRequest.bind(null, target) : target[key];
+      own(this, agent && new Proxy(agent, { get }));
+    },
+  });
+  return () => {
+    if (before) Object.defineProperty(ClientRequest.prototype, "agent", before);
+    else Reflect.deleteProperty(ClientRequest.prototype, "agent");
+  };
+}

@@ -1,0 +1,43 @@
+// How a live model call leaves by fetch: through the proxy that the environment names, and with no deadline of Node's.
+import type { Environment } from "../../secrets/find.ts";
+import type { TapInit } from "../fetch-call.ts";
+import { isAllowed } from "../guard.ts";
+
+interface Dispatcher {
+  dispatch(options: object, handler: object): boolean;
+}
+
+const GLOBAL = Symbol.for("undici.globalDispatcher.1");
+
+/** `NO_PROXY` lists hosts, each with its subdomains and perhaps a port. This machine is never reached through a proxy. */
+function proxyFor({ protocol, hostname, port }: URL, env: Environment): string | undefined {
+  const read = (name: string): string => env[name] || env[name.toUpperCase()] || "";
+  const isExempt = read("no_proxy")
+    .toLowerCase()
+    .split(/[\s,]+/)
+    .some((entry) => {
+      const [, host, only] = /^\*?\.?(.*?)(?::(\d+))?$/.exec(entry) ?? [];
+      const fits = host && `.${hostname}`.endsWith(`.${host}`);
+      return entry === "*" || (fits && (!only || only === (port || (protocol === "https:" ? "443" : "80"))));
+    });
+  const proxy = read(`${protocol.slice(0, -1)}_proxy`);
+  return proxy && !isExempt && !isAllowed(hostname, []) ? proxy.replace(/^(?!\w+:\/\/)/, "http://") : undefined;
+}
+
+/** The options with which to send it. A client's own proxy or transport comes first. */
+export async function outbound(url: URL, init: TapInit, env: Environment): Promise<TapInit> {
+  if (init.carrier) return init;
+  const given: Dispatcher | undefined = Reflect.get(init, "dispatcher");
+  const proxy = given ? undefined : proxyFor(url, env);
+  // One for each call, so it keeps no connection.
+  const proxied = proxy ? new (await import("undici")).ProxyAgent({ uri: proxy, pipelining: 0 }) : undefined;
+  const dispatcher: Dispatcher = {
+    // Node gives a reply up after 300 s, and a client then pays for it again.
+    dispatch: (options, handler) =>
+      (given ?? proxied ?? Reflect.get(globalThis, GLOBAL)).dispatch(
+        { ...options, headersTimeout: 0, bodyTimeout: 0 },
+        handler,
+      ),
+  };
+  return Object.assign({}, init, { dispatcher });
+}
