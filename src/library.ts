@@ -32,7 +32,7 @@ export type {
   ToolDeclaration,
   ToolRef,
 } from "./protocol/conversation.ts";
-export type { Call, Failure, Finish, Reply, Usage } from "./protocol/reply.ts";
+export type { Call, Failure, Finish, HostedCall, Reply, Usage } from "./protocol/reply.ts";
 export type { TimedEvent } from "./protocol/response-body.ts";
 export type { StreamEvent } from "./protocol/sse.ts";
 export { type Chapter, defineChapter, defineTool, type JsonSchema, type Scenario } from "./scenario/define.ts";
