@@ -7,6 +7,8 @@ export type FetchInput = string | URL | Request;
 export interface TapInit extends RequestInit {
   /** For a request that did not come by this process's fetch: the client's own way to its server. */
   carrier?: typeof fetch;
+  /** The carrier is only Node's default agent, so the environment's proxy may take its place. */
+  hasDefaultAgent?: boolean;
 }
 
 /** A call to fetch, with its parts in one form. */

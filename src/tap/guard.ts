@@ -21,6 +21,10 @@ export function isAllowed(host: string, allowHosts: string[]): boolean {
   return LOOPBACK.test(name) || allowHosts.map(plain).some(fits);
 }
 
+/** `allowHosts` is absent where all may be reached. */
+export const isBlocked = (host: string, allowHosts: string[] | undefined): boolean =>
+  allowHosts !== undefined && !isAllowed(host, allowHosts);
+
 export const blockedMessage = (host: string): string =>
   `A connection to ${host} was blocked, because mock and replay are offline. Answer it with lab.stub, or add "${host}" to allowHosts.`;
 
@@ -37,8 +41,7 @@ export function installGuard(policy: GuardPolicy): () => void {
   Socket.prototype.connect = function guarded(this: Socket, ...args: unknown[]): Socket {
     const host = hostOf(args);
     if (host && !isAllowed(host, [])) {
-      const allowHosts = policy.allowHosts();
-      if (allowHosts && !isAllowed(host, allowHosts)) {
+      if (isBlocked(host, policy.allowHosts())) {
         policy.onBlocked(blockedMessage(host));
         // Like a real failure it comes later, and writes wait for it.
         Object.assign(this, { connecting: true });

@@ -12,7 +12,7 @@ import { currentTracer, type Halt, scopes, type Tracer } from "../trace/tracer.t
 import { listenToAiSdk } from "./ai-sdk.ts";
 import { childEnvironment, passedIn, watchChildren, watchVariables } from "./children/environment.ts";
 import { type FetchInput, mayBeModelCall, readFetchCall, secretsInCall } from "./fetch-call.ts";
-import { installGuard, isAllowed } from "./guard.ts";
+import { installGuard, isAllowed, isBlocked } from "./guard.ts";
 import { recognise } from "./recognise.ts";
 import { hasStandIn, standInFor } from "./stand-ins.ts";
 import { refusal, type Tap } from "./tap.ts";
@@ -72,6 +72,8 @@ export class Switchboard {
       standsInFor: (url) =>
         this.#mayTake(url) &&
         (BEDROCK_HOST.test(url.hostname) || this.#stubs().some((prefix) => prefix.startsWith(url.origin))),
+      blocks: (url) => isBlocked(url.hostname, this.#allowHosts()),
+      letPass: this.#lookout.letPass,
       fetch: (url, init) => this.#fetch(url, init),
     };
     this.#undoings = [

@@ -7,7 +7,7 @@ import type { Secret } from "../secrets/find.ts";
 import { secretsInBody } from "../secrets/find.ts";
 import type { Tracer } from "../trace/tracer.ts";
 import { type FetchCall, type FetchInput, pathOf, readFetchCall, secretsInCall } from "./fetch-call.ts";
-import { blockedMessage, isAllowed } from "./guard.ts";
+import { blockedMessage, isBlocked } from "./guard.ts";
 import { ModelCalls } from "./model-calls.ts";
 import { recognise } from "./recognise.ts";
 import { errorAnswer, type ModelRequest, type Responder } from "./responder.ts";
@@ -113,7 +113,7 @@ export class Tap {
     const { tracer, network } = this.#options;
     const id = tracer.start({ kind: "http", name: nameOf(method, url), stubbed: stub && true });
     try {
-      if (!stub && this.allowHosts && !isAllowed(url.hostname, this.allowHosts)) {
+      if (!stub && isBlocked(url.hostname, this.allowHosts)) {
         throw new HarnessError(blockedMessage(url.hostname));
       }
       const value = await (stub ? stub.handler(new Request(input, init)) : network(input, init));

@@ -57,6 +57,8 @@ export interface Lookout {
   network: Network;
   /** Call it for each connection that is made. */
   sawHost(host: string): void;
+  /** The connection that `send` makes at once is for a request that is known to be no model call. */
+  letPass(send: () => void): void;
   stop(): void;
 }
 
@@ -65,6 +67,8 @@ export function watchForUnseenCalls(onUnseen: (message: string) => void, ours?: 
   const { fetch } = globalThis;
   const clearance = new AsyncLocalStorage<{ onHeaders?: Parameters<Network>[2] }>();
   const listeners = new WeakMap<object, Parameters<Network>[2]>();
+  // Not a clearance, which the request's callbacks would inherit.
+  let isPassing = false;
   const saw = (sighting: Sighting, way: string): void => {
     const problem = !clearance.getStore() && sighting.host !== ours && problemWith(sighting, way);
     if (problem) onUnseen(problem);
@@ -96,8 +100,16 @@ export function watchForUnseenCalls(onUnseen: (message: string) => void, ours?: 
   return {
     network: (input, init, onHeaders) => clearance.run({ onHeaders }, init?.carrier ?? fetch, input, init),
     sawHost(host) {
-      if ((MODEL_HOST.test(host) || BEDROCK_HOST.test(host)) && !clearance.getStore())
+      if ((MODEL_HOST.test(host) || BEDROCK_HOST.test(host)) && !clearance.getStore() && !isPassing)
         onUnseen(bypassMessage(host, "on a connection of its own"));
+    },
+    letPass(send) {
+      isPassing = true;
+      try {
+        send();
+      } finally {
+        isPassing = false;
+      }
     },
     stop() {
       for (const [name, listener] of channels) unsubscribe(name, listener);

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { readWatch, reportToWatcher } from "../../trace/tool-runs.ts";
 import { listenToAiSdk } from "../ai-sdk.ts";
 import { mayBeModelCall, readFetchCall } from "../fetch-call.ts";
-import { installGuard } from "../guard.ts";
+import { installGuard, isBlocked } from "../guard.ts";
 import { tapHttp1 } from "../transports/http1.ts";
 import { tapHttp2 } from "../transports/http2.ts";
 import type { Diversion } from "../transports/serve.ts";
@@ -34,6 +34,8 @@ if (watch) {
   const diversion: Diversion = {
     wants: (method, url, type) => (link ? isForTap(link, method, url, type) : mayBeModelCall(method, url, "")),
     standsInFor: (url) => BEDROCK_HOST.test(url.hostname) || url.host === ours,
+    blocks: (url) => isBlocked(url.hostname, watch.allowHosts),
+    letPass: lookout.letPass,
     fetch: tapped,
   };
   tapHttp1(diversion);

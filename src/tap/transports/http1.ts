@@ -1,7 +1,8 @@
 // Brings `node:http` and `node:https` to the tap. A request that it wants gets a socket to a server of its own, in
 // place of one from its agent. Any other keeps its agent and its socket, and is only watched.
 import { AsyncResource } from "node:async_hooks";
-import { type Agent, ClientRequest, type RequestOptions } from "node:http";
+import http, { type Agent, ClientRequest } from "node:http";
+import https, { type RequestOptions } from "node:https";
 import { connect, isIPv6 } from "node:net";
 import { causeOf, type Diversion, listenOnLoopback, SEEN, sendByHttp, serve } from "./serve.ts";
 
@@ -18,16 +19,23 @@ function urlOf({ protocol, path, host }: ClientRequest, { port }: RequestOptions
   return URL.canParse(text) ? new URL(text) : undefined;
 }
 
+/** Whether the client has set no agent, proxy or certificate of its own. */
+const isDefault = ({ path }: ClientRequest, { agent, ca, cert, pfx, rejectUnauthorized }: RequestOptions): boolean =>
+  [http, https].some(({ globalAgent, Agent }) => agent === globalAgent && agent.constructor === Agent) &&
+  path.startsWith("/") &&
+  !(ca || cert || pfx || rejectUnauthorized === false);
+
 async function divert(request: ClientRequest, options: RequestOptions, url: URL, { fetch }: Diversion): Promise<void> {
   const { protocol, path, timeout }: RequestOptions = request;
   // The client's own agent takes it from here, with its proxy and its certificates.
   const carrier = (_url: unknown, init: RequestInit = {}): Promise<Response> =>
     sendByHttp({ ...options, protocol, path, timeout: undefined }, init, String(request.getHeader("host") ?? url.host));
+  const onward = { carrier, hasDefaultAgent: isDefault(request, options), redirect: "manual" } as const;
   const inContext = AsyncResource.bind(fetch);
   const { server, port } = await listenOnLoopback((incoming, response) => {
     if (incoming.socket.remotePort !== socket.localPort) return void incoming.destroy();
     response.setHeader("connection", "close");
-    serve(incoming, response, (init) => inContext(url.href, { ...init, carrier, redirect: "manual" })).catch((error) =>
+    serve(incoming, response, (init) => inContext(url.href, { ...init, ...onward })).catch((error) =>
       request.destroy(causeOf(error)),
     );
   });
@@ -58,10 +66,10 @@ export function tapHttp1(diversion: Diversion, watch?: Watcher): () => void {
     if (url && diversion.wants(request.method, url, String(request.getHeader("content-type") ?? ""))) {
       Object.assign(request, { [SEEN]: true });
       divert(request, { ...options, agent }, url, diversion).catch((error) => request.emit("error", error));
-    } else {
-      if (url) watch?.(request, url);
-      agent.addRequest(request, options);
-    }
+    } else if (url) {
+      watch?.(request, url);
+      diversion.letPass(() => agent.addRequest(request, options));
+    } else agent.addRequest(request, options);
   }
 
   Object.defineProperty(ClientRequest.prototype, "agent", {

@@ -51,14 +51,22 @@ export function tapHttp2(diversion: Diversion): () => void {
     if (!URL.canParse(String(authority))) return open(...rest);
     const origin = new URL(authority);
     const standsIn = diversion.standsInFor(origin);
-    const session = standsIn ? sessionInMemory(connect, origin, http2.createServer()) : open(...rest);
+    // A client connects before it says what for, and a model call to a blocked host needs no connection.
+    const isBlocked = !standsIn && diversion.blocks(origin);
+    const session = standsIn || isBlocked ? sessionInMemory(connect, origin, http2.createServer()) : open(...rest);
+    const meetGuard = AsyncResource.bind(() => open().on("error", (error) => session.destroy(error)));
+    let wasAsked = false;
+    if (isBlocked) process.nextTick(() => wasAsked || meetGuard());
     if (standsIn)
       for (const listener of rest) if (typeof listener === "function") session.once("connect", () => listener(session));
     const request = session.request.bind(session);
     session.request = (headers: OutgoingHttpHeaders = {}, options) => {
       const url = new URL(origin.origin + (headers[":path"] ?? "/"));
-      if (!standsIn && !diversion.wants(String(headers[":method"] ?? "GET"), url, String(headers["content-type"])))
+      wasAsked = true;
+      if (!standsIn && !diversion.wants(String(headers[":method"] ?? "GET"), url, String(headers["content-type"]))) {
+        if (isBlocked) meetGuard();
         return request(headers, options);
+      }
       const carrier = (_url: unknown, init: RequestInit = {}): Promise<Response> =>
         sendByHttp2(open(rest.find((each) => typeof each === "object")), headers, init);
       const inContext = AsyncResource.bind(diversion.fetch);

@@ -26,9 +26,9 @@ function proxyFor({ protocol, hostname, port }: URL, env: Environment): string |
 
 /** The options with which to send it. A client's own proxy or transport comes first. */
 export async function outbound(url: URL, init: TapInit, env: Environment): Promise<TapInit> {
-  if (init.carrier) return init;
   const given: Dispatcher | undefined = Reflect.get(init, "dispatcher");
   const proxy = given ? undefined : proxyFor(url, env);
+  if (init.carrier && !(proxy && init.hasDefaultAgent)) return init;
   // One for each call, so it keeps no connection.
   const proxied = proxy ? new (await import("undici")).ProxyAgent({ uri: proxy, pipelining: 0 }) : undefined;
   const dispatcher: Dispatcher = {
@@ -39,5 +39,5 @@ export async function outbound(url: URL, init: TapInit, env: Environment): Promi
         handler,
       ),
   };
-  return Object.assign({}, init, { dispatcher });
+  return Object.assign({}, init, { dispatcher, carrier: undefined });
 }

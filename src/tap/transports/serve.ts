@@ -21,6 +21,10 @@ export interface Diversion {
   wants(method: string, url: URL, contentType: string): boolean;
   /** Whether a connection to this origin is not to be made before a request needs it. */
   standsInFor(origin: URL): boolean;
+  /** Whether the guard would stop a connection to this origin. */
+  blocks(origin: URL): boolean;
+  /** Sends a request that is not wanted, and whose connection therefore hides no model call. */
+  letPass(send: () => void): void;
   fetch(url: string, init: TapInit): Promise<Response>;
 }
 
@@ -36,6 +40,7 @@ export const SEEN: unique symbol = Symbol.for("agentlab.seen");
 
 // These describe one connection. With no `accept-encoding`, a reply can be read as it passes.
 const HOP = /^(:.*|host|connection|keep-alive|expect|te|transfer-encoding|content-length|accept-encoding)$/;
+const LAST_STATUS = 599;
 const DECODERS: Record<string, () => Duplex> = { gzip: createUnzip, deflate: createUnzip, br: createBrotliDecompress };
 
 const pairsOf = (headers: IncomingHttpHeaders): [string, string][] =>
@@ -66,6 +71,7 @@ export async function serve(
   const passed = [...answer.headers].filter(([name]) => !HOP.test(name) && name !== "content-encoding");
   for (const [name, value] of passed) response.appendHeader(name, value);
   response.statusCode = answer.status;
+  if (response instanceof http.ServerResponse) response.statusMessage = answer.statusText;
   if ("flushHeaders" in response) response.flushHeaders();
   await pipeline(answer.body ?? [], response);
 }
@@ -73,7 +79,7 @@ export async function serve(
 export function responseOf(
   status: number,
   headers: IncomingHttpHeaders,
-  body: Readable,
+  body: Readable & { statusMessage?: string },
   signal?: AbortSignal | null,
 ): Response {
   async function* pieces(): AsyncIterable<Uint8Array> {
@@ -88,7 +94,9 @@ export function responseOf(
   if (isEmpty) body.resume();
   // Node's web streams are the global ones, under types of their own.
   const stream = isEmpty ? null : (Readable.toWeb(Readable.from(pieces())) as ReadableStream);
-  return new Response(stream, { status, headers: pairsOf(headers) });
+  const init = { status: Math.min(status, LAST_STATUS), statusText: body.statusMessage, headers: pairsOf(headers) };
+  // Servers do send higher ones, which `fetch` passes on and the constructor refuses.
+  return Object.defineProperty(new Response(stream, init), "status", { value: status });
 }
 
 /** The headers of a request that goes on, with the length that its body has now. */
