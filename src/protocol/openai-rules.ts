@@ -59,7 +59,7 @@ export const OPENAI_RULES: Rule<OpenAiSubject>[] = [
       firstProblem(schemas(functions), ({ value }) => lacksItems(value) && "is an array with no items") ??
       firstProblem(functions, ({ value }) => {
         const { type = "object", ...schema } = objectOf(value.parameters);
-        return unionAtTop(schema) || (type !== "object" && 'needs a schema of type "object"');
+        return unionAtTop(schema, ["enum", "not"]) || (type !== "object" && 'needs a schema of type "object"');
       }),
   },
   {

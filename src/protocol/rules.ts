@@ -94,7 +94,7 @@ export function schemasIn(schema: unknown, place: string): Part[] {
 
 export const hasType = ({ type }: JsonObject, wanted: string): boolean => [type].flat().includes(wanted);
 
-export function unionAtTop(schema: JsonObject): Problem {
-  const keyword = ["anyOf", "oneOf", "allOf"].find((name) => name in schema);
+export function unionAtTop(schema: JsonObject, alsoRefused: string[] = []): Problem {
+  const keyword = ["anyOf", "oneOf", "allOf", ...alsoRefused].find((name) => name in schema);
   return keyword && `has ${keyword} at the top of its schema; put it inside a property`;
 }

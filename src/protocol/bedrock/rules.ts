@@ -127,6 +127,15 @@ export const RULES: Rule<Subject>[] = [
       ),
   },
   {
+    name: "tool_schema",
+    source: SPEC,
+    problem: ({ tools }) =>
+      firstProblem(tools, ({ value: { toolSpec, ...other } }) => {
+        const wrong = toolSpec ? !objectOf(objectOf(toolSpec).inputSchema).json : other.name || other.function;
+        return !!wrong && "needs the form { toolSpec: { name, inputSchema: { json } } }";
+      }),
+  },
+  {
     name: "duplicate_tool",
     source: REPORTED,
     problem: ({ tools }) => {

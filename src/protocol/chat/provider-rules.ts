@@ -54,6 +54,12 @@ export const PROVIDER_RULES: Rule<ChatSubject>[] = [
     }),
   },
   {
+    name: "missing_model",
+    source: "OpenAI's OpenAPI file, CreateChatCompletionRequest",
+    only: at("openai"),
+    problem: ({ model }) => !model && "model is missing",
+  },
+  {
     name: "too_long",
     source: "gptscript-ai/gptscript#547",
     only: atOpenAi,

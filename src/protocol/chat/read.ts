@@ -16,12 +16,19 @@ const CUT_OFF = new Map<string, Finish>([
   ["length", "length"],
   ["max_tokens", "length"],
   ["model_length", "length"],
+  ["model_context_window_exceeded", "length"],
   ["content_filter", "content_filter"],
+  ["content_filtered", "content_filter"],
+  ["guardrail_intervened", "content_filter"],
+  ["recitation", "content_filter"],
+  ["prohibited_content", "content_filter"],
   ["safety", "content_filter"],
   ["sensitive", "content_filter"],
   ["refusal", "content_filter"],
   ["pause_turn", "unfinished"],
   ["abort", "unfinished"],
+  ["function_call_filter", "unfinished"],
+  ["malformed_function_call", "unfinished"],
 ]);
 const FAILED = ["error", "insufficient_system_resource"];
 
@@ -97,7 +104,8 @@ export function readReply(body: unknown): Reading {
   const usage = readUsage(objectOf(body));
   const choice = firstChoice(body);
   const rawFinish = stringOf(choice?.finish_reason) || undefined;
-  const word = rawFinish?.toLowerCase() ?? "";
+  // Gemini adds its own reason, as in "content_filter: RECITATION".
+  const word = rawFinish?.toLowerCase().replace(/:.*/s, "") ?? "";
   if (!choice || !(choice.message || choice.error || CUT_OFF.has(word))) {
     return { usage, failure: { message: `The reply has no message: ${startOf(body)}` } };
   }

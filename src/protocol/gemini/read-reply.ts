@@ -125,6 +125,9 @@ function joinParts(pieces: JsonObject[]): JsonObject[] {
   return parts;
 }
 
+const gathered = (pieces: unknown[]): JsonObject | undefined =>
+  pieces.some(Boolean) ? Object.assign({}, ...objectsOf(pieces)) : undefined;
+
 export function assemble(events: StreamEvent[]): { body: unknown; failure?: Failure } {
   const chunks = events.map(({ data }) => objectOf(data));
   const byIndex = groupBy(
@@ -132,7 +135,10 @@ export function assemble(events: StreamEvent[]): { body: unknown; failure?: Fail
     ({ index }) => String(index ?? 0),
   );
   const candidates = [...byIndex.values()].map((pieces) => ({
-    ...Object.assign({}, ...pieces.map(({ content: _content, ...fields }) => fields)),
+    ...Object.assign({}, ...pieces),
+    // Each chunk may have only its own share of these, or an empty object.
+    groundingMetadata: gathered(pieces.map((piece) => piece.groundingMetadata)),
+    urlContextMetadata: gathered(pieces.map((piece) => piece.urlContextMetadata)),
     content: { role: "model", parts: joinParts(pieces.flatMap(partsOf)) },
   }));
   const usageMetadata = chunks.findLast(

@@ -38,16 +38,22 @@ export interface Turn {
   parts: Part[];
 }
 
+/** Vertex's own examples write it in capitals. */
+export const roleOf = ({ role }: JsonObject): string => String(role ?? "").toLowerCase();
+
+const hasResult = (parts: Part[]): boolean => parts.some(({ value }) => value.functionResponse);
+
 /** Consecutive contents of the model's are one reply, as when a chat keeps each chunk of a stream. So are its results. */
 export function turnsOf(contents: JsonObject[]): Turn[] {
   const turns: Turn[] = [];
   for (const { value, place } of partsOf(contents, "contents")) {
     const [isModel, parts, last] = [
-      value.role === "model",
+      roleOf(value) === "model",
       partsOf(listOf(value.parts), `${place}.parts`),
       turns.at(-1),
     ];
-    if (last?.isModel === isModel && (isModel || parts[0]?.value.functionResponse)) last.parts.push(...parts);
+    if (last?.isModel === isModel && (isModel || (hasResult(last.parts) && hasResult(parts))))
+      last.parts.push(...parts);
     else turns.push({ isModel, place, parts });
   }
   return turns;
@@ -72,10 +78,10 @@ function readPart({ thoughtSignature: _signature, ...part }: JsonObject): Conten
   return { ...part, type: mimeType ? "file" : (Object.keys(part)[0] ?? "") };
 }
 
-/** A result must be an object, so clients wrap a text in one: as `output` or `result`, or as `content` beside a name. */
-function resultText(response: unknown): string {
-  const { name: _name, ...fields } = objectOf(response);
-  const [[key, only] = [], ...others] = Object.entries(fields);
+/** A result must be an object, so clients wrap a text in one: as `output` or `result`, or as `content` beside the tool's name. */
+function resultText(response: unknown, tool: unknown): string {
+  const fields = Object.entries(objectOf(response)).filter(([key, value]) => key !== "name" || value !== tool);
+  const [[key, only] = [], ...others] = fields;
   const isWrapper = others.length === 0 && ["output", "result", "content", "return_value", "error"].includes(key ?? "");
   return plainText(isWrapper ? only : response);
 }
@@ -99,7 +105,7 @@ function readContents(contents: JsonObject[]): Message[] {
       ({ id, name, response, parts: files }) => {
         const call = open.find((each) => each.id === id) ?? open.find((each) => each.name === name);
         open = open.filter((each) => each !== call);
-        const content = [textPart(resultText(response)), ...listOf(files).map(readPart)];
+        const content = [textPart(resultText(response, name)), ...listOf(files).map(readPart)];
         return asResult(call?.id ?? stringOf(id), content, Boolean(objectOf(response).error));
       },
     );

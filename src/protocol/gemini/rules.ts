@@ -15,7 +15,7 @@ import {
   type Violation,
 } from "../rules.ts";
 import type { Turn } from "./read-request.ts";
-import { fieldsOf, listOf, turnsOf } from "./read-request.ts";
+import { fieldsOf, listOf, roleOf, turnsOf } from "./read-request.ts";
 
 interface Subject extends Received {
   contents: Part[];
@@ -24,7 +24,7 @@ interface Subject extends Received {
 }
 
 const SDK = "the types of @google/genai";
-const ROLES: unknown[] = [undefined, "", "user", "model", "function"];
+const ROLES = ["", "user", "model", "function"];
 const TOOL_NAME = /^[a-zA-Z_][\w.:-]{0,127}$/;
 
 const having = (field: string, turn: Turn | undefined): Part[] => turn?.parts.filter(({ value }) => value[field]) ?? [];
@@ -55,7 +55,7 @@ export const RULES: Rule<Subject>[] = [
     problem: ({ contents, turns }) =>
       firstProblem(
         contents,
-        ({ value: { role } }) => !ROLES.includes(role) && `has the role "${role}"; use user or model`,
+        ({ value }) => !ROLES.includes(roleOf(value)) && `has the role "${value.role}"; use user or model`,
       ) ??
       firstProblem(
         turns.flatMap((turn) => having("functionResponse", turn)),
@@ -70,7 +70,7 @@ export const RULES: Rule<Subject>[] = [
     problem: ({ contents }) =>
       firstProblem(
         contents,
-        ({ value }) => value.role !== "model" && listOf(value.parts).length === 0 && "has no parts",
+        ({ value }) => roleOf(value) !== "model" && listOf(value.parts).length === 0 && "has no parts",
       ),
   },
   {
