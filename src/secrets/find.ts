@@ -32,7 +32,7 @@ const PASSWORD_VARIABLE = /(PASSWORD|PASSWD|PASSPHRASE|SECRET|_PASS|_PWD|_PW|_PI
 const PUBLIC_VARIABLE = /MODEL|DEPLOYMENT|(^|_)(ID|NAME|VERSION|REGION|HOST|PATH|DIR|FILE|BUCKET|SHA|COMMIT)$/i;
 // For the name of a header, a field or a URL parameter. `keyword`, `author`, `sort_key` and `pageToken` are not credentials.
 const CREDENTIAL_NAME =
-  /(key|token|secret|password|passwd|credentials?|signature|cookie|authorization|connection_string)\d*$|(^|[-_])(auth|sig|pwd|pass)$/i;
+  /(key|token|secret|password|passwd|credentials?|signature|cookie|authorization|connection_string|key_?string)\d*$|(^|[-_])(auth|sig|pwd|pass)$/i;
 const BOOKKEEPING_NAME =
   /(sort|page|next|cursor|continuation|sync|idempotency|cache|partition|websocket)[-_]?(key|token)$/i;
 /** The fields of a request that hold what the model reads, or a schema. */

@@ -39,7 +39,8 @@ export function replaceIn(text: string, find: Finder): string {
 function collect(value: unknown, place: string, byIndex: boolean, channels: Map<string, Piece[]>): void {
   if (Array.isArray(value)) for (const item of value) collect(item, place, byIndex, channels);
   if (!isObject(value)) return;
-  const indexes = byIndex ? Object.keys(value).flatMap((key) => (key.endsWith("index") ? [value[key]] : [])) : [];
+  const tellsApart = (key: string): boolean => /index$/i.test(key) || (key === "id" && typeof value.delta === "string");
+  const indexes = byIndex ? Object.keys(value).flatMap((key) => (tellsApart(key) ? [value[key]] : [])) : [];
   for (const [key, inner] of Object.entries(value)) {
     const name = LABEL.test(key) && typeof inner === "string" ? String(channels.size) : `${place}${indexes}.${key}`;
     if (typeof inner !== "string") collect(inner, name, byIndex, channels);

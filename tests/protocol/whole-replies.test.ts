@@ -172,6 +172,7 @@ test.each([
   ["chat", says({ content: null, refusal: "No." }).json, "content_filter"],
   ["messages", { content: [{ type: "text", text: "No." }], stop_reason: "pause_turn" }, "unfinished"],
   ["gemini", candidate([{ text: "No." }], { finishReason: "MALFORMED_FUNCTION_CALL" }), "unfinished"],
+  ["responses", { output: [{ type: "mcp_approval_request", name: "wipe" }] }, "unfinished"],
   ["gemini", { promptFeedback: { blockReason: "SAFETY" } }, "content_filter"],
   ["bedrock", converse([{ text: "No." }], { stopReason: "guardrail_intervened" }), "content_filter"],
 ])("in %s, a reply that stopped early is no answer (%#)", async (dialect, json, finish) => {
@@ -351,4 +352,26 @@ test("a thought signature is no secret, and a secret of any length is hidden", a
   expect(ran.exitCode).toBe(0);
   expect(ran.project.stored()).toContain(thoughtSignature);
   expect(ran.project.stored()).not.toContain("Zx81Zx81");
+});
+
+test.each([
+  ["gateway", (id, delta) => ({ type: "tool-input-delta", id, delta })],
+  ["bedrock", (id, input) => ({ contentBlockDelta: { contentBlockIndex: id, delta: { toolUse: { input } } } })],
+])("in %s, a secret is hidden where two calls' pieces take turns", async (dialect, piece) => {
+  const events = [piece("1", "made-up-tok"), piece("2", "other"), piece("1", "en-0123456789")];
+  const { ran } = await evidenceOf(dialect, [streams(events)], { env: { SHOP_TOKEN: "made-up-token-0123456789" } });
+  expect(ran.project.stored()).toContain("[redacted SHOP_TOKEN]");
+  expect(ran.project.stored()).not.toMatch(/made-up-tok|en-0123456789/);
+});
+
+test("the key of an API that Vertex calls is hidden", async () => {
+  const tools = [
+    { retrieval: { externalApi: { authConfig: { apiKeyConfig: { apiKeyString: "made-up-0123456789" } } } } },
+  ];
+  const run = () =>
+    fetch("http://localhost/models/m:generateContent", {
+      method: "POST",
+      body: JSON.stringify({ ...REQUESTS.gemini[1], tools }),
+    });
+  expect((await runHere({ name: "s", mock: [reply.text("ok")], run })).project.stored()).not.toContain("0123456789");
 });

@@ -9,6 +9,8 @@ import axios from "axios";
 import got from "got";
 import nodeFetch from "node-fetch";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { onBedrock } from "../protocol/native-agents.ts";
+import { dialectServer } from "../support/dialect-server.ts";
 import { fakeProvider, says } from "../support/fake-provider.ts";
 import { runHere } from "../support/in-process.ts";
 
@@ -26,6 +28,19 @@ function resolveToLoopback() {
   const { lookup } = dns;
   const spy = vi.spyOn(dns, "lookup").mockImplementation((_host, ...rest) => lookup("127.0.0.1", ...rest));
   onTestFinished(() => spy.mockRestore());
+}
+
+async function proxyTo(server) {
+  const seen = [];
+  const proxy = http.createServer().on("connect", (request, socket) => {
+    seen.push(request.url);
+    const onward = connect(server.port, "127.0.0.1", () => socket.write("HTTP/1.1 200 OK\r\n\r\n"));
+    for (const each of [socket, onward]) each.on("error", () => undefined);
+    socket.pipe(onward).pipe(socket);
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => proxy.close());
+  return { address: `127.0.0.1:${proxy.address().port}`, seen };
 }
 
 describe.each(Object.entries(CLIENTS))("%s", (_name, post) => {
@@ -118,16 +133,9 @@ test.each([
   ["*", 0],
 ])("under live a model call uses the proxy, with NO_PROXY=%j: %d", async (NO_PROXY, tunnels) => {
   resolveToLoopback();
-  const [server, seen] = [await fakeProvider([says("Hello")]), []];
-  const proxy = http.createServer().on("connect", (request, socket) => {
-    seen.push(request.url);
-    const onward = connect(server.port, "127.0.0.1", () => socket.write("HTTP/1.1 200 OK\r\n\r\n"));
-    for (const each of [socket, onward]) each.on("error", () => undefined);
-    socket.pipe(onward).pipe(socket);
-  });
-  await once(proxy.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => proxy.close());
-  const shell = { HTTP_PROXY: `127.0.0.1:${proxy.address().port}`, NO_PROXY };
+  const server = await fakeProvider([says("Hello")]);
+  const { address, seen } = await proxyTo(server);
+  const shell = { HTTP_PROXY: address, NO_PROXY };
   const options = { shell, mode: ["live"], model: ["m"], baseUrl: `http://eu.models.invalid:${server.port}/v1` };
   expect((await runHere({ name: "s", run: (lab) => lab.loop({ prompt: "Hi" }) }, options)).exitCode).toBe(0);
   expect(seen).toEqual(Array(tunnels).fill(`eu.models.invalid:${server.port}`));
@@ -150,4 +158,13 @@ test("a streaming ChatOpenAI gets its tokenizer offline", async () => {
   const { named, traces } = await runHere({ name: "s", mock: [reply.text("Hello")], run }, { shell: {} });
   expect(named.s).toMatchObject({ status: "passed", answer: "Hello: 2" });
   expect(traces.s.spans.map(({ kind }) => kind)).not.toContain("http");
+});
+
+test("Bedrock's HTTP/2 calls use the proxy too", async () => {
+  resolveToLoopback();
+  const { address, seen } = await proxyTo(await dialectServer({ h2: true }));
+  const run = () => onBedrock({ endpoint: "http://bedrock-runtime.shop.invalid:1" })(false);
+  const { named } = await runHere({ name: "s", run }, { shell: { HTTP_PROXY: address }, mode: ["live"] });
+  expect(named.s).toMatchObject({ message: null, answer: "8 and 10" });
+  expect(seen).toEqual(Array(2).fill("bedrock-runtime.shop.invalid:1"));
 });

@@ -39,13 +39,14 @@ export function readReply(body: unknown): Reading {
   const parts = output.flatMap((item) => (item.type === "message" ? objectsOf(item.content) : []));
   const thoughts = output.filter((item) => item.type === "reasoning").map(reasoningOf);
   const { calls, hosted } = callsIn(output);
+  const waits = output.some(({ type }) => type === "mcp_approval_request");
   const reason = stringOf(objectOf(response.incomplete_details).reason);
   const reply = {
     text: parts.map((part) => stringOf(part.text ?? part.refusal)).join(""),
     reasoning: thoughts.filter(Boolean).join("\n\n") || undefined,
     calls,
     ...(hosted.length > 0 && { hosted }),
-    finish: cutOff(status, reason, parts) ?? (calls.length > 0 ? "tool_calls" : "stop"),
+    finish: cutOff(status, reason, parts) ?? (calls.length > 0 ? "tool_calls" : waits ? "unfinished" : "stop"),
     rawFinish: reason || status || undefined,
   };
   return error ? { reply, usage, failure: embeddedFailure(error) } : { reply, usage };

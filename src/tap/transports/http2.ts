@@ -1,8 +1,11 @@
 // Brings `node:http2` to the tap. A stream that it wants goes to a server in memory, on a session of its own.
+
 import { AsyncResource } from "node:async_hooks";
 import http2, { type ClientHttp2Session, type Http2Server, type OutgoingHttpHeaders } from "node:http2";
 import { syncBuiltinESMExports } from "node:module";
 import { Duplex } from "node:stream";
+import { isObject, objectOf } from "../../base/json.ts";
+import { tunnelTo } from "./outbound.ts";
 import { bytesOf, causeOf, type Diversion, fetchFailure, headersFor, responseOf, serve } from "./serve.ts";
 
 type Connect = typeof http2.connect;
@@ -67,8 +70,11 @@ export function tapHttp2(diversion: Diversion): () => void {
         if (isBlocked) meetGuard();
         return request(headers, options);
       }
-      const carrier = (_url: unknown, init: RequestInit = {}): Promise<Response> =>
-        sendByHttp2(open(rest.find((each) => typeof each === "object")), headers, init);
+      const carrier = async (_url: unknown, init: RequestInit = {}): Promise<Response> => {
+        const own = objectOf(rest.find(isObject));
+        const tunnel = own.createConnection ? undefined : await tunnelTo(url, process.env);
+        return sendByHttp2(open({ ...own, ...(tunnel && { createConnection: () => tunnel }) }), headers, init);
+      };
       const inContext = AsyncResource.bind(diversion.fetch);
       const server = http2.createServer((incoming, response) =>
         serve(incoming, response, (init) => inContext(url.href, { ...init, carrier, redirect: "manual" })).catch(

@@ -1,5 +1,10 @@
-// How a live model call leaves by fetch: through the proxy that the environment names, and with no deadline of Node's.
-import type { Environment } from "../../secrets/find.ts";
+// How a live model call leaves: through the proxy that the environment names, and with no deadline of Node's.
+import { once } from "node:events";
+import http from "node:http";
+import https from "node:https";
+import type { Duplex } from "node:stream";
+import { connect } from "node:tls";
+import { type Environment, userInfo } from "../../secrets/find.ts";
 import type { TapInit } from "../fetch-call.ts";
 import { isAllowed } from "../guard.ts";
 
@@ -40,4 +45,25 @@ export async function outbound(url: URL, init: TapInit, env: Environment): Promi
       ),
   };
   return Object.assign({}, init, { dispatcher, carrier: undefined });
+}
+
+/** For a transport that cannot use a dispatcher: a connection through the proxy, if the address has one. */
+export async function tunnelTo(url: URL, env: Environment): Promise<Duplex | undefined> {
+  const address = proxyFor(url, env);
+  if (!address) return undefined;
+  const proxy = new URL(address);
+  const path = `${url.hostname}:${url.port || (url.protocol === "https:" ? 443 : 80)}`;
+  const headers = { host: path, ...(proxy.username && { "proxy-authorization": `Basic ${btoa(userInfo(proxy))}` }) };
+  const request = (proxy.protocol === "https:" ? https : http).request(proxy.origin, {
+    method: "CONNECT",
+    path,
+    headers,
+  });
+  const [{ statusCode }, socket, head] = await once(request.end(), "connect");
+  if (statusCode !== 200) {
+    socket.destroy();
+    throw new Error(`The proxy at ${proxy.host} answered ${statusCode} for ${path}.`);
+  }
+  socket.unshift(head);
+  return url.protocol === "https:" ? connect({ socket, servername: url.hostname, ALPNProtocols: ["h2"] }) : socket;
 }
