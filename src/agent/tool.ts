@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { messageOf } from "../base/errors.ts";
 import { isObject, type JsonObject } from "../base/json.ts";
 import { TOOL_NAME, type ToolDeclaration } from "../protocol/conversation.ts";
@@ -54,7 +55,7 @@ function parametersOf(name: string, input: unknown): JsonObject {
 
 export function describeIssues(error: z.core.$ZodError): string {
   return error.issues
-    .map(({ path, message }) => (path.length > 0 ? `${z.core.toDotPath(path)}: ${message}` : message))
+    .map(({ path, message }) => (path.length > 0 ? `${toDotPath(path)}: ${message}` : message))
     .join("; ");
 }
 

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { isObject } from "./json.ts";
 
 /** An object that refuses unknown keys by name, and says which are known. */
@@ -22,7 +23,7 @@ export function listProblems(error: z.ZodError, value: unknown): string {
     const list = isObject(value) ? value[String(path[0])] : undefined;
     const item: unknown = Array.isArray(list) && typeof path[1] === "number" ? list[path[1]] : undefined;
     const name = isObject(item) && typeof item.name === "string" ? ` ("${item.name}")` : "";
-    return path.length > 0 ? `${z.core.toDotPath(path)}${name}: ${message}.` : `${message}.`;
+    return path.length > 0 ? `${toDotPath(path)}${name}: ${message}.` : `${message}.`;
   });
   return [...lines, ...(issues.length > LISTED ? [`And ${issues.length - LISTED} more.`] : [])].join("\n");
 }

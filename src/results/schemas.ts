@@ -1,5 +1,6 @@
 // The shape of everything that is stored. A file that has it cannot break what reads it.
 import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { ENDINGS, MODES, type Trace } from "../trace/span.ts";
 
 const [text, number, flag, index] = [z.string(), z.number(), z.boolean(), z.int().min(0)];
@@ -194,5 +195,5 @@ export const recordingFileSchema: z.ZodType = z.object({
 /** What is wrong with stored data, if anything is. */
 export function problemIn(schema: z.ZodType, value: unknown): string | undefined {
   const [issue] = schema.safeParse(value).error?.issues ?? [];
-  return issue && `${z.core.toDotPath(issue.path) || "it"}: ${issue.message}`;
+  return issue && `${toDotPath(issue.path) || "it"}: ${issue.message}`;
 }
