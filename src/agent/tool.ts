@@ -3,6 +3,8 @@ import { toDotPath } from "zod/v4/core";
 import { messageOf } from "../base/errors.ts";
 import { isObject, type JsonObject } from "../base/json.ts";
 import { TOOL_NAME, type ToolDeclaration } from "../protocol/conversation.ts";
+import { currentTracer, scopes } from "../trace/tracer.ts";
+import { traceTool } from "./trace-tool.ts";
 
 type Parsed = { ok: true; args: unknown } | { ok: false; problem: string };
 
@@ -70,6 +72,7 @@ export function createTool<Context>(spec: ToolSpec<Context, unknown, unknown>): 
       `The tool ${name} has the unknown key "${stray}". A tool has name, description, input, guard and run.`,
     );
   if (typeof run !== "function") throw new Error(`The tool ${name} needs a run function.`);
+  (currentTracer()?.toolRuns.defined ?? scopes.definedTools).add(name);
   return {
     name,
     declaration: { type: "function", function: { name, description, parameters: parametersOf(name, input) } },
@@ -79,6 +82,6 @@ export function createTool<Context>(spec: ToolSpec<Context, unknown, unknown>): 
       return parsed.success ? { ok: true, args: parsed.data } : { ok: false, problem: describeIssues(parsed.error) };
     },
     guard,
-    run,
+    run: (args, context) => (currentTracer()?.toolRuns.stubs.has(name) ? traceTool(name, run) : run)(args, context),
   };
 }

@@ -2,7 +2,8 @@ import { saveError } from "../base/errors.ts";
 import { isObject, plainData, plainText } from "../base/json.ts";
 import { BODY_LIMIT_TEXT, LIMITS } from "../base/limits.ts";
 import { WRAPPER } from "../protocol/conversation.ts";
-import { reportToWatcher } from "../trace/tool-runs.ts";
+import { readWatch, reportToWatcher } from "../trace/tool-runs.ts";
+import { cannotStandIn, RUNS_ELSEWHERE } from "../trace/tool-stubs.ts";
 import { currentTracer, scopes, type Tracer } from "../trace/tracer.ts";
 
 /**
@@ -30,6 +31,21 @@ function claimantOf(name: string): Tracer | undefined {
   return undefined;
 }
 
+/** A tool that a scenario stands in for must not really run where the stand-in cannot reach it. */
+function refuseOutOfReach(name: string, claimant: Tracer | undefined): void {
+  if (claimant?.toolRuns.stubs.has(name)) return;
+  if (readWatch()?.stubbedTools?.includes(name)) {
+    const problem = cannotStandIn(name, RUNS_ELSEWHERE);
+    reportToWatcher({ problem });
+    throw new Error(problem);
+  }
+  const stubbing = claimant ? [] : [...scopes.running].filter(({ toolRuns }) => toolRuns.stubs.has(name));
+  const why =
+    "it was called with no scenario in its context. Await that work in run, or give the chapter `serial: true`.";
+  const [error] = stubbing.map((tracer) => tracer.fail(cannotStandIn(name, why)));
+  if (error) throw error;
+}
+
 /**
  * Wraps a tool of your own agent, so that its span shows what really ran, for how long, and what it threw.
  * Outside a scenario the wrapper only calls `fn`.
@@ -44,6 +60,7 @@ export function traceTool<Args extends unknown[], Value>(
 
   function traced(this: unknown, ...args: Args): Value {
     const tracer = claimantOf(name);
+    refuseOutOfReach(name, tracer);
     if (!tracer) return fn.apply(this, args);
     const around = tracer.trace.spans[tracer.current];
     const { byWrapper } = tracer.toolRuns;
@@ -57,7 +74,11 @@ export function traceTool<Args extends unknown[], Value>(
     const given = (): unknown => plainData(isObject(args[0]) ? args[0] : args.length > 0 ? args : {});
     const id = covered ? around.id : tracer.start({ kind: "tool", name, args: given() });
     if (!byWrapper.get(traced)?.push(id)) byWrapper.set(traced, [id]);
-    if (covered) return fn.apply(this, args);
+    const stub = tracer.toolRuns.stubs.get(name);
+    const real = (): Value => fn.apply(this, args);
+    // A stand-in gives what the tool would have.
+    const run = stub ? (): Value => stub.answer({ span: id, given: args, run: real }) as Value : real;
+    if (covered) return run();
 
     const returned = <T>(value: T): T => {
       const result = plainText(value);
@@ -73,7 +94,7 @@ export function traceTool<Args extends unknown[], Value>(
       throw error;
     };
     try {
-      const value = tracer.enter(id, () => fn.apply(this, args));
+      const value = tracer.enter(id, run);
       // A promise stays a promise of the same value.
       return value instanceof Promise ? (value.then(returned, threw) as Value) : returned(value);
     } catch (error) {

@@ -31,6 +31,15 @@ export function mapStrings<T>(value: T, change: (text: string) => string): T {
   return visit(value) as T;
 }
 
+/** A copy of JSON data with each value that holds no other passed through `change`. A path reads `a.b[0]`. */
+export function mapLeaves(value: unknown, change: (leaf: unknown, path: string) => unknown, path = ""): unknown {
+  if (Array.isArray(value)) return value.map((item, at) => mapLeaves(item, change, `${path}[${at}]`));
+  if (!isObject(value)) return change(value, path);
+  return Object.fromEntries(
+    Object.entries(value).map(([key, inner]) => [key, mapLeaves(inner, change, path ? `${path}.${key}` : key)]),
+  );
+}
+
 /** Whether two parsed values would be written as the same JSON, key order included. */
 export function sameJson(a: unknown, b: unknown): boolean {
   if (a === b) return true;

@@ -2,6 +2,8 @@
 export const LIMITS = {
   bodyBytes: 64 * 1024 * 1024,
   traceBytes: 200 * 1024 * 1024,
+  /** Of a request or a response that is no model call, while recording. */
+  recordedBodyBytes: 10 * 1024 * 1024,
   spanDepth: 200,
   spans: 100_000,
   notes: 100_000,

@@ -1,4 +1,5 @@
 import { HarnessError } from "../base/errors.ts";
+import { exactJson, spellingsIn } from "../base/exact-json.ts";
 import { chat } from "../protocol/chat/index.ts";
 import { received } from "../protocol/dialects.ts";
 import { EMBEDDINGS } from "../protocol/embeddings.ts";
@@ -18,6 +19,7 @@ export interface LiveOptions {
   redirect: boolean;
   /** Takes one call from the run's limit, or throws a `HarnessError`. */
   takeCall(): void;
+  records: boolean;
 }
 
 function baseUrlOf({ baseUrl, dialects, provider }: Target, { dialect, headers }: ModelRequest): string {
@@ -45,7 +47,7 @@ function sendTo(target: Target, request: ModelRequest): ModelRequest {
   };
   const fittedTo = dialect === chat && !service && target.provider ? target.label : undefined;
   const body = fittedTo ? fitToModel(named.body, fittedTo) : named.body;
-  const text = service?.replyId ? "" : JSON.stringify(body);
+  const text = service?.replyId ? "" : exactJson(body, spellingsIn(request.text));
   return { ...received(dialect, { url, headers, body }), dialect, service, method, text, fittedTo };
 }
 
@@ -106,9 +108,10 @@ async function send(network: Network, attempt: Attempt): Promise<Response> {
   }
 }
 
-export function createLive(options: LiveOptions): Responder {
+export function createLive(options: LiveOptions): Responder & Required<Pick<Responder, "route">> {
   return {
     sends: true,
+    records: options.records,
     route(request) {
       const target = targetFor(request, options);
       const routed = target ? sendTo(target, request) : request;

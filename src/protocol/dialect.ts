@@ -69,6 +69,8 @@ export interface Dialect extends Addressing {
   framing: Framing;
   /** Top-level request fields that the model never sees, and replay ignores. */
   unseen: string[];
+  /** Whether a request leans on something that the server kept from an earlier one. */
+  usesHeldHistory?(body: JsonObject): boolean;
   rules: Pick<Rule<never>, "name" | "source">[];
   /** The quirks that its writers honour. */
   quirks: Quirk[];

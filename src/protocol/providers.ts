@@ -148,6 +148,9 @@ export function splitModel(label: string): { name: string; provider?: Provider }
 export const CHOSEN_MODEL_URL = "http://agentlab.invalid/v1";
 export const JUDGE_URL = "http://agentlab.invalid/judge";
 
+/** Whether a request is for a model that the settings choose, and the agent does not. */
+export const isForSettings = ({ hostname }: URL): boolean => hostname === "agentlab.invalid";
+
 /** Whether the model takes tools in Chat Completions only with its reasoning off. */
 export function needsReasoningOff(label: string): boolean {
   const { name, provider } = splitModel(label);

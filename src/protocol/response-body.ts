@@ -1,10 +1,11 @@
+import { type Spellings, spellingsIn } from "../base/exact-json.ts";
 import { parseJson } from "../base/json.ts";
 import type { Dialect } from "./dialect.ts";
 import { embeddedFailure, errorIn, httpFailure, startOf } from "./failures.ts";
 import type { Reading } from "./reply.ts";
 import { isCutOff, splitThought } from "./reply.ts";
 import type { Framing } from "./sse.ts";
-import { createEventParser, type StreamEvent } from "./sse.ts";
+import { aroundOf, EventParser, type StreamEvent } from "./sse.ts";
 
 export interface TimedEvent extends StreamEvent {
   /** Since the attempt started. */
@@ -14,6 +15,9 @@ export interface TimedEvent extends StreamEvent {
 /** A response's body: parsed JSON, other text, or a stream's events. */
 export interface ResponseBody {
   json?: unknown;
+  numbers?: Spellings;
+  /** Comments that came before the JSON. */
+  before?: string;
   text?: string;
   events?: TimedEvent[];
 }
@@ -26,7 +30,7 @@ export class BodyCollector {
   #decoder: TextDecoder | undefined;
   #feedBytes: ((bytes: Uint8Array) => void) | undefined;
   /** Made once the body has begun with something other than JSON. */
-  #feed: ((text: string) => void) | undefined;
+  #parser: EventParser | undefined;
   #text = "";
   #atMs = 0;
 
@@ -48,18 +52,23 @@ export class BodyCollector {
   }
 
   #addText(text: string): void {
-    const starts = !this.#feed && /^\s*[^\s{[]/.test(text) && !/\S/.test(this.#text);
-    if (starts) this.#feed = createEventParser(this.#take);
+    const starts = !this.#parser && /^\s*[^\s{[]/.test(text) && !/\S/.test(this.#text);
+    if (starts) this.#parser = new EventParser(this.#take);
     if (this.events.length === 0) this.#text += text;
-    this.#feed?.(text);
+    this.#parser?.feed(text);
   }
 
   finish(): ResponseBody {
-    // A last event counts even when no blank line follows it.
-    this.#feed?.("\n\n");
-    if (this.events.length > 0) return { events: this.events };
-    const json = parseJson(this.#text.replace(/^(\s*:.*\r?\n)+/, ""));
-    return json === undefined ? { text: this.#text } : { json };
+    const rest = this.#parser?.finish();
+    const last = this.events.at(-1);
+    if (last && rest) last.around = [aroundOf(last)[0], aroundOf(last)[1] + rest];
+    if (last) return { events: this.events };
+    const before = /^(\s*:.*\r?\n)+/.exec(this.#text)?.[0];
+    const text = this.#text.slice(before?.length);
+    const json = parseJson(text);
+    if (json === undefined) return { text: this.#text };
+    const numbers = spellingsIn(text);
+    return { json, ...(numbers && { numbers }), ...(before && { before }) };
   }
 
   readonly #take = (event: StreamEvent): void => {

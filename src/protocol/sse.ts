@@ -1,10 +1,14 @@
 import { createParser } from "eventsource-parser";
+import { exactJson, type Spellings, spellingsIn } from "../base/exact-json.ts";
 import { parseJson } from "../base/json.ts";
 
 /** One server-sent event. `data` is parsed where it is a JSON object, and otherwise its text, such as `[DONE]`. */
 export interface StreamEvent {
   event?: string;
   data: unknown;
+  numbers?: Spellings;
+  /** The stream's text before and after the data, where that is not the usual: comments, ids, other line ends. */
+  around?: [before: string, after: string];
 }
 
 /** How a dialect's events go on the wire. */
@@ -15,23 +19,75 @@ export interface Framing {
   createDecoder?(onEvent: (event: StreamEvent) => void): (bytes: Uint8Array) => void;
 }
 
-/** Returns a function that takes a stream's text in any pieces. */
-export function createEventParser(onEvent: (event: StreamEvent) => void): (text: string) => void {
-  const take = ({ event, data }: { event?: string; data: string }): void => {
-    const json = parseJson(data);
-    onEvent({ ...(event && { event }), data: typeof json === "object" && json !== null ? json : data });
-  };
-  const parser = createParser({
-    onEvent: take,
-    // Some servers put an error in a field called `error`, which the standard does not have.
-    onError: ({ field, value = "" }) => field === "error" && take({ event: "error", data: value }),
-  });
-  return (text) => parser.feed(text);
+export function readEvent(event: string | undefined, text: string): StreamEvent {
+  const json = parseJson(text);
+  const isJson = typeof json === "object" && json !== null;
+  const numbers = isJson && spellingsIn(text);
+  return { ...(event && { event }), data: isJson ? json : text, ...(numbers && { numbers }) };
 }
 
-function writeEvent({ event, data }: StreamEvent): string {
-  const text = typeof data === "string" ? data.replaceAll("\n", "\ndata: ") : JSON.stringify(data);
-  return `${event ? `event: ${event}\n` : ""}data: ${text}\n\n`;
+export const aroundOf = ({ event, around }: StreamEvent): [string, string] =>
+  around ?? [`${event ? `event: ${event}\n` : ""}data: `, "\n\n"];
+
+export function writeEvent(event: StreamEvent): string {
+  const { data, numbers } = event;
+  const [before, after] = aroundOf(event);
+  return before + (typeof data === "string" ? data.replaceAll("\n", "\ndata: ") : exactJson(data, numbers)) + after;
 }
 
 export const SSE: Framing = { contentType: "text/event-stream", write: writeEvent };
+
+const isData = (line: string): boolean => /^data(:|\s*$)/.test(line);
+
+/** Takes a stream's text in any pieces. Writing its events again gives the same lines. */
+export class EventParser {
+  readonly #onEvent: (event: StreamEvent) => void;
+  readonly #parser = createParser({
+    onEvent: ({ event, data }) => this.#take(readEvent(event, data), this.#lines.splice(0), isData),
+    // Some servers put an error in a field called `error`, which the standard does not have.
+    onError: ({ field, value = "" }) => {
+      if (field !== "error") return;
+      const lines = this.#lines.splice(this.#lines.some(isData) ? -1 : 0);
+      this.#take(readEvent("error", value), lines, (line) => line === lines.at(-1));
+    },
+  });
+  /** The lines since the last event. */
+  readonly #lines: string[] = [];
+  #unended = "";
+
+  constructor(onEvent: (event: StreamEvent) => void) {
+    this.#onEvent = onEvent;
+  }
+
+  feed(text: string): void {
+    // A return at the very end may be half of a line end.
+    const lines = text.split(/(?<=\n|\r(?!\n))/);
+    if (this.#unended.endsWith("\r") && text[0] !== "\n") lines.unshift("");
+    lines[0] = this.#unended + lines[0];
+    this.#unended = text.endsWith("\n") ? "" : (lines.pop() ?? "");
+    for (const line of lines) this.#feedLine(line);
+  }
+
+  /** A last event counts even when no blank line follows it. Returns the text that came after it. */
+  finish(): string {
+    if (this.#unended) this.#feedLine(this.#unended);
+    this.#parser.feed("\n");
+    return this.#lines.join("");
+  }
+
+  #feedLine(line: string): void {
+    this.#lines.push(line);
+    this.#parser.feed(`${line.slice(0, line.length - lineEnd(line).length)}\n`);
+  }
+
+  #take(event: StreamEvent, lines: string[], holdsData: (line: string) => boolean): void {
+    const at = lines.findIndex(holdsData);
+    const own = lines[at] ?? "";
+    const before = lines.slice(0, at).join("") + /^\w*(: ?)?/.exec(own)?.[0];
+    const after = lineEnd(own) + lines.filter((line, index) => index > at && !holdsData(line)).join("");
+    const usual = aroundOf(event);
+    this.#onEvent(before === usual[0] && after === usual[1] ? event : { ...event, around: [before, after] });
+  }
+}
+
+const lineEnd = (line: string): string => /\r?\n?$/.exec(line.slice(-2))?.[0] ?? "";

@@ -5,7 +5,22 @@ const JSON_VERSION = 1;
 /** What `--json` prints. Control characters that JSON allows as they are get escaped too, for the terminal's sake. */
 export function jsonOf({ summaries, errors }: Outcome): string {
   const results = summaries.map(
-    ({ chapter, scenario, mode, model, target, trial, fault, status, message, answer, checks, totals, durationMs }) => {
+    ({
+      chapter,
+      scenario,
+      mode,
+      model,
+      target,
+      trial,
+      fault,
+      status,
+      message,
+      answer,
+      checks,
+      totals,
+      durationMs,
+      warnings,
+    }) => {
       const { calls: _calls, ...usage } = totals;
       return {
         chapter,
@@ -19,6 +34,7 @@ export function jsonOf({ summaries, errors }: Outcome): string {
         message: message ?? null,
         answer: answer ?? null,
         checks: checks.map(({ span: _span, undecided: _undecided, ...check }) => check),
+        warnings: warnings ?? [],
         usage,
         durationMs,
       };

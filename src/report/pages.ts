@@ -14,6 +14,7 @@ import { type Contents, contentsOf, pageName } from "./html/contents.ts";
 import { INDEX_NAME, indexPage } from "./html/index-page.ts";
 import { markerOf, PAGE_MARKER } from "./html/render.ts";
 import { findings } from "./text/findings.ts";
+import { updateLines } from "./text/update.ts";
 
 export const pageFile = (out: string, chapterId: string): string => join(out, pageName(chapterId));
 
@@ -106,6 +107,9 @@ export async function publishRun(writer: RunWriter, outcome: Outcome, reporter: 
   for (const message of problems) reporter.problem?.({ message, exitCode: 2 });
   const [only, ...others] = outcome.chapters;
   const first = only && others.length === 0 ? pageFile(out, only.id) : join(out, INDEX_NAME);
-  outcome.pages = { first, findings: findings(store, info.id) };
+  outcome.pages = {
+    first,
+    findings: [...findings(store, info.id), ...(info.update ? updateLines(store, info.id) : [])],
+  };
   prune(store);
 }

@@ -102,7 +102,8 @@ export class TerminalReporter implements Reporter {
     const facts = `${columnText(result.summary)} · ${status === "skipped" ? message : duration(durationMs)}`;
     const oneLine = (text: string): string => inert(text).replaceAll("\n", " ");
     const head = `${this.#chalk[colour](`${mark} ${status.padEnd(7)}`)} ${oneLine(`${chapter} › ${scenario}`)} ${this.#chalk.dim(oneLine(`· ${facts}`))}\n`;
-    const body = bad ? details(result).map((line) => `  ${this.#chalk.dim("│")} ${inert(line)}\n`) : [];
+    const lines = [...(bad ? details(result) : []), ...(result.summary.warnings ?? [])];
+    const body = lines.map((line) => `  ${this.#chalk.dim("│")} ${inert(line)}\n`);
     this.#write(this.#stream, head + body.join(""));
   }
 

@@ -1,7 +1,13 @@
 // Brings what format 1 stored to the current format, as it is read.
-import { type JsonObject, objectOf } from "../base/json.ts";
+
+import { realpathSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { type JsonObject, objectOf, objectsOf, stringOf } from "../base/json.ts";
+import { escapeRegExp } from "../base/text.ts";
+import type { RecordedCall, Recording } from "../modes/replay/recording.ts";
 import { inferSpans } from "../trace/infer.ts";
 import type { Trace } from "../trace/span.ts";
+import { withDirHidden } from "./recorded-dir.ts";
 
 /** It had one field for the chosen model and the one that answered, and kept a fault's call in `trial`. */
 export function summaryFromFormat1(summary: JsonObject): JsonObject {
@@ -13,7 +19,24 @@ export function summaryFromFormat1(summary: JsonObject): JsonObject {
 
 /** Its spans said neither whose they were, nor which call a tool answered. */
 export function traceFromFormat1(trace: Trace): Trace {
-  for (const span of trace.spans) span.actor = span.kind === "judge" ? "judge" : trace.spans[span.parent ?? -1]?.actor;
+  for (const span of trace.spans) {
+    span.actor = span.kind === "judge" ? "judge" : trace.spans[span.parent ?? -1]?.actor;
+    if (span.kind === "http" && "stubbed" in span) span.answeredBy = "stub";
+  }
   inferSpans(trace);
   return trace;
+}
+
+const JUDGE_PROMPT = "You grade what an AI agent did against a rubric.";
+
+/** It had the whole path of `lab.dir`, and did not say which calls were a judge's. */
+export function recordingFromFormat1(recording: Recording): Recording {
+  const temp = `${escapeRegExp(realpathSync(tmpdir()))}[\\\\/]+|(?<![\\w/\\\\.~:-])(?:[A-Z]:)?[/\\\\][\\w/\\\\.~-]{0,200}`;
+  const dir = new RegExp(`(?:${temp})agentlab-run-\\w+[\\\\/]+result-\\w+`, "g");
+  const calls = recording.calls.map((call): RecordedCall => {
+    const isJudges = stringOf(objectsOf(call.request.messages)[0]?.content).startsWith(JUDGE_PROMPT);
+    return isJudges ? { ...call, actor: "judge" } : call;
+  });
+  const whole = { ...recording, calls };
+  return JSON.stringify(whole).includes("agentlab-run-") ? withDirHidden(whole, dir) : whole;
 }

@@ -4,12 +4,10 @@ import { isDeepStrictEqual } from "node:util";
 import { fileNameFor } from "../base/digests.ts";
 import { UsageError } from "../base/errors.ts";
 import { namesIn, writeOwned } from "../base/files.ts";
-import { isObject, type JsonObject, objectOf, parseJson, stringOf } from "../base/json.ts";
-import type { RecordedCall } from "../modes/replay/replay.ts";
-import { resolveBody } from "../trace/pool.ts";
-import type { Exchange } from "../trace/span.ts";
-import { exchangesOf } from "../trace/totals.ts";
-import type { Result } from "./result.ts";
+import { isObject, type JsonObject, objectOf, parseJson } from "../base/json.ts";
+import type { RecordedCall, Recording } from "../modes/replay/recording.ts";
+import { recordingFromFormat1 } from "./format-1.ts";
+import { dirPattern, LAB_DIR, withDir, withDirHidden } from "./recorded-dir.ts";
 import { checkFormat } from "./run-format.ts";
 import { problemIn, recordingFileSchema } from "./schemas.ts";
 
@@ -65,30 +63,41 @@ function layOut(value: unknown, indent: string): string {
   return `{\n${fields.map(([key, item]) => `${inner}${JSON.stringify(key)}: ${layOut(item, inner)}`).join(",\n")}\n${indent}}`;
 }
 
-export function writeRecording(file: string, recording: Recording): void {
+/** `dir` is the `lab.dir` of the result that it was made from. */
+export function writeRecording(file: string, recording: Recording, dir?: string): void {
   const calls = recording.calls.map((call, at) => ({ ...call, request: compact(recording.calls, at) }));
   // The marker goes before the scenario's name, which may be long.
-  const { recordedAt, ...rest } = recording;
-  const content = { agentlab: "recording", format: RECORDING_FORMAT, recordedAt, ...rest, calls };
+  const { recordedAt, ...rest } = dir
+    ? withDirHidden({ ...recording, calls }, dirPattern(dir))
+    : { ...recording, calls };
+  const content = { agentlab: "recording", format: RECORDING_FORMAT, recordedAt, ...rest };
   writeOwned(file, `${layOut(content, "")}\n`, MARKER);
 }
 
-const contentOf = (file: string): JsonObject => objectOf(parseJson(new TextDecoder().decode(readFileSync(file))));
+const textIn = (file: string): string => new TextDecoder().decode(readFileSync(file));
+const contentOf = (file: string): JsonObject => objectOf(parseJson(textIn(file)));
 
-export function readRecording(file: string): Recording {
-  const content = contentOf(file);
+/** A recording that cannot be read, and that recording again may replace. */
+export class DamagedRecording extends UsageError {}
+
+/** `dir` gives the `lab.dir` of the result that it is to answer. */
+export function readRecording(file: string, dir?: () => string): Recording {
+  const text = textIn(file);
+  const content = objectOf(parseJson(text));
   if (typeof content.format === "number") checkFormat(file, content, RECORDING_FORMAT);
   const problem =
     typeof content.format === "number"
       ? problemIn(recordingFileSchema, content)
       : "it is not the UTF-8 JSON of a recording";
   if (problem) {
-    throw new UsageError(
+    throw new DamagedRecording(
       `${file} is damaged: ${problem}. Look for merge conflict markers, restore the file, or record it again with --record.`,
     );
   }
   // The schema has just confirmed the shape.
-  const recording = content as unknown as Recording;
+  const stored = content as unknown as Recording;
+  const current = content.format === 1 ? recordingFromFormat1(stored) : stored;
+  const recording = dir && (current !== stored || text.includes(LAB_DIR)) ? withDir(current, dir) : current;
   const calls: RecordedCall[] = [];
   for (const call of recording.calls) calls.push({ ...call, request: expand(call.request, calls) });
   return { ...recording, calls };
@@ -107,50 +116,4 @@ export function strayRecordings(project: string, chapter: string, scenarios: str
   const files = namesIn(folder).filter((name) => name.endsWith(".json"));
   const wanted = new Set(files.length > 0 ? scenarios.map((name) => recordingFile(project, chapter, name)) : []);
   return files.map((name) => join(folder, name)).filter((file) => !wanted.has(file));
-}
-
-export interface Recording {
-  scenario: string;
-  /** The chapter or test file that has the scenario. */
-  file?: string;
-  model?: string;
-  /** What the software that served the model calls itself, where that ran on the same machine. */
-  server?: string;
-  /** The result failed its checks. It is kept, so that replay shows the failure, until any other is recorded. */
-  failed?: boolean;
-  recordedAt: string;
-  durationMs: number;
-  calls: RecordedCall[];
-}
-
-const KEPT_HEADERS = ["content-type", "retry-after", "retry-after-ms", "x-should-retry"];
-
-/** A hosted provider's `Server` header names its proxy, so only a local one's is taken. */
-function serverOf({ url, response }: Exchange, pool: unknown[]): string | undefined {
-  const local = /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])[:/]/.test(url);
-  return (local && stringOf(objectOf(pool[response?.headers ?? -1]).server)) || undefined;
-}
-
-/** Made from a stored result, and so already redacted. */
-export function recordingOf({ summary, trace }: Result, file: string): Recording {
-  const exchanges = exchangesOf(trace.spans).sort((a, b) => a.startMs - b.startMs);
-  const calls = exchanges.map((exchange) => {
-    const { dialect, service, replyId, stream, fittedTo, body, response } = exchange;
-    const { providerMs, firstTokenMs, connectionLost, stoppedEarly } = exchange;
-    const headers = Object.entries(trace.pool[response?.headers ?? -1] ?? {}).filter(([name]) =>
-      KEPT_HEADERS.includes(name),
-    );
-    return {
-      ...{ dialect, service, replyId, stream, fittedTo },
-      request: resolveBody(trace.pool, body),
-      response: response && { ...response, headers: Object.fromEntries(headers) },
-      providerMs,
-      firstTokenMs,
-      connectionLost,
-      stoppedEarly,
-    };
-  });
-  const server = exchanges[0] && serverOf(exchanges[0], trace.pool);
-  const { scenario, model, status, startedAt: recordedAt, durationMs } = summary;
-  return { scenario, file, model, server, failed: status === "failed" || undefined, recordedAt, durationMs, calls };
 }

@@ -1,6 +1,7 @@
 import type { Redactor } from "../secrets/redactor.ts";
 import { replaceAcrossEvents } from "../secrets/replace.ts";
 import type { Exchange } from "../trace/span.ts";
+import type { HttpExchange } from "../trace/tool-answers.ts";
 import { exchangesOf } from "../trace/totals.ts";
 import type { Result } from "./result.ts";
 
@@ -29,6 +30,18 @@ function redactExchange(redactor: Redactor, exchange: Exchange): void {
   for (const event of response.events) redactRecord(redactor, event);
 }
 
+function redactHttp(redactor: Redactor, exchange: HttpExchange): void {
+  const { response } = exchange;
+  redactRecord(redactor, exchange, ["response"]);
+  if (response) redactRecord(redactor, response, ["base64"]);
+  // Byte for byte as text, since a secret's base64 depends on where it starts.
+  if (response?.base64)
+    response.base64 = Buffer.from(
+      redactor.text(Buffer.from(response.base64, "base64").toString("latin1")),
+      "latin1",
+    ).toString("base64");
+}
+
 /** Redacts a result in place, including a secret that a stream spreads over several events. */
 export function redactResult(redactor: Redactor, result: Result): Result {
   const { summary, trace } = result;
@@ -38,7 +51,8 @@ export function redactResult(redactor: Redactor, result: Result): Result {
   redactor.value(trace.pool);
   trace.output = redactor.text(trace.output);
   for (const span of trace.spans) {
-    redactRecord(redactor, span, ["kind", "outcome", "attempts", "notes", "args"]);
+    redactRecord(redactor, span, ["kind", "outcome", "attempts", "notes", "args", "answeredBy", "exchange"]);
+    if (span.kind === "http" && span.exchange) redactHttp(redactor, span.exchange);
     if (span.kind === "tool") span.args = redactor.value(span.args);
     for (const note of span.notes ?? [])
       Object.assign(note, { name: redactor.text(note.name), data: redactor.value(note.data) });

@@ -35,9 +35,16 @@ export interface Summary extends ResultKey, Verdict {
   passRate?: number;
   /** Under replay: when the recording was made, how long it took, and the local server that answered. */
   recording?: { recordedAt: string; durationMs: number; server?: string };
+  /** Under `--update`, for a recording that no longer replayed. The trace is then the recording's own. */
+  outdated?: boolean;
+  /** The source and flags of each pattern for what is new in every run: the masks, and the path of `lab.dir`. */
+  changing?: [source: string, flags: string][];
   /** The published copies of the files in `lab.dir`, as paths from the report folder. */
   files?: string[];
 }
+
+export const changingIn = ({ changing = [] }: Summary): RegExp[] =>
+  changing.map(([source, flags]) => new RegExp(source, flags));
 
 export interface Result {
   summary: Summary;

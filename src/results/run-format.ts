@@ -19,6 +19,7 @@ export interface RunInfo {
   /** In format 1, all the chapters that the project had. */
   discovered?: string[];
   faults?: boolean;
+  update?: boolean;
   /** `plan` is a digest of the whole selection, and so the same in every shard of one run. */
   shard?: { index: number; count: number; plan: string };
   /** Why live did not run, and how to run it. */

@@ -19,10 +19,20 @@ const usage = some({
   reasoningTokens: number,
 });
 const times = some({ providerMs: number, firstTokenMs: number });
-const body = some({ text, events: z.array(z.object({ atMs: number, event: text.optional() })) });
+const numbers = z.record(text, text);
+const event = some({ event: text, numbers, around: z.tuple([text, text]) }).extend({ atMs: number });
+const body = some({ text, numbers, before: text, events: z.array(event) });
 const fault = z.object({ name: text, call: index });
 const scenario = z.object({ name: text, claim: text.optional() });
 const status = z.int().min(100).max(999);
+const httpExchange = some({
+  response: some({ statusText: text, url: text, text, base64: text }).extend({
+    status: status.min(200),
+    headers: z.record(text, z.union([text, z.array(text)])),
+  }),
+  lost: z.object({ message: text }),
+  givenUpMs: number,
+}).extend({ request: z.object({ method: text, url: text }) });
 
 export const runHeader: z.ZodType = z.object({
   run: some({
@@ -31,6 +41,7 @@ export const runHeader: z.ZodType = z.object({
     selected: z.array(text),
     discovered: z.array(text),
     faults: flag,
+    update: flag,
   }).extend({ startedAt: text, pid: z.int().positive(), project: text }),
 });
 
@@ -59,6 +70,14 @@ export const plannedLine: z.ZodType = z.object({
 
 export const scenarioLine: z.ZodType = z.object({ scenario });
 
+function isPattern([source, flags]: [string, string]): boolean {
+  try {
+    return new RegExp(source, flags).global;
+  } catch {
+    return false;
+  }
+}
+
 export const summaryLine: z.ZodType = z.object({
   summary: some({
     target: text,
@@ -70,6 +89,9 @@ export const summaryLine: z.ZodType = z.object({
     passRate: number,
     recording: z.object({ recordedAt: text, durationMs: number, server: text.optional() }),
     files: z.array(text),
+    warnings: z.array(text),
+    outdated: flag,
+    changing: z.array(z.tuple([text, text]).refine(isPattern)),
   }).extend({
     chapter: text,
     scenario: text,
@@ -131,7 +153,8 @@ const span = some({
 const traceShape = z.object({
   spans: z.array(
     z.discriminatedUnion("kind", [
-      span.extend({ kind: z.enum(["scenario", "step", "agent", "node", "judge", "http"]) }),
+      span.extend({ kind: z.enum(["scenario", "step", "agent", "node", "judge"]) }),
+      span.extend({ kind: z.literal("http"), exchange: httpExchange.optional() }),
       span.extend({ kind: z.literal("turn"), turn: number }),
       span.extend({ kind: z.enum(["model", "embedding", "service"]), attempts: z.array(exchange) }),
       span.extend({
@@ -185,11 +208,14 @@ export const recordingFileSchema: z.ZodType = z.object({
   calls: z.array(
     times.extend({
       dialect,
-      ...some({ service: text, replyId: text, stream: flag, fittedTo: text }).shape,
+      ...some({ service: text, replyId: text, stream: flag, fittedTo: text, model: text, askedFor: text, numbers })
+        .shape,
       request: object,
       response: body.extend({ status: status.min(200).max(599), headers: z.record(text, text) }).optional(),
     }),
   ),
+  http: z.array(httpExchange).optional(),
+  tools: z.array(z.object({ name: text })).optional(),
 });
 
 /** What is wrong with stored data, if anything is. */

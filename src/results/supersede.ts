@@ -24,6 +24,7 @@ const neverAnswered = (results: StoredResult[]): boolean =>
 
 /** A skipped result replaces nothing, and some of a run's trials do not replace more of them, unless one went wrong. */
 function replaces(newer: StoredResult[], older: StoredResult[], finished: boolean): boolean {
+  if (newer.some(({ summary }) => summary.outdated)) return true;
   const waived = newer.some(({ summary }) => summary.fault);
   if (countRan(newer) === 0 && !waived) return countRan(older) === 0;
   return finished || wentWrong(newer) || countRan(newer) >= countRan(older);

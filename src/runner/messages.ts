@@ -15,6 +15,8 @@ export interface ScenarioPlan
   extends Pick<Scenario, "name" | "claim" | "modes" | "skip" | "timeoutMs" | "passRate" | "waive"> {
   /** The length of its script, if it has one. */
   replies?: number;
+  /** Its script is made from its recording. */
+  isRecorded?: boolean;
 }
 
 /** A chapter without its code, which stays in the process that loaded it. */

@@ -1,3 +1,4 @@
+import { usesRecording } from "../modes/mock/script.ts";
 import { findRecording } from "../results/recordings.ts";
 import type { ResultKey } from "../results/result.ts";
 import type { Chapter, Scenario } from "../scenario/define.ts";
@@ -23,6 +24,7 @@ export function scenarioPlan(scenario: Scenario, chapterWaive?: Chapter["waive"]
     ...{ name, claim, modes, skip, timeoutMs, passRate },
     waive: (waive ?? chapterWaive) && { ...chapterWaive, ...waive },
     replies: mock?.length,
+    isRecorded: usesRecording(mock) || undefined,
   };
 }
 
@@ -53,16 +55,17 @@ export function planScenario(
   settings: RunSettings,
   nextId: () => number,
 ): PlannedJob[] {
-  const { modes, targets, repeat, faults, modesNamed, recordedIn, inspect } = settings;
+  const { modes, targets, repeat, faults, modesNamed, recordedIn, inspect, update } = settings;
   const planned = modes.flatMap((mode): PlannedJob[] => {
-    if (mode === "replay" && !modesNamed && !findRecording(recordedIn, chapter, scenario.name)) return [];
+    if (mode === "replay" && (update || !modesNamed) && !findRecording(recordedIn, chapter, scenario.name)) return [];
     const live = mode === "live";
+    const record = live && settings.record ? (update ? "update" : "anew") : undefined;
     const skip = skipReason(scenario, mode);
     const timeoutMs = inspect ? undefined : (scenario.timeoutMs ?? timeoutMsOf(settings, live));
     const survey = (faults && mode === "mock") || undefined;
     return (live && targets.length > 0 ? targets : [undefined]).flatMap((target) =>
       Array.from({ length: live && !skip ? repeat : 1 }, (_, n) => ({
-        job: { id: nextId(), chapter, scenario: scenario.name, mode, trial: n + 1, timeoutMs, target, survey },
+        job: { id: nextId(), chapter, scenario: scenario.name, mode, trial: n + 1, timeoutMs, target, record, survey },
         scenario,
         unrun: skip ? { skip } : undefined,
       })),

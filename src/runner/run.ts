@@ -1,8 +1,10 @@
 // The order of a run: each chapter offline and then live, several chapters at once, and last the fault sweep.
+
 import { runJobs } from "./crashes.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import type { LoadedChapter } from "./load-chapters.ts";
 import type { ScenarioPlan } from "./messages.ts";
+import { isCertain, runInOrder } from "./order.ts";
 import { type PlannedJob, planFaults, planScenario } from "./plan.ts";
 import type { Recorder } from "./recorder.ts";
 import type { RunSettings } from "./settings.ts";
@@ -77,13 +79,13 @@ export async function runSelection(context: RunContext, selection: Selected[]): 
     chapter,
     jobs: scenarios.flatMap((scenario) => planScenario(chapter.info.id, scenario, settings, nextId)),
   }));
-  for (const { chapter, jobs } of plans) recorder.expect(chapter.info, jobs);
+  for (const { chapter, jobs } of plans) recorder.expect(chapter.info, jobs.filter(isCertain));
   await Promise.all(
-    plans.map(async ({ chapter, jobs }) => {
-      await runPlan(context, { chapter, jobs: jobs.filter(({ job }) => job.mode !== "live") }, false);
-      await runLive(context, { chapter, jobs: jobs.filter(({ job }) => job.mode === "live") });
-      recorder.conclude(chapter.info, jobs);
-    }),
+    plans.map(({ chapter, jobs: planned }) =>
+      runInOrder(chapter.info, planned, recorder, (jobs, live) =>
+        live ? runLive(context, { chapter, jobs }) : runPlan(context, { chapter, jobs }, false),
+      ),
+    ),
   );
   if (settings.faults && !signal.aborted) await sweep(context, plans, nextId);
   recorder.broken.signal.throwIfAborted();

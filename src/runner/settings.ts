@@ -28,6 +28,8 @@ export interface RunSettings {
   /** The judge, or why it cannot be reached. */
   judge?: Target | string;
   record: boolean;
+  /** Only the scenarios that no longer replay run live, and are recorded. */
+  update: boolean;
   faults: boolean;
   repeat: number;
   concurrency?: number;

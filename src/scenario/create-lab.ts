@@ -3,15 +3,17 @@ import { callTool } from "../agent/call-tool.ts";
 import { type LoopResult, runLoop } from "../agent/loop.ts";
 import type { Connection, ModelClient } from "../agent/model-client.ts";
 import { type CheckContext, finding, needs, quoted, truth } from "../checks/check-type.ts";
+import type { ToolRef } from "../protocol/conversation.ts";
 import { CHOSEN_MODEL_URL, JUDGE_URL } from "../protocol/providers.ts";
 import type { Environment } from "../secrets/find.ts";
 import type { Bridge } from "../tap/children/bridge.ts";
-import type { StubHandler } from "../tap/tap.ts";
+import type { StubHandler } from "../tap/other-http.ts";
 import type { CheckOutcome, Mode } from "../trace/span.ts";
 import type { Tracer } from "../trace/tracer.ts";
 import type { Lab, LoopOptions } from "./lab.ts";
 import { openSpan } from "./open-span.ts";
 import { spawnInto } from "./spawn.ts";
+import { stubTool } from "./stub-tools.ts";
 
 /** What a `lab` stands on: the scenario's own process, or a child that has joined it. */
 export interface LabOwner {
@@ -105,6 +107,7 @@ export function createLab(owner: LabOwner): Lab {
     },
     defer: owner.defer,
     stub: owner.stub,
+    stubTool: (tool: ToolRef<unknown>, handler: (...given: never[]) => unknown) => stubTool(tracer, tool, handler),
     spawn: (command, args, options) => spawnInto(owner, command, args, options),
     async childEnv(env) {
       const bridge = await owner.openBridge(tracer.current, env);

@@ -2,6 +2,7 @@ import type * as z from "zod";
 import { createTool, type ToolSpec } from "../agent/tool.ts";
 import type { Check } from "../checks/check-type.ts";
 import type { ScriptEntry } from "../modes/mock/script.ts";
+import type { ToolRef } from "../protocol/conversation.ts";
 import type { Mode } from "../trace/span.ts";
 import type { Lab, Tool, ToolContext } from "./lab.ts";
 
@@ -24,6 +25,8 @@ export interface Scenario {
   allowHosts?: string[];
   /** Values that may differ between a recording and its replay. */
   mask?: RegExp[];
+  /** Tools that a recording answers, so that they do not run under replay: for those that use no HTTP, such as a database. */
+  replayTools?: ToolRef<unknown>[];
   /** The share of `--repeat` trials that must pass. Defaults to 1. */
   passRate?: number;
   /** Faults that the sweep skips: a fault's name, or `*`, and the reason. */

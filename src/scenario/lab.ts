@@ -2,7 +2,7 @@ import type { ModelOptions, ModelReply, ToolCall } from "../agent/call-model.ts"
 import type { LoopOptionsOf, LoopResult } from "../agent/loop.ts";
 import type { ToolOf } from "../agent/tool.ts";
 import type { Message } from "../protocol/conversation.ts";
-import type { StubHandler } from "../tap/tap.ts";
+import type { StubHandler } from "../tap/other-http.ts";
 import type { GraphEdge, GraphShape, Mode } from "../trace/span.ts";
 
 /** The second argument of a tool's `run` and `guard`. With `lab`, a tool can start a sub-agent. */
@@ -89,6 +89,10 @@ export interface Lab {
   defer(cleanup: () => unknown): void;
   /** Answers the requests to URLs that start with the prefix, in every mode. */
   stub(urlPrefix: string, handler: StubHandler): void;
+  /** Answers a tool's calls in its place, in every mode. The handler is given what the tool would have been. */
+  stubTool<Args>(tool: Tool<Args>, handler: (args: Args, context: ToolContext) => unknown): void;
+  stubTool<Wrapper extends (...given: never[]) => unknown>(tool: Wrapper, handler: NoInfer<Wrapper>): void;
+  stubTool<Args = Record<string, unknown>>(name: string, handler: (args: Args) => unknown): void;
 
   /** Runs a program whose model calls join this result. It does not outlive the result. */
   spawn(command: string, args?: string[], options?: SpawnOptions): Promise<SpawnResult>;

@@ -1,4 +1,5 @@
 // Timers are imported, since a test runner may have put fake ones in place of the globals.
+
 import { clearTimeout, setTimeout } from "node:timers";
 import { setImmediate as nextTask } from "node:timers/promises";
 import { HarnessError, messageOf, saveError } from "../base/errors.ts";
@@ -15,6 +16,7 @@ import { type Halt, NOT_AWAITED, scopes } from "../trace/tracer.ts";
 import { createJudge, createLab } from "./create-lab.ts";
 import type { Scenario } from "./define.ts";
 import { type Host, RunningResult, type ScenarioRun } from "./running-result.ts";
+import { checkStubsHeld } from "./stub-tools.ts";
 import { INTERRUPTED, isBad, type Verdict, verdictOf } from "./verdict.ts";
 
 export interface ScenarioEnd {
@@ -95,6 +97,7 @@ async function drive(result: RunningResult, run: ScenarioRun): Promise<{ ran: Se
   if ("value" in ran && isAtWork(result)) tracer.fail(NOT_AWAITED);
   const wrapped = new Set([...scopes.wrappedTools, ...tracer.toolRuns.wrapped]);
   for (const event of inferredEvents(tracer.trace, { wrapped, fates: tracer.toolRuns.fates })) tracer.emit(event);
+  checkStubsHeld(tracer);
   const evidence = gatherEvidence(
     tracer.trace,
     "value" in ran && !result.halted ? ran.value : undefined,
@@ -202,6 +205,8 @@ export async function runScenario(run: ScenarioRun, host: Host): Promise<Scenari
   if (!broken || (!halted && "value" in ran)) verdict.answer = evidence.answer;
   const hint = isBad(verdict.status) && run.responder.hint?.();
   if (hint && !verdict.message?.includes(hint.split(": ").at(-1) ?? "")) verdict.message += `\n${hint}`;
+  const warnings = [...tracer.warnings, ...(run.responder.warnings?.() ?? [])];
+  if (warnings.length > 0) verdict.warnings = warnings;
   result.close();
   return { verdict, halted, evidence, trace: tracer.trace, durationMs: tracer.now(), dir: result.folder };
 }

@@ -12,6 +12,7 @@ import type { CheckOutcome, Mode } from "../trace/span.ts";
 import { clockMs, type Halt, scopes, Tracer } from "../trace/tracer.ts";
 import type { LabOwner } from "./create-lab.ts";
 import type { Chapter, Scenario } from "./define.ts";
+import { replayTools } from "./stub-tools.ts";
 
 /** What the results of one process share. */
 export interface Host {
@@ -42,6 +43,8 @@ export interface ScenarioRun extends Pick<Chapter, "beforeEach" | "serial"> {
   /** Interrupts it. */
   signal: AbortSignal;
   timeoutMs?: number;
+  /** Its `lab.dir`, where a recording has needed that already. */
+  dir?: string;
   /** Words that only the wire saw are no answer, because the agent is known to return its own. */
   ownAnswerOnly?: boolean;
   onCleanup?(): void;
@@ -69,7 +72,7 @@ export class RunningResult implements LabOwner {
   readonly #host: Host;
   readonly #onLate: ScenarioRun["onLate"];
 
-  constructor({ scenario, mode, model, responder, sink, serial, onLate }: ScenarioRun, host: Host) {
+  constructor({ scenario, mode, model, responder, sink, serial, onLate, dir }: ScenarioRun, host: Host) {
     const { switchboard, redactor, redirect } = host;
     this.mode = mode;
     this.model = model;
@@ -78,6 +81,7 @@ export class RunningResult implements LabOwner {
     this.signal = this.#stop.signal;
     setMaxListeners(0, this.signal);
     this.#host = host;
+    this.folder = dir;
     this.#onLate = onLate;
     const onHalt = (halt: Halt): void => this.#halt(halt);
     this.tracer = new Tracer({ name: scenario.name, originMs: clockMs(), sink, redactor, serial, onHalt });
@@ -85,12 +89,13 @@ export class RunningResult implements LabOwner {
       tracer: this.tracer,
       responder,
       network: switchboard.network,
-      allowHosts: mode === "live" ? undefined : [...host.allowHosts, ...(scenario.allowHosts ?? [])],
+      allowHosts: [...host.allowHosts, ...(scenario.allowHosts ?? [])],
       redirect,
       signal: this.signal,
       onSecrets: host.learn,
     });
     this.fetch = this.tap.fetch;
+    replayTools(this.tracer, scenario.replayTools ?? [], responder);
     switchboard.connect(this.tracer, this.tap);
     scopes.running.add(this.tracer);
   }
@@ -133,7 +138,7 @@ export class RunningResult implements LabOwner {
     this.cleanups.push(cleanup);
   };
 
-  readonly stub: LabOwner["stub"] = (prefix, handler) => this.tap.stub(prefix, handler);
+  readonly stub: LabOwner["stub"] = (prefix, handler) => void this.tap.other.stubs.unshift({ prefix, handler });
 
   async openBridge(span: number, passed: Environment = {}): Promise<Bridge> {
     const { tracer, tap, mode, model } = this;

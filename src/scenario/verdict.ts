@@ -10,6 +10,8 @@ export interface Verdict {
   answer?: string;
   checks: CheckOutcome[];
   error?: SavedError;
+  /** What the user should know, though it changes no verdict. */
+  warnings?: string[];
 }
 
 /** All that a verdict can rest on, of which the first that is there decides. */

@@ -48,11 +48,11 @@ const SHORTEST_BY_NAME = 12;
 export const namesCredential = (name: string): boolean => CREDENTIAL_NAME.test(name) && !BOOKKEEPING_NAME.test(name);
 
 /** For a value that only its place suggests is a secret, as in `?key=weather`. */
-const looksSecret = (value: string): boolean =>
+export const looksSecret = (value: string): boolean =>
   !/\s/.test(value) && (value.length >= SHORTEST_BY_NAME || (/\d/.test(value) && /[a-z]/i.test(value)));
 
 /** For a value that nothing else suggests is a secret: one that was generated, and not written by a person. */
-function looksGenerated(value: string): boolean {
+export function looksGenerated(value: string): boolean {
   if (!/^[\w+=!@#%&*^(-][\w+/=.:!@#$%&*^~()|?-]{15,}$/.test(value) || /:\/\/|20\d\d-?[01]\d-?[0-3]\d/.test(value))
     return false;
   const runs = value.match(/[A-Za-z\d]{16,}/g) ?? [];

@@ -100,6 +100,8 @@ export class Redactor {
   /** Returns those that it did not know. */
   add(secrets: Secret[]): Secret[] {
     return secrets.flatMap(inPieces).filter(({ name, value }) => {
+      // A replayed agent is handed placeholders, and sends them on as its credentials.
+      if (value.startsWith("[redacted ")) return false;
       if (STAND_IN.test(value) || this.#placeholders.has(value) || this.#words.has(value)) return false;
       const placeholder = this.#newPlaceholder(name);
       if (ORDINARY.test(value)) this.#words.set(value, placeholder);

@@ -38,11 +38,13 @@ type Recorded = Record<string, string | null>;
 
 export const isHarmlessHeader = (name: string): boolean => HARMLESS_IN_REQUEST.test(name);
 
+export const isSensitiveInResponse = (name: string): boolean => SENSITIVE_IN_RESPONSE.test(name);
+
 export const recordedRequestHeaders = (headers: Record<string, string>): Recorded =>
   Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, isHarmlessHeader(name) ? value : null]));
 
 export const recordedResponseHeaders = (headers: [string, string][]): Recorded =>
-  Object.fromEntries(headers.map(([name, value]) => [name, SENSITIVE_IN_RESPONSE.test(name) ? null : value]));
+  Object.fromEntries(headers.map(([name, value]) => [name, isSensitiveInResponse(name) ? null : value]));
 
 export function headersOf({ input, init }: FetchCall): Record<string, string> {
   const given = init?.headers ?? (input instanceof Request ? input.headers : undefined);

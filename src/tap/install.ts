@@ -19,6 +19,7 @@ import { refusal, type Tap } from "./tap.ts";
 import { tapHttp1 } from "./transports/http1.ts";
 import { tapHttp2 } from "./transports/http2.ts";
 import type { Diversion } from "./transports/serve.ts";
+import { tapUndici } from "./transports/undici.ts";
 import { BEDROCK_HOST, type Lookout, type Network, watchForUnseenCalls } from "./unseen.ts";
 
 export interface InstallOptions {
@@ -52,6 +53,7 @@ export class Switchboard {
   readonly #taps = new WeakMap<Tracer, Tap>();
   readonly #lookout: Lookout;
   readonly #undoings: (() => void)[];
+  #hasUndici = false;
   #reports: LineTail<WatchReport & Pick<Watch, "owner">> | undefined;
 
   constructor(options: InstallOptions) {
@@ -68,10 +70,14 @@ export class Switchboard {
         this.#mayTake(url) &&
         (mayBeModelCall(method, url, type) ||
           hasStandIn(url) ||
+          // Its trailers would be lost on the way.
+          (this.#isRecorded(url) && !type.startsWith("application/grpc")) ||
           this.#stubs().some((prefix) => url.href.startsWith(prefix))),
       standsInFor: (url) =>
         this.#mayTake(url) &&
-        (BEDROCK_HOST.test(url.hostname) || this.#stubs().some((prefix) => prefix.startsWith(url.origin))),
+        (BEDROCK_HOST.test(url.hostname) ||
+          (this.#isRecorded(url) && Boolean(this.#allowHosts())) ||
+          this.#stubs().some((prefix) => prefix.startsWith(url.origin))),
       blocks: (url) => isBlocked(url.hostname, this.#allowHosts()),
       letPass: this.#lookout.letPass,
       fetch: (url, init) => this.#fetch(url, init),
@@ -89,6 +95,7 @@ export class Switchboard {
         onBlocked: (message) => this.blame(currentTracer(), harness(message)),
         onAllowed: (socket, host) => {
           this.#lookout.sawHost(host);
+          if (!this.#lookout.isCleared()) this.#currentTap()?.other.sawConnection(host);
           if (this.#allowHosts() && !isAllowed(host, options.outside?.allowHosts ?? []))
             this.#currentTap()?.sockets.push(socket);
         },
@@ -104,6 +111,10 @@ export class Switchboard {
 
   connect(tracer: Tracer, tap: Tap): void {
     this.#taps.set(tracer, tap);
+    if (this.#hasUndici || !tap.other.usesRecording) return;
+    this.#hasUndici = true;
+    const wants = (url: URL): boolean => !this.#lookout.isCleared() && this.#isRecorded(url);
+    this.#undoings.push(tapUndici(wants, (url, init) => this.#fetch(url, init)));
   }
 
   /** A problem belongs to the result whose code caused it, or else to all that it may have harmed. */
@@ -137,12 +148,16 @@ export class Switchboard {
     return this.#isWatched() || (scopes.running.size > 0 && !isAllowed(url.hostname, []));
   }
 
+  #isRecorded({ hostname }: URL): boolean {
+    return this.#currentTap()?.other.isRecorded(hostname) ?? false;
+  }
+
   #stubs(): string[] {
     return this.#currentTap()?.stubbed ?? [];
   }
 
   #watchRequest(request: ClientRequest, url: URL): void {
-    const end = this.#currentTap()?.watch(request.method, url);
+    const end = this.#currentTap()?.other.watch(request.method, url);
     if (!end) return;
     const headers = Object.entries(request.getHeaders()).map(([name, value]) => [name, String(value)]);
     this.#options.onSecrets([...secretsInHeaders(Object.fromEntries(headers)), ...secretsInUrl(url.href)]);
@@ -167,6 +182,7 @@ export class Switchboard {
       reports: this.#reports.file,
       pid: process.pid,
       owner: currentTracer()?.originMs,
+      stubbedTools: [...(currentTracer()?.toolRuns.stubs.keys() ?? [])],
     };
   }
 

@@ -1,11 +1,14 @@
 import { HarnessError } from "../base/errors.ts";
+import { spellingsIn } from "../base/exact-json.ts";
 import { BODY_LIMIT_TEXT, LIMITS } from "../base/limits.ts";
 import { defaultedParameters } from "../protocol/conversation.ts";
 import type { Dialect, RequestReader } from "../protocol/dialect.ts";
 import { EMBEDDINGS } from "../protocol/embeddings.ts";
+import { isForSettings } from "../protocol/providers.ts";
 import { publicUrl } from "../secrets/find.ts";
 import type { Refs } from "../trace/pool.ts";
 import type { Exchange } from "../trace/span.ts";
+import { checkToolStubs } from "../trace/tool-stubs.ts";
 import { exchangesOf } from "../trace/totals.ts";
 import type { Tracer } from "../trace/tracer.ts";
 import { OpenExchange } from "./exchange.ts";
@@ -44,7 +47,7 @@ export class ModelCalls {
       );
     }
     signal?.throwIfAborted();
-    return this.#attempt(this.#responder.route?.(written) ?? written, signal);
+    return this.#attempt(this.#responder.route?.(written) ?? written, written, signal);
   }
 
   get waiting(): boolean {
@@ -58,9 +61,10 @@ export class ModelCalls {
     for (const exchange of this.#open) exchange.stop(reason);
   }
 
-  async #attempt(request: ModelRequest, signal?: AbortSignal | null): Promise<Response> {
+  async #attempt(request: ModelRequest, written: ModelRequest, signal?: AbortSignal | null): Promise<Response> {
     const tracer = this.#tracer;
     const { pool } = tracer;
+    const { sends } = this.#responder;
     const { dialect, service, body } = request;
     const replyId = service?.replyId?.(request.url);
     // A poll is one more attempt at the call whose reply it fetches.
@@ -82,13 +86,15 @@ export class ModelCalls {
       method: request.method,
       url: publicUrl(request.url),
       model: (asked?.request ?? request).model,
-      sent: this.#responder.sends,
+      askedFor: written.model === request.model || isForSettings(written.url) ? undefined : written.model,
+      sent: sends && !request.isReused,
       context,
       tools,
       body: pool.addBody(body, [
         [messages, context],
         [declared, tools],
       ]),
+      numbers: sends ? spellingsIn(request.text) : undefined,
       headers: pool.add(recordedRequestHeaders(request.headers)),
       defaulted: chat ? defaultedParameters(chat) : [],
       startMs: tracer.now(),
@@ -113,6 +119,7 @@ export class ModelCalls {
     });
     this.#open.add(exchange);
     try {
+      if (chat && tracer.toolRuns.stubs.size > 0) checkToolStubs(tracer, id, declared, joins);
       const answer = await this.#responder.answer({
         ...request,
         callNumber: this.#numbers.get(id) ?? 0,

@@ -3,6 +3,7 @@ import type { Dialect, Received } from "../protocol/dialect.ts";
 import type { Route } from "../protocol/dialects.ts";
 import type { Violation } from "../protocol/rules.ts";
 import type { ExchangeOutcome } from "../trace/span.ts";
+import type { HttpExchange, HttpRequest, ToolAnswer } from "../trace/tool-answers.ts";
 import type { TapInit } from "./fetch-call.ts";
 
 /** A request to a model, or to one of its services. */
@@ -14,6 +15,8 @@ export interface ModelRequest extends Received, Route {
   init?: TapInit;
   /** The model for whose provider the body was changed. */
   fittedTo?: string;
+  /** For a live request that a recorded reply answers. */
+  isReused?: boolean;
 }
 
 /** What the tap knows about one attempt at a request. */
@@ -47,10 +50,17 @@ export interface Responder {
   /** The request as it will be sent, where that differs from what the client wrote. */
   route?(request: ModelRequest): ModelRequest;
   answer(attempt: Attempt): Promise<Answer>;
+  /** The result is to be recorded, so the tap keeps what its tools get. */
+  records?: boolean;
+  /** From a recording: a request that offline would block, and a tool in `replayTools`. */
+  answerHttp?(request: HttpRequest): HttpExchange;
+  answerTool?(name: string, args: unknown): ToolAnswer;
   /** Says what was prepared for the scenario and never asked for. */
   leftOver?(): string | undefined;
   /** Names a likely cause, for a result that did not pass. */
   hint?(): string | undefined;
+  /** What the user should know, though it changes no verdict. */
+  warnings?(): string[];
 }
 
 export const JSON_TYPE: [string, string] = ["content-type", "application/json"];

@@ -55,6 +55,8 @@ export type Network = (
 export interface Lookout {
   /** Node's own fetch, for the requests that the tap has seen. */
   network: Network;
+  /** Whether the running code is sending a request that the tap has seen. */
+  isCleared(): boolean;
   /** Call it for each connection that is made. */
   sawHost(host: string): void;
   /** The connection that `send` makes at once is for a request that is known to be no model call. */
@@ -99,6 +101,7 @@ export function watchForUnseenCalls(onUnseen: (message: string) => void, ours?: 
   for (const [name, listener] of channels) subscribe(name, listener);
   return {
     network: (input, init, onHeaders) => clearance.run({ onHeaders }, init?.carrier ?? fetch, input, init),
+    isCleared: () => clearance.getStore() !== undefined,
     sawHost(host) {
       if ((MODEL_HOST.test(host) || BEDROCK_HOST.test(host)) && !clearance.getStore() && !isPassing)
         onUnseen(bypassMessage(host, "on a connection of its own"));

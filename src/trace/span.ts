@@ -1,8 +1,10 @@
 import type { SavedError } from "../base/errors.ts";
+import type { Spellings } from "../base/exact-json.ts";
 import type { DialectName } from "../protocol/dialect.ts";
 import type { Failure, Reply, Usage } from "../protocol/reply.ts";
 import type { ResponseBody } from "../protocol/response-body.ts";
 import type { PooledBody, Refs } from "./pool.ts";
+import type { HttpExchange, ToolAnswer } from "./tool-answers.ts";
 
 export interface Note {
   name: string;
@@ -25,12 +27,15 @@ export interface ExchangeRequest {
   method: string;
   url: string;
   model: string;
-  /** False under mock and replay, where nothing leaves the process. */
+  /** The model that the agent's own client named, where a flag sent the call to another. */
+  askedFor?: string;
+  /** False where nothing left the process: under mock and replay, and for a reply that an update reused. */
   sent: boolean;
   startMs: number;
   /** The pool index of a record of headers. A withheld value is `null`. */
   headers: number;
   body: PooledBody;
+  numbers?: Spellings;
   /** The messages and tool declarations in Chat Completions shape, including history that a server held. */
   context: Refs;
   tools: Refs;
@@ -61,7 +66,7 @@ export interface ExchangeOutcome {
   refusedBy?: string;
   /** The fault that the sweep put in place of the scripted reply. */
   fault?: string;
-  /** Under replay: how long the provider took when this was recorded. */
+  /** For a reply from a recording: how long the provider took when this was recorded. */
   recorded?: { providerMs?: number; firstTokenMs?: number };
 }
 
@@ -88,6 +93,9 @@ export interface GraphShape {
   edges: GraphEdge[];
 }
 
+/** What stood in for a tool, or for the server that it calls. */
+export type AnsweredBy = "stub" | "recording";
+
 /** What each kind of span adds to the fields that all have. */
 export type SpanDetail =
   | { kind: "scenario" | "step" | "agent" | "node" | "judge" }
@@ -103,6 +111,9 @@ export type SpanDetail =
       answers?: CallPlace;
       /** The provider ran it. */
       hosted?: boolean;
+      answeredBy?: AnsweredBy;
+      /** For a tool in `replayTools`, while recording. */
+      answer?: ToolAnswer;
     }
   | {
       kind: "process";
@@ -112,7 +123,13 @@ export type SpanDetail =
       stdout?: string;
       stderr?: string;
     }
-  | { kind: "http"; status?: number; stubbed?: boolean }
+  | {
+      kind: "http";
+      status?: number;
+      answeredBy?: AnsweredBy;
+      /** Only for a request that is being recorded, or that a recording answers. */
+      exchange?: HttpExchange;
+    }
   | { kind: "graph"; graph: GraphShape; taken?: GraphEdge[] };
 
 export type Span = SpanDetail & {

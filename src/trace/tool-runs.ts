@@ -12,10 +12,29 @@ export type ToolNews = { callId: string } & (
 
 export type Fate = Extract<ToolNews, { error: SavedError }> & { atMs: number };
 
+/** One call of a tool that something may stand in for. */
+export interface StubbedCall {
+  span: number;
+  /** What the tool would be given. */
+  given: unknown[];
+  /** Runs the real tool. */
+  run(): unknown;
+}
+
+export interface ToolStub {
+  /** Only its name was given, which is no proof that agentlab gets between the agent and the tool. */
+  byName: boolean;
+  answer(call: StubbedCall): unknown;
+}
+
 /** What one result knows of its agent's own tools, besides their spans. */
 export class ToolRuns {
   /** The names that `traceTool` was given during this result. */
   readonly wrapped: Set<string> = new Set();
+  /** Likewise for `defineTool`. */
+  readonly defined: Set<string> = new Set();
+  /** The tools in `replayTools`, and those given to `lab.stubTool`, by name. */
+  readonly stubs: Map<string, ToolStub> = new Map();
   /** The spans in which each `traceTool` wrapper ran. */
   readonly byWrapper: Map<unknown, number[]> = new Map();
   /** The wrapped tools that ran where no span can be made, and may have done so for this result. */
@@ -64,6 +83,8 @@ export interface Watch {
   owner?: number;
   /** The variables that the scenario gave it on purpose, which it may hand on to its own children. */
   passed?: string[];
+  /** The tools that the scenario stands in for, and that therefore must not run there. */
+  stubbedTools?: string[];
 }
 
 /** A problem that errors the result, or the name of a wrapped tool that ran. */

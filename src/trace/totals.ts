@@ -78,8 +78,13 @@ export interface Price {
   cacheWrite?: number;
 }
 
-/** Prices each exchange whose model has a price, under its full label or its bare name. */
-export function addCosts(trace: Trace, label: string | undefined, prices: Record<string, Price>): void {
+/** Prices each exchange whose model has a price, under its full label or its bare name. A reply that live reused is free. */
+export function addCosts(
+  trace: Trace,
+  label: string | undefined,
+  prices: Record<string, Price>,
+  isLive: boolean,
+): void {
   const table = Object.entries(prices);
   if (table.length === 0) return;
   for (const exchange of exchangesOf(trace.spans)) {
@@ -87,6 +92,10 @@ export function addCosts(trace: Trace, label: string | undefined, prices: Record
     const [, price] = named.find(([key]) => key === label) ?? named[0] ?? [];
     const { inputTokens, outputTokens = 0, cachedTokens = 0, cacheWriteTokens = 0 } = exchange.usage ?? {};
     if (!price || inputTokens === undefined) continue;
+    if (isLive && exchange.recorded) {
+      exchange.costUsd = 0;
+      continue;
+    }
     const { input, output = 0, cachedInput = input, cacheWrite = input } = price;
     const fresh = inputTokens - cachedTokens - cacheWriteTokens;
     exchange.costUsd =

@@ -23,11 +23,18 @@ interface Scopes {
   running: Set<Tracer>;
   /** The names that `traceTool` was given outside any result. */
   wrappedTools: Set<string>;
+  /** Likewise for `defineTool`. */
+  definedTools: Set<string>;
   /** Takes a problem that no running result can be given. */
   onStray?(message: string): void;
 }
 
-export const scopes: Scopes = { current: new AsyncLocalStorage(), running: new Set(), wrappedTools: new Set() };
+export const scopes: Scopes = {
+  current: new AsyncLocalStorage(),
+  running: new Set(),
+  wrappedTools: new Set(),
+  definedTools: new Set(),
+};
 
 /** The scope that started the running code, though its result may have ended since. */
 export const currentScope = (): Scope | undefined => scopes.current.getStore();
@@ -91,6 +98,8 @@ export class Tracer {
   readonly toolRuns: ToolRuns = new ToolRuns(this.trace);
   /** The checks that were made during this result, and have not been judged. */
   readonly unjudged: Set<{ label: string }> = new Set();
+  /** What the user should know of this result, and that changes no verdict. */
+  readonly warnings: Set<string> = new Set();
   /** `run` has returned and the checks have their evidence, so what the agent does from now on is never judged. */
   returned = false;
   /** Once the result has ended, events are dropped. */

@@ -1,8 +1,10 @@
 // All that the page's script takes from src/. The same code words the HTML, so text looks alike wherever it is made.
+export { exactJson } from "../base/exact-json.ts";
 export { mapStrings, objectOf, objectsOf, parseJson, stringOf } from "../base/json.ts";
 export { plural, printable } from "../base/text.ts";
 export type { Message, ToolDeclaration } from "../protocol/conversation.ts";
 export type { TimedEvent } from "../protocol/response-body.ts";
+export { writeEvent } from "../protocol/sse.ts";
 export { countRefs, type Refs, resolveBody, resolveRefs } from "../trace/pool.ts";
 export { chunksOf, contentText, displayed, isLong } from "./display-text.ts";
 export { sharedStart } from "./outline.ts";

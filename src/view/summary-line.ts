@@ -2,7 +2,7 @@ import { plural } from "../base/text.ts";
 import type { ToolDeclaration } from "../protocol/conversation.ts";
 import { isCutOff } from "../protocol/reply.ts";
 import { resolveRefs } from "../trace/pool.ts";
-import type { Exchange, Note, Span, SpanOf } from "../trace/span.ts";
+import type { AnsweredBy, Exchange, Note, Span, SpanOf } from "../trace/span.ts";
 import { totalsOf } from "../trace/totals.ts";
 import type { Outline } from "./outline.ts";
 import { cacheBreaks } from "./outline.ts";
@@ -34,6 +34,8 @@ export interface SummaryLine {
 
 /** Long enough for a provider's whole complaint. */
 const ERROR_LENGTH = 300;
+
+const ANSWERED_BY: Record<AnsweredBy, string> = { stub: "stubbed", recording: "from the recording" };
 
 const field = (label: string, text: string | undefined): string | undefined =>
   text ? `${label}: ${cut(text)}` : undefined;
@@ -145,6 +147,7 @@ function modelParts(node: NodeOf<"model">, outline: Outline): Partial<SummaryLin
     content: replyFields([node]),
     warning: warningOf(node, outline),
     error: failureOf(node.span),
+    remark: outline.summary.mode === "live" && lastAttempt(node)?.recorded ? ANSWERED_BY.recording : undefined,
   };
 }
 
@@ -155,7 +158,9 @@ function toolParts(node: NodeOf<"tool">): Partial<SummaryLine> {
     content: dotted([field("given", argumentsText(args)), !failed && field("returned", result)]),
     warning: outcome === "refused" || outcome === "unanswered" ? outcome : doubt && `unconfirmed: ${cut(doubt)}`,
     error: failed && !error ? result : undefined,
-    remark: node.span.hosted ? "hosted: the provider ran it" : undefined,
+    remark: node.span.hosted
+      ? "hosted: the provider ran it"
+      : node.span.answeredBy && ANSWERED_BY[node.span.answeredBy],
   };
 }
 
@@ -181,7 +186,10 @@ function partsOf(node: SpanNode, outline: Outline): Partial<SummaryLine> {
     case "process":
       return processParts(span);
     case "http":
-      return { content: dotted([span.status !== undefined && `status ${span.status}`, span.stubbed && "stubbed"]) };
+      return {
+        content: dotted([span.status !== undefined && `status ${span.status}`]),
+        remark: span.answeredBy && ANSWERED_BY[span.answeredBy],
+      };
     case "agent":
       return { content: endings(node, outline) };
     case "judge":

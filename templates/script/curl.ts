@@ -7,7 +7,8 @@ interface Request {
   headers: Record<string, string | null>;
   /** The headers that carry the key, with a shell variable in its place. */
   credentials: Record<string, string>;
-  body: unknown;
+  /** As JSON on one line. */
+  body: string;
 }
 
 /** curl works these out for itself. */
@@ -27,5 +28,5 @@ export function curlCommand({ method, url, headers, credentials, body }: Request
   ];
   if (method === "GET") return `${words.join(" \\\n  ")}\n`;
   words.push("--data-binary @- <<'JSON'");
-  return `${words.join(" \\\n  ")}\n${printable(JSON.stringify(body))}\nJSON\n`;
+  return `${words.join(" \\\n  ")}\n${printable(body)}\nJSON\n`;
 }

@@ -1,13 +1,11 @@
 import type { Exchange, TimedEvent } from "../../src/view/index.ts";
-import { cut, milliseconds, oneLine, plural, resolveBody } from "../../src/view/index.ts";
+import { cut, exactJson, milliseconds, oneLine, plural, resolveBody, writeEvent } from "../../src/view/index.ts";
 import { curlCommand } from "./curl.ts";
 import { type Content, copyButton, element, table, tableRow, textBlock } from "./dom.ts";
 import type { Part } from "./part.ts";
 import { type Call, credentialsOf } from "./stored.ts";
 
 type Headers = Record<string, string | null>;
-
-const pretty = (value: unknown): string => JSON.stringify(value, null, 2);
 
 // An exchange's `headers` is the pool index of such a record.
 const headersAt = (pool: unknown[], index: number): Headers => (pool[index] ?? {}) as Headers;
@@ -32,7 +30,7 @@ function headersFold(headers: Headers): HTMLElement {
 function requestPart({ pool, mode }: Call, attempt: Exchange, number: number, several: boolean): Part {
   const { method, url, sent, defaulted } = attempt;
   const headers = headersAt(pool, attempt.headers);
-  const body = (): unknown => resolveBody(pool, attempt.body);
+  const body = (indent?: number): string => exactJson(resolveBody(pool, attempt.body), attempt.numbers, indent);
   const curl = (): string => curlCommand({ method, url, headers, credentials: credentialsOf(attempt), body: body() });
   return {
     name: `request ${number}`,
@@ -40,7 +38,7 @@ function requestPart({ pool, mode }: Call, attempt: Exchange, number: number, se
     fields: [
       ["measures", several && `· attempt ${number}`],
       ["measures", `· ${oneLine(`${method} ${url}`)}`],
-      ["remark", !sent && `· not sent: ${mode === "replay" ? "the recording" : "the mock"} answered`],
+      ["remark", !sent && `· not sent: ${mode === "mock" ? "the mock" : "the recording"} answered`],
     ],
     body: () => [
       facts([
@@ -51,10 +49,10 @@ function requestPart({ pool, mode }: Call, attempt: Exchange, number: number, se
       ]),
       headersFold(headers),
       element("p", "actions", [
-        copyButton("copy body", "the body", () => pretty(body())),
-        copyButton("copy as curl", "the curl command", curl),
+        copyButton("copy body", "the body", () => body(2)),
+        ...(url ? [copyButton("copy as curl", "the curl command", curl)] : []),
       ]),
-      textBlock(pretty(body())),
+      textBlock(body(2)),
     ],
     // Messages and tools are found in their own rows.
     data: () => [
@@ -72,7 +70,8 @@ function requestPart({ pool, mode }: Call, attempt: Exchange, number: number, se
   };
 }
 
-const dataText = ({ data }: TimedEvent): string => (typeof data === "string" ? data : JSON.stringify(data));
+const dataText = ({ data, numbers }: TimedEvent): string =>
+  typeof data === "string" ? data : exactJson(data, numbers);
 
 function eventsTable(events: TimedEvent[]): HTMLElement {
   const rows = events.map((each) =>
@@ -88,9 +87,8 @@ function eventsTable(events: TimedEvent[]): HTMLElement {
 
 function responseBody({ pool }: Call, { response, failure }: Exchange): Content[] {
   if (!response) return [textBlock(failure?.message ?? "The result ended before a response came.")];
-  const { status, json, text = "", events } = response;
-  const stream = events?.map((each) => `${each.event ? `event: ${each.event}\n` : ""}data: ${dataText(each)}\n\n`);
-  const body = stream?.join("") ?? (json === undefined ? text : pretty(json));
+  const { status, json, numbers, text = "", events } = response;
+  const body = events?.map(writeEvent).join("") ?? (json === undefined ? text : exactJson(json, numbers, 2));
   return [
     facts([["status", String(status)]]),
     headersFold(headersAt(pool, response.headers)),

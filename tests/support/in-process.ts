@@ -8,9 +8,11 @@ import { matchScenarios } from "../../src/cli/settings/selection.ts";
 import { jsonOf } from "../../src/report/json.ts";
 import { exitCodeOf } from "../../src/results/reporter.ts";
 import { newRun, RunWriter } from "../../src/results/run-writer.ts";
+import { callTaker } from "../../src/runner/answering.ts";
 import { openHost } from "../../src/runner/host.ts";
-import { callTaker, runJob } from "../../src/runner/job.ts";
+import { runJob } from "../../src/runner/job.ts";
 import { validateChapter } from "../../src/runner/loading/validate.ts";
+import { isCertain, runInOrder } from "../../src/runner/order.ts";
 import { manifestOf, planFaults, planScenario } from "../../src/runner/plan.ts";
 import { Recorder } from "../../src/runner/recorder.ts";
 import { liveEnvironment, offlineEnvironment } from "../../src/runner/settings.ts";
@@ -48,12 +50,12 @@ export async function runHere(scenarios, options = {}) {
   const modeSettings = {
     ...settings,
     takeCall: callTaker(() => scratch, settings.maxCalls),
-    recordCommand: ({ scenario }) => `agentlab run ${id} --scenario ${scenario} --mode live --record`,
+    updateCommand: ({ scenario }) => `agentlab run ${id} --scenario ${scenario} --update`,
   };
   const names = chapter.scenarios.map(({ name, claim }) => ({ name, claim }));
   const info = { id, file: `chapters/${id}.ts`, title: chapter.title, source, scenarios: names };
   dir.has(info.file) || dir.write({ [info.file]: "" });
-  const writer = new RunWriter(out, { ...newRun(out, dir.dir), faults: settings.faults });
+  const writer = new RunWriter(out, { ...newRun(out, dir.dir), faults: settings.faults, update: settings.update });
   writer.addChapter(info);
   const reporter = {
     result: ({ summary, trace }) => Object.assign(traces, { [summary.scenario]: trace }),
@@ -81,7 +83,6 @@ export async function runHere(scenarios, options = {}) {
   }
 
   async function runAll(planned) {
-    recorder.expect(info, planned);
     const jobs = recorder.settleUnrun(planned);
     if (together) await Promise.all(jobs.map(runOne));
     else for (const job of jobs) await runOne(job);
@@ -96,10 +97,12 @@ export async function runHere(scenarios, options = {}) {
     );
     const chosen = manifestOf(chapter).scenarios.filter(({ name }) => isChosen(name));
     const planned = chosen.flatMap((scenario) => planScenario(id, scenario, settings, nextId));
-    await runAll(planned);
-    recorder.conclude(info, planned);
+    recorder.expect(info, planned.filter(isCertain));
+    await runInOrder(info, planned, recorder, runAll);
     const surveyed = planned.filter(({ job }) => recorder.surveyOf(job));
-    await runAll(surveyed.flatMap((each) => planFaults(each, recorder.surveyOf(each.job), nextId)));
+    const cells = surveyed.flatMap((each) => planFaults(each, recorder.surveyOf(each.job), nextId));
+    recorder.expect(info, cells);
+    await runAll(cells);
   } finally {
     host.switchboard.takeOut();
     if (shell) setEnvironment(ownEnvironment);
@@ -110,12 +113,13 @@ export async function runHere(scenarios, options = {}) {
   outcome.summaries = recorder.summaries;
   if (pages) {
     const { publishRun } = await import("../../src/report/pages.ts");
-    await publishRun(writer, { ...outcome, chapters: [info], project: dir.dir }, reporter);
+    await publishRun(writer, Object.assign(outcome, { chapters: [info], project: dir.dir }), reporter);
   }
   const { results, errors } = JSON.parse(jsonOf(outcome));
   const named = Object.fromEntries(results.map((result) => [result.scenario, result]));
   const statuses = Object.fromEntries(results.map((result) => [result.scenario, result.status]));
-  return { results, errors, named, statuses, traces, notices, exitCode: exitCodeOf(outcome), project: dir };
+  const findings = outcome.pages?.findings.join("\n");
+  return { results, errors, named, statuses, traces, notices, findings, exitCode: exitCodeOf(outcome), project: dir };
 }
 
 /** What `agentlab show` prints for the chapter. `flags` are its own, in camel case. */

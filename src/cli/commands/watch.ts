@@ -41,7 +41,7 @@ class Saves {
 export function watch(names: string[], options: RunOptions): Promise<number> {
   return interruptible(async (signal) => {
     const project = process.cwd();
-    const outputs = [options.out, options.junit, options.record && "recordings"].flatMap((path) =>
+    const outputs = [options.out, options.junit, (options.record || options.update) && "recordings"].flatMap((path) =>
       path ? resolve(path) : [],
     );
     const ignored = (path: string): boolean =>

@@ -8,6 +8,7 @@ import type { RunSettings } from "../../runner/settings.ts";
 import { INTERRUPTED } from "../../scenario/verdict.ts";
 import { PLACEHOLDER } from "../../secrets/placeholders.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
+import { MODES } from "../../trace/span.ts";
 import type { RunOptions } from "./options.ts";
 
 /** What a run that did not finish owed. A sweep is planned last, so one that was never reached is owed too. */
@@ -49,8 +50,9 @@ export class Failures {
   readonly #redactor: Redactor;
   readonly #selected: ResultKey[][] = [];
 
-  /** With `--mode`, only the failures under those modes count. */
-  constructor({ out, mode: modes }: RunOptions, redactor: Redactor) {
+  /** With `--mode`, only the failures under those modes count, and a replay's if it is to be recorded again. */
+  constructor({ out, mode, record, update }: RunOptions, redactor: Redactor) {
+    const modes = mode && (record || update) ? [...mode, "replay"] : mode;
     const store = readStore(out);
     const { runs, chapters, problems } = store;
     if (problems[0]) throw new UsageError(problems[0]);
@@ -80,8 +82,10 @@ export class Failures {
   inherit(settings: RunSettings, options: RunOptions): RunSettings {
     const keys = this.#selected.flat();
     const targets = settings.targets.length > 0 ? settings.targets.map(({ label }) => label || undefined) : [undefined];
+    const replays = settings.record && keys.some(({ mode }) => mode === "replay");
+    const modes = MODES.filter((mode) => settings.modes.includes(mode) || (replays && mode === "replay"));
     const inThisRun = ({ mode, target }: ResultKey): boolean =>
-      settings.modes.includes(mode) && (mode !== "live" || targets.includes(target) || options.model !== undefined);
+      modes.includes(mode) && (mode !== "live" || targets.includes(target) || options.model !== undefined);
     const missed = keys.find((key) => !inThisRun(key));
     if (missed) {
       const { chapter, scenario, mode, target } = missed;
@@ -91,8 +95,9 @@ export class Failures {
     }
     return {
       ...settings,
+      modes,
       faults: settings.faults || keys.some(({ fault }) => fault),
-      repeat: options.repeat ?? keys.reduce((most, { trial }) => Math.max(most, trial), 1),
+      repeat: options.repeat ?? (settings.update ? [] : keys).reduce((most, { trial }) => Math.max(most, trial), 1),
     };
   }
 

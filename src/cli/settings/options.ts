@@ -15,6 +15,7 @@ export interface RunOptions {
   model?: string[];
   baseUrl?: string;
   record?: boolean;
+  update?: boolean;
   faults?: boolean;
   repeat?: number;
   concurrency?: number;

@@ -13,6 +13,7 @@ import {
 } from "../../secrets/find.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
 import type { Mode } from "../../trace/span.ts";
+import { MODES } from "../../trace/span.ts";
 import type { Config } from "./config.ts";
 import { parseConfig } from "./config.ts";
 import type { RunOptions } from "./options.ts";
@@ -71,14 +72,19 @@ function chooseJudge(
 }
 
 /** The modes that the flags name or imply, if they do. */
-function askedModes({ mode, model, baseUrl, record, faults, repeat, watch }: Flags): Mode[] | undefined {
-  const needsLive = record ? "--record" : repeat !== undefined && repeat > 1 ? "--repeat" : undefined;
+function askedModes({ mode, model, baseUrl, record, update, faults, repeat = 1, watch }: Flags): Mode[] | undefined {
+  const needsLive = update ? "--update" : record ? "--record" : repeat > 1 ? "--repeat" : undefined;
+  if (update && repeat > 1)
+    throw new UsageError(
+      "--update reuses recorded replies, so its trials would all be the same. Use --record with --repeat.",
+    );
   if (needsLive && mode && !mode.includes("live"))
     throw new UsageError(`${needsLive} is for live runs. Add live to --mode.`);
   if (faults && mode && !mode.includes("mock"))
     throw new UsageError("--faults runs under mock only. Add mock to --mode.");
   if (needsLive && watch && !mode)
     throw new UsageError(`${needsLive} with --watch would go live on every save. Add --mode live if you mean that.`);
+  if (update) return MODES.filter((each) => each !== "mock" || (mode?.includes(each) ?? true));
   return mode ?? (needsLive || ((model || baseUrl) && !watch) ? ["mock", "live"] : faults ? ["mock"] : undefined);
 }
 
@@ -109,8 +115,11 @@ export function resolveSettings(project: string, flags: Flags, shell: Environmen
   const labels = [...new Set(flags.model ?? [env.AGENTLAB_MODEL || config.model || []].flat())].map((label) =>
     label.trim(),
   );
-  if (flags.record && labels.length > 1)
-    throw new UsageError(`--record takes one model, and ${labels.length} are chosen. Pick one with --model.`);
+  const { update = false, record = false } = flags;
+  if ((record || update) && labels.length > 1)
+    throw new UsageError(
+      `${update ? "--update" : "--record"} takes one model, and ${labels.length} are chosen. Pick one with --model.`,
+    );
   // A base URL alone sends an agent's own calls there, under the agent's own model name.
   if (labels.length === 0 && flags.baseUrl && asked) labels.push("");
   const choices = mayGoLive ? labels.map((label) => chooseModel(label, base, "AGENTLAB_API_KEY", env)) : [];
@@ -133,7 +142,8 @@ export function resolveSettings(project: string, flags: Flags, shell: Environmen
     modesNamed: flags.mode !== undefined,
     chapterGlobs: config.chapters === undefined ? undefined : [config.chapters].flat(),
     redirect: Boolean(flags.model ?? flags.baseUrl),
-    record: flags.record ?? false,
+    record: record || update,
+    update,
     faults: flags.faults ?? false,
     repeat: flags.repeat ?? 1,
     concurrency: flags.concurrency ?? config.concurrency,

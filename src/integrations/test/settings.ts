@@ -38,15 +38,19 @@ export function namedModes(): Mode[] | undefined {
   return names.length > 0 ? MODES.filter((mode) => names.includes(mode)) : undefined;
 }
 
+function isOn(variable: string): boolean {
+  const value = process.env[variable] ?? "";
+  if (!/^(0|1|true|false|)$/.test(value))
+    throw new UsageError(`${variable} is "${value}". Set it to 1, or leave it out.`);
+  return ["1", "true"].includes(value);
+}
+
 export function testSettings({ project, model, baseUrl }: SharedRun, redactor: Redactor): RunSettings {
   const modes = namedModes();
-  const { AGENTLAB_RECORD = "" } = process.env;
-  if (!/^(0|1|true|false|)$/.test(AGENTLAB_RECORD))
-    throw new UsageError(`AGENTLAB_RECORD is "${AGENTLAB_RECORD}". Set it to 1 to record, or leave it out.`);
-  const record = ["1", "true"].includes(AGENTLAB_RECORD);
+  const [record, update] = [isOn("AGENTLAB_RECORD"), isOn("AGENTLAB_UPDATE")];
   if (record && !modes?.includes("live"))
     throw new UsageError("AGENTLAB_RECORD records live runs. Set AGENTLAB_MODE=live as well.");
-  const mode: Mode[] = modes ?? ["mock", "replay"];
-  const flags = { mode, record, baseUrl, model: model === undefined ? undefined : [model].flat() };
+  const mode: Mode[] = modes ?? (update ? [...MODES] : ["mock", "replay"]);
+  const flags = { mode, record, update, baseUrl, model: model === undefined ? undefined : [model].flat() };
   return { ...resolveSettings(project, flags, process.env, redactor).settings, modesNamed: modes !== undefined };
 }

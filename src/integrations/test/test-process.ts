@@ -2,11 +2,14 @@ import { existsSync, readFileSync } from "node:fs";
 import { setImmediate } from "node:timers";
 import { messageOf, type SavedError, saveError, UsageError } from "../../base/errors.ts";
 import { newScratch, removeScratch } from "../../base/files.ts";
+import { inert } from "../../base/text.ts";
 import { KEY_VARIABLES } from "../../protocol/providers.ts";
 import type { Reporter } from "../../results/reporter.ts";
+import { callTaker, type ModeSettings } from "../../runner/answering.ts";
 import { openHost } from "../../runner/host.ts";
-import { callTaker, type Job, type ModeSettings, runJob } from "../../runner/job.ts";
+import { type Job, runJob } from "../../runner/job.ts";
 import { validateScenario } from "../../runner/loading/validate.ts";
+import { isCertain, runInOrder } from "../../runner/order.ts";
 import { planScenario, scenarioPlan } from "../../runner/plan.ts";
 import { Recorder } from "../../runner/recorder.ts";
 import type { RunSettings } from "../../runner/settings.ts";
@@ -43,7 +46,7 @@ export class TestProcess {
     this.#modeSettings = {
       ...settings,
       takeCall: callTaker(scratch, settings.maxCalls),
-      recordCommand: () => "run the test with AGENTLAB_MODE=live AGENTLAB_RECORD=1",
+      updateCommand: () => "run the test with AGENTLAB_UPDATE=1",
     };
   }
 
@@ -58,16 +61,18 @@ export class TestProcess {
     const problems: string[] = [];
     const reporter: Reporter = {
       notice: (text) => process.stderr.write(`${text}\n`),
+      result: ({ summary }) =>
+        summary.warnings?.map((text) => process.stderr.write(`${inert(`${summary.scenario}: ${text}`)}\n`)),
       problem: ({ message }) => problems.push(message),
     };
     const recorder = new Recorder(this.#settings, writer, this.#redactor, reporter);
     const planned = planScenario(chapter.id, scenarioPlan(scenario), this.#settings, () => ++this.#lastId);
     this.#fillEnvironment();
-    recorder.expect(chapter, planned);
-    for (const job of recorder.settleUnrun(planned)) {
-      if (!recorder.broken.signal.aborted && !test.signal?.aborted) await this.#runJob(job, scenario, test, recorder);
-    }
-    recorder.conclude(chapter, planned);
+    recorder.expect(chapter, planned.filter(isCertain));
+    await runInOrder(chapter, planned, recorder, async (jobs) => {
+      for (const job of recorder.settleUnrun(jobs))
+        if (!recorder.broken.signal.aborted && !test.signal?.aborted) await this.#runJob(job, scenario, test, recorder);
+    });
     recorder.broken.signal.throwIfAborted();
     this.#store.settle();
     if (problems.length > 0) throw new UsageError(this.#redactor.text(problems.join("\n")));

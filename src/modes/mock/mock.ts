@@ -13,6 +13,7 @@ import type { Draft } from "../../protocol/reply.ts";
 import type { Violation } from "../../protocol/rules.ts";
 import { brokenRules } from "../../protocol/rules.ts";
 import { type Answer, type Attempt, errorAnswer, JSON_TYPE, type Responder } from "../../tap/responder.ts";
+import type { RecordedTools } from "../replay/recorded-tools.ts";
 import { type NextReply, Queues } from "./queues.ts";
 import type { FixedReply, ScriptEntry, ScriptedMessage } from "./script.ts";
 import type { Outgoing } from "./wire.ts";
@@ -31,6 +32,8 @@ export interface MockOptions {
   interfere?: Interference;
   /** Replies may be left over. */
   mayEndEarly?: boolean;
+  /** For a script that is made from a recording. */
+  recorded?: RecordedTools;
 }
 
 function httpAnswer(reply: Exclude<FixedReply, ScriptedMessage>, { dialect, stream }: Attempt): Answer {
@@ -49,6 +52,8 @@ function httpAnswer(reply: Exclude<FixedReply, ScriptedMessage>, { dialect, stre
 /** Answers from a scenario's script, over the wire format, and refuses what a provider refuses. */
 export class Mock implements Responder {
   readonly sends = false;
+  readonly answerHttp: Responder["answerHttp"];
+  readonly answerTool: Responder["answerTool"];
   readonly #options: MockOptions;
   readonly #queues: Queues;
   #drafts = 0;
@@ -59,6 +64,8 @@ export class Mock implements Responder {
 
   constructor(options: MockOptions) {
     this.#options = options;
+    this.answerHttp = options.recorded?.answerHttp;
+    this.answerTool = options.recorded?.answerTool;
     this.#queues = new Queues(options.script);
   }
 
@@ -76,7 +83,8 @@ export class Mock implements Responder {
   }
 
   leftOver(): string | undefined {
-    return this.#options.mayEndEarly ? undefined : this.#queues.leftOver();
+    const { mayEndEarly, recorded } = this.#options;
+    return mayEndEarly ? undefined : (this.#queues.leftOver() ?? recorded?.leftOver());
   }
 
   hint(): string | undefined {

@@ -26,6 +26,7 @@ function matches(match: Match, request: ChatRequest): boolean {
 }
 
 function describe(reply: ScriptedReply | undefined): string {
+  if (reply?.kind === "from") return "one that is made from its request, or recorded";
   if (reply?.kind !== "message") return `reply.${reply?.kind}(...)`;
   const names = reply.calls.map((call) => call.name).join(", ");
   return names ? `a call to ${names}` : JSON.stringify(brief(reply.text ?? "", 120));
@@ -39,7 +40,7 @@ export class Queues {
   constructor(script: ScriptEntry[]) {
     for (const entry of script) {
       if (entry.kind === "when") this.#matched.push({ match: entry.match, replies: [...entry.replies], used: 0 });
-      else if (entry.kind !== "embeddings") this.#main.replies.push(entry);
+      else if (entry.kind !== "embeddings" && entry.kind !== "recorded") this.#main.replies.push(entry);
     }
   }
 

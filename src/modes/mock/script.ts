@@ -41,9 +41,14 @@ export type Embedder = (text: string) => number[] | undefined;
 
 /** One item of a scenario's `mock`. */
 export type ScriptEntry =
-  ScriptedReply | { kind: "when"; match: Match; replies: ScriptedReply[] } | { kind: "embeddings"; embed: Embedder };
+  | ScriptedReply
+  | { kind: "when"; match: Match; replies: ScriptedReply[] }
+  | { kind: "embeddings"; embed: Embedder }
+  | { kind: "recorded" };
 
-export const ENTRY_KINDS: ScriptEntry["kind"][] = ["message", "error", "raw", "from", "when", "embeddings"];
+export const ENTRY_KINDS: ScriptEntry["kind"][] = ["message", "error", "raw", "from", "when", "embeddings", "recorded"];
+
+export const usesRecording = (script: ScriptEntry[] = []): boolean => script.some(({ kind }) => kind === "recorded");
 
 function calls(list: CallList, options?: ReplyOptions): ScriptedMessage {
   const written = list.map(([tool, args]) => ({
@@ -86,6 +91,8 @@ export const reply = {
   from: (make: (request: ChatRequest) => FixedReply | Promise<FixedReply>): ScriptedReply => ({ kind: "from", make }),
   /** A list of its own for the requests that match: by text in the system or first user message, or by a predicate. */
   when: (match: Match, replies: ScriptedReply[]): ScriptEntry => ({ kind: "when", match, replies }),
+  /** The replies of the scenario's recording, whatever the requests now say. Its tools get their recorded answers. */
+  recorded: (): ScriptEntry => ({ kind: "recorded" }),
   /** Chooses embedding vectors. A text for which it returns nothing gets the usual repeatable one. */
   embeddings: (embed: Embedder): ScriptEntry => ({ kind: "embeddings", embed }),
 };

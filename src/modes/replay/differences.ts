@@ -1,4 +1,4 @@
-import { isObject } from "../../base/json.ts";
+import { isObject, sameJson } from "../../base/json.ts";
 import { brief, redacted } from "../../trace/tracer.ts";
 import type { Bindings, Masks } from "./masks.ts";
 
@@ -26,10 +26,11 @@ export function* differences(
   found: Bindings,
   path = "",
 ): Generator<Difference> {
-  if (recorded === current) return;
+  if (sameJson(recorded, current)) return;
   const whole: Difference = { path, words: () => [shown(recorded), shown(current)] };
   if (Array.isArray(recorded) && Array.isArray(current)) {
     for (let at = 0; at < Math.max(recorded.length, current.length); at++) {
+      if (sameJson(recorded[at], current[at])) continue;
       yield* differences(recorded[at], current[at], masks, found, `${path}[${at}]`);
     }
   } else if (isObject(recorded) && isObject(current)) {

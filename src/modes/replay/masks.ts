@@ -1,4 +1,4 @@
-import { escapeRegExp } from "../../base/text.ts";
+import { mapLeaves, mapStrings } from "../../base/json.ts";
 import type { Environment } from "../../secrets/find.ts";
 import { NUMBER_PLACEHOLDER, PLACEHOLDER, placeholderOf } from "../../secrets/placeholders.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
@@ -12,8 +12,16 @@ export const mask: { uuid: RegExp; date: RegExp } = {
   date: /\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?/,
 };
 
-/** Recorded values, and what stands in their place in this run. */
-export type Bindings = Map<string, string>;
+/** A recorded value, what stands in its place in this run, and where it was found. */
+interface Binding {
+  recorded: string;
+  current: string;
+  pattern: RegExp;
+  /** The word before it, which says what a short value is. */
+  word?: string;
+}
+
+export type Bindings = Map<string, Binding>;
 
 interface Hole {
   start: number;
@@ -24,10 +32,42 @@ interface Hole {
 }
 
 const SECRETS = [NUMBER_PLACEHOLDER, PLACEHOLDER];
+const ANY_SECRET = new RegExp(SECRETS.map(({ source }) => source).join("|"), "g");
 const LEADING_DIGITS = 9999;
 
 const withFlag = (pattern: RegExp, flag: string): RegExp =>
   new RegExp(pattern.source, pattern.flags.replace(/[gy]/g, "") + flag);
+
+/** What the pattern matches at exactly this place. */
+function matchAt(pattern: RegExp, text: string, at: number): string | undefined {
+  const sticky = withFlag(pattern, "y");
+  sticky.lastIndex = at;
+  return sticky.exec(text)?.[0];
+}
+
+/** It is `order` both in `order 7` and in `"order_id": 7`. */
+function wordBefore(text: string, at: number): string | undefined {
+  const [, word] =
+    /([a-z]{4,}?|(?<![a-z])p?id)(?:[ _-]?(?:id|number))?[\W_]{0,6}$/i.exec(text.slice(Math.max(0, at - 40), at)) ?? [];
+  return word?.toLowerCase();
+}
+
+/** Too unlikely to turn up by chance. */
+const isDistinctive = (value: string): boolean => value.length >= (/\d/.test(value) ? 5 : 8);
+
+/** Whether the text has the bound value at this place, and not just the same characters. */
+function standsAt({ recorded, pattern, word }: Binding, text: string, at: number): boolean {
+  const [before, after] = [text.slice(Math.max(0, at - 2), at), text.slice(at + recorded.length).slice(0, 2)];
+  const isNumber = /^[\d.]+$/.test(recorded);
+  if (isNumber && (/\d[.,:/-]?$/.test(before) || /^[.,:/-]?\d/.test(after))) return false;
+  if (isDistinctive(recorded)) return !isNumber || !/[a-z]{2}$/i.test(before);
+  if (/[a-z\d]$/i.test(before) || /^[a-z\d]/i.test(after)) return false;
+  // A pattern for any digits says nothing about which ones these are.
+  const isTelling = !isNumber || matchAt(pattern, recorded, 0) === undefined;
+  return (
+    (word !== undefined && word === wordBefore(text, at)) || (isTelling && matchAt(pattern, text, at) === recorded)
+  );
+}
 
 /** Compares recorded text with this run's, letting masked values and redacted secrets differ. */
 export class Masks {
@@ -35,7 +75,6 @@ export class Masks {
   readonly #env: Environment;
   readonly #redactor: Redactor;
   readonly #bound: Bindings = new Map();
-  #boundPattern: RegExp | undefined;
 
   constructor(patterns: RegExp[], env: Environment, redactor: Redactor) {
     this.#redactor = redactor;
@@ -62,38 +101,64 @@ export class Masks {
       from = hole.start + hole.value.length;
       const value = this.#fill(hole, current, at);
       if (value === undefined) return { recorded: hole.start, current: at };
-      found.set(hole.secret ? placeholderOf(hole.secret) : hole.value, value);
+      const known = hole.secret ? placeholderOf(hole.secret) : hole.value;
+      const word = isDistinctive(known) ? undefined : wordBefore(recorded, hole.start);
+      found.set(word ? `${word} ${known}` : known, { recorded: known, current: value, pattern: hole.pattern, word });
       at += value.length;
     }
   }
 
   bind(found: Bindings): void {
-    for (const [recorded, current] of found) this.#bound.set(recorded, current);
-    if (found.size > 0) this.#boundPattern = undefined;
+    for (const [key, binding] of found) this.#bound.set(key, binding);
   }
 
   /** Finds recorded values in a reply, with the current ones that replace them. */
   readonly find: Finder = (text) => {
-    // A short value is replaced only where it stands alone, or a masked 5 would change every number.
-    const alone = (value: string): string =>
-      value.length < 8 ? `(?<![\\w.])${escapeRegExp(value)}(?!\\w)` : escapeRegExp(value);
-    const values = (): string[] => [...this.#bound.keys()].sort((a, b) => b.length - a.length).map(alone);
-    this.#boundPattern ??= new RegExp([...SECRETS.map(({ source }) => source), ...values()].join("|"), "g");
-    return [...text.matchAll(this.#boundPattern)].map(({ index, 0: value, 1: number, 2: digits, 3: name }) => ({
+    const found = [...text.matchAll(ANY_SECRET)].map(({ index, 0: value, 1: number, 2: digits, 3: name = "" }) => ({
       start: index,
       end: index + value.length,
-      text: number ? this.#number(number, Number(digits)) : (this.#bound.get(value) ?? this.#env[name ?? ""] ?? value),
+      text: number ? this.#number(number, Number(digits)) : (this.#secret(name) ?? value),
     }));
+    for (const binding of this.#bound.values()) {
+      const { recorded, current } = binding;
+      for (let at = text.indexOf(recorded); at >= 0; at = text.indexOf(recorded, at + 1))
+        if (standsAt(binding, text, at)) found.push({ start: at, end: at + recorded.length, text: current });
+    }
+    let taken = 0;
+    return found
+      .sort((a, b) => a.start - b.start || b.end - a.end)
+      .filter(({ start, end }) => {
+        const isFree = start >= taken;
+        if (isFree) taken = end;
+        return isFree;
+      });
   };
 
-  /** JSON text with a number in place of each one that was redacted. */
-  withNumbers(json: string): string {
-    return json.replace(NUMBER_PLACEHOLDER, (_all, name: string, digits: string) => this.#number(name, Number(digits)));
+  /** Recorded data as this run would have it. */
+  current<Data>(recorded: Data): Data {
+    return this.withNumbers(mapStrings(recorded, (text) => replaceIn(text, this.find)));
+  }
+
+  /** Data with a number in place of each one that was redacted, and this run's in place of each that was masked. */
+  withNumbers<Data>(recorded: Data): Data {
+    const changed = mapLeaves(recorded, (leaf, path) => {
+      const isHidden = typeof leaf === "string" && leaf.startsWith("[redacted ") && leaf.endsWith(" digits]");
+      if (!isHidden && (typeof leaf !== "number" || this.#bound.size === 0)) return leaf;
+      const field = `"${path.slice(path.lastIndexOf(".") + 1)}":`;
+      const number = Number(replaceIn(field + JSON.stringify(leaf), this.find).slice(field.length));
+      return Number.isNaN(number) ? leaf : number;
+    });
+    // Only numbers have changed.
+    return changed as Data;
+  }
+
+  #secret(name: string): string | undefined {
+    return this.#bound.get(placeholderOf(name))?.current ?? this.#env[name];
   }
 
   /** This run's value for a redacted number, or else a made-up one that would be redacted in its turn. */
   #number(name: string, digits: number): string {
-    const known = this.#bound.get(placeholderOf(name)) ?? this.#env[name];
+    const known = this.#secret(name);
     if (known && /^-?[\d.]+$/.test(known)) return known;
     const made = Array.from({ length: LEADING_DIGITS }, (_, n) =>
       String(n + 1)
@@ -122,12 +187,8 @@ export class Masks {
 
   /** The current text that stands where the hole does. */
   #fill({ value, pattern, secret }: Hole, current: string, at: number): string | undefined {
-    if (secret) {
-      const known = [replaceIn(value, this.find), value, this.#env[secret]];
-      return this.#redactor.secretAt(current, at) ?? known.find((text) => text && current.startsWith(text, at));
-    }
-    const sticky = withFlag(pattern, "y");
-    sticky.lastIndex = at;
-    return sticky.exec(current)?.[0];
+    if (!secret) return matchAt(pattern, current, at);
+    const known = [replaceIn(value, this.find), value, this.#env[secret]];
+    return this.#redactor.secretAt(current, at) ?? known.find((text) => text && current.startsWith(text, at));
   }
 }

@@ -1,7 +1,7 @@
 // AWS's binary event stream. Events are stored decoded, since redacting inside a frame would break its checksum.
 import { EventStreamCodec, type MessageHeaders } from "@smithy/eventstream-codec";
-import { parseJson } from "../../base/json.ts";
-import type { Framing, StreamEvent } from "../sse.ts";
+import { exactJson } from "../../base/exact-json.ts";
+import { type Framing, readEvent, type StreamEvent } from "../sse.ts";
 
 const codec = new EventStreamCodec(
   (bytes) => Buffer.from(bytes).toString(),
@@ -10,13 +10,13 @@ const codec = new EventStreamCodec(
 
 export const isException = (event = ""): boolean => event.endsWith("Exception");
 
-function write({ event = "", data }: StreamEvent): Uint8Array {
+function write({ event = "", data, numbers }: StreamEvent): Uint8Array {
   const kind = isException(event) ? "exception" : "event";
   const values = { [`:${kind}-type`]: event, ":content-type": "application/json", ":message-type": kind };
   const headers: MessageHeaders = Object.fromEntries(
     Object.entries(values).map(([name, value]) => [name, { type: "string", value }]),
   );
-  return codec.encode({ headers, body: Buffer.from(JSON.stringify(data)) });
+  return codec.encode({ headers, body: Buffer.from(exactJson(data, numbers)) });
 }
 
 function read(frame: Uint8Array): StreamEvent {
@@ -24,7 +24,7 @@ function read(frame: Uint8Array): StreamEvent {
     const { headers, body } = codec.decode(frame);
     const text = Buffer.from(body).toString();
     const type = headers[":event-type"] ?? headers[":exception-type"];
-    return { event: String(type?.value ?? "unknownException"), data: parseJson(text) ?? text };
+    return readEvent(String(type?.value ?? "unknownException"), text);
   } catch {
     return { event: "corruptFrameException", data: { message: "A frame of the stream fails its checksum." } };
   }

@@ -30,6 +30,7 @@ export const gemini: Dialect = {
     },
   ],
   unseen: ["model", "labels", "serviceTier"],
+  usesHeldHistory: ({ cachedContent }) => Boolean(cachedContent),
   rules: RULES,
   quirks: ["empty_call_ids", "error_finish_reason", "content_parts", "missing_usage"],
   createReader: () => ({ read: readRequest, violations }),

@@ -37,6 +37,7 @@ export const messages: Dialect = {
     },
   ],
   unseen: ["model", "metadata", "service_tier", "cache_control", "inference_geo"],
+  usesHeldHistory: ({ thread, container }) => Boolean(thread || container),
   rules: RULES,
   quirks: ["stop_with_calls", "unknown_finish_reason", "blank_arguments", "content_parts", "keep_alive_comments"],
   createReader,

@@ -9,6 +9,12 @@ export interface Entry {
 
 const conversationOf = ({ conversation }: JsonObject): string => stringOf(objectOf(conversation).id ?? conversation);
 
+const isHeld = (item: JsonObject): boolean =>
+  typeOf(item) === "item_reference" || (item.type === "reasoning" && Boolean(item.id) && !item.encrypted_content);
+
+export const usesHeldHistory = (body: JsonObject): boolean =>
+  Boolean(body.previous_response_id || body.conversation || body.background) || objectsOf(body.input).some(isHeld);
+
 /** What the server keeps between one result's requests: responses, their items, and conversations. */
 export class HeldHistory {
   readonly #responses = new Map<unknown, JsonObject[]>();

@@ -2,7 +2,7 @@ import { objectOf, stringOf } from "../../base/json.ts";
 import { writeError } from "../chat/write.ts";
 import type { Dialect, RequestReader } from "../dialect.ts";
 import { IN_BODY } from "../dialect.ts";
-import { HeldHistory } from "./held-history.ts";
+import { HeldHistory, usesHeldHistory } from "./held-history.ts";
 import { readReply } from "./read-reply.ts";
 import { readRequest } from "./read-request.ts";
 import { RULES, violations } from "./rules.ts";
@@ -51,6 +51,7 @@ export const responses: Dialect = {
     "prompt_cache_options",
     "prompt_cache_retention",
   ],
+  usesHeldHistory,
   rules: RULES,
   quirks: ["error_finish_reason", "blank_arguments", "invalid_arguments", "missing_usage", "keep_alive_comments"],
   createReader,

@@ -1,6 +1,7 @@
 import { parseJson } from "../../base/json.ts";
 import { plural, printable } from "../../base/text.ts";
 import type { Note, Span, SpanOf } from "../../trace/span.ts";
+import type { HttpResponse } from "../../trace/tool-answers.ts";
 import type { Outline } from "../../view/outline.ts";
 import { type SummaryLine, summaryLine } from "../../view/summary-line.ts";
 import { isKind, lastAttempt, type SpanNode } from "../../view/tree.ts";
@@ -80,6 +81,11 @@ function textDetail(name: string, text: string, data: PageData): Detail {
   return { name, cell: { head: name, ...shown } };
 }
 
+function responseDetail({ json, text = "", base64 }: HttpResponse, data: PageData): Detail {
+  if (json !== undefined) return dataDetail("response", json, data);
+  return textDetail("response", base64 ? `[${plural(Buffer.byteLength(base64, "base64"), "byte")}]` : text, data);
+}
+
 function replyDetails(node: SpanNode, data: PageData): Detail[] {
   const attempt = isKind(node, "model") ? lastAttempt(node) : undefined;
   if (!attempt?.reply) return [];
@@ -99,6 +105,12 @@ function replyDetails(node: SpanNode, data: PageData): Detail[] {
 /** The rows above a span's children. */
 export function leadingDetails({ span }: SpanNode, { data, drawGraph }: CellTools): Detail[] {
   if (span.kind === "tool") return [dataDetail("args", span.args, data)];
+  if (span.kind === "http" && span.exchange) {
+    const { query, body } = span.exchange.request;
+    return Object.entries({ query, body }).flatMap(([name, value]) =>
+      value === undefined ? [] : dataDetail(name, value, data),
+    );
+  }
   if (span.kind === "graph" && drawGraph) return [{ name: "graph", cell: { head: "", graph: drawGraph(span) } }];
   return [];
 }
@@ -108,6 +120,7 @@ export function trailingDetails(node: SpanNode, { data }: CellTools): Detail[] {
   const { span } = node;
   const details = replyDetails(node, data);
   if (span.kind === "tool" && span.result !== undefined) details.push(textDetail("result", span.result, data));
+  if (span.kind === "http" && span.exchange?.response) details.push(responseDetail(span.exchange.response, data));
   if (span.kind === "process") {
     for (const name of ["stdout", "stderr"] as const) {
       const text = span[name];

@@ -36,7 +36,10 @@ interface VerdictView {
   status: Status;
   mark: string;
   about: string;
+  /** In place of the status, for a recording that was not judged. */
+  word: string;
   stale: boolean;
+  warnings: string[];
   facts: Fact[];
   checks: { status: Status; mark: string; label: string; facts: Fact[]; open: boolean; href?: string }[];
   files: Link[];
@@ -90,7 +93,7 @@ function aboutOf({ label, rate, stale, outline }: PanelColumn): string {
   const { mode, model, recording, startedAt, trial } = outline.summary;
   const called = mode === "live" ? modelText(outline.summary) : undefined;
   return dotted([
-    mode === "replay" && model ? `replay of ${oneLine(model)}` : label,
+    mode === "replay" && model ? `${outline.summary.outdated ? "recording" : "replay"} of ${oneLine(model)}` : label,
     called && label !== `live ${called}` && oneLine(called),
     recording?.server && `served by ${oneLine(recording.server)}`,
     recording && `recorded ${dateOf(recording.recordedAt)} in ${duration(recording.durationMs)}`,
@@ -110,9 +113,11 @@ function verdictOf(column: PanelColumn, facts: Fact[], ids: Map<SpanNode, string
     status: column.status,
     mark: MARKS[column.status],
     about: aboutOf(column),
+    word: summary.outdated ? "outdated" : column.status,
     stale: column.stale,
+    warnings: summary.warnings?.map(displayed) ?? [],
     facts: [
-      ...factOf("reason", summary.fault ? undefined : ownMessage(summary), data),
+      ...factOf("reason", summary.fault || summary.outdated ? undefined : ownMessage(summary), data),
       ...factOf("stack", summary.error?.stack?.replace(/^ +/gm, ""), data),
       ...facts,
       ...factOf("answer", summary.answer, data),

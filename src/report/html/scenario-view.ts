@@ -7,7 +7,9 @@ import { displayed } from "../../view/display-text.ts";
 import { type Outline, outlineOf } from "../../view/outline.ts";
 import { cut, dateOf, dotted, MARKS } from "../../view/wording.ts";
 import { type Column, type Entry, faultText, rateText } from "../columns.ts";
+import { editLines, editsBetween } from "../compare/edits.ts";
 import { groupByPath } from "../compare/path.ts";
+import { asRecorded, updateIn } from "../compare/update.ts";
 import { type FaultGrid, faultGridOf, GRID_LEGEND, gridCounts, waivers } from "../text/fault-grid.ts";
 import type { CellTools } from "./cells.ts";
 import type { ListedScenario } from "./contents.ts";
@@ -45,6 +47,8 @@ export interface ScenarioView {
   bad: boolean;
   differs: boolean;
   panel?: Panel;
+  /** The run that `--update` found outdated, beside the new one. */
+  update?: { edits: string[]; panel: Panel };
   /** A line for each column that has no trace to show. */
   absent: { column: string; text: string }[];
   trials: { column: string; rate: string; groups: { share: string; path: string; trials: TrialMark[] }[] }[];
@@ -122,6 +126,18 @@ function trialsView(
   return [{ column: column.label, rate, groups }];
 }
 
+function updateView({ id, scenario }: ListedScenario, outlines: Outlines, page: PageContext): ScenarioView["update"] {
+  const { before, after } = updateIn(scenario.results) ?? {};
+  const [old, live] = [before && outlines.get(before), after && outlines.get(after)];
+  if (!old || !live) return undefined;
+  const now = asRecorded({ ...live, summary: { ...live.summary, checks: [], files: [] } });
+  const columns: PanelColumn[] = [
+    { label: "old", subject: "the old run", outline: old, stale: false, status: old.summary.status },
+    { label: "new", subject: "the new run", outline: now, stale: false, status: now.summary.status },
+  ];
+  return { edits: editLines([editsBetween(old, now)]), panel: panelOf(`${id}u`, columns, page, page.room) };
+}
+
 export function scenarioView(listed: ListedScenario, outlines: Outlines, page: PageContext): ScenarioView {
   const { id, name, scenario, entries, bad } = listed;
   const { chapter, columns } = page;
@@ -132,9 +148,14 @@ export function scenarioView(listed: ListedScenario, outlines: Outlines, page: P
     return outline ? [{ label, subject, outline, stale, status: result.summary.status }] : [];
   };
   const main = entries.flatMap(({ shown, column, gate }) =>
-    placed(shown, column).map((each) => ({ ...each, status: gate.status, rate: rateText(gate) })),
+    (shown.summary.outdated ? [] : placed(shown, column)).map((each) => ({
+      ...each,
+      status: gate.status,
+      rate: rateText(gate),
+    })),
   );
   const panel = main.length > 0 ? panelOf(id, main, page, page.room) : undefined;
+  const update = updateView(listed, outlines, page);
   const hrefs = new Map(entries.map(({ shown }) => [shown, `#${id}-0`]));
   const further = [
     ...entries.flatMap(({ trials, shown, column }) =>
@@ -157,7 +178,7 @@ export function scenarioView(listed: ListedScenario, outlines: Outlines, page: P
     };
   });
   const absent = columns
-    .filter(({ label }) => !main.some((each) => each.label === label))
+    .filter(({ label, mode }) => !main.some((each) => each.label === label) && !(update && mode === "replay"))
     .map((column) => ({
       column: column.label,
       text: absentText(
@@ -170,8 +191,9 @@ export function scenarioView(listed: ListedScenario, outlines: Outlines, page: P
     name,
     claim: scenario.claim && displayed(scenario.claim),
     bad,
-    differs: (panel?.differences.length ?? 0) > 0,
+    differs: [panel, update?.panel].some((each) => each?.differences.length),
     panel,
+    update,
     absent: columns.length > 0 ? absent : [{ column: "", text: "not run" }],
     trials: entries.flatMap((entry) => trialsView(entry, outlines, hrefs)),
     grid: grid && gridView(grid, hrefs, chapter),

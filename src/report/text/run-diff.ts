@@ -9,7 +9,7 @@ import { outlineOf } from "../../view/outline.ts";
 import { capped, costText, dotted, duration, oneLine, tokensText } from "../../view/wording.ts";
 import { shownTrial, variantText } from "../columns.ts";
 import { firstDifference, sideOf } from "../compare/difference.ts";
-import { editsBetween, wordEdit } from "../compare/edits.ts";
+import { editLines, editsBetween, wordEdit } from "../compare/edits.ts";
 import { gateReason } from "./verdicts.ts";
 
 /** The results of a run, or the latest in a report folder. */
@@ -93,9 +93,8 @@ function changesOf(before: Case, after: Case, subjects: [string, string]): strin
   const [old, now] = [outlineOf(loadResult(before.shown)), outlineOf(loadResult(after.shown))];
   const [was, is] = [old.summary, now.summary];
   const difference = firstDifference(sideOf(subjects[0], old), sideOf(subjects[1], now));
-  if (was.model !== is.model) lines.push(oneLine(`model: ${was.model ?? "none"} → ${is.model ?? "none"}`));
   if (difference) lines.push(`path: ${difference.sentence}`);
-  lines.push(...capped(editsBetween(old, now), 10, "edit"));
+  lines.push(...editLines([editsBetween(old, now)]));
   if (was.answer !== is.answer && (lines.length > 0 || is.mode !== "live")) {
     lines.push(`answer: ${wordEdit(was.answer ?? "", is.answer ?? "")}`);
   }

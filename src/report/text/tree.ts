@@ -25,6 +25,7 @@ export function resultLines(outline: Outline, remarks: (string | false)[]): stri
     verdict,
     ...spanLines(root, outline, ""),
     ...(message ? [`${summary.status}: ${message}`] : []),
+    ...(summary.warnings ?? []).map((text) => `warning: ${text}`),
     ...stackLines(summary),
     ...summary.checks.flatMap(checkLines),
     ...(trace.output ? ["output:", ...trace.output.trimEnd().split(/\r?\n/).map(indent)] : []),

@@ -4,6 +4,7 @@ import { LIMITS } from "../../base/limits.ts";
 import { hostName, known, listProblems } from "../../base/shape.ts";
 import { ENTRY_KINDS } from "../../modes/mock/script.ts";
 import type { Chapter, Scenario } from "../../scenario/define.ts";
+import { isStubbable, STUBBABLE } from "../../scenario/stub-tools.ts";
 import { FAULTS } from "../../sweep/faults.ts";
 import { MODES } from "../../trace/span.ts";
 
@@ -34,6 +35,7 @@ const scenarioSchema = known({
     .optional(),
   allowHosts: z.array(hostName).optional(),
   mask: z.array(z.instanceof(RegExp)).optional(),
+  replayTools: z.array(z.custom(isStubbable, `expected ${STUBBABLE}. Wrap any other tool with traceTool`)).optional(),
   passRate: z.number().positive().max(1).optional(),
   waive,
 });

@@ -3,7 +3,8 @@ import { saveError } from "../../base/errors.ts";
 import type { Chapter, Scenario } from "../../scenario/define.ts";
 import type { Host } from "../../scenario/running-result.ts";
 import { currentScope, scopes } from "../../trace/tracer.ts";
-import { callTaker, type Job, type JobEnd, type ModeSettings, runJob, unrun } from "../job.ts";
+import { callTaker, type ModeSettings } from "../answering.ts";
+import { type Job, type JobEnd, runJob, unrun } from "../job.ts";
 import type { WorkerReport, WorkerSetup } from "../messages.ts";
 
 const shellWord = (text: string): string =>
@@ -35,8 +36,7 @@ export class ChapterProcess {
     this.#settings = {
       ...setup,
       takeCall: callTaker(() => setup.scratch, setup.maxCalls),
-      recordCommand: (job) =>
-        `agentlab run ${shellWord(job.chapter)} --scenario ${shellWord(job.scenario)} --mode live --record`,
+      updateCommand: (job) => `agentlab run ${shellWord(job.chapter)} --scenario ${shellWord(job.scenario)} --update`,
     };
     setMaxListeners(0, this.#stop.signal);
   }

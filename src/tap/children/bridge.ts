@@ -52,6 +52,7 @@ export async function openBridge(options: BridgeOptions): Promise<Bridge> {
     key,
     reports: file,
     stubbed: tap.stubbed,
+    recordedBut: tap.recordedBut,
     mode,
     model,
     dir,

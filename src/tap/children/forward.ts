@@ -2,6 +2,7 @@
 
 import { routeOf } from "../../protocol/dialects.ts";
 import { mayBeModelCall, pathOf, readFetchCall, type TapInit } from "../fetch-call.ts";
+import { isBlocked } from "../guard.ts";
 import { hasStandIn } from "../stand-ins.ts";
 import { outbound } from "../transports/outbound.ts";
 import { listenOnLoopback, sendByHttp, serve } from "../transports/serve.ts";
@@ -11,6 +12,7 @@ import { KEY_HEADER, type Link, RELAY_HEADER, SPAN_HEADER, URL_HEADER } from "./
 export const isForTap = (link: Link, method: string, url: URL, contentType: string): boolean =>
   mayBeModelCall(method, url, contentType) ||
   hasStandIn(url) ||
+  (isBlocked(url.hostname, link.recordedBut) && !contentType.startsWith("application/grpc")) ||
   link.stubbed.some((prefix) => url.href.startsWith(prefix));
 
 /** Only this process has its client's proxy and certificates. Returns the port at which the tap can use them. */

@@ -21,6 +21,8 @@ export interface Link {
   reports: string;
   /** The URL prefixes that had a stub when the child started. */
   stubbed: string[];
+  /** Where a recording takes other HTTP: the hosts that it leaves out. */
+  recordedBut?: string[];
   mode: Mode;
   model: string;
   dir: string;

@@ -8,11 +8,11 @@ import { type Environment, userInfo } from "../../secrets/find.ts";
 import type { TapInit } from "../fetch-call.ts";
 import { isAllowed } from "../guard.ts";
 
-interface Dispatcher {
+export interface Dispatcher {
   dispatch(options: object, handler: object): boolean;
 }
 
-const GLOBAL = Symbol.for("undici.globalDispatcher.1");
+export const GLOBAL_DISPATCHER: symbol = Symbol.for("undici.globalDispatcher.1");
 
 /** `NO_PROXY` lists hosts, each with its subdomains and perhaps a port. This machine is never reached through a proxy. */
 function proxyFor({ protocol, hostname, port }: URL, env: Environment): string | undefined {
@@ -39,7 +39,7 @@ export async function outbound(url: URL, init: TapInit, env: Environment): Promi
   const dispatcher: Dispatcher = {
     // Node gives a reply up after 300 s, and a client then pays for it again.
     dispatch: (options, handler) =>
-      (given ?? proxied ?? Reflect.get(globalThis, GLOBAL)).dispatch(
+      (given ?? proxied ?? Reflect.get(globalThis, GLOBAL_DISPATCHER)).dispatch(
         { ...options, headersTimeout: 0, bodyTimeout: 0 },
         handler,
       ),

@@ -1,0 +1,75 @@
+// What `reply.recorded()` stands for.
+import { objectOf, objectsOf } from "../../base/json.ts";
+import {
+  type ChatRequest,
+  declaredName,
+  type Message,
+  type ToolDeclaration,
+  textOf,
+} from "../../protocol/conversation.ts";
+import { EMBEDDINGS, embeddingInputs } from "../../protocol/embeddings.ts";
+import { resolveRefs } from "../../trace/pool.ts";
+import type { Exchange } from "../../trace/span.ts";
+import { modelSpans } from "../../trace/totals.ts";
+import type { Bindings, Masks } from "../replay/masks.ts";
+import { recordedTrace } from "../replay/recorded-trace.ts";
+import type { Recording } from "../replay/recording.ts";
+import { type FixedReply, reply, type ScriptEntry } from "./script.ts";
+
+/** What tells one agent's requests from another's, as long as some of it is not edited. */
+function marksOf(messages: Message[], tools: ToolDeclaration[] = []): string[] {
+  const first = (...roles: string[]): string => textOf(messages.find(({ role }) => roles.includes(role))?.content);
+  return [first("system", "developer"), first("user"), tools.map(declaredName).join()];
+}
+
+function scripted({ reply: said, failure, usage, response }: Exchange): FixedReply {
+  if (failure || !said) return reply.error(Math.max(response?.status ?? 0, 400), { message: failure?.message });
+  const { text, reasoning, calls, finish } = said;
+  const written = calls.map(({ name, arguments: given }) => ({ name, arguments: given }));
+  return { kind: "message", text: text || undefined, reasoning, finish, usage, calls: written };
+}
+
+function vectorsIn({ calls }: Recording): Map<string, number[]> {
+  const pairs = calls.flatMap(({ dialect, service = EMBEDDINGS.name, request, response }) => {
+    if (dialect || service !== EMBEDDINGS.name) return [];
+    const inputs = embeddingInputs(request);
+    return objectsOf(objectOf(response?.json).data).map(({ embedding }, at): [string, number[]] => [
+      inputs[at] ?? "",
+      Array.isArray(embedding)
+        ? embedding
+        : [...new Float32Array(new Uint8Array(Buffer.from(String(embedding), "base64")).buffer)],
+    ]);
+  });
+  return new Map(pairs);
+}
+
+/** The reply that settled each call, in order. Agents that run at once each get their own, whoever asks first. */
+export function recordedScript(recording: Recording, masks: Masks): ScriptEntry[] {
+  const { spans, pool } = recordedTrace(recording);
+  const left = modelSpans(spans).flatMap(({ attempts }) =>
+    attempts.slice(-1).map((attempt) => {
+      const messages = resolveRefs<Message>(pool, attempt.context);
+      return { attempt, messages, marks: marksOf(messages, resolveRefs(pool, attempt.tools)) };
+    }),
+  );
+  const compared = new Set<Message>();
+
+  function next(request: ChatRequest): FixedReply {
+    const marks = marksOf(request.messages, request.tools);
+    const likeness = left.map((each) => each.marks.filter((mark, at) => mark === marks[at]).length);
+    const [call] = left.splice(likeness.indexOf(Math.max(...likeness)), 1);
+    if (!call) throw new Error("the recording has no reply left");
+    // Where a message still matches under the masks, the reply gets this run's values.
+    for (const [at, message] of call.messages.entries()) {
+      const found: Bindings = new Map();
+      const current = request.messages.at(at - call.messages.length);
+      if (!compared.has(message) && !masks.mismatch(textOf(message.content), textOf(current?.content), found))
+        masks.bind(found);
+      compared.add(message);
+    }
+    return masks.current(scripted(call.attempt));
+  }
+
+  const vectors = vectorsIn(recording);
+  return [...left.map(() => reply.from(next)), reply.embeddings((text) => vectors.get(text))];
+}

@@ -1,0 +1,130 @@
+// Finds the recorded model call that a request equals, and answers with it.
+import { setTimeout as sleep } from "node:timers/promises";
+import { exactJson, type Spellings, spellingsIn } from "../../base/exact-json.ts";
+import { isObject, type JsonObject } from "../../base/json.ts";
+import { EMBEDDINGS } from "../../protocol/embeddings.ts";
+import { LONGEST_WAIT_MS, waitMs } from "../../protocol/failures.ts";
+import { fitToModel, splitModel } from "../../protocol/providers.ts";
+import { SSE } from "../../protocol/sse.ts";
+import { replaceAcrossEvents } from "../../secrets/replace.ts";
+import {
+  type Answer,
+  type Attempt,
+  connectionReset,
+  inPieces,
+  type ModelRequest,
+  NO_WAIT,
+} from "../../tap/responder.ts";
+import { differences } from "./differences.ts";
+import type { Masks } from "./masks.ts";
+import type { RecordedCall, Recording } from "./recording.ts";
+import { type Compare, Shelf } from "./shelf.ts";
+
+const GIVE_UP_WAIT_MS = 1000;
+const LONG_INTEGER = /^-?\d{16,}$/;
+
+/** What the model would see of a request. Providers have two names for the token limit. */
+function seen(body: JsonObject, stream: unknown, unseen: string[]): JsonObject {
+  const { max_completion_tokens, ...rest } = body;
+  const named = { ...rest, max_tokens: body.max_tokens ?? max_completion_tokens, stream: stream || undefined };
+  return Object.fromEntries(Object.entries(named).filter(([field]) => !unseen.includes(field)));
+}
+
+const listsOf = (body: JsonObject): [field: string, list: unknown[]][] =>
+  Object.entries(body).flatMap(([field, value]) => (Array.isArray(value) ? [[field, value] as const] : []));
+
+export class RecordedCalls {
+  readonly shelf: Shelf<RecordedCall>;
+  readonly #masks: Masks;
+  /** The token limit that live added for the recorded provider, which format 1 did not note. */
+  readonly #addedLimit: number | undefined;
+  /** What each recorded message has matched. Calls share their history, so the masks need see a message only once. */
+  readonly #matched = new WeakMap<object, unknown>();
+
+  constructor({ calls, model = "" }: Recording, masks: Masks) {
+    this.shelf = new Shelf(calls, masks);
+    this.#masks = masks;
+    this.#addedLimit = splitModel(model).provider?.defaultLimit;
+  }
+
+  /** Uses up the first equal call among those that `fits` allows. */
+  take(request: ModelRequest, fits: (call: RecordedCall) => boolean): RecordedCall | undefined {
+    const call = this.shelf.take(this.#comparing(request), this.#candidates(request, this.shelf.unused, fits));
+    if (!call) return undefined;
+    const { body } = request;
+    for (const [field, list] of listsOf(call.request)) {
+      const current = call.fittedTo ? fitToModel(body, call.fittedTo)[field] : body[field];
+      for (const [at, item] of list.entries())
+        if (isObject(item) && Array.isArray(current)) this.#matched.set(item, current[at]);
+    }
+    return call;
+  }
+
+  /** Whether the recording has an equal call among those that `fits` allows, used or not. */
+  has(request: ModelRequest, fits: (call: RecordedCall) => boolean): boolean {
+    return Boolean(this.shelf.find(this.#comparing(request), this.#candidates(request, this.shelf.all, fits)));
+  }
+
+  miss(request: ModelRequest): string {
+    return this.shelf.miss(this.#comparing(request)) ?? "is not in the recording, which has no calls.";
+  }
+
+  async play(call: RecordedCall, attempt: Attempt): Promise<Answer> {
+    const { response, providerMs, firstTokenMs, connectionLost, stoppedEarly } = call;
+    // The client gave this call up, and gets the chance to do so again.
+    if (!response && stoppedEarly) await sleep(GIVE_UP_WAIT_MS, undefined, { signal: attempt.signal() });
+    if (!response) throw connectionReset();
+    const masks = this.#masks;
+    const { status, events, json, numbers, before = "", text = "" } = response;
+    // A proxy may have sent as text what the dialect has in frames of its own.
+    const framing = response.headers["content-type"]?.includes(SSE.contentType) ? SSE : attempt.dialect.framing;
+    const pieces = events
+      ? replaceAcrossEvents(events, masks.find).map((event) =>
+          framing.write({ ...event, data: masks.withNumbers(event.data) }),
+        )
+      : [json === undefined ? masks.current(text) : before + exactJson(masks.current(json), numbers)];
+    const headers = new Headers(response.headers);
+    if (status >= 400 && waitMs(1, headers, Date.now()) <= LONGEST_WAIT_MS)
+      for (const pair of NO_WAIT) headers.set(...pair);
+    return {
+      status,
+      headers: [...headers],
+      body: inPieces(pieces, connectionLost ? connectionReset() : undefined),
+      facts: { recorded: { providerMs, firstTokenMs }, stoppedEarly },
+    };
+  }
+
+  /** Most calls of a long conversation are ruled out by the length of their history. */
+  #candidates(
+    { body }: ModelRequest,
+    calls: Iterable<RecordedCall>,
+    fits: (call: RecordedCall) => boolean,
+  ): RecordedCall[] {
+    const lists = listsOf(body);
+    const isAsLong = ({ request }: RecordedCall): boolean =>
+      lists.every(([field, { length }]) => !Array.isArray(request[field]) || request[field].length === length);
+    return [...calls].filter((call) => isAsLong(call) && fits(call));
+  }
+
+  #comparing({ dialect, service, body, text, stream, url }: ModelRequest): Compare<RecordedCall> {
+    const [masks, matched, addedLimit] = [this.#masks, this.#matched, this.#addedLimit];
+    // An embeddings model decides the vectors.
+    const unseen = service === EMBEDDINGS ? [] : dialect.unseen;
+    let numbers: Spellings | undefined;
+    return function* (call, found) {
+      const [was, is] = [call.service ?? call.dialect ?? EMBEDDINGS.name, service?.name ?? dialect.name];
+      if (was !== is) yield { path: "the API", words: () => [was, is] };
+      const current = seen(call.fittedTo ? fitToModel(body, call.fittedTo) : body, stream, unseen);
+      const recorded = seen(call.request, call.stream ?? call.request.stream, unseen);
+      for (const [field, list] of listsOf(recorded))
+        recorded[field] = list.map((item) => (isObject(item) && matched.get(item)) || item);
+      if (recorded.max_tokens === addedLimit) current.max_tokens ??= recorded.max_tokens;
+      yield* differences(call.replyId, service?.replyId?.(url), masks, found, "the reply's id");
+      yield* differences(recorded, current, masks, found);
+      for (const [path, digits] of Object.entries(call.numbers ?? {})) {
+        numbers ??= spellingsIn(text) ?? {};
+        if (LONG_INTEGER.test(digits) && numbers[path]) yield* differences(digits, numbers[path], masks, found, path);
+      }
+    };
+  }
+}

@@ -1,0 +1,52 @@
+import type { JsonObject } from "../../base/json.ts";
+import type { ResponseBody } from "../../protocol/response-body.ts";
+import type { Exchange, Span } from "../../trace/span.ts";
+import type { HttpExchange, ToolAnswer } from "../../trace/tool-answers.ts";
+
+/** One attempt at a model or embeddings call, as replay needs it. */
+export interface RecordedCall
+  extends Pick<
+    Exchange,
+    | "dialect"
+    | "service"
+    | "replyId"
+    | "stream"
+    | "fittedTo"
+    | "askedFor"
+    | "numbers"
+    | "providerMs"
+    | "firstTokenMs"
+    | "connectionLost"
+    | "stoppedEarly"
+  > {
+  actor?: Span["actor"];
+  /** The model that was sent the request. Older recordings have it only where the request does. */
+  model?: string;
+  request: JsonObject;
+  response?: ResponseBody & { status: number; headers: Record<string, string> };
+}
+
+/** One call of a tool in `replayTools`. */
+export interface RecordedTool extends ToolAnswer {
+  name: string;
+  args: unknown;
+}
+
+export interface Recording {
+  scenario: string;
+  /** The chapter or test file that has the scenario. */
+  file?: string;
+  model?: string;
+  /** What the software that served the model calls itself, where that ran on the same machine. */
+  server?: string;
+  /** The result failed its checks. It is kept so that replay shows the failure. */
+  failed?: boolean;
+  recordedAt: string;
+  durationMs: number;
+  calls: RecordedCall[];
+  /** The requests that offline would block. */
+  http?: HttpExchange[];
+  tools?: RecordedTool[];
+}
+
+export const modelOf = ({ model, request }: RecordedCall): string => model ?? String(request.model ?? "");

@@ -1,0 +1,52 @@
+import type { Difference } from "./differences.ts";
+import type { Bindings, Masks } from "./masks.ts";
+
+/** Yields where a recorded entry differs from what is asked now. What the masks learn goes into `found`. */
+export type Compare<Entry> = (entry: Entry, found: Bindings) => Iterable<Difference>;
+
+/** The recorded entries of one kind, of which each answers once. */
+export class Shelf<Entry> {
+  readonly all: Entry[];
+  readonly unused: Set<Entry>;
+  readonly #masks: Masks;
+
+  constructor(all: Entry[], masks: Masks) {
+    this.all = all;
+    this.unused = new Set(all);
+    this.#masks = masks;
+  }
+
+  /** The first that needs no new mask to match, or else the first that does. */
+  find(compare: Compare<Entry>, among: Iterable<Entry>): { entry: Entry; found: Bindings } | undefined {
+    let masked: { entry: Entry; found: Bindings } | undefined;
+    for (const entry of among) {
+      const found: Bindings = new Map();
+      const [difference] = compare(entry, found);
+      if (difference) continue;
+      if (found.size === 0) return { entry, found };
+      masked ??= { entry, found };
+    }
+    return masked;
+  }
+
+  take(compare: Compare<Entry>, among: Iterable<Entry> = this.unused): Entry | undefined {
+    const match = this.find(compare, among);
+    if (!match) return undefined;
+    this.unused.delete(match.entry);
+    this.#masks.bind(match.found);
+    return match.entry;
+  }
+
+  /** Why nothing was taken, in words that follow "Model call 2". It has none if there is nothing to compare with. */
+  miss(compare: Compare<Entry>, among: Entry[] = this.all): string | undefined {
+    const compared = among.map((entry) => ({ entry, all: [...compare(entry, new Map())] }));
+    if (compared.some(({ all }) => all.length === 0))
+      return "is in the recording, but fewer times than it has now been made.";
+    const distance = ({ entry, all }: (typeof compared)[number]): number =>
+      all.length + (this.unused.has(entry) ? 0 : 1e6);
+    const first = compared.sort((a, b) => distance(a) - distance(b))[0]?.all[0];
+    if (!first) return undefined;
+    const [recorded, now] = first.words();
+    return `is not in the recording. It differs from the nearest request at ${first.path}:\n  recorded: ${recorded}\n  now:      ${now}`;
+  }
+}

@@ -1,0 +1,99 @@
+// What a result leaves in its recording.
+import { type JsonObject, objectOf, stringOf } from "../base/json.ts";
+import type { RecordedCall, Recording } from "../modes/replay/recording.ts";
+import { resolveBody } from "../trace/pool.ts";
+import type { Exchange, Span, Trace } from "../trace/span.ts";
+import { exchangesOf } from "../trace/totals.ts";
+import type { Result } from "./result.ts";
+
+const KEPT_HEADERS = ["content-type", "retry-after", "retry-after-ms", "x-should-retry"];
+
+/** A hosted provider's `Server` header names its proxy, so only a local one's is taken. */
+function serverOf({ url, response }: Exchange, pool: unknown[]): string | undefined {
+  const local = /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])[:/]/.test(url);
+  return (local && stringOf(objectOf(pool[response?.headers ?? -1]).server)) || undefined;
+}
+
+/** In the order in which they began. What a tool in `replayTools` does is left out, since replay does not run it. */
+function replayedSpans({ spans }: Trace): Span[] {
+  const isKept = (span: Span | undefined): boolean =>
+    span !== undefined && ((span.kind === "tool" && span.answer !== undefined) || isKept(spans[span.parent ?? -1]));
+  return spans.filter((span) => !isKept(spans[span.parent ?? -1])).sort((a, b) => a.startMs - b.startMs);
+}
+
+function callOf(exchange: Exchange, actor: Span["actor"], pool: unknown[]): RecordedCall {
+  const { dialect, service, replyId, stream, fittedTo, model, askedFor, body, numbers, response } = exchange;
+  const { providerMs, firstTokenMs } = exchange.recorded ?? exchange;
+  const headers = Object.entries(pool[response?.headers ?? -1] ?? {}).filter(([name]) => KEPT_HEADERS.includes(name));
+  return {
+    ...{ actor, dialect, service, replyId, stream, fittedTo, model, askedFor },
+    request: resolveBody(pool, body),
+    numbers,
+    response: response && { ...response, headers: Object.fromEntries(headers) },
+    ...{ providerMs, firstTokenMs, connectionLost: exchange.connectionLost, stoppedEarly: exchange.stoppedEarly },
+  };
+}
+
+export function recordedCallsOf(trace: Trace): RecordedCall[] {
+  return replayedSpans(trace)
+    .flatMap((span) => exchangesOf([span]).map((exchange) => ({ exchange, actor: span.actor })))
+    .sort((a, b) => a.exchange.startMs - b.exchange.startMs)
+    .map(({ exchange, actor }) => callOf(exchange, actor, trace.pool));
+}
+
+const unlessEmpty = <Item>(list: Item[]): Item[] | undefined => (list.length > 0 ? list : undefined);
+
+/** Made from a stored result, and so already redacted. */
+export function recordingOf({ summary, trace }: Result, file: string): Recording {
+  const spans = replayedSpans(trace);
+  const sent = exchangesOf(spans).find((exchange) => exchange.sent);
+  const { scenario, model, status, startedAt: recordedAt, durationMs } = summary;
+  return {
+    ...{ scenario, file, model, server: sent && serverOf(sent, trace.pool) },
+    ...{ failed: status === "failed" || undefined, recordedAt, durationMs },
+    calls: recordedCallsOf(trace),
+    http: unlessEmpty(spans.flatMap((span) => (span.kind === "http" && span.exchange) || [])),
+    tools: unlessEmpty(
+      spans.flatMap((span) =>
+        span.kind === "tool" && span.answer ? { name: span.name, args: span.args, ...span.answer } : [],
+      ),
+    ),
+  };
+}
+
+/** What a provider stamps anew on each reply. */
+const STAMP =
+  /^(id|responseId|created(_at)?|completed_at|createTime|system_fingerprint|timings|metrics|obfuscation|p)$/;
+
+const unstamped = (body: unknown): unknown =>
+  typeof body === "object" ? Object.entries(body ?? {}).filter(([field]) => !STAMP.test(field)) : body;
+
+function essenceOf({ file, model, failed, calls, http = [], tools = [] }: Recording): unknown[] {
+  const ofCall = (call: RecordedCall): JsonObject => {
+    const { status, json, text, events } = call.response ?? {};
+    const { dialect, service, askedFor, request, connectionLost } = call;
+    const said = [status, text, unstamped(json), events?.map(({ data }) => unstamped(data))];
+    return { dialect, service, askedFor, model: call.model, request, connectionLost, said };
+  };
+  const requests = http.map(({ request, response, lost }) => [
+    request,
+    { ...response, headers: undefined },
+    lost?.code,
+  ]);
+  return [[file, model, failed], ...calls.map(ofCall), ...requests, ...tools];
+}
+
+/** Whether two recordings differ only in times, stamps, and what `changing` matches. */
+export function isSameRecording(a: Recording, b: Recording, changing: RegExp[]): boolean {
+  const blanked = (_key: string, value: unknown): unknown =>
+    typeof value === "string"
+      ? changing.reduce(
+          (text, pattern) => text.replace(pattern, "*"),
+          value.replace(/(?<=\[redacted [^\]]+) \d+\]/g, "]"),
+        )
+      : value;
+  const [first = [], second = []] = [a, b].map(essenceOf);
+  const isSame = (item: unknown, at: number): boolean =>
+    JSON.stringify(item, blanked) === JSON.stringify(second[at], blanked);
+  return first.length === second.length && first.every(isSame);
+}

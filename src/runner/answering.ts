@@ -1,0 +1,136 @@
+// Who answers a job's model calls: the script, the provider or the recording.
+import { closeSync, openSync } from "node:fs";
+import { join } from "node:path";
+import { codeOf, HarnessError, UsageError } from "../base/errors.ts";
+import { createLive } from "../modes/live.ts";
+import { Mock } from "../modes/mock/mock.ts";
+import { recordedScript } from "../modes/mock/recorded-script.ts";
+import { usesRecording } from "../modes/mock/script.ts";
+import { Masks } from "../modes/replay/masks.ts";
+import { RecordedTools } from "../modes/replay/recorded-tools.ts";
+import type { Recording } from "../modes/replay/recording.ts";
+import { Replay } from "../modes/replay/replay.ts";
+import { createUpdate } from "../modes/update.ts";
+import { splitModel, type Target } from "../protocol/providers.ts";
+import { DamagedRecording, findRecording, readRecording, recordingFile } from "../results/recordings.ts";
+import type { Summary } from "../results/result.ts";
+import type { Scenario } from "../scenario/define.ts";
+import type { Host, ScenarioRun } from "../scenario/running-result.ts";
+import { FAULTS, type FaultAt, injecting, surveyInto } from "../sweep/faults.ts";
+import type { Job } from "./job.ts";
+
+/** The settings that the modes go by. */
+export interface ModeSettings {
+  /** The folders whose `recordings/` replay: the project, and for shipped chapters then the package. */
+  recordedIn: string[];
+  rulesOff: string[];
+  /** The judge, or why it cannot be reached. */
+  judge?: Target | string;
+  /** Takes one of the run's live calls, or throws when none is left. */
+  takeCall(): void;
+  /** The command that brings a scenario's recording up to date. */
+  updateCommand(job: Job): string;
+}
+
+export type Answering = Pick<ScenarioRun, "responder" | "model" | "dir"> & {
+  replayed?: Pick<Summary, "model" | "recording">;
+};
+
+/** A recording, ready to answer one result. */
+interface Opened {
+  recording: Recording;
+  masks: Masks;
+  /** The result's `lab.dir`, if the recording names it. */
+  dir?: string;
+}
+
+/** A call is taken by creating the file with its number, which only one of a run's processes can do. */
+export function callTaker(scratch: () => string, maxCalls: number): () => void {
+  let number = 0;
+  return () => {
+    while (++number <= maxCalls) {
+      try {
+        return closeSync(openSync(join(scratch(), `call-${number}`), "wx"));
+      } catch (error) {
+        if (codeOf(error) !== "EEXIST")
+          throw new HarnessError(`Could not count a live call in ${scratch()} (${codeOf(error)}).`);
+      }
+    }
+    throw new HarnessError(
+      `The run has made its ${maxCalls} live calls, so this one was not sent. Raise --max-calls to allow more.`,
+    );
+  };
+}
+
+function open(job: Job, { mask = [] }: Scenario, settings: ModeSettings, host: Host): Opened {
+  const file = findRecording(settings.recordedIn, job.chapter, job.scenario);
+  if (!file) {
+    throw new UsageError(
+      `There is no recording at ${recordingFile(".", job.chapter, job.scenario)}. Make one: ${settings.updateCommand(job)}`,
+    );
+  }
+  let dir: string | undefined;
+  const recording = readRecording(file, () => {
+    dir ??= host.newFolder();
+    return dir;
+  });
+  return { recording, dir, masks: new Masks(mask, process.env, host.redactor) };
+}
+
+function replayFor(job: Job, scenario: Scenario, settings: ModeSettings, host: Host): Answering {
+  const { recording, masks, dir } = open(job, scenario, settings, host);
+  const { model, server, recordedAt, durationMs } = recording;
+  return {
+    responder: new Replay(recording, masks, settings.updateCommand(job)),
+    model: splitModel(model ?? "replay").name,
+    dir,
+    replayed: { model, recording: { recordedAt, durationMs, server } },
+  };
+}
+
+function liveFor(job: Job, scenario: Scenario, settings: ModeSettings, host: Host): Answering {
+  const { target, record } = job;
+  const { network } = host.switchboard;
+  const options = { ...settings, network, redirect: host.redirect, target, records: record !== undefined };
+  const model = target?.name || "none";
+  try {
+    if (record === "update" && findRecording(settings.recordedIn, job.chapter, job.scenario)) {
+      const { recording, masks, dir } = open(job, scenario, settings, host);
+      return { responder: createUpdate(options, recording, masks), model, dir };
+    }
+  } catch (error) {
+    if (!(error instanceof DamagedRecording)) throw error;
+  }
+  return { responder: createLive(options), model };
+}
+
+function mockFor(job: Job, scenario: Scenario, settings: ModeSettings, host: Host, found: FaultAt[]): Answering {
+  const { fault, survey } = job;
+  const options = {
+    script: scenario.mock ?? [],
+    rulesOff: settings.rulesOff,
+    interfere: fault ? injecting(fault) : survey ? surveyInto(found) : undefined,
+    // A harmful fault may rightly end a scenario early.
+    mayEndEarly: FAULTS[fault?.name ?? ""]?.kind === "harmful",
+  };
+  if (!usesRecording(options.script)) return { responder: new Mock(options), model: "mock" };
+  const { recording, masks, dir } = open(job, scenario, settings, host);
+  const script = options.script.flatMap((entry) =>
+    entry.kind === "recorded" ? recordedScript(recording, masks) : entry,
+  );
+  const miss = (message: string): Error =>
+    new HarnessError(`${message}\nIf the change is meant, update the recording: ${settings.updateCommand(job)}`);
+  const recorded = new RecordedTools(recording, { masks, miss, mayRepeat: fault !== undefined });
+  return { responder: new Mock({ ...options, script, recorded }), model: "mock", dir };
+}
+
+/** It throws for a recording that is missing or damaged. A survey adds the faults that apply to `found`. */
+export function answeringFor(
+  job: Job,
+  scenario: Scenario,
+  settings: ModeSettings,
+  host: Host,
+  found: FaultAt[],
+): Answering {
+  return { mock: mockFor, live: liveFor, replay: replayFor }[job.mode](job, scenario, settings, host, found);
+}

@@ -1,0 +1,93 @@
+// `lab.stubTool` and `replayTools`: what answers a tool's calls in its place.
+import { HarnessError, messageOf } from "../base/errors.ts";
+import { isObject, objectOf } from "../base/json.ts";
+import { isWrapper, type ToolRef, toolName } from "../protocol/conversation.ts";
+import type { Responder } from "../tap/responder.ts";
+import type { ToolAnswer } from "../trace/tool-answers.ts";
+import type { StubbedCall, ToolStub } from "../trace/tool-runs.ts";
+import { cannotStandIn, NOT_WRAPPED } from "../trace/tool-stubs.ts";
+import type { Tracer } from "../trace/tracer.ts";
+import { readValue, writeValue } from "./kept-values.ts";
+
+export const STUBBABLE =
+  "a tool that defineTool or connectMcp made, a function that traceTool returned, or the name of one";
+
+export const isStubbable = (tool: unknown): boolean =>
+  (typeof tool === "string" && tool !== "") ||
+  isWrapper(tool) ||
+  (isObject(tool) && "declaration" in tool && "parse" in tool);
+
+function add({ toolRuns }: Tracer, tool: ToolRef<unknown>, answer: ToolStub["answer"]): void {
+  toolRuns.stubs.set(toolName(tool, "replayTools"), { byName: typeof tool === "string", answer });
+}
+
+export function stubTool(tracer: Tracer, tool: ToolRef<unknown>, handler: (...given: never[]) => unknown): void {
+  if (!isStubbable(tool) || typeof handler !== "function")
+    throw tracer.fail(`lab.stubTool needs ${STUBBABLE}, and then a function. Wrap any other tool with traceTool.`);
+  add(tracer, tool, ({ span, given }) => {
+    tracer.emit({ type: "update", id: span, fields: { answeredBy: "stub" } });
+    return Reflect.apply(handler, undefined, given);
+  });
+}
+
+function runAndKeep(tracer: Tracer, { span, run }: StubbedCall): unknown {
+  const keep = (answer: ToolAnswer): void => tracer.emit({ type: "update", id: span, fields: { answer } });
+  const settle = (how: "returned" | "threw", value: unknown, sync?: true): unknown => {
+    try {
+      keep({ [how]: writeValue(value), sync });
+    } catch (error) {
+      const { name } = tracer.trace.spans[span] ?? {};
+      throw tracer.fail(
+        `The tool ${name} ${how} ${messageOf(error)}, which cannot be recorded. Take it out of replayTools, or have it return data.`,
+      );
+    }
+    if (how === "threw") throw value;
+    return value;
+  };
+  keep({});
+  let value: unknown;
+  try {
+    value = run();
+  } catch (error) {
+    return settle("threw", error, true);
+  }
+  if (typeof objectOf(value).then !== "function") return settle("returned", value, true);
+  return Promise.resolve(value).then(
+    (result) => settle("returned", result),
+    (error: unknown) => settle("threw", error),
+  );
+}
+
+function play(answer: ToolAnswer): unknown {
+  const give = (): unknown => {
+    if ("threw" in answer) throw readValue(answer.threw);
+    return readValue(answer.returned);
+  };
+  if (answer.sync) return give();
+  // The agent had gone on without this one when it was recorded.
+  return "threw" in answer || "returned" in answer ? Promise.resolve().then(give) : new Promise(() => undefined);
+}
+
+/** Where there is no recording to read or to write, the tools run as usual. */
+export function replayTools(tracer: Tracer, tools: ToolRef<unknown>[], { records, answerTool }: Responder): void {
+  function answer(call: StubbedCall): unknown {
+    const span = tracer.trace.spans[call.span];
+    if (!answerTool || span?.kind !== "tool") return records ? runAndKeep(tracer, call) : call.run();
+    tracer.emit({ type: "update", id: call.span, fields: { answeredBy: "recording" } });
+    try {
+      return play(answerTool(span.name, span.args));
+    } catch (error) {
+      throw error instanceof HarnessError ? tracer.fail(error.message) : error;
+    }
+  }
+  for (const tool of tools) add(tracer, tool, answer);
+}
+
+/** The agent may have a function of its own under a stubbed tool's name, which only its answer on the wire gives away. */
+export function checkStubsHeld(tracer: Tracer): void {
+  const { stubs } = tracer.toolRuns;
+  const ran = tracer.trace.spans.find(
+    (span) => span.kind === "tool" && span.inferred && span.outcome === "returned" && stubs.has(span.name),
+  );
+  if (ran) tracer.doubt(cannotStandIn(ran.name, NOT_WRAPPED));
+}

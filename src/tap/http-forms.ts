@@ -1,0 +1,121 @@
+// Between a tool's requests and responses, and the forms in which a recording keeps them.
+import { isUtf8 } from "node:buffer";
+import { createHash } from "node:crypto";
+import { unescape as decode } from "node:querystring";
+import { spellingsIn } from "../base/exact-json.ts";
+import { groupBy, parseJson } from "../base/json.ts";
+import { looksSecret, type Secret, secretsInHeaders } from "../secrets/find.ts";
+import { secretsInData } from "../secrets/in-http.ts";
+import type { HttpRequest, HttpResponse } from "../trace/tool-answers.ts";
+import { isSensitiveInResponse } from "./fetch-call.ts";
+
+const FORM = /^[\w.%[\]-]+=[^\s&]*(&[\w.%[\]-]+=[^\s&]*)*$/;
+/** These describe the bytes on the wire, which a recording does not keep. */
+const WIRE_HEADER = /^(content-(length|encoding)|transfer-encoding|connection|keep-alive)$/;
+const WITHHELD = "withheld";
+
+/** A name that comes several times has a list. */
+function fieldsOf<Value>(pairs: Iterable<[string, Value]>): Record<string, Value | Value[]> {
+  const groups = [...groupBy(pairs, ([name]) => name)].map(([name, own]) => {
+    const values = own.map(([, value]) => value);
+    return [name, values.length > 1 ? values : values[0]];
+  });
+  return Object.fromEntries(groups);
+}
+
+const textOrDigest = (bytes: Buffer): unknown =>
+  isUtf8(bytes) ? bytes.toString() : { bytes: bytes.length, sha256: createHash("sha256").update(bytes).digest("hex") };
+
+/** A multipart body goes by its parts, since its boundary is new each time. */
+async function partsOf(bytes: Buffer<ArrayBuffer>, type: string): Promise<unknown> {
+  const form = await new Response(bytes, { headers: { "content-type": type } }).formData();
+  const parts = [...form].map(
+    async ([name, part]): Promise<[string, unknown]> => [
+      name,
+      typeof part === "string"
+        ? part
+        : { file: part.name, content: textOrDigest(Buffer.from(await part.arrayBuffer())) },
+    ],
+  );
+  return fieldsOf(await Promise.all(parts));
+}
+
+async function bodyOf(bytes: Buffer<ArrayBuffer>, type: string): Promise<unknown> {
+  if (type.startsWith("multipart/form-data")) return partsOf(bytes, type).catch(() => textOrDigest(bytes));
+  const text = textOrDigest(bytes);
+  if (typeof text !== "string") return text;
+  const json = parseJson(text);
+  if (typeof json === "object") return spellingsIn(text) ? text : json;
+  return FORM.test(text) ? fieldsOf(new URLSearchParams(text)) : text;
+}
+
+export async function requestForm(request: Request, bytes: Buffer<ArrayBuffer>): Promise<HttpRequest> {
+  const { origin, pathname, search, searchParams } = new URL(request.url);
+  return {
+    method: request.method,
+    url: origin + decode(pathname),
+    query: search ? fieldsOf(searchParams) : undefined,
+    body: bytes.length > 0 ? await bodyOf(bytes, request.headers.get("content-type") ?? "") : undefined,
+  };
+}
+
+/** The credentials in a body in any of its forms. Text may be JSON, a form, or XML. */
+export function secretsInForm(body: unknown): Secret[] {
+  if (typeof body !== "string") return secretsInData(body);
+  if (FORM.test(body)) return secretsInData(fieldsOf(new URLSearchParams(body)));
+  const elements = (): [string, string][] =>
+    [...body.matchAll(/<(?:\w+:)?(\w+)(?: [^<>]{0,300})?>([^<>\s]+)<\//g)].map(([, name = "", text = ""]) => [
+      name,
+      text,
+    ]);
+  return secretsInData(parseJson(body) ?? fieldsOf(elements()));
+}
+
+/** A sensitive value is kept only if it is now known as a secret, so that replay hands the agent its placeholder. */
+function keptHeader(name: string, value: string, learn: (secrets: Secret[]) => void): string {
+  if (name === "set-cookie") {
+    return value.replace(/(?<==)[^;]*/, (cookie) => {
+      if (!looksSecret(cookie)) return cookie && WITHHELD;
+      learn([{ name: "cookie", value: cookie }]);
+      return cookie;
+    });
+  }
+  const secrets = [...secretsInHeaders({ [name]: value }), ...secretsInData(value)];
+  learn(secrets);
+  // A challenge says how to log in, and holds no credential.
+  return secrets.length === 0 && isSensitiveInResponse(name) && name !== "www-authenticate" ? WITHHELD : value;
+}
+
+export function responseForm(response: Response, bytes: Buffer, learn: (secrets: Secret[]) => void): HttpResponse {
+  const { status, statusText, redirected, url } = response;
+  const headers = [...response.headers]
+    .filter(([name]) => !WIRE_HEADER.test(name))
+    .map(([name, value]): [string, string] => [name, keptHeader(name, value, learn)]);
+  const head = {
+    status,
+    statusText: statusText || undefined,
+    url: redirected ? url : undefined,
+    headers: fieldsOf(headers),
+  };
+  const text = isUtf8(bytes) ? bytes.toString() : undefined;
+  learn([...secretsInForm(text), ...secretsInData(head.url)]);
+  if (text === undefined) return { ...head, base64: bytes.toString("base64") };
+  const json = parseJson(text);
+  return typeof json === "object" && json && JSON.stringify(json) === text ? { ...head, json } : { ...head, text };
+}
+
+export const bytesIn = ({ json, text = "", base64 }: HttpResponse): Buffer =>
+  base64 === undefined ? Buffer.from(json === undefined ? text : JSON.stringify(json)) : Buffer.from(base64, "base64");
+
+/** A response with all that `fetch` would have given it, some of which the constructor cannot set. */
+export function asFetched(
+  body: ReadableStream | null,
+  { status, statusText, headers }: ResponseInit & { status: number },
+  place: Pick<Response, "url" | "redirected">,
+): Response {
+  const isEmpty = [204, 205, 304].includes(status);
+  const response = new Response(isEmpty ? null : body, { status: Math.min(status, 599), statusText, headers });
+  const fields = { status, url: place.url, redirected: place.redirected };
+  for (const [name, value] of Object.entries(fields)) Object.defineProperty(response, name, { value });
+  return response;
+}

@@ -1,0 +1,123 @@
+// A tool's HTTP on its way into a recording, and out of one.
+import { setImmediate } from "node:timers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { codeOf, HarnessError } from "../base/errors.ts";
+import { LIMITS } from "../base/limits.ts";
+import type { Secret } from "../secrets/find.ts";
+import type { HttpExchange, HttpRequest } from "../trace/tool-answers.ts";
+import { currentScope, type Tracer } from "../trace/tracer.ts";
+import type { FetchCall } from "./fetch-call.ts";
+import { asFetched, bytesIn, requestForm, responseForm, secretsInForm } from "./http-forms.ts";
+import { causeOf, fetchFailure } from "./transports/serve.ts";
+import type { Network } from "./unseen.ts";
+
+/** How much longer than it did when recorded a client may wait before it gives a request up. */
+const GIVE_UP_MARGIN_MS = 1000;
+
+export interface Keeper {
+  tracer: Tracer;
+  network: Network;
+  /** Aborts when the result ends. */
+  signal: AbortSignal;
+  onSecrets(secrets: Secret[]): void;
+}
+
+const tooLarge = (what: string, { host }: URL): string =>
+  `${what} ${host} passed the limit of ${LIMITS.recordedBodyBytes / 2 ** 20} MB for a recording. Answer it with lab.stub, or add its host to allowHosts.`;
+
+/** Reads the body in a way that leaves the call fit to be sent. */
+export async function readRequest(call: FetchCall, onSecrets: Keeper["onSecrets"]): Promise<HttpRequest> {
+  const request = new Request(call.input, call.init);
+  const bytes = Buffer.from(await request.arrayBuffer());
+  if (bytes.length > LIMITS.recordedBodyBytes) throw new HarnessError(tooLarge("A request to", call.url));
+  if (request.body) call.init = { ...call.init, headers: request.headers, body: bytes };
+  const form = await requestForm(request, bytes);
+  onSecrets([...secretsInForm(form.query), ...secretsInForm(form.body)]);
+  return form;
+}
+
+function lostTo(error: unknown): HttpExchange["lost"] {
+  const cause = causeOf(error);
+  return { message: cause.message, code: codeOf(cause) || undefined };
+}
+
+/** Sends a request, and keeps in its span whatever comes back, while the client reads it as usual. */
+export async function sendAndKeep(call: FetchCall, id: number, keeper: Keeper): Promise<Response> {
+  const { tracer, network, signal, onSecrets } = keeper;
+  const request = await readRequest(call, onSecrets);
+  const afterRun = currentScope()?.afterRun || undefined;
+  const keep = (rest: Omit<HttpExchange, "request">): void =>
+    tracer.emit({ type: "update", id, fields: { exchange: { request, ...rest, afterRun } } });
+  const startMs = tracer.now();
+  keep({ givenUpMs: 0 });
+  const response = await network(call.input, call.init).catch((error: unknown) => {
+    keep(call.signal?.aborted ? { givenUpMs: Math.ceil(tracer.now() - startMs) } : { lost: lostTo(error) });
+    throw error;
+  });
+  const reader = response.body?.getReader();
+  const pieces: Uint8Array[] = [];
+  let ended = false;
+  const end = (unended?: true, lost?: HttpExchange["lost"]): void => {
+    if (ended) return;
+    ended = true;
+    signal.removeEventListener("abort", leave);
+    keep({ response: { ...responseForm(response, Buffer.concat(pieces), onSecrets), unended }, lost });
+  };
+  const leave = (): void => {
+    end(true);
+    reader?.cancel().catch(() => undefined);
+  };
+  signal.addEventListener("abort", leave);
+
+  async function pump(out: ReadableStreamDefaultController): Promise<void> {
+    for (let size = 0, next = await reader?.read(); next && !next.done; next = await reader?.read()) {
+      size += next.value.length;
+      if (size > LIMITS.recordedBodyBytes) {
+        pieces.length = 0;
+        throw tracer.fail(tooLarge("A response from", call.url));
+      }
+      pieces.push(next.value);
+      out.enqueue(next.value);
+    }
+    end();
+    out.close();
+  }
+
+  const start = (out: ReadableStreamDefaultController): void =>
+    void pump(out).catch((error: unknown) => {
+      if (call.signal?.aborted) end(true);
+      else end(undefined, lostTo(error));
+      out.error(error);
+    });
+  return asFetched(new ReadableStream({ start, cancel: leave }), response, response);
+}
+
+/** What the client got when the exchange was recorded. */
+export async function play(
+  { response, lost, givenUpMs = 0 }: HttpExchange,
+  { url, signal }: FetchCall,
+): Promise<Response> {
+  const failure = fetchFailure(Object.assign(new Error(lost?.message ?? "No response came."), { code: lost?.code }));
+  if (!response && !lost)
+    await sleep(givenUpMs + GIVE_UP_MARGIN_MS, undefined, { signal: signal ?? undefined }).catch(() => undefined);
+  signal?.throwIfAborted();
+  if (!response) throw failure;
+  const body = new ReadableStream({
+    start(out) {
+      const bytes = bytesIn(response);
+      if (bytes.length > 0) out.enqueue(new Uint8Array(bytes));
+      // An error drops what is queued, so the client first gets a turn to read what did arrive.
+      if (lost) setImmediate(() => out.error(failure));
+      else if (response.unended) signal?.addEventListener("abort", () => out.error(signal.reason));
+      else out.close();
+    },
+  });
+  const headers = Object.entries(response.headers).flatMap(([name, values]) =>
+    [values].flat().map((value): [string, string] => [name, value]),
+  );
+  return asFetched(
+    body,
+    { ...response, headers },
+    { url: response.url ?? url.href, redirected: Boolean(response.url) },
+  );
+}
