@@ -21,6 +21,9 @@ export interface OtherHttpOptions extends Keeper {
 
 const nameOf = (method: string, url: URL): string => `${method} ${url.host}${url.pathname}`;
 
+const unrecordable = (host: string): string =>
+  `The connection to ${host} cannot be recorded, so replay will block it. Name its tool in replayTools, or add the host to allowHosts.`;
+
 /** One result's requests that are no model calls. Each goes to a stub, the recording or the network, and shows as a span. */
 export class OtherHttp {
   readonly stubs: Stub[] = [];
@@ -52,9 +55,7 @@ export class OtherHttp {
   sawConnection(host: string): void {
     const { tracer, responder } = this.#options;
     if (!responder.records || !this.isRecorded(host) || this.#inKeptTool()) return;
-    tracer.warnings.add(
-      `The connection to ${host} cannot be recorded, so replay will block it. Name its tool in replayTools, or add the host to allowHosts.`,
-    );
+    tracer.warnings.add(unrecordable(host));
   }
 
   async send(call: FetchCall, stub: Stub | undefined): Promise<Response> {
@@ -78,8 +79,11 @@ export class OtherHttp {
   async #unstubbed(call: FetchCall, id: number): Promise<Response> {
     const { tracer, responder, network, allowHosts, onSecrets } = this.#options;
     const { hostname } = call.url;
-    if (responder.records && this.isRecorded(hostname) && !hasStandIn(call.url) && !this.#inKeptTool())
+    if (responder.records && this.isRecorded(hostname) && !hasStandIn(call.url) && !this.#inKeptTool()) {
+      // An HTTP/2 client connects before it makes its request.
+      tracer.warnings.delete(unrecordable(hostname));
       return sendAndKeep(call, id, this.#options);
+    }
     if (responder.sends || isAllowed(hostname, allowHosts)) return network(call.input, call.init);
     if (!responder.answerHttp) throw new HarnessError(blockedMessage(hostname));
     const exchange = responder.answerHttp(await readRequest(call, onSecrets));

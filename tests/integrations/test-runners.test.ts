@@ -84,8 +84,11 @@ test("in node:test live is asked for, what it records replays, and an edit shows
   expect((await nodeTest()).exitCode).toBe(0);
   const edited = await nodeTest({ N: "5" });
   expect(edited.exitCode).toBe(1);
-  expect(edited.output).toContain("AGENTLAB_MODE=live AGENTLAB_RECORD=1");
+  expect(edited.output).toContain("AGENTLAB_UPDATE=1");
   expect(server.requests).toHaveLength(2);
+  expect((await nodeTest({ N: "5", AGENTLAB_UPDATE: "1" })).exitCode).toBe(0);
+  expect((await nodeTest({ N: "5" })).exitCode).toBe(0);
+  expect(server.requests).toHaveLength(4);
   expect((await p.agentlab(["report"])).exitCode).toBe(0);
   expect(p.read("reports/sums.html")).toContain("That is 8.");
   expect(p.stored()).not.toContain("made-up-key");

@@ -4,16 +4,8 @@ import { describe, expect, test } from "vitest";
 import { asks, chunk, doubler, fakeProvider, says, streams, toolCall } from "../support/fake-provider.ts";
 import { ask, doing, double, doubling, log, logged, runHere, toolOf } from "../support/in-process.ts";
 import { chapter, doing as doingSource, project } from "../support/project.ts";
+import { recorded, replay } from "../support/recorded.ts";
 
-async function recorded(scenarios, script = doubler, options = {}) {
-  const provider = await fakeProvider(script);
-  const live = await runHere(scenarios, { ...provider.flags, record: true, ...options });
-  expect(live.exitCode, live.results[0].message).toBe(0);
-  provider.close();
-  return live.project;
-}
-
-const replay = (p, scenarios, options = {}) => runHere(scenarios, { project: p, mode: ["replay"], ...options });
 const askTwice = async (lab) => (await ask(lab)).text + (await ask(lab)).text;
 
 test("a recording replays by default with no key, its tools really run, and the page says whose it is", async () => {
@@ -60,7 +52,7 @@ describe("a miss", () => {
       ).results;
       expect(status).toBe("errored");
       expect(message).toMatch(difference);
-      expect(message).toContain("agentlab run c --scenario s --mode live --record");
+      expect(message).toContain("agentlab run c --scenario s --update");
     },
   );
 
@@ -68,7 +60,7 @@ describe("a miss", () => {
     const p = await recorded(doing("it's mine", ask));
     p.write({ "chapters/c.ts": chapter(doingSource("it's mine", 'await ask(lab, { prompt: "Double 5." });')) });
     const { results } = await p.run(["--mode", "replay"]);
-    expect(results[0].message).toContain(`agentlab run c --scenario 'it'\\''s mine' --mode live --record`);
+    expect(results[0].message).toContain(`agentlab run c --scenario 'it'\\''s mine' --update`);
   });
 
   test("is also a call too many, and a call too few fails", async () => {

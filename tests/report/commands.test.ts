@@ -102,7 +102,7 @@ describe("diff", () => {
     for (const model of ["large", "small"])
       await runHere(steady, { ...flags, model: [model], out: model, project: made });
     const { stdout } = await made.agentlab(["diff", "large", "small"]);
-    expect(stdout).toContain("model: large → small\n  path: At turn 1, small answered where large called double.");
+    expect(stdout).toContain("path: At turn 1, small answered where large called double.");
     expect(stdout).toContain("tokens: 40 in / 10 out → 20 in / 5 out · cost: $0.0500 → $0.0025");
   });
 

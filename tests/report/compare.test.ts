@@ -210,7 +210,7 @@ test("edits name the words of a prompt and the tools that changed", () => {
   const tool = (name, description) => ({ type: "function", function: { name, description } });
   const before = traced(["Hi."], { system: "Be brief.", tools: [tool("add", "Adds."), tool("now", "Time.")] });
   const after = traced(["Hi."], { system: "Be kind.", tools: [tool("add", "Sums."), tool("buy", "Buys.")] });
-  expect(editsBetween(before, after)).toEqual([
+  expect(editsBetween(before, after).map(({ text }) => text)).toEqual([
     "system prompt edited: Be [-brief-]{+kind+}.",
     "tool add, description edited: [-Adds-]{+Sums+}.",
     "tool now removed",

@@ -1,4 +1,3 @@
-import dns from "node:dns";
 import { once } from "node:events";
 import http from "node:http";
 import http2 from "node:http2";
@@ -6,7 +5,8 @@ import { connect } from "node:net";
 import { BedrockRuntimeClient, ConverseCommand } from "@aws-sdk/client-bedrock-runtime";
 import { check, reply } from "agentlab";
 import nodeFetch from "node-fetch";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { resolveToLoopback } from "../support/elsewhere.ts";
 import { fakeProvider, says } from "../support/fake-provider.ts";
 import { doing, runHere } from "../support/in-process.ts";
 
@@ -19,13 +19,6 @@ const post = (url, body, agent) =>
     body: JSON.stringify(body),
     agent,
   });
-
-/** Makes every name this machine's, so that a made-up one leads to the test's own server. */
-function resolveToLoopback() {
-  const { lookup } = dns;
-  const spy = vi.spyOn(dns, "lookup").mockImplementation((_host, ...rest) => lookup("127.0.0.1", ...rest));
-  onTestFinished(() => spy.mockRestore());
-}
 
 async function portOf(server) {
   await once(server.listen(0, "127.0.0.1"), "listening");

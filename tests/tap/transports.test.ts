@@ -1,4 +1,3 @@
-import dns from "node:dns";
 import { once } from "node:events";
 import http from "node:http";
 import { connect } from "node:net";
@@ -8,9 +7,10 @@ import { check, reply } from "agentlab";
 import axios from "axios";
 import got from "got";
 import nodeFetch from "node-fetch";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { onBedrock } from "../protocol/native-agents.ts";
 import { dialectServer } from "../support/dialect-server.ts";
+import { resolveToLoopback } from "../support/elsewhere.ts";
 import { fakeProvider, says } from "../support/fake-provider.ts";
 import { runHere } from "../support/in-process.ts";
 
@@ -22,13 +22,6 @@ const CLIENTS = {
   "node-fetch": async (url, body) =>
     (await nodeFetch(url, { method: "POST", headers, body: JSON.stringify(body) })).json(),
 };
-
-/** Makes every name this machine's, so that a made-up one leads to the test's own server. */
-function resolveToLoopback() {
-  const { lookup } = dns;
-  const spy = vi.spyOn(dns, "lookup").mockImplementation((_host, ...rest) => lookup("127.0.0.1", ...rest));
-  onTestFinished(() => spy.mockRestore());
-}
 
 async function proxyTo(server) {
   const seen = [];
@@ -78,7 +71,7 @@ describe.each(Object.entries(CLIENTS))("%s", (_name, post) => {
     );
     expect(shop.requests.map(({ url }) => url)).toEqual(["/v1/orders", "/v1/orders"]);
     expect(traces.s.spans.slice(1)).toMatchObject([
-      { kind: "http", stubbed: true, status: 200 },
+      { kind: "http", answeredBy: "stub", status: 200 },
       { name: expect.stringMatching(/POST .*\/v1\/orders/), status: 200 },
     ]);
   });

@@ -1,0 +1,180 @@
+import { check, mask, reply, z } from "agentlab";
+import { describe, expect, test } from "vitest";
+import { anyDialectProvider } from "../support/any-dialect.ts";
+import { elsewhere } from "../support/elsewhere.ts";
+import { asks, doubler, fakeProvider, says, toolCall } from "../support/fake-provider.ts";
+import { ask, doing, logged, runHere, toolOf } from "../support/in-process.ts";
+import { chapter, project } from "../support/project.ts";
+import { record, recorded, replay, update } from "../support/recorded.ts";
+
+const asking = (name, options = {}, fields = {}) => ({
+  name,
+  run: (lab) => ask(lab, { system: "Be brief.", prompt: `Double 4, ${name}.`, ...options }),
+  checks: [check.answer("8")],
+  ...fields,
+});
+const doubleBy = (run) => toolOf("double", run, { input: z.object({ n: z.number() }), description: "Doubles." });
+
+describe("--update", () => {
+  test("pays only for what changed, says each edit once, and names the step that differs", async () => {
+    const wordy = (word) => ({ tools: [doubleBy(({ n }) => `${word}${n * 2}`)] });
+    const p = await recorded([asking("same"), asking("a"), asking("b"), asking("tool", wordy(""))]);
+    const untouched = p.read("recordings/c/same.json");
+    const system = "Be short.";
+    const edited = [
+      asking("same"),
+      asking("a", { system }),
+      asking("b", { system }),
+      asking("tool", wordy("just ")),
+      asking("new"),
+    ];
+    const script = (body) => (body.messages[1].content.endsWith("b.") ? says("I guess 8.") : doubler(body));
+    const { exitCode, requests, findings } = await update(p, edited, script);
+    expect([exitCode, requests.length, p.read("recordings/c/same.json")]).toEqual([0, 6, untouched]);
+    expect(findings.split("\n")).toEqual([
+      "Update: 1 scenario still replays, 3 no longer did, 1 had no recording. 6 model calls made, 1 saved.",
+      "What changed:",
+      "  system prompt edited: Be [-brief-]{+short+}. (2 scenarios)",
+      "  tool double gives another result: {+just +}8 (1 scenario)",
+      "2 of 3 kept their path and passed.",
+      "  c › b took another path. At turn 1, the new run answered where the old run called double. (1 call made, 0 saved)",
+    ]);
+    expect(p.read("reports/c.html")).toMatch(/old and new.*That is 8\..*I guess 8\./s);
+    expect((await replay(p, edited, { pages: true })).exitCode).toBe(0);
+    expect(p.read("reports/c.html")).not.toContain("old and new");
+    expect((await update(p, edited)).requests).toEqual([]);
+  });
+
+  test("runs tools for real, and a masked value is no edit", async () => {
+    const api = await elsewhere((_, { number }) => ({ rate: number }));
+    const scenario = (description) => {
+      const tool = doubleBy(async () => `8 ${await (await fetch(`${api.url}/${description}`)).text()}`);
+      const run = (lab) => ask(lab, { prompt: `${crypto.randomUUID()} in ${lab.dir}`, tools: [tool] });
+      return asking("s", {}, { run, mask: [mask.uuid] });
+    };
+    const { requests, findings, results } = await update(await recorded(scenario("old")), scenario("new"));
+    expect([requests.length, results.at(-1).answer]).toEqual([1, 'That is 8 {"rate":2}.']);
+    expect(findings).not.toContain("prompt");
+  });
+
+  test("keeps a passing recording when the scenario now fails, and pays nothing for a check that fails", async () => {
+    const p = await recorded([asking("a"), asking("b")]);
+    const before = p.files("recordings").map((name) => p.read(name));
+    const edited = [asking("a", { system: "Guess." }), asking("b", {}, { checks: [check.answer("9")] })];
+    const { exitCode, requests, findings } = await update(p, edited, [says("Six.")]);
+    expect([exitCode, requests.length]).toEqual([1, 1]);
+    expect(p.files("recordings").map((name) => p.read(name))).toEqual(before);
+    expect(findings).toContain("a took another path, and failed.");
+  });
+
+  test("mends a damaged recording and one with calls left over, and takes no reply of another model's", async () => {
+    const twice = { run: async (lab) => (await ask(lab)).text + (await ask(lab)).text };
+    const p = await recorded([asking("damaged"), asking("fewer", {}, twice), asking("other", {}, twice)]);
+    p.write({ "recordings/c/damaged.json": p.read("recordings/c/damaged.json").slice(0, 300) });
+    const scenarios = [asking("damaged"), asking("fewer", {}, { run: ask })];
+    expect(await update(p, scenarios)).toMatchObject({ exitCode: 0, requests: { length: 2 } });
+    expect((await replay(p, scenarios)).exitCode).toBe(0);
+    expect((await update(p, asking("other", {}, { run: ask }), doubler, { model: ["another"] })).requests).toHaveLength(
+      2,
+    );
+  });
+
+  test("never reuses history that a server holds", async () => {
+    const server = await anyDialectProvider();
+    const post = async (body) =>
+      (
+        await fetch(`${server.url}/responses`, { method: "POST", body: JSON.stringify({ model: "m", ...body }) })
+      ).json();
+    const chained = (output) =>
+      doing("s", async () => {
+        const first = await post({ input: "Double 4." });
+        const input = [{ type: "function_call_output", call_id: first.output[0].call_id, output }];
+        if (output) await post({ previous_response_id: first.id, input });
+      });
+    const flags = { mode: ["live"], update: true };
+    const { project: p } = await runHere(chained("8"), flags);
+    expect((await runHere(chained("eight"), { ...flags, project: p })).exitCode).toBe(0);
+    expect(server.requests).toHaveLength(4);
+    await runHere(chained(""), { ...flags, project: p });
+    const { results } = await runHere(chained("8"), { ...flags, project: p });
+    expect(results.at(-1)).toMatchObject({ status: "errored", message: expect.stringContaining("--record") });
+  });
+
+  test("counts no reused call against --max-calls or the cost", async () => {
+    const dir = project({ "agentlab.config.json": '{ "prices": { "fake": { "input": 1000000 } } }' });
+    const giving = (text) => asking("s", { tools: [doubleBy(() => text)] });
+    await record(giving("8"), doubler, { project: dir });
+    const { results } = await update(dir, giving("8!"), doubler, { maxCalls: 1 });
+    expect(results.at(-1)).toMatchObject({ status: "passed", usage: { inputTokens: 40, costUsd: 20 } });
+  });
+});
+
+test("--failed --record records what a replay missed, and leaves no failure behind", async () => {
+  const source = (prompt) =>
+    chapter(`{ name: "s", run: (lab) => ask(lab, { prompt: "${prompt}" }) }, { name: "t", run: ask }`);
+  const server = await fakeProvider(doubler);
+  const p = await recorded([
+    { name: "s", run: ask },
+    { name: "t", run: ask },
+  ]);
+  p.write({ "chapters/c.ts": source("Please double 4.") });
+  expect((await p.run()).exitCode).toBe(3);
+  expect((await p.run(["--failed", "--record", ...server.live])).exitCode).toBe(0);
+  expect(server.requests).toHaveLength(2);
+  expect((await p.agentlab(["run", "--failed"])).output).toContain("No scenario has failed");
+});
+
+describe("reply.recorded()", () => {
+  const mock = [reply.recorded()];
+
+  test("is recorded and run by one command, outlives a prompt edit, and can be swept", async () => {
+    const { project: p, results } = await record(asking("s", {}, { mock }), doubler, { mode: ["mock", "live"] });
+    expect(results.map(({ status }) => status)).toEqual(["passed", "passed"]);
+    const swept = await runHere(asking("s", { system: "Be thorough." }, { mock }), { project: p, faults: true });
+    expect([swept.exitCode, swept.results[0].answer, swept.results.length > 12]).toEqual([0, "That is 8.", true]);
+  });
+
+  test("gives the tools their recorded answers, with this run's masked values", async () => {
+    const api = await elsewhere(() => ({ rate: Math.random() }));
+    let ticket;
+    const tools = [
+      toolOf("open", async () => {
+        ticket = crypto.randomUUID();
+        return `${ticket} ${await (await fetch(api.url)).text()}`;
+      }),
+      toolOf("close", ({ id }) => logged.push(id === ticket), { input: z.object({ id: z.string() }) }),
+    ];
+    const script = ({ messages }) =>
+      [asks(toolCall("open", {})), asks(toolCall("close", { id: messages[2]?.content.slice(0, 36) })), says("Done.")][
+        (messages.length - 1) / 2
+      ];
+    const scenario = (prompt) => ({ name: "s", mock, mask: [mask.uuid], run: (lab) => lab.loop({ prompt, tools }) });
+    const p = await recorded(scenario("Go."), script);
+    expect((await runHere(scenario("Go on."), { project: p, mode: ["mock"] })).statuses).toEqual({ s: "passed" });
+    expect([logged, api.requests.length]).toEqual([[true, true], 1]);
+  });
+
+  test("gives agents that run at once each their own replies, and leaves out a judge's and a retried failure", async () => {
+    const both = (names, prompt) => ({
+      name: "s",
+      mock,
+      run: async (lab) =>
+        (await Promise.all(names.map(async (system) => `${system}=${(await lab.loop({ system, prompt })).text}`)))
+          .sort()
+          .join(),
+      checks: [check.answer("a=a,b=b"), check.rubric("It is fine.")],
+    });
+    const script = ({ model, messages }, { number }) =>
+      number === 1
+        ? { status: 503, headers: { "retry-after-ms": "1" } }
+        : says(model === "judge" ? '{"pass":true}' : messages[0].content);
+    const p = await recorded(both(["a", "b"], "Go."), script, { env: { AGENTLAB_JUDGE: "judge" } });
+    const { results } = await runHere(both(["b", "a"], "Go on."), { project: p, mode: ["mock"] });
+    expect(results[0].status, results[0].message).toBe("passed");
+  });
+
+  test("says how to make a recording that is missing", async () => {
+    const [{ status, message }] = (await runHere(asking("s", {}, { mock }))).results;
+    expect([status, message]).toEqual(["errored", expect.stringMatching(/no recording.*--update/)]);
+  });
+});
