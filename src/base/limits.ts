@@ -16,5 +16,8 @@ export const LIMITS = {
 
 export const BODY_LIMIT_TEXT = `the limit of ${LIMITS.bodyBytes / 1024 / 1024} MB`;
 
+/** The largest file that `agentlab import` reads. */
+export const IMPORT_BYTES = 64 * 1024 * 1024;
+
 /** The highest values that the options take. */
 export const MOST = { repeat: 1000, concurrency: 1000, maxCalls: 10_000_000 } as const;

@@ -104,6 +104,12 @@ command("init", "write a first chapter and a config, overwriting nothing").actio
   action(async () => (await import("./commands/init.ts")).init(process.cwd(), terminal)),
 );
 
+command("import <file>", "write a chapter from a trace, a HAR, a list of messages or a recording")
+  .option("--name <name>", "the chapter's name (default: the file's)", parseText)
+  .action(
+    action(async (file, options) => (await import("./commands/import.ts")).importChapter(file, options, terminal)),
+  );
+
 command("diff [dir...]", "compare the last two runs, or two report folders").action(
   action(async (dirs, options) => (await import("./commands/diff.ts")).diff(dirs, options, terminal)),
 );

@@ -1,0 +1,79 @@
+import { lstatSync, mkdirSync, writeFileSync } from "node:fs";
+import { join, parse, relative } from "node:path";
+import { UsageError, writing } from "../../base/errors.ts";
+import { plural } from "../../base/text.ts";
+import { type Imported, importLog } from "../../import/import-log.ts";
+import type { Terminal } from "../../report/terminal.ts";
+import { asChapters, filesAt, filesMatching } from "../../runner/loading/discover.ts";
+import { Redactor } from "../../secrets/redactor.ts";
+import { resolveSettings } from "../settings/resolve.ts";
+
+const NAME = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_-]{0,59}$/u;
+/** The index page has the first, discovery skips the second, and Windows keeps the rest for devices. */
+const KEPT_NAME = /^(index|node_modules|con|prn|aux|nul|(com|lpt)\d)$/i;
+const MOST_LISTED = 20;
+
+function nameFrom(file: string): string {
+  const words = parse(file).name.replace(/[^\p{L}\p{M}\p{N}_-]+/gu, "_");
+  const name = [...words.replace(/^[\p{M}_-]+|[_-]+$/gu, "")].slice(0, 60).join("");
+  return name && !KEPT_NAME.test(name) ? name : "imported";
+}
+
+function checkName(name: string): void {
+  if (KEPT_NAME.test(name)) throw new UsageError(`--name: a chapter cannot be called "${name}". Choose another name.`);
+  if (NAME.test(name)) return;
+  throw new UsageError(
+    `--name: "${name}" is not a chapter's name. Give a name and not a path: up to 60 letters, digits, _ and -, starting with a letter or a digit.`,
+  );
+}
+
+function checkFree(project: string, name: string, globs: string[]): void {
+  const path = `chapters/${name}.ts`;
+  const files = [...filesAt(project, "chapters"), ...globs.flatMap((glob) => filesMatching(project, glob))];
+  const twin = asChapters(project, files).find(({ id }) => id.toLowerCase() === name.toLowerCase());
+  const inTheWay = writing(path, () => lstatSync(join(project, path), { throwIfNoEntry: false }));
+  if (!inTheWay && !twin) return;
+  const problem =
+    inTheWay || !twin ? `${path} already exists` : `${relative(project, twin.file)} already has the id "${twin.id}"`;
+  throw new UsageError(`${problem}, and nothing is overwritten. Choose another name with --name.`);
+}
+
+function summary(path: string, { format, scenarios, notes }: Imported): string[] {
+  const listed = scenarios.slice(0, MOST_LISTED).flatMap(({ name, incident }) => {
+    const turns = incident.rounds.flatMap(({ answers }) => answers).length;
+    const line = `  ${name} · ${plural(turns, "turn")}, ${plural(incident.calls.length, "tool call")}`;
+    return [line, ...incident.notes.map((note) => `    ${note}`)];
+  });
+  const more = scenarios.length > MOST_LISTED ? [`  and ${scenarios.length - MOST_LISTED} more`] : [];
+  return [`Wrote ${path} from ${format}, with ${plural(scenarios.length, "scenario")}:`, ...listed, ...more, ...notes];
+}
+
+export function importChapter(file: string, options: { name?: string }, terminal: Terminal): number {
+  const project = process.cwd();
+  const redactor = new Redactor();
+  const { chapterGlobs } = resolveSettings(project, { mode: ["mock"] }, process.env, redactor).settings;
+  const name = options.name?.replace(/\.ts$/, "") ?? nameFrom(redactor.text(file));
+  checkName(name);
+  checkFree(project, name, chapterGlobs ?? []);
+  const imported = importLog(file, name, redactor);
+  const path = `chapters/${name}.ts`;
+  writing(path, () => {
+    mkdirSync(join(project, "chapters"), { recursive: true });
+    writeFileSync(join(project, path), imported.source, { flag: "wx" });
+  });
+  terminal.print(summary(path, imported).join("\n"));
+  const isFound = chapterGlobs?.some((glob) => filesMatching(project, glob).includes(join(project, path))) ?? true;
+  if (!isFound) {
+    terminal.warn(
+      `"chapters" in agentlab.config.json does not match ${path}, so it runs only by its path. Add "chapters" to that list, or move the file.`,
+    );
+  }
+  const chapter = isFound ? name : path;
+  terminal.print(`
+Read it before you commit it: known secrets are redacted, and the rest of the log's text is there.
+Next:
+  agentlab run ${chapter} --mode mock --open
+  agentlab run ${chapter} --model PROVIDER:NAME
+To test your own agent, change the line that is marked in the file.`);
+  return 0;
+}

@@ -1,0 +1,253 @@
+// Where each tracing convention keeps a model call's content, and a tool's.
+import { isObject, type JsonObject, objectOf, objectsOf, plainText, stringOf } from "../../base/json.ts";
+import { argumentsText, type ToolDeclaration } from "../../protocol/conversation.ts";
+import type { Reply } from "../../protocol/reply.ts";
+import type { ModelCall, ToolRun } from "../log.ts";
+import { unpack } from "../shapes/messages.ts";
+import { readInput, readOutput, readSystem, readToolOutput, readTools, withSystem } from "../shapes/payloads.ts";
+import type { Span } from "./span-lists.ts";
+
+/** Objects whose keys are all numbers become lists. */
+function withLists(node: unknown): unknown {
+  if (!(node instanceof Map)) return node;
+  const entries = [...node].map(([key, inner]): [string, unknown] => [key, withLists(inner)]);
+  if (entries.length === 0 || !entries.every(([key]) => /^\d+$/.test(key))) return Object.fromEntries(entries);
+  return entries.sort(([a], [b]) => Number(a) - Number(b)).map(([, inner]) => inner);
+}
+
+/** The value of an attribute, whether it is whole, flattened into keys such as `NAME.0.role`, or nested by its dots. */
+function attribute(attributes: JsonObject, name: string): unknown {
+  const root = new Map<string, unknown>();
+  for (const [key, value] of Object.entries(attributes)) {
+    if (!key.startsWith(`${name}.`)) continue;
+    const path = key.slice(name.length + 1).split(".");
+    const last = path.pop() ?? "";
+    let node = root;
+    for (const step of path) {
+      const next = node.get(step);
+      const inner: Map<string, unknown> = next instanceof Map ? next : new Map();
+      node.set(step, inner);
+      node = inner;
+    }
+    node.set(last, value);
+  }
+  if (root.size > 0) return withLists(root);
+  return attributes[name] ?? name.split(".").reduce<unknown>((node, step) => objectOf(node)[step], attributes);
+}
+
+type Get = (name: string) => unknown;
+
+const getterOf =
+  ({ attributes }: Span): Get =>
+  (name) =>
+    attribute(attributes, name);
+
+const inside = (list: unknown, key: string): JsonObject[] => objectsOf(list).map((item) => objectOf(item[key]));
+
+function openInferenceMessages(list: unknown): JsonObject[] {
+  return inside(list, "message").map(({ contents, tool_calls, function_call_name: name, ...message }) => ({
+    ...message,
+    content:
+      message.content ??
+      inside(contents, "message_content").map((part) => ({
+        type: "text",
+        ...part,
+        image: objectOf(objectOf(part.image).image).url,
+      })),
+    tool_calls: inside(tool_calls, "tool_call"),
+    function_call: name && { name, arguments: message.function_call_arguments_json },
+  }));
+}
+
+/** OpenLLMetry writes a list of parts as JSON, in the place of a text. */
+function openLlmetryMessages(list: unknown, role: string): unknown {
+  if (!Array.isArray(list)) return list;
+  return objectsOf(list).map((message) => {
+    const parts = unpack(message.content);
+    const typed = objectsOf(parts).some(({ type }) => /^(\w+_)?text$|^image|^tool_(use|result)$/.test(stringOf(type)));
+    return { role, ...message, content: typed ? parts : message.content };
+  });
+}
+
+/** The conventions once had an event for each message. */
+function eventMessages({ events }: Span, names: RegExp): JsonObject[] {
+  return events.flatMap(({ name, attributes }) => {
+    const match = names.exec(name);
+    if (!match) return [];
+    const body = objectOf(unpack(attributes["gen_ai.event.content"]) ?? attributes);
+    const said = unpack(body.message ?? body.content);
+    const fields =
+      isObject(said) && body.message
+        ? said
+        : { ...body, content: Array.isArray(said) ? said : (body.message ?? body.content) };
+    return [{ tool_call_id: body.id, ...fields, role: match[1] ?? "assistant" }];
+  });
+}
+
+interface Convention {
+  input(get: Get, span: Span): unknown;
+  output(get: Get, span: Span): unknown;
+  tools?(get: Get): unknown;
+}
+
+/** A span may follow several. The first that has a part gives it. */
+const CONVENTIONS: Convention[] = [
+  {
+    input: (get) => get("gen_ai.input.messages"),
+    output: (get) => get("gen_ai.output.messages"),
+    tools: (get) => get("gen_ai.tool.definitions"),
+  },
+  {
+    input: (get) => openInferenceMessages(get("llm.input_messages")),
+    output: (get) => openInferenceMessages(get("llm.output_messages")),
+    tools: (get) => inside(get("llm.tools"), "tool").map((tool) => tool.json_schema),
+  },
+  {
+    input: (get) => openLlmetryMessages(get("gen_ai.prompt"), "user"),
+    output: (get) => openLlmetryMessages(get("gen_ai.completion"), "assistant"),
+    tools: (get) => get("llm.request.functions"),
+  },
+  {
+    input: (get) => get("ai.prompt.messages"),
+    output(get) {
+      const [content, calls] = [get("ai.response.text") ?? get("ai.response.object"), get("ai.response.toolCalls")];
+      return (content ?? calls) === undefined ? undefined : { role: "assistant", content, tool_calls: calls };
+    },
+    tools: (get) => get("ai.prompt.tools"),
+  },
+  {
+    input: (get) => get("langfuse.observation.input"),
+    output: (get) => get("langfuse.observation.output"),
+    tools: (get) => get("langfuse.observation.metadata.tools"),
+  },
+  {
+    input: (_get, span) => eventMessages(span, /^gen_ai\.(system|user|assistant|tool)\.message$/),
+    output: (_get, span) => eventMessages(span, /^gen_ai\.choice$/).slice(0, 1),
+  },
+  { input: (get) => get("gcp.vertex.agent.llm_request"), output: (get) => get("gcp.vertex.agent.llm_response") },
+  {
+    input: (get) => get("input.value"),
+    output: (get) => get("output.value"),
+    tools: (get) => objectOf(unpack(get("llm.invocation_parameters"))).tools,
+  },
+];
+
+export type Kind = "model" | "tool" | "agent" | "other";
+
+/** An attribute, and the values by which it says what a span is. The first that matches decides. */
+const KINDS: [attribute: string, value: RegExp, kind: Kind][] = [
+  ["gen_ai.operation.name", /^execute_tool$/, "tool"],
+  ["gen_ai.operation.name", /^(chat|generate_content|text_completion)$/, "model"],
+  ["gen_ai.operation.name", /^invoke_(agent|workflow)$/, "agent"],
+  ["gen_ai.operation.name", /^(embeddings?|retrieval|agent_step|create_agent)$/, "other"],
+  ["openinference.span.kind", /^LLM$/i, "model"],
+  ["openinference.span.kind", /^TOOL$/i, "tool"],
+  ["openinference.span.kind", /./, "other"],
+  ["ai.toolCall.name", /./, "tool"],
+  ["ai.operationId", /\.do(Generate|Stream)$/, "model"],
+  ["ai.operationId", /embed/i, "other"],
+  ["ai.prompt.messages", /./, "model"],
+  ["traceloop.span.kind", /^tool$/, "tool"],
+  ["llm.request.type", /^(embedding|rerank)$/, "other"],
+  ["llm.request.type", /^(chat|completion)$/, "model"],
+  ["langfuse.observation.type", /^generation$/, "model"],
+  ["langfuse.observation.type", /^tool$/, "tool"],
+  ["gen_ai.tool.name", /./, "tool"],
+  ["gen_ai.input.messages", /./, "model"],
+  ["gen_ai.prompt.0.content", /./, "model"],
+  ["gen_ai.prompt.0.role", /./, "model"],
+  ["llm.input_messages.0.message.role", /./, "model"],
+  ["gen_ai.request.model", /./, "model"],
+];
+
+export function kindOf(span: Span): Kind {
+  const get = getterOf(span);
+  return KINDS.find(([name, value]) => value.test(plainText(get(name) ?? "")))?.[2] ?? "other";
+}
+
+const firstOf = (get: Get, ...names: string[]): unknown => names.map(get).find((value) => value != null);
+
+/** Every input and output of a span, as it was logged. */
+export const contentOf = (span: Span): unknown[] =>
+  CONVENTIONS.flatMap(({ input, output }) => [input(getterOf(span), span), output(getterOf(span), span)]);
+
+export function readModelSpan(span: Span): ModelCall {
+  const get = getterOf(span);
+  const requests = CONVENTIONS.map(({ input }) => readInput(input(get, span)));
+  const outputs = CONVENTIONS.map(({ output }) => output(get, span));
+  const [finish] = [unpack(firstOf(get, "gen_ai.response.finish_reasons", "ai.response.finishReason"))].flat();
+  const replies = outputs.flatMap((output): Reply | never[] => readOutput(output, finish) ?? []);
+  // A Responses reply repeats the instructions and the tools of its request.
+  const echo = outputs.map((output) => objectOf(unpack(output))).find(({ output }) => Array.isArray(output));
+  const declared: ToolDeclaration[][] = [
+    ...CONVENTIONS.map(({ tools }) => readTools(tools?.(get))),
+    ...requests.map(({ tools }) => tools),
+    readTools(echo?.tools),
+  ];
+  const instructions = get("gen_ai.system_instructions");
+  const parts = unpack(instructions);
+  const system = readSystem(Array.isArray(parts) ? parts : (instructions ?? echo?.instructions));
+  const model = firstOf(
+    get,
+    "gen_ai.request.model",
+    "llm.model_name",
+    "ai.model.id",
+    "langfuse.observation.model.name",
+  );
+  return {
+    trace: span.trace,
+    model: stringOf(model) || undefined,
+    messages: withSystem(system, requests.find(({ messages }) => messages.length > 0)?.messages ?? []),
+    tools: declared.find((tools) => tools.length > 0) ?? [],
+    reply: span.error === undefined ? (replies.find(({ text, calls }) => text || calls[0]) ?? replies[0]) : undefined,
+  };
+}
+
+/** An agent's span has the whole exchange, which serves when its model calls have no spans. */
+export function readAgentSpan(span: Span): ModelCall {
+  const [call, get] = [readModelSpan(span), getterOf(span)];
+  const all = readInput(get("pydantic_ai.all_messages")).messages;
+  const messages = [...call.messages, ...readInput(get("gen_ai.output.messages")).messages];
+  return { ...call, messages: all.length > 0 ? all : messages, reply: undefined, whole: true };
+}
+
+const TOOL_FIELDS = {
+  name: ["gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name"],
+  id: ["gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id"],
+  arguments: [
+    "gen_ai.tool.call.arguments",
+    "ai.toolCall.args",
+    "ai.toolCall.input",
+    "tool_arguments",
+    "langfuse.observation.input",
+    "input.value",
+  ],
+  result: [
+    "gen_ai.tool.call.result",
+    "ai.toolCall.result",
+    "ai.toolCall.output",
+    "tool_response",
+    "gcp.vertex.agent.tool_response",
+    "traceloop.entity.output",
+    "langfuse.observation.output",
+    "output.value",
+  ],
+};
+
+export function readToolSpan(span: Span): ToolRun {
+  const field = (name: keyof typeof TOOL_FIELDS): unknown => firstOf(getterOf(span), ...TOOL_FIELDS[name]);
+  const [given, result] = [field("arguments"), field("result")];
+  // The AI SDK logs a result as JSON, and gives the model a text without its quotes.
+  const isQuoted = result === span.attributes["ai.toolCall.result"] && typeof unpack(result) === "string";
+  const outcome = readToolOutput(isQuoted ? unpack(result) : result);
+  return {
+    trace: span.trace,
+    name: stringOf(field("name")) || span.name.replace(/^execute_tool /, ""),
+    id: stringOf(field("id")),
+    arguments: given == null ? undefined : argumentsText(given),
+    outcome:
+      span.error === undefined
+        ? outcome
+        : { text: outcome?.text || span.error || "The tool failed, and the log does not say why.", failed: true },
+  };
+}

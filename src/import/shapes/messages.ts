@@ -1,0 +1,190 @@
+// Logged messages of any shape, as Chat Completions messages. The providers' own shapes go to their dialects' readers.
+import { isObject, type JsonObject, objectOf, objectsOf, parseJson, plainText, stringOf } from "../../base/json.ts";
+import {
+  argumentsText,
+  asAssistant,
+  asContent,
+  asResult,
+  asUserTurn,
+  type ChatRequest,
+  type ContentPart,
+  imagePart,
+  type Message,
+  textPart,
+} from "../../protocol/conversation.ts";
+import type { DialectName } from "../../protocol/dialect.ts";
+import { DIALECTS, received } from "../../protocol/dialects.ts";
+import type { Call } from "../../protocol/reply.ts";
+
+/** For a body whose address was not logged. Nothing is sent there. */
+export const NO_ADDRESS: URL = new URL("https://log.invalid/");
+
+export function readAs(name: DialectName, body: JsonObject): ChatRequest {
+  const dialect = DIALECTS.find((each) => each.name === name);
+  if (!dialect) throw new Error(`There is no dialect named ${name}.`);
+  return dialect.createReader().read(received(dialect, { url: NO_ADDRESS, headers: {}, body }));
+}
+
+/** Logs hold a structure either as itself or as its JSON. */
+export const unpack = (value: unknown): unknown => (typeof value === "string" ? (parseJson(value) ?? value) : value);
+
+const ROLES = new Map<string, Message["role"]>([
+  ["system", "system"],
+  ["developer", "system"],
+  ["user", "user"],
+  ["human", "user"],
+  ["assistant", "assistant"],
+  ["ai", "assistant"],
+  ["model", "assistant"],
+  ["tool", "tool"],
+  ["function", "tool"],
+]);
+
+const roleNamed = (name: unknown): Message["role"] | undefined =>
+  ROLES.get(
+    stringOf(name)
+      .toLowerCase()
+      .replace(/message(chunk)?$/, ""),
+  );
+
+/** LangChain serialises a message as a constructor call, as `{ type, data }`, or with `type` for its role. */
+function unwrap(message: JsonObject): JsonObject {
+  const { lc, id, kwargs, type, data } = message;
+  if (lc && Array.isArray(id)) return { ...objectOf(kwargs), role: objectOf(kwargs).role ?? roleNamed(id.at(-1)) };
+  if (message.role !== undefined || !roleNamed(type)) return message;
+  if (isObject(data)) return { ...data, role: type };
+  return "content" in message ? { ...message, role: type } : message;
+}
+
+const isItem = ({ type }: JsonObject): boolean => /_call$|_output$|^(reasoning|item_reference)$/.test(stringOf(type));
+
+export function isMessage(value: unknown): boolean {
+  const message = unwrap(objectOf(value));
+  const hasBody = ["content", "parts", "tool_calls", "toolCalls", "function_call"].some((key) => key in message);
+  return (typeof message.role === "string" && hasBody) || Array.isArray(message.parts) || isItem(message);
+}
+
+export function readCall(given: JsonObject): Call {
+  const call = { ...given, ...objectOf(given.function) };
+  return {
+    id: stringOf(call.toolCallId ?? call.call_id ?? call.id),
+    name: stringOf(call.toolName ?? call.name),
+    arguments: argumentsText(call.arguments ?? call.args ?? call.input),
+  };
+}
+
+function readPart(part: JsonObject): ContentPart[] {
+  const type = stringOf(part.type);
+  if (/reasoning|thinking|^tool_(use|call)|^function_call$|^step-start$/.test(type)) return [];
+  if (/^(\w+_)?text$/.test(type)) return [textPart(plainText(part.text ?? part.content ?? ""))];
+  const url = objectOf(part.image_url).url ?? part.image_url ?? (part.modality === "image" ? part.uri : part.image);
+  return [typeof url === "string" ? imagePart(url) : { type: type || "content" }];
+}
+
+const PART_TYPE = /text$|image|audio|file|document|reasoning|thinking|^tool_|^function_call$|refusal/;
+
+/** A tool's result may be any JSON, so only a list of known parts is taken for one. */
+function partsOf(content: unknown): ContentPart[] {
+  if (content == null) return [];
+  const parts = Array.isArray(content) ? content.map((part) => (typeof part === "string" ? textPart(part) : part)) : [];
+  const known = objectsOf(content).length > 0 && parts.every((part) => PART_TYPE.test(stringOf(objectOf(part).type)));
+  return known ? objectsOf(parts).flatMap(readPart) : [textPart(plainText(content))];
+}
+
+/** Chat Completions, and all that frameworks make of it. */
+function readPlain(message: JsonObject): Message {
+  const { content, name, status, is_error } = message;
+  const known = roleNamed(message.role);
+  if (known === "assistant") {
+    const { tool_calls, toolCalls, invalid_tool_calls, function_call } = message;
+    const extra = objectOf(message.additional_kwargs);
+    const lists = [[unpack(tool_calls ?? toolCalls), invalid_tool_calls], extra.tool_calls, function_call];
+    const calls = [...lists, extra.function_call].map((list) => objectsOf([list].flat(2))).find((list) => list[0]);
+    const said = Array.isArray(content) && content.length === 0 ? [] : partsOf(content ?? message.refusal);
+    return asAssistant(said, "", (calls ?? []).map(readCall));
+  }
+  if (known === "system" || known === "user") return { role: known, content: asContent(partsOf(content)) };
+  // Langfuse gives a LangChain tool's message the tool's name for a role.
+  const id = stringOf(message.tool_call_id ?? message.toolCallId ?? objectOf(message.additional_kwargs).tool_call_id);
+  const result = asResult(id, partsOf(content), status === "error" || is_error === true);
+  return { ...result, name: known ? name : message.role };
+}
+
+/** OpenTelemetry's GenAI conventions. */
+function readConventional({ role, parts: given }: JsonObject): Message[] {
+  const parts = objectsOf(given);
+  const ofType = (type: string): JsonObject[] => parts.filter((part) => part.type === type);
+  const results = ofType("tool_call_response").map(({ id, name, response, result, is_error }) => ({
+    ...asResult(stringOf(id), partsOf(response ?? result), is_error === true),
+    name,
+  }));
+  const said = parts.flatMap(readPart);
+  const known = roleNamed(role) ?? "user";
+  if (known !== "assistant") return asUserTurn(known, results, said);
+  const calls = ofType("tool_call").map(readCall);
+  return said.length + calls.length === 0 && results.length > 0 ? results : [asAssistant(said, "", calls), ...results];
+}
+
+/** Before version 5, the AI SDK had `args` and `result`. */
+function asCurrentAiSdk(message: JsonObject): JsonObject {
+  const content = objectsOf(message.content).map((part) => {
+    if (part.type === "tool-call") return { ...part, input: part.input ?? part.args };
+    if (part.type !== "tool-result" || objectOf(part.output).type) return part;
+    return { ...part, output: { type: part.isError ? "error-json" : "json", value: part.result ?? part.output } };
+  });
+  return { ...message, content };
+}
+
+const hasPart = ({ content }: JsonObject, type: RegExp): boolean =>
+  objectsOf(content).some((part) => type.test(stringOf(part.type)));
+
+interface Shape {
+  fits(message: JsonObject): boolean;
+  read(messages: JsonObject[]): Message[];
+}
+
+const PLAIN: Shape = { fits: () => true, read: (list) => list.map(readPlain) };
+
+const SHAPES: Shape[] = [
+  {
+    fits: ({ parts }) => objectsOf(parts).some((part) => "type" in part),
+    read: (list) => list.flatMap(readConventional),
+  },
+  {
+    fits: ({ role, parts }) => Array.isArray(parts) && role === "system",
+    read: (list) => list.flatMap((systemInstruction) => readAs("gemini", { systemInstruction }).messages),
+  },
+  { fits: ({ parts }) => Array.isArray(parts), read: (contents) => readAs("gemini", { contents }).messages },
+  { fits: (item) => !item.role && isItem(item), read: (input) => readAs("responses", { input }).messages },
+  { ...PLAIN, fits: ({ tool_calls, tool_call_id }) => objectsOf(tool_calls).length > 0 || Boolean(tool_call_id) },
+  {
+    fits: (message) => hasPart(message, /^tool_(use|result)$/),
+    read: (messages) => readAs("messages", { messages }).messages,
+  },
+  {
+    fits: (message) => hasPart(message, /^tool-(call|result)$/),
+    read: (list) => readAs("gateway", { prompt: list.map(asCurrentAiSdk) }).messages,
+  },
+  {
+    fits: ({ content }) =>
+      objectsOf(content).some((block) => !block.type && (block.text ?? block.toolUse ?? block.toolResult)),
+    read: (messages) => readAs("bedrock", { messages }).messages,
+  },
+];
+
+/** Neighbours of one shape are read together, since a Gemini result finds its call by name. */
+export function readMessages(list: unknown[]): Message[] {
+  const runs: { shape: Shape; messages: JsonObject[] }[] = [];
+  for (const message of objectsOf(list.map(asObject)).map(unwrap)) {
+    if (!message.role && !isMessage(message)) continue;
+    const shape = SHAPES.find(({ fits }) => fits(message)) ?? PLAIN;
+    const last = runs.at(-1);
+    if (last?.shape === shape) last.messages.push(message);
+    else runs.push({ shape, messages: [message] });
+  }
+  return runs.flatMap(({ shape, messages }) => shape.read(messages));
+}
+
+/** LangChain also takes a message as a pair of role and text. */
+const asObject = (item: unknown): unknown =>
+  Array.isArray(item) && roleNamed(item[0]) ? { role: item[0], content: item[1] } : item;

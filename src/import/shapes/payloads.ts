@@ -1,0 +1,131 @@
+// A model call's input and output, in whatever shape a framework logged them.
+import { isObject, type JsonObject, objectOf, objectsOf, plainText, stringOf } from "../../base/json.ts";
+import { asDeclaration, type Message, type ToolDeclaration, textOf } from "../../protocol/conversation.ts";
+import type { DialectName } from "../../protocol/dialect.ts";
+import { DIALECTS } from "../../protocol/dialects.ts";
+import type { Finish, Reply } from "../../protocol/reply.ts";
+import { readResponse } from "../../protocol/response-body.ts";
+import { HIDDEN, type Outcome, type Request } from "../log.ts";
+import { isMessage, readAs, readCall, readMessages, unpack } from "./messages.ts";
+
+const isAbsent = (value: unknown): boolean => value == null || value === "" || value === HIDDEN;
+
+/** A structure that a length limit cut, so that it no longer parses. */
+export const isCutJson = (value: unknown): boolean =>
+  typeof value === "string" && /^\s*(\[\s*)*\{\s*"/.test(value) && unpack(value) === value;
+
+export function readTools(given: unknown): ToolDeclaration[] {
+  return objectsOf([unpack(given)].flat().map(unpack)).flatMap((entry) => {
+    if (entry.functionDeclarations ?? entry.function_declarations)
+      return readAs("gemini", { tools: entry }).tools ?? [];
+    const tool = objectOf(entry.function ?? entry.toolSpec ?? entry);
+    const schema = unpack(tool.parameters ?? tool.input_schema ?? tool.inputSchema ?? tool.parameters_json_schema);
+    const name = stringOf(tool.name);
+    return name ? [asDeclaration(name, tool.description, objectOf(schema).json ?? schema)] : [];
+  });
+}
+
+/** Instructions are a text, a list of parts, or a Gemini content. */
+export function readSystem(given: unknown): Message[] {
+  if (isAbsent(given)) return [];
+  const parts = [objectOf(given).parts ?? given].flat();
+  const texts = parts.map((part) => stringOf(isObject(part) ? (part.text ?? part.content) : part)).filter(Boolean);
+  return texts.length > 0 ? [{ role: "system", content: texts.join("\n\n") }] : [];
+}
+
+/** Instructions that were logged apart go first, unless the messages have them. */
+export const withSystem = (system: Message[], messages: Message[]): Message[] =>
+  messages.length === 0 || messages[0]?.role === "system" ? messages : [...system, ...messages];
+
+/** Langfuse's LangChain handler lists the tools as messages. */
+const isDeclaration = (message: unknown): boolean => {
+  const { role, content, tool_call_id } = objectOf(message);
+  const { function: declared, input_schema } = objectOf(content);
+  return role === "tool" && !tool_call_id && isObject(declared ?? input_schema);
+};
+
+/** The part of a request's body that has its messages. */
+export const messagesIn = (body: JsonObject): unknown => body.messages ?? body.contents ?? body.input ?? body.prompt;
+
+export function readInput(given: unknown): Request {
+  const value = isAbsent(given) || isCutJson(given) ? [] : unpack(given);
+  const body = isMessage(value) ? {} : { ...objectOf(objectOf(value).config), ...objectOf(value) };
+  const held = messagesIn(body) ?? value;
+  // LangChain logs a batch of one list.
+  const list: unknown[] = [held].flat().flatMap((item) => (objectsOf(item).length > 0 ? item : [item]));
+  const read = readMessages(list.filter((item) => !isDeclaration(item)));
+  const said = list.length > 0 && read.length === 0 ? plainText(typeof held === "string" ? held : given) : "";
+  const system = body.system ?? body.instructions ?? body.systemInstruction ?? body.system_instruction;
+  const listed = list.filter(isDeclaration).map((item) => objectOf(item).content);
+  return {
+    messages: withSystem(readSystem(system), said ? [{ role: "user", content: said }] : read),
+    tools: [...readTools(body.tools ?? body.functions ?? objectOf(body.toolConfig).tools), ...readTools(listed)],
+  };
+}
+
+const CUT_OFF = new Map<unknown, Finish>([
+  ["length", "length"],
+  ["max_tokens", "length"],
+  ["content_filter", "content_filter"],
+  ["content-filter", "content_filter"],
+]);
+
+/** The assistant messages of one output, as one reply. */
+export function asReply(messages: Message[], finishReason?: unknown): Reply | undefined {
+  const own = messages.filter(({ role }) => role === "assistant");
+  if (own.length === 0) return undefined;
+  const calls = own.flatMap((message) => message.tool_calls ?? []).map(readCall);
+  const finish = CUT_OFF.get(finishReason) ?? (calls.length > 0 ? "tool_calls" : "stop");
+  return { text: own.map(({ content }) => textOf(content)).join(""), calls, finish };
+}
+
+/** How a provider's whole reply is told from other JSON. */
+const BODIES: [DialectName, (body: JsonObject) => boolean][] = [
+  ["chat", ({ choices }) => objectsOf(choices).some((choice) => isObject(choice.message))],
+  ["responses", ({ output }) => objectsOf(output).some(isMessage)],
+  ["messages", (body) => "stop_reason" in body && Array.isArray(body.content)],
+  ["gemini", ({ candidates }) => objectsOf(candidates).some((candidate) => isObject(candidate.content))],
+  ["bedrock", ({ output }) => isObject(objectOf(output).message)],
+];
+
+export function readProviderReply(body: unknown): Reply | undefined {
+  const [name] = BODIES.find(([, fits]) => fits(objectOf(body))) ?? [];
+  const dialect = DIALECTS.find((each) => each.name === name);
+  return dialect && readResponse(dialect, 200, { json: body }).reply;
+}
+
+/** The messages that an output amounts to. None means that it is an answer in JSON. */
+function outputMessages(value: unknown): unknown[] {
+  const body = objectOf(value);
+  const list = objectsOf([value].flat());
+  const [generation] = objectsOf([body.generations].flat(2));
+  if (generation) return [generation.message ?? { role: "assistant", content: generation.text }];
+  if (list.some(isMessage)) {
+    // With a finish reason each, they are choices.
+    return list.every((message) => message.finish_reason) ? list.slice(0, 1) : list;
+  }
+  if (isMessage(body.message)) return [body.message];
+  if (isMessage(body.content)) return [body.content];
+  if (list.some(({ type }) => /^tool[-_](use|call)$/.test(stringOf(type)) || type === "text"))
+    return [{ role: "assistant", content: list }];
+  if (list.some(({ toolName }) => toolName)) return [{ role: "assistant", tool_calls: list }];
+  return body.tool_calls || body.toolCalls ? [{ content: body.text, ...body, role: "assistant" }] : [];
+}
+
+export function readOutput(given: unknown, finishReason?: unknown): Reply | undefined {
+  if (isAbsent(given) || isCutJson(given)) return undefined;
+  const value = unpack(given);
+  if (Array.isArray(value) && value.length === 0) return undefined;
+  const found = outputMessages(value);
+  const messages = readMessages(found.length > 0 ? found : [{ role: "assistant", content: plainText(given) }]);
+  return readProviderReply(value) ?? asReply(messages, objectOf(found[0]).finish_reason ?? finishReason);
+}
+
+/** A tool's output, which LangChain logs inside its message. */
+export function readToolOutput(given: unknown): Outcome | undefined {
+  if (given == null) return undefined;
+  const value = objectOf(unpack(given));
+  const [message] = value.lc || value.tool_call_id ? readMessages([{ type: "tool", ...value }]) : [];
+  if (message?.role !== "tool") return { text: plainText(given), failed: false };
+  return { text: textOf(message.content), failed: message.is_error === true };
+}

@@ -1,0 +1,96 @@
+// Checks for the calls that an incident made. They ask of a live model only what it has been told.
+import { type JsonObject, objectOf } from "../../base/json.ts";
+import { escapeRegExp } from "../../base/text.ts";
+import { inputOf } from "../../protocol/conversation.ts";
+import type { ToolUse } from "../entries.ts";
+import { endingOf, type Incident, textIn } from "../incidents.ts";
+import { type Code, type Comment, call, field, object, print, quote, wrap } from "./code.ts";
+import { isRunnable, type Toolset } from "./tools.ts";
+
+const MOST_WORDS = 3;
+const LONGEST_VALUE = 60;
+
+/** A name, an id or a number. Longer text is the model's own wording, which another model would not repeat. */
+function isFact(value: unknown): value is string | number {
+  if (typeof value === "number") return Math.abs(value) <= Number.MAX_SAFE_INTEGER;
+  if (typeof value !== "string" || value.includes("[redacted ")) return false;
+  return /[\p{L}\p{N}]/u.test(value) && value.length <= LONGEST_VALUE && value.split(/\s+/).length <= MOST_WORDS;
+}
+
+function isIn(told: string[], value: string | number): boolean {
+  const alone = new RegExp(`(?<!\\w|\\d\\.)${escapeRegExp(String(value))}(?!\\w|\\.\\d)`, "i");
+  return told.some((text) => alone.test(text));
+}
+
+/** Words match in any case, and inside a longer name, as "Paris" does in "Paris, France". */
+function expected(value: string | number): Code {
+  if (typeof value === "number") return String(value);
+  return /^[A-Za-z][A-Za-z ]{2,}$/.test(value) ? `/${value}/i` : quote(value);
+}
+
+/** The arguments that came from a prompt or an earlier result, and each required choice from a list. */
+function pinned(use: ToolUse, { properties, required }: JsonObject, told: string[]): Code[] {
+  return Object.entries(objectOf(inputOf(use.arguments))).flatMap(([key, value]) => {
+    if (!isFact(value)) return [];
+    const choices = objectOf(objectOf(properties)[key]).enum;
+    const isChoice = Array.isArray(choices) && choices.includes(value);
+    if (!isIn(told, value) && !(isChoice && Array.isArray(required) && required.includes(key))) return [];
+    return [field(key, isChoice && typeof value === "string" ? quote(value) : expected(value))];
+  });
+}
+
+function callChecks({ rounds }: Incident, toolset: Toolset): Code[] {
+  const told: string[] = [];
+  const checks = new Map<string, Code>();
+  const [returned, withArguments, asked] = [new Set<string>(), new Set<string>(), new Set<string>()];
+  for (const { opening, answers } of rounds) {
+    told.push(...opening.map(textIn));
+    for (const { calls } of answers) {
+      for (const use of calls) {
+        const tool = toolset.get(use.name);
+        if (!tool) continue;
+        asked.add(tool.identifier);
+        if (!isRunnable(use) || !use.outcome || use.outcome.failed) continue;
+        const fields = pinned(use, tool.schema, told);
+        returned.add(tool.identifier);
+        if (fields.length > 0) withArguments.add(tool.identifier);
+        const check = call("check.calledTool", tool.identifier, ...(fields.length > 0 ? [object(fields)] : []));
+        checks.set(fields.length > 0 ? print(check) : tool.identifier, check);
+      }
+      told.push(...calls.map(({ outcome }) => outcome?.text ?? ""));
+    }
+  }
+  for (const identifier of withArguments) checks.delete(identifier);
+  // `calledTool` takes only a call that returned.
+  const attempts = [...toolset.values()].filter(({ identifier }) => asked.has(identifier) && !returned.has(identifier));
+  return [
+    ...checks.values(),
+    ...attempts.map(({ name }) =>
+      call(
+        "check.that",
+        quote(`asks for ${name}`),
+        `({ toolCalls }) => toolCalls.some(({ name }) => name === ${quote(name)})`,
+      ),
+    ),
+  ];
+}
+
+export function checksOf(incident: Incident, toolset: Toolset): (Code | Comment)[] {
+  const { rounds, calls } = incident;
+  const checks: (Code | Comment)[] = callChecks(incident, toolset);
+  if (calls.length === 0 && toolset.size > 0)
+    checks.push(call("check.that", '"calls no tool"', "({ toolCalls }) => toolCalls.length === 0"));
+  const endings = new Set(rounds.map((round) => endingOf(round) ?? "no_tool_calls"));
+  const last = rounds.at(-1)?.answers.at(-1);
+  const isAnswered = last?.text.trim() && rounds.slice(-1).every((round) => !endingOf(round));
+  if (isAnswered) checks.push("check.answer(/\\S/)");
+  if (!rounds.some(endingOf)) return checks.length > 0 ? checks : ['check.ended("no_tool_calls")'];
+  const ended = call("check.ended", ...[...endings].map(quote));
+  // With no other check, a live result would be skipped.
+  if (checks.length === 0) return [call("check.ended", ...[...endings.add("no_tool_calls")].map(quote))];
+  return [
+    ...checks,
+    { comment: "The script stops where the log does. A live model has to finish." },
+    wrap("", ended, '.only("mock")'),
+  ];
+}

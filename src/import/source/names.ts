@@ -1,0 +1,61 @@
+// Names for what the source declares, made from the log's own.
+
+/** JavaScript's words, and the names that a generated chapter uses itself. */
+export const RESERVED: string[] = `
+  arguments async await break case catch class const continue debugger default delete do else enum eval export exports
+  extends false finally for function if implements import in instanceof interface let module new null package private
+  protected public require return static super switch this throw true try typeof undefined var void while with yield
+  agent args check defineChapter defineTool fromLog keyOf lab last longTexts name notInLog reply toolCalls tools
+`
+  .trim()
+  .split(/\s+/);
+
+/** Hands out each name once. */
+export class Names {
+  readonly #taken: Set<string>;
+  readonly #counts = new Map<string, number>();
+  readonly #separator: string;
+
+  constructor(taken: string[] = [], separator = "") {
+    this.#taken = new Set(taken);
+    this.#separator = separator;
+  }
+
+  take(wanted: string): string {
+    let count = this.#counts.get(wanted) ?? 1;
+    let name = wanted;
+    while (this.#taken.has(name)) name = `${wanted}${this.#separator}${++count}`;
+    this.#counts.set(wanted, count);
+    this.#taken.add(name);
+    return name;
+  }
+}
+
+const MOST_WORDS = 7;
+const LONGEST_NAME = 48;
+
+/** The first few words of a text, in lower case and joined by underscores. */
+export function slugOf(text: string): string {
+  const start = text.slice(0, 500).replace(/\[redacted [^\]]*\]?|['’]/g, "");
+  const words = start.toLowerCase().match(/[\p{L}\p{N}][\p{L}\p{M}\p{N}]*/gu) ?? [];
+  const kept = words.slice(0, MOST_WORDS);
+  while (kept.length > 1 && kept.join("_").length > LONGEST_NAME) kept.pop();
+  // A cut at "the" or "of" reads as a mistake.
+  while (
+    kept.length > 2 &&
+    kept.length < words.length &&
+    /^(an?|the|and|of|in|on|at|to|for|by|with)$/.test(kept.at(-1) ?? "")
+  )
+    kept.pop();
+  return [...kept.join("_")].slice(0, LONGEST_NAME).join("");
+}
+
+/** In camel case, and in ASCII, which every tool takes in an identifier. */
+export function identifierOf(text: string, fallback: string): string {
+  const words = text.slice(0, 200).match(/[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+/g) ?? [];
+  const all = /^\d/.test(words[0] ?? "0") ? [fallback, ...words] : words;
+  const cased = all.map((word, at) =>
+    at === 0 ? word.toLowerCase() : word.charAt(0).toUpperCase() + word.slice(1).toLowerCase(),
+  );
+  return cased.join("").slice(0, LONGEST_NAME);
+}
