@@ -19,6 +19,7 @@ export interface Conversation {
 
 interface Thread extends Conversation {
   trace: string;
+  session?: string;
   /** The signatures of its last request, and of that request's reply. */
   sent: string[];
   replied?: string;
@@ -28,6 +29,7 @@ interface Thread extends Conversation {
 
 interface Incoming {
   trace: string;
+  session?: string;
   system: string;
   entries: Entry[];
   steps: Step[];
@@ -84,8 +86,8 @@ const CONTINUATIONS: ((thread: Thread, request: Incoming) => number | false)[] =
     return mayBeEcho && repeatsRequest(thread, request) && thread.sent.length + 1;
   },
   // Its input was not logged, or is the next prompt to a server that holds the history.
-  (thread, { trace, system, entries }) => {
-    if (thread.trace !== trace) return false;
+  (thread, { trace, session, system, entries }) => {
+    if (session ? thread.session !== session : thread.trace !== trace) return false;
     if (entries.length === 0) return !system && isWaiting(thread) && 0;
     const onlyPrompts = entries.every(({ kind }) => kind === "prompt") && [thread.system, ""].includes(system);
     return Boolean(thread.sendsOnlyNew) && trace !== "" && onlyPrompts && !isWaiting(thread) && 0;
@@ -160,7 +162,7 @@ function addCall(threads: Thread[], call: ModelCall, request: Incoming, answer: 
   const { trace, system, entries, signatures } = request;
   const found = call.whole ? undefined : findThread(threads, request);
   const history = found ? 0 : historyOf(request.steps, call);
-  const thread = found?.thread ?? { trace, system, tools: [], steps: [], history, notes: [], sent: [] };
+  const thread: Thread = found?.thread ?? { trace, system, tools: [], steps: [], history, notes: [], sent: [] };
   if (found) carryOn(thread, found.known, request);
   else {
     threads.push(thread);
@@ -171,12 +173,11 @@ function addCall(threads: Thread[], call: ModelCall, request: Incoming, answer: 
     if (names.size < names.add(tool.function.name).size) thread.tools.push(tool);
   if (answer) thread.steps.push(answer);
   if (call.reply?.hosted) thread.notes.push("The calls of tools that the provider ran itself are left out.");
-  Object.assign(thread, {
-    trace,
-    sent: signatures,
-    replied: answer && signatureOf(answer),
-    model: thread.model ?? call.model,
-  });
+  thread.trace = trace;
+  thread.session = call.session;
+  thread.sent = signatures;
+  thread.replied = answer && signatureOf(answer);
+  thread.model ??= call.model;
 }
 
 /** A log of requests has each conversation once for every turn. Only the longest is kept. */
@@ -190,10 +191,10 @@ export function conversationsOf({ calls, toolRuns = [] }: Log): Conversation[] {
   const seen = new Set<string>();
   for (const [at, call] of calls.entries()) {
     if (isStartOf(call, calls[at + 1])) continue;
-    const { trace, reply } = call;
+    const { trace, session, reply } = call;
     const { system, entries } = entriesOf(call.messages, trace);
     const steps = entries.filter(isStep);
-    const request = { trace, system, entries, steps, signatures: steps.map(signatureOf) };
+    const request = { trace, session, system, entries, steps, signatures: steps.map(signatureOf) };
     const answer: Answer | undefined = reply && {
       kind: "answer",
       text: reply.text,

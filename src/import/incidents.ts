@@ -2,7 +2,7 @@
 import { mapStrings } from "../base/json.ts";
 import { plural } from "../base/text.ts";
 import { asDeclaration, type ToolDeclaration, textOf } from "../protocol/conversation.ts";
-import { isCutOff } from "../protocol/reply.ts";
+import { isCutOff, splitThought } from "../protocol/reply.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import { type Conversation, callsOf, type Step } from "./conversations.ts";
 import { type Answer, LEFT_OUT, type ToolUse } from "./entries.ts";
@@ -75,6 +75,12 @@ export function endingOf({ answers }: Round): string | undefined {
   return isCutOff(last?.finish) ? last.finish : undefined;
 }
 
+/** Whether the log ends on a finished reply that has words besides its reasoning. */
+export function endsInAnswer({ rounds }: Incident): boolean {
+  const last = rounds.at(-1);
+  return last !== undefined && !endingOf(last) && /\S/.test(splitThought(last.answers.at(-1)?.text ?? "").text);
+}
+
 function gapsIn(system: string, steps: Step[], rounds: Round[]): string[] {
   const calls = callsOf(steps);
   const texts = [system, ...steps.map(textIn), ...calls.flatMap((call) => [call.arguments, call.outcome?.text ?? ""])];
@@ -102,7 +108,8 @@ export function incidentOf(conversation: Conversation, redactor: Redactor): Inci
   const isAsked =
     (system !== "" || opening.length > 0) &&
     (says(system) || prompts.some((step) => step.kind === "prompt" && step.content !== "" && step.content !== HIDDEN));
-  if (!isAsked || !answers.some(({ text, calls }) => says(text) || calls.length > 0)) return undefined;
+  if (!isAsked || !answers.some(({ text, calls, finish }) => says(text) || calls.length > 0 || isCutOff(finish)))
+    return undefined;
   return {
     model: conversation.model && redactor.text(conversation.model),
     system,

@@ -43,11 +43,11 @@ export function joinToolRuns(calls: ToolUse[], runs: ToolRun[]): void {
       (call, run) => run.arguments !== undefined && argumentsKey(run.arguments) === argumentsKey(call.arguments),
       () => true,
     ]);
-    for (const [call, { outcome }] of pairs)
-      if (outcome)
-        call.outcome = {
-          text: (call.outcome ?? outcome).text,
-          failed: outcome.failed || Boolean(call.outcome?.failed),
-        };
+    // Where the agent tried a tool again by itself, a failed span may be paired with a call that went well.
+    const good = new Set(runsByTool.get(key)?.map(({ outcome }) => (outcome?.failed ? undefined : outcome?.text)));
+    for (const [call, { outcome }] of pairs) {
+      call.outcome ??= outcome;
+      if (call.outcome && outcome?.failed && !good.has(call.outcome.text)) call.outcome.failed = true;
+    }
   }
 }

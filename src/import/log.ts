@@ -11,6 +11,8 @@ export interface Request {
 export interface ModelCall extends Request {
   /** The trace that it belongs to, or "" in a format that has none. */
   trace: string;
+  /** The id of its conversation, which may span traces. */
+  session?: string;
   model?: string;
   /** Absent if the call failed, or its reply was not logged. */
   reply?: Reply;

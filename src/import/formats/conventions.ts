@@ -1,9 +1,9 @@
 // Where each tracing convention keeps a model call's content, and a tool's.
-import { isObject, type JsonObject, objectOf, objectsOf, plainText, stringOf } from "../../base/json.ts";
+import { type JsonObject, objectOf, objectsOf, plainText, stringOf } from "../../base/json.ts";
 import { argumentsText, type ToolDeclaration } from "../../protocol/conversation.ts";
 import type { Reply } from "../../protocol/reply.ts";
 import type { ModelCall, ToolRun } from "../log.ts";
-import { unpack } from "../shapes/messages.ts";
+import { isMessage, unpack, unquoted } from "../shapes/messages.ts";
 import { readInput, readOutput, readSystem, readToolOutput, readTools, withSystem } from "../shapes/payloads.ts";
 import type { Span } from "./span-lists.ts";
 
@@ -75,11 +75,10 @@ function eventMessages({ events }: Span, names: RegExp): JsonObject[] {
     const match = names.exec(name);
     if (!match) return [];
     const body = objectOf(unpack(attributes["gen_ai.event.content"]) ?? attributes);
-    const said = unpack(body.message ?? body.content);
-    const fields =
-      isObject(said) && body.message
-        ? said
-        : { ...body, content: Array.isArray(said) ? said : (body.message ?? body.content) };
+    const [given, said] = [body.message ?? body.content, unpack(body.message ?? body.content)];
+    const fields = isMessage({ role: "assistant", ...objectOf(unpack(body.message)) })
+      ? objectOf(said)
+      : { ...body, content: Array.isArray(said) ? said : given };
     return [{ tool_call_id: body.id, ...fields, role: match[1] ?? "assistant" }];
   });
 }
@@ -190,12 +189,14 @@ export function readModelSpan(span: Span): ModelCall {
   const model = firstOf(
     get,
     "gen_ai.request.model",
+    "gen_ai.response.model",
     "llm.model_name",
     "ai.model.id",
     "langfuse.observation.model.name",
   );
   return {
     trace: span.trace,
+    session: stringOf(get("gen_ai.conversation.id")) || undefined,
     model: stringOf(model) || undefined,
     messages: withSystem(system, requests.find(({ messages }) => messages.length > 0)?.messages ?? []),
     tools: declared.find((tools) => tools.length > 0) ?? [],
@@ -238,8 +239,7 @@ export function readToolSpan(span: Span): ToolRun {
   const field = (name: keyof typeof TOOL_FIELDS): unknown => firstOf(getterOf(span), ...TOOL_FIELDS[name]);
   const [given, result] = [field("arguments"), field("result")];
   // The AI SDK logs a result as JSON, and gives the model a text without its quotes.
-  const isQuoted = result === span.attributes["ai.toolCall.result"] && typeof unpack(result) === "string";
-  const outcome = readToolOutput(isQuoted ? unpack(result) : result);
+  const outcome = readToolOutput(span.attributes["ai.toolCall.name"] ? unquoted(result) : result);
   return {
     trace: span.trace,
     name: stringOf(field("name")) || span.name.replace(/^execute_tool /, ""),

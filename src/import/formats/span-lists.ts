@@ -1,6 +1,6 @@
 // Finds the spans in OTLP JSON, in a flat list, or in a Langfuse export.
 import { isObject, type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
-import { unpack } from "../shapes/messages.ts";
+import { unpack, unquoted } from "../shapes/messages.ts";
 
 export interface Span {
   trace: string;
@@ -96,8 +96,8 @@ function readObservation(observation: JsonObject): Span {
     attributes: {
       ...readAttributes(metadata.attributes),
       "langfuse.observation.type": stringOf(type).toLowerCase(),
-      "langfuse.observation.input": input,
-      "langfuse.observation.output": output,
+      "langfuse.observation.input": unquoted(input),
+      "langfuse.observation.output": unquoted(output),
       "langfuse.observation.model.name": model,
       "langfuse.observation.metadata.tools": metadata.tools ?? objectOf(observation.modelParameters).tools,
     },
@@ -106,9 +106,11 @@ function readObservation(observation: JsonObject): Span {
   };
 }
 
-const isObservation = ({ type, attributes }: JsonObject): boolean =>
-  !attributes &&
-  /^(GENERATION|SPAN|EVENT|TOOL|AGENT|CHAIN|RETRIEVER|EVALUATOR|EMBEDDING|GUARDRAIL)$/.test(stringOf(type));
+const OBSERVATION = /^(generation|span|event|tool|agent|chain|retriever|evaluator|embedding|guardrail)$/i;
+
+/** A LangChain message may have the type `tool` too, and has `content`. */
+const isObservation = (item: JsonObject): boolean =>
+  OBSERVATION.test(stringOf(item.type)) && !["attributes", "content", "data"].some((key) => key in item);
 
 export const findObservations = (document: unknown): Span[] =>
   collect(document, ["observations", "trace", "traces", "data"], isObservation).map(readObservation);

@@ -28,6 +28,9 @@ export function readAs(name: DialectName, body: JsonObject): ChatRequest {
 /** Logs hold a structure either as itself or as its JSON. */
 export const unpack = (value: unknown): unknown => (typeof value === "string" ? (parseJson(value) ?? value) : value);
 
+/** A text that was logged as JSON, without its quotes. */
+export const unquoted = (value: unknown): unknown => (typeof unpack(value) === "string" ? unpack(value) : value);
+
 const ROLES = new Map<string, Message["role"]>([
   ["system", "system"],
   ["developer", "system"],
@@ -50,6 +53,8 @@ const roleNamed = (name: unknown): Message["role"] | undefined =>
 /** LangChain serialises a message as a constructor call, as `{ type, data }`, or with `type` for its role. */
 function unwrap(message: JsonObject): JsonObject {
   const { lc, id, kwargs, type, data } = message;
+  // A logger puts it beside a time and a level.
+  if (!message.role && objectOf(message.message).role) return objectOf(message.message);
   if (lc && Array.isArray(id)) return { ...objectOf(kwargs), role: objectOf(kwargs).role ?? roleNamed(id.at(-1)) };
   if (message.role !== undefined || !roleNamed(type)) return message;
   if (isObject(data)) return { ...data, role: type };
@@ -77,7 +82,9 @@ function readPart(part: JsonObject): ContentPart[] {
   const type = stringOf(part.type);
   if (/reasoning|thinking|^tool_(use|call)|^function_call$|^step-start$/.test(type)) return [];
   if (/^(\w+_)?text$/.test(type)) return [textPart(plainText(part.text ?? part.content ?? ""))];
-  const url = objectOf(part.image_url).url ?? part.image_url ?? (part.modality === "image" ? part.uri : part.image);
+  const address =
+    part.image_url ?? part.image ?? (type === "image" ? part.source : part.modality === "image" && part.uri);
+  const url = objectOf(address).url ?? address;
   return [typeof url === "string" ? imagePart(url) : { type: type || "content" }];
 }
 
@@ -135,6 +142,12 @@ function asCurrentAiSdk(message: JsonObject): JsonObject {
   return { ...message, content };
 }
 
+/** Gemini's clients take a string for a part. */
+const withTextParts = (content: JsonObject): JsonObject => ({
+  ...content,
+  parts: [content.parts].flat().map((part) => (typeof part === "string" ? { text: part } : part)),
+});
+
 const hasPart = ({ content }: JsonObject, type: RegExp): boolean =>
   objectsOf(content).some((part) => type.test(stringOf(part.type)));
 
@@ -154,7 +167,10 @@ const SHAPES: Shape[] = [
     fits: ({ role, parts }) => Array.isArray(parts) && role === "system",
     read: (list) => list.flatMap((systemInstruction) => readAs("gemini", { systemInstruction }).messages),
   },
-  { fits: ({ parts }) => Array.isArray(parts), read: (contents) => readAs("gemini", { contents }).messages },
+  {
+    fits: ({ parts }) => Array.isArray(parts),
+    read: (list) => readAs("gemini", { contents: list.map(withTextParts) }).messages,
+  },
   { fits: (item) => !item.role && isItem(item), read: (input) => readAs("responses", { input }).messages },
   { ...PLAIN, fits: ({ tool_calls, tool_call_id }) => objectsOf(tool_calls).length > 0 || Boolean(tool_call_id) },
   {

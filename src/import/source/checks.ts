@@ -3,7 +3,7 @@ import { type JsonObject, objectOf } from "../../base/json.ts";
 import { escapeRegExp } from "../../base/text.ts";
 import { inputOf } from "../../protocol/conversation.ts";
 import type { ToolUse } from "../entries.ts";
-import { endingOf, type Incident, textIn } from "../incidents.ts";
+import { endingOf, endsInAnswer, type Incident, textIn } from "../incidents.ts";
 import { type Code, type Comment, call, field, object, print, quote, wrap } from "./code.ts";
 import { isRunnable, type Toolset } from "./tools.ts";
 
@@ -81,9 +81,7 @@ export function checksOf(incident: Incident, toolset: Toolset): (Code | Comment)
   if (calls.length === 0 && toolset.size > 0)
     checks.push(call("check.that", '"calls no tool"', "({ toolCalls }) => toolCalls.length === 0"));
   const endings = new Set(rounds.map((round) => endingOf(round) ?? "no_tool_calls"));
-  const last = rounds.at(-1)?.answers.at(-1);
-  const isAnswered = last?.text.trim() && rounds.slice(-1).every((round) => !endingOf(round));
-  if (isAnswered) checks.push("check.answer(/\\S/)");
+  if (endsInAnswer(incident)) checks.push("check.answer(/\\S/)");
   if (!rounds.some(endingOf)) return checks.length > 0 ? checks : ['check.ended("no_tool_calls")'];
   const ended = call("check.ended", ...[...endings].map(quote));
   // With no other check, a live result would be skipped.

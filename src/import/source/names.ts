@@ -5,7 +5,7 @@ export const RESERVED: string[] = `
   arguments async await break case catch class const continue debugger default delete do else enum eval export exports
   extends false finally for function if implements import in instanceof interface let module new null package private
   protected public require return static super switch this throw true try typeof undefined var void while with yield
-  agent args check defineChapter defineTool fromLog keyOf lab last longTexts name notInLog reply toolCalls tools
+  agent check defineChapter defineTool fromLog keyOf lab last longTexts notInLog reply tools
 `
   .trim()
   .split(/\s+/);
@@ -33,6 +33,8 @@ export class Names {
 
 const MOST_WORDS = 7;
 const LONGEST_NAME = 48;
+/** A name that is cut at one of these reads as a mistake. */
+const DANGLING = /^(an?|the|and|of|in|on|at|to|for|by|with)$/;
 
 /** The first few words of a text, in lower case and joined by underscores. */
 export function slugOf(text: string): string {
@@ -40,19 +42,13 @@ export function slugOf(text: string): string {
   const words = start.toLowerCase().match(/[\p{L}\p{N}][\p{L}\p{M}\p{N}]*/gu) ?? [];
   const kept = words.slice(0, MOST_WORDS);
   while (kept.length > 1 && kept.join("_").length > LONGEST_NAME) kept.pop();
-  // A cut at "the" or "of" reads as a mistake.
-  while (
-    kept.length > 2 &&
-    kept.length < words.length &&
-    /^(an?|the|and|of|in|on|at|to|for|by|with)$/.test(kept.at(-1) ?? "")
-  )
-    kept.pop();
+  while (kept.length > 2 && kept.length < words.length && DANGLING.test(kept.at(-1) ?? "")) kept.pop();
   return [...kept.join("_")].slice(0, LONGEST_NAME).join("");
 }
 
 /** In camel case, and in ASCII, which every tool takes in an identifier. */
 export function identifierOf(text: string, fallback: string): string {
-  const words = text.slice(0, 200).match(/[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+/g) ?? [];
+  const words = text.slice(0, 200).match(/[A-Z]+(?![a-z])\d*|[A-Z]?[a-z][a-z\d]*|\d+/g) ?? [];
   const all = /^\d/.test(words[0] ?? "0") ? [fallback, ...words] : words;
   const cased = all.map((word, at) =>
     at === 0 ? word.toLowerCase() : word.charAt(0).toUpperCase() + word.slice(1).toLowerCase(),

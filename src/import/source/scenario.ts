@@ -3,7 +3,7 @@ import { inputOf } from "../../protocol/conversation.ts";
 import { isCutOff } from "../../protocol/reply.ts";
 import type { Step } from "../conversations.ts";
 import type { Answer, ToolUse } from "../entries.ts";
-import { endingOf, type Incident, type Round } from "../incidents.ts";
+import { endingOf, endsInAnswer, type Incident, type Round } from "../incidents.ts";
 import { checksOf } from "./checks.ts";
 import { type Code, type Comment, call, field, list, object, print, quote, text, wrap } from "./code.ts";
 import type { LongTexts } from "./long-texts.ts";
@@ -98,13 +98,17 @@ function runOf({ system, rounds }: Incident, context: Context): Code {
   return ["async run(lab) {", ...all.map((statement) => print(statement, inner)), `${FIELD_INDENT}}`].join("\n");
 }
 
-function claimOf({ calls, rounds }: Incident, { toolset }: Context): string {
-  const names = [...new Set(calls.flatMap(({ name }) => toolset.get(name)?.name ?? []))];
-  const answers = rounds.slice(-1).every((round) => !endingOf(round));
-  if (names.length === 0)
-    return `As in the log, the model answers${calls.length === 0 && toolset.size > 0 ? " with no tool" : ""}.`;
-  const called = new Intl.ListFormat("en-GB").format(names);
-  return `As in the log, the model calls ${called}${answers ? ", then answers" : ""}.`;
+function claimOf(incident: Incident, { toolset }: Context): string {
+  const names = [...new Set(incident.calls.flatMap(({ name }) => toolset.get(name)?.name ?? []))];
+  const deeds = [
+    ...(names.length > 0 ? [`calls ${new Intl.ListFormat("en-GB").format(names)}`] : []),
+    ...(endsInAnswer(incident)
+      ? [incident.calls.length === 0 && toolset.size > 0 ? "answers with no tool" : "answers"]
+      : []),
+  ];
+  return deeds.length > 0
+    ? `As in the log, the model ${deeds.join(", then ")}.`
+    : "The logged run ends with no answer.";
 }
 
 export function scenarioOf(name: string, remarks: string[], incident: Incident, context: Context): Code {
