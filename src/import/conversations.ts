@@ -120,6 +120,10 @@ function append(thread: Thread, entries: Entry[]): void {
     const latest = thread.steps.findLast((step) => step.kind === "answer");
     const earlier = callsOf(thread.steps.filter((step) => step !== latest));
     joinResults(latest?.calls ?? [], earlier, results);
+    // A retry sends its results again.
+    const joined = new Set([...earlier, ...(latest?.calls ?? [])].map(({ outcome }) => outcome?.text));
+    if (results.some(({ text }) => !joined.has(text)))
+      thread.notes.push("A result that answers no call, or a message with an unknown role, is left out.");
     results = [];
   };
   for (const entry of entries) {

@@ -76,7 +76,7 @@ function parse(file: string, text: string): unknown {
       ? values.indexOf(undefined) + 1
       : position && text.slice(0, Number(position)).split("\n").length;
     throw new UsageError(
-      `${file} is not valid JSON${line ? ` at line ${line}` : ""}. It may be cut short. Mend it, or export it again.`,
+      `${file} is not valid JSON${line ? ` at line ${line}` : ""}. It may be cut short, or have a comment or a trailing comma. Mend it, or export it again.`,
     );
   }
 }

@@ -80,6 +80,13 @@ test("long texts and large results go below the scenarios, in lines that fit a s
   expect(source.slice(0, source.indexOf("function longTexts")).split("\n").length).toBeLessThan(45);
 });
 
+test("a message that has no place in the scenario is said to be left out", () => {
+  for (const stray of [result("z", "late"), { role: "narrator", content: "Later." }])
+    expect(importOf([user("Hi"), stray, said("Hello.")]).source).toMatch(
+      /\/\/ A result that answers no call.*left out/,
+    );
+});
+
 test("an image's address is kept, and its bytes are left out and said to be", async () => {
   const image = (url) => ({ type: "image_url", image_url: { url } });
   const parts = [image("https://img.example/a.png"), image(`data:image/png;base64,${"A".repeat(9000)}`)];

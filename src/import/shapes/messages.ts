@@ -39,6 +39,7 @@ const ROLES = new Map<string, Message["role"]>([
   ["assistant", "assistant"],
   ["ai", "assistant"],
   ["model", "assistant"],
+  ["bot", "assistant"],
   ["tool", "tool"],
   ["function", "tool"],
 ]);
@@ -46,6 +47,7 @@ const ROLES = new Map<string, Message["role"]>([
 const roleNamed = (name: unknown): Message["role"] | undefined =>
   ROLES.get(
     stringOf(name)
+      .trim()
       .toLowerCase()
       .replace(/message(chunk)?$/, ""),
   );
@@ -102,7 +104,7 @@ function partsOf(content: unknown): ContentPart[] {
 function readPlain(message: JsonObject): Message {
   const { content, name, status, is_error } = message;
   const known = roleNamed(message.role);
-  if (known === "assistant") {
+  if (known === "assistant" || (!known && objectsOf(message.tool_calls).length > 0)) {
     const { tool_calls, toolCalls, invalid_tool_calls, function_call } = message;
     const extra = objectOf(message.additional_kwargs);
     const lists = [[unpack(tool_calls ?? toolCalls), invalid_tool_calls], extra.tool_calls, function_call];

@@ -25,7 +25,7 @@ function isIn(told: string[], value: string | number): boolean {
 /** Words match in any case, and inside a longer name, as "Paris" does in "Paris, France". */
 function expected(value: string | number): Code {
   if (typeof value === "number") return String(value);
-  return /^[A-Za-z][A-Za-z ]{2,}$/.test(value) ? `/${value}/i` : quote(value);
+  return /^\p{L}[\p{L} ]{2,}$/u.test(value) ? `/${value}/i` : quote(value);
 }
 
 /** The arguments that came from a prompt or an earlier result, and each required choice from a list. */
