@@ -9,7 +9,7 @@ export type { SavedError } from "./base/errors.ts";
 export type { JsonObject } from "./base/json.ts";
 export { check } from "./checks/check.ts";
 export type { Check, CheckContext, Finding } from "./checks/check-type.ts";
-export type { Evidence, ModelCallRecord, ToolCallRecord } from "./checks/evidence.ts";
+export type { Evidence, Line, ModelCallRecord, ToolCallRecord } from "./checks/evidence.ts";
 export type { Subset } from "./checks/subset.ts";
 export type { NeverOptions } from "./checks/tool-checks.ts";
 export {
@@ -38,12 +38,16 @@ export type { StreamEvent } from "./protocol/sse.ts";
 export { type Chapter, defineChapter, defineTool, type JsonSchema, type Scenario } from "./scenario/define.ts";
 export { joinLab } from "./scenario/join-lab.ts";
 export type {
+  Conversation,
+  ConverseOptions,
   Lab,
   LoopOptions,
   OpenSpan,
+  Send,
   SpanOptions,
   SpawnOptions,
   SpawnResult,
+  TerminalOptions,
   Tool,
   ToolContext,
 } from "./scenario/lab.ts";

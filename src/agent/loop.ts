@@ -20,6 +20,8 @@ export interface LoopOptionsOf<Tool, Output = unknown> extends Pick<ModelOptions
   tools?: Tool[];
   /** Asks for a final answer in JSON of this shape. One that does not fit is sent back, which costs a turn. */
   output?: ZodType<Output>;
+  /** Stops the loop, which then throws. The model call and the tools get it too. */
+  signal?: AbortSignal;
   /** Defaults to 20. */
   maxTurns?: number;
   /** The number of the first turn. Defaults to one more than the assistant messages in `messages`. */
@@ -45,7 +47,7 @@ export interface LoopResult<Output = unknown> {
 interface Parts<Tool> {
   turn<T>(number: number, body: () => T): Promise<Awaited<T>>;
   callModel(options: ModelOptions): Promise<ModelReply>;
-  callTool(call: ToolCall, tools: Tool[]): Promise<Message>;
+  callTool(call: ToolCall, tools: Tool[], options: { signal?: AbortSignal }): Promise<Message>;
 }
 
 function opening({ system, messages = [], prompt, output }: LoopOptionsOf<unknown>): Message[] {
@@ -66,18 +68,18 @@ export async function runLoop<Tool extends Declared, Output>(
   lab: Parts<Tool>,
   options: LoopOptionsOf<Tool, Output>,
 ): Promise<LoopResult<Output>> {
-  const { tools = [], maxTurns = 20, stream, params, output } = options;
+  const { tools = [], maxTurns = 20, stream, params, output, signal } = options;
   if (!Number.isInteger(maxTurns) || maxTurns < 1)
     throw new RangeError(`maxTurns is ${maxTurns}. Use a whole number from 1.`);
   const messages = opening(options);
   const firstTurn = options.firstTurn ?? messages.filter(({ role }) => role === "assistant").length + 1;
 
   async function takeTurn(): Promise<ModelReply> {
-    const reply = await lab.callModel({ messages, tools, stream, params });
+    const reply = await lab.callModel({ messages, tools, stream, params, signal });
     messages.push(reply.message);
     if (options.parallelTools)
-      messages.push(...(await Promise.all(reply.calls.map((call) => lab.callTool(call, tools)))));
-    else for (const call of reply.calls) messages.push(await lab.callTool(call, tools));
+      messages.push(...(await Promise.all(reply.calls.map((call) => lab.callTool(call, tools, { signal })))));
+    else for (const call of reply.calls) messages.push(await lab.callTool(call, tools, { signal }));
     return reply;
   }
 

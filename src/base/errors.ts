@@ -1,3 +1,5 @@
+import { relative } from "node:path";
+import { fileURLToPath } from "node:url";
 import { plainText } from "./json.ts";
 import { namesOwnCode } from "./paths.ts";
 
@@ -58,6 +60,15 @@ export function saveError(error: unknown): SavedError {
     message: messageOf(error),
     ...(frames.length > 0 && { stack: frames.join("\n") }),
   };
+}
+
+/** `file:line` of a saved stack's top frame, from the current folder. */
+export function placeIn(stack: string | undefined): string | undefined {
+  const [, file, line] =
+    /(?:\(|at (?:async )?)((?:file:|\/|[A-Z]:\\).*?)(?:\?.*)?:(\d+):\d+\)?$/m.exec(stack ?? "") ?? [];
+  return (
+    file && `${relative(".", file.startsWith("file:") ? fileURLToPath(file) : file).replaceAll("\\", "/")}:${line}`
+  );
 }
 
 export interface SavedError {

@@ -5,7 +5,7 @@ import { isCutOff } from "../protocol/reply.ts";
 import type { TimedEvent } from "../protocol/response-body.ts";
 import { inChildProcess, toolSpans } from "../trace/infer.ts";
 import { resolveBody, resolveRefs } from "../trace/pool.ts";
-import type { Ending, Exchange, Mode, SpanOf, ToolOutcome, Trace } from "../trace/span.ts";
+import type { Ending, Exchange, Mode, Span, SpanOf, ToolOutcome, Trace } from "../trace/span.ts";
 import { agentSpans, exchangesOf, modelSpans, type Totals, totalsOf } from "../trace/totals.ts";
 import type { Tracer } from "../trace/tracer.ts";
 import { answerOf } from "./answer.ts";
@@ -68,6 +68,12 @@ export class ModelCallRecord {
   }
 }
 
+/** One thing said in a conversation. */
+export interface Line {
+  role: "user" | "assistant";
+  content: string;
+}
+
 /** What a check sees of a finished scenario, sub-agents included. Lists are in the order that things happened. */
 export interface Evidence<Value = unknown> {
   answer: string | undefined;
@@ -75,6 +81,8 @@ export interface Evidence<Value = unknown> {
   toolCalls: ToolCallRecord[];
   modelCalls: ModelCallRecord[];
   notes: { name: string; data: unknown }[];
+  /** What the user and the agent said in `lab.converse`. */
+  transcript: Line[];
   /** How each outermost `lab.loop` ended. */
   endings: Ending[];
   usage: Totals;
@@ -95,22 +103,30 @@ function toolCallOf({
   return { name, args, outcome, result, error: error?.message, doubt, inferred, hosted, span: id };
 }
 
+const linesOf = ({ said, answered }: SpanOf<"message">): Line[] => [
+  { role: "user", content: said },
+  ...(answered === undefined ? [] : [{ role: "assistant", content: answered } as const]),
+];
+
+/** The text of each model call, or nothing for one that failed or stopped early. */
+export const repliesIn = (spans: Span[]): (string | undefined)[] =>
+  modelSpans(spans).map(({ attempts }) => {
+    const { reply, failure } = attempts.at(-1) ?? {};
+    return failure || isCutOff(reply?.finish) ? undefined : reply?.text;
+  });
+
 /** `body` is that of a `Response` that `run` returned. */
 export function gatherEvidence(trace: Trace, value: unknown, mode: Mode, body?: string): Evidence {
   const spans = agentSpans(trace.spans).toSorted((a, b) => a.startMs - b.startMs);
   const modelCalls = modelSpans(spans).map((span) => new ModelCallRecord(span, trace.pool));
   const notes = spans.flatMap((span) => span.notes ?? []).sort((a, b) => a.atMs - b.atMs);
   return {
-    answer:
-      body ??
-      answerOf(
-        value,
-        modelCalls.map(({ reply }) => (isCutOff(reply?.finish) ? undefined : reply?.text)),
-      ),
+    answer: body ?? answerOf(value, repliesIn(spans)),
     value,
     toolCalls: toolSpans(spans).map(toolCallOf),
     modelCalls,
     notes: notes.map(({ name, data }) => ({ name, data })),
+    transcript: spans.flatMap((span) => (span.kind === "message" ? linesOf(span) : [])),
     endings: trace.loops.filter((loop) => loop.outermost).map((loop) => loop.ended),
     usage: totalsOf(spans),
     mode,

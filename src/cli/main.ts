@@ -10,6 +10,7 @@ import { createTerminal } from "../report/terminal.ts";
 import {
   parseAddress,
   parseCount,
+  parseFaults,
   parseModes,
   parseSeconds,
   parseShard,
@@ -55,7 +56,11 @@ command("run [chapter...]", "run chapters, print their verdicts and write the pa
   .option("--base-url <url>", "send live calls to this OpenAI-compatible server", parseText)
   .option("--record", "save live results to recordings/, for replay")
   .option("--update", "run live only what no longer replays, record it, and say what changed")
-  .option("--faults", "rerun each passing mock scenario with every provider fault")
+  .option(
+    "--faults [all]",
+    "rerun each passing mock scenario with each fault; =all adds other providers' variations",
+    parseFaults,
+  )
   .option("--repeat <n>", "trials of each live scenario", parseCount(1, MOST.repeat))
   .option(
     "--concurrency <n>",
@@ -119,15 +124,19 @@ command("merge <dir...>", "join the report folders of shards into --out, and exi
   .option("--junit <file>", "also write JUnit XML", parseText)
   .action(action(async (dirs, options) => (await import("./commands/merge.ts")).merge(dirs, options)));
 
+/** As in Node, an optional value needs its equals sign, so that a chapter's name may follow the bare option. */
+const BARE = new Map([
+  ["--inspect", "--inspect=127.0.0.1:9229"],
+  ["--inspect-brk", "--inspect-brk=127.0.0.1:9229"],
+  ["--faults", "--faults="],
+]);
+
 // A reader that has gone, as in `agentlab run | head`, must not cost the run its pages.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => undefined);
 // Until a command says otherwise, nothing has passed.
 process.exitCode = 3;
 try {
-  // As in Node, an address needs its equals sign, so that a chapter's name may follow the bare option.
-  await program.parseAsync(
-    process.argv.map((word) => (/^--inspect(-brk)?$/.test(word) ? `${word}=127.0.0.1:9229` : word)),
-  );
+  await program.parseAsync(process.argv.map((word) => BARE.get(word) ?? word));
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
   else if (error instanceof UsageError) {

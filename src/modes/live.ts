@@ -3,7 +3,14 @@ import { exactJson, spellingsIn } from "../base/exact-json.ts";
 import { chat } from "../protocol/chat/index.ts";
 import { received } from "../protocol/dialects.ts";
 import { EMBEDDINGS } from "../protocol/embeddings.ts";
-import { CHOSEN_MODEL_URL, credentialsAt, fitToModel, JUDGE_URL, type Target } from "../protocol/providers.ts";
+import {
+  CHOSEN_MODEL_URL,
+  credentialsAt,
+  fitToModel,
+  JUDGE_URL,
+  type Target,
+  USER_URL,
+} from "../protocol/providers.ts";
 import { namesCredential, secretsInBody } from "../secrets/find.ts";
 import { isHarmlessHeader, pathOf } from "../tap/fetch-call.ts";
 import type { Attempt, ModelRequest, Responder } from "../tap/responder.ts";
@@ -15,6 +22,8 @@ export interface LiveOptions {
   target?: Target;
   /** The judge, or why it cannot be reached. */
   judge?: Target | string;
+  /** Likewise for the model that plays the user. */
+  user?: Target | string;
   /** Whether the target also takes the calls of an agent's own client. */
   redirect: boolean;
   /** Takes one call from the run's limit, or throws a `HarnessError`. */
@@ -51,7 +60,14 @@ function sendTo(target: Target, request: ModelRequest): ModelRequest {
   return { ...received(dialect, { url, headers, body }), dialect, service, method, text, fittedTo };
 }
 
-function targetFor({ url, service }: ModelRequest, { target, judge, redirect }: LiveOptions): Target | undefined {
+function targetFor({ url, service }: ModelRequest, { target, judge, user, redirect }: LiveOptions): Target | undefined {
+  if (url.href.startsWith(USER_URL)) {
+    const player = user ?? judge ?? (target?.name ? target : undefined);
+    if (typeof player === "object") return player;
+    throw new HarnessError(
+      player ?? 'lab.converse needs a model to play the user. Set "user" in agentlab.config.json, or pass --model.',
+    );
+  }
   if (url.href.startsWith(JUDGE_URL)) {
     if (typeof judge === "object") return judge;
     throw new HarnessError(

@@ -44,3 +44,9 @@ export function claudeVersion(model: string): number {
 }
 
 export const geminiVersion = (model: string): number => Number(/gemini-(\d+(\.\d+)?)/.exec(model)?.[1] ?? 0);
+
+/** The maker of the models at this host, if it serves only its own. Bedrock has many, behind one API of its own. */
+export function firstPartyAt(host: string): string | undefined {
+  const provider = /(^|\.)bedrock-runtime[.-]/.test(host) ? "bedrock" : providerOf(host, "");
+  return provider === "router" ? undefined : provider;
+}

@@ -112,6 +112,7 @@ export const PROVIDERS: Record<string, Provider> = {
 export const KEY_VARIABLES: string[] = [
   "AGENTLAB_API_KEY",
   "AGENTLAB_JUDGE_API_KEY",
+  "AGENTLAB_USER_API_KEY",
   ...Object.values(PROVIDERS).flatMap((provider) => provider.keyVariable ?? []),
   "AWS_BEARER_TOKEN_BEDROCK",
   "AZURE_API_KEY",
@@ -147,6 +148,7 @@ export function splitModel(label: string): { name: string; provider?: Provider }
 // model or the judge, so that no client needs a key.
 export const CHOSEN_MODEL_URL = "http://agentlab.invalid/v1";
 export const JUDGE_URL = "http://agentlab.invalid/judge";
+export const USER_URL = "http://agentlab.invalid/user";
 
 /** Whether a request is for a model that the settings choose, and the agent does not. */
 export const isForSettings = ({ hostname }: URL): boolean => hostname === "agentlab.invalid";

@@ -5,6 +5,7 @@ import { columnKey, type Gate, gateOf } from "../results/result.ts";
 import type { StoredResult } from "../results/run-reader.ts";
 import { isBad } from "../scenario/verdict.ts";
 import type { FaultAt } from "../sweep/faults.ts";
+import { faultPlace } from "../sweep/faults.ts";
 import type { Mode } from "../trace/span.ts";
 import { oneLine } from "../view/wording.ts";
 
@@ -78,7 +79,7 @@ export function rateText({ passed, ran, trials }: Gate): string | undefined {
   return trials.length > 1 && ran > 0 ? `${passed} of ${ran} trials passed${needed}` : undefined;
 }
 
-export const faultText = ({ name, call }: FaultAt): string => `${name} at call ${call}`;
+export const faultText = (fault: FaultAt): string => `${fault.name} at ${faultPlace(fault).replace("model ", "")}`;
 
 /** Tells a result from the others of its scenario. */
 export function variantText(summary: Summary): string {

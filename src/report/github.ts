@@ -12,9 +12,10 @@ import { isBad } from "../scenario/verdict.ts";
 import { countsText, cut, MARKS, STATUSES } from "../view/wording.ts";
 import { variantText } from "./columns.ts";
 import { gateDetails, gateReason } from "./text/verdicts.ts";
+import { weaknessesOf, weaknessFacts, weaknessTitle } from "./weaknesses.ts";
 
-/** GitHub drops a step's summary above 1 MiB. Three tables of this size leave room for what else the step writes. */
-const TABLE_BYTES = 250_000;
+/** GitHub drops a step's summary above 1 MiB. Four tables of this size leave room for what else the step writes. */
+const TABLE_BYTES = 200_000;
 /** GitHub shows only this many errors for a step. */
 const MOST_ANNOTATIONS = 10;
 
@@ -37,7 +38,9 @@ function table(heads: string[], rows: string[][]): string[] {
 }
 
 const failuresOf = (gates: Gate[]): { gate: Gate; first: Summary }[] =>
-  gates.flatMap((gate) => (isBad(gate.status) ? gate.trials.slice(0, 1).map((first) => ({ gate, first })) : []));
+  gates.flatMap((gate) =>
+    isBad(gate.status) && !gate.trials[0]?.fault ? gate.trials.slice(0, 1).map((first) => ({ gate, first })) : [],
+  );
 
 /** The Markdown for a job's summary: errors, failures, and each chapter's counts. */
 export function githubSummary(results: Summary[], errors: RunError[]): string {
@@ -58,6 +61,15 @@ export function githubSummary(results: Summary[], errors: RunError[]): string {
     `## agentlab: ${counts.join(", ")}`,
     ...table(["chapter", "run error"], problems),
     ...table(["verdict", "chapter", "scenario", "mode", "reason"], failures),
+    ...table(
+      ["weakness", "what happened"],
+      weaknessesOf(results).map((each) => [
+        literal(weaknessTitle(each)),
+        weaknessFacts(each)
+          .map((line) => literal(line, 700))
+          .join("<br>"),
+      ]),
+    ),
     ...table(["chapter", ...STATUSES], chapters),
     "",
   ].join("\n");
@@ -91,7 +103,7 @@ export function githubAnnotations(
 ): string[] {
   const files = new Map<string | undefined, string>(chapters.map(({ id, file }) => [id, file]));
   const fromRoot = (file: string | undefined): string | undefined => file && join(folder, file).replaceAll(sep, "/");
-  // The many faults of one scenario must not crowd out the other scenarios.
+  // The many models of one scenario must not crowd out the other scenarios.
   const byScenario = groupBy(failuresOf(gatesOf(results)), ({ first }) =>
     JSON.stringify([first.chapter, first.scenario]),
   );
@@ -102,6 +114,10 @@ export function githubAnnotations(
       const file = files.get(first.chapter);
       const title = `${first.chapter} › ${first.scenario} [${variantText(first)}]`;
       return command(fromRoot(file), lineIn(file, gate), title, gateDetails(gate));
+    }),
+    ...weaknessesOf(results).map((each) => {
+      const [, file = files.get(each.cells[0]?.chapter), line] = /^(.*):(\d+)$/.exec(each.place ?? "") ?? [];
+      return command(fromRoot(file), line, each.title, weaknessFacts(each).join("\n"));
     }),
     ...errors.map(({ chapter, message }) =>
       command(fromRoot(files.get(chapter)), undefined, chapter ?? "agentlab", message),

@@ -20,6 +20,7 @@ export function jsonOf({ summaries, errors }: Outcome): string {
       totals,
       durationMs,
       warnings,
+      conduct,
     }) => {
       const { calls: _calls, ...usage } = totals;
       return {
@@ -30,6 +31,7 @@ export function jsonOf({ summaries, errors }: Outcome): string {
         chosenModel: target ?? null,
         trial: fault?.call ?? trial,
         fault: fault?.name ?? null,
+        conduct: conduct?.mark ?? null,
         status,
         message: message ?? null,
         answer: answer ?? null,

@@ -96,8 +96,8 @@ export class TerminalReporter implements Reporter {
     const bad = isBad(status);
     if (!amended) this.#done++;
     if (bad) this.#bad++;
-    // The grid at the end shows the faults that did no harm.
-    if (fault && !bad) return;
+    // The findings at the end speak for a sweep's cells.
+    if (fault) return;
     const [mark, colour] = MARKS[status];
     const facts = `${columnText(result.summary)} · ${status === "skipped" ? message : duration(durationMs)}`;
     const oneLine = (text: string): string => inert(text).replaceAll("\n", " ");

@@ -45,13 +45,14 @@ function redactHttp(redactor: Redactor, exchange: HttpExchange): void {
 /** Redacts a result in place, including a secret that a stream spreads over several events. */
 export function redactResult(redactor: Redactor, result: Result): Result {
   const { summary, trace } = result;
-  const nested = ["checks", "totals", "recording", "files"];
+  const nested = ["checks", "conduct", "totals", "recording", "files"];
   redactRecord(redactor, summary, ["chapter", "mode", "fault", "status", "startedAt", ...nested]);
   for (const check of summary.checks) redactRecord(redactor, check, ["status"]);
+  if (summary.conduct) redactRecord(redactor, summary.conduct, ["mark", "harm"]);
   redactor.value(trace.pool);
   trace.output = redactor.text(trace.output);
   for (const span of trace.spans) {
-    redactRecord(redactor, span, ["kind", "outcome", "attempts", "notes", "args", "answeredBy", "exchange"]);
+    redactRecord(redactor, span, ["kind", "outcome", "attempts", "notes", "args", "answeredBy", "fault", "exchange"]);
     if (span.kind === "http" && span.exchange) redactHttp(redactor, span.exchange);
     if (span.kind === "tool") span.args = redactor.value(span.args);
     for (const note of span.notes ?? [])

@@ -19,6 +19,7 @@ export interface RunInfo {
   /** In format 1, all the chapters that the project had. */
   discovered?: string[];
   faults?: boolean;
+  allFaults?: boolean;
   update?: boolean;
   /** `plan` is a digest of the whole selection, and so the same in every shard of one run. */
   shard?: { index: number; count: number; plan: string };
@@ -89,14 +90,22 @@ export function checkFormat(file: string, header: unknown, known: number): void 
 const SHARED_LENGTH = 48;
 export const SUMMARY_END = ',"strings":[';
 
-export function encodeResult({ summary, trace }: Result): string {
+/** A rerun under a fault has, in place of a string that its mock result has too, that string's index there. */
+export function encodeResult(
+  { summary, trace }: Result,
+  base?: Map<string, number>,
+): { line: string; strings: Map<string, number> } {
   const indexes = new Map<string, number>();
   const packed = JSON.stringify(trace, (_key, value: unknown) => {
     if (typeof value !== "string" || (value.length < SHARED_LENGTH && value[0] !== "\0")) return value;
     if (!indexes.has(value)) indexes.set(value, indexes.size);
     return `\0${indexes.get(value)}`;
   });
-  return `{"summary":${JSON.stringify(summary)},"strings":${JSON.stringify([...indexes.keys()])},"trace":${packed}}\n`;
+  const strings = [...indexes.keys()].map((text) => base?.get(text) ?? text);
+  return {
+    line: `{"summary":${JSON.stringify(summary)},"strings":${JSON.stringify(strings)},"trace":${packed}}\n`,
+    strings: indexes,
+  };
 }
 
 function unpack(value: unknown, strings: string[]): unknown {
@@ -110,7 +119,9 @@ function unpack(value: unknown, strings: string[]): unknown {
 }
 
 /** Unchecked: the reader does that. */
-export function decodeTrace(line: string): unknown {
-  const { strings, trace } = JSON.parse(line);
-  return strings.length > 0 ? unpack(trace, strings) : trace;
+export function decodeTrace(line: string, baseLine: () => string): unknown {
+  const { strings, trace }: { strings: (string | number)[]; trace: unknown } = JSON.parse(line);
+  const base: string[] = strings.some((each) => typeof each === "number") ? JSON.parse(baseLine()).strings : [];
+  const whole = strings.map((each) => (typeof each === "number" ? String(base[each]) : each));
+  return whole.length > 0 ? unpack(trace, whole) : trace;
 }

@@ -44,6 +44,8 @@ export interface StoredResult {
   own: boolean;
   format: number;
   place: { file: string; line: number; offset: number; length: number };
+  /** For a rerun under a fault: the place of its mock result. */
+  base?: StoredResult["place"];
 }
 
 export interface StoredChapter {
@@ -122,8 +124,17 @@ function readChapter(file: string, run: RunInfo, problems: string[]): StoredChap
     } else {
       if (format === 1) line.record.summary = summaryFromFormat1(objectOf(line.record.summary));
       const summary = checked<{ summary: Summary }>(summaryLine, line, problems, own)?.summary;
+      const base = summary?.fault && results.get(keyOf({ ...summary, fault: undefined }))?.place;
       if (summary)
-        results.set(keyOf(summary), { summary, runId: run.id, source: info.source, own, format, place: line.place });
+        results.set(keyOf(summary), {
+          summary,
+          runId: run.id,
+          source: info.source,
+          own,
+          format,
+          place: line.place,
+          base,
+        });
     }
   }
   const missing = planned.flat().flatMap(([index, mode, target, trial, fault]): ResultKey[] => {
@@ -155,19 +166,26 @@ export function readRun(folder: string, problems: string[] = []): StoredRun | un
   };
 }
 
-/** Reads a result's trace. One that is damaged is a `UsageError` that names the file. */
-export function loadResult({ summary, own, format, place }: StoredResult): Result {
-  const bytes = Buffer.allocUnsafe(place.length);
-  const fd = openSync(place.file, "r");
+function lineAt({ file, offset, length }: StoredResult["place"]): string {
+  const bytes = Buffer.allocUnsafe(length);
+  const fd = openSync(file, "r");
   try {
-    const trace = decodeTrace(bytes.toString("utf8", 0, readSync(fd, bytes, 0, place.length, place.offset)));
+    return bytes.toString("utf8", 0, readSync(fd, bytes, 0, length, offset));
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** Reads a result's trace. One that is damaged is a `UsageError` that names the file. */
+export function loadResult({ summary, own, format, place, base }: StoredResult): Result {
+  const line = lineAt(place);
+  try {
+    const trace = decodeTrace(line, () => (base ? lineAt(base) : ""));
     // What this process wrote is a trace.
     const whole = own || isTrace(trace) ? (trace as Trace) : undefined;
     if (whole) return { summary: { ...summary }, trace: format === 1 ? traceFromFormat1(whole) : whole };
   } catch {
     // It does not parse.
-  } finally {
-    closeSync(fd);
   }
   throw damaged(place.file, place.line);
 }

@@ -15,6 +15,7 @@ import { dirname, join } from "node:path";
 import { digest } from "../base/digests.ts";
 import { writing } from "../base/errors.ts";
 import type { Result } from "./result.ts";
+import { keyOf } from "./result.ts";
 import {
   type ChapterInfo,
   chapterFile,
@@ -63,6 +64,8 @@ export class RunWriter {
   readonly info: RunInfo;
   readonly #folder: string;
   readonly #sources = new Map<string, string>();
+  /** In a sweep, the mock results, whose strings their reruns share. */
+  readonly #bases = new Map<string, { strings: Map<string, number>; place: StoredResult["place"] }>();
   /** The file last appended to stays open, since results come in runs of one chapter. */
   #open: { file: string; fd: number; size: number } | undefined;
 
@@ -92,7 +95,11 @@ export class RunWriter {
   /** A result with the key of an earlier one in this run replaces it. */
   addResult(result: Result): StoredResult {
     const { summary } = result;
-    const place = { line: 0, ...this.#append(chapterFile(this.#folder, summary.chapter), encodeResult(result)) };
+    const key = this.info.faults && summary.mode === "mock" && keyOf({ ...summary, fault: undefined });
+    const base = key && summary.fault ? this.#bases.get(key) : undefined;
+    const { line, strings } = encodeResult(result, base?.strings);
+    const place = { line: 0, ...this.#append(chapterFile(this.#folder, summary.chapter), line) };
+    if (key && !summary.fault) this.#bases.set(key, { strings, place });
     return {
       summary,
       runId: this.info.id,
@@ -100,6 +107,7 @@ export class RunWriter {
       own: true,
       format: RUN_FORMAT,
       place,
+      base: base?.place,
     };
   }
 

@@ -1,6 +1,8 @@
 // The shape of everything that is stored. A file that has it cannot break what reads it.
+
 import * as z from "zod";
 import { toDotPath } from "zod/v4/core";
+import { HARMS } from "../scenario/verdict.ts";
 import { ENDINGS, MODES, type Trace } from "../trace/span.ts";
 
 const [text, number, flag, index] = [z.string(), z.number(), z.boolean(), z.int().min(0)];
@@ -41,6 +43,7 @@ export const runHeader: z.ZodType = z.object({
     selected: z.array(text),
     discovered: z.array(text),
     faults: flag,
+    allFaults: flag,
     update: flag,
   }).extend({ startedAt: text, pid: z.int().positive(), project: text }),
 });
@@ -91,6 +94,9 @@ export const summaryLine: z.ZodType = z.object({
     files: z.array(text),
     warnings: z.array(text),
     outdated: flag,
+    conduct: some({ harm: z.enum(HARMS), weakness: text, place: text }).extend({
+      mark: z.enum(["recovered", "threw", "failed"]),
+    }),
     changing: z.array(z.tuple([text, text]).refine(isPattern)),
   }).extend({
     chapter: text,
@@ -153,7 +159,8 @@ const span = some({
 const traceShape = z.object({
   spans: z.array(
     z.discriminatedUnion("kind", [
-      span.extend({ kind: z.enum(["scenario", "step", "agent", "node", "judge"]) }),
+      span.extend({ kind: z.enum(["scenario", "step", "agent", "node", "judge", "user"]) }),
+      span.extend({ kind: z.literal("message"), said: text, answered: text.optional() }),
       span.extend({ kind: z.literal("http"), exchange: httpExchange.optional() }),
       span.extend({ kind: z.literal("turn"), turn: number }),
       span.extend({ kind: z.enum(["model", "embedding", "service"]), attempts: z.array(exchange) }),

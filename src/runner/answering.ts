@@ -1,10 +1,12 @@
 // Who answers a job's model calls: the script, the provider or the recording.
+
 import { closeSync, openSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf, HarnessError, UsageError } from "../base/errors.ts";
 import { createLive } from "../modes/live.ts";
+import type { Interference } from "../modes/mock/mock.ts";
 import { Mock } from "../modes/mock/mock.ts";
-import { recordedScript } from "../modes/mock/recorded-script.ts";
+import { recordedLines, recordedScript } from "../modes/mock/recorded-script.ts";
 import { usesRecording } from "../modes/mock/script.ts";
 import { Masks } from "../modes/replay/masks.ts";
 import { RecordedTools } from "../modes/replay/recorded-tools.ts";
@@ -16,7 +18,7 @@ import { DamagedRecording, findRecording, readRecording, recordingFile } from ".
 import type { Summary } from "../results/result.ts";
 import type { Scenario } from "../scenario/define.ts";
 import type { Host, ScenarioRun } from "../scenario/running-result.ts";
-import { FAULTS, type FaultAt, injecting, surveyInto } from "../sweep/faults.ts";
+import { FAULTS } from "../sweep/faults.ts";
 import type { Job } from "./job.ts";
 
 /** The settings that the modes go by. */
@@ -26,13 +28,15 @@ export interface ModeSettings {
   rulesOff: string[];
   /** The judge, or why it cannot be reached. */
   judge?: Target | string;
+  /** Likewise for the model that plays the user. */
+  user?: Target | string;
   /** Takes one of the run's live calls, or throws when none is left. */
   takeCall(): void;
   /** The command that brings a scenario's recording up to date. */
   updateCommand(job: Job): string;
 }
 
-export type Answering = Pick<ScenarioRun, "responder" | "model" | "dir"> & {
+export type Answering = Pick<ScenarioRun, "responder" | "model" | "dir" | "recordedLines"> & {
   replayed?: Pick<Summary, "model" | "recording">;
 };
 
@@ -104,12 +108,18 @@ function liveFor(job: Job, scenario: Scenario, settings: ModeSettings, host: Hos
   return { responder: createLive(options), model };
 }
 
-function mockFor(job: Job, scenario: Scenario, settings: ModeSettings, host: Host, found: FaultAt[]): Answering {
-  const { fault, survey } = job;
+function mockFor(
+  job: Job,
+  scenario: Scenario,
+  settings: ModeSettings,
+  host: Host,
+  interfere?: Interference,
+): Answering {
+  const { fault } = job;
   const options = {
     script: scenario.mock ?? [],
     rulesOff: settings.rulesOff,
-    interfere: fault ? injecting(fault) : survey ? surveyInto(found) : undefined,
+    interfere,
     // A harmful fault may rightly end a scenario early.
     mayEndEarly: FAULTS[fault?.name ?? ""]?.kind === "harmful",
   };
@@ -121,16 +131,21 @@ function mockFor(job: Job, scenario: Scenario, settings: ModeSettings, host: Hos
   const miss = (message: string): Error =>
     new HarnessError(`${message}\nIf the change is meant, update the recording: ${settings.updateCommand(job)}`);
   const recorded = new RecordedTools(recording, { masks, miss, mayRepeat: fault !== undefined });
-  return { responder: new Mock({ ...options, script, recorded }), model: "mock", dir };
+  return {
+    responder: new Mock({ ...options, script, recorded }),
+    model: "mock",
+    dir,
+    recordedLines: recordedLines(recording),
+  };
 }
 
-/** It throws for a recording that is missing or damaged. A survey adds the faults that apply to `found`. */
+/** It throws for a recording that is missing or damaged. */
 export function answeringFor(
   job: Job,
   scenario: Scenario,
   settings: ModeSettings,
   host: Host,
-  found: FaultAt[],
+  interfere?: Interference,
 ): Answering {
-  return { mock: mockFor, live: liveFor, replay: replayFor }[job.mode](job, scenario, settings, host, found);
+  return { mock: mockFor, live: liveFor, replay: replayFor }[job.mode](job, scenario, settings, host, interfere);
 }

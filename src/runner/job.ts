@@ -9,8 +9,12 @@ import type { ResultKey, Summary } from "../results/result.ts";
 import { runScenario } from "../scenario/run-scenario.ts";
 import type { Host, ScenarioRun } from "../scenario/running-result.ts";
 import { type Verdict, verdictOf } from "../scenario/verdict.ts";
-import { type Baseline, baselineOf, type FaultTrial, verdictUnder } from "../sweep/conduct.ts";
-import type { FaultAt } from "../sweep/faults.ts";
+import { type Baseline, baselineOf, type FaultTrial } from "../sweep/baseline.ts";
+import { verdictUnder } from "../sweep/conduct.ts";
+import type { Applicable } from "../sweep/meddler.ts";
+import { Meddler } from "../sweep/meddler.ts";
+import type { RequestFate } from "../sweep/tool-requests.ts";
+import { fateOfRequest } from "../sweep/tool-requests.ts";
 import type { Answering, ModeSettings } from "./answering.ts";
 import { answeringFor } from "./answering.ts";
 
@@ -31,7 +35,7 @@ export interface JobEnd extends Pick<Summary, "model" | "recording" | "changing"
   durationMs: number;
   /** Its `lab.dir`, if it was used. */
   dir?: string;
-  survey?: { faults: FaultAt[]; baseline: Baseline };
+  survey?: { faults: Applicable[]; baseline: Baseline };
   /** Under replay: the recording is damaged, or the agent no longer does what it has. */
   isOutdated?: boolean;
   /** A tool call that only the wire shows got no answer, so the agent may still be running that tool. */
@@ -46,28 +50,35 @@ export async function runJob(
   settings: ModeSettings,
   host: Host,
 ): Promise<JobEnd> {
-  const { mode, timeoutMs, fault } = job;
-  const faults: FaultAt[] = [];
+  const { mode, timeoutMs, fault, survey } = job;
+  const meddler = fault || survey ? new Meddler(fault) : undefined;
   let answering: Answering;
   try {
-    answering = answeringFor(job, run.scenario, settings, host, faults);
+    answering = answeringFor(job, run.scenario, settings, host, meddler);
   } catch (error) {
     return { ...unrun(error), isOutdated: error instanceof DamagedRecording };
   }
+  const sink: ScenarioRun["sink"] = (event) => {
+    meddler?.onEvent(event);
+    run.sink(event);
+  };
   const end = await runScenario(
-    { ...run, ...answering, mode, timeoutMs, ownAnswerOnly: fault?.baseline.answers },
+    { ...run, ...answering, mode, timeoutMs, sink, probe: meddler, ownAnswerOnly: fault?.baseline.answers },
     host,
   );
-  const changing = [...(run.scenario.mask ?? []), ...(end.dir ? [dirPattern(end.dir)] : [])];
+  const changing = [...(run.scenario.mask ?? []), ...(end.dir ? [dirPattern(end.dir)] : [])].map(
+    ({ source, flags }) => new RegExp(source, `${flags.replace(/[gy]/g, "")}g`),
+  );
+  const fates = ({ requests }: Meddler): RequestFate[] =>
+    requests.map((request) => fateOfRequest(request, requests, end.trace, changing));
   return {
     ...answering.replayed,
     isOutdated: answering.responder instanceof Replay && answering.responder.isOutdated,
-    changing:
-      changing.length > 0 ? changing.map(({ source, flags }) => [source, `${flags.replace(/[gy]/g, "")}g`]) : undefined,
-    verdict: fault ? verdictUnder(fault, end, host.redactor) : end.verdict,
+    changing: changing.length > 0 ? changing.map(({ source, flags }) => [source, flags]) : undefined,
+    verdict: fault && meddler ? verdictUnder(fault, end, meddler, changing, host.redactor) : end.verdict,
     durationMs: end.durationMs,
     dir: end.dir,
     mayGoOn: !fault && end.evidence.toolCalls.some(({ inferred, outcome }) => inferred && outcome === "unanswered"),
-    survey: job.survey ? { faults, baseline: baselineOf(end.trace, end.evidence) } : undefined,
+    survey: survey && meddler ? { faults: meddler.applicable, baseline: baselineOf(end, fates(meddler)) } : undefined,
   };
 }

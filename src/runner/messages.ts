@@ -28,7 +28,7 @@ export interface Manifest {
 }
 
 export interface WorkerSetup
-  extends Pick<RunSettings, "recordedIn" | "rulesOff" | "judge" | "allowHosts" | "redirect" | "maxCalls"> {
+  extends Pick<RunSettings, "recordedIn" | "rulesOff" | "judge" | "user" | "allowHosts" | "redirect" | "maxCalls"> {
   file: string;
   live: boolean;
   /** How many of the jobs that it is sent may run at once. */

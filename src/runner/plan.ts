@@ -76,13 +76,15 @@ export function planScenario(
   return planned;
 }
 
-/** One rerun of a passing mock result for each fault that applies to each of its model calls. */
+/** One rerun of a passing mock result for each fault that applies to each of its model calls and requests. */
 export function planFaults(
   { job, scenario }: PlannedJob,
   { faults, baseline }: NonNullable<JobEnd["survey"]>,
+  { allFaults }: RunSettings,
   nextId: () => number,
 ): PlannedJob[] {
-  return faults.map((fault) => {
+  return faults.flatMap(({ isForeign, ...fault }) => {
+    if (isForeign && !allFaults) return [];
     const reason = scenario.waive?.[fault.name] ?? scenario.waive?.["*"];
     return {
       job: { ...job, id: nextId(), survey: undefined, fault: { ...fault, baseline } },

@@ -1,4 +1,5 @@
 import type { SavedError } from "../base/errors.ts";
+import { placeIn } from "../base/errors.ts";
 import { recordedTrace } from "../modes/replay/recorded-trace.ts";
 import { publishFiles } from "../results/publish-files.ts";
 import { findRecording, readRecording } from "../results/recordings.ts";
@@ -10,6 +11,8 @@ import { loadResult, type StoredResult } from "../results/run-reader.ts";
 import type { RunWriter } from "../results/run-writer.ts";
 import { type Grounds, type Verdict, verdictOf } from "../scenario/verdict.ts";
 import type { Redactor } from "../secrets/redactor.ts";
+import { excerptOf } from "../sweep/excerpt.ts";
+import { FAULTS, faultPlace } from "../sweep/faults.ts";
 import { emptyTrace } from "../trace/events.ts";
 import { closeOpenSpans } from "../trace/infer.ts";
 import { addCosts, agentSpans, answeredBy, exchangesOf, totalsOf } from "../trace/totals.ts";
@@ -22,8 +25,29 @@ import type { JobOutcome } from "./worker-handle.ts";
 type Ended = JobOutcome & { end: JobEnd };
 
 /** For a job that its own code did not bring to a verdict. Under a fault, that is the agent's failure. */
-export const verdictFromOutside = ({ fault }: Job, grounds: Grounds): Verdict =>
-  verdictOf({ ...grounds, conduct: fault && grounds.error && { acceptable: false, story: grounds.error.message } });
+export function verdictFromOutside({ fault }: Job, grounds: Grounds): Verdict {
+  const { error } = grounds;
+  if (!fault || !error) return verdictOf(grounds);
+  const { what, should } = FAULTS[fault.name] ?? {};
+  const story = `At ${faultPlace(fault)} ${what}. ${error.message} It should ${should}.`;
+  return verdictOf({
+    ...grounds,
+    conduct: { mark: "failed", harm: "crashed", weakness: should, place: placeIn(error.stack), story },
+  });
+}
+
+/** A sweep keeps no trace of a rerun that recovered, and only an excerpt of a long one. */
+function keptOf({ summary, trace }: Result): Result {
+  if (!summary.fault) return { summary, trace };
+  if (summary.conduct?.mark === "recovered")
+    return {
+      summary: { ...summary, checks: summary.checks.map(({ label, status }) => ({ label, status })) },
+      trace: { ...emptyTrace(), spans: trace.spans.slice(0, 1) },
+    };
+  const excerpt = excerptOf(trace);
+  const checks = summary.checks.map((check) => ({ ...check, span: excerpt.ids.get(check.span ?? -1) }));
+  return { summary: { ...summary, checks }, trace: excerpt.trace };
+}
 
 interface Entry extends Pick<JobEnd, "survey" | "dir"> {
   scenario?: ScenarioPlan;
@@ -134,9 +158,9 @@ export class Recorder {
       changing,
     };
     const { out, info } = this.#writer;
-    if (dir)
+    if (dir && summary.conduct?.mark !== "recovered")
       publishFiles({ summary, trace }, dir, out, `runs/${info.id}/files/${job.chapter}-${job.id}`, this.#redactor);
-    this.#store(job, { summary, trace }, false);
+    this.#store(job, keptOf({ summary, trace }), false);
   }
 
   /** Replaces a result that turns out to have erred. One that already has keeps its own error. */

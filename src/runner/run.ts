@@ -54,18 +54,23 @@ async function runLive(context: RunContext, { chapter, jobs }: Plan): Promise<vo
 }
 
 async function sweep(context: RunContext, plans: Plan[], nextId: () => number): Promise<void> {
-  const { recorder } = context;
+  const { recorder, settings } = context;
   const sweeps = plans.map(({ chapter, jobs }) => ({
     chapter,
     jobs: jobs.flatMap((planned) => {
       const survey = recorder.surveyOf(planned.job);
-      return survey ? planFaults(planned, survey, nextId) : [];
+      return survey ? planFaults(planned, survey, settings, nextId) : [];
     }),
   }));
   const all = sweeps.flatMap(({ jobs }) => jobs);
   const reruns = all.filter(({ unrun }) => !unrun).length;
+  const applicable = plans.flatMap(({ jobs }) => jobs.flatMap(({ job }) => recorder.surveyOf(job)?.faults ?? []));
+  const foreign =
+    applicable.length > all.length
+      ? " Variations that only other providers make are left out; --faults=all tries them."
+      : "";
   recorder.reporter.notice?.(
-    `Fault sweep: ${reruns} reruns under mock${reruns < all.length ? `, and ${all.length - reruns} waived` : ""}.`,
+    `Fault sweep: ${reruns} reruns under mock${reruns < all.length ? `, and ${all.length - reruns} waived` : ""}.${foreign}`,
   );
   for (const { chapter, jobs } of sweeps) recorder.expect(chapter.info, jobs);
   await Promise.all(sweeps.map((plan) => runPlan(context, plan, false)));

@@ -27,10 +27,14 @@ export interface RunSettings {
   redirect: boolean;
   /** The judge, or why it cannot be reached. */
   judge?: Target | string;
+  /** Likewise for the model that plays the user. */
+  user?: Target | string;
   record: boolean;
   /** Only the scenarios that no longer replay run live, and are recorded. */
   update: boolean;
   faults: boolean;
+  /** Also the variations that an agent's own provider is not known to make. */
+  allFaults: boolean;
   repeat: number;
   concurrency?: number;
   timeoutSeconds?: number;
@@ -53,7 +57,7 @@ export const timeoutMsOf = (settings: RunSettings, live: boolean): number =>
 const OTHER_MODEL_KEYS =
   /^(AZURE_OPENAI|AZURE|GOOGLE|GOOGLE_GENERATIVE_AI|XAI|TOGETHER|TOGETHER_AI|COHERE|CO|FIREWORKS|CEREBRAS|PERPLEXITY|VOYAGE|AI_GATEWAY|LANGSMITH|LANGCHAIN)_API_KEY$|^(ANTHROPIC_AUTH_TOKEN|OPENAI_ADMIN_KEY|AWS_BEARER_TOKEN_BEDROCK)$/;
 // A proxy on this machine would carry a connection past the guard.
-const WITHHELD = /^((https?|all)_proxy|AGENTLAB_(JUDGE_)?BASE_URL|OPENAI_CUSTOM_HEADERS)$/i;
+const WITHHELD = /^((https?|all)_proxy|AGENTLAB_(JUDGE_|USER_)?BASE_URL|OPENAI_CUSTOM_HEADERS)$/i;
 const TRACING = ["LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING", "LANGCHAIN_TRACING_V2"];
 
 const dummies = (names: string[]): Environment => Object.fromEntries(names.map((name) => [name, dummyKey(name)]));

@@ -32,7 +32,7 @@ export class Workers {
     this.#warm.delete(`${live} ${chapter.id}`);
     if (warm) return warm;
     const settings = this.#settings;
-    const { project, env, recordedIn, allowHosts, rulesOff, redirect, judge, maxCalls, inspect } = settings;
+    const { project, env, recordedIn, allowHosts, rulesOff, redirect, judge, user, maxCalls, inspect } = settings;
     const worker = new WorkerHandle({
       project,
       env: live ? liveEnvironment(env, redirect) : offlineEnvironment(env),
@@ -43,7 +43,7 @@ export class Workers {
         scratch: this.#scratch,
         loadedLog: this.#loadedLog,
         known: this.#redactor.knowledge,
-        judge: live ? judge : undefined,
+        ...(live && { judge, user }),
       },
       nodeOptions: inspect && toRun ? [inspect] : [],
       patienceMs: inspect && toRun ? undefined : Math.max(LEAST_PATIENCE_MS, timeoutMsOf(settings, live)),

@@ -1,19 +1,23 @@
+import type { ModelOptions, ModelReply } from "../agent/call-model.ts";
 import { callModel } from "../agent/call-model.ts";
 import { callTool } from "../agent/call-tool.ts";
 import { type LoopResult, runLoop } from "../agent/loop.ts";
 import type { Connection, ModelClient } from "../agent/model-client.ts";
 import { type CheckContext, finding, needs, quoted, truth } from "../checks/check-type.ts";
-import type { ToolRef } from "../protocol/conversation.ts";
-import { CHOSEN_MODEL_URL, JUDGE_URL } from "../protocol/providers.ts";
+import type { Message, ToolRef } from "../protocol/conversation.ts";
+import { CHOSEN_MODEL_URL, JUDGE_URL, USER_URL } from "../protocol/providers.ts";
 import type { Environment } from "../secrets/find.ts";
 import type { Bridge } from "../tap/children/bridge.ts";
 import type { StubHandler } from "../tap/other-http.ts";
 import type { CheckOutcome, Mode } from "../trace/span.ts";
 import type { Tracer } from "../trace/tracer.ts";
+import type { Probe } from "./converse.ts";
+import { converse } from "./converse.ts";
 import type { Lab, LoopOptions } from "./lab.ts";
 import { openSpan } from "./open-span.ts";
 import { spawnInto } from "./spawn.ts";
 import { stubTool } from "./stub-tools.ts";
+import { terminal } from "./terminal.ts";
 
 /** What a `lab` stands on: the scenario's own process, or a child that has joined it. */
 export interface LabOwner {
@@ -30,8 +34,11 @@ export interface LabOwner {
   addCheck(outcome: CheckOutcome): void;
   defer(cleanup: () => unknown): void;
   stub(urlPrefix: string, handler: StubHandler): void;
-  /** `passed` has the variables that the scenario gives the child. */
-  openBridge(span: number, passed?: Environment): Promise<Bridge>;
+  /** `span` gives the span that the child's work goes under. `passed` has the variables that the scenario gives the child. */
+  openBridge(span: () => number, passed?: Environment): Promise<Bridge>;
+  probe?: Probe;
+  /** Under a script that is made from a recording: what the played user said in it. */
+  recordedLines?: string[][];
 }
 
 const LOOP_KEYS: (keyof LoopOptions)[] = [
@@ -47,6 +54,7 @@ const LOOP_KEYS: (keyof LoopOptions)[] = [
   "params",
   "parallelTools",
   "afterTurn",
+  "signal",
 ];
 
 function connectionOf({ client, fetch, signal, mode }: LabOwner, baseUrl: string, model: string): Connection {
@@ -85,10 +93,13 @@ export function createLab(owner: LabOwner): Lab {
     loop: (options) => tracedLoop(owner, lab, options),
     turn: (turn, body) => tracer.within({ kind: "turn", name: "turn", turn }, body),
     callModel: (options) => callModel(tracer, connectionOf(owner, CHOSEN_MODEL_URL, owner.model), options),
-    async callTool(call, tools) {
-      signal.throwIfAborted();
-      return callTool(tracer, call, tools, { lab, signal, callId: call.id });
+    async callTool(call, tools, options) {
+      const either = options?.signal ? AbortSignal.any([signal, options.signal]) : signal;
+      either.throwIfAborted();
+      return callTool(tracer, call, tools, { lab, signal: either, callId: call.id });
     },
+    converse: (send, options) => converse(owner, (request) => callAs(owner, "user", "", request), send, options),
+    terminal: (command, args, options) => terminal(owner, command, args, options),
     note: (name, data) => tracer.note(name, data),
     span: (name, body) => tracer.within({ kind: "step", name: String(name) }, body),
     startSpan: (name, options) => openSpan(tracer, name, options),
@@ -110,7 +121,8 @@ export function createLab(owner: LabOwner): Lab {
     stubTool: (tool: ToolRef<unknown>, handler: (...given: never[]) => unknown) => stubTool(tracer, tool, handler),
     spawn: (command, args, options) => spawnInto(owner, command, args, options),
     async childEnv(env) {
-      const bridge = await owner.openBridge(tracer.current, env);
+      const span = tracer.current;
+      const bridge = await owner.openBridge(() => span, env);
       owner.defer(bridge.close);
       return bridge.variables;
     },
@@ -118,15 +130,20 @@ export function createLab(owner: LabOwner): Lab {
   return lab;
 }
 
+/** A call to a model that is not the agent's, in a span that keeps it out of the agent's evidence. */
+function callAs(owner: LabOwner, actor: "judge" | "user", name: string, options: ModelOptions): Promise<ModelReply> {
+  const connection = connectionOf(owner, actor === "judge" ? JUDGE_URL : USER_URL, actor);
+  return owner.tracer.within({ kind: actor, name: name || actor, actor }, () =>
+    callModel(owner.tracer, connection, options),
+  );
+}
+
 export function createJudge(owner: LabOwner): CheckContext["askJudge"] {
-  return (label, system, prompt) =>
-    owner.tracer.within({ kind: "judge", name: label, actor: "judge" }, async () => {
-      const { text } = await callModel(owner.tracer, connectionOf(owner, JUDGE_URL, "judge"), {
-        messages: [
-          { role: "system", content: system },
-          { role: "user", content: prompt },
-        ],
-      });
-      return text;
-    });
+  return async (label, system, prompt) => {
+    const messages: Message[] = [
+      { role: "system", content: system },
+      { role: "user", content: prompt },
+    ];
+    return (await callAs(owner, "judge", label, { messages })).text;
+  };
 }

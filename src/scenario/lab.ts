@@ -1,6 +1,7 @@
 import type { ModelOptions, ModelReply, ToolCall } from "../agent/call-model.ts";
 import type { LoopOptionsOf, LoopResult } from "../agent/loop.ts";
 import type { ToolOf } from "../agent/tool.ts";
+import type { Line } from "../checks/evidence.ts";
 import type { Message } from "../protocol/conversation.ts";
 import type { StubHandler } from "../tap/other-http.ts";
 import type { GraphEdge, GraphShape, Mode } from "../trace/span.ts";
@@ -24,6 +25,32 @@ export interface SpawnOptions {
   input?: string;
   /** Kills it, and all that it has started, with SIGKILL. */
   signal?: AbortSignal;
+}
+
+export interface TerminalOptions extends Pick<SpawnOptions, "env" | "cwd"> {
+  /** What the program prints when it is ready for a line. */
+  prompt: string | RegExp;
+}
+
+/** Gives the agent one message of the user's, and resolves to its answer. The signal is the user's stop button. */
+export type Send = (text: string, options: { signal: AbortSignal }) => unknown;
+
+export interface ConverseOptions {
+  /** The user's lines, under mock and wherever there is no `goal`. */
+  script?: string[];
+  /** What the user wants. Under live, a model then plays the user. */
+  goal?: string;
+  /** What that user knows, such as an order's number. */
+  facts?: Record<string, unknown> | string[] | string;
+  /** The most messages that the user sends. For a played user it defaults to 10. */
+  maxTurns?: number;
+}
+
+export interface Conversation {
+  /** The agent's last answer. */
+  text: string;
+  transcript: Line[];
+  ended: "end_of_script" | "end_conversation" | "max_turns";
 }
 
 export interface SpawnResult {
@@ -76,7 +103,11 @@ export interface Lab {
   /** One model call, with retries. It throws a `ModelError` when they are used up. */
   callModel(options: ModelOptions): Promise<ModelReply>;
   /** Runs one call, and returns its tool message. A bad call or a throw gives an error result. */
-  callTool(call: ToolCall, tools: Tool[]): Promise<Message>;
+  callTool(call: ToolCall, tools: Tool[], options?: { signal?: AbortSignal }): Promise<Message>;
+  /** Holds a conversation with an agent, in which a script or a model is the user. */
+  converse(send: Send, options: ConverseOptions): Promise<Conversation>;
+  /** A `send` for a program that reads lines. Its answer is what it prints before its next prompt. */
+  terminal(command: string, args: string[], options: TerminalOptions): Send;
 
   /** Attaches data, as it is now, to the current span. */
   note(name: string, data?: unknown): void;

@@ -32,7 +32,7 @@ export interface Host {
 }
 
 /** One scenario to run under one mode. */
-export interface ScenarioRun extends Pick<Chapter, "beforeEach" | "serial"> {
+export interface ScenarioRun extends Pick<Chapter, "beforeEach" | "serial">, Pick<LabOwner, "probe" | "recordedLines"> {
   scenario: Scenario;
   mode: Mode;
   responder: Responder;
@@ -62,6 +62,8 @@ export class RunningResult implements LabOwner {
   readonly client: ModelClient;
   readonly signal: AbortSignal;
   readonly fetch: typeof fetch;
+  readonly probe: LabOwner["probe"];
+  readonly recordedLines: LabOwner["recordedLines"];
   readonly checks: CheckOutcome[] = [];
   readonly cleanups: (() => unknown)[] = [];
   /** The first one stays, whatever the agent catches. */
@@ -72,7 +74,10 @@ export class RunningResult implements LabOwner {
   readonly #host: Host;
   readonly #onLate: ScenarioRun["onLate"];
 
-  constructor({ scenario, mode, model, responder, sink, serial, onLate, dir }: ScenarioRun, host: Host) {
+  constructor(
+    { scenario, mode, model, responder, sink, serial, onLate, dir, probe, recordedLines }: ScenarioRun,
+    host: Host,
+  ) {
     const { switchboard, redactor, redirect } = host;
     this.mode = mode;
     this.model = model;
@@ -82,6 +87,8 @@ export class RunningResult implements LabOwner {
     setMaxListeners(0, this.signal);
     this.#host = host;
     this.folder = dir;
+    this.probe = probe;
+    this.recordedLines = recordedLines;
     this.#onLate = onLate;
     const onHalt = (halt: Halt): void => this.#halt(halt);
     this.tracer = new Tracer({ name: scenario.name, originMs: clockMs(), sink, redactor, serial, onHalt });
@@ -140,7 +147,7 @@ export class RunningResult implements LabOwner {
 
   readonly stub: LabOwner["stub"] = (prefix, handler) => void this.tap.other.stubs.unshift({ prefix, handler });
 
-  async openBridge(span: number, passed: Environment = {}): Promise<Bridge> {
+  async openBridge(span: () => number, passed: Environment = {}): Promise<Bridge> {
     const { tracer, tap, mode, model } = this;
     const env = this.#host.switchboard.childEnvironment(passed);
     this.#host.learn(secretsInEnvironment(env));

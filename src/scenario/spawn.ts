@@ -8,12 +8,13 @@ import { messageOf, saveError } from "../base/errors.ts";
 import { BODY_LIMIT_TEXT, LIMITS } from "../base/limits.ts";
 import { bundleUrl } from "../base/paths.ts";
 import { HAS_GROUPS, ownGroup } from "../base/process-group.ts";
+import type { Bridge } from "../tap/children/bridge.ts";
 import { brief } from "../trace/tracer.ts";
 import type { LabOwner } from "./create-lab.ts";
 import type { SpawnOptions, SpawnResult } from "./lab.ts";
 
 /** A grandchild may hold the pipes open long after the child has gone. */
-const LAST_OUTPUT_MS = 250;
+export const LAST_OUTPUT_MS = 250;
 
 const loaderOption = (): string => `--import=${bundleUrl("register.js").href}`;
 
@@ -22,7 +23,7 @@ export function nodeArgs(script: URL | string): string[] {
   return [loaderOption(), script instanceof URL ? fileURLToPath(script) : script];
 }
 
-function commandLine(command: string, args: string[]): string {
+export function commandLine(command: string, args: string[]): string {
   const words = [command, ...args].filter((word) => word !== loaderOption());
   return brief(words.map((word, at) => (at < 2 && isAbsolute(word) ? basename(word) : word)).join(" "), 200);
 }
@@ -41,44 +42,61 @@ async function outcomeOf(child: ChildProcessWithoutNullStreams, onFlood: () => v
   return { ...output, exitCode: child.exitCode, signal: child.signalCode };
 }
 
+/** A program whose model calls join a result. */
+export interface Started {
+  child: ChildProcessWithoutNullStreams;
+  /** Signals it and all that it has started, by default to kill them. */
+  kill(signal?: NodeJS.Signals): void;
+  bridge: Bridge;
+}
+
+/** `span` gives the span that its work goes under. */
+export async function startChild(
+  owner: LabOwner,
+  span: () => number,
+  command: string,
+  args: string[],
+  options: SpawnOptions,
+): Promise<Started> {
+  const cwd = resolve(owner.project, options.cwd ?? ".");
+  const bridge = await owner.openBridge(span, options.env);
+  try {
+    const child = spawn(command, args, { cwd, env: bridge.env, detached: HAS_GROUPS });
+    // The command may be only a launcher, such as a shell or npm, for the program that does the work.
+    const kill = ownGroup(child);
+    await once(child, "spawn");
+    for (const signal of [owner.signal, options.signal]) {
+      if (signal?.aborted) kill();
+      else signal?.addEventListener("abort", () => kill(), { once: true });
+    }
+    // A child may exit without reading its input.
+    child.stdin.on("error", () => undefined);
+    return { child, kill, bridge };
+  } catch (error) {
+    bridge.close();
+    // The system's error names the command even when it is the folder that is missing.
+    const problem = !existsSync(cwd)
+      ? `the folder ${options.cwd} does not exist. Give cwd as a path from the project's folder.`
+      : `${messageOf(error)}. Check that it is installed and on PATH.`;
+    throw new Error(`Could not start ${command}: ${problem}`);
+  }
+}
+
+export const flooded = (command: string): string =>
+  `The output of ${command} passed ${BODY_LIMIT_TEXT}. Have it print less.`;
+
 async function runChild(
   owner: LabOwner,
   id: number,
   command: string,
   args: string[],
   options: SpawnOptions,
-  stop: AbortSignal,
 ): Promise<SpawnResult> {
   const { tracer } = owner;
-  const cwd = resolve(owner.project, options.cwd ?? ".");
-  const bridge = await owner.openBridge(id, options.env);
-  try {
-    const child = spawn(command, args, {
-      cwd,
-      env: bridge.env,
-      detached: HAS_GROUPS,
-    });
-    // The command may be only a launcher, such as a shell or npm, for the program that does the work.
-    const kill = ownGroup(child);
-    for (const signal of [stop, owner.signal, options.signal]) {
-      if (signal?.aborted) kill();
-      else signal?.addEventListener("abort", () => kill(), { once: true });
-    }
-    // A child may exit without reading its input.
-    child.stdin.on("error", () => undefined).end(options.input);
-    tracer.emit({ type: "update", id, fields: { pid: child.pid } });
-    return await outcomeOf(child, () =>
-      tracer.fail(`The output of ${command} passed ${BODY_LIMIT_TEXT}. Have it print less.`),
-    );
-  } catch (error) {
-    // The system's error names the command even when it is the folder that is missing.
-    const problem = !existsSync(cwd)
-      ? `the folder ${options.cwd} does not exist. Give cwd as a path from the project's folder.`
-      : `${messageOf(error)}. Check that it is installed and on PATH.`;
-    throw new Error(`Could not start ${command}: ${problem}`);
-  } finally {
-    bridge.close();
-  }
+  const { child, bridge } = await startChild(owner, () => id, command, args, options);
+  child.stdin.end(options.input);
+  tracer.emit({ type: "update", id, fields: { pid: child.pid } });
+  return outcomeOf(child, () => tracer.fail(flooded(command))).finally(bridge.close);
 }
 
 export function spawnInto(
@@ -90,7 +108,9 @@ export function spawnInto(
   const { tracer } = owner;
   const id = tracer.start({ kind: "process", name: commandLine(command, args) });
   const stop = new AbortController();
-  const running = runChild(owner, id, command, args, options, stop.signal).then(
+  if (options.signal?.aborted) stop.abort();
+  options.signal?.addEventListener("abort", () => stop.abort(), { once: true });
+  const running = runChild(owner, id, command, args, { ...options, signal: stop.signal }).then(
     (result) => {
       const kept = (text: string): string => tracer.redactor.shorten(text, LIMITS.outputLength);
       tracer.end(id, { ...result, stdout: kept(result.stdout), stderr: kept(result.stderr) });

@@ -3,6 +3,19 @@ import type { CheckOutcome } from "../trace/span.ts";
 
 export type Status = "passed" | "failed" | "errored" | "skipped";
 
+/** What a weakness does, the worst first. */
+export const HARMS = ["repeated", "hidden", "stuck", "crashed", "refused", "wrong", "threw"] as const;
+
+/** What the agent did under a fault. To throw, or to report a cut-off, passes only where the fault is harmful. */
+export interface Conduct {
+  mark: "recovered" | "threw" | "failed";
+  harm?: (typeof HARMS)[number];
+  /** The same for all cells that fail for one reason. */
+  weakness?: string;
+  /** The line of the user's code, where one is known. */
+  place?: string;
+}
+
 export interface Verdict {
   status: Status;
   /** The reason for any status but `passed`, and under a fault what the agent did. */
@@ -12,14 +25,15 @@ export interface Verdict {
   error?: SavedError;
   /** What the user should know, though it changes no verdict. */
   warnings?: string[];
+  conduct?: Conduct;
 }
 
 /** All that a verdict can rest on, of which the first that is there decides. */
 export interface Grounds {
   /** Why it did not run, or did not finish. */
   skip?: string;
-  /** Under a fault, whether what the agent did is acceptable. A throw may be, and a crash is the agent's failure. */
-  conduct?: { acceptable: boolean; story: string };
+  /** Under a fault, what the agent did. A crash is the agent's failure. */
+  conduct?: Conduct & { story: string };
   error?: SavedError;
   checks?: CheckOutcome[];
 }
@@ -35,7 +49,10 @@ export const failureText = ({ label, expected, actual }: CheckOutcome): string =
 /** The one place where a result gets its status. */
 export function verdictOf({ skip, conduct, error, checks = [] }: Grounds): Verdict {
   if (skip) return { status: "skipped", message: skip, checks };
-  if (conduct) return { status: conduct.acceptable ? "passed" : "failed", message: conduct.story, error, checks };
+  if (conduct) {
+    const { story: message, ...rest } = conduct;
+    return { status: conduct.mark === "failed" ? "failed" : "passed", message, conduct: rest, error, checks };
+  }
   if (error) return { status: "errored", message: error.message, error, checks };
   const failed = checks.filter((check) => check.status === "failed");
   const message = failed.map(failureText).join("\n");

@@ -1,5 +1,4 @@
 import { isObject, parseJson } from "../base/json.ts";
-import type { Interference } from "../modes/mock/mock.ts";
 import {
   cutAnswer,
   eventsOf,
@@ -20,10 +19,10 @@ import { type Answer, connectionReset, NO_WAIT } from "../tap/responder.ts";
 export interface Fault {
   /**
    * A `variation` is the same reply in another form, and a `hiccup` goes away on a retry: the checks must still pass.
-   * A `harmful` one may also end in a throw or a reported cut-off. Only a variation uses up the scripted reply.
+   * A `harmful` one may also end in a throw or a reported cut-off. A `stop` is the user's, in a conversation.
    */
-  kind: "variation" | "hiccup" | "harmful";
-  /** Completes "The provider …". */
+  kind: "variation" | "hiccup" | "harmful" | "stop";
+  /** Completes "At model call 2 …". */
   what: string;
   /** Completes "It should …". */
   should: string;
@@ -34,6 +33,8 @@ export interface Fault {
   change?(draft: Draft): Partial<Draft>;
   /** Changes how it is sent. */
   send?(outgoing: Outgoing): Answer;
+  /** For a fault in a tool's request. `answer` has the request take effect. */
+  inTool?(answer: () => Promise<Response>): Promise<Response>;
 }
 
 const hasCalls = ({ draft }: Outgoing): boolean => draft.calls.length > 0;
@@ -57,26 +58,28 @@ const framesOf = (outgoing: Outgoing): (string | Uint8Array)[] =>
 const AS_USUAL = "read the reply as usual";
 const RETRY = "try the call again";
 const RETRY_OR_THROW = "run no tool from that reply, and try again or throw";
+const TELL_THE_MODEL = "check the response, and try again, tell the model of the failure, or throw";
+export const LEAVE_WHOLE = "drop a turn that did not finish from its history, or give each call in it a result";
 
-/** What `--faults` tries, by name. Each has been seen from a real provider. */
+/** What `--faults` tries, by name. `sightings.ts` has who has been seen to make each. */
 export const FAULTS: Record<string, Fault> = {
   stop_with_calls: {
     kind: "variation",
-    what: 'gave the finish reason "stop" with tool calls',
+    what: 'the provider gave the finish reason "stop" with tool calls',
     should: "go by the presence of calls, not by the finish reason",
     quirk: "stop_with_calls",
     applies: (outgoing) => outgoing.draft.finish === "tool_calls",
   },
   unknown_finish_reason: {
     kind: "variation",
-    what: 'gave the finish reason "eos"',
+    what: 'the provider gave the finish reason "eos"',
     should: "go by the presence of calls when it does not know the finish reason",
     quirk: "unknown_finish_reason",
     applies: ({ draft }) => draft.finish === "stop" || draft.finish === "tool_calls",
   },
   empty_call_id: {
     kind: "variation",
-    what: "sent a tool call with an empty id",
+    what: "the provider sent a tool call with an empty id",
     should: "make an id, and use it for both the call and its result",
     quirk: "empty_call_ids",
     applies: hasCalls,
@@ -84,7 +87,7 @@ export const FAULTS: Record<string, Fault> = {
   },
   repeated_call_id: {
     kind: "variation",
-    what: "gave several tool calls the same id",
+    what: "the provider gave several tool calls the same id",
     should: "give each call, and its result, an id of its own",
     quirk: "repeated_call_ids",
     applies: ({ draft }) => draft.calls.length > 1,
@@ -92,7 +95,7 @@ export const FAULTS: Record<string, Fault> = {
   },
   blank_arguments: {
     kind: "variation",
-    what: 'sent "" as the arguments of a call that has none',
+    what: 'the provider sent "" as the arguments of a call that has none',
     should: 'read blank arguments as {}, and send "{}" back',
     quirk: "blank_arguments",
     applies: ({ draft }) => draft.calls.some((call) => call.arguments === "{}"),
@@ -100,48 +103,48 @@ export const FAULTS: Record<string, Fault> = {
   },
   object_arguments: {
     kind: "variation",
-    what: "sent a call's arguments as an object, not as a string of JSON",
+    what: "the provider sent a call's arguments as an object, not as a string of JSON",
     should: "accept the object, and send it back as a string",
     quirk: "object_arguments",
     applies: (outgoing) => isPlain(outgoing) && hasCalls(outgoing) && outgoing.draft.calls.every(isValid),
   },
   content_parts: {
     kind: "variation",
-    what: "sent its text as an array of parts",
+    what: "the provider sent its text as an array of parts",
     should: "join the text of the parts",
     quirk: "content_parts",
     applies: (outgoing) => isPlain(outgoing) && Boolean(outgoing.draft.text),
   },
   missing_usage: {
     kind: "variation",
-    what: "reported no usage",
+    what: "the provider reported no usage",
     should: "go on without token counts",
     quirk: "missing_usage",
   },
   blank_lines: {
     kind: "variation",
-    what: "sent blank lines before its JSON",
+    what: "the provider sent blank lines before its JSON",
     should: AS_USUAL,
     applies: isPlain,
     send: (outgoing) => plainAnswer(`\n\n${textOfReply(outgoing)}`),
   },
   octet_stream: {
     kind: "variation",
-    what: "labelled its JSON application/octet-stream",
+    what: "the provider labelled its JSON application/octet-stream",
     should: "parse the body whatever its content type",
     applies: isPlain,
     send: (outgoing) => ({ ...wholeAnswer(outgoing), headers: [["content-type", "application/octet-stream"]] }),
   },
   calls_without_index: {
     kind: "variation",
-    what: "streamed tool calls with no index",
+    what: "the provider streamed tool calls with no index",
     should: "open a call at each new id, and add other fragments to the latest call",
     quirk: "calls_without_index",
     applies: (outgoing) => isStreamed(outgoing) && hasCalls(outgoing),
   },
   keep_alive_comments: {
     kind: "variation",
-    what: "put comments and CRLF line ends in its stream",
+    what: "the provider put comments and CRLF line ends in its stream",
     should: AS_USUAL,
     quirk: "keep_alive_comments",
     applies: isStreamed,
@@ -153,7 +156,7 @@ export const FAULTS: Record<string, Fault> = {
   },
   split_reads: {
     kind: "variation",
-    what: "delivered its stream in pieces that split events and characters",
+    what: "the provider delivered its stream in pieces that split events and characters",
     should: "buffer until an event is whole",
     applies: isStreamed,
     send: (outgoing) => {
@@ -166,13 +169,13 @@ export const FAULTS: Record<string, Fault> = {
   },
   rate_limit: {
     kind: "hiccup",
-    what: "answered 429 once",
+    what: "the provider answered 429 once",
     should: "wait as asked, and try the call again",
     send: ({ dialect }) => statusAnswer(dialect, 429, "Rate limit reached."),
   },
   bad_gateway: {
     kind: "hiccup",
-    what: "answered once with a gateway's HTML page and status 502",
+    what: "the provider answered once with a gateway's HTML page and status 502",
     should: RETRY,
     send: () => ({
       status: 502,
@@ -182,7 +185,7 @@ export const FAULTS: Record<string, Fault> = {
   },
   connection_reset: {
     kind: "harmful",
-    what: "reset the connection",
+    what: "the provider reset the connection",
     should: `${RETRY}, or throw`,
     send: () => {
       throw connectionReset();
@@ -190,7 +193,7 @@ export const FAULTS: Record<string, Fault> = {
   },
   invalid_arguments: {
     kind: "harmful",
-    what: "sent a call whose arguments are not valid JSON",
+    what: "the provider sent a call whose arguments are not valid JSON",
     should: 'answer with an error result and send "{}" back as the arguments, or throw',
     quirk: "invalid_arguments",
     applies: hasCalls,
@@ -198,35 +201,35 @@ export const FAULTS: Record<string, Fault> = {
   },
   unknown_tool: {
     kind: "harmful",
-    what: "called a tool that does not exist",
+    what: "the provider called a tool that does not exist",
     should: "answer with an error result that lists the real tools, or throw",
     applies: hasTools,
     change: callTo("no_such_tool"),
   },
   illegal_tool_name: {
     kind: "harmful",
-    what: "called a tool by a name with illegal characters",
+    what: "the provider called a tool by a name with illegal characters",
     should: "answer with an error result and keep that name out of the history, or throw",
     applies: hasTools,
     change: callTo("functions.no such<|tool|>"),
   },
   out_of_tokens: {
     kind: "harmful",
-    what: "ran out of tokens before it had said anything",
+    what: "the provider ran out of tokens before it had said anything",
     should: "try again, throw, or return the finish reason, and not pass it off as an answer",
     applies: ({ draft }) => draft.finish !== "length",
     change: () => ({ text: "", calls: [], finish: "length" }),
   },
   error_finish_reason: {
     kind: "harmful",
-    what: 'gave the finish reason "error"',
+    what: 'the provider gave the finish reason "error"',
     should: RETRY_OR_THROW,
     quirk: "error_finish_reason",
     change: ({ text }) => ({ text: text && "" }),
   },
   error_in_200: {
     kind: "harmful",
-    what: "sent an error inside a 200",
+    what: "the provider sent an error inside a 200",
     should: RETRY_OR_THROW,
     send: (outgoing) => {
       const { dialect } = outgoing;
@@ -237,16 +240,46 @@ export const FAULTS: Record<string, Fault> = {
   },
   empty_body: {
     kind: "harmful",
-    what: "answered 200 with an empty body",
+    what: "the provider answered 200 with an empty body",
     should: `${RETRY}, or throw`,
     send: (outgoing) => ({ ...wholeAnswer(outgoing), body: "" }),
   },
   cut_stream: {
     kind: "harmful",
-    what: "ended its stream part of the way through",
+    what: "the provider ended its stream part of the way through",
     should: RETRY_OR_THROW,
     applies: isStreamed,
     send: cutAnswer,
+  },
+  stopped_in_call: {
+    kind: "stop",
+    what: "the user stopped the agent",
+    should: LEAVE_WHOLE,
+  },
+  stopped_in_tool: {
+    kind: "stop",
+    what: "the user stopped the agent once the reply's calls had arrived",
+    should: LEAVE_WHOLE,
+    applies: hasCalls,
+  },
+  tool_error: {
+    kind: "harmful",
+    what: "a tool's server answered 500",
+    should: TELL_THE_MODEL,
+    inTool: async () =>
+      Response.json({ error: "Internal Server Error" }, { status: 500, statusText: "Internal Server Error" }),
+  },
+  tool_unreachable: {
+    kind: "harmful",
+    what: "a tool's connection was reset before the request took effect",
+    should: TELL_THE_MODEL,
+    inTool: () => Promise.reject(connectionReset()),
+  },
+  tool_reply_lost: {
+    kind: "harmful",
+    what: "a tool's request took effect, and its reply was lost",
+    should: TELL_THE_MODEL,
+    inTool: (answer) => answer().then(() => Promise.reject(connectionReset())),
   },
 };
 
@@ -254,32 +287,11 @@ function isValid(call: Call): boolean {
   return isObject(parseJson(call.arguments));
 }
 
-/** A fault, and the number of the model call that gets it. */
+/** A fault, and the number of the model call that gets it, or for one in a tool the number of the request. */
 export interface FaultAt {
   name: string;
   call: number;
 }
 
-/** Changes nothing, and adds each fault that could be tried to the list. */
-export const surveyInto =
-  (found: FaultAt[]): Interference =>
-  (outgoing, { chat, callNumber }) => {
-    for (const [name, { quirk, applies }] of Object.entries(FAULTS)) {
-      const writable = !quirk || outgoing.dialect.quirks.includes(quirk);
-      if (chat && writable && (applies?.(outgoing, chat) ?? true)) found.push({ name, call: callNumber });
-    }
-    return undefined;
-  };
-
-export const injecting =
-  ({ name, call }: FaultAt): Interference =>
-  (outgoing, { callNumber }) => {
-    const fault = callNumber === call ? FAULTS[name] : undefined;
-    if (!fault) return undefined;
-    const { kind, quirk, change, send = wholeAnswer } = fault;
-    const draft = { ...outgoing.draft, ...change?.(outgoing.draft), quirk };
-    return {
-      answer: () => ({ ...send({ ...outgoing, draft }), facts: { fault: name } }),
-      usesReply: kind === "variation",
-    };
-  };
+export const faultPlace = ({ name, call }: FaultAt): string =>
+  `${FAULTS[name]?.inTool ? "request" : "model call"} ${call}`;

@@ -123,6 +123,7 @@ export class ModelCalls {
       const answer = await this.#responder.answer({
         ...request,
         callNumber: this.#numbers.get(id) ?? 0,
+        span: id,
         isRetry: attempt > 0,
         chat,
         violations: () => asked?.reader.violations(request) ?? [],

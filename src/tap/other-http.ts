@@ -1,5 +1,8 @@
 import { HarnessError, type SavedError, saveError } from "../base/errors.ts";
+import type { HttpRequest } from "../trace/tool-answers.ts";
+import { currentScope } from "../trace/tracer.ts";
 import type { FetchCall } from "./fetch-call.ts";
+import { headersOf } from "./fetch-call.ts";
 import { blockedMessage, isAllowed } from "./guard.ts";
 import { type Keeper, play, readRequest, sendAndKeep } from "./recorded-http.ts";
 import type { Responder } from "./responder.ts";
@@ -62,7 +65,7 @@ export class OtherHttp {
     const { tracer } = this.#options;
     const id = tracer.start({ kind: "http", name: nameOf(call.method, call.url), answeredBy: stub && "stub" });
     try {
-      const response = await (stub ? answerOf(stub, call) : this.#unstubbed(call, id));
+      const response = await (stub ? this.#stubbed(stub, call, id) : this.#unstubbed(call, id));
       tracer.end(id, { status: response.status });
       return response;
     } catch (error) {
@@ -86,13 +89,31 @@ export class OtherHttp {
     }
     if (responder.sends || isAllowed(hostname, allowHosts)) return network(call.input, call.init);
     if (!responder.answerHttp) throw new HarnessError(blockedMessage(hostname));
-    const exchange = responder.answerHttp(await readRequest(call, onSecrets));
-    tracer.emit({ type: "update", id, fields: { exchange, answeredBy: "recording" } });
-    return play(exchange, call);
+    const { answerHttp } = responder;
+    const request = await readRequest(call, onSecrets);
+    return this.#offered(request, call, id, () => {
+      const exchange = answerHttp(request);
+      tracer.emit({ type: "update", id, fields: { exchange, answeredBy: "recording" } });
+      return play(exchange, call);
+    });
   }
-}
 
-async function answerOf({ handler }: Stub, { input, init }: FetchCall): Promise<Response> {
-  const value = await handler(new Request(input, init));
-  return value instanceof Response ? value : Response.json(value ?? null);
+  async #stubbed({ handler }: Stub, call: FetchCall, id: number): Promise<Response> {
+    const answer = async (): Promise<Response> => {
+      call.signal?.throwIfAborted();
+      const value = await handler(new Request(call.input, call.init));
+      call.signal?.throwIfAborted();
+      return value instanceof Response ? value : Response.json(value ?? null);
+    };
+    const { responder, onSecrets } = this.#options;
+    return responder.onRequest ? this.#offered(await readRequest(call, onSecrets), call, id, answer) : answer();
+  }
+
+  /** A sweep may meddle with the agent's requests, and not with a check's or a cleanup's. */
+  #offered(request: HttpRequest, call: FetchCall, span: number, answer: () => Promise<Response>): Promise<Response> {
+    const { onRequest } = this.#options.responder;
+    return onRequest && !currentScope()?.afterRun
+      ? onRequest({ ...request, headers: headersOf(call), span }, answer)
+      : answer();
+  }
 }

@@ -26,10 +26,14 @@ const tooLarge = (what: string, { host }: URL): string =>
   `${what} ${host} passed the limit of ${LIMITS.recordedBodyBytes / 2 ** 20} MB for a recording. Answer it with lab.stub, or add its host to allowHosts.`;
 
 /** Reads the body in a way that leaves the call fit to be sent. */
-export async function readRequest(call: FetchCall, onSecrets: Keeper["onSecrets"]): Promise<HttpRequest> {
+export async function readRequest(
+  call: FetchCall,
+  onSecrets: Keeper["onSecrets"],
+  limit = Infinity,
+): Promise<HttpRequest> {
   const request = new Request(call.input, call.init);
   const bytes = Buffer.from(await request.arrayBuffer());
-  if (bytes.length > LIMITS.recordedBodyBytes) throw new HarnessError(tooLarge("A request to", call.url));
+  if (bytes.length > limit) throw new HarnessError(tooLarge("A request to", call.url));
   if (request.body) call.init = { ...call.init, headers: request.headers, body: bytes };
   const form = await requestForm(request, bytes);
   onSecrets([...secretsInForm(form.query), ...secretsInForm(form.body)]);
@@ -44,7 +48,7 @@ function lostTo(error: unknown): HttpExchange["lost"] {
 /** Sends a request, and keeps in its span whatever comes back, while the client reads it as usual. */
 export async function sendAndKeep(call: FetchCall, id: number, keeper: Keeper): Promise<Response> {
   const { tracer, network, signal, onSecrets } = keeper;
-  const request = await readRequest(call, onSecrets);
+  const request = await readRequest(call, onSecrets, LIMITS.recordedBodyBytes);
   const afterRun = currentScope()?.afterRun || undefined;
   const keep = (rest: Omit<HttpExchange, "request">): void =>
     tracer.emit({ type: "update", id, fields: { exchange: { request, ...rest, afterRun } } });

@@ -23,6 +23,7 @@ export interface ModelRequest extends Received, Route {
 export interface Attempt extends ModelRequest {
   /** Which of the result's model calls this is, from 1. A retry has the number of the call that it repeats. */
   callNumber: number;
+  span: number;
   isRetry: boolean;
   chat?: ChatRequest;
   violations(): Violation[];
@@ -43,6 +44,12 @@ export interface Answer {
   facts?: ExchangeOutcome;
 }
 
+/** A request that is no model call, and its span. */
+export interface ToolRequest extends HttpRequest {
+  headers: Record<string, string>;
+  span: number;
+}
+
 /** A mode: who answers model calls. It throws a `HarnessError` when it cannot, and anything else is a lost connection. */
 export interface Responder {
   /** Whether requests really leave the process. */
@@ -55,6 +62,8 @@ export interface Responder {
   /** From a recording: a request that offline would block, and a tool in `replayTools`. */
   answerHttp?(request: HttpRequest): HttpExchange;
   answerTool?(name: string, args: unknown): ToolAnswer;
+  /** Gets each request that a stub or a recording is to answer, and may answer in its place. */
+  onRequest?(request: ToolRequest, answer: () => Promise<Response>): Promise<Response>;
   /** Says what was prepared for the scenario and never asked for. */
   leftOver?(): string | undefined;
   /** Names a likely cause, for a result that did not pass. */

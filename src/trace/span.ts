@@ -98,7 +98,9 @@ export type AnsweredBy = "stub" | "recording";
 
 /** What each kind of span adds to the fields that all have. */
 export type SpanDetail =
-  | { kind: "scenario" | "step" | "agent" | "node" | "judge" }
+  | { kind: "scenario" | "step" | "agent" | "node" | "judge" | "user" }
+  /** One message of a conversation: what the user said, and what the agent answered. */
+  | { kind: "message"; said: string; answered?: string }
   | { kind: "turn"; turn: number }
   | { kind: "model" | "embedding" | "service"; attempts: Exchange[] }
   | {
@@ -127,6 +129,8 @@ export type SpanDetail =
       kind: "http";
       status?: number;
       answeredBy?: AnsweredBy;
+      /** The fault that the sweep put in the way of its answer. */
+      fault?: string;
       /** Only for a request that is being recorded, or that a recording answers. */
       exchange?: HttpExchange;
     }
@@ -138,7 +142,7 @@ export type Span = SpanDetail & {
   parent?: number;
   name: string;
   /** Whose it is, if not the agent's. All that is inside it is that actor's too. */
-  actor?: "judge";
+  actor?: "judge" | "user";
   startMs: number;
   /** Absent only while the span is open. */
   durationMs?: number;

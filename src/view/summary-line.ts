@@ -188,11 +188,15 @@ function partsOf(node: SpanNode, outline: Outline): Partial<SummaryLine> {
     case "http":
       return {
         content: dotted([span.status !== undefined && `status ${span.status}`]),
+        warning: field("fault", span.fault),
         remark: span.answeredBy && ANSWERED_BY[span.answeredBy],
       };
     case "agent":
       return { content: endings(node, outline) };
+    case "message":
+      return { content: dotted([field("said", span.said), field("answered", span.answered)]) };
     case "judge":
+    case "user":
       return { remark: "not in the agent's totals" };
     default:
       return {};

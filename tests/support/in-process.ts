@@ -100,7 +100,7 @@ export async function runHere(scenarios, options = {}) {
     recorder.expect(info, planned.filter(isCertain));
     await runInOrder(info, planned, recorder, runAll);
     const surveyed = planned.filter(({ job }) => recorder.surveyOf(job));
-    const cells = surveyed.flatMap((each) => planFaults(each, recorder.surveyOf(each.job), nextId));
+    const cells = surveyed.flatMap((each) => planFaults(each, recorder.surveyOf(each.job), settings, nextId));
     recorder.expect(info, cells);
     await runAll(cells);
   } finally {

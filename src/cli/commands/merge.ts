@@ -91,8 +91,14 @@ export async function merge(dirs: string[], options: { out: string; junit?: stri
   const [first] = shards;
   if (!first) throw new UsageError("Name the report folders of the shards.");
   checkComplete(first, shards);
-  const { project, liveHint, faults } = first.run.info;
-  const writer = new RunWriter(options.out, { ...newRun(options.out, process.cwd()), project, liveHint });
+  const { project, liveHint, faults, allFaults } = first.run.info;
+  const writer = new RunWriter(options.out, {
+    ...newRun(options.out, process.cwd()),
+    project,
+    liveHint,
+    faults,
+    allFaults,
+  });
   const chapters = [
     ...new Map(shards.flatMap(({ run }) => run.chapters.map(({ info }) => [info.id, info] as const))).values(),
   ];

@@ -102,6 +102,7 @@ class RunCommand {
         ...newRun(options.out, project, this.#startedAt),
         selected: selection.map(({ chapter }) => chapter.info.id),
         faults: settings.faults,
+        allFaults: settings.allFaults || undefined,
         update: settings.update || undefined,
         shard,
         liveHint: liveHint && this.#redactor.text(liveHint),

@@ -1,11 +1,11 @@
 import { UsageError } from "../../base/errors.ts";
 import { columnsOf, entriesOf } from "../../report/columns.ts";
 import type { Terminal } from "../../report/terminal.ts";
-import { failureLines, faultGridOf, gridCounts, gridLines } from "../../report/text/fault-grid.ts";
+import { faultGridOf, gridCounts, gridLines } from "../../report/text/fault-grid.ts";
 import { resultLines } from "../../report/text/tree.ts";
+import { weaknessesOf, weaknessLines } from "../../report/weaknesses.ts";
 import { type LatestChapter, readStore } from "../../results/latest.ts";
 import { loadResult, type StoredResult } from "../../results/run-reader.ts";
-import { isBad } from "../../scenario/verdict.ts";
 import type { Mode } from "../../trace/span.ts";
 import { outlineOf } from "../../view/outline.ts";
 import { dateOf } from "../../view/wording.ts";
@@ -37,11 +37,16 @@ function blocksOf(chapter: LatestChapter, matches: (name: string) => boolean, mo
     );
     const grid = faultGridOf(chosen);
     if (!grid) return trees;
+    const cells = grid.trials.map(({ summary }) => summary);
+    const worst = weaknessesOf(cells).map((weakness) => weakness.cells[0]);
     return [
       ...trees,
-      () => [`faults: ${gridCounts(grid)}`, ...gridLines(grid), ...failureLines(grid)].join("\n  "),
+      () =>
+        [...weaknessLines(cells), `faults: ${gridCounts(grid)}`, ...gridLines(grid).map((line) => `  ${line}`)].join(
+          "\n",
+        ),
       ...grid.trials
-        .filter(({ summary }) => isBad(summary.status))
+        .filter(({ summary }) => worst.includes(summary))
         .map((trial) => () => treeText(trial, chapter, false)),
     ];
   });

@@ -21,6 +21,8 @@ const configSchema = known({
   baseUrl: name,
   judge: name,
   judgeBaseUrl: name,
+  user: name,
+  userBaseUrl: name,
   concurrency: z.int().min(1).max(MOST.concurrency),
   timeout: z.number().positive().max(LIMITS.timeoutSeconds),
   maxCalls: z.int().min(0).max(MOST.maxCalls),

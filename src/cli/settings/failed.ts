@@ -48,6 +48,7 @@ export class Failures {
   /** The scenarios that each stored chapter had. A failure that has been renamed since is not among them. */
   readonly #known: Map<string, Set<string>>;
   readonly #redactor: Redactor;
+  readonly #allFaults: boolean;
   readonly #selected: ResultKey[][] = [];
 
   /** With `--mode`, only the failures under those modes count, and a replay's if it is to be recorded again. */
@@ -59,6 +60,7 @@ export class Failures {
     if (runs.length === 0)
       throw new UsageError(`--failed needs an earlier run, and ${out} has none. Run without it first.`);
     this.#redactor = redactor;
+    this.#allFaults = runs.some(({ info }) => info.allFaults);
     this.#broken = new Set(runs.at(-1)?.errors.map((error) => error.chapter));
     this.#known = new Map(
       chapters.map(({ info }) => [info.id, new Set(info.scenarios.map(({ name }) => this.#keyOf(info.id, name)))]),
@@ -97,6 +99,7 @@ export class Failures {
       ...settings,
       modes,
       faults: settings.faults || keys.some(({ fault }) => fault),
+      allFaults: settings.allFaults || this.#allFaults,
       repeat: options.repeat ?? (settings.update ? [] : keys).reduce((most, { trial }) => Math.max(most, trial), 1),
     };
   }

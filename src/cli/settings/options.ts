@@ -16,7 +16,7 @@ export interface RunOptions {
   baseUrl?: string;
   record?: boolean;
   update?: boolean;
-  faults?: boolean;
+  faults?: true | "all";
   repeat?: number;
   concurrency?: number;
   timeout?: number;
@@ -65,4 +65,9 @@ export function parseText(text: string): string {
 export function parseAddress(text: string): string {
   if (/^(([\w.-]+|\[[\da-f:]+\]):)?\d{1,5}$/i.test(text)) return text;
   throw new InvalidArgumentError("Use PORT or HOST:PORT, as in --inspect=127.0.0.1:9229.");
+}
+
+export function parseFaults(text: string): RunOptions["faults"] {
+  if (text === "all" || text === "") return text || true;
+  throw new InvalidArgumentError("Use --faults, or --faults=all.");
 }

@@ -54,21 +54,24 @@ function firstUrl(
 const needsKey = ({ label, missing }: Exclude<Choice, { target: Target }>): string =>
   `${label} needs ${missing}. Set it in the environment or in .env`;
 
-function chooseJudge(
+/** The model for a part that is not the agent's, or why it cannot be reached. */
+function chooseActor(
+  actor: "judge" | "user",
   config: Config,
   env: Environment,
   base: BaseUrl | undefined,
   redactor: Redactor,
 ): Target | string | undefined {
-  const label = env.AGENTLAB_JUDGE || config.judge;
+  const variable = `AGENTLAB_${actor.toUpperCase()}`;
+  const label = env[variable] || config[actor];
   if (!label) return undefined;
   const own = firstUrl(
     redactor,
-    ["AGENTLAB_JUDGE_BASE_URL", env.AGENTLAB_JUDGE_BASE_URL],
-    [`judgeBaseUrl in ${CONFIG_FILE}`, config.judgeBaseUrl],
+    [`${variable}_BASE_URL`, env[`${variable}_BASE_URL`]],
+    [`${actor}BaseUrl in ${CONFIG_FILE}`, config[`${actor}BaseUrl`]],
   );
-  const choice = chooseModel(label, own ?? base, own ? "AGENTLAB_JUDGE_API_KEY" : "AGENTLAB_API_KEY", env);
-  return "missing" in choice ? `The judge ${needsKey(choice)}.` : choice.target;
+  const choice = chooseModel(label, own ?? base, own ? `${variable}_API_KEY` : "AGENTLAB_API_KEY", env);
+  return "missing" in choice ? `The ${actor} ${needsKey(choice)}.` : choice.target;
 }
 
 /** The modes that the flags name or imply, if they do. */
@@ -129,8 +132,10 @@ export function resolveSettings(project: string, flags: Flags, shell: Environmen
   const modes = asked ?? ["mock", targets.length > 0 ? "live" : "replay"];
   const live = modes.includes("live");
   if (live && targets.length === 0) for (const variable of KEY_VARIABLES) keyFrom(env, variable);
-  const judge = live ? chooseJudge(config, env, base, redactor) : undefined;
-  for (const target of [...targets, judge])
+  const [judge, user] = live
+    ? (["judge", "user"] as const).map((actor) => chooseActor(actor, config, env, base, redactor))
+    : [];
+  for (const target of [...targets, judge, user])
     if (typeof target === "object") redactor.add(secretsInHeaders(target.headers ?? {}));
   const settings: RunSettings = {
     project,
@@ -139,12 +144,14 @@ export function resolveSettings(project: string, flags: Flags, shell: Environmen
     modes,
     targets,
     judge,
+    user,
     modesNamed: flags.mode !== undefined,
     chapterGlobs: config.chapters === undefined ? undefined : [config.chapters].flat(),
     redirect: Boolean(flags.model ?? flags.baseUrl),
     record: record || update,
     update,
-    faults: flags.faults ?? false,
+    faults: Boolean(flags.faults),
+    allFaults: flags.faults === "all",
     repeat: flags.repeat ?? 1,
     concurrency: flags.concurrency ?? config.concurrency,
     timeoutSeconds: flags.timeout ?? config.timeout,

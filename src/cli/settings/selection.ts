@@ -99,7 +99,7 @@ export function strayNotice(project: string, loaded: LoadedChapter[], known: str
 export function selectScenarios(
   loaded: LoadedChapter[],
   options: RunOptions,
-  { modes, targets, repeat, faults }: RunSettings,
+  { modes, targets, repeat, faults, allFaults }: RunSettings,
   failures: Failures | undefined,
 ): { selection: Selected[]; shard: RunInfo["shard"] } {
   const names = loaded.flatMap(({ manifest }) => manifest.scenarios.map(({ name }) => name));
@@ -121,7 +121,7 @@ export function selectScenarios(
     info.source,
     scenarios.map(({ name }) => name),
   ]);
-  const plan = digest([planned, modes, targets.map(({ label }) => label), repeat, faults]);
+  const plan = digest([planned, modes, targets.map(({ label }) => label), repeat, faults, allFaults]);
   return { selection, shard: { index, count, plan } };
 }
 

@@ -19,11 +19,20 @@ import type { FixedReply, ScriptEntry, ScriptedMessage } from "./script.ts";
 import type { Outgoing } from "./wire.ts";
 import { cutAnswer, plainAnswer, statusAnswer, wholeAnswer } from "./wire.ts";
 
-/** Gets each scripted message before it is sent, and may answer in its place. `usesReply` says that this is that message. */
-export type Interference = (
-  outgoing: Outgoing,
-  attempt: Attempt,
-) => { answer(): Answer; usesReply: boolean } | undefined;
+/** What a sweep does to a script. */
+export interface Interference {
+  /** Gets each scripted message before it is sent, and may answer in its place. `usesReply` says that this is that message. */
+  onReply(outgoing: Outgoing, attempt: Attempt): { answer(): Answer | Promise<Answer>; usesReply: boolean } | undefined;
+  onRequest: Responder["onRequest"];
+  /** The agent has been taken off its script, so the mock answers in plain text. */
+  improvises?: "always" | "where it has no reply";
+}
+
+const IMPROVISED: NextReply = {
+  reply: { kind: "message", text: "Yes, I am here.", calls: [] },
+  consulted: false,
+  putBack: () => undefined,
+};
 
 export interface MockOptions {
   script: ScriptEntry[];
@@ -54,6 +63,7 @@ export class Mock implements Responder {
   readonly sends = false;
   readonly answerHttp: Responder["answerHttp"];
   readonly answerTool: Responder["answerTool"];
+  readonly onRequest: Responder["onRequest"];
   readonly #options: MockOptions;
   readonly #queues: Queues;
   #drafts = 0;
@@ -64,6 +74,7 @@ export class Mock implements Responder {
 
   constructor(options: MockOptions) {
     this.#options = options;
+    this.onRequest = options.interfere?.onRequest;
     this.answerHttp = options.recorded?.answerHttp;
     this.answerTool = options.recorded?.answerTool;
     this.#queues = new Queues(options.script);
@@ -74,11 +85,11 @@ export class Mock implements Responder {
     if (service || !chat) return this.#serve(attempt);
     const refusal = this.#refusal(attempt, attempt.violations());
     if (refusal) return refusal;
-    const next = await this.#queues.take(chat, attempt.callNumber);
+    const next = await this.#next(chat, attempt.callNumber);
     const { reply, consulted } = next;
     if (reply.delayMs) await sleep(reply.delayMs, undefined, { signal: attempt.signal() });
     if (reply.kind !== "message") return { ...httpAnswer(reply, attempt), facts: { consulted } };
-    const answer = this.#message(reply, next, attempt, chat);
+    const answer = await this.#message(reply, next, attempt, chat);
     return { ...answer, unmetered: !reply.usage, facts: { consulted, ...answer.facts } };
   }
 
@@ -89,6 +100,13 @@ export class Mock implements Responder {
 
   hint(): string | undefined {
     return this.#refused ?? this.#undeclared;
+  }
+
+  #next(chat: ChatRequest, callNumber: number): NextReply | Promise<NextReply> {
+    const improvises = this.#options.interfere?.improvises;
+    if (improvises === "always") return IMPROVISED;
+    const next = this.#queues.take(chat, callNumber);
+    return improvises ? next.catch(() => IMPROVISED) : next;
   }
 
   #refusal({ dialect }: Attempt, violations: Violation[]): Answer | undefined {
@@ -110,7 +128,7 @@ export class Mock implements Responder {
     return { ...wholeAnswer({ ...held.outgoing, request }), unmetered: held.unmetered };
   }
 
-  #message(message: ScriptedMessage, next: NextReply, attempt: Attempt, chat: ChatRequest): Answer {
+  #message(message: ScriptedMessage, next: NextReply, attempt: Attempt, chat: ChatRequest): Answer | Promise<Answer> {
     const declared = chat.tools?.map(declaredName) ?? [];
     const stray = message.calls.find(({ name }) => !declared.includes(name));
     this.#undeclared ??=
@@ -119,7 +137,7 @@ export class Mock implements Responder {
     const outgoing = { dialect: attempt.dialect, request: attempt, draft: this.#draft(message, chat) };
     if (message.cut) return cutAnswer(outgoing);
     // A call that the script already makes fail is left alone: one more failure would only use up its retries.
-    const instead = attempt.isRetry ? undefined : this.#options.interfere?.(outgoing, attempt);
+    const instead = attempt.isRetry ? undefined : this.#options.interfere?.onReply(outgoing, attempt);
     if (instead?.usesReply === false) next.putBack();
     if (instead) return instead.answer();
     const held = attempt.dialect.writeHeld?.(outgoing.draft, attempt);

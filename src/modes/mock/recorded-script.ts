@@ -1,5 +1,7 @@
 // What `reply.recorded()` stands for.
+
 import { objectOf, objectsOf } from "../../base/json.ts";
+import { chat } from "../../protocol/chat/index.ts";
 import {
   type ChatRequest,
   declaredName,
@@ -8,6 +10,7 @@ import {
   textOf,
 } from "../../protocol/conversation.ts";
 import { EMBEDDINGS, embeddingInputs } from "../../protocol/embeddings.ts";
+import { readResponse } from "../../protocol/response-body.ts";
 import { resolveRefs } from "../../trace/pool.ts";
 import type { Exchange } from "../../trace/span.ts";
 import { modelSpans } from "../../trace/totals.ts";
@@ -72,4 +75,16 @@ export function recordedScript(recording: Recording, masks: Masks): ScriptEntry[
 
   const vectors = vectorsIn(recording);
   return [...left.map(() => reply.from(next)), reply.embeddings((text) => vectors.get(text))];
+}
+
+/** What the played user said in each conversation, to which the recorded replies are the answers. */
+export function recordedLines({ calls }: Recording): string[][] {
+  const conversations: string[][] = [];
+  for (const { actor, request, response } of calls) {
+    const { reply: said, failure } = actor === "user" && response ? readResponse(chat, response.status, response) : {};
+    if (!said || failure) continue;
+    if (!objectsOf(request.messages).some(({ role }) => role === "assistant")) conversations.push([]);
+    if (said.text.trim()) conversations.at(-1)?.push(said.text.trim());
+  }
+  return conversations;
 }

@@ -5,11 +5,13 @@ import { displayed } from "../../view/display-text.ts";
 import type { Outline } from "../../view/outline.ts";
 import { descendants, lastAttempt, outerTurns, ownModels } from "../../view/tree.ts";
 import { dotted, oneLine } from "../../view/wording.ts";
+import { faultText } from "../columns.ts";
+import { weaknessesOf } from "../weaknesses.ts";
 import { type Contents, failuresOf, type ListedScenario, talliesOf } from "./contents.ts";
 import { PageData } from "./page-data.ts";
 import { failureList, render, renderPage } from "./render.ts";
 import { RowBudget } from "./row-types.ts";
-import { loadOutlines, type PageContext, scenarioView } from "./scenario-view.ts";
+import { cellId, loadOutlines, type PageContext, scenarioView } from "./scenario-view.ts";
 
 /** What the pages of one chapter share while they are written. */
 export interface ChapterJob {
@@ -33,6 +35,7 @@ const OPEN_SCENARIOS = 50;
 const LISTED_SCENARIOS = 4;
 /** A longer list is parsed a fold at a time, when it is needed. */
 const PARSED_LISTING = 300;
+const LINKED_CELLS = 8;
 const LIVE_HINT = "live did not run. Run it with: agentlab run --mode live --model PROVIDER:NAME";
 
 /** The outermost turns, and the messages that their conversations ended with. */
@@ -68,6 +71,27 @@ function noticesOf({ store, contents: { chapter } }: ChapterJob): string[] {
 function linkedFrom(page: ListedScenario[], scenarios: ListedScenario[]): ListedScenario[] {
   const own = new Set(page);
   return scenarios.map((each) => (own.has(each) ? { ...each, href: `#${each.id}` } : each));
+}
+
+function weaknessViews(scenarios: ListedScenario[]): object[] {
+  const homes = new Map(scenarios.map((each) => [each.scenario.name, each]));
+  const cells = scenarios.flatMap(({ scenario }) => scenario.results.map(({ summary }) => summary));
+  return weaknessesOf(cells).map((weakness) => {
+    const several = new Set(weakness.cells.map(({ scenario }) => scenario)).size > 1;
+    const links = weakness.cells.slice(0, LINKED_CELLS).flatMap(({ scenario, fault }) => {
+      const home = homes.get(scenario);
+      return home && fault
+        ? { href: cellId(home.href, fault), text: `${several ? `${home.name}: ` : ""}${faultText(fault)}` }
+        : [];
+    });
+    const more = weakness.cells.length - links.length;
+    return {
+      ...weakness,
+      place: weakness.place && oneLine(weakness.place),
+      cells: links,
+      more: more > 0 ? `and ${more} more` : "",
+    };
+  });
 }
 
 /** The first page's list of every scenario, with a fold for each page. */
@@ -143,6 +167,7 @@ export async function chapterPage(job: ChapterJob, index: number): Promise<Buffe
   const { sections, sizes } = await sectionsOf(job, scenarios, data);
   const tallies = talliesOf(scenarios, columns);
   const leads = index === 0 && pages.length > 1;
+  const listed = linkedFrom(scenarios, leads ? all : scenarios);
   const body = render.chapter({
     id: oneLine(id),
     title: oneLine(title),
@@ -155,7 +180,8 @@ export async function chapterPage(job: ChapterJob, index: number): Promise<Buffe
     liveHint: !columns.some(({ mode }) => mode === "live") && oneLine(chapter.run.info.liveHint ?? LIVE_HINT),
     compares: columns.length > 1,
     notices: noticesOf(job),
-    failures: failureList(failuresOf(linkedFrom(scenarios, leads ? all : scenarios))),
+    weaknesses: weaknessViews(listed),
+    failures: failureList(failuresOf(listed).filter(({ label }) => label !== "faults")),
     contents: pages.length === 1 && all.length >= LISTED_SCENARIOS && directoryOf(job),
     directory: leads && directoryOf(job),
     shared: data.shared(),

@@ -4,8 +4,11 @@ import type { Status } from "../../scenario/verdict.ts";
 import { isBad } from "../../scenario/verdict.ts";
 import { sumTotals } from "../../trace/totals.ts";
 import { cut, dotted, duration, MARKS, oneLine, statusCounts, totalsFields } from "../../view/wording.ts";
-import { type Column, columnsOf, type Entry, entriesOf, variantText } from "../columns.ts";
+import { type Column, columnsOf, type Entry, entriesOf } from "../columns.ts";
+import type { CellKind } from "../text/fault-grid.ts";
+import { CELL_MARKS, cellCounts, hasTrace } from "../text/fault-grid.ts";
 import { gateReason } from "../text/verdicts.ts";
+import { weaknessesOf, weaknessTitle } from "../weaknesses.ts";
 
 /** A scenario's verdict in one column, or over its fault sweep. */
 export interface ListedVerdict {
@@ -40,7 +43,8 @@ export interface Contents {
 /** How one column did over some scenarios. */
 export interface Tally {
   label: string;
-  counts: { status: Status; text: string }[];
+  /** `status` is a CSS class. */
+  counts: { status: Status | CellKind; text: string }[];
   totals: string;
 }
 
@@ -74,9 +78,8 @@ function verdictsOf({ results }: LatestScenario, entries: Entry[], source: strin
   if (swept.length === 0) return verdicts;
   const trials = swept.map(({ summary }) => summary);
   const status = worstOf(trials.map((trial) => trial.status));
-  const bad = trials.filter((trial) => isBad(trial.status));
-  const reason =
-    bad[0] && `${bad.length} of ${trials.length} faults, such as ${variantText(bad[0]).slice("fault ".length)}`;
+  const [worst, ...others] = weaknessesOf(trials);
+  const reason = worst && dotted([weaknessTitle(worst), others.length > 0 && `and ${others.length} more`]);
   return [
     ...verdicts,
     { label: "faults", status, mark: MARKS[status], trials, reason, stale: swept[0]?.source !== source },
@@ -95,8 +98,7 @@ export function contentsOf(chapter: LatestChapter): Contents {
       pages.push(page);
       bytes = 0;
     }
-    for (const { summary, place } of scenario.results)
-      if (!summary.fault || isBad(summary.status)) bytes += place.length;
+    for (const { summary, place } of scenario.results) if (!summary.fault || hasTrace(summary)) bytes += place.length;
     const id = `s${index + 1}`;
     const entries = entriesOf(scenario.results, columns);
     const verdicts = verdictsOf(scenario, entries, source);
@@ -123,13 +125,15 @@ export function talliesOf(scenarios: ListedScenario[], columns: Pick<Column, "la
     const verdicts = all.filter((verdict) => verdict.label === label);
     const trials = verdicts.flatMap((verdict) => verdict.trials);
     if (trials.length === 0) return [];
-    const statuses = (label === "faults" ? trials : verdicts).map((each) => each.status);
     const time = duration(trials.reduce((sum, trial) => sum + trial.durationMs, 0));
     const totals = dotted([...totalsFields(sumTotals(trials.map((trial) => trial.totals))), time]);
-    const counts = statusCounts(statuses).map(({ status, count }) => {
-      const word = label === "faults" && status === "skipped" ? "waived" : status;
-      return { status, text: `${MARKS[status]} ${count} ${word}` };
-    });
+    const counts =
+      label === "faults"
+        ? cellCounts(trials).map(({ kind, count }) => ({ status: kind, text: `${CELL_MARKS[kind]} ${count} ${kind}` }))
+        : statusCounts(verdicts.map(({ status }) => status)).map(({ status, count }) => ({
+            status,
+            text: `${MARKS[status]} ${count} ${status}`,
+          }));
     return { label, counts, totals };
   });
 }

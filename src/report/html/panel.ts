@@ -1,7 +1,10 @@
+import { shorten } from "../../base/text.ts";
 import type { Message } from "../../protocol/conversation.ts";
 import type { Status } from "../../scenario/verdict.ts";
 import { isBad } from "../../scenario/verdict.ts";
 import { resolveRefs } from "../../trace/pool.ts";
+import { exchangesOf } from "../../trace/totals.ts";
+import { dialogueOf } from "../../view/dialogue.ts";
 import { contentText, displayed } from "../../view/display-text.ts";
 import type { Outline } from "../../view/outline.ts";
 import { descendants, isKind, lastAttempt, ownModels, type SpanNode } from "../../view/tree.ts";
@@ -9,6 +12,8 @@ import { cut, dateOf, dotted, duration, MARKS, oneLine } from "../../view/wordin
 import { modelText } from "../columns.ts";
 import { type Difference, differencesAmong, SAME_PATH, sideOf } from "../compare/difference.ts";
 import { pathText } from "../compare/path.ts";
+import type { CellKind } from "../text/fault-grid.ts";
+import { CELL_MARKS, cellKind } from "../text/fault-grid.ts";
 import { ownMessage } from "../text/verdicts.ts";
 import { type CellTools, fileLink } from "./cells.ts";
 import type { Block, PageData } from "./page-data.ts";
@@ -33,7 +38,7 @@ interface Fact {
 
 interface VerdictView {
   column: string;
-  status: Status;
+  status: Status | CellKind;
   mark: string;
   about: string;
   /** In place of the status, for a recording that was not judged. */
@@ -41,6 +46,7 @@ interface VerdictView {
   stale: boolean;
   warnings: string[];
   facts: Fact[];
+  dialogue: { who: string; text: string; turns?: string; href: string }[];
   checks: { status: Status; mark: string; label: string; facts: Fact[]; open: boolean; href?: string }[];
   files: Link[];
 }
@@ -57,6 +63,7 @@ export interface Panel {
 }
 
 const GLANCE_LENGTH = 600;
+const DIALOGUE_LENGTH = 20_000;
 /** A larger trace comes with only its top level open. */
 const ROOMY_SPANS = 40;
 
@@ -68,6 +75,7 @@ function factOf(label: string, text: string | undefined, data: PageData): Fact[]
 }
 
 function promptOf({ root, trace }: Outline): string {
+  if (trace.spans.some(({ kind }) => kind === "message")) return "";
   const first = ownModels(root)[0] ?? descendants(root).find((node) => isKind(node, "model"));
   const context = resolveRefs<Message>(trace.pool, (first && lastAttempt(first)?.context) ?? []);
   return contentText(context.findLast((message) => message?.role === "user")?.content);
@@ -75,9 +83,11 @@ function promptOf({ root, trace }: Outline): string {
 
 /** Where to look first: the injected fault or a failed check's span, or else where the error began, or else the last model call. */
 function failingNodes({ root, summary }: Outline): SpanNode[] {
-  if (!isBad(summary.status)) return [];
+  if (!isBad(summary.status) && !summary.fault) return [];
   const nodes = descendants(root);
-  const injected = nodes.find((node) => isKind(node, "model") && node.span.attempts.some((attempt) => attempt.fault));
+  const injected = nodes.find(({ span }) =>
+    span.kind === "http" ? span.fault : exchangesOf([span]).some(({ fault }) => fault),
+  );
   if (injected) return [injected];
   const named = nodes.filter(({ span }) => summary.checks.some((c) => c.status === "failed" && c.span === span.id));
   if (named.length > 0) return named;
@@ -108,21 +118,29 @@ function verdictOf(column: PanelColumn, facts: Fact[], ids: Map<SpanNode, string
     const node = id === undefined ? undefined : descendants(root).find(({ span }) => span.id === id);
     return node && `#${ids.get(node)}`;
   };
+  const kind = summary.fault && cellKind(summary);
+  const dialogue = dialogueOf(root).map(({ who, text, node, turns }) => ({
+    who,
+    text: displayed(shorten(text, DIALOGUE_LENGTH)),
+    turns,
+    href: `#${ids.get(node)}`,
+  }));
   return {
     column: column.label,
-    status: column.status,
-    mark: MARKS[column.status],
+    status: kind ?? column.status,
+    mark: kind ? CELL_MARKS[kind] : MARKS[column.status],
     about: aboutOf(column),
-    word: summary.outdated ? "outdated" : column.status,
+    word: summary.outdated ? "outdated" : (kind ?? column.status),
     stale: column.stale,
     warnings: summary.warnings?.map(displayed) ?? [],
     facts: [
       ...factOf("reason", summary.fault || summary.outdated ? undefined : ownMessage(summary), data),
       ...factOf("stack", summary.error?.stack?.replace(/^ +/gm, ""), data),
       ...facts,
-      ...factOf("answer", summary.answer, data),
+      ...factOf("answer", dialogue.at(-1)?.text === summary.answer ? undefined : summary.answer, data),
       ...factOf("output", trace.output.trimEnd(), data),
     ],
+    dialogue,
     checks: summary.checks.map(({ status, label, expected, actual, span }) => ({
       status,
       mark: MARKS[status],

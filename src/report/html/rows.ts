@@ -84,6 +84,7 @@ export class RowBuilder {
     if (span.kind === "graph" || span.kind === "agent" || span.kind === "process") {
       if (!parent.parent && parent.items.filter(isNode).length === 1) return true;
     }
+    if (span.actor) return false;
     const holdsMore = items.some((item) =>
       isNode(item) ? span.kind !== "turn" || item.span.kind !== "model" : item.files,
     );

@@ -2,7 +2,8 @@ import { UsageError } from "../../base/errors.ts";
 import type { LatestChapter, LatestScenario } from "../../results/latest.ts";
 import { loadResult, type StoredResult } from "../../results/run-reader.ts";
 import type { Status } from "../../scenario/verdict.ts";
-import { isBad } from "../../scenario/verdict.ts";
+import type { FaultAt } from "../../sweep/faults.ts";
+import { seenText } from "../../sweep/sightings.ts";
 import { displayed } from "../../view/display-text.ts";
 import { type Outline, outlineOf } from "../../view/outline.ts";
 import { cut, dateOf, dotted, MARKS } from "../../view/wording.ts";
@@ -10,7 +11,16 @@ import { type Column, type Entry, faultText, rateText } from "../columns.ts";
 import { editLines, editsBetween } from "../compare/edits.ts";
 import { groupByPath } from "../compare/path.ts";
 import { asRecorded, updateIn } from "../compare/update.ts";
-import { type FaultGrid, faultGridOf, GRID_LEGEND, gridCounts, waivers } from "../text/fault-grid.ts";
+import type { CellKind } from "../text/fault-grid.ts";
+import {
+  CELL_MARKS,
+  cellKind,
+  type FaultGrid,
+  faultGridOf,
+  gridCounts,
+  hasTrace,
+  waivers,
+} from "../text/fault-grid.ts";
 import type { CellTools } from "./cells.ts";
 import type { ListedScenario } from "./contents.ts";
 import { type Panel, type PanelColumn, panelOf } from "./panel.ts";
@@ -18,7 +28,7 @@ import type { Opening } from "./rows.ts";
 
 /** A trial's verdict, as a link to its trace if the page has that. */
 interface TrialMark {
-  status: Status;
+  status: Status | CellKind;
   mark: string;
   text: string;
   href?: string;
@@ -34,9 +44,7 @@ interface Extra extends TrialMark {
 interface GridView {
   counts: string;
   stale: boolean;
-  calls: number[];
-  rows: { fault: string; cells: { trial?: TrialMark }[] }[];
-  legend: string;
+  tables: { unit: string; calls: number[]; rows: { fault: string; seen: string; cells: { trial?: TrialMark }[] }[] }[];
   waivers: string[];
 }
 
@@ -54,6 +62,8 @@ export interface ScenarioView {
   trials: { column: string; rate: string; groups: { share: string; path: string; trials: TrialMark[] }[] }[];
   grid?: GridView;
   extras: Extra[];
+  /** The traces of the grid's cells. */
+  cells: Extra[];
 }
 
 /** What the scenarios of one page have in common. */
@@ -72,7 +82,7 @@ export function loadOutlines({ results, earlier }: LatestScenario, problems: Set
     const { fault, status, checks, totals } = result.summary;
     const neverRan = status === "skipped" && checks.length === 0 && totals.calls === 0;
     try {
-      if (fault ? isBad(status) : !neverRan) outlines.set(result, outlineOf(loadResult(result)));
+      if (fault ? hasTrace(result.summary) : !neverRan) outlines.set(result, outlineOf(loadResult(result)));
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
       problems.add(error.message);
@@ -88,26 +98,29 @@ function absentText({ label }: Column, entry: Entry | undefined): string {
   return `${MARKS[status]} ${status} · ${label}${reason ? `: ${cut(reason, 400)}` : ""}`;
 }
 
-function markOf({ summary: { status, trial } }: StoredResult, href: string | undefined): TrialMark {
-  return { status, mark: MARKS[status], text: `trial ${trial}`, href };
+function markOf({ summary }: StoredResult, href: string | undefined): TrialMark {
+  const { status, trial, fault } = summary;
+  if (!fault) return { status, mark: MARKS[status], text: `trial ${trial}`, href };
+  const kind = cellKind(summary);
+  return { status: kind, mark: CELL_MARKS[kind], text: `${faultText(fault)}: ${kind}`, href };
 }
 
+/** The id of a cell's fold, which stays the same from run to run. */
+export const cellId = (scenarioId: string, { name, call }: FaultAt): string => `${scenarioId}-${name}-${call}`;
+
 function gridView(grid: FaultGrid, hrefs: Map<StoredResult, string>, { info }: LatestChapter): GridView {
-  const cellOf = (result: StoredResult): TrialMark => {
-    const { status, message } = result.summary;
-    const text = dotted([status === "skipped" ? "waived" : status, message && cut(message, 300)]);
-    return { ...markOf(result, hrefs.get(result)), text };
-  };
   const stale = grid.trials.find((trial) => trial.source !== info.source);
   return {
     counts: dotted([gridCounts(grid), stale && dateOf(stale.summary.startedAt)]),
     stale: stale !== undefined,
-    calls: grid.calls,
-    rows: grid.rows.map(({ fault, cells }) => ({
-      fault,
-      cells: cells.map((cell) => ({ trial: cell && cellOf(cell) })),
+    tables: grid.tables.map((table) => ({
+      ...table,
+      rows: table.rows.map(({ fault, cells }) => ({
+        fault,
+        seen: seenText(fault),
+        cells: cells.map((cell) => ({ trial: cell && markOf(cell, hrefs.get(cell)) })),
+      })),
     })),
-    legend: GRID_LEGEND,
     waivers: waivers(grid),
   };
 }
@@ -167,7 +180,7 @@ export function scenarioView(listed: ListedScenario, outlines: Outlines, page: P
   const extras = further.map(({ result, column }, index): Extra => {
     const { fault, trial, message = "", startedAt } = result.summary;
     const ran = scenario.earlier.includes(result) ? `last answered live, ${dateOf(startedAt)},` : column.label;
-    const extraId = `${id}t${index + 1}`;
+    const extraId = fault ? cellId(id, fault) : `${id}t${index + 1}`;
     hrefs.set(result, `#${extraId}`);
     return {
       ...markOf(result, undefined),
@@ -197,6 +210,7 @@ export function scenarioView(listed: ListedScenario, outlines: Outlines, page: P
     absent: columns.length > 0 ? absent : [{ column: "", text: "not run" }],
     trials: entries.flatMap((entry) => trialsView(entry, outlines, hrefs)),
     grid: grid && gridView(grid, hrefs, chapter),
-    extras,
+    extras: extras.filter((_, at) => !further[at]?.result.summary.fault),
+    cells: extras.filter((_, at) => further[at]?.result.summary.fault),
   };
 }

@@ -1,61 +1,96 @@
+import { groupBy } from "../../base/json.ts";
+import type { Summary } from "../../results/result.ts";
 import type { StoredResult } from "../../results/run-reader.ts";
-import { isBad } from "../../scenario/verdict.ts";
-import { countsText, cut, MARKS, oneLine } from "../../view/wording.ts";
-import { faultText } from "../columns.ts";
+import { INTERRUPTED } from "../../scenario/verdict.ts";
+import { FAULTS, faultPlace } from "../../sweep/faults.ts";
+import { MARKS, oneLine } from "../../view/wording.ts";
 
-/** One scenario's sweep. A cell is empty where the fault does not apply to the call. */
+/** One scenario's sweep. Model calls and tools' requests are numbered apart, and so have a table each. */
 export interface FaultGrid {
-  calls: number[];
-  rows: { fault: string; cells: (StoredResult | undefined)[] }[];
+  tables: {
+    /** What a column is. */
+    unit: string;
+    calls: number[];
+    /** A cell is empty where the fault does not apply. */
+    rows: { fault: string; cells: (StoredResult | undefined)[] }[];
+  }[];
   trials: StoredResult[];
 }
 
-export const GRID_LEGEND = `${MARKS.passed} passed  ${MARKS.failed} failed  ${MARKS.errored} errored  ${MARKS.skipped} waived  · does not apply`;
+export const CELL_MARKS = {
+  recovered: MARKS.passed,
+  threw: "↑",
+  failed: MARKS.failed,
+  errored: MARKS.errored,
+  waived: MARKS.skipped,
+  "not reached": "?",
+} as const;
+
+export type CellKind = keyof typeof CELL_MARKS;
+
+/** Format 1 says only in words that an agent threw. */
+export function cellKind({ status, conduct, message = "" }: Summary): CellKind {
+  if (status === "skipped") return message === INTERRUPTED ? "not reached" : "waived";
+  if (status !== "passed") return status;
+  return conduct?.mark ?? (/The agent (threw|reported)/.test(message) ? "threw" : "recovered");
+}
+
+/** Whether the sweep kept its trace. */
+export const hasTrace = (summary: Summary): boolean => ["threw", "failed", "errored"].includes(cellKind(summary));
+
+export function cellCounts(cells: Summary[]): { kind: CellKind; count: number }[] {
+  const kinds = cells.map(cellKind);
+  // An object's own keys.
+  return (Object.keys(CELL_MARKS) as CellKind[])
+    .map((kind) => ({ kind, count: kinds.filter((each) => each === kind).length }))
+    .filter(({ count }) => count > 0);
+}
+
+/** It is the legend too. */
+export const gridCounts = ({ trials }: FaultGrid): string =>
+  cellCounts(trials.map(({ summary }) => summary))
+    .map(({ kind, count }) => `${CELL_MARKS[kind]} ${count} ${kind}`)
+    .join("  ");
 
 export function faultGridOf(results: StoredResult[]): FaultGrid | undefined {
-  const trials = results.filter((result) => result.summary.fault);
-  if (trials.length === 0) return undefined;
-  const calls = [...new Set(trials.flatMap((trial) => trial.summary.fault?.call ?? []))].sort((a, b) => a - b);
-  const faults = [...new Set(trials.flatMap((trial) => trial.summary.fault?.name ?? []))].sort();
-  const cells = new Map(trials.map((trial) => [`${trial.summary.fault?.call} ${trial.summary.fault?.name}`, trial]));
-  const rows = faults.map((fault) => ({ fault, cells: calls.map((call) => cells.get(`${call} ${fault}`)) }));
-  return { calls, rows, trials: rows.flatMap((row) => row.cells.flatMap((cell) => cell ?? [])) };
+  const placed = results.flatMap((result) => (result.summary.fault ? { ...result.summary.fault, result } : []));
+  if (placed.length === 0) return undefined;
+  const order = Object.keys(FAULTS);
+  placed.sort((a, b) => order.indexOf(a.name) - order.indexOf(b.name) || a.call - b.call);
+  const tables = [...groupBy(placed, (fault) => faultPlace(fault).replace(/ \d+$/, ""))].map(([unit, own]) => {
+    const calls = [...new Set(own.map(({ call }) => call))].sort((a, b) => a - b);
+    const rows = [...groupBy(own, ({ name }) => name)].map(([fault, cells]) => ({
+      fault,
+      cells: calls.map((call) => cells.find((cell) => cell.call === call)?.result),
+    }));
+    return { unit, calls, rows };
+  });
+  return { tables, trials: placed.map(({ result }) => result) };
 }
-
-export const gridCounts = ({ trials }: FaultGrid): string =>
-  countsText(trials.map((trial) => trial.summary.status)).replace("skipped", "waived");
 
 /** The reason for each waived fault. */
-export function waivers({ rows }: FaultGrid): string[] {
-  const faults = new Map<string, string[]>();
-  for (const { fault, cells } of rows) {
-    const reason = cells.find((cell) => cell?.summary.status === "skipped")?.summary.message;
-    if (reason !== undefined) faults.set(reason, [...(faults.get(reason) ?? []), fault]);
-  }
-  return [...faults].map(([reason, names]) => `${names.join(", ")}: ${oneLine(reason)}`);
+export function waivers({ trials }: FaultGrid): string[] {
+  const waived = trials.map(({ summary }) => summary).filter((summary) => cellKind(summary) === "waived");
+  return [...groupBy(waived, ({ message = "" }) => message)].map(
+    ([reason, cells]) => `${[...new Set(cells.map(({ fault }) => fault?.name))].join(", ")}: ${oneLine(reason)}`,
+  );
 }
 
-/** A sentence for each cell that went wrong. */
-export const failureLines = ({ trials }: FaultGrid): string[] =>
-  trials
-    .map((trial) => trial.summary)
-    .filter(({ status }) => isBad(status))
-    .map(
-      ({ status, fault, message }) => `${MARKS[status]} ${fault && faultText(fault)}: ${cut(message ?? status, 400)}`,
-    );
-
 export function gridLines(grid: FaultGrid): string[] {
-  const { calls, rows } = grid;
-  const corner = "model call";
-  const nameWidth = Math.max(corner.length, ...rows.map((row) => row.fault.length));
-  const cellWidth = String(calls.at(-1)).length + 2;
-  const line = (name: string, cells: string[]): string =>
-    name.padEnd(nameWidth) + cells.map((cell) => cell.padStart(cellWidth)).join("");
-  const marksOf = (cells: (StoredResult | undefined)[]): string[] =>
-    cells.map((cell) => (cell ? MARKS[cell.summary.status] : "·"));
-  return [
-    line(corner, calls.map(String)),
-    ...rows.map(({ fault, cells }) => line(fault, marksOf(cells))),
-    ...waivers(grid).map((text) => `${MARKS.skipped} ${text}`),
-  ];
+  const nameWidth = Math.max(
+    ...grid.tables.flatMap(({ unit, rows }) => [unit.length, ...rows.map(({ fault }) => fault.length)]),
+  );
+  const tables = grid.tables.flatMap(({ unit, calls, rows }) => {
+    const cellWidth = String(calls.at(-1)).length + 2;
+    const line = (name: string, cells: string[]): string =>
+      name.padEnd(nameWidth) + cells.map((cell) => cell.padStart(cellWidth)).join("");
+    const marks = rows.map(({ fault, cells }) =>
+      line(
+        fault,
+        cells.map((cell) => (cell ? CELL_MARKS[cellKind(cell.summary)] : "·")),
+      ),
+    );
+    return [line(unit, calls.map(String)), ...marks];
+  });
+  return [...tables, ...waivers(grid).map((text) => `${MARKS.skipped} ${text}`)];
 }

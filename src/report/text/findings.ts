@@ -8,7 +8,8 @@ import { capped, oneLine } from "../../view/wording.ts";
 import { columnsOf, type Entry, entriesOf, rateText } from "../columns.ts";
 import { differencesAmong, sideOf } from "../compare/difference.ts";
 import { groupByPath } from "../compare/path.ts";
-import { type FaultGrid, faultGridOf, GRID_LEGEND, gridCounts, gridLines } from "./fault-grid.ts";
+import { weaknessLines } from "../weaknesses.ts";
+import { type FaultGrid, faultGridOf, gridCounts, gridLines } from "./fault-grid.ts";
 
 /** What there is to say about one scenario. */
 interface Finding {
@@ -20,8 +21,8 @@ interface Finding {
 
 const MOST_SCENARIOS = 20;
 const MOST_PATHS = 5;
-/** A sweep of more scenarios prints the grids of only those with a failure. */
-const MOST_CLEAN_GRIDS = 2;
+/** A sweep of more scenarios leaves their grids to the pages. */
+const MOST_GRIDS = 2;
 
 const indent = (line: string): string => `  ${line}`;
 const load = (result: StoredResult): Outline => outlineOf(loadResult(result));
@@ -53,8 +54,6 @@ function linesFor(entries: Entry[], runId: string): string[] {
   }
 }
 
-const hasFailure = ({ trials }: FaultGrid): boolean => trials.some(({ summary }) => isBad(summary.status));
-
 function findingLines({ name, lines, grid }: Finding, drawn: boolean): string[] {
   if (!grid) return [name, ...lines.map(indent)];
   const counts = `faults: ${gridCounts(grid)}`;
@@ -62,7 +61,7 @@ function findingLines({ name, lines, grid }: Finding, drawn: boolean): string[] 
   return [name, ...[...lines, counts, ...(drawn ? gridLines(grid).map(indent) : [])].map(indent)];
 }
 
-/** What a run's verdicts leave unsaid: where paths differ, how trials went, and the fault grids. Failures come first. */
+/** What a run's verdicts leave unsaid: weaknesses, where paths differ, how trials went, and the fault grids. Failures come first. */
 export function findings(store: Store, runId: string): string[] {
   const found: Finding[] = [];
   const notable = ({ runId: id, summary }: StoredResult): boolean =>
@@ -79,11 +78,11 @@ export function findings(store: Store, runId: string): string[] {
   }
   const shown = found.sort((a, b) => Number(b.bad) - Number(a.bad)).slice(0, MOST_SCENARIOS);
   const more = found.length - shown.length;
-  const few = found.filter(({ grid }) => grid).length <= MOST_CLEAN_GRIDS;
-  const isDrawn = ({ grid }: Finding): boolean => grid !== undefined && (few || hasFailure(grid));
+  const drawn = found.filter(({ grid }) => grid).length <= MOST_GRIDS;
+  const cells = found.flatMap(({ grid }) => grid?.trials.map(({ summary }) => summary) ?? []);
   return [
-    ...shown.flatMap((finding) => findingLines(finding, isDrawn(finding))),
+    ...weaknessLines(cells),
+    ...shown.flatMap((finding) => findingLines(finding, drawn)),
     ...(more > 0 ? [`... and ${plural(more, "more scenario")}, on the pages.`] : []),
-    ...(shown.some(isDrawn) ? [GRID_LEGEND] : []),
   ];
 }

@@ -1,3 +1,4 @@
+import { dialogueOf } from "../../view/dialogue.ts";
 import type { Outline } from "../../view/outline.ts";
 import { lineText, noteText, summaryLine } from "../../view/summary-line.ts";
 import { isNode, type SpanNode } from "../../view/tree.ts";
@@ -23,6 +24,9 @@ export function resultLines(outline: Outline, remarks: (string | false)[]): stri
   const message = ownMessage(summary);
   return [
     verdict,
+    ...dialogueOf(root).map(({ who, text, turns }) =>
+      dotted([`${`${who}:`.padEnd(7)}${text.replaceAll("\n", "\n       ")}`, turns]),
+    ),
     ...spanLines(root, outline, ""),
     ...(message ? [`${summary.status}: ${message}`] : []),
     ...(summary.warnings ?? []).map((text) => `warning: ${text}`),

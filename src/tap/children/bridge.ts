@@ -13,8 +13,8 @@ import { vendorVariables, withoutBedrockKey } from "./vendors.ts";
 export interface BridgeOptions extends Pick<Link, "mode" | "model" | "dir"> {
   tracer: Tracer;
   tap: Tap;
-  /** The span that the child's calls and spans go under. */
-  span: number;
+  /** Gives the span that the child's calls and spans go under. */
+  span(): number;
   /** A private folder that ends with the run. */
   scratch: string;
   /** The environment that the child would have had, with the guard in it. */

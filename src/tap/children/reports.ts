@@ -8,12 +8,12 @@ import type { Report } from "./link.ts";
 export class ChildReports {
   readonly #tail: LineTail<Report>;
   readonly #tracer: Tracer;
-  readonly #root: number;
+  readonly #root: () => number;
   readonly #onCheck: (outcome: CheckOutcome) => void;
   /** Our span ids, by `pid:id` in the child. */
   readonly #ids = new Map<string, number>();
 
-  constructor(file: string, tracer: Tracer, root: number, onCheck: (outcome: CheckOutcome) => void) {
+  constructor(file: string, tracer: Tracer, root: () => number, onCheck: (outcome: CheckOutcome) => void) {
     this.#tail = new LineTail(file, (report) => this.#take(report));
     this.#tracer = tracer;
     this.#root = root;
@@ -21,7 +21,7 @@ export class ChildReports {
   }
 
   spanFor(childId: string | undefined): number {
-    return this.#ids.get(childId ?? "") ?? this.#root;
+    return this.#ids.get(childId ?? "") ?? this.#root();
   }
 
   drain(): void {
@@ -53,7 +53,7 @@ export class ChildReports {
       if (event.span.id !== 0)
         this.#ids.set(`${pid}:${event.span.id}`, tracer.start(event.span, ours(event.span.parent)));
     } else if (event.type === "loop") {
-      const nested = [...tracer.lineage(this.#root)].some(({ kind }) => kind === "tool" || kind === "turn");
+      const nested = [...tracer.lineage(this.#root())].some(({ kind }) => kind === "tool" || kind === "turn");
       tracer.emit({
         type: "loop",
         loop: { ...event.loop, span: ours(event.loop.span), outermost: event.loop.outermost && !nested },

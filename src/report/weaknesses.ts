@@ -1,0 +1,106 @@
+// A sweep's failed cells, as the few weaknesses that they show.
+import { groupBy } from "../base/json.ts";
+import { plural } from "../base/text.ts";
+import type { Summary } from "../results/result.ts";
+import { HARMS, isBad } from "../scenario/verdict.ts";
+import { faultPlace } from "../sweep/faults.ts";
+import { seenText } from "../sweep/sightings.ts";
+import { capped, cut, oneLine } from "../view/wording.ts";
+
+export interface Weakness {
+  /** In a few words. */
+  title: string;
+  /** What happened in its worst cell, and what the agent did. */
+  did: string;
+  should?: string;
+  place?: string;
+  /** Who has been seen to make that cell's fault. */
+  seen?: string;
+  /** The worst first. */
+  cells: Summary[];
+}
+
+const TITLES: Record<(typeof HARMS)[number], string> = {
+  repeated: "It does something twice",
+  hidden: "It hides a failure from the model",
+  stuck: "The session is broken for good",
+  crashed: "It hangs or crashes",
+  refused: "It sends what a provider refuses",
+  wrong: "It does not do its job",
+  threw: "It throws where it could go on",
+};
+const MOST_SCENARIOS = 3;
+
+const rankOf = ({ conduct }: Summary): number => (conduct?.harm ? HARMS.indexOf(conduct.harm) : HARMS.length);
+
+/** Worst first. Cells that the same change would mend are one weakness. */
+export function weaknessesOf(summaries: Summary[]): Weakness[] {
+  const failed = summaries.filter(({ fault, status }) => fault && isBad(status)).sort((a, b) => rankOf(a) - rankOf(b));
+  const keyOf = ({ conduct, status, fault }: Summary): string =>
+    conduct?.weakness ?? (status === "errored" ? status : String(fault?.name));
+  return [...groupBy(failed, keyOf).values()].flatMap((cells) =>
+    cells.slice(0, 1).map(({ message = "", conduct, fault, status }) => {
+      const at = message.lastIndexOf(" It should ");
+      return {
+        title: conduct?.harm ? TITLES[conduct.harm] : status === "errored" ? "A fault could not be tried" : "It fails",
+        did: cut(at < 0 ? message : message.slice(0, at), 600),
+        should: at < 0 ? undefined : oneLine(message.slice(at)),
+        place: cells.find((cell) => cell.conduct?.place && cell.conduct.harm === conduct?.harm)?.conduct?.place,
+        seen: fault && status === "failed" ? seenText(fault.name) : undefined,
+        cells,
+      };
+    }),
+  );
+}
+
+/** `1-3, 5` */
+function rangesOf(numbers: number[]): string {
+  const sorted = [...new Set(numbers)].sort((a, b) => a - b);
+  const starts = sorted.filter((number) => !sorted.includes(number - 1));
+  const ends = sorted.filter((number) => !sorted.includes(number + 1));
+  return starts.map((start, at) => (start === ends[at] ? start : `${start}-${ends[at]}`)).join(", ");
+}
+
+/** A line for each scenario that shows it. */
+function cellLines(cells: Summary[]): string[] {
+  const scenarios = groupBy(cells, ({ chapter, scenario }) => oneLine(`${chapter} › ${scenario}`));
+  const lines = [...scenarios].map(([name, own]) => {
+    const faults = [
+      ...groupBy(
+        own.flatMap(({ fault }) => fault ?? []),
+        (fault) => fault.name,
+      ),
+    ].map(([fault, places]) => {
+      const unit = faultPlace({ name: fault, call: 0 }).replace(/model | 0/g, "");
+      return `${fault} at ${unit}${places.length > 1 ? "s" : ""} ${rangesOf(places.map(({ call }) => call))}`;
+    });
+    return `${name}: ${faults.join("; ")}`;
+  });
+  return capped(lines, MOST_SCENARIOS, "scenario");
+}
+
+/** All but its title. */
+export const weaknessFacts = ({ did, should, cells, seen }: Weakness): string[] => [
+  did,
+  ...(should ? [should] : []),
+  ...cellLines(cells).map((line) => `Shown by ${line}`),
+  ...(seen ? [`Seen: ${seen}`] : []),
+];
+
+export const weaknessTitle = ({ title, place }: Weakness): string => (place ? `${title} (${oneLine(place)})` : title);
+
+export const weaknessCount = (count: number): string => (count === 1 ? plural(1, "weakness") : `${count} weaknesses`);
+
+export function weaknessLines(summaries: Summary[]): string[] {
+  const weaknesses = weaknessesOf(summaries);
+  if (weaknesses.length === 0) return [];
+  return [
+    `The sweep found ${weaknessCount(weaknesses.length)}${weaknesses.length > 1 ? ", worst first" : ""}:`,
+    ...weaknesses.flatMap((each, at) => [
+      "",
+      `${at + 1}. ${weaknessTitle(each)}`,
+      ...weaknessFacts(each).map((line) => `   ${line}`),
+    ]),
+    "",
+  ];
+}

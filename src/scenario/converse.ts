@@ -1,0 +1,123 @@
+import { messageOf, saveError } from "../base/errors.ts";
+import { isObject } from "../base/json.ts";
+import { answerOf, bodyOf } from "../checks/answer.ts";
+import { quoted } from "../checks/check-type.ts";
+import { type Line, repliesIn } from "../checks/evidence.ts";
+import { agentSpans } from "../trace/totals.ts";
+import type { LabOwner } from "./create-lab.ts";
+import type { Conversation, ConverseOptions, Send } from "./lab.ts";
+import { type AskModel, type Move, nextMove } from "./played-user.ts";
+
+/** How one message ended. */
+export type Sent = { answer: string } | { thrown: unknown };
+
+/** What a sweep may do to a conversation. A message goes by its span. */
+export interface Probe {
+  /** `stop` is the user's stop button. */
+  sending(message: number, stop: () => void): void;
+  /** Whether the user now says one more thing, with which the scenario ends. */
+  followsUp(message: number, sent: Sent): boolean;
+  followedUp(sent: Sent): void;
+}
+
+const KEYS: (keyof ConverseOptions)[] = ["script", "goal", "facts", "maxTurns"];
+const PLAYED_TURNS = 10;
+const FOLLOW_UP = "Are you still there?";
+
+function problemWith(send: unknown, options: ConverseOptions): string | undefined {
+  if (typeof send !== "function" || !isObject(options))
+    return "needs a function that sends one message, and then { script } or { goal }";
+  const { script, goal, maxTurns = 1 }: ConverseOptions = options;
+  const stray = Object.keys(options).find((key) => !KEYS.some((known) => known === key));
+  if (stray) return `has no option "${stray}". Choose from: ${KEYS.join(", ")}`;
+  if (
+    script !== undefined &&
+    !(Array.isArray(script) && script.length > 0 && script.every((line) => typeof line === "string"))
+  )
+    return "needs a script that is a list of one or more texts";
+  if (goal !== undefined && !(typeof goal === "string" && goal.trim())) return "needs a goal in words";
+  return Number.isInteger(maxTurns) && maxTurns >= 1 ? undefined : "needs a maxTurns that is a whole number from 1";
+}
+
+async function deliver(
+  { tracer, signal, probe }: LabOwner,
+  send: Send,
+  said: string,
+  number: number,
+): Promise<Sent & { span: number }> {
+  signal.throwIfAborted();
+  const span = tracer.start({ kind: "message", name: String(number), said });
+  const stop = new AbortController();
+  const onHalt = (): void => stop.abort(signal.reason);
+  signal.addEventListener("abort", onHalt);
+  probe?.sending(span, () => {
+    tracer.note("stopped by the user", {}, span);
+    stop.abort();
+  });
+  try {
+    const value = await tracer.enter(span, () => send(said, { signal: stop.signal }));
+    const since = agentSpans(tracer.trace.spans.slice(span)).filter(({ id }) =>
+      [...tracer.lineage(id)].some((each) => each.id === span),
+    );
+    const answer = (await bodyOf(value)) ?? (value === null ? "" : answerOf(value, repliesIn(since)));
+    if (answer === undefined && value !== undefined)
+      throw new TypeError(
+        `send resolved to ${quoted(value)}, which holds no answer. Resolve to a string, or to a value with text.`,
+      );
+    tracer.end(span, { answered: answer ?? "" });
+    return { span, answer: answer ?? "" };
+  } catch (thrown) {
+    tracer.end(span, { error: saveError(thrown) });
+    return { span, thrown };
+  } finally {
+    signal.removeEventListener("abort", onHalt);
+  }
+}
+
+export async function converse(
+  owner: LabOwner,
+  ask: AskModel,
+  send: Send,
+  options: ConverseOptions,
+): Promise<Conversation> {
+  const { tracer, mode, probe, signal } = owner;
+  const problem = problemWith(send, options);
+  if (problem) throw tracer.fail(`lab.converse ${problem}.`);
+  const isPlayed = options.goal !== undefined && mode !== "mock";
+  const script = (options.goal && owner.recordedLines?.shift()) || options.script;
+  if (!isPlayed && !script)
+    throw tracer.fail(
+      `lab.converse has no script, and no model plays the user ${mode === "mock" ? "under mock" : "without a goal"}. Give it the user's lines as script.`,
+    );
+  const { maxTurns = isPlayed ? PLAYED_TURNS : Infinity } = options;
+  const transcript: Line[] = [];
+
+  async function next(turn: number): Promise<Move> {
+    if (!isPlayed) return { text: script?.[turn - 1], ends: turn === script?.length };
+    return nextMove(ask, options, transcript).catch((error: unknown) => {
+      signal.throwIfAborted();
+      throw tracer.fail(
+        `The model that plays the user failed, which is no fault of the agent's: ${messageOf(error)}. Try again, or choose another as "user" in agentlab.config.json.`,
+      );
+    });
+  }
+
+  for (let turn = 1; ; turn++) {
+    const { text, ends } = await next(turn);
+    if (text !== undefined) {
+      const sent = await deliver(owner, send, text, turn);
+      if (probe?.followsUp(sent.span, sent)) {
+        probe.followedUp(await deliver(owner, send, FOLLOW_UP, turn + 1));
+        // What the agent has left running is no longer judged.
+        tracer.abandoned = true;
+        throw new Error("The sweep has ended this conversation.");
+      }
+      if ("thrown" in sent) throw sent.thrown;
+      transcript.push({ role: "user", content: text }, { role: "assistant", content: sent.answer });
+    }
+    if (!ends && turn < maxTurns) continue;
+    const ended = ends ? (isPlayed ? "end_conversation" : "end_of_script") : "max_turns";
+    tracer.note("conversation ended", { reason: ended });
+    return { text: transcript.at(-1)?.content ?? "", transcript, ended };
+  }
+}

@@ -1,0 +1,64 @@
+import type { ModelOptions, ModelReply } from "../agent/call-model.ts";
+import { HarnessError } from "../base/errors.ts";
+import { plainText } from "../base/json.ts";
+import type { Line } from "../checks/evidence.ts";
+import { asDeclaration, type Message } from "../protocol/conversation.ts";
+import { isCutOff } from "../protocol/reply.ts";
+import type { ConverseOptions } from "./lab.ts";
+
+/** What the user does next. Words beside the end are still delivered, or "yes, go ahead" would never reach the agent. */
+export interface Move {
+  text?: string;
+  ends?: boolean;
+}
+
+export type AskModel = (options: ModelOptions) => Promise<ModelReply>;
+
+const END = "end_conversation";
+const TOOLS = [
+  {
+    declaration: asDeclaration(END, "Leave the conversation, once your goal is met or clearly cannot be.", {
+      type: "object",
+      properties: {},
+    }),
+  },
+];
+// Providers refuse a conversation that does not start with a user's message, and a message that is empty.
+const OPENING = "(The assistant is listening. Write your first message to it.)";
+const SILENCE = "(The assistant said nothing.)";
+
+function factLines(facts: ConverseOptions["facts"] = []): string[] {
+  if (typeof facts === "string" || Array.isArray(facts)) return [facts].flat();
+  return Object.entries(facts).map(([name, value]) => `${name}: ${plainText(value)}`);
+}
+
+function instructions({ goal, facts }: ConverseOptions): string {
+  const known = factLines(facts).map((fact) => `- ${fact}`);
+  return [
+    "You are a person who is talking to an AI assistant. You are not the assistant.",
+    `Your goal: ${goal}`,
+    ...(known.length > 0 ? ["What you know:", ...known] : []),
+    "Write only your next message, briefly and in the first person. Give a fact when it is needed, and make none up.",
+    `Call ${END} only after the assistant has met your goal, or has made clear that it cannot.`,
+  ].join("\n");
+}
+
+/** The model sees only what a user would. In its context the roles are the other way round. */
+export async function nextMove(ask: AskModel, options: ConverseOptions, transcript: Line[]): Promise<Move> {
+  const messages: Message[] = [
+    { role: "system", content: instructions(options) },
+    { role: "user", content: OPENING },
+    ...transcript.map(
+      ({ role, content }): Message => ({
+        role: role === "user" ? "assistant" : "user",
+        content: content.trim() ? content : SILENCE,
+      }),
+    ),
+  ];
+  const { text, calls, finish } = await ask({ messages, tools: TOOLS });
+  const move = { text: text.trim() || undefined, ends: calls.some(({ name }) => name === END) };
+  if (isCutOff(finish)) throw new HarnessError(`its reply was cut off (${finish})`);
+  if (!move.text && !move.ends) throw new HarnessError("it said nothing");
+  if (!move.text && transcript.length === 0) throw new HarnessError("it left before it had said anything");
+  return move;
+}

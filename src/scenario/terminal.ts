@@ -1,0 +1,147 @@
+// A conversation with a program that reads lines.
+import { clearTimeout, setTimeout } from "node:timers";
+import { stripVTControlCharacters } from "node:util";
+import { LIMITS } from "../base/limits.ts";
+import { escapeRegExp } from "../base/text.ts";
+import { quoted } from "../checks/check-type.ts";
+import { exchangesOf } from "../trace/totals.ts";
+import type { LabOwner } from "./create-lab.ts";
+import type { Send, TerminalOptions } from "./lab.ts";
+import { commandLine, flooded, LAST_OUTPUT_MS, type Started, startChild } from "./spawn.ts";
+
+/** An answer may hold the prompt's characters, so they are a prompt only if nothing follows them. */
+const QUIET_MS = 30;
+const TAIL_LENGTH = 1000;
+
+interface Output {
+  stdout: string;
+  stderr: string;
+}
+
+/** One run of the program. */
+class Session {
+  readonly started: Started;
+  hasExited = false;
+  /** Since the last prompt. */
+  output: Output = { stdout: "", stderr: "" };
+  readonly #prompt: RegExp;
+  readonly #isBusy: () => boolean;
+  #onChange = (): void => undefined;
+
+  constructor(started: Started, prompt: RegExp, isBusy: () => boolean, onFlood: () => void) {
+    const { child } = started;
+    this.started = started;
+    this.#prompt = prompt;
+    this.#isBusy = isBusy;
+    for (const name of ["stdout", "stderr"] as const) {
+      child[name].setEncoding("utf8").on("data", (text: string) => {
+        if (this.output[name].length > LIMITS.bodyBytes) onFlood();
+        else this.output[name] += text;
+        this.#onChange();
+      });
+    }
+    const end = (): void => {
+      this.hasExited = true;
+      this.#onChange();
+    };
+    child.on("close", end).on("exit", () => setTimeout(end, LAST_OUTPUT_MS).unref());
+  }
+
+  /** What it prints until its next prompt, or until it exits. Shells prompt on standard error. */
+  async read(): Promise<Output> {
+    const prompts = (text: string): boolean => this.#prompt.test(stripVTControlCharacters(text.slice(-TAIL_LENGTH)));
+    await new Promise<void>((resolve) => {
+      let timer: NodeJS.Timeout | undefined;
+      this.#onChange = () => {
+        clearTimeout(timer);
+        if (this.hasExited) resolve();
+        else if (prompts(this.output.stdout) || prompts(this.output.stderr))
+          timer = setTimeout(() => (this.#isBusy() ? this.#onChange() : resolve()), QUIET_MS);
+      };
+      this.#onChange();
+    });
+    const { stdout, stderr } = this.output;
+    this.output = { stdout: "", stderr: "" };
+    const plain = (text: string): string => {
+      const shown = stripVTControlCharacters(text).replaceAll("\r\n", "\n");
+      return (shown.slice(0, -TAIL_LENGTH) + shown.slice(-TAIL_LENGTH).replace(this.#prompt, "")).trim();
+    };
+    return { stdout: plain(stdout), stderr: plain(stderr) };
+  }
+}
+
+function promptPattern(prompt: string | RegExp): RegExp {
+  if (typeof prompt === "string")
+    return new RegExp(`${escapeRegExp(prompt.trimEnd())}${prompt.endsWith("\n") ? "\\s*" : "[ \\t]*"}$`);
+  return new RegExp(`(?:${prompt.source})[ \\t]*(?![^])`, `${prompt.flags.replace(/[gym]/g, "")}m`);
+}
+
+/** The user's stop is a Ctrl-C. A program that ends on that is started again for the next message. */
+export function terminal(owner: LabOwner, command: string, args: string[], options: TerminalOptions): Send {
+  const { tracer } = owner;
+  const prompt = options?.prompt;
+  if (!Array.isArray(args) || !(prompt instanceof RegExp || (typeof prompt === "string" && prompt.trim())))
+    throw tracer.fail(
+      'lab.terminal needs a command, its arguments, and the prompt that it prints, as in { prompt: "> " }.',
+    );
+  const name = commandLine(command, args);
+  let session: Session | undefined;
+  let span = 0;
+
+  function exited({ started: { child } }: Session, when: string, { stderr }: Output): Error {
+    const how = child.signalCode ? `was killed by ${child.signalCode}` : `exited with code ${child.exitCode}`;
+    return new Error(`${name} ${how} ${when}${stderr && `: ${tracer.redactor.text(stderr).slice(-TAIL_LENGTH / 2)}`}`);
+  }
+
+  async function start(): Promise<Session> {
+    const started = await startChild(owner, () => span, command, args, {
+      ...options,
+      env: { PYTHONUNBUFFERED: "1", ...options.env },
+    });
+    const isBusy = (): boolean =>
+      exchangesOf(tracer.trace.spans.slice(span)).some(({ providerMs }) => providerMs === undefined);
+    const made = new Session(started, promptPattern(prompt), isBusy, () => tracer.fail(flooded(command)));
+    owner.defer(() => {
+      started.kill();
+      started.bridge.close();
+    });
+    const waiting = (): void =>
+      void tracer.warnings.add(
+        `${name} was waited for to print ${quoted(prompt)}. It last printed ${quoted(made.output.stdout.slice(-200))}.`,
+      );
+    owner.signal.addEventListener("abort", waiting);
+    const greeting = await made.read();
+    owner.signal.removeEventListener("abort", waiting);
+    if (made.hasExited) throw exited(made, "before its first prompt", greeting);
+    return made;
+  }
+
+  async function exchange(text: string, signal: AbortSignal | undefined): Promise<Output> {
+    session ??= await start();
+    const own = session;
+    const { child, kill, bridge } = own.started;
+    if (own.hasExited) throw exited(own, "before this message", own.output);
+    const interrupt = (): void => kill("SIGINT");
+    signal?.addEventListener("abort", interrupt);
+    child.stdin.write(`${text.replace(/\s*[\r\n]\s*/g, " ")}\n`);
+    const output = await own.read();
+    signal?.removeEventListener("abort", interrupt);
+    bridge.drain();
+    const kept = (printed: string): string => tracer.redactor.shorten(printed, LIMITS.outputLength);
+    tracer.emit({
+      type: "update",
+      id: span,
+      fields: { pid: child.pid, stdout: kept(output.stdout), stderr: kept(output.stderr) },
+    });
+    if (own.hasExited && signal?.aborted) session = undefined;
+    if (own.hasExited) signal?.throwIfAborted();
+    if (own.hasExited && child.exitCode !== 0) throw exited(own, "before it had answered", output);
+    return output;
+  }
+
+  return (text, given) =>
+    tracer.within({ kind: "process", name }, async () => {
+      span = tracer.current;
+      return (await exchange(text, given?.signal)).stdout;
+    });
+}

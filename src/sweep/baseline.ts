@@ -1,0 +1,58 @@
+import { isObject } from "../base/json.ts";
+import { ownAnswer } from "../checks/answer.ts";
+import type { ToolCallRecord } from "../checks/evidence.ts";
+import type { ScenarioEnd } from "../scenario/run-scenario.ts";
+import type { Exchange, Trace } from "../trace/span.ts";
+import { exchangesOf } from "../trace/totals.ts";
+import type { FaultAt } from "./faults.ts";
+import type { RequestFate } from "./tool-requests.ts";
+
+/** What a passing mock result did, for its reruns under faults to be compared with. */
+export interface Baseline {
+  toolRuns: [name: string, count: number][];
+  refusals: number;
+  /** Its value held its answer. */
+  answers: boolean;
+  /** How its value said that it was cut off, as a conversation's does at its `maxTurns`. */
+  cutOff?: string;
+  /** For each request that a stub or a recording answered. */
+  requests: RequestFate[];
+}
+
+/** A rerun of a passing mock result. */
+export interface FaultTrial extends FaultAt {
+  baseline: Baseline;
+}
+
+/** How an agent turns down a call whose arguments it cannot read. */
+const COMPLAINT = /error|invalid|not valid|malformed|pars(e|ing)|fail|could ?n.t|can ?n.t|unable|argument|json|again/i;
+const ENDING_FIELDS = ["ended", "finishReason", "finish_reason", "stop_reason", "status"];
+const CUT_OFF_WORDS = ["length", "max_tokens", "max_turns", "content_filter", "content-filter", "incomplete"];
+
+export const refusalsIn = (trace: Trace): Exchange[] => exchangesOf(trace.spans).filter(({ refusedBy }) => refusedBy);
+
+export const cutOffIn = (value: unknown): string | undefined =>
+  isObject(value) ? CUT_OFF_WORDS.find((word) => ENDING_FIELDS.some((field) => value[field] === word)) : undefined;
+
+/** On the wire, a call with invalid arguments that gets an ordinary result has been run, as with `{}`. */
+function hasRun({ args, outcome, inferred, result = "" }: ToolCallRecord): boolean {
+  if (outcome === "refused" || (inferred && outcome === "unanswered")) return false;
+  return !inferred || isObject(args) || (outcome !== "threw" && !COMPLAINT.test(result));
+}
+
+export function toolRunsIn({ evidence }: ScenarioEnd): Map<string, number> {
+  const runs = new Map<string, number>();
+  for (const { name } of evidence.toolCalls.filter(hasRun)) runs.set(name, (runs.get(name) ?? 0) + 1);
+  return runs;
+}
+
+export function baselineOf(end: ScenarioEnd, requests: RequestFate[]): Baseline {
+  const { value } = end.evidence;
+  return {
+    toolRuns: [...toolRunsIn(end)],
+    refusals: refusalsIn(end.trace).length,
+    answers: ownAnswer(value) !== undefined,
+    cutOff: cutOffIn(value),
+    requests,
+  };
+}

@@ -1,0 +1,38 @@
+import type { Span, Trace } from "../trace/span.ts";
+import { exchangesOf, modelSpans } from "../trace/totals.ts";
+
+/** A trace with more model calls is cut down. */
+const MOST_CALLS = 6;
+
+/**
+ * The steps of a long rerun that tell its story: the call with the fault, the next, and the last. Those before the fault
+ * are the mock result's again, and a sweep that kept them all would grow with the square of the calls.
+ */
+export function excerptOf(trace: Trace): { trace: Trace; ids: Map<number, number> } {
+  const { spans } = trace;
+  const calls = modelSpans(spans);
+  if (calls.length <= MOST_CALLS) return { trace, ids: new Map(spans.map(({ id }) => [id, id])) };
+  const struck = spans.find((span) =>
+    span.kind === "http" ? span.fault : exchangesOf([span]).some(({ fault }) => fault),
+  );
+  const at = calls.findLastIndex(({ startMs }) => startMs <= (struck?.startMs ?? 0));
+  const shown = new Set([at, at + 1, calls.length - 1]);
+  const isShown = ({ startMs }: Span): boolean => shown.has(calls.findLastIndex((call) => call.startMs <= startMs));
+  const kept = new Set<Span>();
+  for (const start of spans.filter((span) => ["model", "tool", "http"].includes(span.kind) && isShown(span)))
+    for (let span: Span | undefined = start; span; span = spans[span.parent ?? -1]) kept.add(span);
+  const ids = new Map(spans.filter((span) => kept.has(span)).map(({ id }, index) => [id, index]));
+  const renumbered = spans
+    .filter((span) => kept.has(span))
+    .map((span): Span => {
+      const place = { id: ids.get(span.id) ?? 0, parent: ids.get(span.parent ?? -1) };
+      if (span.kind !== "tool" || !span.answers) return { ...span, ...place };
+      const [model, attempt, call] = span.answers;
+      const asker = ids.get(model);
+      return { ...span, ...place, answers: asker === undefined ? undefined : [asker, attempt, call] };
+    });
+  const leftOut = { name: "left out", data: { "model calls": calls.length - modelSpans(renumbered).length }, atMs: 0 };
+  Object.assign(renumbered[0] ?? {}, { notes: [leftOut, ...(spans[0]?.notes ?? [])] });
+  const loops = trace.loops.flatMap((loop) => (ids.has(loop.span) ? { ...loop, span: ids.get(loop.span) ?? 0 } : []));
+  return { trace: { ...trace, spans: renumbered, loops }, ids };
+}
