@@ -27,12 +27,12 @@ function runTool(name: string, { orderId }: { orderId: string }): string {
 }
 
 /** Starts a conversation. The function that it returns takes what the customer says, and gives the reply. */
-export function startChat(): (text: string) => Promise<string> {
+export function startChat(): (text: string, options?: { signal?: AbortSignal }) => Promise<string> {
   const messages: OpenAI.ChatCompletionMessageParam[] = [{ role: "system", content: SYSTEM }];
-  return async (text) => {
+  return async (text, { signal } = {}) => {
     messages.push({ role: "user", content: text });
     for (let step = 0; step < MAX_STEPS; step++) {
-      const { choices } = await client.chat.completions.create({ model: "gpt-4.1-mini", messages, tools });
+      const { choices } = await client.chat.completions.create({ model: "gpt-4.1-mini", messages, tools }, { signal });
       const message = choices[0]?.message;
       if (!message) throw new Error("The model sent no message.");
       messages.push(message);

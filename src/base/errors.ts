@@ -62,14 +62,21 @@ export function saveError(error: unknown): SavedError {
   };
 }
 
-/** `file:line` of a saved stack's top frame, from the current folder. */
-export function placeIn(stack: string | undefined): string | undefined {
+const NODE_FRAME = /(?:\(|at (?:async )?)((?:file:|\/|[A-Z]:\\).*?)(?:\?.*)?:(\d+):\d+\)?$/m;
+const PYTHON_FRAME = /File "((?![^"]*(?:-packages|[\\/]lib[\\/]))[^"<]+)", line (\d+)/gi;
+
+/** `file:line` of the user's code where an error began, from the current folder. Its message may quote a Python program's. */
+export function placeOf(error: Pick<SavedError, "message" | "stack"> | undefined): string | undefined {
   const [, file, line] =
-    /(?:\(|at (?:async )?)((?:file:|\/|[A-Z]:\\).*?)(?:\?.*)?:(\d+):\d+\)?$/m.exec(stack ?? "") ?? [];
+    [...(error?.message ?? "").matchAll(PYTHON_FRAME)].at(-1) ?? NODE_FRAME.exec(error?.stack ?? "") ?? [];
   return (
     file && `${relative(".", file.startsWith("file:") ? fileURLToPath(file) : file).replaceAll("\\", "/")}:${line}`
   );
 }
+
+/** The line that names the error, in what a program printed as it crashed. */
+export const crashIn = (printed: string): string | undefined =>
+  printed.includes("\n") ? printed.match(/^[\w.]*(Error|Exception)\b.*/gm)?.at(-1) : undefined;
 
 export interface SavedError {
   name: string;

@@ -26,7 +26,7 @@ const TITLES: Record<(typeof HARMS)[number], string> = {
   stuck: "The session is broken for good",
   crashed: "It hangs or crashes",
   refused: "It sends what a provider refuses",
-  wrong: "It does not do its job",
+  wrong: "It returns as usual with its job not done",
   threw: "It throws where it could go on",
 };
 const MOST_SCENARIOS = 3;

@@ -1,5 +1,5 @@
 import type { SavedError } from "../base/errors.ts";
-import { placeIn } from "../base/errors.ts";
+import { placeOf } from "../base/errors.ts";
 import { recordedTrace } from "../modes/replay/recorded-trace.ts";
 import { publishFiles } from "../results/publish-files.ts";
 import { findRecording, readRecording } from "../results/recordings.ts";
@@ -32,7 +32,7 @@ export function verdictFromOutside({ fault }: Job, grounds: Grounds): Verdict {
   const story = `At ${faultPlace(fault)} ${what}. ${error.message} It should ${should}.`;
   return verdictOf({
     ...grounds,
-    conduct: { mark: "failed", harm: "crashed", weakness: should, place: placeIn(error.stack), story },
+    conduct: { mark: "failed", harm: "crashed", weakness: should, place: placeOf(error), story },
   });
 }
 

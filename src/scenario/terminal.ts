@@ -1,6 +1,8 @@
 // A conversation with a program that reads lines.
+
 import { clearTimeout, setTimeout } from "node:timers";
 import { stripVTControlCharacters } from "node:util";
+import { crashIn } from "../base/errors.ts";
 import { LIMITS } from "../base/limits.ts";
 import { escapeRegExp } from "../base/text.ts";
 import { quoted } from "../checks/check-type.ts";
@@ -90,7 +92,10 @@ export function terminal(owner: LabOwner, command: string, args: string[], optio
 
   function exited({ started: { child } }: Session, when: string, { stderr }: Output): Error {
     const how = child.signalCode ? `was killed by ${child.signalCode}` : `exited with code ${child.exitCode}`;
-    return new Error(`${name} ${how} ${when}${stderr && `: ${tracer.redactor.text(stderr).slice(-TAIL_LENGTH / 2)}`}`);
+    const printed = tracer.redactor.text(stderr);
+    return new Error(
+      `${name} ${how} ${when}${printed && `: ${(crashIn(printed) ?? printed).slice(-TAIL_LENGTH / 2)}`}`,
+    );
   }
 
   async function start(): Promise<Session> {

@@ -1,6 +1,6 @@
 // The verdict on what an agent did under a fault.
 
-import { placeIn, type SavedError, saveError } from "../base/errors.ts";
+import { crashIn, placeOf, type SavedError, saveError } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
 import type { ScenarioEnd } from "../scenario/run-scenario.ts";
 import { type Conduct, type Verdict, verdictOf } from "../scenario/verdict.ts";
@@ -35,6 +35,8 @@ interface Deed extends Partial<Conduct> {
 
 type Rule = (given: Case) => Deed | undefined | false;
 
+const times = (count: number): string => ["never", "once", "twice"][count] ?? `${count} times`;
+
 const hung: Rule = ({ end, meddler }) =>
   end.halted?.cause === "timeout" &&
   (meddler.followUp
@@ -50,7 +52,7 @@ const misusedRequest: Rule = ({ trial, fault, end, meddler, changing }) => {
   if (!fault.inTool || !request || !usual) return undefined;
   const now = fateOfRequest(request, meddler.requests, end.trace, changing);
   const about = end.trace.spans[request.span]?.name;
-  const place = placeIn(request.stack);
+  const place = placeOf({ message: "", stack: request.stack });
   if (!isSafeToRepeat(request) && isRepeated(now, usual)) {
     const should = "send the same idempotency key with each attempt, or not repeat the request";
     return { harm: "repeated", did: `sent ${about} again, so it took effect twice`, should, about, place };
@@ -71,7 +73,7 @@ const ranMoreOften: Rule = ({ trial, fault, end, meddler }) => {
     const how = toolCalls.some((call) => call.name === name && !isObject(call.args))
       ? ", once for the invalid arguments"
       : "";
-    return { harm: "repeated", did: `ran ${name} ${count} times${how}, where it runs it ${usually} without the fault` };
+    return { harm: "repeated", did: `ran ${name} ${times(count)}${how}, and without the fault ${times(usually)}` };
   }
   return undefined;
 };
@@ -81,7 +83,7 @@ const refused: Rule = ({ trial, end, meddler: { followUp }, error, brief }) => {
   const [first] = refusals.slice(trial.baseline.refusals);
   if (!first) return undefined;
   const why = brief(first.failure?.message);
-  const place = placeIn(error?.stack);
+  const place = placeOf(error);
   if (followUp && first.startMs > followUp.atMs)
     return {
       harm: "stuck",
@@ -100,7 +102,7 @@ const refused: Rule = ({ trial, end, meddler: { followUp }, error, brief }) => {
 
 const halted: Rule = ({ end: { halted: halt, verdict }, brief }) => {
   const did = `${halt?.cause === "uncaught" ? "left an error uncaught" : "went off the script"}: ${brief(verdict.error?.message)}`;
-  return halt && { harm: "crashed", did, place: placeIn(verdict.error?.stack) };
+  return halt && { harm: "crashed", did, place: placeOf(verdict.error) };
 };
 
 const followedUp: Rule = ({ fault, meddler: { followUp }, error, brief }) => {
@@ -112,7 +114,7 @@ const followedUp: Rule = ({ fault, meddler: { followUp }, error, brief }) => {
       harm: "stuck",
       did: `threw "${brief(next.message)}" at the next message`,
       should,
-      place: placeIn(next.stack),
+      place: placeOf(next),
     };
   }
   if (fault.kind === "stop")
@@ -120,14 +122,14 @@ const followedUp: Rule = ({ fault, meddler: { followUp }, error, brief }) => {
   return {
     mark: "threw",
     did: `threw "${brief(error?.message)}", and answered the next message`,
-    place: placeIn(error?.stack),
+    place: placeOf(error),
   };
 };
 
 const threw: Rule = ({ fault, error, brief }) =>
   error && {
     did: `threw "${brief(error.message)}"`,
-    place: placeIn(error.stack),
+    place: placeOf(error),
     ...(fault.kind === "harmful" ? { mark: "threw" } : { harm: "threw" }),
   };
 
@@ -196,7 +198,11 @@ export function verdictUnder(
   }
   const { first } = meddler.followUp ?? {};
   const error = first ? ("thrown" in first ? saveError(first.thrown) : undefined) : end.verdict.error;
-  const brief = (text = ""): string => redactor.shorten(text, 200).replace(/\s+/g, " ").replace(/\.$/, "");
+  const brief = (text = ""): string =>
+    redactor
+      .shorten(crashIn(text) ?? text, 200)
+      .replace(/\s+/g, " ")
+      .replace(/\.$/, "");
   const {
     mark = "failed",
     harm,

@@ -56,8 +56,9 @@ const framesOf = (outgoing: Outgoing): (string | Uint8Array)[] =>
   eventsOf(outgoing).map(outgoing.dialect.framing.write);
 
 const AS_USUAL = "read the reply as usual";
-const RETRY = "try the call again";
-const RETRY_OR_THROW = "run no tool from that reply, and try again or throw";
+const RETRY = "wait as asked, and try the call again";
+const HEED_THE_ENDING =
+  "check how each reply ended: run no tool from one that failed, and try again, throw, or return the finish reason";
 const TELL_THE_MODEL = "check the response, and try again, tell the model of the failure, or throw";
 export const LEAVE_WHOLE = "drop a turn that did not finish from its history, or give each call in it a result";
 
@@ -170,7 +171,7 @@ export const FAULTS: Record<string, Fault> = {
   rate_limit: {
     kind: "hiccup",
     what: "the provider answered 429 once",
-    should: "wait as asked, and try the call again",
+    should: RETRY,
     send: ({ dialect }) => statusAnswer(dialect, 429, "Rate limit reached."),
   },
   bad_gateway: {
@@ -186,7 +187,7 @@ export const FAULTS: Record<string, Fault> = {
   connection_reset: {
     kind: "harmful",
     what: "the provider reset the connection",
-    should: `${RETRY}, or throw`,
+    should: "try the call again, or throw",
     send: () => {
       throw connectionReset();
     },
@@ -216,21 +217,21 @@ export const FAULTS: Record<string, Fault> = {
   out_of_tokens: {
     kind: "harmful",
     what: "the provider ran out of tokens before it had said anything",
-    should: "try again, throw, or return the finish reason, and not pass it off as an answer",
+    should: HEED_THE_ENDING,
     applies: ({ draft }) => draft.finish !== "length",
     change: () => ({ text: "", calls: [], finish: "length" }),
   },
   error_finish_reason: {
     kind: "harmful",
     what: 'the provider gave the finish reason "error"',
-    should: RETRY_OR_THROW,
+    should: HEED_THE_ENDING,
     quirk: "error_finish_reason",
     change: ({ text }) => ({ text: text && "" }),
   },
   error_in_200: {
     kind: "harmful",
     what: "the provider sent an error inside a 200",
-    should: RETRY_OR_THROW,
+    should: HEED_THE_ENDING,
     send: (outgoing) => {
       const { dialect } = outgoing;
       const message = "The upstream model failed.";
@@ -241,13 +242,13 @@ export const FAULTS: Record<string, Fault> = {
   empty_body: {
     kind: "harmful",
     what: "the provider answered 200 with an empty body",
-    should: `${RETRY}, or throw`,
+    should: HEED_THE_ENDING,
     send: (outgoing) => ({ ...wholeAnswer(outgoing), body: "" }),
   },
   cut_stream: {
     kind: "harmful",
     what: "the provider ended its stream part of the way through",
-    should: RETRY_OR_THROW,
+    should: HEED_THE_ENDING,
     applies: isStreamed,
     send: cutAnswer,
   },

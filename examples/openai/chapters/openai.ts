@@ -26,12 +26,16 @@ export default defineChapter({
         reply.text("I have refunded 24 pounds."),
         reply.text("Yes, the 24 pounds are on their way."),
       ],
-      run: async (lab) => {
+      run: (lab) => {
         const say = startChat();
-        await say(REQUEST);
-        lab.check("nothing is refunded before the user confirms", store.refunds.length === 0);
-        await say("Yes, please.");
-        return say("Did that go through?");
+        return lab.converse(
+          async (text, options) => {
+            const answer = await say(text, options);
+            if (text === REQUEST) lab.check("nothing is refunded before the user confirms", store.refunds.length === 0);
+            return answer;
+          },
+          { script: [REQUEST, "Yes, please.", "Did that go through?"] },
+        );
       },
       checks: [
         check.that("the store holds exactly one refund", () => store.refunds.length === 1),
@@ -42,11 +46,13 @@ export default defineChapter({
       name: "keeps_the_order_after_a_no",
       claim: "Nothing is refunded when the user declines.",
       mock: [...offer, reply.text("Understood, I have left the order as it is.")],
-      run: async () => {
-        const say = startChat();
-        await say(REQUEST);
-        return say("No, I will get it repaired.");
-      },
+      // Under live, a model plays this user.
+      run: (lab) =>
+        lab.converse(startChat(), {
+          goal: "Find out how much you would get back for your leaking kettle, and then decline the refund.",
+          facts: { order: "A17" },
+          script: [REQUEST, "No, I will get it repaired."],
+        }),
       checks: [check.that("the store holds no refund", () => store.refunds.length === 0), check.neverCalled("refund")],
     },
   ],

@@ -28,7 +28,7 @@ async function answer(
     [RELAY_HEADER]: relay,
     ...rest
   } = init.headers;
-  const { url: restored, headers } = restoreVendor(path, rest, key, env);
+  const { url: restored, headers } = restoreVendor(path, rest, key, env, given === key);
   const asWritten = given === key && address;
   const url = asWritten || restored;
   if (!url) return Response.json({ error: { message: NO_KEY } }, { status: 401 });

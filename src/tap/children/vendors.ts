@@ -61,26 +61,29 @@ export function vendorVariables(endpoint: string, key: string): Record<string, s
 
 /**
  * Undoes `vendorVariables` in a request: the address and key that the child would have used in `env`.
- * Where `env` has neither, the call is for the chosen model. Returns no URL for a request with no vendor's key.
+ * Where `env` has neither, the call is for the chosen model. Returns no URL for a request with no vendor's key,
+ * unless a Node child has vouched for it: its client may have a key of its own in its source.
  */
 export function restoreVendor(
   path: string,
   given: Record<string, string>,
   key: string,
   env: Environment,
+  isVouchedFor: boolean,
 ): { url?: string; headers: Record<string, string> } {
   for (const [name, originOf] of Object.entries(ORIGINS)) {
     const rest = path.startsWith(`/${key}/${name}/`) && path.slice(`/${key}/${name}`.length);
     if (rest) return { url: (env[name]?.replace(/\/$/, "") || originOf(rest, given, env)) + rest, headers: given };
   }
-  const vendor = KEYED.find((each) => Object.values(given).some((value) => value.includes(keyFor(key, each))));
+  const keyed = KEYED.find((each) => Object.values(given).some((value) => value.includes(keyFor(key, each))));
+  const vendor = keyed ?? (isVouchedFor ? KEYED[Number("anthropic-version" in given)] : undefined);
   if (!vendor) return { headers: given };
   const realKey = env[vendor.keyVariable];
   const base = vendor.urlVariables.map((name) => env[name]).find(Boolean);
   const headers = Object.fromEntries(
     Object.entries(given).map(([name, value]) => [name, value.replace(keyFor(key, vendor), () => realKey ?? "")]),
   );
-  if (!realKey && !base) return { url: CHOSEN_MODEL_URL + path.replace(/^\/v1/, ""), headers };
+  if (keyed && !realKey && !base) return { url: CHOSEN_MODEL_URL + path.replace(/^\/v1/, ""), headers };
   const rest = path.startsWith(vendor.prefix) ? path.slice(vendor.prefix.length) : path;
   return { url: (base?.replace(/\/$/, "") ?? vendor.origin + vendor.prefix) + rest, headers };
 }
