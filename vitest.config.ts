@@ -1,9 +1,6 @@
-import { createHash } from "node:crypto";
-import { readFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { build } from "esbuild";
-import Handlebars from "handlebars";
 import { defineConfig, type Plugin } from "vitest/config";
+import { bundleModule, templateModule } from "./scripts/templates.js";
 
 const SLOW = "tests/**/*.slow.test.ts";
 const BUNDLE = /^\0bundle:(.*)\.js$/;
@@ -16,16 +13,9 @@ const templates: Plugin = {
   enforce: "pre",
   resolveId: (id, importer = "") =>
     id.endsWith("?bundle") ? `\0bundle:${resolve(dirname(importer), id.replace("?bundle", ""))}.js` : undefined,
-  async load(id) {
-    if (id.endsWith(".hbs")) {
-      const options = { preventIndent: true, knownHelpersOnly: true, data: false };
-      return `export default ${Handlebars.precompile(readFileSync(id, "utf8"), options)}`;
-    }
+  load(id) {
     const entry = BUNDLE.exec(id)?.[1];
-    if (!entry) return undefined;
-    const [{ text }] = (await build({ entryPoints: [entry], bundle: true, minify: true, write: false })).outputFiles;
-    const sha256 = createHash("sha256").update(text).digest("base64");
-    return `export default ${JSON.stringify(text)}; export const sha256 = "${sha256}";`;
+    return id.endsWith(".hbs") ? templateModule(id) : entry && bundleModule(entry);
   },
 };
 

@@ -1,28 +1,10 @@
 // Bundles the package into dist/. One bundle per process saves most of the start-up time.
-import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { build } from "esbuild";
-import Handlebars from "handlebars";
+import { templates } from "./templates.js";
 
 const shared = { bundle: true, platform: "node", target: "node20.12", metafile: true, logLevel: "warning" };
-
-/** A template imports as its precompiled spec, and a file with `?bundle` as its browser bundle and its hash. */
-const templates = {
-  name: "templates",
-  setup(plugin) {
-    plugin.onLoad({ filter: /\.hbs$/ }, ({ path }) => ({
-      contents: `export default ${Handlebars.precompile(readFileSync(path, "utf8"), { preventIndent: true, knownHelpersOnly: true, data: false })}`,
-    }));
-    plugin.onLoad({ filter: /\.(ts|css)$/ }, async ({ path, suffix }) => {
-      if (suffix !== "?bundle") return undefined;
-      const { outputFiles } = await build({ entryPoints: [path], bundle: true, minify: true, write: false });
-      const [{ text }] = outputFiles;
-      const sha256 = createHash("sha256").update(text).digest("base64");
-      return { contents: `export default ${JSON.stringify(text)}; export const sha256 = "${sha256}";` };
-    });
-  },
-};
 
 /** The licences of the packages whose code the bundles hold. */
 function notices(inputs) {

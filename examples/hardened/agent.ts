@@ -1,4 +1,4 @@
-// The agent of ../openai, changed until it passes `agentlab run --faults=all`. Each comment names the faults that ask for a line.
+// The agent of ../openai, changed until it passes the whole sweep. Each comment names the faults that ask for a line.
 import OpenAI from "openai";
 import { declarations, runTool } from "./tools.ts";
 

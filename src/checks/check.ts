@@ -16,6 +16,7 @@ import {
 } from "./check-type.ts";
 import type { Evidence } from "./evidence.ts";
 import { JudgeError, rubric } from "./rubric.ts";
+import { score } from "./score.ts";
 import { describeSubset, fits, needsSubset } from "./subset.ts";
 import { calledInOrder, calledTool, describeCalls, neverCalled } from "./tool-checks.ts";
 
@@ -134,6 +135,7 @@ export const check = {
   maxTurns,
   maxTokens,
   rubric,
+  score,
 };
 
 async function outcomeOf({ label, evaluate }: Check, evidence: Evidence, context: CheckContext): Promise<CheckOutcome> {
@@ -148,7 +150,13 @@ async function outcomeOf({ label, evaluate }: Check, evidence: Evidence, context
 /** Runs every check, in order. A loop that was cut off fails, unless one of them spoke for its ending. */
 export async function runChecks(checks: Check[], evidence: Evidence, context: CheckContext): Promise<CheckOutcome[]> {
   const outcomes: CheckOutcome[] = [];
-  for (const check of checks) outcomes.push(await outcomeOf(check, evidence, context));
+  for (const check of checks) {
+    const outcome = await outcomeOf(check, evidence, context);
+    const isTwin = outcome.name !== undefined && outcomes.some(({ name }) => name === outcome.name);
+    outcomes.push(
+      isTwin ? { label: outcome.label, ...undecided("a name of its own", "another score has it") } : outcome,
+    );
+  }
   const covered = checks.some((check, at) => check.coversEndings && outcomes[at]?.status !== "skipped");
   if (!covered && evidence.endings.some((ending) => ending !== "no_tool_calls")) {
     const outcome = await outcomeOf(ended("no_tool_calls"), evidence, context);

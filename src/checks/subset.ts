@@ -38,6 +38,15 @@ export function fits(wanted: unknown, given: unknown): boolean {
   return isObject(given) && Object.entries(wanted).every(([key, item]) => fits(item, given[key]));
 }
 
+/** The paths, such as `items[0].quantity`, at which a value does not fit. */
+export function misfits(wanted: unknown, given: unknown, path = ""): string[] {
+  if (fits(wanted, given)) return [];
+  if (Array.isArray(wanted) && Array.isArray(given) && wanted.length === given.length)
+    return wanted.flatMap((item, at) => misfits(item, given[at], `${path}[${at}]`));
+  if (!isPlain(wanted) || !isObject(given)) return [path];
+  return Object.entries(wanted).flatMap(([key, item]) => misfits(item, given[key], path ? `${path}.${key}` : key));
+}
+
 /** A subset as it was written, with a RegExp told apart from a string. */
 export function describeSubset(wanted: unknown): string {
   if (Array.isArray(wanted)) return `[ ${wanted.map(describeSubset).join(", ")} ]`;

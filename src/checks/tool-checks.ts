@@ -12,7 +12,7 @@ import {
   undecided,
 } from "./check-type.ts";
 import type { Evidence, ToolCallRecord } from "./evidence.ts";
-import { describeSubset, fits, isPlain, needsSubset, type Subset } from "./subset.ts";
+import { describeSubset, fits, isPlain, misfits, needsSubset, type Subset } from "./subset.ts";
 
 export interface NeverOptions {
   /** It is meant that no request may declare the tool, so a name that none has is not taken for a misspelling. */
@@ -70,7 +70,8 @@ function noCall(tool: ToolRef<unknown>, name: string, args: unknown, { undeclare
       call.outcome === "refused" && (call.inferred || !isWrapper(tool));
     // Arguments that did not parse may have been read as anything.
     const through = named.filter((call) => !stopped(call) && (!isObject(call.args) || fits(args, call.args)));
-    if (through.length > 0) return finding(false, expected, describeCalls(through), through[0]?.span);
+    const about = { tool: name, arguments: Object.keys(objectOf(args)) };
+    if (through.length > 0) return { ...finding(false, expected, describeCalls(through), through[0]?.span), about };
     if (context.untraced.has(name))
       return finding(
         false,
@@ -83,6 +84,20 @@ function noCall(tool: ToolRef<unknown>, name: string, args: unknown, { undeclare
       `a request that declares ${name}`,
       `none does, so this check could not fail. The declared tools are: ${declared.join(", ") || "none"}. Correct the name, or pass { undeclared: true } if this is meant`,
     );
+  };
+}
+
+/** Where the calls with other arguments went wrong. It names a call only if that came nearer than any other. */
+function nearest(tool: string, wanted: unknown, calls: ToolCallRecord[]): Pick<Finding, "span" | "about"> {
+  const [first, second] = calls
+    .map(({ span, args }) => ({ span, paths: misfits(wanted, args) }))
+    .sort((a, b) => a.paths.length - b.paths.length);
+  if (!first) return {};
+  const all = calls.flatMap(({ args }) => misfits(wanted, args));
+  const isClear = first.paths.length < (second?.paths.length ?? Infinity);
+  return {
+    span: isClear ? first.span : undefined,
+    about: { tool, arguments: isClear ? first.paths : [...new Set(all)] },
   };
 }
 
@@ -117,7 +132,20 @@ export function calledTool<Args = Record<string, unknown>>(
         ? ""
         : `${hits.length} such ${hits.length === 1 ? "call" : "calls"}${more ? ", and perhaps more" : ""}: `;
     const actual = count + describeCalls(ok ? hits : named.length > 0 ? named : evidence.toolCalls);
-    return finding(ok, `${name} called${withArgs}${often}, and answered with no error`, actual, named.at(-1)?.span);
+    const found = finding(ok, `${name} called${withArgs}${often}, and answered with no error`, actual);
+    if (ok) return found;
+    const isTooMany = times !== undefined && hits.length > times;
+    const wrong = isTooMany ? hits[times] : fitting.findLast((call) => !hits.includes(call));
+    return wrong
+      ? { ...found, span: wrong.span }
+      : {
+          ...found,
+          ...nearest(
+            name,
+            wanted,
+            named.filter((call) => !fitting.includes(call)),
+          ),
+        };
   });
 }
 

@@ -116,12 +116,18 @@ command("import <file>", "write a chapter from a trace, a HAR, a list of message
     action(async (file, options) => (await import("./commands/import.ts")).importChapter(file, options, terminal)),
   );
 
-command("diff [dir...]", "compare the last two runs, or two report folders").action(
-  action(async (dirs, options) => (await import("./commands/diff.ts")).diff(dirs, options, terminal)),
-);
+command(
+  "diff [dir...]",
+  "say whether the last run is better or worse than the one before, or one report folder than another",
+)
+  .option("--fail-on-regression", "exit with 1 if it is worse, 3 if it has a new error, and 2 if nothing compares")
+  .option("--json", "print only the comparisons, as JSON, on standard output")
+  .option("--open", "open the page in a browser")
+  .action(action(async (dirs, options) => (await import("./commands/diff.ts")).diff(dirs, options, terminal)));
 
 command("merge <dir...>", "join the report folders of shards into --out, and exit with their verdict")
   .option("--junit <file>", "also write JUnit XML", parseText)
+  .option("--json", "print only the results, as JSON, on standard output")
   .action(action(async (dirs, options) => (await import("./commands/merge.ts")).merge(dirs, options)));
 
 /** As in Node, an optional value needs its equals sign, so that a chapter's name may follow the bare option. */

@@ -1,9 +1,9 @@
 import { groupBy } from "../base/json.ts";
 import type { LatestChapter } from "../results/latest.ts";
 import type { ResultKey, Summary } from "../results/result.ts";
-import { columnKey, type Gate, gateOf } from "../results/result.ts";
+import { COLUMN_ORDER, columnKey, type Gate, gateOf } from "../results/result.ts";
 import type { StoredResult } from "../results/run-reader.ts";
-import { isBad } from "../scenario/verdict.ts";
+import { INTERRUPTED, isBad } from "../scenario/verdict.ts";
 import type { FaultAt } from "../sweep/faults.ts";
 import { faultPlace } from "../sweep/faults.ts";
 import type { Mode } from "../trace/span.ts";
@@ -28,7 +28,6 @@ export interface Entry {
   shown: StoredResult;
 }
 
-const ORDER: Mode[] = ["mock", "replay", "live"];
 const SUBJECTS: Record<Mode, string> = { mock: "the script", replay: "the replay", live: "live" };
 
 const belongs = (key: ResultKey, { mode, target }: Column): boolean =>
@@ -44,7 +43,8 @@ export function columnsOf({ scenarios }: LatestChapter): Column[] {
     return mode ? { mode, target, name: oneLine(answered.join(", ") || (target ?? "")) } : [];
   });
   columns.sort(
-    (a, b) => ORDER.indexOf(a.mode) - ORDER.indexOf(b.mode) || ((a.target ?? "") < (b.target ?? "") ? -1 : 1),
+    (a, b) =>
+      COLUMN_ORDER.indexOf(a.mode) - COLUMN_ORDER.indexOf(b.mode) || ((a.target ?? "") < (b.target ?? "") ? -1 : 1),
   );
   const live = columns.filter((column) => column.mode === "live");
   return columns.map(({ mode, target, name }) => {
@@ -76,7 +76,9 @@ export function entriesOf(results: StoredResult[], columns: Column[]): Entry[] {
 export function rateText({ passed, ran, trials }: Gate): string | undefined {
   const passRate = trials[0]?.passRate;
   const needed = passRate === undefined ? "" : ` (needs ${Number((passRate * 100).toFixed(1))}%)`;
-  return trials.length > 1 && ran > 0 ? `${passed} of ${ran} trials passed${needed}` : undefined;
+  const unreached = trials.filter(({ message }) => message === INTERRUPTED).length;
+  const rest = unreached > 0 ? `, and the run was interrupted before ${unreached} more` : "";
+  return trials.length > 1 && ran > 0 ? `${passed} of ${ran} trials passed${needed}${rest}` : undefined;
 }
 
 export const faultText = (fault: FaultAt): string => `${fault.name} at ${faultPlace(fault).replace("model ", "")}`;

@@ -3,15 +3,19 @@ import { join, relative, sep } from "node:path";
 import { writing } from "../base/errors.ts";
 import { groupBy } from "../base/json.ts";
 import { plural, printable, shorten } from "../base/text.ts";
+import type { Comparison } from "../results/comparison.ts";
+import { compareModels } from "../results/comparison.ts";
+import { totalsByModel } from "../results/model-totals.ts";
 import type { Outcome } from "../results/reporter.ts";
-import { errorsOf } from "../results/reporter.ts";
-import type { Summary } from "../results/result.ts";
-import { type Gate, gatesOf } from "../results/result.ts";
-import type { ChapterInfo, RunError } from "../results/run-format.ts";
+import { errorsOf, judgementOf } from "../results/reporter.ts";
+import type { Gate } from "../results/result.ts";
 import { isBad } from "../scenario/verdict.ts";
-import { countsText, cut, MARKS, STATUSES } from "../view/wording.ts";
+import { cut, MARKS, STATUSES } from "../view/wording.ts";
 import { variantText } from "./columns.ts";
-import { gateDetails, gateReason } from "./text/verdicts.ts";
+import type { Diff } from "./compare/runs.ts";
+import { caseTitle, leftOutLines } from "./text/diff.ts";
+import { modelLabel, subjectText, thresholdText, totalsText, verdictText } from "./text/figures.ts";
+import { countsOfRun, gateDetails, gateReason } from "./text/verdicts.ts";
 import { weaknessesOf, weaknessFacts, weaknessTitle } from "./weaknesses.ts";
 
 /** GitHub drops a step's summary above 1 MiB. Four tables of this size leave room for what else the step writes. */
@@ -37,29 +41,42 @@ function table(heads: string[], rows: string[][]): string[] {
   return ["", lineOf(heads), lineOf(heads.map(() => "---")), ...kept, ...more];
 }
 
-const failuresOf = (gates: Gate[]): { gate: Gate; first: Summary }[] =>
-  gates.flatMap((gate) =>
-    isBad(gate.status) && !gate.trials[0]?.fault ? gate.trials.slice(0, 1).map((first) => ({ gate, first })) : [],
+const comparisonTable = (comparisons: Comparison[]): string[] =>
+  table(
+    ["compared", "verdict"],
+    comparisons.map((each) => [literal(subjectText(each)), verdictText(each).replace("<", "&lt;")]),
   );
 
-/** The Markdown for a job's summary: errors, failures, and each chapter's counts. */
-export function githubSummary(results: Summary[], errors: RunError[]): string {
-  const gates = gatesOf(results);
-  const counts = [countsText(gates.map((gate) => gate.status)) || "no results"];
-  if (errors.length > 0) counts.push(plural(errors.length, "run error"));
-  const failures = failuresOf(gates).map(({ gate, first }) => [
-    `${MARKS[gate.status]} ${gate.status}`,
-    ...[first.chapter, first.scenario, variantText(first)].map((text) => literal(text)),
-    literal(gateReason(gate), 500),
-  ]);
+const failuresOf = (gates: Gate[]): Gate[] => gates.filter(({ status, first }) => isBad(status) && !first.fault);
+
+/** The Markdown for a job's summary: errors, thresholds, each model's totals, failures, and each chapter's counts. */
+export function githubSummary(outcome: Outcome): string {
+  const [{ summaries: results }, errors] = [outcome, errorsOf(outcome)];
+  const { gates, thresholds, excused } = judgementOf(outcome);
+  const failures = failuresOf(gates)
+    .sort((a, b) => Number(excused.has(a)) - Number(excused.has(b)))
+    .map((gate) => [
+      excused.has(gate) ? "failed, left to the threshold" : `${MARKS[gate.status]} ${gate.status}`,
+      ...[gate.first.chapter, gate.first.scenario, variantText(gate.first)].map((text) => literal(text)),
+      literal(gateReason(gate), 500),
+    ]);
   const chapters = [...new Set(results.map((result) => result.chapter))].sort().map((chapter) => {
-    const own = gates.filter((gate) => gate.trials[0]?.chapter === chapter);
+    const own = gates.filter((gate) => gate.first.chapter === chapter);
     return [literal(chapter), ...STATUSES.map((status) => String(own.filter((gate) => gate.status === status).length))];
   });
   const problems = errors.map(({ chapter, message }) => [chapter ? literal(chapter) : "", literal(message, 1000)]);
   return [
-    `## agentlab: ${counts.join(", ")}`,
+    `## agentlab: ${countsOfRun(outcome)}${errors.length > 0 ? `, ${plural(errors.length, "run error")}` : ""}`,
     ...table(["chapter", "run error"], problems),
+    ...table(
+      ["verdict", "chapter", "threshold"],
+      thresholds.map((each) => [MARKS[each.status], literal(each.chapter), literal(thresholdText(each), 700)]),
+    ),
+    ...table(
+      ["model", "totals"],
+      totalsByModel(results).map((each) => [literal(modelLabel(each)), literal(totalsText(each), 700)]),
+    ),
+    ...comparisonTable(compareModels(results)),
     ...table(["verdict", "chapter", "scenario", "mode", "reason"], failures),
     ...table(
       ["weakness", "what happened"],
@@ -95,22 +112,23 @@ function lineIn(file: string | undefined, { trials }: Gate): string | undefined 
  * A workflow command for the scenarios that went wrong, each at its chapter's file, and then for the run's errors.
  * `folder` is the project's, from the repository's root.
  */
-export function githubAnnotations(
-  results: Summary[],
-  errors: RunError[],
-  chapters: ChapterInfo[],
-  folder: string,
-): string[] {
+export function githubAnnotations(outcome: Outcome, folder: string): string[] {
+  const [{ summaries: results, chapters }, errors] = [outcome, errorsOf(outcome)];
+  const { gates, thresholds, excused } = judgementOf(outcome);
   const files = new Map<string | undefined, string>(chapters.map(({ id, file }) => [id, file]));
   const fromRoot = (file: string | undefined): string | undefined => file && join(folder, file).replaceAll(sep, "/");
   // The many models of one scenario must not crowd out the other scenarios.
-  const byScenario = groupBy(failuresOf(gatesOf(results)), ({ first }) =>
+  const byScenario = groupBy(failuresOf(gates.filter((gate) => !excused.has(gate))), ({ first }) =>
     JSON.stringify([first.chapter, first.scenario]),
   );
   const lists = [...byScenario.values()];
   const failures = [...lists.flatMap((own) => own.slice(0, 1)), ...lists.flatMap((own) => own.slice(1))];
   return [
-    ...failures.slice(0, MOST_ANNOTATIONS).map(({ gate, first }) => {
+    ...thresholds
+      .filter(({ status }) => isBad(status))
+      .map((each) => command(fromRoot(files.get(each.chapter)), undefined, each.chapter, thresholdText(each))),
+    ...failures.slice(0, MOST_ANNOTATIONS).map((gate) => {
+      const { first } = gate;
       const file = files.get(first.chapter);
       const title = `${first.chapter} › ${first.scenario} [${variantText(first)}]`;
       return command(fromRoot(file), lineIn(file, gate), title, gateDetails(gate));
@@ -125,12 +143,40 @@ export function githubAnnotations(
   ].slice(0, MOST_ANNOTATIONS);
 }
 
+function addToSummary(markdown: () => string): void {
+  const file = process.env.GITHUB_STEP_SUMMARY;
+  if (file) writing(file, () => appendFileSync(file, markdown()));
+}
+
 /** The annotations and the job's summary. They also cover a run that could not start. */
 export function reportToGithub(outcome: Outcome): void {
-  const { GITHUB_WORKSPACE: root, GITHUB_STEP_SUMMARY: file } = process.env;
-  const { summaries, chapters } = outcome;
-  const errors = errorsOf(outcome);
-  for (const line of githubAnnotations(summaries, errors, chapters, relative(root || ".", ".")))
-    process.stderr.write(`${line}\n`);
-  if (file) writing(file, () => appendFileSync(file, githubSummary(summaries, errors)));
+  const folder = relative(process.env.GITHUB_WORKSPACE || ".", ".");
+  for (const line of githubAnnotations(outcome, folder)) process.stderr.write(`${line}\n`);
+  addToSummary(() => githubSummary(outcome));
+}
+
+/** The job's summary of `agentlab diff`. */
+export function reportDiffToGithub(diff: Diff): void {
+  const { comparisons, changes, edits } = diff;
+  const cases = changes.map(({ pair, kind, lines }) => [
+    kind,
+    literal(caseTitle(pair.after)),
+    literal(lines.join(" · "), 700),
+  ]);
+  addToSummary(() =>
+    [
+      `## agentlab diff: ${comparisons[0]?.verdict ?? "nothing to compare"}`,
+      ...comparisonTable(comparisons),
+      ...table(
+        ["edit"],
+        edits.map((edit) => [literal(edit, 500)]),
+      ),
+      ...table(["change", "case", "how"], cases),
+      ...table(
+        ["left out of the test"],
+        leftOutLines(diff).map((line) => [literal(line, 500)]),
+      ),
+      "",
+    ].join("\n"),
+  );
 }

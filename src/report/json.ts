@@ -1,54 +1,93 @@
+import type { Comparison, Pair } from "../results/comparison.ts";
+import { compareModels } from "../results/comparison.ts";
+import type { ModelTotals } from "../results/model-totals.ts";
+import { scoresOf, totalsByModel } from "../results/model-totals.ts";
 import type { Outcome } from "../results/reporter.ts";
+import { judgementOf } from "../results/reporter.ts";
+import type { Gate, Summary } from "../results/result.ts";
+import { mean } from "../results/statistics.ts";
+import type { Diff } from "./compare/runs.ts";
 
 const JSON_VERSION = 1;
 
-/** What `--json` prints. Control characters that JSON allows as they are get escaped too, for the terminal's sake. */
-export function jsonOf({ summaries, errors }: Outcome): string {
-  const results = summaries.map(
-    ({
-      chapter,
-      scenario,
-      mode,
-      model,
-      target,
-      trial,
-      fault,
-      status,
-      message,
-      answer,
-      checks,
-      totals,
-      durationMs,
-      warnings,
-      conduct,
-    }) => {
-      const { calls: _calls, ...usage } = totals;
-      return {
-        chapter,
-        scenario,
-        mode,
-        model: model ?? null,
-        chosenModel: target ?? null,
-        trial: fault?.call ?? trial,
-        fault: fault?.name ?? null,
-        conduct: conduct?.mark ?? null,
-        status,
-        message: message ?? null,
-        answer: answer ?? null,
-        checks: checks.map(({ span: _span, undecided: _undecided, ...check }) => check),
-        warnings: warnings ?? [],
-        usage,
-        durationMs,
-      };
-    },
-  );
-  const json = JSON.stringify({
-    version: JSON_VERSION,
-    errors: errors.map(({ chapter, message }) => ({ chapter, message })),
-    results,
-  });
-  return json.replace(
+/** Control characters that JSON allows as they are get escaped too, for the terminal's sake. */
+const printed = (data: object): string =>
+  JSON.stringify({ version: JSON_VERSION, ...data }).replace(
     /[\u007f-\u009f]|#(?=#\[)/g,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
+
+function resultJson(summary: Summary): object {
+  const { chapter, scenario, mode, model, target, trial, fault, status, message, answer, checks, durationMs } = summary;
+  const { calls: _calls, reused: _reused, ...usage } = summary.totals;
+  return {
+    ...{ chapter, scenario, mode },
+    model: model ?? null,
+    chosenModel: target ?? null,
+    trial: fault?.call ?? trial,
+    fault: fault?.name ?? null,
+    conduct: summary.conduct?.mark ?? null,
+    status,
+    message: message ?? null,
+    answer: answer ?? null,
+    checks: checks.map(({ label, status: outcome, expected, actual }) => ({
+      label,
+      status: outcome,
+      expected,
+      actual,
+    })),
+    scores: Object.fromEntries(scoresOf(summary)),
+    warnings: summary.warnings ?? [],
+    usage,
+    durationMs,
+  };
 }
+
+function totalsJson({ results: _results, model, interval, passAll: chances, scores, ...rest }: ModelTotals): object {
+  return {
+    ...rest,
+    model: model || null,
+    interval: interval ?? null,
+    passAll: Object.fromEntries(chances),
+    scores: Object.fromEntries([...scores].map(([name, values]) => [name, mean(values)])),
+  };
+}
+
+function caseJson({ first: { chapter, scenario, mode, target, fault }, status }: Gate): object {
+  return { chapter, scenario, mode, chosenModel: target ?? null, fault: fault?.name ?? null, status };
+}
+
+function comparisonJson({ mode, models, verdict, test, before, after, fixed, regressed }: Comparison): object {
+  const listed = (pairs: Pair[]): object[] => pairs.map((pair) => caseJson(pair.after));
+  return {
+    ...{ mode, verdict, p: test?.p ?? null },
+    ...{ before: before.passed, after: after.passed, fixed: fixed.length, regressed: regressed.length },
+    trials: { before: before.of, after: after.of },
+    models: { before: models[0] || null, after: models[1] || null },
+    cases: { fixed: listed(fixed), regressed: listed(regressed) },
+  };
+}
+
+/** What `run --json` prints. */
+export function jsonOf(outcome: Outcome): string {
+  const { summaries, errors } = outcome;
+  return printed({
+    errors: errors.map(({ chapter, message }) => ({ chapter, message })),
+    results: summaries.map(resultJson),
+    totals: totalsByModel(summaries).map(totalsJson),
+    thresholds: judgementOf(outcome).thresholds.map(({ chapter, totals: { mode, model }, status, message }) => ({
+      ...{ chapter, mode, model: model || null, status, message },
+    })),
+    comparisons: compareModels(summaries).map(comparisonJson),
+  });
+}
+
+/** What `diff --json` prints. */
+export const diffJson = ({ comparisons, errored, onlyBefore, onlyAfter, newErrors }: Diff): string =>
+  printed({
+    comparisons: comparisons.map(comparisonJson),
+    errored: errored.map(({ before, after }) => caseJson(after.status === "errored" ? after : before)),
+    onlyBefore: onlyBefore.map(caseJson),
+    onlyAfter: onlyAfter.map(caseJson),
+    errors: newErrors,
+  });

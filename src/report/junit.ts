@@ -1,12 +1,14 @@
 import { create } from "xmlbuilder2";
 import { writeOwned } from "../base/files.ts";
 import { printable, shorten } from "../base/text.ts";
-import type { Summary } from "../results/result.ts";
-import { gatesOf } from "../results/result.ts";
+import type { Outcome } from "../results/reporter.ts";
+import { errorsOf, judgementOf } from "../results/reporter.ts";
 import type { RunError } from "../results/run-format.ts";
+import type { Judgement } from "../results/thresholds.ts";
 import type { Status } from "../scenario/verdict.ts";
 import { cut } from "../view/wording.ts";
 import { rateText, variantText } from "./columns.ts";
+import { modelLabel } from "./text/figures.ts";
 import { gateDetails, gateReason } from "./text/verdicts.ts";
 
 interface TestCase {
@@ -41,16 +43,23 @@ function countsOf(cases: TestCase[]): Record<string, string | number> {
   };
 }
 
-function casesOf(results: Summary[], errors: RunError[]): TestCase[] {
-  const gates = gatesOf(results).flatMap((gate): TestCase[] =>
-    gate.trials.slice(0, 1).map((first) => ({
-      suite: first.chapter,
-      name: `${first.scenario} [${variantText(first)}]`,
-      status: gate.status,
+function casesOf({ gates, thresholds, excused }: Judgement, errors: RunError[]): TestCase[] {
+  const scenarios = gates.map(
+    (gate): TestCase => ({
+      suite: gate.first.chapter,
+      name: `${gate.first.scenario} [${variantText(gate.first)}]`,
+      // JUnit has no word for a failure that fails no run.
+      status: excused.has(gate) ? "skipped" : gate.status,
       durationMs: gate.trials.reduce((sum, trial) => sum + trial.durationMs, 0),
-      reason: gateReason(gate),
+      reason: `${excused.has(gate) ? "Failed, and left to the chapter's threshold: " : ""}${gateReason(gate)}`,
       details: [rateText(gate), gateDetails(gate)].filter(Boolean).join("\n\n"),
-    })),
+    }),
+  );
+  const wholes = thresholds.map(
+    ({ chapter, totals, status, message }): TestCase => ({
+      ...{ suite: chapter, name: `threshold [${modelLabel(totals)}]`, status },
+      ...{ durationMs: 0, reason: message, details: message },
+    }),
   );
   const outside = errors.map(
     ({ chapter = "agentlab", message }, index): TestCase => ({
@@ -62,12 +71,12 @@ function casesOf(results: Summary[], errors: RunError[]): TestCase[] {
       details: message,
     }),
   );
-  return [...gates, ...outside];
+  return [...scenarios, ...wholes, ...outside];
 }
 
-/** One test case for each scenario, mode and model, whose trials are judged together, and one for each run error. */
-export function writeJunit(file: string, results: Summary[], errors: RunError[]): void {
-  const cases = casesOf(results, errors);
+/** One test case for each scenario, mode and model, whose trials are judged together, and one for each threshold and run error. */
+export function writeJunit(file: string, outcome: Outcome): void {
+  const cases = casesOf(judgementOf(outcome), errorsOf(outcome));
   const document = create({ version: "1.0", encoding: "UTF-8" }).com(MARKER);
   const root = document.ele("testsuites", { name: "agentlab", ...countsOf(cases) });
   for (const suite of new Set(cases.map((each) => each.suite))) {

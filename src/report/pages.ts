@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { digest } from "../base/digests.ts";
 import { codeOf, UsageError, writing } from "../base/errors.ts";
 import { isOwned, writeOwned } from "../base/files.ts";
 import type { LatestChapter } from "../results/latest.ts";
@@ -12,6 +13,7 @@ import type { RunWriter } from "../results/run-writer.ts";
 import { type ChapterJob, chapterPage } from "./html/chapter-page.ts";
 import { type Contents, contentsOf, pageName } from "./html/contents.ts";
 import { INDEX_NAME, indexPage } from "./html/index-page.ts";
+import { chapterNotices } from "./html/overview.ts";
 import { markerOf, PAGE_MARKER } from "./html/render.ts";
 import { findings } from "./text/findings.ts";
 import { updateLines } from "./text/update.ts";
@@ -31,7 +33,7 @@ function removeStalePages({ out, runs, problems }: Store, chapters: Contents[]):
 }
 
 /**
- * Writes the index, and the pages of each chapter that is in `changed` or lacks one; without `changed`, of all.
+ * Writes the index, and the pages of each chapter that is in `changed`, or whose pages are missing or out of date; without `changed`, of all.
  * It writes all that it can, and returns a message for each page that it could not. Damaged traces join the store's problems.
  */
 export async function writePages(store: Store, changed?: Set<string>): Promise<string[]> {
@@ -45,13 +47,14 @@ export async function writePages(store: Store, changed?: Set<string>): Promise<s
     }
   };
   const write = (name: string, html: Buffer): void => writeOwned(join(store.out, name), html, PAGE_MARKER);
-  const chapters = store.chapters.map(contentsOf);
-  const broken = new Set(store.runs.at(-1)?.errors.map((error) => error.chapter));
+  const chapters = store.chapters.map((chapter) => contentsOf(chapter, store.runs.at(-1)?.info.id));
   for (const contents of chapters) {
     const { chapter, pages } = contents;
-    const whole = pages.every(({ name }) => existsSync(join(store.out, name)));
-    if (changed && whole && !changed.has(chapter.info.id) && !broken.has(chapter.info.id)) continue;
-    const job: ChapterJob = { store, contents, problems: damage, differing: new Set() };
+    const marks = new Set(contents.scenarios.flatMap(({ verdicts }) => verdicts.map(({ stale }) => stale)));
+    const state = digest([chapter.run === store.runs.at(-1), [...marks], chapterNotices(store, chapter)]);
+    const isCurrent = pages.every(({ name }) => isOwned(join(store.out, name), state));
+    if (changed && isCurrent && !changed.has(chapter.info.id)) continue;
+    const job: ChapterJob = { store, contents, state, problems: damage, differing: new Set() };
     for (const [index, { name }] of [...pages.entries()].reverse()) {
       await attempt(async () => write(name, await chapterPage(job, index)));
     }
@@ -74,11 +77,15 @@ const stamp = (out: string): string =>
  * Writes the pages from the store. If another run ended or pruned meanwhile, it writes them again: so the last to
  * write has seen everything, and no lock is needed.
  */
-export async function publish(out: string, changed?: Set<string>): Promise<{ store: Store; problems: string[] }> {
+export async function publish(
+  out: string,
+  changed?: Set<string>,
+  project?: string,
+): Promise<{ store: Store; problems: string[] }> {
   for (let tries = 1; ; tries++) {
     const before = stamp(out);
     try {
-      const store = readStore(out);
+      const store = readStore(out, project);
       const problems = await writePages(store, changed);
       if (tries === MOST_TRIES || stamp(out) === before) return { store, problems };
     } catch (error) {
@@ -91,7 +98,7 @@ export async function publish(out: string, changed?: Set<string>): Promise<{ sto
 export async function publishRun(writer: RunWriter, outcome: Outcome, reporter: Reporter): Promise<void> {
   const { out, info } = writer;
   const changed = new Set(outcome.chapters.map(({ id }) => id));
-  let published = await publish(out, changed);
+  let published = await publish(out, changed, outcome.project);
   const isGone = ({ info: { file }, run, removed }: LatestChapter): boolean =>
     !removed &&
     run.info.id !== info.id &&
@@ -100,7 +107,7 @@ export async function publishRun(writer: RunWriter, outcome: Outcome, reporter: 
   const gone = published.store.chapters.filter(isGone).map((chapter) => chapter.info.id);
   if (gone.length > 0) {
     writer.addGone(gone);
-    published = await publish(out, new Set(gone));
+    published = await publish(out, new Set(gone), outcome.project);
   }
   const { store, problems } = published;
   for (const problem of store.problems) reporter.warning?.(problem);

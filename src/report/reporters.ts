@@ -1,5 +1,7 @@
 // The outputs of a run. The heavier ones load when they are needed.
-import { errorsOf, type Reporter } from "../results/reporter.ts";
+
+import type { Reporter } from "../results/reporter.ts";
+import type { RunEnd } from "../results/run-format.ts";
 import { jsonOf } from "./json.ts";
 import { openPage, TerminalReporter } from "./terminal.ts";
 
@@ -10,10 +12,10 @@ export interface OutputOptions {
 }
 
 /** Ends the stored run, with the errors that it has had so far. */
-export const storeReporter = (loadedFiles?: () => Record<string, string>): Reporter => ({
+export const storeReporter = (loadedFiles?: () => Pick<RunEnd, "files" | "loaded">): Reporter => ({
   end({ writer, errors, durationMs, interrupted }) {
     for (const error of errors) writer?.addError(error);
-    writer?.end({ durationMs, interrupted, files: loadedFiles?.() });
+    writer?.end({ durationMs, interrupted, ...loadedFiles?.() });
   },
 });
 
@@ -28,8 +30,7 @@ export function reportersFor({ junit, json, open }: OutputOptions): Reporter[] {
     pagesReporter,
     { end: async (outcome) => github && (await import("./github.ts")).reportToGithub(outcome) },
     {
-      end: async (outcome) =>
-        junit && (await import("./junit.ts")).writeJunit(junit, outcome.summaries, errorsOf(outcome)),
+      end: async (outcome) => junit && (await import("./junit.ts")).writeJunit(junit, outcome),
     },
     new TerminalReporter(json ? process.stderr : process.stdout),
     { end: ({ pages }, all) => open && pages && openPage(pages.first, (text) => all.warning?.(text)) },

@@ -2,15 +2,18 @@ import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { Chalk, type ChalkInstance } from "chalk";
 import { inert, plural } from "../base/text.ts";
+import { compareModels } from "../results/comparison.ts";
+import { totalsByModel } from "../results/model-totals.ts";
 import type { Outcome, Reporter } from "../results/reporter.ts";
+import { judgementOf } from "../results/reporter.ts";
 import type { Result } from "../results/result.ts";
-import { gatesOf } from "../results/result.ts";
 import type { RunError } from "../results/run-format.ts";
 import type { Status } from "../scenario/verdict.ts";
 import { isBad } from "../scenario/verdict.ts";
-import { sumTotals } from "../trace/totals.ts";
-import { dotted, STATUSES } from "../view/wording.ts";
+import { capped, cut, dotted } from "../view/wording.ts";
 import { columnText } from "./columns.ts";
+import { comparisonText, modelLabel, thresholdText, totalsText } from "./text/figures.ts";
+import { countsOfRun } from "./text/verdicts.ts";
 
 const MARKS: Record<Status, [mark: string, colour: "green" | "red" | "magenta" | "dim"]> = {
   passed: ["✓", "green"],
@@ -21,6 +24,8 @@ const MARKS: Record<Status, [mark: string, colour: "green" | "red" | "magenta" |
 const MOST_DETAIL_LINES = 30;
 const MOST_PRINTED_LINES = 10;
 const MOST_LINE_LENGTH = 600;
+/** A run with more results has lines only for those that need a look, and in a log for each tenth of the way. */
+const MOST_LISTED = 200;
 const CLEAR_LINE = "\r\u001b[2K";
 
 const duration = (ms: number): string => (ms < 1000 ? `${Math.round(ms)}ms` : `${(ms / 1000).toFixed(1)}s`);
@@ -44,16 +49,27 @@ function details({ summary: { message = "", error }, trace: { output } }: Result
   ].map((line) => (line.length > MOST_LINE_LENGTH ? `${line.slice(0, MOST_LINE_LENGTH)}...` : line));
 }
 
-function countsLine({ summaries, errors, interrupted, durationMs }: Outcome): string {
-  const gates = gatesOf(summaries);
-  const count = (status: Status): number => gates.filter((gate) => gate.status === status).length;
-  const counts = STATUSES.filter((status) => count(status) > 0 || status === "passed" || status === "failed");
-  const { costUsd, costPartial } = sumTotals(summaries.flatMap(({ mode, totals }) => (mode === "live" ? totals : [])));
+/** Each model's totals, how the models compare, and each threshold. A mock's say nothing new unless it has scores. */
+function figureLines(outcome: Outcome): string[] {
+  const totals = totalsByModel(outcome.summaries);
+  const several = totals.filter(({ mode }) => mode === "live").length > 1;
+  return [
+    ...totals
+      .filter(({ mode, scores }) => mode !== "mock" || scores.size > 0 || several)
+      .map((each) => `${modelLabel(each)}: ${totalsText(each)}`),
+    ...compareModels(outcome.summaries).map(comparisonText),
+    ...judgementOf(outcome).thresholds.map(
+      (each) => `${MARKS[each.status][0]} ${each.chapter} › ${thresholdText(each)}`,
+    ),
+  ];
+}
+
+function countsLine(outcome: Outcome): string {
+  const { errors, interrupted, durationMs } = outcome;
   return dotted([
-    counts.map((status) => `${count(status)} ${status}`).join(", "),
+    countsOfRun(outcome),
     errors.length > 0 && plural(errors.length, "other problem"),
     interrupted && "interrupted",
-    costUsd !== undefined && `${costPartial ? "at least " : ""}$${costUsd.toFixed(4)}`,
     duration(durationMs),
   ]);
 }
@@ -67,6 +83,8 @@ export class TerminalReporter implements Reporter {
   #planned = 0;
   #done = 0;
   #bad = 0;
+  /** In a large run, how many were skipped for each reason. */
+  readonly #skips = new Map<string, number>();
 
   constructor(stream: NodeJS.WriteStream) {
     this.#stream = stream;
@@ -96,8 +114,13 @@ export class TerminalReporter implements Reporter {
     const bad = isBad(status);
     if (!amended) this.#done++;
     if (bad) this.#bad++;
+    const isLarge = this.#planned > MOST_LISTED;
+    const tenth = Math.ceil(this.#planned / 10);
+    if (isLarge && !this.#ticker && !amended && this.#done % tenth === 0) this.notice(this.#progress());
     // The findings at the end speak for a sweep's cells.
     if (fault) return;
+    if (isLarge && status === "skipped") this.#skips.set(message, (this.#skips.get(message) ?? 0) + 1);
+    if (isLarge && !bad && !result.summary.warnings) return;
     const [mark, colour] = MARKS[status];
     const facts = `${columnText(result.summary)} · ${status === "skipped" ? message : duration(durationMs)}`;
     const oneLine = (text: string): string => inert(text).replaceAll("\n", " ");
@@ -113,18 +136,26 @@ export class TerminalReporter implements Reporter {
     this.#ticker = undefined;
     if (!outcome.pages) return;
     const { findings, first } = outcome.pages;
+    const skips = [...this.#skips].map(([reason, count]) => `- ${count} skipped: ${cut(reason, 300)}`);
+    const ending = [...figureLines(outcome), countsLine(outcome), `Page: ${first}`];
     this.notice(
-      [...(findings.length > 0 ? ["", ...findings] : []), "", countsLine(outcome), `Page: ${first}`].join("\n"),
+      [...capped(skips, 20, "reason"), ...(findings.length > 0 ? ["", ...findings] : []), "", ...ending].join("\n"),
     );
+  }
+
+  #progress(): string {
+    const seconds = Math.floor((performance.now() - this.#startMs) / 1000);
+    return dotted([
+      `${this.#done} of ${this.#planned} results`,
+      this.#bad > 0 && `${this.#bad} not passed`,
+      `${seconds}s`,
+    ]);
   }
 
   #write(stream: NodeJS.WriteStream, text: string): void {
     if (this.#ticker) this.#stream.write(CLEAR_LINE);
     if (text) stream.write(text);
-    if (!this.#ticker) return;
-    const bad = this.#bad > 0 ? ` · ${this.#bad} not passed` : "";
-    const seconds = Math.floor((performance.now() - this.#startMs) / 1000);
-    this.#stream.write(this.#chalk.dim(`${this.#done} of ${this.#planned} results${bad} · ${seconds}s`));
+    if (this.#ticker) this.#stream.write(this.#chalk.dim(this.#progress()));
   }
 }
 

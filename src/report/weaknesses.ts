@@ -84,7 +84,7 @@ export const weaknessFacts = ({ did, should, cells, seen }: Weakness): string[] 
   did,
   ...(should ? [should] : []),
   ...cellLines(cells).map((line) => `Shown by ${line}`),
-  ...(seen ? [`Seen: ${seen}`] : []),
+  ...(seen ? [`Seen with ${seen}`] : []),
 ];
 
 export const weaknessTitle = ({ title, place }: Weakness): string => (place ? `${title} (${oneLine(place)})` : title);

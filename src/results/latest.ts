@@ -1,6 +1,11 @@
-import { join } from "node:path";
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { digest } from "../base/digests.ts";
+import { groupBy } from "../base/json.ts";
+import type { RunError } from "./run-format.ts";
 import { type ChapterInfo, runsFolder, type ScenarioInfo } from "./run-format.ts";
-import { readRun, runIds, type StoredResult, type StoredRun } from "./run-reader.ts";
+import { readRun, runIds, type StoredResult, type StoredRun, withUnreached } from "./run-reader.ts";
+import { markStale } from "./staleness.ts";
 import { countRan, type Standing, supersede } from "./supersede.ts";
 
 export interface LatestScenario extends ScenarioInfo {
@@ -18,6 +23,8 @@ export interface LatestChapter {
   scenarios: LatestScenario[];
   /** The chapter's file has gone from the project; it stays for its live results. */
   removed: boolean;
+  /** The names that have live results, and that no scenario has now. */
+  renamed: string[];
 }
 
 /** All that a report folder holds, without the traces. */
@@ -28,6 +35,8 @@ export interface Store {
   chapters: LatestChapter[];
   /** Results that nothing has superseded: those on a page, and live ones whose scenario has left it. */
   current: Set<StoredResult>;
+  /** What went wrong with a chapter outside its results, as when it did not load. It stands until the chapter runs again. */
+  broken: Map<string, { run: StoredRun; errors: RunError[] }>;
   /** Names each file that is damaged or of a newer format. */
   problems: string[];
 }
@@ -35,7 +44,20 @@ export interface Store {
 const listed = (groups: Map<string, StoredResult[]> | undefined): StoredResult[] =>
   [...(groups?.values() ?? [])].flat();
 
-export function readStore(out: string): Store {
+function brokenIn(runs: StoredRun[], project: string): Store["broken"] {
+  const broken: Store["broken"] = new Map();
+  for (const run of runs) {
+    for (const { info } of run.chapters) broken.delete(info.id);
+    const isGone = ({ file }: RunError): boolean =>
+      file !== undefined && run.info.project === digest(resolve(project)) && !existsSync(resolve(project, file));
+    const errors = run.errors.filter((error) => error.chapter && !isGone(error));
+    for (const [id, own] of groupBy(errors, ({ chapter = "" }) => chapter)) broken.set(id, { run, errors: own });
+  }
+  return broken;
+}
+
+/** `project` is the folder whose files the results are held against, if they were made there. */
+export function readStore(out: string, project = "."): Store {
   const problems: string[] = [];
   const runs = runIds(runsFolder(out)).flatMap((id) => {
     const found: string[] = [];
@@ -45,14 +67,15 @@ export function readStore(out: string): Store {
   });
   const loads = new Map<string, { info: ChapterInfo; run: StoredRun; standings: Map<string, Standing> }>();
   for (const run of runs) {
-    for (const { info, results } of run.chapters) {
+    for (const chapter of run.chapters) {
+      const { info } = chapter;
       const { standings = new Map(), info: before } = loads.get(info.id) ?? {};
       // While a test file stays the same, the scenarios that a filter left out are still in it.
       if (info.test && before?.source === info.source)
         info.scenarios = [
           ...new Map([...before.scenarios, ...info.scenarios].map((each) => [each.name, each])).values(),
         ];
-      supersede(standings, results, run.end?.interrupted === false);
+      supersede(standings, withUnreached(chapter, run), run.end?.interrupted === false);
       loads.set(info.id, { info, run, standings });
     }
   }
@@ -72,8 +95,17 @@ export function readStore(out: string): Store {
       return { name, claim, results: listed(slots), earlier: listed(earlier) };
     });
     for (const { results } of scenarios) for (const result of results) current.add(result);
-    chapters.push({ info, run, scenarios, removed });
+    const names = new Set(scenarios.map(({ name }) => name));
+    const left = live.filter(({ summary }) => !names.has(summary.scenario) && summary.status !== "skipped");
+    chapters.push({
+      info,
+      run,
+      scenarios,
+      removed,
+      renamed: [...new Set(left.map(({ summary }) => summary.scenario))],
+    });
   }
   chapters.sort((a, b) => (a.info.id < b.info.id ? -1 : 1));
-  return { out, runs, chapters, current, problems };
+  markStale(chapters, runs, project);
+  return { out, runs, chapters, current, broken: brokenIn(runs, project), problems };
 }

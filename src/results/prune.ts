@@ -54,7 +54,8 @@ function pruneRun(store: Store, run: StoredRun): void {
     for (const path of paths) remove(run.folder, path);
   }
   const tellsOfGone = store.chapters.some(({ info, removed }) => removed && run.gone.includes(info.id));
-  if (superseded.length === run.chapters.length && !tellsOfGone) remove(run.folder, "run.jsonl");
+  const tellsOfError = [...store.broken.values()].some((broken) => broken.run === run);
+  if (superseded.length === run.chapters.length && !tellsOfGone && !tellsOfError) remove(run.folder, "run.jsonl");
 }
 
 /** Deletes superseded mock and replay results. Superseded live ones move to the archive, which no run reads. */

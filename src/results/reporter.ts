@@ -1,7 +1,9 @@
 import { UsageError } from "../base/errors.ts";
-import { gatesOf, type Result, type Summary } from "./result.ts";
+import type { Result, Summary } from "./result.ts";
 import type { ChapterInfo, RunError } from "./run-format.ts";
 import type { RunWriter } from "./run-writer.ts";
+import type { Judgement } from "./thresholds.ts";
+import { judge } from "./thresholds.ts";
 
 /** All that a run, or a merge of shards, came to. */
 export interface Outcome {
@@ -61,8 +63,21 @@ export async function orReport(reporter: Reporter, step: () => unknown): Promise
   }
 }
 
-export function exitCodeOf({ summaries, errors, interrupted }: Outcome): number {
-  const statuses = new Set(gatesOf(summaries).map((gate) => gate.status));
+const judgements = new WeakMap<Summary[], Judgement>();
+
+/** Each output asks for it, and for a large run it is worth making once. */
+export function judgementOf({ summaries, chapters, writer, interrupted }: Outcome): Judgement {
+  // An interrupted run has only some of a chapter's results.
+  const run = interrupted ? { narrowed: true } : writer?.info;
+  const judgement = judgements.get(summaries) ?? judge(summaries, chapters, run);
+  judgements.set(summaries, judgement);
+  return judgement;
+}
+
+export function exitCodeOf(outcome: Outcome): number {
+  const { errors, interrupted } = outcome;
+  const { gates, thresholds, excused } = judgementOf(outcome);
+  const statuses = new Set([...gates.filter((gate) => !excused.has(gate)), ...thresholds].map(({ status }) => status));
   if (interrupted) return 130;
   if (errors.some((error) => error.exitCode === 2)) return 2;
   if (errors.length > 0 || statuses.has("errored")) return 3;

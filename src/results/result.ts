@@ -1,5 +1,6 @@
 import { groupBy } from "../base/json.ts";
 import type { Status, Verdict } from "../scenario/verdict.ts";
+import { INTERRUPTED } from "../scenario/verdict.ts";
 import type { FaultAt } from "../sweep/faults.ts";
 import type { Mode, Trace } from "../trace/span.ts";
 import type { Totals } from "../trace/totals.ts";
@@ -23,6 +24,9 @@ export const keyOf = ({ chapter, scenario, mode, target, fault, trial }: Partial
 /** The key of one column of a scenario, whose results replace each other as a whole. A sweep is one column. */
 export const columnKey = ({ mode, target, fault }: ResultKey): string => (fault ? "faults" : keyOf({ mode, target }));
 
+/** The order in which modes stand side by side. */
+export const COLUMN_ORDER: Mode[] = ["mock", "replay", "live"];
+
 /** A result without its trace: all that a verdict or an index needs. */
 export interface Summary extends ResultKey, Verdict {
   /** The models that really answered the agent, under replay when it was recorded. Absent under mock, or if none did. */
@@ -37,6 +41,8 @@ export interface Summary extends ResultKey, Verdict {
   recording?: { recordedAt: string; durationMs: number; server?: string };
   /** Under `--update`, for a recording that no longer replayed. The trace is then the recording's own. */
   outdated?: boolean;
+  /** Why it did not. */
+  miss?: string;
   /** The source and flags of each pattern for what is new in every run: the masks, and the path of `lab.dir`. */
   changing?: [source: string, flags: string][];
   /** The published copies of the files in `lab.dir`, as paths from the report folder. */
@@ -55,6 +61,8 @@ export interface Result {
 export interface Gate {
   status: Status;
   trials: Summary[];
+  /** Any of them has the key that they share. */
+  first: Summary;
   passed: number;
   /** The trials that were not skipped. */
   ran: number;
@@ -62,12 +70,16 @@ export interface Gate {
 
 /** A pass rate excuses failed trials, never errored ones: an error says nothing about the agent. */
 export function gateOf(trials: Summary[]): Gate {
+  const [first] = trials;
+  if (!first) throw new RangeError("A gate has at least one trial.");
   const ran = trials.filter((trial) => trial.status !== "skipped");
   const passed = ran.filter((trial) => trial.status === "passed").length;
-  const counts = { trials, passed, ran: ran.length };
+  const counts = { trials, first, passed, ran: ran.length };
   if (ran.length === 0) return { status: "skipped", ...counts };
   if (ran.some((trial) => trial.status === "errored")) return { status: "errored", ...counts };
-  return { status: passed / ran.length >= (trials[0]?.passRate ?? 1) ? "passed" : "failed", ...counts };
+  if (passed / ran.length < (first.passRate ?? 1)) return { status: "failed", ...counts };
+  // The trials that never ran might have failed.
+  return { status: trials.some(({ message }) => message === INTERRUPTED) ? "skipped" : "passed", ...counts };
 }
 
 export const gatesOf = (summaries: Summary[]): Gate[] =>

@@ -21,6 +21,8 @@ export interface RunInfo {
   faults?: boolean;
   allFaults?: boolean;
   update?: boolean;
+  /** `--scenario` or `--failed` chose its scenarios. */
+  narrowed?: boolean;
   /** `plan` is a digest of the whole selection, and so the same in every shard of one run. */
   shard?: { index: number; count: number; plan: string };
   /** Why live did not run, and how to run it. */
@@ -30,6 +32,8 @@ export interface RunInfo {
 /** Something that went wrong outside any one result. */
 export interface RunError {
   chapter?: string;
+  /** The file of a chapter that did not load. */
+  file?: string;
   message: string;
   /** 2 if the run could not go as asked, 3 if something broke while it ran. */
   exitCode: 2 | 3;
@@ -40,6 +44,8 @@ export interface RunEnd {
   interrupted: boolean;
   /** A digest of each project file that it loaded. */
   files?: Record<string, string>;
+  /** Which of them each chapter loaded. */
+  loaded?: Record<string, string[]>;
 }
 
 /** The key of a result that is to come. Its scenario is an index among the chapter's. */
@@ -56,6 +62,8 @@ export interface ChapterInfo {
   file: string;
   title: string;
   about?: string;
+  /** The least share of `passed` results, and the least mean of each score. */
+  threshold?: Record<string, number>;
   /** A digest of the chapter's source. */
   source: string;
   scenarios: ScenarioInfo[];

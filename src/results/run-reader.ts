@@ -4,7 +4,8 @@ import type { ZodType } from "zod";
 import { codeOf, UsageError } from "../base/errors.ts";
 import { namesIn } from "../base/files.ts";
 import { isObject, type JsonObject, objectOf, parseJson } from "../base/json.ts";
-import { INTERRUPTED } from "../scenario/verdict.ts";
+import { INTERRUPTED, verdictOf } from "../scenario/verdict.ts";
+import { emptyTrace } from "../trace/events.ts";
 import type { Trace } from "../trace/span.ts";
 import { summaryFromFormat1, traceFromFormat1 } from "./format-1.ts";
 import type { Result, ResultKey, Summary } from "./result.ts";
@@ -40,6 +41,8 @@ export interface StoredResult {
   runId: string;
   /** The digest of the chapter's source when it ran. */
   source: string;
+  /** For one of the latest results: what has changed since it ran, in words. */
+  stale?: string;
   /** This process wrote it, so it needs no validation. */
   own: boolean;
   format: number;
@@ -166,6 +169,25 @@ export function readRun(folder: string, problems: string[] = []): StoredRun | un
   };
 }
 
+/** A chapter's results, and one that is skipped for each trial or cell that its run never came to. */
+export function withUnreached(
+  { info, file, results, missing }: StoredChapter,
+  { info: run }: StoredRun,
+): StoredResult[] {
+  if (missing.length === 0) return results;
+  const present = new Set(results.map(({ summary }) => keyOf(summary)));
+  const unreached = missing.filter((key) => !present.has(keyOf(key)));
+  const verdict = {
+    ...verdictOf({ skip: INTERRUPTED }),
+    totals: { calls: 0 },
+    startedAt: run.startedAt,
+    durationMs: 0,
+  };
+  const stored = { runId: run.id, source: info.source, own: true, format: RUN_FORMAT };
+  const place = { file, line: 0, offset: 0, length: 0 };
+  return [...results, ...unreached.map((key) => ({ ...stored, place, summary: { ...key, ...verdict } }))];
+}
+
 function lineAt({ file, offset, length }: StoredResult["place"]): string {
   const bytes = Buffer.allocUnsafe(length);
   const fd = openSync(file, "r");
@@ -178,6 +200,7 @@ function lineAt({ file, offset, length }: StoredResult["place"]): string {
 
 /** Reads a result's trace. One that is damaged is a `UsageError` that names the file. */
 export function loadResult({ summary, own, format, place, base }: StoredResult): Result {
+  if (place.length === 0) return { summary: { ...summary }, trace: emptyTrace() };
   const line = lineAt(place);
   try {
     const trace = decodeTrace(line, () => (base ? lineAt(base) : ""));

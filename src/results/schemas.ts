@@ -45,13 +45,21 @@ export const runHeader: z.ZodType = z.object({
     faults: flag,
     allFaults: flag,
     update: flag,
+    narrowed: flag,
   }).extend({ startedAt: text, pid: z.int().positive(), project: text }),
 });
 
 export const runLine: z.ZodType = z.union([
   z.object({ gone: z.array(text) }),
-  z.object({ error: z.object({ chapter: text.optional(), message: text, exitCode: z.literal([2, 3]) }) }),
-  z.object({ end: z.object({ durationMs: number, interrupted: flag, files: z.record(text, text).optional() }) }),
+  z.object({
+    error: z.object({ chapter: text.optional(), file: text.optional(), message: text, exitCode: z.literal([2, 3]) }),
+  }),
+  z.object({
+    end: some({ files: z.record(text, text), loaded: z.record(text, z.array(text)) }).extend({
+      durationMs: number,
+      interrupted: flag,
+    }),
+  }),
 ]);
 
 export const chapterHeader: z.ZodType = z.object({
@@ -61,6 +69,7 @@ export const chapterHeader: z.ZodType = z.object({
     file: text,
     title: text,
     about: text.optional(),
+    threshold: z.record(text, number).optional(),
     source: text,
     scenarios: z.array(scenario),
     test: flag.optional(),
@@ -94,6 +103,7 @@ export const summaryLine: z.ZodType = z.object({
     files: z.array(text),
     warnings: z.array(text),
     outdated: flag,
+    miss: text,
     conduct: some({ harm: z.enum(HARMS), weakness: text, place: text }).extend({
       mark: z.enum(["recovered", "threw", "failed"]),
     }),
@@ -105,12 +115,19 @@ export const summaryLine: z.ZodType = z.object({
     trial: index,
     status: z.enum(["passed", "failed", "errored", "skipped"]),
     checks: z.array(
-      some({ expected: text, actual: text, span: index }).extend({
+      some({
+        expected: text,
+        actual: text,
+        span: index,
+        name: text,
+        score: number,
+        about: z.object({ tool: text, arguments: z.array(text) }),
+      }).extend({
         label: text,
         status: z.enum(["passed", "failed", "skipped"]),
       }),
     ),
-    totals: usage.extend({ calls: index, costUsd: number.optional() }),
+    totals: usage.extend({ calls: index, reused: index.optional(), costUsd: number.optional() }),
     startedAt: text,
     durationMs: number,
   }),

@@ -1,5 +1,6 @@
 import { groupBy } from "../base/json.ts";
-import { columnKey } from "./result.ts";
+import { INTERRUPTED } from "../scenario/verdict.ts";
+import { columnKey, keyOf } from "./result.ts";
 import type { StoredResult } from "./run-reader.ts";
 
 /** What stands for one scenario after some runs. */
@@ -25,9 +26,15 @@ const neverAnswered = (results: StoredResult[]): boolean =>
 /** A skipped result replaces nothing, and some of a run's trials do not replace more of them, unless one went wrong. */
 function replaces(newer: StoredResult[], older: StoredResult[], finished: boolean): boolean {
   if (newer.some(({ summary }) => summary.outdated)) return true;
-  const waived = newer.some(({ summary }) => summary.fault);
-  if (countRan(newer) === 0 && !waived) return countRan(older) === 0;
+  if (newer.some(({ summary }) => summary.fault)) return true;
+  if (countRan(newer) === 0) return countRan(older) === 0;
   return finished || wentWrong(newer) || countRan(newer) >= countRan(older);
+}
+
+/** The cells that an interrupted sweep did not reach keep their earlier results. */
+function withOlderCells(newer: StoredResult[], older: StoredResult[]): StoredResult[] {
+  const cells = new Map(older.flatMap((result) => (result.summary.fault ? [[keyOf(result.summary), result]] : [])));
+  return newer.map((result) => (result.summary.message === INTERRUPTED && cells.get(keyOf(result.summary))) || result);
 }
 
 function update({ slots, earlier }: Standing, results: StoredResult[], finished: boolean): void {
@@ -44,7 +51,7 @@ function update({ slots, earlier }: Standing, results: StoredResult[], finished:
     const older = slots.get(slot) ?? [];
     if (!replaces(newer, older, finished)) continue;
     if (neverAnswered(newer) && countRan(older) > 0) earlier.set(slot, older);
-    slots.set(slot, newer);
+    slots.set(slot, finished ? newer : withOlderCells(newer, older));
   }
 }
 

@@ -7,7 +7,7 @@ import { type InstallOptions, Switchboard } from "../tap/install.ts";
 
 export interface HostOptions
   extends Omit<InstallOptions, "onSecrets">,
-    Pick<Host, "project" | "redactor" | "allowHosts" | "redirect"> {
+    Pick<Host, "project" | "redactor" | "allowHosts" | "redirect" | "onProgram"> {
   /** Gets each secret that is new, before any event that may hold it. */
   onSecrets?(secrets: Secret[]): void;
 }

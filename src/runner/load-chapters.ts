@@ -29,12 +29,20 @@ export async function loadChapters(
     const { loaded } = await dispatcher.run({ chapter: file, live, jobs: [] });
     if ("failure" in loaded) return { file, ...loaded.failure };
     const { manifest } = loaded;
-    const { title = file.id, about } = manifest;
+    const { title = file.id, about, threshold } = manifest;
     const scenarios = manifest.scenarios.map(({ name, claim }) => ({ name, claim }));
     return {
       file,
       manifest,
-      info: { id: file.id, file: relative(project, file.file), title, about, source: sourceDigest(file), scenarios },
+      info: {
+        id: file.id,
+        file: relative(project, file.file),
+        title,
+        about,
+        threshold,
+        source: sourceDigest(file),
+        scenarios,
+      },
     };
   }
 

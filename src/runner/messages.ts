@@ -24,6 +24,7 @@ export interface Manifest {
   title?: string;
   about?: string;
   serial: boolean;
+  threshold?: Record<string, number>;
   scenarios: ScenarioPlan[];
 }
 

@@ -3,7 +3,7 @@ import type { ChapterInfo } from "../results/run-format.ts";
 import { INTERRUPTED } from "../scenario/verdict.ts";
 import { isOwed, type PlannedJob } from "./plan.ts";
 import type { Recorder } from "./recorder.ts";
-import { saveRecording } from "./save-recording.ts";
+import { saveRecordings } from "./save-recordings.ts";
 
 /** Runs jobs that are all live, or all offline, and gives their results to the recorder. */
 export type RunBatch = (jobs: PlannedJob[], live: boolean) => Promise<void>;
@@ -55,12 +55,11 @@ export async function runInOrder(
   if (update) recorder.expect(chapter, live);
   await run(live, true);
   if (record)
-    for (const own of byScenario(live))
-      saveRecording(
-        chapter,
-        own.map(({ job }) => job),
-        recorder,
-      );
+    saveRecordings(
+      chapter,
+      scenarios.map((own) => own.map(({ job }) => job)),
+      recorder,
+    );
   await run(planned.filter(waits), false);
   for (const own of scenarios) conclude(own, recorder);
 }

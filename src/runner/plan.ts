@@ -28,8 +28,12 @@ export function scenarioPlan(scenario: Scenario, chapterWaive?: Chapter["waive"]
   };
 }
 
-export function manifestOf({ title, about, serial = false, scenarios, waive }: Chapter): Manifest {
-  return { title, about, serial, scenarios: scenarios.map((scenario) => scenarioPlan(scenario, waive)) };
+export function manifestOf({ title, about, serial = false, threshold, scenarios, waive }: Chapter): Manifest {
+  return {
+    ...{ title, about, serial },
+    threshold: typeof threshold === "number" ? { passed: threshold } : threshold,
+    scenarios: scenarios.map((scenario) => scenarioPlan(scenario, waive)),
+  };
 }
 
 export const keyOfJob = ({ chapter, scenario, mode, target, fault, trial }: Job): ResultKey => ({

@@ -15,7 +15,7 @@ import { excerptOf } from "../sweep/excerpt.ts";
 import { FAULTS, faultPlace } from "../sweep/faults.ts";
 import { emptyTrace } from "../trace/events.ts";
 import { closeOpenSpans } from "../trace/infer.ts";
-import { addCosts, agentSpans, answeredBy, exchangesOf, totalsOf } from "../trace/totals.ts";
+import { addCosts, agentSpans, answeredBy, exchangesOf, modelSpans, totalsOf } from "../trace/totals.ts";
 import type { Job, JobEnd } from "./job.ts";
 import type { ScenarioPlan } from "./messages.ts";
 import { keyOfJob, type PlannedJob } from "./plan.ts";
@@ -61,7 +61,7 @@ function outdated({ job, end }: Ended, { recordedIn }: RunSettings): Ended {
   const file = end.recording && findRecording(recordedIn, job.chapter, job.scenario);
   const trace = file ? recordedTrace(readRecording(file)) : emptyTrace();
   const answer = exchangesOf(trace.spans).at(-1)?.reply?.text || undefined;
-  const verdict = { ...verdictOf({ skip: OUTDATED }), answer };
+  const verdict = { ...verdictOf({ skip: OUTDATED }), answer, miss: end.verdict.message };
   return { job, trace, end: { ...end, verdict, dir: undefined, durationMs: trace.spans[0]?.durationMs ?? 0 } };
 }
 
@@ -145,11 +145,13 @@ export class Recorder {
     closeOpenSpans(trace, durationMs);
     addCosts(trace, end.model ?? key.target, this.settings.prices, job.mode === "live");
     Object.assign(entry, { survey, dir });
+    const own = agentSpans(trace.spans);
+    const reused = job.mode === "live" && modelSpans(own).filter(({ attempts }) => attempts.at(-1)?.recorded).length;
     const summary: Summary = {
       ...key,
       ...verdict,
       model: called ? (end.model ?? called) : undefined,
-      totals: totalsOf(agentSpans(trace.spans)),
+      totals: { ...totalsOf(own), reused: reused || undefined },
       startedAt: startedAt.toISOString(),
       durationMs,
       passRate: job.mode === "live" ? entry.scenario?.passRate : undefined,

@@ -32,6 +32,8 @@ export interface RunSettings {
   record: boolean;
   /** Only the scenarios that no longer replay run live, and are recorded. */
   update: boolean;
+  /** Only some of each chapter's scenarios run, so no threshold applies. */
+  narrowed: boolean;
   faults: boolean;
   /** Also the variations that an agent's own provider is not known to make. */
   allFaults: boolean;

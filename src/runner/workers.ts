@@ -1,10 +1,10 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
-import { join, relative } from "node:path";
-import { digestOf } from "../base/digests.ts";
+import { join } from "node:path";
+import { digest } from "../base/digests.ts";
 import { newScratch, removeScratch } from "../base/files.ts";
-import { namesOwnCode } from "../base/paths.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { ChapterFile } from "./loading/discover.ts";
+import type { LoadedFiles } from "./loading/loaded-files.ts";
+import { loadedFilesIn } from "./loading/loaded-files.ts";
 import { concurrencyOf, liveEnvironment, offlineEnvironment, type RunSettings, timeoutMsOf } from "./settings.ts";
 import { WorkerHandle } from "./worker-handle.ts";
 
@@ -17,7 +17,9 @@ export class Workers {
   readonly #settings: RunSettings;
   readonly #redactor: Redactor;
   readonly #scratch = newScratch();
-  readonly #loadedLog = join(this.#scratch, "loaded-files");
+  readonly #startMs = Date.now();
+  /** For each chapter, the file in which its processes list what they load. */
+  readonly #logs = new Map<string, string>();
   readonly #all: WorkerHandle[] = [];
   readonly #warm = new Map<string, WorkerHandle>();
 
@@ -33,6 +35,8 @@ export class Workers {
     if (warm) return warm;
     const settings = this.#settings;
     const { project, env, recordedIn, allowHosts, rulesOff, redirect, judge, user, maxCalls, inspect } = settings;
+    const loadedLog = join(this.#scratch, `loaded-${digest(chapter.id)}`);
+    this.#logs.set(chapter.id, loadedLog);
     const worker = new WorkerHandle({
       project,
       env: live ? liveEnvironment(env, redirect) : offlineEnvironment(env),
@@ -41,7 +45,7 @@ export class Workers {
         file: chapter.file,
         concurrency: concurrencyOf(settings, live),
         scratch: this.#scratch,
-        loadedLog: this.#loadedLog,
+        loadedLog,
         known: this.#redactor.knowledge,
         ...(live && { judge, user }),
       },
@@ -67,22 +71,8 @@ export class Workers {
     await worker.stop();
   }
 
-  /** A digest of each project file that its processes have loaded, and of the config. */
-  loadedFiles(): Record<string, string> {
-    const { project } = this.#settings;
-    const log = this.#loadedLog;
-    const files = new Set([
-      join(project, "agentlab.config.json"),
-      ...(existsSync(log) ? readFileSync(log, "utf8").split("\n") : []),
-    ]);
-    const own = [...files].filter(
-      (file) =>
-        !file.startsWith(this.#scratch) &&
-        !/[\\/]node_modules[\\/]/.test(file) &&
-        !namesOwnCode(file) &&
-        statSync(file, { throwIfNoEntry: false })?.isFile(),
-    );
-    return Object.fromEntries(own.sort().map((file) => [relative(project, file), digestOf([file])]));
+  loadedFiles(): LoadedFiles {
+    return loadedFilesIn(this.#logs, this.#settings.project, this.#scratch, this.#startMs);
   }
 
   killAll(): void {

@@ -36,6 +36,7 @@ export interface LabOwner {
   stub(urlPrefix: string, handler: StubHandler): void;
   /** `span` gives the span that the child's work goes under. `passed` has the variables that the scenario gives the child. */
   openBridge(span: () => number, passed?: Environment): Promise<Bridge>;
+  onProgram?(file: string): void;
   probe?: Probe;
   /** Under a script that is made from a recording: what the played user said in it. */
   recordedLines?: string[][];

@@ -42,6 +42,11 @@ export interface Chapter {
   beforeEach?(lab: Lab): unknown;
   /** One result and one setup at a time, across modes, trials and faults. */
   serial?: boolean;
+  /**
+   * Gates its live and replayed results as a whole, for each model. A number is the share that must pass. An object has
+   * that as `passed`, by default 1, and the least mean of each score by its name.
+   */
+  threshold?: number | Record<string, number>;
   waive?: Record<string, string>;
 }
 

@@ -55,7 +55,10 @@ export async function nextMove(ask: AskModel, options: ConverseOptions, transcri
       }),
     ),
   ];
-  const { text, calls, finish } = await ask({ messages, tools: TOOLS });
+  const first = await ask({ messages, tools: TOOLS });
+  // A small model calls any tool that it is shown, so one that would leave before it has spoken is shown none.
+  const leavesAtOnce = transcript.length === 0 && !first.text.trim() && first.calls.length > 0;
+  const { text, calls, finish } = leavesAtOnce ? await ask({ messages }) : first;
   const move = { text: text.trim() || undefined, ends: calls.some(({ name }) => name === END) };
   if (isCutOff(finish)) throw new HarnessError(`its reply was cut off (${finish})`);
   if (!move.text && !move.ends) throw new HarnessError("it said nothing");

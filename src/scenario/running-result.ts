@@ -25,6 +25,8 @@ export interface Host {
   allowHosts: string[];
   /** Whether a flag has sent the agent's own calls to the chosen model. */
   redirect: boolean;
+  /** Hears of what may be the file of a program that a scenario starts. */
+  onProgram?(file: string): void;
   /** Makes a private folder that ends with the run. */
   newFolder(): string;
   /** Hides these secrets, and those that scenarios have put into the environment, from now on. */
@@ -62,6 +64,7 @@ export class RunningResult implements LabOwner {
   readonly client: ModelClient;
   readonly signal: AbortSignal;
   readonly fetch: typeof fetch;
+  readonly onProgram: Host["onProgram"];
   readonly probe: LabOwner["probe"];
   readonly recordedLines: LabOwner["recordedLines"];
   readonly checks: CheckOutcome[] = [];
@@ -87,6 +90,7 @@ export class RunningResult implements LabOwner {
     setMaxListeners(0, this.signal);
     this.#host = host;
     this.folder = dir;
+    this.onProgram = host.onProgram;
     this.probe = probe;
     this.recordedLines = recordedLines;
     this.#onLate = onLate;

@@ -59,6 +59,8 @@ export async function startChild(
   options: SpawnOptions,
 ): Promise<Started> {
   const cwd = resolve(owner.project, options.cwd ?? ".");
+  for (const word of [command, ...args])
+    if (/^[^\n\0]{1,300}\.\w{1,4}$/.test(word)) owner.onProgram?.(resolve(cwd, word));
   const bridge = await owner.openBridge(span, options.env);
   try {
     const child = spawn(command, args, { cwd, env: bridge.env, detached: HAS_GROUPS });

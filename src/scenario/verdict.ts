@@ -42,6 +42,9 @@ export const INTERRUPTED = "The run was interrupted before it ended.";
 
 export const isBad = (status: Status | undefined): boolean => status === "failed" || status === "errored";
 
+export const worstOf = (statuses: Status[]): Status =>
+  (["errored", "failed", "passed"] as const).find((status) => statuses.includes(status)) ?? "skipped";
+
 /** How a failed check reads in its result's message. */
 export const failureText = ({ label, expected, actual }: CheckOutcome): string =>
   `${label}\n  expected: ${expected}\n  actual:   ${actual}`;

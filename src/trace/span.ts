@@ -192,6 +192,11 @@ export interface CheckOutcome {
   actual?: string;
   /** The span to look at for a failed check, where there is one. */
   span?: number;
+  /** For a failed check on a tool's calls: the tool, and the arguments that did not fit. */
+  about?: { tool: string; arguments: string[] };
+  /** From `check.score`: its name, and its value from 0 to 1. */
+  name?: string;
+  score?: number;
   /** It failed for lack of evidence, which errors the result. */
   undecided?: true;
 }

@@ -5,6 +5,8 @@ import type { Exchange, Span, SpanOf, Trace } from "./span.ts";
 /** Sums over model calls. A count that no call reported is absent. */
 export interface Totals extends Usage {
   calls: number;
+  /** Under live, those of the calls that a recording answered, and that were never sent. */
+  reused?: number;
   costUsd?: number;
   /** Some answered calls reported no tokens, so the counts are too low. */
   partial?: boolean;
@@ -25,7 +27,7 @@ export const exchangesOf = (spans: Span[]): Exchange[] =>
 
 /** Totals over the given spans, which may be a whole trace or any part of one. */
 export function totalsOf(spans: Span[]): Totals {
-  const totals: Totals = { calls: modelSpans(spans).length };
+  const totals: Totals = { calls: modelSpans(spans).filter(({ attempts }) => attempts.length > 0).length };
   let unreported = false;
   let unpriced = false;
   for (const { usage, costUsd, failure, dialect } of exchangesOf(spans).filter(({ free }) => !free)) {
@@ -49,14 +51,7 @@ export function answeredBy({ spans }: Trace): string[] {
   return [...new Set(answered.map(({ model }) => model))];
 }
 
-const SUMMED = [
-  "inputTokens",
-  "outputTokens",
-  "cachedTokens",
-  "cacheWriteTokens",
-  "reasoningTokens",
-  "costUsd",
-] as const;
+const SUMMED = [...COUNTS, "costUsd", "reused"] as const;
 
 /** Adds results' totals. The sum is partial if some made calls and reported nothing. */
 export function sumTotals(parts: Totals[]): Totals {

@@ -1,17 +1,22 @@
 // All that the page's script takes from src/. The same code words the HTML, so text looks alike wherever it is made.
 export { exactJson } from "../base/exact-json.ts";
 export { mapStrings, objectOf, objectsOf, parseJson, stringOf } from "../base/json.ts";
-export { plural, printable } from "../base/text.ts";
+export { escapeRegExp, plural, printable } from "../base/text.ts";
 export type { Message, ToolDeclaration } from "../protocol/conversation.ts";
 export type { TimedEvent } from "../protocol/response-body.ts";
 export { writeEvent } from "../protocol/sse.ts";
 export { countRefs, type Refs, resolveBody, resolveRefs } from "../trace/pool.ts";
+export { callsIn } from "./calls.ts";
 export { chunksOf, contentText, displayed, isLong } from "./display-text.ts";
-export { sharedStart } from "./outline.ts";
+export { outlineOf, sharedStart } from "./outline.ts";
+export { RowBudget } from "./row-types.ts";
+export { NO_EMPHASIS, RowBuilder } from "./rows.ts";
 export { cut, milliseconds, oneLine, spacedJson } from "./wording.ts";
-export type { Exchange, Mode };
+export type { Calls, Exchange, Mode };
 
-import type { Exchange, Mode } from "../trace/span.ts";
+import type { Summary } from "../results/result.ts";
+import type { Exchange, Mode, Trace } from "../trace/span.ts";
+import type { Calls } from "./calls.ts";
 
 /** What the page's script needs to build one column's contexts and wire bodies. */
 export interface ColumnData {
@@ -19,8 +24,9 @@ export interface ColumnData {
   mode: Mode;
   /** The trace's pool, as indexes into the page's. */
   pool: number[];
-  /** By span id. `previous` is the span of the call before it in its conversation. */
-  calls: Record<number, { attempts: Exchange[]; previous?: number }>;
+  calls?: Calls;
+  /** In place of the calls, for a tree that is built when it is opened: its result, but for the pool. */
+  result?: { summary: Summary; trace: Omit<Trace, "pool"> };
 }
 
 /** What all of a page's columns share. In it and in them, a long string is a NUL and its index in `strings`. */

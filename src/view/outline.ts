@@ -102,3 +102,5 @@ export function outlineOf({ summary, trace }: Result): Outline {
   const root = treeOf(trace);
   return { summary, trace, root, threads: threadsOf(root, trace.pool) };
 }
+
+export const hasGraph = ({ trace }: Result): boolean => trace.spans.some(({ kind }) => kind === "graph");

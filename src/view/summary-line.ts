@@ -14,6 +14,7 @@ import {
   errorText,
   milliseconds,
   oneLine,
+  present,
   spacedJson,
   tokensText,
   totalsFields,
@@ -24,7 +25,7 @@ import {
 export interface SummaryLine {
   head: string;
   /** Time, calls and tokens. */
-  measures: string;
+  measures: string[];
   /** What was asked, given and answered. */
   content: string;
   warning: string;
@@ -68,7 +69,7 @@ function scenarioParts(node: SpanNode, outline: Outline): Partial<SummaryLine> {
   const turns = outerTurns(node).length;
   return {
     head: `scenario ${oneLine(outline.summary.scenario)}`,
-    measures: dotted([
+    measures: present([
       declared.length > 0 && `tools=${cut(declared.map((tool) => tool?.function?.name).join(", "))}`,
       timeOf(node.span),
       turns > 0 && plural(turns, "turn"),
@@ -87,7 +88,7 @@ function turnParts(node: NodeOf<"turn">, outline: Outline): Partial<SummaryLine>
       : usageFields(all);
   return {
     head: `turn ${node.span.turn}`,
-    measures: dotted([timeOf(node.span), ...usage]),
+    measures: present([timeOf(node.span), ...usage]),
     content: replyFields(models),
     warning: dotted(models.map((model) => warningOf(model, outline))),
     error: models.map((model) => failureOf(model.span)).at(-1),
@@ -106,7 +107,7 @@ function sumOf(attempts: Exchange[], time: (attempt: Exchange) => number | undef
   return times.length > 0 ? times.reduce((sum, ms) => sum + ms) : undefined;
 }
 
-function callMeasures(span: SpanOf<"model" | "embedding" | "service">): string {
+function callMeasures(span: SpanOf<"model" | "embedding" | "service">): string[] {
   const { attempts, durationMs } = span;
   const last = attempts.at(-1);
   const providerMs = sumOf(attempts, (attempt) => (attempt.sent ? attempt.providerMs : undefined));
@@ -116,7 +117,7 @@ function callMeasures(span: SpanOf<"model" | "embedding" | "service">): string {
     providerMs === undefined || durationMs === undefined
       ? ""
       : ` (model provider ${providerMs.toFixed(1)} · library ${Math.max(0, durationMs - providerMs).toFixed(1)})`;
-  return dotted([
+  return present([
     `${timeOf(span) ?? ""}${split}`,
     recordedMs !== undefined && `recorded ${milliseconds(recordedMs)}`,
     firstTokenMs !== undefined && `first token ${milliseconds(firstTokenMs)}`,
@@ -209,7 +210,7 @@ export function summaryLine(node: SpanNode, outline: Outline): SummaryLine {
   const error = parts.error ?? (span.error && errorText(span.error));
   return {
     head: parts.head ?? (span.name === span.kind ? span.kind : `${span.kind} ${cut(span.name)}`),
-    measures: parts.measures ?? dotted([timeOf(span), ...rolledUp(node)]),
+    measures: parts.measures ?? present([timeOf(span), ...rolledUp(node)]),
     content: parts.content ?? "",
     warning: dotted([parts.warning, span.interrupted && "interrupted"]),
     error: error === undefined ? "" : `error: ${cut(error, ERROR_LENGTH)}`,
@@ -218,6 +219,6 @@ export function summaryLine(node: SpanNode, outline: Outline): SummaryLine {
 }
 
 export const lineText = ({ head, measures, content, warning, error, remark }: SummaryLine): string =>
-  dotted([head, measures, remark, warning, content, error]);
+  dotted([head, ...measures, remark, warning, content, error]);
 
 export const noteText = ({ name, data }: Note): string => `${oneLine(name)} ${spacedJson(data ?? {})}`;

@@ -15,8 +15,11 @@ export const duration = (ms: number): string => (ms < 1000 ? milliseconds(ms) : 
 
 export const dateOf = (iso: string): string => `${iso.slice(0, 10)} ${iso.slice(11, 16)} UTC`;
 
-/** Joins the fields that are there. */
-export const dotted = (fields: (string | false | undefined)[]): string => fields.filter(Boolean).join(" · ");
+type Field = string | false | undefined;
+
+export const present = (fields: Field[]): string[] => fields.filter((field): field is string => Boolean(field));
+
+export const dotted = (fields: Field[]): string => present(fields).join(" · ");
 
 const PLAIN_LINE = /^[!-~]+( [!-~]+)*$/;
 
@@ -35,10 +38,14 @@ export function spacedJson(value: unknown): string {
   return (JSON.stringify(value, null, 1) ?? "null").replaceAll(",\n", ", \n").replace(/\n */g, "");
 }
 
-export const valueText = (value: unknown): string => (typeof value === "string" ? value : spacedJson(value));
+/** A string goes without quotes, unless it would then read as something else, as "20" would. */
+export function valueText(value: unknown): string {
+  const isPlain = typeof value === "string" && !/^$|^\s|\s$|^(true|false|null|-?\d[\d.e+-]*)$|^["[{]/.test(value);
+  return isPlain ? value : spacedJson(value);
+}
 
 export function argumentsText(args: unknown): string {
-  if (!isObject(args)) return args === undefined ? "" : valueText(args);
+  if (!isObject(args)) return args === undefined ? "" : typeof args === "string" ? args : spacedJson(args);
   return Object.entries(args)
     .map(([name, value]) => `${name}=${valueText(value)}`)
     .join(", ");
@@ -70,8 +77,11 @@ export function usageFields(totals: Totals): string[] {
   ].filter((field) => field !== undefined);
 }
 
-export const totalsFields = (totals: Totals): string[] =>
-  totals.calls > 0 ? [plural(totals.calls, "call"), ...usageFields(totals)] : usageFields(totals);
+export function totalsFields(totals: Totals): string[] {
+  const { calls, reused = 0 } = totals;
+  const made = reused > 0 ? `${plural(calls - reused, "call")}, and ${reused} from a recording` : plural(calls, "call");
+  return calls > 0 ? [made, ...usageFields(totals)] : usageFields(totals);
+}
 
 export const STATUSES: Status[] = ["passed", "failed", "errored", "skipped"];
 
@@ -89,3 +99,5 @@ export const countsText = (statuses: Status[]): string =>
 /** The first lines of a list, and how many more there are. */
 export const capped = (lines: string[], limit: number, noun: string): string[] =>
   lines.length <= limit ? lines : [...lines.slice(0, limit), `... and ${plural(lines.length - limit, `more ${noun}`)}`];
+
+export const indent = (line: string): string => `  ${line}`;

@@ -35,9 +35,8 @@ const roleOf = (message: Message): string => ROLES.get(message?.role) ?? oneLine
 interface Comparison<Value> {
   /** The entries from the first change on, with the ones that have gone in the places that they had. */
   changed: Listed<Value>[];
-  all(): Listed<Value>[];
-  /** The entries that this call is the first to be sent. */
-  fresh(): Value[];
+  /** With `onlyNew`, the start that the previous call had too is left out. */
+  all(onlyNew?: boolean): Listed<Value>[];
 }
 
 /** Equal entries are one object. `alike` says whether an entry is an edit of the one whose place it has. */
@@ -67,14 +66,12 @@ function compare<Value>(
   dropUpTo(earlier.length);
   return {
     changed,
-    all: () => [
-      ...values.slice(0, kept).map((value, position): Listed<Value> => ({ value, position, change: "" })),
+    all: (onlyNew) => [
+      ...values
+        .slice(0, onlyNew && before ? 0 : kept)
+        .map((value, position): Listed<Value> => ({ value, position, change: "" })),
       ...changed,
     ],
-    fresh: () =>
-      before
-        ? changed.filter(({ change }) => change === "new" || change === "edited").map(({ value }) => value)
-        : values,
   };
 }
 
@@ -100,7 +97,7 @@ function messageContent(message: Message): Content[] {
 }
 
 function contextPart({ pool, previous }: Call, { context }: Exchange): Part {
-  const { changed, all, fresh } = compare<Message>(
+  const { changed, all } = compare<Message>(
     pool,
     context,
     previous?.context,
@@ -116,20 +113,14 @@ function contextPart({ pool, previous }: Call, { context }: Exchange): Part {
     name: "context",
     head: `context sent — ${countRefs(context)} message(s)`,
     fields: changeFields(changed),
-    body: () => [table(["#", "role", "content"], all().map(rowOf))],
-    data: () => fresh().map((message) => [message?.content, message?.tool_calls]),
+    body: (onlyNew) => [table(["#", "role", "content"], all(onlyNew).map(rowOf))],
   };
 }
 
 const nameOf = (tool: ToolDeclaration): string => oneLine(String(tool?.function?.name ?? tool?.type));
 
 function toolsPart({ pool, previous }: Call, { tools }: Exchange): Part[] {
-  const { changed, all, fresh } = compare<ToolDeclaration>(
-    pool,
-    tools,
-    previous?.tools,
-    (a, b) => nameOf(a) === nameOf(b),
-  );
+  const { changed, all } = compare<ToolDeclaration>(pool, tools, previous?.tools, (a, b) => nameOf(a) === nameOf(b));
   const rowOf = (entry: Listed<ToolDeclaration>): HTMLElement => {
     const { description = "", parameters } = entry.value?.function ?? {};
     const schema = textBlock(spacedJson(parameters ?? {}));
@@ -139,15 +130,14 @@ function toolsPart({ pool, previous }: Call, { tools }: Exchange): Part[] {
       [schema],
     ]);
   };
-  const body = (): Content[] => [
-    element("div", "declared", [table(["tool", "description", "schema"], all().map(rowOf))]),
+  const body = (onlyNew?: boolean): Content[] => [
+    element("div", "declared", [table(["tool", "description", "schema"], all(onlyNew).map(rowOf))]),
   ];
   const part = {
     name: "tools",
     head: `declared tools (${countRefs(tools)})`,
     fields: changeFields(changed),
     body,
-    data: fresh,
   };
   return tools.length + changed.length > 0 ? [part] : [];
 }

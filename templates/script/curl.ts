@@ -1,6 +1,6 @@
 import { printable } from "../../src/view/index.ts";
 
-interface Request {
+export interface Request {
   method: string;
   url: string;
   /** A withheld value is `null`. */
@@ -17,7 +17,7 @@ const TRANSPORT = new Set(["host", "connection", "content-length", "accept-encod
 const quoted = (text: string): string => `'${printable(text).replace(/\s/g, " ").replaceAll("'", "'\\''")}'`;
 
 /** A POSIX shell command. Only the key's variable is expanded: the body is one line of a quoted here-document. */
-export function curlCommand({ method, url, headers, credentials, body }: Request): string {
+function curlCommand({ method, url, headers, credentials, body }: Request): string {
   const plain = Object.entries({ "content-type": "application/json", ...headers }).filter(
     ([name, value]) => value !== null && /^[\w-]+$/.test(name) && !TRANSPORT.has(name) && !(name in credentials),
   );
@@ -29,4 +29,26 @@ export function curlCommand({ method, url, headers, credentials, body }: Request
   if (method === "GET") return `${words.join(" \\\n  ")}\n`;
   words.push("--data-binary @- <<'JSON'");
   return `${words.join(" \\\n  ")}\n${printable(body)}\nJSON\n`;
+}
+
+/** What was never stored, and has no variable to stand for it. */
+function leftOut({ url, headers, credentials, body }: Request): string[] {
+  const withheld = Object.keys(headers).filter(
+    (name) => !TRANSPORT.has(name) && !(name in credentials) && (headers[name] ?? "[redacted ").includes("[redacted "),
+  );
+  return [
+    ...withheld.map((name) => `the header ${name.replace(/[^\w-]/g, "_")}`),
+    ...(/=withheld|\[redacted /.test(url) ? ["a credential in the URL"] : []),
+    ...(body.includes("[redacted ") ? ["what is redacted in the body"] : []),
+  ];
+}
+
+/** The command, and what to call it. Both say what it lacks. */
+export function curlFor(request: Request): [command: string, what: string] {
+  const lacks = leftOut(request).join(", ");
+  if (!lacks) return [curlCommand(request), "the curl command"];
+  return [
+    `${curlCommand(request)}# Left out, since it was not recorded: ${lacks}.\n`,
+    `the curl command, which leaves out ${lacks}`,
+  ];
 }

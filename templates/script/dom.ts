@@ -57,9 +57,9 @@ export async function copy(text: string, what: string): Promise<void> {
   }
 }
 
-export function copyButton(label: string, what: string, text: () => string): HTMLElement {
+export function copyButton(label: string, make: () => [text: string, what: string]): HTMLElement {
   const button = element("button", "", [label]);
   button.type = "button";
-  button.addEventListener("click", () => copy(text(), what));
+  button.addEventListener("click", () => copy(...make()));
   return button;
 }

@@ -1,8 +1,9 @@
 import { contextParts } from "./context.ts";
 import { all, type Content, element, textBlock } from "./dom.ts";
-import { wakeAll, wakeFold } from "./inert.ts";
+import { wakeFold, wakeInert, wakeWith } from "./inert.ts";
 import type { Part } from "./part.ts";
 import { callsOf, sharedText } from "./stored.ts";
+import { buildTree } from "./unbuilt.ts";
 import { wireParts } from "./wire.ts";
 
 /** Past this many characters of contexts and bodies, "expand all" leaves the rest of them closed. */
@@ -15,13 +16,15 @@ const built = new WeakSet<Element>();
 export const partsOf = (row: HTMLElement): { label: string; parts: Part[] }[] =>
   callsOf(row).map(({ label, call }) => ({ label, parts: call ? [...contextParts(call), ...wireParts(call)] : [] }));
 
+export const partId = (row: Element, name: string): string => `${row.id}--${name.replaceAll(" ", "-")}`;
+
 function cell(label: string, content: Content[] | undefined): HTMLElement {
   const made = element("div", content ? "cell" : "cell empty", content);
   made.dataset.column = label;
   return made;
 }
 
-function lineOf({ head, fields = [] }: Part): Content[] {
+export function lineOf({ head, fields = [] }: Part): Content[] {
   return [
     element("b", "", [head]),
     ...fields.flatMap(([tone, text]) => (text ? [" ", element("span", tone, [text])] : [])),
@@ -60,18 +63,19 @@ function buildCall(row: HTMLDetailsElement): void {
       columns.map(({ label, parts }) => ({ label, part: parts.find((part) => part.name === name) })),
       depth,
     );
-    made.id = `${row.id}-${name.replaceAll(" ", "-")}`;
+    made.id = partId(row, name);
     return made;
   });
   row.firstElementChild?.after(...rows);
   const [context] = rows;
-  if (row.querySelector(":scope > summary > .failing") && context instanceof HTMLDetailsElement) open(context);
+  if (row.dataset.opens !== undefined && context instanceof HTMLDetailsElement) open(context);
 }
 
 /** Builds what an open fold holds, if that is still to do. */
 export function build(fold: HTMLDetailsElement): void {
   if (built.has(fold) || document.readyState === "loading") return;
   built.add(fold);
+  buildTree(fold);
   wakeFold(fold);
   if (fold.dataset.calls) buildCall(fold);
   const body = bodies.get(fold)?.();
@@ -90,6 +94,25 @@ export function open(fold: HTMLDetailsElement): void {
 export function reveal(target: Element): void {
   const start = target.closest("summary")?.parentElement?.parentElement ?? target;
   for (let fold = start.closest("details"); fold; fold = fold.parentElement?.closest("details") ?? null) open(fold);
+}
+
+/** Puts every row into the document. */
+export function wakeAll(): void {
+  if (document.readyState === "loading") return;
+  for (const top of all("[data-unbuilt]")) buildTree(top);
+  wakeInert();
+}
+
+/** The element with this id, which may have to be parsed or built first. */
+export function find(id: string): HTMLElement | null {
+  if (!/^[\w-]+$/.test(id) || document.getElementById(id)) return document.getElementById(id);
+  const top = all("[data-unbuilt]").find((each) => id.startsWith(each.id.replace(/tree$/, "")));
+  if (top) buildTree(top);
+  const rowId = id.replace(/--(?!.*--).*/, "");
+  for (const wanted of [rowId, id]) if (!document.getElementById(wanted)) wakeWith("id", wanted);
+  const row = document.getElementById(rowId);
+  if (row instanceof HTMLDetailsElement && row.dataset.calls) build(row);
+  return document.getElementById(id);
 }
 
 export function expandAll(): void {

@@ -1,5 +1,6 @@
 // On a large page, what a closed fold holds stands in a `noscript`. Without JavaScript that is ordinary markup. With
 // it, a browser keeps it as one text, which loads many times faster, and these functions parse it when it is needed.
+
 import { all } from "./dom.ts";
 
 const INERT = "main noscript";
@@ -13,8 +14,7 @@ export function wakeFold(fold: HTMLDetailsElement): void {
   for (const inert of all(":scope > noscript", fold)) wake(inert);
 }
 
-export function wakeAll(): void {
-  if (document.readyState === "loading") return;
+export function wakeInert(): void {
   for (const inert of all(INERT)) wake(inert);
 }
 

@@ -1,8 +1,8 @@
 import { all } from "./dom.ts";
-import { applyFilters, control } from "./filters.ts";
+import { control } from "./filters.ts";
 import { collapseAll, expandAll, open } from "./folds.ts";
 import { copyLink } from "./links.ts";
-import { moveMatch } from "./search.ts";
+import { clearSearch, moveMatch } from "./search.ts";
 
 function moveFocus(selector: string, by: 1 | -1): void {
   const from = document.activeElement?.closest("main *") ?? undefined;
@@ -48,13 +48,16 @@ const FOLD_KEYS: Record<string, (fold: HTMLDetailsElement) => void> = {
 export function onKey(event: KeyboardEvent): void {
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   const box = control("search");
-  if (box && event.target === box) {
-    if (event.key === "Enter") moveMatch(event.shiftKey ? -1 : 1);
-    if (event.key !== "Escape") return;
-    box.value = "";
-    box.blur();
-    applyFilters();
-    return;
+  const isOnMatch = event.target instanceof Element && event.target.matches(".current");
+  if (event.target === box || isOnMatch) {
+    if (event.key === "Enter") {
+      event.preventDefault();
+      moveMatch(event.shiftKey ? -1 : 1);
+    } else if (event.key === "Escape") {
+      box?.blur();
+      clearSearch();
+    }
+    if (!isOnMatch) return;
   }
   const [fold, onFold, action] = [focusedFold(), FOLD_KEYS[event.key], KEYS[event.key]];
   if (fold && onFold) onFold(fold);

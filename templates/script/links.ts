@@ -1,7 +1,7 @@
 import { all, copy, element } from "./dom.ts";
-import { clearFilters } from "./filters.ts";
-import { open, reveal } from "./folds.ts";
-import { wakeWith } from "./inert.ts";
+import { unhide } from "./filters.ts";
+import { find, open, reveal } from "./folds.ts";
+import { clearSearch } from "./search.ts";
 
 const LINKED = ".row[id], .extra";
 
@@ -26,17 +26,54 @@ export function copyLink(): void {
 
 /** Opens the step that an address names, also one that is not built yet or that a filter hides. */
 export function followLink(hash: string): void {
-  const id = hash.slice(1);
-  const rowId = id.match(/^\w+-\d+/)?.[0] ?? "";
-  if (rowId && !document.getElementById(rowId)) wakeWith("id", rowId);
-  const call = document.getElementById(rowId);
-  if (call instanceof HTMLDetailsElement) open(call);
-  const target = document.getElementById(id);
+  const target = find(hash.slice(1));
   if (!target) return;
-  if (target.closest(".unit")?.getClientRects().length === 0) clearFilters();
+  if (target.closest("[hidden]")) clearSearch();
+  unhide(target);
   reveal(target);
   for (const earlier of all(".linked")) earlier.classList.remove("linked");
   target.classList.add("linked");
-  target.scrollIntoView();
+  keepAt(() => target.scrollIntoView());
   target.querySelector<HTMLElement>(":scope > summary, :scope > h2 > a")?.focus({ preventScroll: true });
+}
+
+/** Sections that come near the screen are laid out only then, which moves what is below them. */
+function keepAt(scroll: () => void, frames = 3): void {
+  scroll();
+  if (frames > 0) requestAnimationFrame(() => keepAt(scroll, frames - 1));
+}
+
+/** Where the reader was when they followed a link. */
+interface Place {
+  open: string[];
+  href: string;
+  nth: number;
+  top: number;
+}
+
+const linksTo = (href: string): (HTMLElement | SVGElement)[] =>
+  all("a[href]").filter((link) => link.getAttribute("href") === href);
+
+export function rememberPlace(link: HTMLElement | SVGElement): void {
+  const href = link.getAttribute("href") ?? "";
+  const place: Place = {
+    open: all("details[open][id]").map(({ id }) => id),
+    href,
+    nth: linksTo(href).indexOf(link),
+    top: link.getBoundingClientRect().top,
+  };
+  if (link !== anchor) history.replaceState(place, "");
+}
+
+/** After Back, returns to the link that was followed. Otherwise it goes where the address says. */
+export function arrive(): void {
+  const place: Place | null = history.state;
+  for (const fold of place?.open.map(find) ?? []) if (fold instanceof HTMLDetailsElement) open(fold);
+  const link = place && linksTo(place.href)[place.nth];
+  if (!link) {
+    followLink(location.hash);
+    return;
+  }
+  link.focus({ preventScroll: true });
+  keepAt(() => scrollBy(0, link.getBoundingClientRect().top - place.top));
 }

@@ -1,10 +1,11 @@
 // This runs before the body is parsed, and listens on the document, so that a long page answers while it loads.
+
 import { all } from "./dom.ts";
 import { applyFilters } from "./filters.ts";
 import { build, collapseAll, expandAll } from "./folds.ts";
 import { onKey } from "./keys.ts";
-import { followLink, offerLink } from "./links.ts";
-import { moveMatch } from "./search.ts";
+import { arrive, followLink, offerLink, rememberPlace } from "./links.ts";
+import { announceShown, moveMatch, search } from "./search.ts";
 
 const TYPING_PAUSE_MS = 120;
 
@@ -17,31 +18,48 @@ const ACTIONS: Record<string, () => void> = {
 
 let typing: number | undefined;
 
-function on(type: string, handle: (target: HTMLElement) => void): void {
-  document.addEventListener(type, ({ target }) => target instanceof HTMLElement && handle(target), { capture: true });
+function on(type: string, handle: (target: HTMLElement | SVGElement) => void): void {
+  document.addEventListener(
+    type,
+    ({ target }) => (target instanceof HTMLElement || target instanceof SVGElement) && handle(target),
+    { capture: true },
+  );
 }
 
 document.documentElement.classList.add("js");
 document.addEventListener("keydown", onKey);
-for (const type of ["load", "hashchange"]) window.addEventListener(type, () => followLink(location.hash));
+for (const type of ["load", "hashchange"]) window.addEventListener(type, arrive);
 
 on("pointerover", offerLink);
 on("focusin", offerLink);
 on("toggle", (target) => target instanceof HTMLDetailsElement && target.open && build(target));
 on("click", (target) => {
   ACTIONS[target.dataset.action ?? ""]?.();
+  const link = target.closest("a");
   // A link to the address that is already shown fires no hashchange.
-  if (target.getAttribute("href") === location.hash) followLink(location.hash);
+  if (link?.getAttribute("href") === location.hash) followLink(location.hash);
+  else if (link) rememberPlace(link);
 });
 on("input", (target) => {
   if (document.readyState === "loading") return;
   window.clearTimeout(typing);
-  if (target.id === "search") typing = window.setTimeout(applyFilters, TYPING_PAUSE_MS);
-  else applyFilters();
+  if (target.id === "search") typing = window.setTimeout(search, TYPING_PAUSE_MS);
+  else {
+    applyFilters();
+    announceShown();
+  }
 });
+
+/** A row that is scrolled to must clear the bar, whose height depends on the columns and the width. */
+function followBar(): void {
+  const sticky = all(".bar, .controls").find((each) => getComputedStyle(each).position === "sticky");
+  document.documentElement.style.setProperty("--bar", `${sticky?.offsetHeight ?? 0}px`);
+}
 
 document.addEventListener("DOMContentLoaded", () => {
   for (const fold of all<HTMLDetailsElement>("details[open]")) build(fold);
-  const boxes = all<HTMLInputElement>(".bar input");
-  if (boxes.some((box) => (box.type === "checkbox" ? box.checked !== box.defaultChecked : box.value))) applyFilters();
+  const observer = new ResizeObserver(followBar);
+  for (const each of all(".bar, .controls")) observer.observe(each);
+  if (all<HTMLInputElement>(".bar [type=checkbox]").some((box) => box.checked !== box.defaultChecked)) applyFilters();
+  search();
 });

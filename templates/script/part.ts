@@ -6,8 +6,6 @@ export interface Part {
   name: string;
   head: string;
   fields?: [tone: string, text: string | false | undefined][];
-  /** What it opens to. It is built only then. */
-  body?: () => Content[];
-  /** The data that a search looks through: what this call is the first to show. */
-  data?: () => unknown;
+  /** What it opens to. For a search, `onlyNew` leaves out the messages and tools that the call before it shows too. */
+  body?: (onlyNew?: boolean) => Content[];
 }

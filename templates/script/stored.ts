@@ -50,11 +50,16 @@ export const credentialsOf = ({ dialect, url }: Exchange): Record<string, string
 const unpack = <Value>(value: Value): Value =>
   mapStrings(value, (text) => (/^\0\d+$/.test(text) ? sharedText(Number(text.slice(1))) : text));
 
-function columnsOf(panel: Element): Column[] {
+export function columnsOf(panel: Element): Column[] {
   const known = panels.get(panel);
   if (known) return known;
   const packed: ColumnData[] = JSON.parse(panel.lastElementChild?.textContent ?? "[]");
-  const columns = packed.map((column) => ({ ...column, pool: column.pool.map((at) => unpack(sharedData().pool[at])) }));
+  const columns = packed.map((column) => ({
+    ...column,
+    label: unpack(column.label),
+    result: unpack(column.result),
+    pool: column.pool.map((at) => unpack(sharedData().pool[at])),
+  }));
   panels.set(panel, columns);
   return columns;
 }
@@ -63,9 +68,10 @@ function columnsOf(panel: Element): Column[] {
 export function callsOf(row: HTMLElement): CallColumn[] {
   const panel = row.closest(".panel");
   const ids = row.dataset.calls?.split(",") ?? [];
-  return (panel ? columnsOf(panel) : []).map(({ label, mode, pool, calls }, index) => {
+  return (panel ? columnsOf(panel) : []).map(({ label, mode, pool, calls = {}, result }, index) => {
     const call = ids[index] ? calls[Number(ids[index])] : undefined;
     const previous = call?.previous === undefined ? undefined : calls[call.previous]?.attempts.at(-1);
-    return { label: unpack(label), call: call && { mode, pool, attempts: unpack(call.attempts), previous } };
+    // The calls of a tree that was built here are unpacked already.
+    return { label, call: call && { mode, pool, attempts: result ? call.attempts : unpack(call.attempts), previous } };
   });
 }

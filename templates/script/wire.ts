@@ -1,6 +1,15 @@
 import type { Exchange, TimedEvent } from "../../src/view/index.ts";
-import { cut, exactJson, milliseconds, oneLine, plural, resolveBody, writeEvent } from "../../src/view/index.ts";
-import { curlCommand } from "./curl.ts";
+import {
+  cut,
+  exactJson,
+  milliseconds,
+  oneLine,
+  plural,
+  resolveBody,
+  sharedStart,
+  writeEvent,
+} from "../../src/view/index.ts";
+import { curlFor, type Request } from "./curl.ts";
 import { type Content, copyButton, element, table, tableRow, textBlock } from "./dom.ts";
 import type { Part } from "./part.ts";
 import { type Call, credentialsOf } from "./stored.ts";
@@ -27,11 +36,21 @@ function headersFold(headers: Headers): HTMLElement {
   ]);
 }
 
-function requestPart({ pool, mode }: Call, attempt: Exchange, number: number, several: boolean): Part {
+/** The request without the start of each list that the previous one had too. */
+function newIn({ body }: Exchange, previous: Exchange | undefined, pool: unknown[]): object {
+  const fields = Object.entries(resolveBody(pool, body)).map(([name, value]) => {
+    const [now, before] = [body[name], previous?.body[name]];
+    const kept = now && before && "list" in now && "list" in before ? sharedStart(before.list, now.list) : 0;
+    return [name, Array.isArray(value) ? value.slice(kept) : value];
+  });
+  return Object.fromEntries(fields);
+}
+
+function requestPart({ pool, mode, previous }: Call, attempt: Exchange, number: number, several: boolean): Part {
   const { method, url, sent, defaulted } = attempt;
   const headers = headersAt(pool, attempt.headers);
   const body = (indent?: number): string => exactJson(resolveBody(pool, attempt.body), attempt.numbers, indent);
-  const curl = (): string => curlCommand({ method, url, headers, credentials: credentialsOf(attempt), body: body() });
+  const request = (): Request => ({ method, url, headers, credentials: credentialsOf(attempt), body: body() });
   return {
     name: `request ${number}`,
     head: "wire request",
@@ -40,7 +59,7 @@ function requestPart({ pool, mode }: Call, attempt: Exchange, number: number, se
       ["measures", `· ${oneLine(`${method} ${url}`)}`],
       ["remark", !sent && `· not sent: ${mode === "mock" ? "the mock" : "the recording"} answered`],
     ],
-    body: () => [
+    body: (onlyNew) => [
       facts([
         ["attempt", String(number)],
         ["method", method],
@@ -49,23 +68,10 @@ function requestPart({ pool, mode }: Call, attempt: Exchange, number: number, se
       ]),
       headersFold(headers),
       element("p", "actions", [
-        copyButton("copy body", "the body", () => body(2)),
-        ...(url ? [copyButton("copy as curl", "the curl command", curl)] : []),
+        copyButton("copy body", () => [body(2), "the body"]),
+        ...(url ? [copyButton("copy as curl", () => curlFor(request()))] : []),
       ]),
-      textBlock(body(2)),
-    ],
-    // Messages and tools are found in their own rows.
-    data: () => [
-      url,
-      headers,
-      resolveBody(
-        pool,
-        Object.fromEntries(
-          Object.entries(attempt.body).filter(
-            ([name]) => !attempt.dialect || !["messages", "input", "contents", "prompt", "tools"].includes(name),
-          ),
-        ),
-      ),
+      textBlock(onlyNew ? exactJson(newIn(attempt, previous, pool), attempt.numbers, 2) : body(2)),
     ],
   };
 }
@@ -92,7 +98,7 @@ function responseBody({ pool }: Call, { response, failure }: Exchange): Content[
   return [
     facts([["status", String(status)]]),
     headersFold(headersAt(pool, response.headers)),
-    element("p", "actions", [copyButton("copy body", "the body", () => body)]),
+    element("p", "actions", [copyButton("copy body", () => [body, "the body"])]),
     events ? eventsTable(events) : textBlock(body),
   ];
 }
@@ -119,13 +125,6 @@ function responsePart(call: Call, attempt: Exchange, number: number): Part {
       ["error", failure && `· ${cut(failure.message)}`],
     ],
     body: () => responseBody(call, attempt),
-    data: () =>
-      response && [
-        headersAt(call.pool, response.headers),
-        response.json,
-        response.text,
-        response.events?.map(dataText),
-      ],
   };
 }
 

@@ -19,6 +19,20 @@ const BREAKS = {
     out_of_tokens_while_reasoning: ['how", finish: "length"', 'how"', "ends with length"],
     a_cut_off_reply_runs_no_tool: ['{ finish: "length" })]', '{}), reply.text("Done.")]', "never calls"],
   },
+  "ch06_conversation.ts": {
+    a_script_speaks_for_the_user: ["messages = result.messages;", "", "first message"],
+    a_model_plays_the_user: ["[placeOrder(orders)]", "[placeOrder([])]", "first_order"],
+  },
+  "ch10_refund_once.ts": {
+    a_retry_pays_twice: ["() => ({}))", "withKey)", "payments"],
+    a_key_makes_the_retry_safe: ['"idempotency-key": `', '"x-note": `', "payments"],
+    the_sweep_breaks_each_request: ["await post().catch(post)", "new Response()", "payments"],
+  },
+  "ch30_survive_a_stop.ts": {
+    a_stop_breaks_the_session: ["() => stop.abort()", '() => { throw new Error("no"); }', "stopped_message"],
+    a_result_for_each_call_mends_it: ["      mend(messages);", "", "next_message"],
+    the_sweep_presses_stop: ["if (calls.length === 0) return text;", "return text;", "calls price_of"],
+  },
   "ch09_who_retries.ts": {
     the_client_retries_a_request: ["reply.error(429), ", "", "three attempts"],
     the_loop_retries_a_tool: ["const ATTEMPTS = 3", "const ATTEMPTS = 1", "not told"],
@@ -57,7 +71,7 @@ const BREAKS = {
 describe.each(Object.keys(BREAKS))("%s", (file) => {
   test("passes under mock, and under every fault", async () => {
     const run = await copyOf(file).run(["--faults"]);
-    expect(notPassed(run)).toEqual([]);
+    expect(notPassed(run).filter((line) => !line.includes("skipped: Waived"))).toEqual([]);
     expect(run.results.flatMap(({ fault, scenario }) => (fault ? [] : scenario))).toEqual(Object.keys(BREAKS[file]));
     expect(run.results.some(({ fault }) => fault)).toBe(true);
   });
@@ -66,4 +80,15 @@ describe.each(Object.keys(BREAKS))("%s", (file) => {
     const [before, after, label] = edit;
     expect(await failuresAfterEdit(file, scenario, before, after)).toMatch(new RegExp(label));
   });
+});
+
+test.each([
+  ["ch10_refund_once.ts", '"idempotency-key": `', '"x-note": `', "tool_reply_lost"],
+  ["ch10_refund_once.ts", "if (!response.ok)", "if (false)", "tool_error"],
+  ["ch30_survive_a_stop.ts", "chat(lab, answerOpenCalls)", "chat(lab, leaveAsItIs)", "stopped_in_tool"],
+])("in %s, the sweep finds what the claim says that it will without %s", async (file, before, after, fault) => {
+  const copy = copyOf(file);
+  copy.write({ [`chapters/${file}`]: copy.read(`chapters/${file}`).replace(before, after) });
+  const { results } = await copy.run(["--faults", "--scenario", "the_sweep"]);
+  expect(results.filter(({ status }) => status !== "passed").map((result) => result.fault)).toEqual([fault]);
 });

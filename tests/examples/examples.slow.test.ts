@@ -70,17 +70,24 @@ test("the sweep finds that the refund example can refund twice, and waive excuse
     "serial: true,",
     'serial: true, waive: { octet_stream: "Our provider labels its JSON." },',
   );
-  const args = ["run", "--faults", "--scenario", "refunds_after_a_yes"];
+  const args = ["run", "--faults=all", "--scenario", "refunds_after_a_yes"];
   const { exitCode, output } = await dir.agentlab(args, (await anyDialectProvider()).env);
   expect(exitCode).toBe(1);
   expect(output).toMatch(/rate_limit( +✓){5}\n/);
   expect(output).toMatch(/octet_stream( +–){5}\n/);
   expect(output).toMatch(/error_finish_reason +✗ +✓ +✗/);
-  expect(output).toContain("ran refund 2 times, and 1 without the fault");
+  expect(output).toContain("The session is broken for good (agent.ts:");
+});
+
+test("the hardened example passes the whole sweep", async () => {
+  const { results } = await copyOf("hardened").run(["--faults=all"], (await anyDialectProvider()).env);
+  expect(results.filter(({ status }) => status !== "passed")).toEqual([]);
+  expect(results.map(({ fault }) => fault)).toEqual(expect.arrayContaining(["stopped_in_tool", "tool_reply_lost"]));
 });
 
 test.runIf(HAS_PYTHON)("the sweep finds that the Python example does not retry", async () => {
-  const { output } = await copyOf("python").agentlab(["run", "--faults"], (await anyDialectProvider()).env);
+  const { output } = await copyOf("python").agentlab(["run", "--faults=all"], (await anyDialectProvider()).env);
+  expect(output).toMatch(/\(agent\.py:\d+\)\n.*threw "urllib.error.HTTPError/);
   expect(output).toMatch(/rate_limit +✗ +✗\n/);
   expect(output).toMatch(/octet_stream +✓ +✓\n/);
 });

@@ -30,8 +30,8 @@ describe("show", () => {
     ]);
   });
 
-  test("prints a sweep's grid, and the trace of each fault that failed", async () => {
-    expect((await show("sweep")).stdout).toMatch(/error_in_200 +✗.*✗ failed · fault error_in_200 at call 1/s);
+  test("prints a sweep's grid, and the trace of each weakness", async () => {
+    expect((await show("sweep")).stdout).toMatch(/error_in_200 +✗.*✗ failed · fault out_of_tokens at call 1/s);
   });
 
   test.each([

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { align } from "../../src/report/compare/align.ts";
 import { differencesAmong, firstDifference, sideOf } from "../../src/report/compare/difference.ts";
 import { editsBetween } from "../../src/report/compare/edits.ts";
 import { pathOf, pathText } from "../../src/report/compare/path.ts";
+import { align } from "../../src/view/align.ts";
 import { summaryLine } from "../../src/view/summary-line.ts";
 import { ownModels } from "../../src/view/tree.ts";
 import { call, outlined, traced } from "./traces.ts";

@@ -53,9 +53,21 @@ export async function runHere(scenarios, options = {}) {
     updateCommand: ({ scenario }) => `agentlab run ${id} --scenario ${scenario} --update`,
   };
   const names = chapter.scenarios.map(({ name, claim }) => ({ name, claim }));
-  const info = { id, file: `chapters/${id}.ts`, title: chapter.title, source, scenarios: names };
+  const info = {
+    id,
+    file: `chapters/${id}.ts`,
+    title: chapter.title,
+    source,
+    scenarios: names,
+    threshold: manifestOf(chapter).threshold,
+  };
   dir.has(info.file) || dir.write({ [info.file]: "" });
-  const writer = new RunWriter(out, { ...newRun(out, dir.dir), faults: settings.faults, update: settings.update });
+  const writer = new RunWriter(out, {
+    ...newRun(out, dir.dir),
+    faults: settings.faults,
+    update: settings.update,
+    narrowed: settings.narrowed,
+  });
   writer.addChapter(info);
   const reporter = {
     result: ({ summary, trace }) => Object.assign(traces, { [summary.scenario]: trace }),
@@ -110,16 +122,27 @@ export async function runHere(scenarios, options = {}) {
     removeScratch(scratch);
   }
   recorder.broken.signal.throwIfAborted();
-  outcome.summaries = recorder.summaries;
+  Object.assign(outcome, { summaries: recorder.summaries, chapters: [info], writer });
   if (pages) {
     const { publishRun } = await import("../../src/report/pages.ts");
-    await publishRun(writer, Object.assign(outcome, { chapters: [info], project: dir.dir }), reporter);
+    await publishRun(writer, Object.assign(outcome, { project: dir.dir }), reporter);
   }
-  const { results, errors } = JSON.parse(jsonOf(outcome));
+  const { results, errors, ...figures } = JSON.parse(jsonOf(outcome));
   const named = Object.fromEntries(results.map((result) => [result.scenario, result]));
   const statuses = Object.fromEntries(results.map((result) => [result.scenario, result.status]));
   const findings = outcome.pages?.findings.join("\n");
-  return { results, errors, named, statuses, traces, notices, findings, exitCode: exitCodeOf(outcome), project: dir };
+  return {
+    ...figures,
+    results,
+    errors,
+    named,
+    statuses,
+    traces,
+    notices,
+    findings,
+    exitCode: exitCodeOf(outcome),
+    project: dir,
+  };
 }
 
 /** What `agentlab show` prints for the chapter. `flags` are its own, in camel case. */

@@ -6,7 +6,7 @@ import { agent } from "../support/own-agent.mjs";
 
 const mock = [reply.call("double", { n: 4 }), reply.text("8")];
 const run = () => agent();
-const sweep = (scenarios) => runHere(scenarios, { faults: true, shell: {} });
+const sweep = (scenarios) => runHere(scenarios, { faults: "all", shell: {} });
 const verdicts = (results) =>
   Object.fromEntries(results.filter(({ fault }) => fault).map((r) => [`${r.fault}@${r.trial}`, r]));
 
@@ -18,8 +18,8 @@ test("the sweep finds a trusting agent's weak spots, and says what it did and sh
   expect(found["invalid_arguments@1"]).toMatchObject({ status: "passed", message: expect.stringContaining("threw") });
   expect(found["empty_call_id@1"].message).toMatch(/history that a provider refuses.*It should make an id/);
   expect(found["object_arguments@1"]).toMatchObject({ status: "failed", message: expect.stringContaining("threw") });
-  expect(found["error_finish_reason@1"].message).toContain("ran double 2 times, and 1 without the fault");
-  expect(found["out_of_tokens@2"].message).toContain("returned as if all were well");
+  expect(found["error_finish_reason@1"].message).toContain("ran double twice, and without the fault once");
+  expect(found["out_of_tokens@2"].message).toContain("gave no answer, and failed the check");
 });
 
 test("the sweep fails a hang, skips what is waived, and leaves out a scenario that does not pass", async () => {

@@ -1,39 +1,60 @@
 import { UsageError } from "../../base/errors.ts";
+import type { Diff, ResultSet } from "../../report/compare/runs.ts";
+import { diffOf, hasNewError } from "../../report/compare/runs.ts";
+import { reportDiffToGithub } from "../../report/github.ts";
+import { writeDiffPage } from "../../report/html/diff-page.ts";
+import { diffJson } from "../../report/json.ts";
 import type { Terminal } from "../../report/terminal.ts";
-import { diffLines, type ResultSet } from "../../report/text/run-diff.ts";
-import { readStore, type Store } from "../../results/latest.ts";
+import { openPage } from "../../report/terminal.ts";
+import { diffLines } from "../../report/text/diff.ts";
+import type { Store } from "../../results/latest.ts";
+import { readStore } from "../../results/latest.ts";
 import type { StoredRun } from "../../results/run-reader.ts";
-import { dateOf } from "../../view/wording.ts";
 
-function latestIn({ out, chapters }: Store): ResultSet {
+interface DiffOptions {
+  out: string;
+  json?: boolean;
+  open?: boolean;
+  failOnRegression?: boolean;
+}
+
+const errorsIn = ({ errors, end }: StoredRun): string[] => [
+  ...errors.map(({ message }) => message),
+  ...(end?.interrupted === false ? [] : ["The run did not finish."]),
+];
+
+function latestIn({ out, chapters, runs, broken }: Store): ResultSet {
+  const latest = runs.at(-1);
+  if (!latest) throw new UsageError(`${out} holds no results. Name a folder that "agentlab run" has written to.`);
   const results = chapters.flatMap(({ scenarios }) => scenarios.flatMap((scenario) => scenario.results));
-  if (results.length === 0) {
-    throw new UsageError(`${out} holds no results. Name a folder that "agentlab run" has written to.`);
-  }
-  return { subject: out, results };
+  const standing = [...broken.values()].flatMap(({ errors }) => errors.map(({ message }) => message));
+  return { subject: out, results, errors: [...new Set([...errorsIn(latest), ...standing])] };
 }
 
 const resultsOf = (run: StoredRun, subject: string): ResultSet => ({
   subject,
   results: run.chapters.flatMap((chapter) => chapter.results),
+  errors: errorsIn(run),
 });
 
-function lastTwoRuns({ out, runs }: Store): string[] {
+function lastTwoRuns({ out, runs }: Store): Diff {
   const [earlier, later] = [runs.at(-2), runs.at(-1)];
   if (!earlier || !later) {
     throw new UsageError(
       `${out} holds ${later ? "only one run" : "no runs"}, and diff needs two. Run "agentlab run", or name two report folders.`,
     );
   }
-  return [
-    `Comparing the run of ${dateOf(earlier.info.startedAt)} with the run of ${dateOf(later.info.startedAt)}.`,
-    "",
-    ...diffLines(resultsOf(earlier, "the earlier run"), resultsOf(later, "the later run")),
-  ];
+  return diffOf(resultsOf(earlier, "the earlier run"), resultsOf(later, "the later run"));
 }
 
-/** Compares the last two runs, or the latest results of two report folders. A change is not a failure. */
-export function diff(dirs: string[], options: { out: string }, terminal: Terminal): number {
+function exitCodeFor(found: Diff): number {
+  if (hasNewError(found)) return 3;
+  if (found.comparisons.length === 0) return 2;
+  return found.comparisons.some(({ verdict }) => verdict === "worse") ? 1 : 0;
+}
+
+/** Compares the last two runs, or the latest results of two report folders. */
+export async function diff(dirs: string[], options: DiffOptions, terminal: Terminal): Promise<number> {
   if (dirs.length !== 0 && dirs.length !== 2) {
     throw new UsageError(`diff was given ${dirs.join(", ")}. Name two report folders, or none for the last two runs.`);
   }
@@ -41,6 +62,14 @@ export function diff(dirs: string[], options: { out: string }, terminal: Termina
   const second = dirs[1] === undefined ? undefined : readStore(dirs[1]);
   const problems = [...first.problems, ...(second?.problems ?? [])];
   for (const problem of problems) terminal.warn(problem);
-  terminal.print((second ? diffLines(latestIn(first), latestIn(second)) : lastTwoRuns(first)).join("\n"));
-  return problems.length > 0 ? 2 : 0;
+  const found = second ? diffOf(latestIn(first), latestIn(second)) : lastTwoRuns(first);
+  const say = options.json ? terminal.warn : terminal.print;
+  say(diffLines(found).join("\n"));
+  if (options.json) terminal.print(diffJson(found));
+  if (process.env.GITHUB_ACTIONS) reportDiffToGithub(found);
+  const page = await writeDiffPage(options.out, found);
+  say(`Page: ${page}`);
+  if (options.open) await openPage(page, terminal.warn);
+  if (problems.length > 0) return 2;
+  return options.failOnRegression ? exitCodeFor(found) : 0;
 }

@@ -1,7 +1,8 @@
 import { copyFileSync, existsSync, mkdirSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { UsageError, writing } from "../../base/errors.ts";
-import { mapStrings } from "../../base/json.ts";
+import { groupBy, mapStrings } from "../../base/json.ts";
+import type { OutputOptions } from "../../report/reporters.ts";
 import { reportersFor, storeReporter } from "../../report/reporters.ts";
 import { readStore } from "../../results/latest.ts";
 import type { Outcome } from "../../results/reporter.ts";
@@ -9,6 +10,7 @@ import { combine, exitCodeOf, nothingRan } from "../../results/reporter.ts";
 import type { Result } from "../../results/result.ts";
 import { loadResult, type StoredResult, type StoredRun } from "../../results/run-reader.ts";
 import { newRun, RunWriter } from "../../results/run-writer.ts";
+import type { LoadedFiles } from "../../runner/loading/loaded-files.ts";
 import { isBad } from "../../scenario/verdict.ts";
 
 interface Shard {
@@ -86,26 +88,34 @@ function copyResult(stored: StoredResult, { dir, run, index }: Shard, writer: Ru
   return result;
 }
 
-export async function merge(dirs: string[], options: { out: string; junit?: string }): Promise<number> {
+function loadedByAll(shards: Shard[]): LoadedFiles {
+  const lists = shards.flatMap(({ run }) => Object.entries(run.end?.loaded ?? {}));
+  const loaded = [...groupBy(lists, ([chapter]) => chapter)].map(([chapter, own]) => [
+    chapter,
+    [...new Set(own.flatMap(([, files]) => files))],
+  ]);
+  return { files: Object.assign({}, ...shards.map(({ run }) => run.end?.files)), loaded: Object.fromEntries(loaded) };
+}
+
+export async function merge(dirs: string[], options: OutputOptions & { out: string }): Promise<number> {
   const shards = dirs.map(readShard).sort((a, b) => a.index - b.index);
   const [first] = shards;
   if (!first) throw new UsageError("Name the report folders of the shards.");
   checkComplete(first, shards);
-  const { project, liveHint, faults, allFaults } = first.run.info;
-  const writer = new RunWriter(options.out, {
-    ...newRun(options.out, process.cwd()),
-    project,
-    liveHint,
-    faults,
-    allFaults,
-  });
+  const { project, liveHint, faults, allFaults, update, narrowed } = first.run.info;
+  const shared = { project, liveHint, faults, allFaults, update, narrowed };
+  const writer = new RunWriter(options.out, { ...newRun(options.out, process.cwd()), ...shared });
   const chapters = [
     ...new Map(shards.flatMap(({ run }) => run.chapters.map(({ info }) => [info.id, info] as const))).values(),
   ];
   const durationMs = Math.max(...shards.map(({ run }) => run.end?.durationMs ?? 0));
   const outcome: Outcome = { summaries: [], errors: [], chapters, interrupted: false, durationMs, writer };
   // Shards were redacted when they were stored.
-  const reporter = combine([storeReporter(), ...reportersFor(options)], outcome, (text) => text);
+  const reporter = combine(
+    [storeReporter(() => loadedByAll(shards)), ...reportersFor(options)],
+    outcome,
+    (text) => text,
+  );
   for (const chapter of chapters) writer.addChapter(chapter);
   for (const shard of shards) {
     for (const stored of shard.run.chapters.flatMap(({ results }) => results)) {

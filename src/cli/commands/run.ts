@@ -7,6 +7,7 @@ import { combine, exitCodeOf, nothingRan, type Outcome, orReport, type Reporter 
 import { newRun, RunWriter } from "../../results/run-writer.ts";
 import { Dispatcher } from "../../runner/dispatcher.ts";
 import { loadChapters } from "../../runner/load-chapters.ts";
+import type { LoadedFiles } from "../../runner/loading/loaded-files.ts";
 import { Recorder } from "../../runner/recorder.ts";
 import { runSelection, type Selected } from "../../runner/run.ts";
 import type { RunSettings } from "../../runner/settings.ts";
@@ -48,7 +49,7 @@ class RunCommand {
   readonly #startedAt = new Date();
   readonly #outcome: Outcome = { summaries: [], errors: [], chapters: [], interrupted: false, durationMs: 0 };
   readonly #reporter: Required<Reporter>;
-  #loadedFiles: Record<string, string> = {};
+  #loadedFiles: LoadedFiles = {};
 
   constructor(options: RunOptions, interrupt: AbortSignal) {
     this.#options = options;
@@ -104,6 +105,7 @@ class RunCommand {
         faults: settings.faults,
         allFaults: settings.allFaults || undefined,
         update: settings.update || undefined,
+        narrowed: settings.narrowed || undefined,
         shard,
         liveHint: liveHint && this.#redactor.text(liveHint),
       });

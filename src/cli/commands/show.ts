@@ -8,7 +8,7 @@ import { type LatestChapter, readStore } from "../../results/latest.ts";
 import { loadResult, type StoredResult } from "../../results/run-reader.ts";
 import type { Mode } from "../../trace/span.ts";
 import { outlineOf } from "../../view/outline.ts";
-import { dateOf } from "../../view/wording.ts";
+import { dateOf, dotted } from "../../view/wording.ts";
 import { matchChapters, matchScenarios } from "../settings/selection.ts";
 
 interface ShowOptions {
@@ -17,12 +17,12 @@ interface ShowOptions {
   scenario?: string;
 }
 
-function treeText(result: StoredResult, { info }: LatestChapter, repeated: boolean): string {
+function treeText(result: StoredResult, repeated: boolean): string {
   const { trial, startedAt, recording, model } = result.summary;
-  const remarks = [
+  const remarks: (string | false)[] = [
     repeated && `trial ${trial}`,
     recording ? `of ${model ?? "a live run"}, recorded ${dateOf(recording.recordedAt)}` : dateOf(startedAt),
-    result.source !== info.source && "the chapter has changed since",
+    result.stale ?? false,
   ];
   return resultLines(outlineOf(loadResult(result)), remarks).join("\n");
 }
@@ -33,7 +33,7 @@ function blocksOf(chapter: LatestChapter, matches: (name: string) => boolean, mo
   return chapter.scenarios.flatMap(({ name, results }) => {
     const chosen = matches(name) ? results.filter(({ summary }) => !mode || mode.includes(summary.mode)) : [];
     const trees = entriesOf(chosen, columns).flatMap(({ trials }) =>
-      trials.map((trial) => () => treeText(trial, chapter, trials.length > 1)),
+      trials.map((trial) => () => treeText(trial, trials.length > 1)),
     );
     const grid = faultGridOf(chosen);
     if (!grid) return trees;
@@ -42,12 +42,12 @@ function blocksOf(chapter: LatestChapter, matches: (name: string) => boolean, mo
     return [
       ...trees,
       () =>
-        [...weaknessLines(cells), `faults: ${gridCounts(grid)}`, ...gridLines(grid).map((line) => `  ${line}`)].join(
-          "\n",
-        ),
-      ...grid.trials
-        .filter(({ summary }) => worst.includes(summary))
-        .map((trial) => () => treeText(trial, chapter, false)),
+        [
+          ...weaknessLines(cells),
+          dotted([`faults: ${gridCounts(grid)}`, grid.trials.find(({ stale }) => stale)?.stale]),
+          ...gridLines(grid).map((line) => `  ${line}`),
+        ].join("\n"),
+      ...grid.trials.filter(({ summary }) => worst.includes(summary)).map((trial) => () => treeText(trial, false)),
     ];
   });
 }

@@ -43,7 +43,7 @@ export class Failures {
   /** The files of the chapters that it has a failure of, which a run by path may have named. */
   readonly files: string[];
   readonly #byScenario: Map<string, ResultKey[][]>;
-  /** Chapters that the latest run had an error about, such as one that did not load. */
+  /** Chapters that had an error outside their results, such as one that did not load. */
   readonly #broken: Set<string | undefined>;
   /** The scenarios that each stored chapter had. A failure that has been renamed since is not among them. */
   readonly #known: Map<string, Set<string>>;
@@ -61,7 +61,7 @@ export class Failures {
       throw new UsageError(`--failed needs an earlier run, and ${out} has none. Run without it first.`);
     this.#redactor = redactor;
     this.#allFaults = runs.some(({ info }) => info.allFaults);
-    this.#broken = new Set(runs.at(-1)?.errors.map((error) => error.chapter));
+    this.#broken = new Set(store.broken.keys());
     this.#known = new Map(
       chapters.map(({ info }) => [info.id, new Set(info.scenarios.map(({ name }) => this.#keyOf(info.id, name)))]),
     );

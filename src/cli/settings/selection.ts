@@ -64,6 +64,7 @@ export function chooseChapters(names: string[], { project, chapterGlobs }: RunSe
 export function loadErrors(unloaded: Unloaded[], project: string): RunError[] {
   return unloaded.map(({ file, message, install }) => ({
     chapter: file.id,
+    file: relative(project, file.file),
     message: `${relative(project, file.file)} did not load: ${message}${install ? `\nInstall it: ${install}` : ""}`,
     exitCode: 2,
   }));
@@ -99,7 +100,7 @@ export function strayNotice(project: string, loaded: LoadedChapter[], known: str
 export function selectScenarios(
   loaded: LoadedChapter[],
   options: RunOptions,
-  { modes, targets, repeat, faults, allFaults }: RunSettings,
+  { modes, targets, repeat, faults, allFaults, narrowed }: RunSettings,
   failures: Failures | undefined,
 ): { selection: Selected[]; shard: RunInfo["shard"] } {
   const names = loaded.flatMap(({ manifest }) => manifest.scenarios.map(({ name }) => name));
@@ -121,7 +122,7 @@ export function selectScenarios(
     info.source,
     scenarios.map(({ name }) => name),
   ]);
-  const plan = digest([planned, modes, targets.map(({ label }) => label), repeat, faults, allFaults]);
+  const plan = digest([planned, modes, targets.map(({ label }) => label), repeat, faults, allFaults, narrowed]);
   return { selection, shard: { index, count, plan } };
 }
 

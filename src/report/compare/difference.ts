@@ -1,7 +1,9 @@
+import type { CheckOutcome } from "../../trace/span.ts";
+import { argumentDifferences, pairCalls } from "../../view/arguments.ts";
 import type { Outline } from "../../view/outline.ts";
 import { ownNodes, type SpanNode } from "../../view/tree.ts";
-import { cut, valueText } from "../../view/wording.ts";
-import { argumentDifference, pairCalls } from "./arguments.ts";
+import { cut } from "../../view/wording.ts";
+import { argumentChanges, changeText, failedOn } from "./argument-changes.ts";
 import { type Action, pathOf, type Step } from "./path.ts";
 
 /** One of the two things compared. */
@@ -11,11 +13,17 @@ export interface Side {
   steps: Step[];
   /** The graph nodes and named agents that it went through. */
   route: SpanNode[];
+  failed: CheckOutcome[];
 }
 
 export function sideOf(subject: string, outline: Outline): Side {
   const route = ownNodes(outline.root).filter(({ span }) => span.kind === "node" || span.kind === "agent");
-  return { subject, steps: pathOf(outline), route };
+  return {
+    subject,
+    steps: pathOf(outline),
+    route,
+    failed: outline.summary.checks.filter(({ status }) => status === "failed"),
+  };
 }
 
 /** The first place where two paths differ. */
@@ -23,9 +31,9 @@ export interface Difference {
   sentence: string;
   /** The span at that place, on each side that has one. */
   nodes: SpanNode[];
+  /** The check that failed on it, and its step. */
+  cause?: { check: CheckOutcome; node: SpanNode };
 }
-
-export const SAME_PATH = "The paths are the same.";
 
 const NUMBERS = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"];
 const TOOL_OUTCOMES = { returned: "got a result from", failed: "got an error from", "not run": "did not run" };
@@ -87,15 +95,6 @@ function contrast(base: Side, other: Side): string {
   return `${other.subject} ${deed(actual)} where ${base.subject} ${deed(expected)}`;
 }
 
-/** Words for two calls of one tool that differ in their arguments. */
-function argumentContrast(base: Side, other: Side, expected: Action, actual: Action): string | undefined {
-  const found = argumentDifference(expected.args, actual.args);
-  if (!found) return undefined;
-  const given = (value: unknown): string =>
-    cut(value === undefined ? `no ${found.name}` : `${found.name}${found.name && "="}${valueText(value)}`);
-  return `${other.subject} gave ${cut(actual.name)} ${given(found.other)} where ${base.subject} gave ${given(found.base)}`;
-}
-
 function differenceWithin(base: Side, other: Side, inside: string): Difference | undefined {
   for (let at = 0; at < Math.max(base.steps.length, other.steps.length); at++) {
     const [expected, actual] = [base.steps[at], other.steps[at]];
@@ -115,8 +114,8 @@ function differenceWithin(base: Side, other: Side, inside: string): Difference |
       a.outcome === b.outcome && !differenceWithin({ ...base, steps: a.steps }, { ...other, steps: b.steps }, "");
     const pairs = [...pairCalls(expected.actions, actual.actions, agrees)];
     for (const [a, b] of pairs) {
-      const words = argumentContrast(base, other, a, b);
-      if (words) return here(words, a.node, b.node);
+      const found = argumentDifferences(a.args, b.args).find(({ isSlight }) => !isSlight);
+      if (found) return here(changeText(b.name, found, [base.subject, other.subject]), a.node, b.node);
     }
     for (const [a, b] of pairs) {
       const name = cut(a.name);
@@ -148,8 +147,42 @@ function routeDifference(base: Side, other: Side): Difference | undefined {
 
 const rootOf = (node: SpanNode): SpanNode => (node.parent ? rootOf(node.parent) : node);
 
-/** Wording, ids and the order of the calls in one reply are not differences. */
+/** An argument that a check failed on, however slight the change looks. */
+function failedArgument(base: Side, other: Side): Difference | undefined {
+  if (![...base.failed, ...other.failed].some(({ about }) => about)) return undefined;
+  for (const change of argumentChanges(base.steps, other.steps)) {
+    for (const side of [1, 0] as const) {
+      const check = [base, other][side]?.failed.find((each) => failedOn(change, side, each));
+      if (!check) continue;
+      const { name, place, node, step } = change.calls[side];
+      return {
+        sentence: `At ${place}, ${changeText(name, change, [base.subject, other.subject])}.`,
+        nodes: change.calls.map((call) => call.node ?? call.step.node),
+        cause: { check, node: node ?? step.node },
+      };
+    }
+  }
+  return undefined;
+}
+
+/** For sides with no difference. It says which arguments were passed over, and beside a failure what they were. */
+export function samenessOf([base, ...others]: Side[]): string {
+  const changes = others.flatMap((side) =>
+    argumentChanges(base?.steps ?? [], side.steps).map((change) => ({ side, change })),
+  );
+  const [first] = changes;
+  if (!base || !first) return "The paths are the same.";
+  const names = [...new Set(changes.map(({ change }) => `${change.calls[0].name}'s ${change.name || "arguments"}`))];
+  if ([base, ...others].every(({ failed }) => failed.length === 0))
+    return `The paths are the same, passing over other words in ${listed(names)}.`;
+  const words = changeText(first.change.calls[0].name, first.change, [base.subject, first.side.subject]);
+  return `The same tools were called, with other words in ${listed(names)}: ${words}.`;
+}
+
+/** What a check failed on, or else the first difference. Wording, ids and the order of the calls in one reply are none. */
 export function firstDifference(base: Side, other: Side): Difference | undefined {
+  const failed = failedArgument(base, other);
+  if (failed) return failed;
   const [step, route] = [differenceWithin(base, other, ""), routeDifference(base, other)];
   if (!step || !route) return step ?? route;
   const routeFirst = route.nodes.some((turned) =>

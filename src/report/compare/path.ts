@@ -2,6 +2,7 @@ import { parseJson } from "../../base/json.ts";
 import { shorten } from "../../base/text.ts";
 import { isCutOff } from "../../protocol/reply.ts";
 import type { Summary } from "../../results/result.ts";
+import type { Span } from "../../trace/span.ts";
 import type { Outline, Threads } from "../../view/outline.ts";
 import { isKind, lastAttempt, type NodeOf, ownNodes, type SpanNode, turnOf } from "../../view/tree.ts";
 import { countsText, cut } from "../../view/wording.ts";
@@ -20,7 +21,7 @@ export interface Action {
 /** One model call and the tools that it led to, or a tool that ran with no model call before it. */
 export interface Step {
   node: SpanNode;
-  /** "turn 2", or "call 2" outside any turn. */
+  /** "turn 2", or "call 2" outside any turn. It names its agent, or its loop where there are several. */
   place: string;
   outcome: "called" | "answered" | "cut off" | "failed" | "ran";
   /** By name, since the order of the calls in one reply is not behaviour. */
@@ -72,7 +73,20 @@ function byConversation(steps: Step[], threads: Threads): Step[] {
     latest.push(step);
     conversations.set(step.node, latest);
   }
-  return [...new Set(conversations.values())].flat();
+  const loops = [...new Set(conversations.values())];
+  const hasSeveral = loops.flat().filter(({ place }) => place === "turn 1").length > 1;
+  return loops.flatMap((own, at) =>
+    own.map((step) => {
+      const name = nameAround(step.node, hasSeveral ? ["agent", "node", "step"] : ["agent"]);
+      const owner = name ?? (hasSeveral ? `loop ${at + 1}` : undefined);
+      return owner ? { ...step, place: `${step.place} of ${cut(owner)}` } : step;
+    }),
+  );
+}
+
+function nameAround({ parent }: SpanNode, kinds: Span["kind"][]): string | undefined {
+  if (!parent || parent.span.kind === "tool") return undefined;
+  return kinds.includes(parent.span.kind) ? parent.span.name : nameAround(parent, kinds);
 }
 
 function stepsOf(agent: SpanNode, threads: Threads): Step[] {

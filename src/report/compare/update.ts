@@ -3,6 +3,9 @@ import { recordedCallsOf } from "../../results/recording-of.ts";
 import type { Result } from "../../results/result.ts";
 import type { StoredResult } from "../../results/run-reader.ts";
 import { type Outline, outlineOf } from "../../view/outline.ts";
+import { cut } from "../../view/wording.ts";
+import type { Edit } from "./edits.ts";
+import { editsBetween } from "./edits.ts";
 
 /** A recording that `--update` found outdated, and the live run that it led to. */
 export function updateIn(results: StoredResult[]): { before: StoredResult; after: StoredResult } | undefined {
@@ -14,3 +17,10 @@ export function updateIn(results: StoredResult[]): { before: StoredResult; after
 /** A run as its recording shows it. A recording has only the wire, so anything more would read as a difference. */
 export const asRecorded = ({ summary, trace }: Result): Outline =>
   outlineOf({ summary, trace: recordedTrace({ scenario: summary.scenario, calls: recordedCallsOf(trace) }) });
+
+/** What changed. A change in a tool's request never reaches the model, so only the miss tells of that. */
+export function updateEdits(old: Outline, now: Outline): Edit[] {
+  const miss = old.summary.miss?.replace(/\s*If the change is meant.*/s, "") ?? "";
+  const isInTool = /^([A-Z]+ http|A call of the tool)|of its tools/.test(miss);
+  return [...editsBetween(old, now), ...(isInTool ? [{ key: miss.split("\n")[0] ?? "", text: cut(miss, 400) }] : [])];
+}

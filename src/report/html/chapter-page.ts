@@ -1,23 +1,33 @@
 import { plural } from "../../base/text.ts";
+import { compareModels } from "../../results/comparison.ts";
 import type { Store } from "../../results/latest.ts";
+import { scoresOf } from "../../results/model-totals.ts";
+import { sightingsOf } from "../../sweep/sightings.ts";
 import { countRefs } from "../../trace/pool.ts";
 import { displayed } from "../../view/display-text.ts";
 import type { Outline } from "../../view/outline.ts";
+import { hasGraph } from "../../view/outline.ts";
+import { RowBudget } from "../../view/row-types.ts";
 import { descendants, lastAttempt, outerTurns, ownModels } from "../../view/tree.ts";
 import { dotted, oneLine } from "../../view/wording.ts";
 import { faultText } from "../columns.ts";
+import { comparisonText } from "../text/figures.ts";
 import { weaknessesOf } from "../weaknesses.ts";
-import { type Contents, failuresOf, type ListedScenario, talliesOf } from "./contents.ts";
+import { ageOf, type Contents, cellAnchor, failuresOf, type ListedScenario, pageName } from "./contents.ts";
+import { chapterNotices, thresholdViews } from "./overview.ts";
 import { PageData } from "./page-data.ts";
-import { failureList, render, renderPage } from "./render.ts";
-import { RowBudget } from "./row-types.ts";
-import { cellId, loadOutlines, type PageContext, scenarioView } from "./scenario-view.ts";
+import { picturesOf } from "./pictures.ts";
+import { failureList, pagingOf, render, renderPage } from "./render.ts";
+import { loadOutlines, type PageContext, scenarioView } from "./scenario-view.ts";
+import { columnTallies, modelTallies, summariesIn } from "./tallies.ts";
 
 /** What the pages of one chapter share while they are written. */
 export interface ChapterJob {
   store: Store;
   contents: Contents;
   problems: Set<string>;
+  /** Stands in each page, and changes when what they say does though the chapter has not run. */
+  state: string;
   /** The ids of the scenarios whose paths differ, as far as they have been compared. */
   differing: Set<string>;
 }
@@ -36,7 +46,7 @@ const LISTED_SCENARIOS = 4;
 /** A longer list is parsed a fold at a time, when it is needed. */
 const PARSED_LISTING = 300;
 const LINKED_CELLS = 8;
-const LIVE_HINT = "live did not run. Run it with: agentlab run --mode live --model PROVIDER:NAME";
+const LIVE_HINT = "There are no live results. Make some with: agentlab run --mode live --model PROVIDER:NAME";
 
 /** The outermost turns, and the messages that their conversations ended with. */
 function sizeOf({ root, threads }: Outline): Size {
@@ -52,43 +62,33 @@ function sizeOf({ root, threads }: Outline): Size {
   return { turns: outerTurns(root).length, messages: lengths.reduce((sum, length) => sum + length, 0) };
 }
 
-function noticesOf({ store, contents: { chapter } }: ChapterJob): string[] {
-  const since = store.runs.slice(store.runs.indexOf(chapter.run));
-  const errors = since.map((run) => run.errors.filter((error) => error.chapter === chapter.info.id));
-  const latest = errors.findLast((each) => each.length > 0) ?? [];
-  const outdated = latest.length > 0 && latest !== errors[0];
-  return [
-    ...latest.map((error) => displayed(error.message)),
-    ...(outdated ? ["The results below are from before that error."] : []),
-    ...(chapter.removed ? [`${oneLine(chapter.info.file)} is gone. This page stays for its live results.`] : []),
-    ...(chapter.run.end?.interrupted
-      ? ["The run was interrupted. Scenarios that it did not reach keep their earlier results."]
-      : []),
-  ];
-}
-
 /** A link within a page leaves out the file's name, so that it holds when the file is renamed. */
 function linkedFrom(page: ListedScenario[], scenarios: ListedScenario[]): ListedScenario[] {
   const own = new Set(page);
   return scenarios.map((each) => (own.has(each) ? { ...each, href: `#${each.id}` } : each));
 }
 
-function weaknessViews(scenarios: ListedScenario[]): object[] {
-  const homes = new Map(scenarios.map((each) => [each.scenario.name, each]));
-  const cells = scenarios.flatMap(({ scenario }) => scenario.results.map(({ summary }) => summary));
-  return weaknessesOf(cells).map((weakness) => {
+function weaknessViews(scenarios: ListedScenario[], latest: string | undefined): object[] {
+  const results = scenarios.flatMap(({ scenario }) => scenario.results).filter(({ summary }) => summary.fault);
+  const homes = new Map(results.length > 0 ? scenarios.map((each) => [each.scenario.name, each]) : []);
+  return weaknessesOf(results.map(({ summary }) => summary)).map((weakness) => {
     const several = new Set(weakness.cells.map(({ scenario }) => scenario)).size > 1;
     const links = weakness.cells.slice(0, LINKED_CELLS).flatMap(({ scenario, fault }) => {
       const home = homes.get(scenario);
       return home && fault
-        ? { href: cellId(home.href, fault), text: `${several ? `${home.name}: ` : ""}${faultText(fault)}` }
+        ? { href: home.href + cellAnchor(fault), text: `${several ? `${home.name}: ` : ""}${faultText(fault)}` }
         : [];
     });
     const more = weakness.cells.length - links.length;
     return {
       ...weakness,
+      ...ageOf(
+        results.filter(({ summary }) => summary === weakness.cells[0]),
+        latest,
+      ),
       place: weakness.place && oneLine(weakness.place),
       cells: links,
+      seen: weakness.seen && sightingsOf(weakness.cells[0]?.fault?.name ?? ""),
       more: more > 0 ? `and ${more} more` : "",
     };
   });
@@ -97,8 +97,9 @@ function weaknessViews(scenarios: ListedScenario[]): object[] {
 /** The first page's list of every scenario, with a fold for each page. */
 function directoryOf({ contents: { pages, columns, scenarios: all }, differing }: ChapterJob): object[] {
   return pages.map(({ scenarios }, index) => ({
+    id: `contents-${index + 1}`,
     title: pages.length === 1 ? "contents" : `page ${index + 1} · ${scenarios[0]?.name} to ${scenarios.at(-1)?.name}`,
-    tallies: pages.length === 1 ? [] : talliesOf(scenarios, columns),
+    tallies: pages.length === 1 ? [] : columnTallies(scenarios, columns),
     inert: all.length > PARSED_LISTING,
     bad: scenarios.some((scenario) => scenario.bad),
     differs: scenarios.some(({ id }) => differing.has(id)),
@@ -109,18 +110,6 @@ function directoryOf({ contents: { pages, columns, scenarios: all }, differing }
   }));
 }
 
-function pagingOf({ pages }: Contents, index: number): object | undefined {
-  const hrefOf = (at: number): string | undefined => pages[at] && encodeURIComponent(pages[at].name);
-  if (pages.length === 1) return undefined;
-  return {
-    page: index + 1,
-    count: pages.length,
-    first: hrefOf(0),
-    previous: hrefOf(index - 1),
-    next: hrefOf(index + 1),
-  };
-}
-
 /** Renders scenarios one at a time, so that only one scenario's traces are in memory. */
 async function sectionsOf(
   job: ChapterJob,
@@ -128,10 +117,10 @@ async function sectionsOf(
   data: PageData,
 ): Promise<{ sections: Buffer[]; sizes: Map<string, Size> }> {
   const { problems, differing, contents } = job;
-  const { chapter, columns } = contents;
+  const { latest, columns } = contents;
   const room = scenarios.length <= ROOMY_SCENARIOS ? "nested" : scenarios.length <= OPEN_SCENARIOS ? "top" : "none";
   const page: PageContext = {
-    chapter,
+    latest,
     columns,
     data,
     budget: new RowBudget(),
@@ -141,9 +130,7 @@ async function sectionsOf(
   const sections: Buffer[] = [];
   for (const listed of scenarios) {
     const outlines = loadOutlines(listed.scenario, problems);
-    if ([...outlines.values()].some(({ trace }) => trace.spans.some((span) => span.kind === "graph"))) {
-      page.drawGraph ??= (await import("./graph-view.ts")).graphView;
-    }
+    if ([...outlines.values()].some(hasGraph)) page.drawGraph ??= (await import("./graph-view.ts")).graphView;
     const view = scenarioView(listed, outlines, page);
     if (view.differs) differing.add(listed.id);
     sections.push(Buffer.from(render.scenario(view)));
@@ -158,33 +145,48 @@ async function sectionsOf(
   return { sections, sizes };
 }
 
+/** Whether the totals would say more than the bar does. */
+const hasFigures = ({ entries }: ListedScenario): boolean =>
+  entries.some(({ trials, shown }) => trials.length > 1 || scoresOf(shown.summary).length > 0);
+
 /** The first page lists every scenario, so it is made last, when it is known which of them differ. */
 export async function chapterPage(job: ChapterJob, index: number): Promise<Buffer> {
-  const { chapter, columns, pages, scenarios: all } = job.contents;
+  const { chapter, latest, columns, pages, scenarios: all } = job.contents;
   const { id, title, about, file } = chapter.info;
   const { name = "", scenarios = [] } = pages[index] ?? {};
   const data = new PageData();
   const { sections, sizes } = await sectionsOf(job, scenarios, data);
-  const tallies = talliesOf(scenarios, columns);
+  const tallies = columnTallies(scenarios, columns);
   const leads = index === 0 && pages.length > 1;
   const listed = linkedFrom(scenarios, leads ? all : scenarios);
+  const paging = pagingOf(
+    pages.map((page) => page.name),
+    index,
+  );
+  const pictures = index === 0 && picturesOf(listed, chapter.info);
   const body = render.chapter({
     id: oneLine(id),
     title: oneLine(title),
     about: about && displayed(about),
     facts: dotted([oneLine(file), plural(all.length, "scenario")]),
-    paging: pagingOf(job.contents, index),
-    overall: leads && talliesOf(all, columns),
+    paging: paging && { ...paging, all: `${index > 0 ? encodeURIComponent(pageName(id)) : ""}#directory` },
+    overall: index === 0 && !pictures && (leads || all.some(hasFigures)) && modelTallies(all),
+    pictures,
+    thresholds: thresholdViews(job.store, job.contents),
+    comparisons: index === 0 && compareModels(summariesIn(all)).map(comparisonText),
     columns: tallies.flatMap((each) => (sizes.has(each.label) ? { ...each, ...sizes.get(each.label) } : [])),
     swept: tallies.filter((each) => !sizes.has(each.label)),
-    liveHint: !columns.some(({ mode }) => mode === "live") && oneLine(chapter.run.info.liveHint ?? LIVE_HINT),
+    liveHint:
+      !columns.some(({ mode }) => mode === "live") &&
+      chapter.renamed.length === 0 &&
+      oneLine(chapter.run.info.liveHint ?? LIVE_HINT),
     compares: columns.length > 1,
-    notices: noticesOf(job),
-    weaknesses: weaknessViews(listed),
+    notices: chapterNotices(job.store, chapter),
+    weaknesses: weaknessViews(listed, latest),
     failures: failureList(failuresOf(listed).filter(({ label }) => label !== "faults")),
     contents: pages.length === 1 && all.length >= LISTED_SCENARIOS && directoryOf(job),
     directory: leads && directoryOf(job),
     shared: data.shared(),
   });
-  return renderPage(name, index === 0 ? id : `${id}, page ${index + 1}`, body, sections);
+  return renderPage(name, index === 0 ? id : `${id}, page ${index + 1}`, body, sections, job.state);
 }

@@ -1,12 +1,13 @@
+import { fileNameFor } from "../../base/digests.ts";
 import type { LatestChapter, LatestScenario } from "../../results/latest.ts";
 import type { Summary } from "../../results/result.ts";
+import type { StoredResult } from "../../results/run-reader.ts";
 import type { Status } from "../../scenario/verdict.ts";
-import { isBad } from "../../scenario/verdict.ts";
-import { sumTotals } from "../../trace/totals.ts";
-import { cut, dotted, duration, MARKS, oneLine, statusCounts, totalsFields } from "../../view/wording.ts";
+import { INTERRUPTED, isBad, worstOf } from "../../scenario/verdict.ts";
+import type { FaultAt } from "../../sweep/faults.ts";
+import { cut, dateOf, dotted, MARKS, oneLine } from "../../view/wording.ts";
 import { type Column, columnsOf, type Entry, entriesOf } from "../columns.ts";
-import type { CellKind } from "../text/fault-grid.ts";
-import { CELL_MARKS, cellCounts, hasTrace } from "../text/fault-grid.ts";
+import { hasTrace } from "../text/fault-grid.ts";
 import { gateReason } from "../text/verdicts.ts";
 import { weaknessesOf, weaknessTitle } from "../weaknesses.ts";
 
@@ -18,7 +19,11 @@ export interface ListedVerdict {
   trials: Summary[];
   /** For one that went wrong. */
   reason?: string;
-  stale: boolean;
+  /** What to add to its scenario's link, to come to the trace that shows it. */
+  anchor?: string;
+  /** When it ran, if the latest run did not make it, and what has changed since. */
+  date?: string;
+  stale?: string;
 }
 
 export interface ListedScenario {
@@ -35,73 +40,75 @@ export interface ListedScenario {
 /** Where each of a chapter's scenarios is, and how it did. It takes no trace to know this. */
 export interface Contents {
   chapter: LatestChapter;
+  /** The id of the store's latest run. */
+  latest?: string;
   columns: Column[];
   pages: { name: string; scenarios: ListedScenario[] }[];
   scenarios: ListedScenario[];
 }
 
-/** How one column did over some scenarios. */
-export interface Tally {
-  label: string;
-  /** `status` is a CSS class. */
-  counts: { status: Status | CellKind; text: string }[];
-  totals: string;
-}
-
-export interface Failure {
-  status: Status;
-  mark: string;
+export interface Failure extends Omit<ListedVerdict, "trials"> {
   href: string;
   name: string;
-  label: string;
-  reason?: string;
 }
 
 const PAGE_SCENARIOS = 100;
 /** A page takes no further scenario once its stored results are this large. */
 const PAGE_BYTES = 8_000_000;
-const WORST_FIRST: Status[] = ["errored", "failed", "passed"];
 
 /** No chapter's id starts with an underscore, so a further page cannot take a chapter's name. */
 export const pageName = (chapterId: string, page = 1): string =>
   page === 1 ? `${chapterId}.html` : `_${chapterId}.${page}.html`;
 
-const worstOf = (statuses: Status[]): Status => WORST_FIRST.find((status) => statuses.includes(status)) ?? "skipped";
+/** It stays the same when other scenarios come and go. */
+export const scenarioId = (name: string): string => `s-${fileNameFor(name).replace(".", "-")}`;
 
-function verdictsOf({ results }: LatestScenario, entries: Entry[], source: string): ListedVerdict[] {
+export const cellAnchor = ({ name, call }: FaultAt): string => `--${name}-${call}`;
+
+/** The date of the first of these results that the latest run did not make, and what has changed since any ran. */
+export function ageOf(results: StoredResult[], latest: string | undefined): Pick<ListedVerdict, "date" | "stale"> {
+  const old = results.find(({ runId }) => runId !== latest);
+  const stale = results.find((result) => result.stale)?.stale;
+  return { date: old && dateOf(old.summary.startedAt), stale: stale && oneLine(stale) };
+}
+
+function verdictsOf({ results }: LatestScenario, entries: Entry[], latest: string | undefined): ListedVerdict[] {
   const verdicts = entries.map(({ column, gate, shown }): ListedVerdict => {
     const { status, trials } = gate;
     const reason = isBad(status) ? gateReason(gate) : undefined;
-    return { label: column.label, status, mark: MARKS[status], trials, reason, stale: shown.source !== source };
+    return { label: column.label, status, mark: MARKS[status], trials, reason, ...ageOf([shown], latest) };
   });
   const swept = results.filter(({ summary }) => summary.fault);
   if (swept.length === 0) return verdicts;
   const trials = swept.map(({ summary }) => summary);
-  const status = worstOf(trials.map((trial) => trial.status));
+  const worstCell = worstOf(trials.map((trial) => trial.status));
+  const status =
+    worstCell === "passed" && trials.some(({ message }) => message === INTERRUPTED) ? "skipped" : worstCell;
   const [worst, ...others] = weaknessesOf(trials);
   const reason = worst && dotted([weaknessTitle(worst), others.length > 0 && `and ${others.length} more`]);
+  const anchor = worst?.cells[0]?.fault && cellAnchor(worst.cells[0].fault);
   return [
     ...verdicts,
-    { label: "faults", status, mark: MARKS[status], trials, reason, stale: swept[0]?.source !== source },
+    { label: "faults", status, mark: MARKS[status], trials, reason, anchor, ...ageOf(swept, latest) },
   ];
 }
 
-export function contentsOf(chapter: LatestChapter): Contents {
-  const { id: chapterId, source } = chapter.info;
+export function contentsOf(chapter: LatestChapter, latest: string | undefined): Contents {
+  const { id: chapterId } = chapter.info;
   const columns = columnsOf(chapter);
   let page: Contents["pages"][number] = { name: pageName(chapterId), scenarios: [] };
   const pages = [page];
   let bytes = 0;
-  const scenarios = chapter.scenarios.map((scenario, index) => {
+  const scenarios = chapter.scenarios.map((scenario) => {
     if (page.scenarios.length >= PAGE_SCENARIOS || bytes >= PAGE_BYTES) {
       page = { name: pageName(chapterId, pages.length + 1), scenarios: [] };
       pages.push(page);
       bytes = 0;
     }
     for (const { summary, place } of scenario.results) if (!summary.fault || hasTrace(summary)) bytes += place.length;
-    const id = `s${index + 1}`;
+    const id = scenarioId(scenario.name);
     const entries = entriesOf(scenario.results, columns);
-    const verdicts = verdictsOf(scenario, entries, source);
+    const verdicts = verdictsOf(scenario, entries, latest);
     const href = `${encodeURIComponent(page.name)}#${id}`;
     const listed = {
       scenario,
@@ -115,27 +122,7 @@ export function contentsOf(chapter: LatestChapter): Contents {
     page.scenarios.push(listed);
     return listed;
   });
-  return { chapter, columns, pages, scenarios };
-}
-
-/** A tally for each column that has results among the scenarios, and one for their faults. */
-export function talliesOf(scenarios: ListedScenario[], columns: Pick<Column, "label">[]): Tally[] {
-  const all = scenarios.flatMap((scenario) => scenario.verdicts);
-  return [...columns.map((column) => column.label), "faults"].flatMap((label) => {
-    const verdicts = all.filter((verdict) => verdict.label === label);
-    const trials = verdicts.flatMap((verdict) => verdict.trials);
-    if (trials.length === 0) return [];
-    const time = duration(trials.reduce((sum, trial) => sum + trial.durationMs, 0));
-    const totals = dotted([...totalsFields(sumTotals(trials.map((trial) => trial.totals))), time]);
-    const counts =
-      label === "faults"
-        ? cellCounts(trials).map(({ kind, count }) => ({ status: kind, text: `${CELL_MARKS[kind]} ${count} ${kind}` }))
-        : statusCounts(verdicts.map(({ status }) => status)).map(({ status, count }) => ({
-            status,
-            text: `${MARKS[status]} ${count} ${status}`,
-          }));
-    return { label, counts, totals };
-  });
+  return { chapter, latest, columns, pages, scenarios };
 }
 
 export const failuresOf = (scenarios: ListedScenario[]): Failure[] =>
@@ -144,5 +131,10 @@ export const failuresOf = (scenarios: ListedScenario[]): Failure[] =>
     .flatMap(({ href, name, verdicts }) =>
       verdicts
         .filter(({ status }) => isBad(status))
-        .map(({ status, mark, label, reason = "" }) => ({ status, mark, href, name, label, reason: cut(reason, 300) })),
+        .map((verdict) => ({
+          ...verdict,
+          href: href + (verdict.anchor ?? ""),
+          name,
+          reason: cut(verdict.reason ?? "", 300),
+        })),
     );

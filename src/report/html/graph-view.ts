@@ -1,16 +1,7 @@
 import { graphlib, layout } from "@dagrejs/dagre";
 import type { GraphEdge, SpanOf } from "../../trace/span.ts";
+import type { GraphView } from "../../view/row-types.ts";
 import { cut } from "../../view/wording.ts";
-
-/** A graph laid out for the template to draw. */
-export interface GraphView {
-  width: number;
-  height: number;
-  nodes: { name: string; x: number; y: number; left: number; top: number; width: number; style: string }[];
-  /** `steps` numbers the times that an edge was taken. */
-  edges: { path: string; style: string; steps: string; x: number; y: number }[];
-  caption: string;
-}
 
 interface Point {
   x: number;

@@ -3,24 +3,17 @@ import type { DialectName } from "../../protocol/dialect.ts";
 import { DIALECTS, routeOf } from "../../protocol/dialects.ts";
 import { providerOf } from "../../protocol/models.ts";
 import { credentialsAt, PROVIDERS } from "../../protocol/providers.ts";
+import { exchangesOf } from "../../trace/totals.ts";
+import { callsIn } from "../../view/calls.ts";
 import { chunksOf, displayed, isLong } from "../../view/display-text.ts";
 import type { ColumnData, SharedData } from "../../view/index.ts";
 import type { Outline } from "../../view/outline.ts";
-import { descendants } from "../../view/tree.ts";
-
-/** Text as the template writes it. */
-export interface Block {
-  chunks: string[];
-  long: boolean;
-  /** Its index in the page's strings, if the script reads it from here. */
-  holds?: string;
-  /** Its index, if these chunks are only its start and the script fills in the rest. */
-  repeats?: string;
-}
+import type { Block } from "../../view/row-types.ts";
 
 const SHARED_LENGTH = 48;
 const SMALL_ENTRY_LENGTH = 200;
 const SMALL_COLUMN_LENGTH = 2000;
+const SMALL_TREE_LENGTH = 10_000;
 /** A text of this length stands in the HTML only once. */
 const REPEAT_LENGTH = 10_000;
 
@@ -61,8 +54,8 @@ export class PageData {
   }
 
   /** The JSON of a `ColumnData` for each column. */
-  columns(columns: { label: string; outline: Outline }[]): string {
-    return embeddable(`[${columns.map(({ label, outline }) => this.#column(label, outline))}]`);
+  columns(columns: { label: string; outline: Outline }[], isUnbuilt: boolean): string {
+    return embeddable(`[${columns.map(({ label, outline }) => this.#column(label, outline, isUnbuilt))}]`);
   }
 
   /** The JSON of the `SharedData`. It is asked for last. */
@@ -72,23 +65,18 @@ export class PageData {
     return embeddable(`{"strings":${strings},"pool":[${this.#pool}],"credentials":${credentials}}`);
   }
 
-  #column(label: string, { summary, trace, root, threads }: Outline): string {
-    const calls: ColumnData["calls"] = {};
-    for (const node of descendants(root)) {
-      if (!("attempts" in node.span)) continue;
-      const attempts = node.span.attempts.map((attempt) => {
-        this.#credentials[`${attempt.dialect} ${attempt.url}`] ??= credentialsFor(attempt.dialect, attempt.url);
-        return { ...attempt, reply: undefined, usage: undefined };
-      });
-      calls[node.span.id] = { attempts, previous: threads.get(node)?.span.id };
-    }
-    const column: ColumnData = {
-      label,
-      mode: summary.mode,
-      pool: trace.pool.map((entry) => this.#share(entry)),
-      calls,
-    };
-    return this.#packed(column, JSON.stringify(column), SMALL_COLUMN_LENGTH);
+  #column(label: string, outline: Outline, isUnbuilt: boolean): string {
+    const { summary, trace } = outline;
+    for (const { dialect, url } of exchangesOf(trace.spans))
+      this.#credentials[`${dialect} ${url}`] ??= credentialsFor(dialect, url);
+    const column: ColumnData = { label, mode: summary.mode, pool: trace.pool.map((entry) => this.#share(entry)) };
+    if (!isUnbuilt) column.calls = callsIn(outline);
+    else
+      column.result = {
+        summary: { ...summary, checks: [] },
+        trace: { spans: trace.spans, loops: trace.loops, output: "" },
+      };
+    return this.#packed(column, JSON.stringify(column), isUnbuilt ? SMALL_TREE_LENGTH : SMALL_COLUMN_LENGTH);
   }
 
   #share(entry: unknown): number {

@@ -3,30 +3,33 @@ import type { Message } from "../../protocol/conversation.ts";
 import type { Status } from "../../scenario/verdict.ts";
 import { isBad } from "../../scenario/verdict.ts";
 import { resolveRefs } from "../../trace/pool.ts";
+import type { CheckOutcome } from "../../trace/span.ts";
 import { exchangesOf } from "../../trace/totals.ts";
+import { type CellTools, fileLink } from "../../view/cells.ts";
 import { dialogueOf } from "../../view/dialogue.ts";
 import { contentText, displayed } from "../../view/display-text.ts";
 import type { Outline } from "../../view/outline.ts";
+import type { Block, Link, Row, Shown } from "../../view/row-types.ts";
+import { type Emphasis, type Opening, RowBuilder } from "../../view/rows.ts";
 import { descendants, isKind, lastAttempt, ownModels, type SpanNode } from "../../view/tree.ts";
 import { cut, dateOf, dotted, duration, MARKS, oneLine } from "../../view/wording.ts";
 import { modelText } from "../columns.ts";
-import { type Difference, differencesAmong, SAME_PATH, sideOf } from "../compare/difference.ts";
+import { type Difference, differencesAmong, samenessOf, sideOf } from "../compare/difference.ts";
 import { pathText } from "../compare/path.ts";
 import type { CellKind } from "../text/fault-grid.ts";
 import { CELL_MARKS, cellKind } from "../text/fault-grid.ts";
-import { ownMessage } from "../text/verdicts.ts";
-import { type CellTools, fileLink } from "./cells.ts";
-import type { Block, PageData } from "./page-data.ts";
-import type { Link, Row, Shown } from "./row-types.ts";
-import { type Emphasis, type Opening, RowBuilder } from "./rows.ts";
+import { checkTitle, ownMessage } from "../text/verdicts.ts";
+import type { PageData } from "./page-data.ts";
 
 export interface PanelColumn extends Shown {
   subject: string;
   /** Of all its trials together. */
   status: Status;
   rate?: string;
-  /** The chapter has changed since it ran. */
-  stale: boolean;
+  /** The latest run did not make it. */
+  isOld?: boolean;
+  /** What has changed since it ran. */
+  stale?: string;
 }
 
 /** A labelled text. One that is too long to read at a glance has its start here, and folds out to the whole. */
@@ -43,7 +46,7 @@ interface VerdictView {
   about: string;
   /** In place of the status, for a recording that was not judged. */
   word: string;
-  stale: boolean;
+  stale?: string;
   warnings: string[];
   facts: Fact[];
   dialogue: { who: string; text: string; turns?: string; href: string }[];
@@ -81,43 +84,54 @@ function promptOf({ root, trace }: Outline): string {
   return contentText(context.findLast((message) => message?.role === "user")?.content);
 }
 
-/** Where to look first: the injected fault or a failed check's span, or else where the error began, or else the last model call. */
-function failingNodes({ root, summary }: Outline): SpanNode[] {
+/** The step at fault, where one is known: the injected fault, a failed check's span, or where the error began. */
+function failingNodes({ root, summary }: Outline, causes: Causes): SpanNode[] {
   if (!isBad(summary.status) && !summary.fault) return [];
   const nodes = descendants(root);
   const injected = nodes.find(({ span }) =>
     span.kind === "http" ? span.fault : exchangesOf([span]).some(({ fault }) => fault),
   );
   if (injected) return [injected];
-  const named = nodes.filter(({ span }) => summary.checks.some((c) => c.status === "failed" && c.span === span.id));
+  const named = summary.checks.flatMap((check) => stepOf(check, root, causes) ?? []);
   if (named.length > 0) return named;
   const cause =
     nodes.findLast(({ span }) => span.error && span.error.message === summary.error?.message) ??
     nodes.findLast(({ span }) => span.interrupted) ??
-    nodes.findLast((node) => isKind(node, "model") && lastAttempt(node)?.failure && summary.status === "errored") ??
-    ownModels(root).at(-1);
+    nodes.findLast((node) => isKind(node, "model") && lastAttempt(node)?.failure && summary.status === "errored");
   return cause ? [cause] : [];
 }
 
-function aboutOf({ label, rate, stale, outline }: PanelColumn): string {
+/** The steps that the comparison has found for failed checks. */
+type Causes = Map<CheckOutcome, SpanNode>;
+
+function stepOf(check: CheckOutcome, root: SpanNode, causes: Causes): SpanNode | undefined {
+  if (check.status !== "failed") return undefined;
+  return causes.get(check) ?? descendants(root).find(({ span }) => span.id === check.span);
+}
+
+function aboutOf({ label, rate, isOld, outline }: PanelColumn): string {
   const { mode, model, recording, startedAt, trial } = outline.summary;
+  const isReplay = mode === "replay" && model !== undefined;
   const called = mode === "live" ? modelText(outline.summary) : undefined;
   return dotted([
-    mode === "replay" && model ? `${outline.summary.outdated ? "recording" : "replay"} of ${oneLine(model)}` : label,
+    !(isReplay && label === mode) && label,
+    isReplay && `${outline.summary.outdated ? "recording" : "replay"} of ${oneLine(model)}`,
     called && label !== `live ${called}` && oneLine(called),
     recording?.server && `served by ${oneLine(recording.server)}`,
     recording && `recorded ${dateOf(recording.recordedAt)} in ${duration(recording.durationMs)}`,
-    (mode === "live" || stale) && dateOf(startedAt),
+    (mode === "live" || isOld) && dateOf(startedAt),
     rate && `${rate} · showing trial ${trial}`,
   ]);
 }
 
-function verdictOf(column: PanelColumn, facts: Fact[], ids: Map<SpanNode, string>, data: PageData): VerdictView {
+function verdictOf(
+  column: PanelColumn,
+  facts: Fact[],
+  { ids, causes }: { ids: Map<SpanNode, string>; causes: Causes },
+  data: PageData,
+): VerdictView {
   const { summary, trace, root } = column.outline;
-  const hrefOf = (id: number | undefined): string | undefined => {
-    const node = id === undefined ? undefined : descendants(root).find(({ span }) => span.id === id);
-    return node && `#${ids.get(node)}`;
-  };
+  const hrefOf = (node: SpanNode | undefined): string | undefined => node && `#${ids.get(node)}`;
   const kind = summary.fault && cellKind(summary);
   const dialogue = dialogueOf(root).map(({ who, text, node, turns }) => ({
     who,
@@ -130,7 +144,9 @@ function verdictOf(column: PanelColumn, facts: Fact[], ids: Map<SpanNode, string
     status: kind ?? column.status,
     mark: kind ? CELL_MARKS[kind] : MARKS[column.status],
     about: aboutOf(column),
-    word: summary.outdated ? "outdated" : (kind ?? column.status),
+    word: summary.outdated
+      ? "outdated"
+      : (kind ?? (column.status === "skipped" && column.rate ? "unfinished" : column.status)),
     stale: column.stale,
     warnings: summary.warnings?.map(displayed) ?? [],
     facts: [
@@ -141,39 +157,54 @@ function verdictOf(column: PanelColumn, facts: Fact[], ids: Map<SpanNode, string
       ...factOf("output", trace.output.trimEnd(), data),
     ],
     dialogue,
-    checks: summary.checks.map(({ status, label, expected, actual, span }) => ({
-      status,
-      mark: MARKS[status],
-      label: oneLine(label),
-      href: status === "failed" ? hrefOf(span) : undefined,
-      open: status !== "passed",
+    checks: summary.checks.map((check) => ({
+      status: check.status,
+      mark: MARKS[check.status],
+      label: checkTitle(check),
+      href: hrefOf(stepOf(check, root, causes)),
+      open: check.status !== "passed",
       facts:
-        status === "skipped"
-          ? factOf("skipped", actual ?? "no reason was given", data)
-          : [...factOf("expected", expected, data), ...factOf("actual", actual, data)],
+        check.status === "skipped"
+          ? factOf("skipped", check.actual ?? "no reason was given", data)
+          : [...factOf("expected", check.expected, data), ...factOf("actual", check.actual, data)],
     })),
     files: summary.files?.map(fileLink) ?? [],
   };
 }
 
 /** `room` is how far the page can afford to open a tree that has nothing wrong. */
-export function panelOf(id: string, columns: PanelColumn[], tools: CellTools, room: Opening): Panel {
+export function panelOf(
+  id: string,
+  columns: PanelColumn[],
+  tools: CellTools & { data: PageData },
+  room: Opening,
+): Panel {
   const { data } = tools;
   const sides = columns.map(({ subject, outline }) => sideOf(subject, outline));
   const differences = differencesAmong(sides);
   const notable = differences.length > 0 || columns.some(({ status }) => isBad(status));
   const large = columns.some(({ outline }) => outline.trace.spans.length > ROOMY_SPANS);
+  const causes: Causes = new Map(differences.flatMap(({ cause }) => (cause ? [[cause.check, cause.node]] : [])));
+  const failing = columns.map(({ outline }) => failingNodes(outline, causes));
   const emphasis: Emphasis = {
-    failing: new Set(columns.flatMap(({ outline }) => failingNodes(outline))),
+    failing: new Set(failing.flat()),
     differing: new Set(differences.flatMap((difference) => difference.nodes)),
+    opened: columns.flatMap(({ outline: { summary, root } }, at) =>
+      isBad(summary.status) && failing[at]?.length === 0 ? ownModels(root).slice(-1) : [],
+    ),
     opening: (room === "none" && notable) || (room === "nested" && large) ? "top" : room,
   };
   const builder = new RowBuilder(id, columns, emphasis, tools);
-  const rows = [builder.root()];
+  // A graph is laid out here, and a dialogue links to its rows.
+  const needsRows = ({ outline }: PanelColumn): boolean =>
+    outline.summary.status !== "passed" ||
+    outline.trace.spans.some(({ kind }) => kind === "graph" || kind === "message");
+  const isUnbuilt = emphasis.opening === "none" && !columns.some(needsRows);
+  const rows = [isUnbuilt ? builder.unbuiltRoot() : builder.root()];
   const prompts = columns.map(({ outline }) => promptOf(outline));
   const samePrompt = prompts.every((prompt) => prompt === prompts[0]);
-  const linked = ({ sentence, nodes }: Difference): Panel["differences"][number] => {
-    const node = nodes.at(-1);
+  const linked = ({ sentence, nodes, cause }: Difference): Panel["differences"][number] => {
+    const node = cause?.node ?? nodes.at(-1);
     return { sentence, href: node && `#${builder.ids.get(node)}` };
   };
   return {
@@ -183,11 +214,11 @@ export function panelOf(id: string, columns: PanelColumn[], tools: CellTools, ro
         ...factOf("prompt", samePrompt ? undefined : prompts[index], data),
         ...factOf("path", pathText(sides[index]?.steps ?? []), data),
       ];
-      return verdictOf(column, own, builder.ids, data);
+      return verdictOf(column, own, { ids: builder.ids, causes }, data);
     }),
     differences: differences.map(linked),
-    samePath: columns.length > 1 && differences.length === 0 ? SAME_PATH : undefined,
+    samePath: columns.length > 1 && differences.length === 0 ? samenessOf(sides) : undefined,
     rows,
-    data: data.columns(columns),
+    data: data.columns(columns, isUnbuilt),
   };
 }

@@ -1,16 +1,18 @@
 import { UsageError } from "../../base/errors.ts";
-import type { LatestChapter, LatestScenario } from "../../results/latest.ts";
+import { plural } from "../../base/text.ts";
+import type { LatestScenario } from "../../results/latest.ts";
 import { loadResult, type StoredResult } from "../../results/run-reader.ts";
 import type { Status } from "../../scenario/verdict.ts";
-import type { FaultAt } from "../../sweep/faults.ts";
-import { seenText } from "../../sweep/sightings.ts";
+import { sightingsOf } from "../../sweep/sightings.ts";
+import type { CellTools } from "../../view/cells.ts";
 import { displayed } from "../../view/display-text.ts";
 import { type Outline, outlineOf } from "../../view/outline.ts";
+import type { Opening } from "../../view/rows.ts";
 import { cut, dateOf, dotted, MARKS } from "../../view/wording.ts";
 import { type Column, type Entry, faultText, rateText } from "../columns.ts";
-import { editLines, editsBetween } from "../compare/edits.ts";
+import { editLines } from "../compare/edits.ts";
 import { groupByPath } from "../compare/path.ts";
-import { asRecorded, updateIn } from "../compare/update.ts";
+import { asRecorded, updateEdits, updateIn } from "../compare/update.ts";
 import type { CellKind } from "../text/fault-grid.ts";
 import {
   CELL_MARKS,
@@ -21,10 +23,10 @@ import {
   hasTrace,
   waivers,
 } from "../text/fault-grid.ts";
-import type { CellTools } from "./cells.ts";
 import type { ListedScenario } from "./contents.ts";
+import { ageOf, cellAnchor, scenarioId } from "./contents.ts";
+import type { PageData } from "./page-data.ts";
 import { type Panel, type PanelColumn, panelOf } from "./panel.ts";
-import type { Opening } from "./rows.ts";
 
 /** A trial's verdict, as a link to its trace if the page has that. */
 interface TrialMark {
@@ -43,8 +45,12 @@ interface Extra extends TrialMark {
 
 interface GridView {
   counts: string;
-  stale: boolean;
-  tables: { unit: string; calls: number[]; rows: { fault: string; seen: string; cells: { trial?: TrialMark }[] }[] }[];
+  stale?: string;
+  tables: {
+    unit: string;
+    calls: number[];
+    rows: { fault: string; seen: object[]; cells: { trial?: TrialMark }[] }[];
+  }[];
   waivers: string[];
 }
 
@@ -68,7 +74,9 @@ export interface ScenarioView {
 
 /** What the scenarios of one page have in common. */
 export interface PageContext extends CellTools {
-  chapter: LatestChapter;
+  data: PageData;
+  /** The id of the latest run. */
+  latest?: string;
   columns: Column[];
   room: Opening;
 }
@@ -92,7 +100,7 @@ export function loadOutlines({ results, earlier }: LatestScenario, problems: Set
 }
 
 function absentText({ label }: Column, entry: Entry | undefined): string {
-  if (!entry) return `${label}: not run`;
+  if (!entry) return `${label}: no result under this name`;
   const { status, message } = entry.shown.summary;
   const reason = status === "skipped" ? message : "its stored trace is damaged";
   return `${MARKS[status]} ${status} · ${label}${reason ? `: ${cut(reason, 400)}` : ""}`;
@@ -105,19 +113,18 @@ function markOf({ summary }: StoredResult, href: string | undefined): TrialMark 
   return { status: kind, mark: CELL_MARKS[kind], text: `${faultText(fault)}: ${kind}`, href };
 }
 
-/** The id of a cell's fold, which stays the same from run to run. */
-export const cellId = (scenarioId: string, { name, call }: FaultAt): string => `${scenarioId}-${name}-${call}`;
-
-function gridView(grid: FaultGrid, hrefs: Map<StoredResult, string>, { info }: LatestChapter): GridView {
-  const stale = grid.trials.find((trial) => trial.source !== info.source);
+function gridView(grid: FaultGrid, hrefs: Map<StoredResult, string>, latest: string | undefined): GridView {
+  const { date, stale } = ageOf(grid.trials, latest);
+  const old = grid.trials.filter(({ runId }) => runId !== latest).length;
+  const part = old < grid.trials.length ? `${plural(old, "cell")} that the latest sweep did not reach, from ` : "";
   return {
-    counts: dotted([gridCounts(grid), stale && dateOf(stale.summary.startedAt)]),
-    stale: stale !== undefined,
+    counts: dotted([gridCounts(grid), date && part + date]),
+    stale,
     tables: grid.tables.map((table) => ({
       ...table,
       rows: table.rows.map(({ fault, cells }) => ({
         fault,
-        seen: seenText(fault),
+        seen: sightingsOf(fault),
         cells: cells.map((cell) => ({ trial: cell && markOf(cell, hrefs.get(cell)) })),
       })),
     })),
@@ -145,20 +152,22 @@ function updateView({ id, scenario }: ListedScenario, outlines: Outlines, page: 
   if (!old || !live) return undefined;
   const now = asRecorded({ ...live, summary: { ...live.summary, checks: [], files: [] } });
   const columns: PanelColumn[] = [
-    { label: "old", subject: "the old run", outline: old, stale: false, status: old.summary.status },
-    { label: "new", subject: "the new run", outline: now, stale: false, status: now.summary.status },
+    { label: "old", subject: "the old run", outline: old, status: old.summary.status },
+    { label: "new", subject: "the new run", outline: now, status: now.summary.status },
   ];
-  return { edits: editLines([editsBetween(old, now)]), panel: panelOf(`${id}u`, columns, page, page.room) };
+  return { edits: editLines([updateEdits(old, now)]), panel: panelOf(`${id}--update`, columns, page, page.room) };
 }
 
 export function scenarioView(listed: ListedScenario, outlines: Outlines, page: PageContext): ScenarioView {
   const { id, name, scenario, entries, bad } = listed;
-  const { chapter, columns } = page;
+  const { latest, columns } = page;
   const grid = faultGridOf(scenario.results);
   const placed = (result: StoredResult, { label, subject }: Pick<Column, "label" | "subject">): PanelColumn[] => {
     const outline = outlines.get(result);
-    const stale = result.source !== chapter.info.source;
-    return outline ? [{ label, subject, outline, stale, status: result.summary.status }] : [];
+    const { date, stale } = ageOf([result], latest);
+    return outline
+      ? [{ label, subject, outline, stale, isOld: date !== undefined, status: result.summary.status }]
+      : [];
   };
   const main = entries.flatMap(({ shown, column, gate }) =>
     (shown.summary.outdated ? [] : placed(shown, column)).map((each) => ({
@@ -169,7 +178,7 @@ export function scenarioView(listed: ListedScenario, outlines: Outlines, page: P
   );
   const panel = main.length > 0 ? panelOf(id, main, page, page.room) : undefined;
   const update = updateView(listed, outlines, page);
-  const hrefs = new Map(entries.map(({ shown }) => [shown, `#${id}-0`]));
+  const hrefs = new Map(entries.map(({ shown }) => [shown, `#${id}--tree`]));
   const further = [
     ...entries.flatMap(({ trials, shown, column }) =>
       trials.flatMap((t) => (t === shown ? [] : { result: t, column })),
@@ -177,10 +186,13 @@ export function scenarioView(listed: ListedScenario, outlines: Outlines, page: P
     ...(grid?.trials ?? []).map((result) => ({ result, column: { label: "mock", subject: "the script" } })),
     ...scenario.earlier.map((result) => ({ result, column: { label: "live", subject: "live" } })),
   ].filter(({ result }) => outlines.has(result));
-  const extras = further.map(({ result, column }, index): Extra => {
+  const extras = further.map(({ result, column }): Extra => {
     const { fault, trial, message = "", startedAt } = result.summary;
     const ran = scenario.earlier.includes(result) ? `last answered live, ${dateOf(startedAt)},` : column.label;
-    const extraId = fault ? cellId(id, fault) : `${id}t${index + 1}`;
+    const { mode, target } = result.summary;
+    const owner = scenario.earlier.includes(result) ? "earlier" : mode;
+    const extraId =
+      id + (fault ? cellAnchor(fault) : `--${owner}${target ? scenarioId(target).slice(1) : ""}-trial${trial}`);
     hrefs.set(result, `#${extraId}`);
     return {
       ...markOf(result, undefined),
@@ -209,7 +221,7 @@ export function scenarioView(listed: ListedScenario, outlines: Outlines, page: P
     update,
     absent: columns.length > 0 ? absent : [{ column: "", text: "not run" }],
     trials: entries.flatMap((entry) => trialsView(entry, outlines, hrefs)),
-    grid: grid && gridView(grid, hrefs, chapter),
+    grid: grid && gridView(grid, hrefs, latest),
     extras: extras.filter((_, at) => !further[at]?.result.summary.fault),
     cells: extras.filter((_, at) => further[at]?.result.summary.fault),
   };

@@ -4,7 +4,7 @@ import type { Store } from "../../results/latest.ts";
 import { loadResult, type StoredResult } from "../../results/run-reader.ts";
 import { isBad } from "../../scenario/verdict.ts";
 import { type Outline, outlineOf } from "../../view/outline.ts";
-import { capped, oneLine } from "../../view/wording.ts";
+import { capped, indent, oneLine } from "../../view/wording.ts";
 import { columnsOf, type Entry, entriesOf, rateText } from "../columns.ts";
 import { differencesAmong, sideOf } from "../compare/difference.ts";
 import { groupByPath } from "../compare/path.ts";
@@ -24,7 +24,6 @@ const MOST_PATHS = 5;
 /** A sweep of more scenarios leaves their grids to the pages. */
 const MOST_GRIDS = 2;
 
-const indent = (line: string): string => `  ${line}`;
 const load = (result: StoredResult): Outline => outlineOf(loadResult(result));
 
 function differenceLines(entries: Entry[], runId: string): string[] {

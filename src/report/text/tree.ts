@@ -2,11 +2,9 @@ import { dialogueOf } from "../../view/dialogue.ts";
 import type { Outline } from "../../view/outline.ts";
 import { lineText, noteText, summaryLine } from "../../view/summary-line.ts";
 import { isNode, type SpanNode } from "../../view/tree.ts";
-import { dotted, MARKS, oneLine } from "../../view/wording.ts";
+import { dotted, indent, MARKS, oneLine } from "../../view/wording.ts";
 import { variantText } from "../columns.ts";
 import { checkLines, ownMessage, stackLines } from "./verdicts.ts";
-
-const indent = (line: string): string => `  ${line}`;
 
 function spanLines(node: SpanNode, outline: Outline, margin: string): string[] {
   return [

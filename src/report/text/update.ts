@@ -4,14 +4,12 @@ import { loadResult } from "../../results/run-reader.ts";
 import { isBad } from "../../scenario/verdict.ts";
 import { exchangesOf } from "../../trace/totals.ts";
 import { outlineOf } from "../../view/outline.ts";
-import { capped, oneLine } from "../../view/wording.ts";
+import { capped, indent, oneLine } from "../../view/wording.ts";
 import { firstDifference, sideOf } from "../compare/difference.ts";
-import { type Edit, editLines, editsBetween } from "../compare/edits.ts";
-import { asRecorded, updateIn } from "../compare/update.ts";
+import { type Edit, editLines } from "../compare/edits.ts";
+import { asRecorded, updateEdits, updateIn } from "../compare/update.ts";
 
 const MOST_SCENARIOS = 20;
-
-const indent = (line: string): string => `  ${line}`;
 
 /** What the change that a run of `--update` met did to the agent. */
 export function updateLines({ chapters }: Store, runId: string): string[] {
@@ -41,7 +39,7 @@ export function updateLines({ chapters }: Store, runId: string): string[] {
         continue;
       }
       const [old, now] = [outlineOf(loadResult(before)), asRecorded(result)];
-      edits.push(editsBetween(old, now));
+      edits.push(updateEdits(old, now));
       const { sentence } = firstDifference(sideOf("the old run", old), sideOf("the new run", now)) ?? {};
       const { status } = live.summary;
       const fate = isBad(status) ? `, and ${status}` : "";

@@ -1,12 +1,20 @@
 import { plural } from "../../base/text.ts";
+import type { Outcome } from "../../results/reporter.ts";
+import { exitCodeOf, judgementOf } from "../../results/reporter.ts";
 import type { Gate, Summary } from "../../results/result.ts";
+import type { Status } from "../../scenario/verdict.ts";
 import { failureText, isBad } from "../../scenario/verdict.ts";
 import type { CheckOutcome } from "../../trace/span.ts";
-import { dotted, MARKS, oneLine } from "../../view/wording.ts";
+import { dotted, MARKS, oneLine, STATUSES } from "../../view/wording.ts";
 import { rateText } from "../columns.ts";
+import { scoreText } from "./figures.ts";
 
-export function checkLines({ label, status, expected, actual }: CheckOutcome): string[] {
-  const head = `${MARKS[status]} ${oneLine(label)}`;
+export const checkTitle = ({ label, score }: CheckOutcome): string =>
+  `${oneLine(label)}${score === undefined ? "" : `: ${scoreText(score)}`}`;
+
+export function checkLines(outcome: CheckOutcome): string[] {
+  const { status, expected, actual } = outcome;
+  const head = `${MARKS[status]} ${checkTitle(outcome)}`;
   if (status === "passed") return [head];
   if (status === "skipped") return [`${head} (skipped${actual ? `: ${oneLine(actual)}` : ""})`];
   return [
@@ -29,7 +37,7 @@ export function ownMessage(summary: Summary): string {
     .trim();
 }
 
-function reasonOf(summary: Summary): string {
+export function reasonOf(summary: Summary): string {
   const [check, ...others] = failedChecks(summary);
   const message = ownMessage(summary);
   if (message || !check) return oneLine(message);
@@ -54,4 +62,20 @@ export function gateDetails({ trials }: Gate): string {
     ])
     .map((lines) => lines.join("\n"))
     .join("\n\n");
+}
+
+/** The count of each verdict. Those of several models are not pooled, so then it says only how the run went. */
+export function countsOfRun(outcome: Outcome): string {
+  const { gates, thresholds, excused } = judgementOf(outcome);
+  const missed = thresholds.filter(({ status }) => isBad(status)).length;
+  const models = new Set(gates.flatMap(({ first, ran }) => (ran > 0 && first.target) || [])).size;
+  const count = (status: Status): number => gates.filter((gate) => gate.status === status).length;
+  const shown = STATUSES.filter((status) => count(status) > 0 || status === "passed" || status === "failed");
+  const within =
+    excused.size > 0 ? ` (${excused.size < count("failed") ? `${excused.size} ` : ""}left to a threshold)` : "";
+  const counts =
+    models > 1
+      ? [`${models} models: the run ${exitCodeOf(outcome) === 0 ? "passed" : "did not pass"}`]
+      : shown.map((status) => `${count(status)} ${status}${status === "failed" ? within : ""}`);
+  return [...counts, ...(missed > 0 ? [`${plural(missed, "threshold")} not met`] : [])].join(", ");
 }

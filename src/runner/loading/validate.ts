@@ -20,6 +20,7 @@ const check = z.custom(
 );
 const reason = z.string().min(1, "expected the reason").optional();
 const waive = known(Object.fromEntries(["*", ...Object.keys(FAULTS)].map((name) => [name, reason]))).optional();
+const share = z.number().min(0).max(1);
 const scenarioSchema = known({
   name: z.string().min(1),
   claim: z.string().optional(),
@@ -46,6 +47,9 @@ const chapterSchema = known({
   setup: fn.optional(),
   beforeEach: fn.optional(),
   serial: z.boolean().optional(),
+  threshold: z
+    .union([share, z.record(z.string(), share)], "expected a share from 0 to 1, or { passed: 0.8, SCORE_NAME: 0.7 }")
+    .optional(),
   waive,
 });
 

@@ -1,12 +1,13 @@
 // The process that loads one chapter and runs its scenarios, for either live or the offline modes.
-import { appendFileSync, writeSync } from "node:fs";
+
+import { writeSync } from "node:fs";
 import { close as closeInspector } from "node:inspector";
-import { createRequire } from "node:module";
 import { saveError } from "../../base/errors.ts";
 import { Redactor } from "../../secrets/redactor.ts";
 import { currentScope, currentTracer } from "../../trace/tracer.ts";
 import { openHost } from "../host.ts";
 import { loadChapter } from "../loading/load.ts";
+import { logReads } from "../loading/loaded-files.ts";
 import { type Command, REPORT_FD, type WorkerReport, type WorkerSetup } from "../messages.ts";
 import { manifestOf } from "../plan.ts";
 import { ChapterProcess } from "./chapter-process.ts";
@@ -53,6 +54,7 @@ async function load(setup: WorkerSetup): Promise<void> {
     redirect,
     outside: { allowHosts: live ? undefined : allowHosts, redirect },
     scratch: () => setup.scratch,
+    onProgram: logReads(loadedLog),
     onSecrets: (secrets) => send({ type: "secrets", secrets }),
     onStray: (error) => send({ type: "late", error: saveError(error) }),
   });
@@ -60,13 +62,9 @@ async function load(setup: WorkerSetup): Promise<void> {
   const uncaught = (error: unknown): void =>
     host.switchboard.blame(currentScope()?.tracer, { cause: "uncaught", error });
   process.on("uncaughtException", uncaught).on("unhandledRejection", uncaught);
-  // What CommonJS requires passes no module hook.
-  const logRequired = (): void =>
-    appendFileSync(loadedLog, `${Object.keys(createRequire(import.meta.url).cache).join("\n")}\n`);
   process.on("exit", () => {
     running?.exiting();
     host.switchboard.hearChildren();
-    logRequired();
   });
   const loaded = await loadChapter(setup.file, loadedLog);
   host.learn("environment");

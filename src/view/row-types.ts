@@ -1,22 +1,40 @@
 // A tree as the templates take it, and how much of it a page can afford.
 
-import type { Outline } from "../../view/outline.ts";
-import type { SpanNode } from "../../view/tree.ts";
-import type { GraphView } from "./graph-view.ts";
-import type { Block } from "./page-data.ts";
+import type { Outline } from "./outline.ts";
+import type { SpanNode } from "./tree.ts";
 
 export interface Link {
   href: string;
   text: string;
 }
 
+/** Text as the template writes it. */
+export interface Block {
+  chunks: string[];
+  long: boolean;
+  /** Its index in the page's strings, if the script reads it from here. */
+  holds?: string;
+  /** Its index, if these chunks are only its start and the script fills in the rest. */
+  repeats?: string;
+}
+
+/** A graph laid out for the template to draw. */
+export interface GraphView {
+  width: number;
+  height: number;
+  nodes: { name: string; x: number; y: number; left: number; top: number; width: number; style: string }[];
+  /** `steps` numbers the times that an edge was taken. */
+  edges: { path: string; style: string; steps: string; x: number; y: number }[];
+  caption: string;
+}
+
 /** One column's part of a row. */
 export interface Cell {
   head: string;
-  /** The rest of its line. A tone is a CSS class. `dotBefore` leaves a field's dot behind if it moves to the next line. */
-  fields?: { tone: string; text: string; dotBefore?: boolean }[];
-  /** Where its span starts and ends in the result's time, as CSS variables. */
-  bar?: string;
+  /** The rest of its line. A tone is a CSS class. */
+  fields?: { tone: string; text: string }[];
+  /** For a span, what stands aligned at the right. `bar` is where it lies in the result's time, as CSS variables. */
+  figures?: { time?: string; tokens?: string; bar: string };
   /** The step to look at in a result that went wrong. */
   failing?: boolean;
   blocks?: Block[];
@@ -42,6 +60,8 @@ export interface Row {
   children?: Row[];
   /** Its children are parsed only when they are needed. */
   inert?: boolean;
+  /** Its children are still data, from which the script builds them. */
+  unbuilt?: boolean;
   /** Each column's span. */
   nodes?: (SpanNode | undefined)[];
   differs?: boolean;

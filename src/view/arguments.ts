@@ -1,11 +1,13 @@
-import { isObject } from "../../base/json.ts";
+import { isObject } from "../base/json.ts";
 
-/** The first argument that two calls gave different values. */
+/** An argument that two calls gave different values. */
 export interface ArgumentDifference {
   /** Such as `items[0].quantity`; empty for the arguments as a whole. */
   name: string;
   base: unknown;
   other: unknown;
+  /** It may be only wording, or a value that is new in every run. */
+  isSlight: boolean;
 }
 
 /** From this many words on, a string is prose. */
@@ -21,7 +23,7 @@ function wordsOf(text: string): string[] {
 
 /** Prose is wording, and so are the case, a plural and added words: "Milk" and "milk price", but not "bread". */
 function sameMeaning(a: string, b: string): boolean {
-  if (a === b || (GENERATED.test(a) && GENERATED.test(b))) return true;
+  if (GENERATED.test(a) && GENERATED.test(b)) return true;
   const [first, second] = [wordsOf(a), wordsOf(b)];
   if (first.length >= PROSE_WORDS || second.length >= PROSE_WORDS) return true;
   const within = (some: string[], all: string[]): boolean =>
@@ -29,22 +31,16 @@ function sameMeaning(a: string, b: string): boolean {
   return within(first, second) || within(second, first);
 }
 
-export function argumentDifference(base: unknown, other: unknown, name = ""): ArgumentDifference | undefined {
-  let inner: [string, unknown, unknown][];
+export function argumentDifferences(base: unknown, other: unknown, name = ""): ArgumentDifference[] {
   if (isObject(base) && isObject(other)) {
     const keys = [...new Set([...Object.keys(base), ...Object.keys(other)])];
-    inner = keys.map((key) => [name ? `${name}.${key}` : key, base[key], other[key]]);
-  } else if (Array.isArray(base) && Array.isArray(other) && base.length === other.length) {
-    inner = base.map((value, index) => [`${name}[${index}]`, value, other[index]]);
-  } else {
-    const texts = typeof base === "string" && typeof other === "string";
-    return (texts ? sameMeaning(base, other) : (base ?? null) === (other ?? null)) ? undefined : { name, base, other };
+    return keys.flatMap((key) => argumentDifferences(base[key], other[key], name ? `${name}.${key}` : key));
   }
-  for (const [innerName, a, b] of inner) {
-    const found = argumentDifference(a, b, innerName);
-    if (found) return found;
-  }
-  return undefined;
+  if (Array.isArray(base) && Array.isArray(other) && base.length === other.length)
+    return base.flatMap((value, index) => argumentDifferences(value, other[index], `${name}[${index}]`));
+  if (base === other) return [];
+  const texts = typeof base === "string" && typeof other === "string";
+  return [{ name, base, other, isSlight: texts ? sameMeaning(base, other) : (base ?? other ?? null) === null }];
 }
 
 /**
@@ -57,7 +53,7 @@ export function pairCalls<Call extends { name: string; args: unknown }>(
   agrees: (a: Call, b: Call) => boolean = () => true,
 ): Map<Call, Call> {
   const equal = (a: Call, b: Call): boolean => JSON.stringify(a.args) === JSON.stringify(b.args);
-  const similar = (a: Call, b: Call): boolean => !argumentDifference(a.args, b.args);
+  const similar = (a: Call, b: Call): boolean => argumentDifferences(a.args, b.args).every(({ isSlight }) => isSlight);
   const choice = [base, others].some((calls) => new Set(calls.map((call) => call.name)).size < calls.length);
   const pairs = new Map<Call, Call>();
   const left = [...others];

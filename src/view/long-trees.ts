@@ -1,12 +1,12 @@
 // What keeps a page with thousands of rows quick to open.
 
-import { plural } from "../../base/text.ts";
-import { agentSpans, totalsOf } from "../../trace/totals.ts";
-import type { Outline } from "../../view/outline.ts";
-import { descendants, type SpanNode } from "../../view/tree.ts";
-import { cut, dotted, milliseconds, totalsFields } from "../../view/wording.ts";
+import { plural } from "../base/text.ts";
+import { agentSpans, totalsOf } from "../trace/totals.ts";
 import { barOf, lineCell } from "./cells.ts";
+import type { Outline } from "./outline.ts";
 import type { Cell, Row, Shown } from "./row-types.ts";
+import { descendants, type SpanNode } from "./tree.ts";
+import { cut, milliseconds, totalsFields } from "./wording.ts";
 
 /** A span with more rows than this has those between its first and last few in ranges. */
 const MOST_ROWS = 60;
@@ -38,7 +38,7 @@ function rangeCell(rows: Row[], column: number, outline: Outline): Cell | undefi
   const flagged = own.filter((row) => isFlagged(row, column)).length;
   const line = {
     head,
-    measures: dotted([milliseconds(durationMs), ...totalsFields(totalsOf(spans))]),
+    measures: [milliseconds(durationMs), ...totalsFields(totalsOf(spans))],
     warning: flagged > 0 ? `${flagged} with a warning or an error` : "",
     content: tools.length > 0 ? `used: ${cut(tools.join(", "))}` : "",
   };
@@ -46,7 +46,7 @@ function rangeCell(rows: Row[], column: number, outline: Outline): Cell | undefi
 }
 
 /** Folds a long run of rows into ranges. A row that comes open or differs stays in sight. */
-export function inRanges(rows: Row[], columns: Shown[], nextId: () => string): Row[] {
+export function inRanges(rows: Row[], columns: Shown[]): Row[] {
   if (rows.length <= MOST_ROWS) return rows;
   const runs: Row[][] = [[]];
   for (const [index, row] of rows.entries()) {
@@ -57,6 +57,16 @@ export function inRanges(rows: Row[], columns: Shown[], nextId: () => string): R
     const [first, second] = children;
     if (!first || !second) return children;
     const cells = columns.map(({ label, outline }, at) => ({ column: label, cell: rangeCell(children, at, outline) }));
-    return [{ id: nextId(), style: "range", depth: first.depth, cells, folds: true, inert: true, children }];
+    return [
+      {
+        id: first.id && `${first.id}--range`,
+        style: "range",
+        depth: first.depth,
+        cells,
+        folds: true,
+        inert: true,
+        children,
+      },
+    ];
   });
 }

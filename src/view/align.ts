@@ -1,6 +1,6 @@
 import { diffArrays } from "diff";
-import { type Item, isKind, isNode } from "../../view/tree.ts";
 import { pairCalls } from "./arguments.ts";
+import { type Item, isKind, isNode } from "./tree.ts";
 
 /** The steps that match across the columns. A column that has no such step has `undefined`. */
 export type Aligned = (Item | undefined)[];

@@ -1,14 +1,12 @@
-import { parseJson } from "../../base/json.ts";
-import { plural, printable } from "../../base/text.ts";
-import type { Note, Span, SpanOf } from "../../trace/span.ts";
-import type { HttpResponse } from "../../trace/tool-answers.ts";
-import type { Outline } from "../../view/outline.ts";
-import { type SummaryLine, summaryLine } from "../../view/summary-line.ts";
-import { isKind, lastAttempt, type SpanNode } from "../../view/tree.ts";
-import { cut, errorText, oneLine, spacedJson } from "../../view/wording.ts";
-import type { GraphView } from "./graph-view.ts";
-import type { PageData } from "./page-data.ts";
-import type { Cell, Link, RowBudget } from "./row-types.ts";
+import { parseJson } from "../base/json.ts";
+import { plural, printable } from "../base/text.ts";
+import type { Note, Span, SpanOf } from "../trace/span.ts";
+import type { HttpResponse } from "../trace/tool-answers.ts";
+import type { Outline } from "./outline.ts";
+import type { Block, Cell, GraphView, Link, RowBudget } from "./row-types.ts";
+import { type SummaryLine, summaryLine } from "./summary-line.ts";
+import { isKind, lastAttempt, ownModels, type SpanNode } from "./tree.ts";
+import { cut, dotted, errorText, oneLine, spacedJson } from "./wording.ts";
 
 /** A row that a span has besides its children. */
 export interface Detail {
@@ -19,16 +17,21 @@ export interface Detail {
   inside?: Cell;
 }
 
+interface Blocks {
+  block(text: string): Block;
+}
+
 /** What all the cells of a page are made with. */
 export interface CellTools {
-  data: PageData;
+  data: Blocks;
   budget: RowBudget;
   drawGraph?: (span: SpanOf<"graph">) => GraphView;
 }
 
 /** Longer data is folded. */
 const INLINE_LENGTH = 240;
-const LINE_TONES = ["measures", "remark", "warning", "content", "error"] as const;
+const TIME = /^[\d.]+ms/;
+const TOKENS = /^[\d?]+ in \/ [\d?]+ out$/;
 
 /** Each part of the path is encoded, so that no file name reads as a scheme or another host. */
 export function fileLink(path: string): Link {
@@ -43,21 +46,32 @@ export function barOf(span: Pick<Span, "startMs" | "durationMs">, { root, summar
   return `--from:${share(span.startMs)};--to:${share(span.startMs + (span.durationMs ?? whole))}`;
 }
 
+/** What happened comes first. Time and tokens stand apart, and the other measures come last. */
 export function lineCell(line: Partial<SummaryLine> & { head: string }, bar: string, failing = false): Cell {
-  const fields: Cell["fields"] = [];
-  for (const tone of LINE_TONES) {
-    const [text, dotBefore] = [line[tone], tone === "content"];
-    if (text) fields.push({ tone, text: dotBefore ? text : `· ${text}`, dotBefore });
-  }
-  return { head: line.head, fields, bar, failing };
+  const { head, error, warning, content, remark, measures = [] } = line;
+  const time = measures.map((text) => TIME.exec(text)?.[0]).find(Boolean);
+  const tokens = measures.find((text) => TOKENS.test(text));
+  const rest = measures.filter((text) => text !== tokens).map((text) => text.replace(TIME, "").trim());
+  // A list of tools is the longest of them, and is also with each call.
+  rest.sort((a, b) => Number(a.startsWith("tools=")) - Number(b.startsWith("tools=")));
+  const fields = Object.entries({ error, warning, content, measures: dotted(rest), remark }).flatMap(([tone, text]) =>
+    text ? { tone, text: `· ${text}` } : [],
+  );
+  return { head, fields, figures: { time, tokens, bar }, failing };
 }
 
-export const spanCell = (node: SpanNode, outline: Outline, failing: boolean): Cell =>
-  lineCell(summaryLine(node, outline), barOf(node.span, outline), failing);
+/** A turn's line already has the words of its only model call. One that is in question has them again. */
+export function spanCell(node: SpanNode, outline: Outline, failing: boolean, differs: boolean): Cell {
+  const line = summaryLine(node, outline);
+  const { parent } = node;
+  const isSaid = isKind(node, "model") && parent?.span.kind === "turn" && ownModels(parent).length === 1;
+  const own = isSaid && !failing && !differs ? { ...line, content: "", warning: "", error: "" } : line;
+  return lineCell(own, barOf(node.span, outline), failing);
+}
 
 const quiet = (text: string): Cell["fields"] => [{ tone: "measures", text }];
 
-function dataDetail(name: string, value: unknown, data: PageData, files?: Link[]): Detail {
+function dataDetail(name: string, value: unknown, data: Blocks, files?: Link[]): Detail {
   const [head, json] = [oneLine(name), spacedJson(value ?? {})];
   if (json.length <= INLINE_LENGTH || files) {
     return { name, cell: { head, fields: [{ tone: "data", text: printable(json) }], files } };
@@ -74,19 +88,23 @@ export function noteDetail({ name, data: value, files = [] }: Note, { data }: Ce
   return dataDetail(name, value, data, links.length > 0 ? links : undefined);
 }
 
-function textDetail(name: string, text: string, data: PageData): Detail {
+function textDetail(name: string, text: string, data: Blocks): Detail {
   if (text === "") return { name, cell: { head: name, fields: quiet("(empty)") } };
   const fitsLine = text.length <= INLINE_LENGTH && oneLine(text) === text;
   const shown = fitsLine ? { fields: [{ tone: "data", text }] } : { blocks: [data.block(text)] };
   return { name, cell: { head: name, ...shown } };
 }
 
-function responseDetail({ json, text = "", base64 }: HttpResponse, data: PageData): Detail {
+function responseDetail({ json, text = "", base64 }: HttpResponse, data: Blocks): Detail {
   if (json !== undefined) return dataDetail("response", json, data);
-  return textDetail("response", base64 ? `[${plural(Buffer.byteLength(base64, "base64"), "byte")}]` : text, data);
+  return textDetail(
+    "response",
+    base64 ? `[${plural(Math.floor(base64.replace(/=+$/, "").length * 0.75), "byte")}]` : text,
+    data,
+  );
 }
 
-function replyDetails(node: SpanNode, data: PageData): Detail[] {
+function replyDetails(node: SpanNode, data: Blocks): Detail[] {
   const attempt = isKind(node, "model") ? lastAttempt(node) : undefined;
   if (!attempt?.reply) return [];
   const { text, reasoning, calls, finish, rawFinish } = attempt.reply;

@@ -1,9 +1,10 @@
-import type { Outline } from "../../view/outline.ts";
-import { isNode, type SpanNode } from "../../view/tree.ts";
-import { type Aligned, align } from "../compare/align.ts";
+import type { Span } from "../trace/span.ts";
+import { type Aligned, align } from "./align.ts";
 import { type CellTools, type Detail, leadingDetails, noteDetail, spanCell, trailingDetails } from "./cells.ts";
 import { inRanges } from "./long-trees.ts";
+import type { Outline } from "./outline.ts";
 import type { Cell, Row, Shown } from "./row-types.ts";
+import { isNode, type SpanNode } from "./tree.ts";
 
 /** What comes open of a tree: every span that holds tools or sub-agents, its top level, or nothing. */
 export type Opening = "nested" | "top" | "none";
@@ -12,8 +13,34 @@ export type Opening = "nested" | "top" | "none";
 export interface Emphasis {
   failing: Set<SpanNode>;
   differing: Set<SpanNode>;
+  /** These come open with no mark: where a result ended, when no step is known to be at fault. */
+  opened: SpanNode[];
   opening: Opening;
 }
+
+export const NO_EMPHASIS: Emphasis = { failing: new Set(), differing: new Set(), opened: [], opening: "top" };
+
+const slug = (name: string): string => name.replace(/[^a-z\d]+/gi, "_").slice(0, 40);
+
+/** A name that comes from the run, such as a command line or an address, may be another in the next. */
+function placeOfSpan(span: Span): string {
+  if (span.kind === "turn") return `turn${span.turn}`;
+  return ["model", "process", "http", "user", "judge"].includes(span.kind)
+    ? span.kind
+    : `${span.kind}-${slug(span.name)}`;
+}
+
+/** Makes the ids of one row's children from their places, so that a link leads to the same step after the next run. */
+function idsBelow(parent: string): (place: string) => string {
+  const counts = new Map<string, number>();
+  return (place) => {
+    const count = (counts.get(place) ?? 0) + 1;
+    counts.set(place, count);
+    return `${parent}--${place}${count > 1 ? `-${count}` : ""}`;
+  };
+}
+
+type NextId = ReturnType<typeof idsBelow>;
 
 /** Builds the rows of one panel: the aligned trees of the results that stand side by side. */
 export class RowBuilder {
@@ -24,41 +51,46 @@ export class RowBuilder {
   readonly #emphasis: Emphasis;
   readonly #tools: CellTools;
   readonly #opened = new Set<SpanNode>();
-  #count = 0;
 
   constructor(panel: string, columns: Shown[], emphasis: Emphasis, tools: CellTools) {
     this.#panel = panel;
     this.#columns = columns;
     this.#emphasis = emphasis;
     this.#tools = tools;
-    for (const start of [...emphasis.failing, ...[...emphasis.differing].map((node) => node.parent)]) {
+    for (const start of [
+      ...emphasis.failing,
+      ...emphasis.opened,
+      ...[...emphasis.differing].map((node) => node.parent),
+    ]) {
       for (let node = start; node; node = node.parent) this.#opened.add(node);
     }
   }
 
   root(): Row {
     const roots = this.#columns.map(({ outline }) => outline.root);
-    const root = this.#spanRow(roots, 0);
+    const root = this.#spanRow(roots, 0, `${this.#panel}--tree`);
     this.#tools.budget.spend(root);
     return root;
   }
 
-  #nextId(): string {
-    return `${this.#panel}-${this.#count++}`;
+  /** The top line alone, of a tree that stays data until it is opened. */
+  unbuiltRoot(): Row {
+    const cells = this.#cells((_index, outline) => spanCell(outline.root, outline, false, false));
+    return { id: `${this.#panel}--tree`, style: "scenario", depth: 0, cells, folds: true, unbuilt: true };
   }
 
   #cells(cellAt: (index: number, outline: Outline) => Cell | undefined): Row["cells"] {
     return this.#columns.map(({ label, outline }, index) => ({ column: label, cell: cellAt(index, outline) }));
   }
 
-  #detailRow(details: (Detail | undefined)[], style: string, depth: number): Row {
+  #detailRow(details: (Detail | undefined)[], style: string, depth: number, id: string): Row {
     const row = { style, depth, cells: this.#cells((index) => details[index]?.cell) };
     if (!details.some((detail) => detail?.inside)) return row;
     const inside = { style: "detail", depth: depth + 1, cells: this.#cells((index) => details[index]?.inside) };
-    return { ...row, id: this.#nextId(), folds: true, children: [inside] };
+    return { ...row, id, folds: true, children: [inside] };
   }
 
-  #detailRows(nodes: (SpanNode | undefined)[], detailsOf: typeof leadingDetails, depth: number): Row[] {
+  #detailRows(nodes: (SpanNode | undefined)[], detailsOf: typeof leadingDetails, depth: number, nextId: NextId): Row[] {
     const columns = nodes.map((node) => (node ? detailsOf(node, this.#tools) : []));
     const names: string[] = [];
     for (const details of columns.toSorted((a, b) => b.length - a.length)) {
@@ -66,15 +98,16 @@ export class RowBuilder {
     }
     return names.map((name) => {
       const details = columns.map((each) => each.find((detail) => detail.name === name));
-      return this.#detailRow(details, `detail ${name}-detail`, depth);
+      return this.#detailRow(details, `detail ${name}-detail`, depth, nextId(name));
     });
   }
 
-  #itemRow(items: Aligned, depth: number): Row {
+  #itemRow(items: Aligned, depth: number, nextId: NextId): Row {
     const nodes = items.map((item) => (item && isNode(item) ? item : undefined));
-    if (nodes.some(Boolean)) return this.#spanRow(nodes, depth);
+    const first = nodes.find(Boolean);
+    if (first) return this.#spanRow(nodes, depth, nextId(placeOfSpan(first.span)));
     const notes = items.map((item) => (item && !isNode(item) ? noteDetail(item, this.#tools) : undefined));
-    return this.#detailRow(notes, "note", depth);
+    return this.#detailRow(notes, "note", depth, nextId(`note-${slug(notes.find(Boolean)?.name ?? "")}`));
   }
 
   #comesOpen(node: SpanNode): boolean {
@@ -91,19 +124,19 @@ export class RowBuilder {
     return this.#emphasis.opening === "nested" && holdsMore;
   }
 
-  #spanRow(nodes: (SpanNode | undefined)[], depth: number): Row {
-    const id = this.#nextId();
+  #spanRow(nodes: (SpanNode | undefined)[], depth: number, id: string): Row {
+    const nextId = idsBelow(depth === 0 ? this.#panel : id);
     const present = nodes.filter((node) => node !== undefined);
     for (const node of present) this.ids.set(node, id);
     const kind = present[0]?.span.kind;
     const { failing, differing } = this.#emphasis;
     const differs = present.some((node) => differing.has(node));
-    const leading = this.#detailRows(nodes, leadingDetails, depth + 1);
-    const items = align(nodes.map((node) => node?.items ?? [])).map((each) => this.#itemRow(each, depth + 1));
+    const leading = this.#detailRows(nodes, leadingDetails, depth + 1, nextId);
+    const items = align(nodes.map((node) => node?.items ?? [])).map((each) => this.#itemRow(each, depth + 1, nextId));
     const children = [
       ...leading,
-      ...inRanges(items, this.#columns, () => this.#nextId()),
-      ...this.#detailRows(nodes, trailingDetails, depth + 1),
+      ...inRanges(items, this.#columns),
+      ...this.#detailRows(nodes, trailingDetails, depth + 1, nextId),
     ];
     const calls =
       kind === "model" || kind === "embedding" || kind === "service"
@@ -117,7 +150,7 @@ export class RowBuilder {
       depth,
       open: present.some((node) => this.#comesOpen(node)),
       cells: this.#cells(
-        (index, outline) => nodes[index] && spanCell(nodes[index], outline, failing.has(nodes[index])),
+        (index, outline) => nodes[index] && spanCell(nodes[index], outline, failing.has(nodes[index]), differs),
       ),
       folds: children.length > 0 || calls !== undefined,
       children,

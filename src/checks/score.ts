@@ -1,0 +1,36 @@
+import { messageOf } from "../base/errors.ts";
+import type { Check } from "./check-type.ts";
+import { createCheck, finding, needs, quoted, undecided } from "./check-type.ts";
+import type { Evidence } from "./evidence.ts";
+import { isPlain } from "./subset.ts";
+
+/** A number from 0 to 1 for the result, whose mean a chapter's `threshold` can gate. It fails only below `min`. */
+export function score<Value = unknown>(
+  name: string,
+  measure: (evidence: Evidence<Value>) => number | Promise<number>,
+  options: { min?: number } = {},
+  ...rest: never[]
+): Check {
+  const isName = typeof name === "string" && name.trim() !== "" && name !== "passed";
+  needs("check.score", isName && typeof measure === "function", 'a name other than "passed", and then a function');
+  const { min = 0, ...others } = { ...options };
+  needs(
+    "check.score",
+    isPlain(options) && isShare(min) && Object.keys(others).length + rest.length === 0,
+    "options such as { min: 0.5 }, from 0 to 1",
+  );
+  const expected = `a number from ${min} to 1`;
+  return createCheck(min > 0 ? `${name} is at least ${min}` : name, async (evidence) => {
+    try {
+      // The caller vouches for what its own `run` returns.
+      const value: unknown = await measure(evidence as Evidence<Value>);
+      if (isShare(value)) return { ...finding(value >= min, expected, String(value)), name, score: value };
+      return undecided(expected, `${typeof value === "number" ? value : quoted(value)}, which is no score`);
+    } catch (error) {
+      // To count this as 0, or to leave it out, would move the mean.
+      return undecided(expected, `it threw: ${messageOf(error)}`);
+    }
+  });
+}
+
+const isShare = (value: unknown): value is number => typeof value === "number" && value >= 0 && value <= 1;

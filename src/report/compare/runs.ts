@@ -1,0 +1,97 @@
+// What changed between two sets of results, case by case.
+
+import type { Comparisons, Pair } from "../../results/comparison.ts";
+import { compareResults } from "../../results/comparison.ts";
+import type { Gate, Summary } from "../../results/result.ts";
+import type { StoredResult } from "../../results/run-reader.ts";
+import { loadResult } from "../../results/run-reader.ts";
+import type { Status } from "../../scenario/verdict.ts";
+import { outlineOf } from "../../view/outline.ts";
+import { cut } from "../../view/wording.ts";
+import { reasonOf } from "../text/verdicts.ts";
+import { firstDifference, sideOf } from "./difference.ts";
+import type { Edit } from "./edits.ts";
+import { editLines, editsBetween, wordEdit } from "./edits.ts";
+
+/** The results of a run, or the latest in a report folder. */
+export interface ResultSet {
+  /** What a sentence calls it: "the earlier run". */
+  subject: string;
+  results: StoredResult[];
+  /** What went wrong outside any result, and so kept cases from being there. */
+  errors: string[];
+}
+
+/** A case that has changed, in its verdict or only in what it did. */
+export interface Change {
+  kind: (typeof KINDS)[number];
+  pair: Pair;
+  /** The trials that show it. */
+  shown: [before: StoredResult, after: StoredResult];
+  lines: string[];
+}
+
+export interface Diff extends Comparisons {
+  subjects: [before: string, after: string];
+  /** Each distinct edit once. */
+  edits: string[];
+  /** The regressed first. */
+  changes: Change[];
+  /** What went wrong outside any result, only afterwards. */
+  newErrors: string[];
+}
+
+const KINDS = ["regressed", "fixed", "changed"] as const;
+
+const rateOf = ({ status, passed, ran }: Gate): string => (ran > 1 ? `${passed} of ${ran}` : status);
+
+export function diffOf(before: ResultSet, after: ResultSet): Diff {
+  const stored = new Map([...before.results, ...after.results].map((result) => [result.summary, result]));
+  const summariesOf = ({ results }: ResultSet): Summary[] => results.map(({ summary }) => summary);
+  const compared = compareResults(summariesOf(before), summariesOf(after));
+  const edits: Edit[][] = [];
+
+  function trialOf({ trials, first }: Gate, status: Status): StoredResult | undefined {
+    return stored.get(trials.find((trial) => trial.status === status) ?? first);
+  }
+
+  function changeOf(pair: Pair, kind: Change["kind"]): Change[] {
+    const was = trialOf(pair.before, kind === "fixed" ? "failed" : "passed");
+    const is = trialOf(pair.after, kind === "regressed" ? "failed" : "passed");
+    if (!was || !is) return [];
+    const lines = kind === "changed" ? [] : [`${rateOf(pair.before)} → ${rateOf(pair.after)}`];
+    if (kind === "regressed") lines.push(`reason: ${cut(reasonOf(is.summary), 400)}`);
+    // A sweep keeps only parts of its cells' traces.
+    if (!is.summary.fault) {
+      const [old, now] = [outlineOf(loadResult(was)), outlineOf(loadResult(is))];
+      edits.push(editsBetween(old, now));
+      const difference = firstDifference(sideOf(before.subject, old), sideOf(after.subject, now));
+      if (difference) lines.push(`path: ${difference.sentence}`);
+      const [said = "", says = ""] = [old.summary.answer, now.summary.answer];
+      // A live model words its answer anew each time.
+      if (said !== says && (lines.length > 0 || is.summary.mode !== "live"))
+        lines.push(`answer: ${wordEdit(said, says)}`);
+    }
+    return lines.length > 0 ? [{ kind, pair, shown: [was, is], lines }] : [];
+  }
+
+  const changes = compared.comparisons.flatMap(({ pairs, fixed, regressed }) => {
+    const [better, worse] = [new Set(fixed), new Set(regressed)];
+    return pairs.flatMap((pair) =>
+      changeOf(pair, worse.has(pair) ? "regressed" : better.has(pair) ? "fixed" : "changed"),
+    );
+  });
+  return {
+    ...compared,
+    subjects: [before.subject, after.subject],
+    edits: editLines(edits),
+    changes: changes.sort((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind)),
+    newErrors: after.errors.filter((error) => !before.errors.includes(error)),
+  };
+}
+
+/** Whether anything errs that did not before. */
+export const hasNewError = ({ errored, onlyAfter, newErrors }: Diff): boolean =>
+  newErrors.length > 0 ||
+  errored.some(({ before }) => before.status !== "errored") ||
+  onlyAfter.some(({ status }) => status === "errored");

@@ -1,0 +1,95 @@
+import { groupBy } from "../../base/json.ts";
+import type { Comparison } from "../../results/comparison.ts";
+import { scoresOf } from "../../results/model-totals.ts";
+import type { Gate } from "../../results/result.ts";
+import { mean } from "../../results/statistics.ts";
+import { isBad } from "../../scenario/verdict.ts";
+import { sumTotals } from "../../trace/totals.ts";
+import { capped, costText, cut, dotted, duration, indent, oneLine, tokensText } from "../../view/wording.ts";
+import { variantText } from "../columns.ts";
+import type { Change, Diff } from "../compare/runs.ts";
+import { comparisonText, scoreText, subjectText, verdictText } from "./figures.ts";
+import { gateReason } from "./verdicts.ts";
+
+const MOST_LISTED = 20;
+const HEADS: Record<Change["kind"], string> = {
+  regressed: "Regressed",
+  fixed: "Fixed",
+  changed: "Changed, with the same verdict",
+};
+
+export const caseTitle = ({ first }: Gate): string =>
+  oneLine(`${first.chapter} › ${first.scenario} [${variantText(first)}]`);
+
+const section = (head: string, lines: string[]): string[] =>
+  lines.length > 0 ? [`${head}:`, ...lines.map(indent)] : [];
+
+/** What the compared cases used, before and after. */
+function usageText({ pairs }: Comparison): string {
+  const [old, now] = (["before", "after"] as const).map((side) => {
+    const trials = pairs.flatMap((pair) => pair[side].trials);
+    const totals = sumTotals(trials.map((trial) => trial.totals));
+    const scores = [...groupBy(trials.flatMap(scoresOf), ([name]) => name)];
+    return new Map([
+      ...scores.map(([name, own]) => [cut(name), scoreText(mean(own.map(([, score]) => score)))] as const),
+      ["calls", String(totals.calls)],
+      ["tokens", tokensText(totals)],
+      ["cost", costText(totals)],
+      ["time", duration(trials.reduce((sum, trial) => sum + trial.durationMs, 0))],
+    ]);
+  });
+  return dotted(
+    [...(now ?? [])].map(([name, is]) => {
+      const was = old?.get(name);
+      return was === is ? is && `${name}: ${is}` : `${name}: ${was ?? "unknown"} → ${is ?? "unknown"}`;
+    }),
+  );
+}
+
+export const usageLines = ({ comparisons }: Diff): string[] =>
+  comparisons.map((each) => `${subjectText(each)} · ${usageText(each)}`);
+
+/** The cases that no test has counted, and why. */
+export function leftOutLines({ errored, onlyBefore, onlyAfter, subjects: [before, after], newErrors }: Diff): string[] {
+  const errors = errored.map((pair) => {
+    const [gate, subject] = pair.after.status === "errored" ? [pair.after, after] : [pair.before, before];
+    const where = pair.before.status === pair.after.status ? "on both sides" : `in ${subject}`;
+    return `${caseTitle(gate)} errored ${where}: ${cut(gateReason(gate), 200)}`;
+  });
+  const only = (gates: Gate[], subject: string): string[] =>
+    gates
+      .toSorted((a, b) => Number(isBad(b.status)) - Number(isBad(a.status)))
+      .map((gate) => `${caseTitle(gate)} is only in ${subject}, and ${gate.status}`);
+  return [
+    ...newErrors.map((error) => `In ${after}: ${cut(error, 400)}`),
+    ...errors,
+    ...only(onlyBefore, before),
+    ...only(onlyAfter, after),
+  ];
+}
+
+/** The verdict, then the edits, then the cases. Only those that did not get better are explained. */
+export function diffLines(diff: Diff): string[] {
+  const { comparisons, changes, edits } = diff;
+  const cases = Object.entries(HEADS).flatMap(([kind, head]) => {
+    const own = changes.filter((change) => change.kind === kind);
+    const limit = kind === "changed" ? MOST_LISTED / 4 : MOST_LISTED;
+    const lines = own
+      .slice(0, limit)
+      .flatMap(({ pair, lines: [first, ...rest] }) => [
+        `${caseTitle(pair.after)}: ${first}`,
+        ...(kind === "fixed" ? [] : rest.map(indent)),
+      ]);
+    return section(head, own.length > limit ? [...lines, `... and ${own.length - limit} more, on the page.`] : lines);
+  });
+  return [
+    ...comparisons.map(comparisons.length > 1 ? comparisonText : verdictText),
+    ...(comparisons.length === 0
+      ? ["There is nothing to compare: no case has a verdict under the same mode on both sides."]
+      : []),
+    ...section("What changed", edits),
+    ...cases,
+    ...section("Left out of the test", capped(leftOutLines(diff), MOST_LISTED * 2, "case")),
+    ...usageLines(diff),
+  ];
+}

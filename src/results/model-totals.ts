@@ -1,0 +1,72 @@
+import { groupBy } from "../base/json.ts";
+import type { Mode } from "../trace/span.ts";
+import type { Totals } from "../trace/totals.ts";
+import { sumTotals } from "../trace/totals.ts";
+import type { Summary } from "./result.ts";
+import { COLUMN_ORDER, keyOf } from "./result.ts";
+import type { Rate } from "./statistics.ts";
+import { passAll, wilsonInterval } from "./statistics.ts";
+
+/** How one model did under one mode. */
+export interface ModelTotals extends Rate {
+  mode: Mode;
+  /** Empty under mock. */
+  model: string;
+  /** All but those that were skipped. One that errored says nothing about the model, and is not in `of`. */
+  results: Summary[];
+  errored: number;
+  interval?: [low: number, high: number];
+  /** With repeats: pass^k, by k. */
+  passAll: [k: number, chance: number][];
+  /** Each score's values. */
+  scores: Map<string, number[]>;
+  usage: Totals;
+  durationMs: number;
+}
+
+/** pass^k is given for each k up to this, and for all the trials. */
+const MOST_K = 5;
+
+export const scoresOf = ({ checks }: Summary): [name: string, score: number][] =>
+  checks.flatMap(({ name, score }) => (name === undefined || score === undefined ? [] : [[name, score]]));
+
+/** The model that a result counts for: the first that answered its agent, which may use others for parts of its work. */
+export const mainModel = ({ model, target }: Summary): string => model?.split(", ")[0] || target || "";
+
+const rateOf = (results: Summary[]): Rate => ({
+  passed: results.filter(({ status }) => status === "passed").length,
+  of: results.length,
+});
+
+function totalsFor(mode: Mode, model: string, results: Summary[]): ModelTotals {
+  const judged = results.filter(({ status }) => status !== "errored");
+  const isRepeated = judged.some(({ trial }) => trial > 1);
+  const cases = isRepeated
+    ? [...groupBy(judged, (each) => keyOf({ ...each, trial: undefined })).values()].map(rateOf)
+    : [];
+  const trials = cases.reduce((most, { of }) => Math.max(most, of), 1);
+  const ks = Array.from({ length: trials - 1 }, (_, n) => n + 2).filter((k) => k <= MOST_K || k === trials);
+  const scores = [...groupBy(judged.flatMap(scoresOf), ([name]) => name)];
+  const rate = rateOf(judged);
+  return {
+    ...{ mode, model, results, ...rate },
+    errored: results.length - judged.length,
+    interval: mode !== "mock" && rate.of > 0 ? wilsonInterval(rate) : undefined,
+    passAll: ks.map((k) => [k, passAll(cases, k)]),
+    scores: new Map(scores.map(([name, own]) => [name, own.map(([, score]) => score)])),
+    usage: sumTotals(results.map(({ totals }) => totals)),
+    durationMs: results.reduce((sum, { durationMs }) => sum + durationMs, 0),
+  };
+}
+
+/** Two models are never pooled. A result that names none, as when its call failed, goes with the first of its mode. */
+export function totalsByModel(summaries: Summary[]): ModelTotals[] {
+  const ran = summaries.filter(({ fault, status }) => !fault && status !== "skipped");
+  return COLUMN_ORDER.flatMap((mode) => {
+    const own = ran.filter((summary) => summary.mode === mode);
+    const first = own.map(mainModel).find(Boolean) ?? "";
+    return [...groupBy(own, (summary) => mainModel(summary) || first)].map(([model, results]) =>
+      totalsFor(mode, model, results),
+    );
+  });
+}

@@ -1,0 +1,103 @@
+// A chapter's threshold judges its live and replayed results as a whole, in place of their own gates.
+
+import { groupBy } from "../base/json.ts";
+import { plural } from "../base/text.ts";
+import type { Status } from "../scenario/verdict.ts";
+import { worstOf } from "../scenario/verdict.ts";
+import type { ModelTotals } from "./model-totals.ts";
+import { totalsByModel } from "./model-totals.ts";
+import type { Gate, Summary } from "./result.ts";
+import { gatesOf, keyOf } from "./result.ts";
+import type { ChapterInfo, RunInfo } from "./run-format.ts";
+import { mean } from "./statistics.ts";
+
+/** One chapter's threshold, held against one model's results. It is skipped where the run is not the whole chapter. */
+export interface ThresholdVerdict {
+  chapter: string;
+  totals: ModelTotals;
+  status: Status;
+  message: string;
+  /** The failed cases do not fail the run. */
+  excuses: boolean;
+}
+
+/** All that a run's exit code, and so every export, goes by. */
+export interface Judgement {
+  gates: Gate[];
+  thresholds: ThresholdVerdict[];
+  /** The gates that failed within a threshold. */
+  excused: Set<Gate>;
+}
+
+type RunKind = Pick<RunInfo, "shard" | "narrowed" | "update">;
+
+/** Sums of fractions are not exact, and a mean of 0.7 must meet 0.7. */
+const ROUNDING = 1e-9;
+
+/** With as many decimals as it takes for a figure that falls short not to read as the one that it needed. */
+function beside(value: number, least: number): string {
+  const digits = [3, 4, 6, 9].find((each) => Number(value.toPrecision(each)) < least === value < least - ROUNDING);
+  return String(Number(value.toPrecision(digits)));
+}
+
+function measure({ passed: share = 1, ...means }: Record<string, number>, totals: ModelTotals): [Status, string][] {
+  const { passed, of, errored, scores } = totals;
+  if (errored > 0) return [["errored", `${plural(errored, "result")} errored, so there is no figure to judge`]];
+  const statusOf = (value: number, least: number): Status => (value < least - ROUNDING ? "failed" : "passed");
+  const needed = Number((share * 100).toPrecision(10));
+  return [
+    [
+      statusOf(passed / of, share),
+      `${passed} of ${of} passed, ${beside((passed / of) * 100, needed)}% (needs ${needed}%)`,
+    ],
+    ...Object.entries(means).map(([name, least]): [Status, string] => {
+      const values = scores.get(name);
+      if (values) return [statusOf(mean(values), least), `${name} ${beside(mean(values), least)} (needs ${least})`];
+      return ["errored", `no result has the score "${name}". Choose from: ${["passed", ...scores.keys()].join(", ")}`];
+    }),
+  ];
+}
+
+function verdictsFor({ id, threshold, scenarios }: ChapterInfo, own: Summary[], run: RunKind): ThresholdVerdict[] {
+  if (!threshold) return [];
+  // After an update, the results that ran live are the rest of what will replay.
+  const samples = run.update ? own.map((summary): Summary => ({ ...summary, mode: "replay" })) : own;
+  return totalsByModel(samples).map((totals) => {
+    const about = { chapter: id, totals };
+    if (run.narrowed)
+      return { ...about, status: "skipped", message: "not applied, since only some scenarios ran", excuses: false };
+    if (run.shard) return { ...about, status: "skipped", message: "left to agentlab merge", excuses: true };
+    const parts = measure(threshold, totals);
+    const status = worstOf(parts.map(([each]) => each));
+    const absent = scenarios.length - new Set(totals.results.map(({ scenario }) => scenario)).size;
+    const rest = absent > 0 ? [`${plural(absent, "scenario")} had no such result`] : [];
+    return {
+      ...about,
+      status,
+      message: [...parts.map(([, text]) => text), ...rest].join("; "),
+      excuses: status === "passed",
+    };
+  });
+}
+
+export function thresholdsOf(summaries: Summary[], chapters: ChapterInfo[], run: RunKind): ThresholdVerdict[] {
+  const samples = groupBy(
+    summaries.filter(({ mode }) => mode !== "mock"),
+    ({ chapter }) => chapter,
+  );
+  return chapters.flatMap((chapter) => verdictsFor(chapter, samples.get(chapter.id) ?? [], run));
+}
+
+/** A scenario with a `passRate` of its own must still meet that. */
+export function judge(summaries: Summary[], chapters: ChapterInfo[], run: RunKind = {}): Judgement {
+  const [gates, thresholds] = [gatesOf(summaries), thresholdsOf(summaries, chapters, run)];
+  const keyFor = (summary: Summary): string => keyOf({ ...summary, mode: run.update ? undefined : summary.mode });
+  const covered = new Set(thresholds.flatMap(({ excuses, totals }) => (excuses ? totals.results.map(keyFor) : [])));
+  const isExcused = (trial: Summary): boolean =>
+    trial.status !== "failed" || (trial.mode !== "mock" && trial.passRate === undefined && covered.has(keyFor(trial)));
+  return {
+    gates,
+    thresholds,
+    excused: new Set(gates.filter(({ status, trials }) => status === "failed" && trials.every(isExcused))),
+  };
+}

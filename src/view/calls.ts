@@ -1,0 +1,17 @@
+import type { Exchange } from "../trace/span.ts";
+import type { Outline } from "./outline.ts";
+import { descendants } from "./tree.ts";
+
+/** A result's model calls, by span id. `previous` is the span of the call before it in its conversation. */
+export type Calls = Record<number, { attempts: Exchange[]; previous?: number }>;
+
+/** All that contexts and wire bodies are built from. */
+export function callsIn({ root, threads }: Outline): Calls {
+  const calls: Calls = {};
+  for (const node of descendants(root)) {
+    if (!("attempts" in node.span)) continue;
+    const attempts = node.span.attempts.map((attempt) => ({ ...attempt, reply: undefined, usage: undefined }));
+    calls[node.span.id] = { attempts, previous: threads.get(node)?.span.id };
+  }
+  return calls;
+}
