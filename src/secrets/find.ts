@@ -68,6 +68,22 @@ const named = (name: string, values: string[]): Secret[] => values.filter(Boolea
 /** The `user:password` of a URL, as it goes into a Basic header. */
 export const userInfo = (url: URL): string => `${decode(url.username)}:${decode(url.password)}`;
 
+const segmentsOf = (url: string): string[] => /^\w+:\/\/[^/]+(\/[^?#\s]*)/.exec(url)?.[1]?.split("/") ?? [];
+
+/** Webhooks and hosted MCP servers put their token in the path. */
+const tokensInPath = (url: string): string[] => segmentsOf(url).filter(looksGenerated);
+
+/** In any other URL, what looks generated is an id. */
+const WEBHOOK = /^\w+:\/\/[^?#]*?\b(web)?hooks?(b2)?[./]|^\w+:\/\/[^/]+\/bot\d+:/;
+
+function webhookTokens(url: string): string[] {
+  // Telegram writes `bot` before the token.
+  const segments = WEBHOOK.test(url) ? segmentsOf(url).map((segment) => segment.replace(/^bot(?=\d+:)/, "")) : [];
+  return segments.filter(
+    (segment) => looksGenerated(segment) || /^(?=.*[a-z])(?=.*[A-Z])[A-Za-z\d]{24,}$/.test(segment),
+  );
+}
+
 /** It goes by the text, because a database's URL with several hosts does not parse. */
 export function secretsInUrl(text: string): Secret[] {
   const [, user = "", password = ""] = /:\/\/([^/?#:]*)(?::([^/?#]*))?@/.exec(text) ?? [];
@@ -75,15 +91,12 @@ export function secretsInUrl(text: string): Secret[] {
   const parameters = text.includes("?") ? [...text.matchAll(/[?&]([\w.-]+)=([^&#\s]+)/g)] : [];
   return [
     ...named("URL password", [decode(hidden), hidden]),
+    ...named("webhook token", webhookTokens(text)),
     ...parameters.flatMap(([, name = "", value = ""]) =>
       namesCredential(name) && looksSecret(decode(value)) ? named(`URL ${name}`, [decode(value), value]) : [],
     ),
   ];
 }
-
-/** Webhooks and hosted MCP servers put their token in the path. */
-const tokensInPath = (url: string): string[] =>
-  (/^\w+:\/\/[^/]+(\/[^?#\s]*)/.exec(url)?.[1]?.split("/") ?? []).filter(looksGenerated);
 
 /** The URL as it may be shown: no user or password, and no value for a parameter that is named like a key. */
 export function publicUrl(url: URL): string {

@@ -24,7 +24,7 @@ const ORDINARY = /^(.{1,5}|(?!.*[^aeiouyAEIOUY]{5})[A-Za-z][a-z]{5,11})$/s;
 const PASSWORD_PLACES = [
   [String.raw`://[^/:@\s]{0,100}:`, "@"],
   [
-    String.raw`(?:[Pp]ass(?:word|wd|phrase)?|PASS(?:WORD|WD|PHRASE)?|[Pp]wd|PWD|[Ss]ecret|SECRET|[Tt]oken|TOKEN|[Kk]ey|KEY|\b[Pp]in|PIN|_PW)(?:\\{0,3}["'*]{0,2} {0,20}(?:[:=>]|=>)\*{0,2}[ \t]{0,20}| is:? | (?=\\{0,3}["'\x60]))\\{0,3}["'\x60]?|Bearer |--password `,
+    String.raw`(?:[Pp]ass(?:word|wd|phrase)?|PASS(?:WORD|WD|PHRASE)?|[Pp]wd|PWD|[Ss]ecret|SECRET|[Tt]oken|TOKEN|[Kk]ey|KEY|\b[Pp]in|PIN|_PW)(?:\\{0,3}["'*]{0,2} {0,20}(?:[:=>]|=>)\*{0,2}[ \t]{0,20}| is:? | (?=\\{0,3}["'\x60]))(?:\{\s{0,20}\\{0,3}"value\\{0,3}": ?)?\\{0,3}["'\x60]?|Bearer |--password `,
     String.raw`(?![\w-])`,
   ],
 ];
@@ -142,7 +142,8 @@ export class Redactor {
     if (typeof value !== "object" || value === null) return value;
     // Arrays and objects alike are walked by key.
     const holder = value as Record<string, unknown>;
-    for (const name of Object.keys(holder)) holder[name] = this.value(holder[name], name);
+    for (const name of Object.keys(holder))
+      holder[name] = this.value(holder[name], name === "value" || Array.isArray(value) ? key : name);
     if (Array.isArray(value) || Object.keys(value).every((name) => this.text(name) === name)) return value;
     return Object.fromEntries(Object.entries(value).map(([name, inner]) => [this.text(name), inner]));
   }

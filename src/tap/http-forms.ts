@@ -59,7 +59,7 @@ export async function requestForm(request: Request, bytes: Buffer<ArrayBuffer>):
   };
 }
 
-/** The credentials in a body in any of its forms. Text may be JSON, a form, or XML. */
+/** The credentials in a body in any of its forms. Text may be JSON, a form, XML or GraphQL. */
 export function secretsInForm(body: unknown): Secret[] {
   if (typeof body !== "string") return secretsInData(body);
   if (FORM.test(body)) return secretsInData(fieldsOf(new URLSearchParams(body)));
@@ -68,7 +68,7 @@ export function secretsInForm(body: unknown): Secret[] {
       name,
       text,
     ]);
-  return secretsInData(parseJson(body) ?? fieldsOf(elements()));
+  return secretsInData(parseJson(body) ?? [fieldsOf(elements()), body]);
 }
 
 /** A sensitive value is kept only if it is now known as a secret, so that replay hands the agent its placeholder. */
