@@ -1,5 +1,5 @@
 // What a result leaves in its recording.
-import { type JsonObject, objectOf, stringOf } from "../base/json.ts";
+import { isObject, type JsonObject, objectOf, stringOf } from "../base/json.ts";
 import type { RecordedCall, Recording } from "../modes/replay/recording.ts";
 import { resolveBody } from "../trace/pool.ts";
 import type { Exchange, Span, Trace } from "../trace/span.ts";
@@ -63,10 +63,18 @@ export function recordingOf({ summary, trace }: Result, file: string): Recording
 
 /** What a provider stamps anew on each reply. */
 const STAMP =
-  /^(id|responseId|created(_at)?|completed_at|createTime|system_fingerprint|timings|metrics|obfuscation|p)$/;
+  /^(id|item_id|responseId|created(_at)?|completed_at|createTime|system_fingerprint|timings|metrics|obfuscation|p)$/;
 
-const unstamped = (body: unknown): unknown =>
-  typeof body === "object" ? Object.entries(body ?? {}).filter(([field]) => !STAMP.test(field)) : body;
+/** The parts of a reply that have stamps of their own. Anywhere else, as in a call's input, an `id` is data. */
+const STAMPED_PART = /^(response|message|output|item)$/;
+
+function unstamped(body: unknown): unknown {
+  if (Array.isArray(body)) return body.map(unstamped);
+  if (!isObject(body)) return body;
+  return Object.entries(body)
+    .filter(([field]) => !STAMP.test(field))
+    .map(([field, value]) => [field, STAMPED_PART.test(field) ? unstamped(value) : value]);
+}
 
 function essenceOf({ file, model, failed, calls, http = [], tools = [] }: Recording): unknown[] {
   const ofCall = (call: RecordedCall): JsonObject => {

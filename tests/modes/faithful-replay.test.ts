@@ -146,3 +146,50 @@ test("recording the same replies again leaves the file as it was, and other repl
   await runHere(scenario, { ...flags, record: true, project: p });
   expect(p.read("recordings/c/s.json")).toContain("So 8.");
 });
+
+test.each([
+  [
+    "a Responses item",
+    "responses",
+    { input: "Hi" },
+    (id) => ({
+      json: {
+        id,
+        status: "completed",
+        output: [{ id, type: "message", role: "assistant", content: [{ type: "output_text", text: "Hi" }] }],
+      },
+    }),
+  ],
+  [
+    "an Anthropic stream",
+    "messages",
+    { messages: HI, max_tokens: 9, stream: true },
+    (id) =>
+      streams([
+        { type: "message_start", message: { id, role: "assistant", content: [] } },
+        { type: "message_delta", delta: { stop_reason: "end_turn" } },
+        { type: "message_stop" },
+      ]),
+  ],
+])("the id of %s is a stamp, and no other reply", async (_what, path, request, answer) => {
+  const { url } = await fakeProvider(() => answer(crypto.randomUUID()));
+  const body = JSON.stringify({ model: "m", ...request });
+  const scenario = doing(
+    "s",
+    async () => void (await (await fetch(`${url}/${path}`, { method: "POST", body })).text()),
+  );
+  const { project: p, statuses } = await runHere(scenario, { mode: ["live"], record: true });
+  const { notices } = await runHere(scenario, { mode: ["live"], record: true, project: p });
+  expect([statuses.s, notices.join()]).toEqual(["passed", expect.stringContaining("has the same replies")]);
+});
+
+test("an id in a call's input is no stamp", async () => {
+  const { url } = await fakeProvider((_, { number }) => ({
+    json: { content: [{ type: "tool_use", id: "t", name: "find", input: { id: number } }], stop_reason: "tool_use" },
+  }));
+  const body = JSON.stringify({ model: "m", messages: HI, max_tokens: 9 });
+  const scenario = doing("s", async () => (await fetch(`${url}/messages`, { method: "POST", body })).text());
+  const { project: p } = await runHere(scenario, { mode: ["live"], record: true });
+  await runHere(scenario, { mode: ["live"], record: true, project: p });
+  expect(JSON.parse(p.read("recordings/c/s.json")).calls[0].response.json.content[0].input).toEqual({ id: 2 });
+});
