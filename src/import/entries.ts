@@ -3,6 +3,7 @@ import { isObject, objectOf, objectsOf, parseJson, stringOf } from "../base/json
 import { type ContentPart, imagePart, type Message, textOf, textPart } from "../protocol/conversation.ts";
 import type { Call, Finish } from "../protocol/reply.ts";
 import type { Outcome } from "./log.ts";
+import { quoteLongIntegers } from "./shapes/long-integers.ts";
 import { readCall } from "./shapes/messages.ts";
 
 export interface Prompt {
@@ -82,7 +83,7 @@ export function entriesOf(messages: Message[], trace: string): { system: string;
 export function argumentsKey(text: string): string {
   const sorted = (_key: string, value: unknown): unknown =>
     isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
-  return JSON.stringify(parseJson(text) ?? text, sorted);
+  return JSON.stringify(parseJson(quoteLongIntegers(text)) ?? text, sorted);
 }
 
 /** What tells one prompt or reply from another. Ids do not, and nor does the text beside calls, which agents drop. */

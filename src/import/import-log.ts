@@ -3,7 +3,8 @@ import { UsageError } from "../base/errors.ts";
 import { plural } from "../base/text.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import { conversationsOf } from "./conversations.ts";
-import { incidentOf } from "./incidents.ts";
+import { incidentOf, secretsInCalls } from "./incidents.ts";
+import { withLongIdsAsText } from "./long-ids.ts";
 import { readLog } from "./read-log.ts";
 import { type Written, writeChapter } from "./source/chapter.ts";
 
@@ -16,7 +17,8 @@ export interface Imported extends Written {
 function convert(file: string, name: string, redactor: Redactor): Imported {
   const log = readLog(file);
   redactor.add(log.secrets ?? []);
-  const conversations = conversationsOf(log);
+  const conversations = conversationsOf(log).map(withLongIdsAsText);
+  redactor.add(conversations.flatMap(secretsInCalls));
   const incidents = conversations.flatMap((conversation) => incidentOf(conversation, redactor) ?? []);
   if (incidents.length === 0) throw new UsageError(`${file} ${log.whyEmpty}`);
   const dropped = conversations.length - incidents.length;

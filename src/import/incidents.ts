@@ -1,8 +1,11 @@
 // A conversation as a scenario plays it: redacted, and cut into one round for each `lab.loop`.
+import { exactJson, spellingsIn } from "../base/exact-json.ts";
 import { mapStrings } from "../base/json.ts";
 import { plural } from "../base/text.ts";
 import { asDeclaration, type ToolDeclaration, textOf } from "../protocol/conversation.ts";
 import { isCutOff, splitThought } from "../protocol/reply.ts";
+import type { Secret } from "../secrets/find.ts";
+import { secretsInData } from "../secrets/in-http.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import { type Conversation, callsOf, type Step } from "./conversations.ts";
 import { type Answer, LEFT_OUT, type ToolUse } from "./entries.ts";
@@ -26,6 +29,10 @@ export interface Incident {
 
 export const textIn = (step: Step): string => (step.kind === "prompt" ? textOf(step.content) : step.text);
 
+/** The credentials in the arguments and the results of a conversation's calls. */
+export const secretsInCalls = ({ steps }: Conversation): Secret[] =>
+  secretsInData(callsOf(steps).map((call) => [call.arguments, call.outcome?.text]));
+
 function redactStep(step: Step, redactor: Redactor): Step {
   const hide = (text: string): string => redactor.text(text);
   if (step.kind === "prompt") return { ...step, content: mapStrings(step.content, hide) };
@@ -43,8 +50,8 @@ function redactJson(given: string, redactor: Redactor): string {
   const text = redactor.text(given);
   try {
     const before = JSON.stringify(JSON.parse(text));
-    const after = JSON.stringify(redactor.value(JSON.parse(text)));
-    return after === before ? text : after;
+    const after = redactor.value(JSON.parse(text));
+    return JSON.stringify(after) === before ? text : exactJson(after, spellingsIn(text));
   } catch {
     return text;
   }

@@ -2,13 +2,14 @@
 import { statSync } from "node:fs";
 import { codeOf, messageOf, UsageError } from "../base/errors.ts";
 import { readUserFile } from "../base/files.ts";
-import { objectOf, objectsOf, parseJson } from "../base/json.ts";
+import { objectOf, objectsOf } from "../base/json.ts";
 import { IMPORT_BYTES } from "../base/limits.ts";
 import { readHar, readOwnRecording } from "./formats/exchanges.ts";
 import { readMessageLists } from "./formats/message-lists.ts";
 import { findObservations, findSpans, hasSpanEnvelope } from "./formats/span-lists.ts";
 import { readSpans } from "./formats/spans.ts";
 import type { Log } from "./log.ts";
+import { parseLogged } from "./shapes/long-integers.ts";
 
 interface Format {
   label: string;
@@ -64,10 +65,11 @@ function sizeOf(file: string): number {
 /** Says where the JSON breaks without quoting it, since the text nearby may be a key. */
 function parse(file: string, text: string): unknown {
   try {
-    return JSON.parse(text);
+    // Only JSON.parse says where it breaks.
+    return parseLogged(text) ?? JSON.parse(text);
   } catch (error) {
     const lines = text.split("\n");
-    const values = lines.map((line) => (line.trim() ? parseJson(line) : null));
+    const values = lines.map((line) => (line.trim() ? parseLogged(line) : null));
     if (!values.includes(undefined)) return values.filter((value) => value !== null);
     if (!/^\s*[[{]/.test(text)) throw new UsageError(`${file} is in an unknown format: it is not JSON. ${CHOICES}`);
     const position = /position (\d+)/.exec(messageOf(error))?.[1];

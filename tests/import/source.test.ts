@@ -95,3 +95,25 @@ test("an image's address is kept, and its bytes are left out and said to be", as
   expect(source).toContain("[image left out");
   expect(source).not.toContain("AAAA");
 });
+
+test("a credential in a call or a result is left out, also where a prompt has it", () => {
+  const call = asked(toolCall("login", '{"id":12345678901234567890,"password":"hidden1word"}', "a"));
+  const answer = result("a", '{"token":{"value":"hidden2token0123"},"credentials":{"pin":4821}}');
+  const { source } = importOf([user("Use hidden1word."), call, answer, said("Ok.")]);
+  expect(source).not.toMatch(/hidden\d|4821/);
+  expect(source).toContain("12345678901234567890");
+});
+
+test.each([
+  ["text", (id) => asked(toolCall("order", `{"id":${id}}`, id))],
+  ["data", (id) => said([{ type: "tool_use", id, name: "order", input: { id: `#${id}#` } }])],
+])("calls whose long ids, logged as %s, differ in the last digit each keep their own result", async (_form, ask) => {
+  const ids = ["12345678901234567890", "12345678901234567891"];
+  const messages = [user("Orders?"), ...ids.flatMap((id) => [ask(id), result(id, `order ${id}`)]), said("Two.")];
+  const tools = [{ name: "order", parameters: { type: "object", properties: { id: { type: "integer" } } } }];
+  const { source } = importOf(JSON.stringify({ messages, tools }).replace(/"#|#"/g, ""));
+  const [scenario] = load(source).scenarios;
+  const story = await storyOf({ ...scenario, mock: [1, 0, 2].map((at) => scenario.mock[at]) });
+  expect(story.slice(1, 3)).toEqual(ids.toReversed().map((id) => `order({"id":"${id}"}) gave order ${id}`));
+  expect(source).toContain('id: { type: "string" }');
+});

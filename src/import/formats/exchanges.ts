@@ -7,6 +7,7 @@ import { BodyCollector, type ResponseBody, readResponse } from "../../protocol/r
 import { readRecording } from "../../results/recordings.ts";
 import { type Secret, secretsInBody, secretsInHeaders, secretsInUrl } from "../../secrets/find.ts";
 import type { Log, ModelCall } from "../log.ts";
+import { parseLogged } from "../shapes/long-integers.ts";
 import { NO_ADDRESS } from "../shapes/messages.ts";
 
 interface Exchange extends Route {
@@ -54,7 +55,7 @@ function readEntry(entry: JsonObject): Exchange[] {
   const url = new URL(stringOf(request.url));
   const route = routeOf(stringOf(request.method).toUpperCase(), url.pathname.replace(/\/$/, ""));
   if (!route) return [];
-  const body = route.service ? {} : parseJson(bytesOf(request.postData).toString());
+  const body = route.service ? {} : parseLogged(bytesOf(request.postData).toString());
   if (!isObject(body) || !(route.service || route.dialect.recognises(body))) return [];
   const collector = new BodyCollector(route.dialect.framing);
   collector.add(bytesOf(response.content), 0);

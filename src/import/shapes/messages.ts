@@ -1,5 +1,5 @@
 // Logged messages of any shape, as Chat Completions messages. The providers' own shapes go to their dialects' readers.
-import { isObject, type JsonObject, objectOf, objectsOf, parseJson, plainText, stringOf } from "../../base/json.ts";
+import { isObject, type JsonObject, objectOf, objectsOf, plainText, stringOf } from "../../base/json.ts";
 import {
   argumentsText,
   asAssistant,
@@ -15,6 +15,7 @@ import {
 import type { DialectName } from "../../protocol/dialect.ts";
 import { DIALECTS, received } from "../../protocol/dialects.ts";
 import type { Call } from "../../protocol/reply.ts";
+import { parseLogged } from "./long-integers.ts";
 
 /** For a body whose address was not logged. Nothing is sent there. */
 export const NO_ADDRESS: URL = new URL("https://log.invalid/");
@@ -26,7 +27,7 @@ export function readAs(name: DialectName, body: JsonObject): ChatRequest {
 }
 
 /** Logs hold a structure either as itself or as its JSON. */
-export const unpack = (value: unknown): unknown => (typeof value === "string" ? (parseJson(value) ?? value) : value);
+export const unpack = (value: unknown): unknown => (typeof value === "string" ? (parseLogged(value) ?? value) : value);
 
 /** A text that was logged as JSON, without its quotes. */
 export const unquoted = (value: unknown): unknown => (typeof unpack(value) === "string" ? unpack(value) : value);
