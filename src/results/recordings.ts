@@ -1,5 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { fileNameFor } from "../base/digests.ts";
 import { UsageError } from "../base/errors.ts";
@@ -116,4 +116,17 @@ export function strayRecordings(project: string, chapter: string, scenarios: str
   const files = namesIn(folder).filter((name) => name.endsWith(".json"));
   const wanted = new Set(files.length > 0 ? scenarios.map((name) => recordingFile(project, chapter, name)) : []);
   return files.map((name) => join(folder, name)).filter((file) => !wanted.has(file));
+}
+
+/** The other recordings of a file's chapter. One that cannot be read is left for its own scenario to report. */
+export function recordingsBeside(file: string): Recording[] {
+  const names = namesIn(dirname(file)).filter((name) => name.endsWith(".json") && name !== basename(file));
+  return names.sort().flatMap((name) => {
+    try {
+      return readRecording(join(dirname(file), name));
+    } catch (error) {
+      if (error instanceof UsageError) return [];
+      throw error;
+    }
+  });
 }

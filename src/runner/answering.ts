@@ -14,10 +14,17 @@ import type { Recording } from "../modes/replay/recording.ts";
 import { Replay } from "../modes/replay/replay.ts";
 import { createUpdate } from "../modes/update.ts";
 import { splitModel, type Target } from "../protocol/providers.ts";
-import { DamagedRecording, findRecording, readRecording, recordingFile } from "../results/recordings.ts";
+import {
+  DamagedRecording,
+  findRecording,
+  readRecording,
+  recordingFile,
+  recordingsBeside,
+} from "../results/recordings.ts";
 import type { Summary } from "../results/result.ts";
 import type { Scenario } from "../scenario/define.ts";
 import type { Host, ScenarioRun } from "../scenario/running-result.ts";
+import type { Keeping } from "../scenario/stub-tools.ts";
 import { FAULTS } from "../sweep/faults.ts";
 import type { Job } from "./job.ts";
 
@@ -46,6 +53,7 @@ interface Opened {
   masks: Masks;
   /** The result's `lab.dir`, if the recording names it. */
   dir?: string;
+  others(): Recording[];
 }
 
 /** A call is taken by creating the file with its number, which only one of a run's processes can do. */
@@ -78,14 +86,14 @@ function open(job: Job, { mask = [] }: Scenario, settings: ModeSettings, host: H
     dir ??= host.newFolder();
     return dir;
   });
-  return { recording, dir, masks: new Masks(mask, process.env, host.redactor) };
+  return { recording, dir, masks: new Masks(mask, process.env, host.redactor), others: () => recordingsBeside(file) };
 }
 
 function replayFor(job: Job, scenario: Scenario, settings: ModeSettings, host: Host): Answering {
-  const { recording, masks, dir } = open(job, scenario, settings, host);
+  const { recording, masks, dir, others } = open(job, scenario, settings, host);
   const { model, server, recordedAt, durationMs } = recording;
   return {
-    responder: new Replay(recording, masks, settings.updateCommand(job)),
+    responder: new Replay(recording, masks, settings.updateCommand(job), others),
     model: splitModel(model ?? "replay").name,
     dir,
     replayed: { model, recording: { recordedAt, durationMs, server } },
@@ -97,15 +105,16 @@ function liveFor(job: Job, scenario: Scenario, settings: ModeSettings, host: Hos
   const { network } = host.switchboard;
   const options = { ...settings, network, redirect: host.redirect, target, records: record !== undefined };
   const model = target?.name || "none";
+  const keeping = (responder: Keeping): Keeping => ({ ...responder, onSecrets: host.learn });
   try {
     if (record === "update" && findRecording(settings.recordedIn, job.chapter, job.scenario)) {
       const { recording, masks, dir } = open(job, scenario, settings, host);
-      return { responder: createUpdate(options, recording, masks), model, dir };
+      return { responder: keeping(createUpdate(options, recording, masks)), model, dir };
     }
   } catch (error) {
     if (!(error instanceof DamagedRecording)) throw error;
   }
-  return { responder: createLive(options), model };
+  return { responder: keeping(createLive(options)), model };
 }
 
 function mockFor(
@@ -124,13 +133,13 @@ function mockFor(
     mayEndEarly: FAULTS[fault?.name ?? ""]?.kind === "harmful",
   };
   if (!usesRecording(options.script)) return { responder: new Mock(options), model: "mock" };
-  const { recording, masks, dir } = open(job, scenario, settings, host);
+  const { recording, masks, dir, others } = open(job, scenario, settings, host);
   const script = options.script.flatMap((entry) =>
     entry.kind === "recorded" ? recordedScript(recording, masks) : entry,
   );
   const miss = (message: string): Error =>
     new HarnessError(`${message}\nIf the change is meant, update the recording: ${settings.updateCommand(job)}`);
-  const recorded = new RecordedTools(recording, { masks, miss, mayRepeat: fault !== undefined });
+  const recorded = new RecordedTools(recording, { masks, miss, others, mayRepeat: fault !== undefined });
   return {
     responder: new Mock({ ...options, script, recorded }),
     model: "mock",

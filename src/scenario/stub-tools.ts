@@ -2,6 +2,8 @@
 import { HarnessError, messageOf } from "../base/errors.ts";
 import { isObject, objectOf } from "../base/json.ts";
 import { isWrapper, type ToolRef, toolName } from "../protocol/conversation.ts";
+import type { Secret } from "../secrets/find.ts";
+import { secretsInData } from "../secrets/in-http.ts";
 import type { Responder } from "../tap/responder.ts";
 import type { ToolAnswer } from "../trace/tool-answers.ts";
 import type { StubbedCall, ToolStub } from "../trace/tool-runs.ts";
@@ -30,8 +32,16 @@ export function stubTool(tracer: Tracer, tool: ToolRef<unknown>, handler: (...gi
   });
 }
 
-function runAndKeep(tracer: Tracer, { span, run }: StubbedCall): unknown {
-  const keep = (answer: ToolAnswer): void => tracer.emit({ type: "update", id: span, fields: { answer } });
+/** A responder that records has to hear of the credentials in what it keeps. */
+export interface Keeping extends Responder {
+  onSecrets?(secrets: Secret[]): void;
+}
+
+function runAndKeep(tracer: Tracer, { span, run }: StubbedCall, onSecrets: Keeping["onSecrets"]): unknown {
+  const keep = (answer: ToolAnswer): void => {
+    onSecrets?.(secretsInData(answer));
+    tracer.emit({ type: "update", id: span, fields: { answer } });
+  };
   const settle = (how: "returned" | "threw", value: unknown, sync?: true): unknown => {
     try {
       keep({ [how]: writeValue(value), sync });
@@ -69,10 +79,11 @@ function play(answer: ToolAnswer): unknown {
 }
 
 /** Where there is no recording to read or to write, the tools run as usual. */
-export function replayTools(tracer: Tracer, tools: ToolRef<unknown>[], { records, answerTool }: Responder): void {
+export function replayTools(tracer: Tracer, tools: ToolRef<unknown>[], responder: Keeping): void {
+  const { records, answerTool, onSecrets } = responder;
   function answer(call: StubbedCall): unknown {
     const span = tracer.trace.spans[call.span];
-    if (!answerTool || span?.kind !== "tool") return records ? runAndKeep(tracer, call) : call.run();
+    if (!answerTool || span?.kind !== "tool") return records ? runAndKeep(tracer, call, onSecrets) : call.run();
     tracer.emit({ type: "update", id: call.span, fields: { answeredBy: "recording" } });
     try {
       return play(answerTool(span.name, span.args));

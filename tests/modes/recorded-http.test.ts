@@ -156,6 +156,26 @@ describe("matching", () => {
     expect((await replay(await recorded(scenario), scenario)).results[0].answer).toBe("true");
   });
 
+  test.each([
+    [
+      "in two requests",
+      (url, ids) => ids.reduce((last, id) => last.then(() => fetched(url, post(id))), Promise.resolve()),
+    ],
+    ["in one", (url, [from, to]) => fetched(url, post(JSON.stringify({ from, to })))],
+  ])("does not take one id for two, %s, though it takes one time for two", async (_where, send) => {
+    const api = await elsewhere(() => ({}));
+    const sending = (...values) => doing("s", () => send(api.url, values), { mask: [mask.uuid, mask.date, /\d{13}/] });
+    const statusOf = async (p, ...values) => (await replay(p, sending(...values))).statuses.s;
+    const [a, b, c, d] = Array.from({ length: 4 }, () => crypto.randomUUID());
+    const p = await recorded(sending(a, b));
+    expect([await statusOf(p, c, d), await statusOf(p, a, d)]).toEqual(["passed", "passed"]);
+    for (const id of [a, b, c]) expect(await statusOf(p, id, id)).toBe("errored");
+    for (const time of ["2030-01-0N", "190000000000N"]) {
+      const [first, second, now] = [1, 2, 3].map((n) => time.replace("N", n));
+      expect(await statusOf(await recorded(sending(first, second)), now, now)).toBe("passed");
+    }
+  });
+
   test("fails a write that is no longer made, but not a read, or a cleanup's", async () => {
     const api = await elsewhere(() => ({}));
     const sending = (...methods) =>

@@ -205,6 +205,15 @@ test("a masked value is replaced once, also when the new one equals another that
   expect((await replay(p, asking("2030-01-02 2030-01-03"))).results[0].answer).toBe("2030-01-02");
 });
 
+test("a prompt that has one id where it had two is a miss, which names them", async () => {
+  const asking = (prompt) => doing("s", (lab) => ask(lab, { prompt }), { mask: [/T-\d+/] });
+  const p = await recorded(asking("Merge T-1001 into T-1002"), [says("Done.")]);
+  expect((await replay(p, asking("Merge T-1002 into T-1003"))).statuses).toEqual({ s: "passed" });
+  expect((await replay(p, asking("Merge T-1007 into T-1007"))).results[0].message).toMatch(
+    /recorded: T-1001 and T-1002\n.*T-1007 for both/,
+  );
+});
+
 test("an exact match is preferred to a masked one", async () => {
   const asking = (first, second) =>
     doing("s", async (lab) => (await ask(lab, { prompt: first })).text + (await ask(lab, { prompt: second })).text, {

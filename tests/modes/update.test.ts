@@ -154,6 +154,14 @@ describe("reply.recorded()", () => {
     expect([logged, api.requests.length]).toEqual([[true, true], 1]);
   });
 
+  test("pairs the masked values of an edited prompt in order, past one that stayed", async () => {
+    const [fixed, a, b, c, d] = Array.from({ length: 5 }, () => crypto.randomUUID());
+    const scenario = (prompt) => asking("s", { prompt }, { mock, mask: [mask.uuid], checks: [] });
+    const p = await recorded(scenario(`Move ${a} to ${b} in ${fixed}.`), [says(`${b} has ${a} in ${fixed}`)]);
+    const { results } = await runHere(scenario(`In ${fixed}, put ${c} into ${d}.`), { project: p, mode: ["mock"] });
+    expect(results[0].answer).toBe(`${d} has ${c} in ${fixed}`);
+  });
+
   test("gives agents that run at once each their own replies, and leaves out a judge's and a retried failure", async () => {
     const both = (names, prompt) => ({
       name: "s",

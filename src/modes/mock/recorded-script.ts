@@ -14,7 +14,8 @@ import { readResponse } from "../../protocol/response-body.ts";
 import { resolveRefs } from "../../trace/pool.ts";
 import type { Exchange } from "../../trace/span.ts";
 import { modelSpans } from "../../trace/totals.ts";
-import type { Bindings, Masks } from "../replay/masks.ts";
+import type { Bindings } from "../replay/bindings.ts";
+import type { Masks } from "../replay/masks.ts";
 import { recordedTrace } from "../replay/recorded-trace.ts";
 import type { Recording } from "../replay/recording.ts";
 import { type FixedReply, reply, type ScriptEntry } from "./script.ts";
@@ -24,6 +25,8 @@ function marksOf(messages: Message[], tools: ToolDeclaration[] = []): string[] {
   const first = (...roles: string[]): string => textOf(messages.find(({ role }) => roles.includes(role))?.content);
   return [first("system", "developer"), first("user"), tools.map(declaredName).join()];
 }
+
+const wholeText = (messages: Message[]): string => messages.map(({ content }) => textOf(content)).join("\n");
 
 function scripted({ reply: said, failure, usage, response }: Exchange): FixedReply {
   if (failure || !said) return reply.error(Math.max(response?.status ?? 0, 400), { message: failure?.message });
@@ -63,13 +66,16 @@ export function recordedScript(recording: Recording, masks: Masks): ScriptEntry[
     const [call] = left.splice(likeness.indexOf(Math.max(...likeness)), 1);
     if (!call) throw new Error("the recording has no reply left");
     // Where a message still matches under the masks, the reply gets this run's values.
+    let isEdited = false;
     for (const [at, message] of call.messages.entries()) {
+      if (compared.has(message)) continue;
       const found: Bindings = new Map();
       const current = request.messages.at(at - call.messages.length);
-      if (!compared.has(message) && !masks.mismatch(textOf(message.content), textOf(current?.content), found))
-        masks.bind(found);
+      if (masks.mismatch(textOf(message.content), textOf(current?.content), found)) isEdited = true;
+      else masks.bind(found);
       compared.add(message);
     }
+    if (isEdited) masks.pair(wholeText(call.messages), wholeText(request.messages));
     return masks.current(scripted(call.attempt));
   }
 

@@ -1,6 +1,7 @@
 import { isObject, sameJson } from "../../base/json.ts";
 import { brief, redacted } from "../../trace/tracer.ts";
-import type { Bindings, Masks } from "./masks.ts";
+import type { Bindings } from "./bindings.ts";
+import type { Masks } from "./masks.ts";
 
 export interface Difference {
   path: string;
@@ -22,7 +23,7 @@ const shown = (value: unknown): string =>
 export function* differences(
   recorded: unknown,
   current: unknown,
-  masks: Masks,
+  masks: Pick<Masks, "mismatch">,
   found: Bindings,
   path = "",
 ): Generator<Difference> {

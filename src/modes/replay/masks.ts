@@ -1,9 +1,10 @@
 import { mapLeaves, mapStrings } from "../../base/json.ts";
 import type { Environment } from "../../secrets/find.ts";
-import { NUMBER_PLACEHOLDER, PLACEHOLDER, placeholderOf } from "../../secrets/placeholders.ts";
+import { NUMBER_PLACEHOLDER, PLACEHOLDER, placeholderOf, standInJwt } from "../../secrets/placeholders.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
 import type { Finder } from "../../secrets/replace.ts";
 import { replaceIn } from "../../secrets/replace.ts";
+import { type Binding, type Bindings, bindingAt, matchAt, merged, standsAt, withFlag } from "./bindings.ts";
 
 /** Ready-made patterns for a scenario's `mask`. */
 export const mask: { uuid: RegExp; date: RegExp } = {
@@ -12,61 +13,33 @@ export const mask: { uuid: RegExp; date: RegExp } = {
   date: /\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?/,
 };
 
-/** A recorded value, what stands in its place in this run, and where it was found. */
-interface Binding {
-  recorded: string;
-  current: string;
-  pattern: RegExp;
-  /** The word before it, which says what a short value is. */
-  word?: string;
-}
-
-export type Bindings = Map<string, Binding>;
-
 interface Hole {
   start: number;
   value: string;
   pattern: RegExp;
-  /** For a redacted secret, its placeholder's name. It matches only what would be redacted again. */
+  /** For a redacted secret, its placeholder's name. */
   secret?: string;
 }
+
+/**
+ * What may stand for a redacted secret. Each takes what those before it do:
+ * - `same`: what replay hands out for it
+ * - `secret`: what would be redacted again
+ * - `kept`: a placeholder that another recording handed out
+ * - `any`: any value
+ */
+export type Leeway = "same" | "secret" | "kept" | "any";
 
 const SECRETS = [NUMBER_PLACEHOLDER, PLACEHOLDER];
 const ANY_SECRET = new RegExp(SECRETS.map(({ source }) => source).join("|"), "g");
 const LEADING_DIGITS = 9999;
 
-const withFlag = (pattern: RegExp, flag: string): RegExp =>
-  new RegExp(pattern.source, pattern.flags.replace(/[gy]/g, "") + flag);
-
-/** What the pattern matches at exactly this place. */
-function matchAt(pattern: RegExp, text: string, at: number): string | undefined {
-  const sticky = withFlag(pattern, "y");
-  sticky.lastIndex = at;
-  return sticky.exec(text)?.[0];
-}
-
-/** It is `order` both in `order 7` and in `"order_id": 7`. */
-function wordBefore(text: string, at: number): string | undefined {
-  const [, word] =
-    /([a-z]{4,}?|(?<![a-z])p?id)(?:[ _-]?(?:id|number))?[\W_]{0,6}$/i.exec(text.slice(Math.max(0, at - 40), at)) ?? [];
-  return word?.toLowerCase();
-}
-
-/** Too unlikely to turn up by chance. */
-const isDistinctive = (value: string): boolean => value.length >= (/\d/.test(value) ? 5 : 8);
-
-/** Whether the text has the bound value at this place, and not just the same characters. */
-function standsAt({ recorded, pattern, word }: Binding, text: string, at: number): boolean {
-  const [before, after] = [text.slice(Math.max(0, at - 2), at), text.slice(at + recorded.length).slice(0, 2)];
-  const isNumber = /^[\d.]+$/.test(recorded);
-  if (isNumber && (/\d[.,:/-]?$/.test(before) || /^[.,:/-]?\d/.test(after))) return false;
-  if (isDistinctive(recorded)) return !isNumber || !/[a-z]{2}$/i.test(before);
-  if (/[a-z\d]$/i.test(before) || /^[a-z\d]/i.test(after)) return false;
-  // A pattern for any digits says nothing about which ones these are.
-  const isTelling = !isNumber || matchAt(pattern, recorded, 0) === undefined;
-  return (
-    (word !== undefined && word === wordBefore(text, at)) || (isTelling && matchAt(pattern, text, at) === recorded)
-  );
+/** The value at this place, up to the text that is to follow it. It is one word, and in a URL's path one segment. */
+function upTo(following: string, text: string, at: number): string | undefined {
+  const end = following ? text.indexOf(following, at) : text.length;
+  const value = text.slice(at, end);
+  const isInPath = /^\w+:\/\/[^/]*\/\S*$/.test(text.slice(0, at));
+  return end < 0 || /[\s"]/.test(value) || (isInPath && value.includes("/")) ? undefined : value;
 }
 
 /** Compares recorded text with this run's, letting masked values and redacted secrets differ. */
@@ -83,7 +56,12 @@ export class Masks {
   }
 
   /** Where the texts first differ, in each of them, or nothing if they match. What it learns goes into `found`. */
-  mismatch(recorded: string, current: string, found: Bindings): { recorded: number; current: number } | undefined {
+  mismatch(
+    recorded: string,
+    current: string,
+    found: Bindings,
+    leewayOf: (secret: string) => Leeway = () => "secret",
+  ): { recorded: number; current: number } | undefined {
     if (recorded === current || replaceIn(recorded, this.find) === current) return undefined;
     const holes = this.#holesIn(recorded);
     let from = 0;
@@ -99,17 +77,46 @@ export class Masks {
       if (!hole) return undefined;
       at += literal.length;
       from = hole.start + hole.value.length;
-      const value = this.#fill(hole, current, at);
+      const leeway = hole.secret ? leewayOf(hole.secret) : undefined;
+      const following = recorded.slice(from, holes[next + 1]?.start);
+      let value = this.#fill(hole, current, at, leeway);
+      if (leeway === "any" && (value === undefined || !current.startsWith(following, at + value.length)))
+        value = upTo(following, current, at);
       if (value === undefined) return { recorded: hole.start, current: at };
       const known = hole.secret ? placeholderOf(hole.secret) : hole.value;
-      const word = isDistinctive(known) ? undefined : wordBefore(recorded, hole.start);
-      found.set(word ? `${word} ${known}` : known, { recorded: known, current: value, pattern: hole.pattern, word });
+      found.set(...bindingAt(recorded, hole.start, { recorded: known, current: value, pattern: hole.pattern }));
       at += value.length;
     }
   }
 
   bind(found: Bindings): void {
     for (const [key, binding] of found) this.#bound.set(key, binding);
+  }
+
+  /** Two recorded ids for which this run would have only one, with what has been `found`. */
+  merged(found: Bindings): [Binding, Binding] | undefined {
+    return merged(this.#bound, found);
+  }
+
+  /** Notes in `found` each masked value that both requests have, and that so stands for itself. */
+  noteUnchanged(recorded: unknown, current: unknown, found: Bindings): void {
+    if (this.#patterns.length === 0) return;
+    const now = this.#valuesIn(JSON.stringify(current));
+    for (const [key, binding] of this.#valuesIn(JSON.stringify(recorded)))
+      if (now.has(key) && !this.#bound.has(key)) found.set(key, binding);
+  }
+
+  /** For texts that do not match: binds each pattern's new values in the order in which they come. */
+  pair(recorded: string, current: string): void {
+    if (this.#patterns.length === 0) return;
+    const [before, now] = [this.#valuesIn(recorded), this.#valuesIn(current)];
+    const taken = new Set([...this.#bound.values()].map((binding) => binding.current));
+    const left = [...now].filter(([key, binding]) => !before.has(key) && !taken.has(binding.current));
+    for (const [key, binding] of before) {
+      const at =
+        now.has(key) || this.#bound.has(key) ? -1 : left.findIndex(([, each]) => each.pattern === binding.pattern);
+      if (at >= 0) for (const [, { current }] of left.splice(at, 1)) this.#bound.set(key, { ...binding, current });
+    }
   }
 
   /** Finds recorded values in a reply, with the current ones that replace them. */
@@ -153,7 +160,15 @@ export class Masks {
   }
 
   #secret(name: string): string | undefined {
-    return this.#bound.get(placeholderOf(name))?.current ?? this.#env[name];
+    return this.#bound.get(placeholderOf(name))?.current ?? this.#env[name] ?? standInJwt(name);
+  }
+
+  /** The masked values in a text, each bound to itself. */
+  #valuesIn(text: string): Bindings {
+    const holes = this.#holesIn(text).filter(({ secret }) => !secret);
+    return new Map(
+      holes.map(({ start, value, pattern }) => bindingAt(text, start, { recorded: value, current: value, pattern })),
+    );
   }
 
   /** This run's value for a redacted number, or else a made-up one that would be redacted in its turn. */
@@ -186,9 +201,12 @@ export class Masks {
   }
 
   /** The current text that stands where the hole does. */
-  #fill({ value, pattern, secret }: Hole, current: string, at: number): string | undefined {
+  #fill({ value, pattern, secret }: Hole, current: string, at: number, leeway?: Leeway): string | undefined {
     if (!secret) return matchAt(pattern, current, at);
     const known = [replaceIn(value, this.find), value, this.#env[secret]];
-    return this.#redactor.secretAt(current, at) ?? known.find((text) => text && current.startsWith(text, at));
+    const own = known.find((text) => text && current.startsWith(text, at));
+    if (leeway === "same") return own;
+    const kept = leeway === "secret" ? undefined : matchAt(PLACEHOLDER, current, at);
+    return this.#redactor.secretAt(current, at) ?? own ?? kept;
   }
 }

@@ -1,14 +1,12 @@
-import { isObject } from "../../base/json.ts";
 import { plural } from "../../base/text.ts";
 import { blockedMessage } from "../../tap/guard.ts";
 import type { HttpExchange, HttpRequest, ToolAnswer } from "../../trace/tool-answers.ts";
-import { differences } from "./differences.ts";
+import type { Bindings } from "./bindings.ts";
+import { Credentials, isLogin } from "./credentials.ts";
+import { type Difference, differences } from "./differences.ts";
 import type { Masks } from "./masks.ts";
 import type { RecordedTool, Recording } from "./recording.ts";
 import { type Compare, Shelf } from "./shelf.ts";
-
-/** Not one of the config's patterns, which hide data. */
-const CREDENTIAL = /^\[redacted (?!pattern\b)[^\]]+\]$/;
 
 export interface RecordedToolsOptions {
   masks: Masks;
@@ -16,14 +14,8 @@ export interface RecordedToolsOptions {
   miss(message: string): Error;
   /** A script may be swept, and an agent that retries then asks again. */
   mayRepeat?: boolean;
-}
-
-/** A field that held a credential matches any value or none, since CI has other credentials, or has none. */
-function withCredentials(recorded: unknown, current: unknown): unknown {
-  if (typeof recorded === "string" && CREDENTIAL.test(recorded)) return recorded;
-  if (!isObject(recorded) || !(isObject(current) || current === undefined)) return current;
-  const fields = Object.keys(recorded).map((name) => [name, withCredentials(recorded[name], current?.[name])]);
-  return { ...current, ...Object.fromEntries(fields) };
+  /** The chapter's other recordings. A login that its scenarios share is only in that of the first to run. */
+  others(): Recording[];
 }
 
 const hostOf = ({ url }: HttpRequest): string => new URL(url.replace(/(?<=\/\/[^/]*)\/.*/s, "")).hostname;
@@ -33,28 +25,30 @@ export const hostsIn = ({ http = [] }: Recording): string[] => [
 ];
 
 /** A read or a login that is no longer made may just have been cached. */
-const hasEffect = ({ request, response, afterRun }: HttpExchange): boolean =>
-  !afterRun &&
-  !["GET", "HEAD", "OPTIONS"].includes(request.method) &&
-  !/token\\?" ?: ?\\?"\[redacted /i.test(JSON.stringify(response ?? {}));
+const hasEffect = (exchange: HttpExchange): boolean =>
+  !exchange.afterRun && !["GET", "HEAD", "OPTIONS"].includes(exchange.request.method) && !isLogin(exchange);
 
 /** Answers the HTTP that offline would block, and the tools in `replayTools`, from a recording. */
 export class RecordedTools {
   readonly #http: Shelf<HttpExchange>;
   readonly #tools: Shelf<RecordedTool>;
+  readonly #credentials: Credentials;
   readonly #options: RecordedToolsOptions;
+  #sharedLogins: Shelf<HttpExchange> | undefined;
 
-  constructor({ http = [], tools = [] }: Recording, options: RecordedToolsOptions) {
+  constructor(recording: Recording, options: RecordedToolsOptions) {
+    const { http = [], tools = [] } = recording;
     this.#http = new Shelf(http, options.masks);
     this.#tools = new Shelf(tools, options.masks);
+    this.#credentials = new Credentials(recording, this.#http.unused);
     this.#options = options;
   }
 
   readonly answerHttp = (request: HttpRequest): HttpExchange => {
     const { masks, miss } = this.#options;
     const compare: Compare<HttpExchange> = (each, found) =>
-      differences(each.request, withCredentials(each.request, request), masks, found);
-    const exchange = this.#take(this.#http, compare);
+      this.#differences(each.request, this.#credentials.excusing(each, request), found);
+    const exchange = this.#take(this.#http, compare) ?? this.#sharedLogin(compare);
     if (exchange) {
       const { response } = exchange;
       const body = response && masks.current({ ...response, base64: undefined });
@@ -73,7 +67,7 @@ export class RecordedTools {
   readonly answerTool = (name: string, args: unknown): ToolAnswer => {
     const { masks, miss } = this.#options;
     const compare: Compare<RecordedTool> = (each, found) =>
-      differences({ name: each.name, args: each.args }, { name, args }, masks, found);
+      this.#differences({ name: each.name, args: each.args }, { name, args }, found);
     const answer = this.#take(this.#tools, compare);
     if (answer) return masks.current(answer);
     const why = this.#tools.miss(
@@ -90,6 +84,25 @@ export class RecordedTools {
     ];
     if (left.length === 0) return undefined;
     return `${plural(left.length, "recorded request")} of its tools ${left.length === 1 ? "was" : "were"} not made, starting with ${left[0]}.`;
+  }
+
+  #differences(recorded: unknown, current: unknown, found: Bindings): Iterable<Difference> {
+    const { masks } = this.#options;
+    masks.noteUnchanged(recorded, current, found);
+    const mismatch: Masks["mismatch"] = (was, is) => masks.mismatch(was, is, found, this.#credentials.leeway);
+    return differences(recorded, current, { mismatch }, found);
+  }
+
+  /** A scenario that recorded its own login at an address has to make that one. */
+  #sharedLogin(compare: Compare<HttpExchange>): HttpExchange | undefined {
+    const { others, masks } = this.#options;
+    const isShared = (exchange: HttpExchange): boolean =>
+      isLogin(exchange) && !this.#http.all.some((own) => isLogin(own) && own.request.url === exchange.request.url);
+    this.#sharedLogins ??= new Shelf(
+      others().flatMap(({ http = [] }) => http.filter(isShared)),
+      masks,
+    );
+    return this.#take(this.#sharedLogins, compare);
   }
 
   #take<Entry>(shelf: Shelf<Entry>, compare: Compare<Entry>): Entry | undefined {

@@ -26,11 +26,11 @@ export class Replay implements Responder {
   readonly #advice: string;
   readonly #warnings = new Set<string>();
 
-  /** `updateCommand` records the scenario again. */
-  constructor(recording: Recording, masks: Masks, updateCommand: string) {
+  /** `updateCommand` records the scenario again, and `others` reads the rest of the chapter's recordings. */
+  constructor(recording: Recording, masks: Masks, updateCommand: string, others: () => Recording[]) {
     this.#advice = `If the change is meant, update the recording: ${updateCommand}`;
     this.#calls = new RecordedCalls(recording, masks);
-    this.#tools = new RecordedTools(recording, { masks, miss: (message) => this.#miss(message) });
+    this.#tools = new RecordedTools(recording, { masks, others, miss: (message) => this.#miss(message) });
     this.answerHttp = this.#tools.answerHttp;
     this.answerTool = this.#tools.answerTool;
   }

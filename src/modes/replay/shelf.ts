@@ -1,5 +1,6 @@
+import type { Bindings } from "./bindings.ts";
 import type { Difference } from "./differences.ts";
-import type { Bindings, Masks } from "./masks.ts";
+import type { Masks } from "./masks.ts";
 
 /** Yields where a recorded entry differs from what is asked now. What the masks learn goes into `found`. */
 export type Compare<Entry> = (entry: Entry, found: Bindings) => Iterable<Difference>;
@@ -21,9 +22,9 @@ export class Shelf<Entry> {
     let masked: { entry: Entry; found: Bindings } | undefined;
     for (const entry of among) {
       const found: Bindings = new Map();
-      const [difference] = compare(entry, found);
+      const [difference] = this.#differences(compare, entry, found);
       if (difference) continue;
-      if (found.size === 0) return { entry, found };
+      if ([...found.values()].every(({ recorded, current }) => recorded === current)) return { entry, found };
       masked ??= { entry, found };
     }
     return masked;
@@ -39,7 +40,7 @@ export class Shelf<Entry> {
 
   /** Why nothing was taken, in words that follow "Model call 2". It has none if there is nothing to compare with. */
   miss(compare: Compare<Entry>, among: Entry[] = this.all): string | undefined {
-    const compared = among.map((entry) => ({ entry, all: [...compare(entry, new Map())] }));
+    const compared = among.map((entry) => ({ entry, all: [...this.#differences(compare, entry, new Map())] }));
     if (compared.some(({ all }) => all.length === 0))
       return "is in the recording, but fewer times than it has now been made.";
     const distance = ({ entry, all }: (typeof compared)[number]): number =>
@@ -48,5 +49,12 @@ export class Shelf<Entry> {
     if (!first) return undefined;
     const [recorded, now] = first.words();
     return `is not in the recording. It differs from the nearest request at ${first.path}:\n  recorded: ${recorded}\n  now:      ${now}`;
+  }
+
+  *#differences(compare: Compare<Entry>, entry: Entry, found: Bindings): Generator<Difference> {
+    yield* compare(entry, found);
+    const [one, other] = this.#masks.merged(found) ?? [];
+    if (one && other)
+      yield { path: "a masked id", words: () => [`${one.recorded} and ${other.recorded}`, `${one.current} for both`] };
   }
 }

@@ -1,0 +1,76 @@
+// What a tool may send in place of each credential that a recording has redacted.
+import { isObject } from "../../base/json.ts";
+import { isCertainName } from "../../secrets/in-http.ts";
+import { sourceOf } from "../../secrets/placeholders.ts";
+import type { HttpExchange } from "../../trace/tool-answers.ts";
+import type { Leeway } from "./masks.ts";
+import type { Recording } from "./recording.ts";
+
+const TOKEN = "((access|id|refresh)[_-]?)?token";
+const TOKEN_IN_JSON = new RegExp(String.raw`"${TOKEN}\\?" ?: ?\\?"\[redacted `, "i");
+const TOKEN_IN_FORM = new RegExp(String.raw`^(\w+=[^&]*&)*${TOKEN}=\[redacted `, "i");
+const NAME_IN_PLACEHOLDER = /\[redacted ([^\],]+)/g;
+const WHOLE_PLACEHOLDER = /^\[redacted ([^\],]+)[^\]]*\]$/;
+
+export function isLogin({ response }: HttpExchange): boolean {
+  const { json, text = "" } = response ?? {};
+  return TOKEN_IN_JSON.test(JSON.stringify(json ?? text)) || TOKEN_IN_FORM.test(text);
+}
+
+const namesIn = (data: unknown): string[] =>
+  [...JSON.stringify(data ?? "").matchAll(NAME_IN_PLACEHOLDER)].map(([, name = ""]) => name);
+
+/** The placeholders that an answer has before any request does. An echo hands nothing out. */
+function handedOutIn(exchanges: [asked: unknown, answered: unknown][]): string[] {
+  const sent = new Set<string>();
+  return exchanges.flatMap(([asked, answered]) => {
+    for (const name of namesIn(asked)) sent.add(name);
+    return namesIn(answered).filter((name) => !sent.has(name));
+  });
+}
+
+export class Credentials {
+  readonly #recording: Recording;
+  readonly #unused: Iterable<HttpExchange>;
+  #handedOut: Set<string> | undefined;
+
+  /** `unused` has the recorded requests that have not been made so far. */
+  constructor(recording: Recording, unused: Iterable<HttpExchange>) {
+    this.#recording = recording;
+    this.#unused = unused;
+  }
+
+  /** CI has other credentials of its own, or none. What a response hands out is the same everywhere. */
+  readonly leeway = (name: string): Leeway => {
+    const source = sourceOf(name);
+    if (source.kind === "environment") return "any";
+    if (source.kind === "pattern") return "secret";
+    if (!this.#isHandedOut(name)) return source.kind === "look" || isCertainName(source.field) ? "any" : "secret";
+    // The agent has skipped its login, so it has kept the token that another scenario's handed out.
+    const isKept = [...this.#unused].some((each) => isLogin(each) && namesIn(each.response).includes(name));
+    return isKept ? "kept" : "same";
+  };
+
+  /** The request, with the recorded placeholder in each field whose value does not count. */
+  excusing(exchange: HttpExchange, request: unknown): unknown {
+    const visit = (recorded: unknown, current: unknown): unknown => {
+      const name = typeof recorded === "string" && WHOLE_PLACEHOLDER.exec(recorded)?.[1];
+      if (name && this.leeway(name) === "any")
+        return current != null || sourceOf(name).kind === "environment" || isLogin(exchange) ? recorded : current;
+      if (!isObject(recorded) || !(isObject(current) || current === undefined)) return current;
+      const fields = Object.keys(recorded).map((field) => [field, visit(recorded[field], current?.[field])]);
+      return { ...current, ...Object.fromEntries(fields) };
+    };
+    return visit(exchange.request, request);
+  }
+
+  #isHandedOut(name: string): boolean {
+    const { calls, http = [], tools = [] } = this.#recording;
+    this.#handedOut ??= new Set([
+      ...handedOutIn(calls.map(({ request, response }) => [request, response])),
+      ...handedOutIn(http.map(({ request, response }) => [request, response])),
+      ...handedOutIn(tools.map(({ args, returned }) => [args, returned])),
+    ]);
+    return this.#handedOut.has(name);
+  }
+}

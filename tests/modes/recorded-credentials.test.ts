@@ -1,0 +1,177 @@
+import { traceTool } from "agentlab";
+import { describe, expect, test } from "vitest";
+import { elsewhere } from "../support/elsewhere.ts";
+import { asks, says, toolCall } from "../support/fake-provider.ts";
+import { doing, toolOf } from "../support/in-process.ts";
+import { record, recorded, replay } from "../support/recorded.ts";
+
+const get = async (url) => (await fetch(url)).json();
+const post = async (url, body = {}) => (await fetch(url, { method: "POST", body: JSON.stringify(body) })).json();
+const statusOf = async (p, run, options) => (await replay(p, doing("s", run), options)).statuses.s;
+
+const [ONE, TWO] = ["hidden1Aa2Bb3Cc4Dd5Ee", "hidden2Ff6Gg7Hh8Ii9Jj"];
+
+describe("other data is a miss", () => {
+  test.each([
+    ["secretary", "Ada Lovelace", "Bob"],
+    ["cookie_flavour", "chocolate chip", "lemon"],
+    ["key", crypto.randomUUID(), crypto.randomUUID()],
+    ["upload_key", ONE, "none"],
+  ])("in the field %s", async (name, before, after) => {
+    const api = await elsewhere(() => ({}));
+    const sending = (value) => () => post(api.url, { [name]: value });
+    const p = await recorded(doing("s", sending(before)));
+    const statuses = [];
+    for (const value of [before, after, undefined]) statuses.push(await statusOf(p, sending(value)));
+    expect(statuses).toEqual(["passed", "errored", "errored"]);
+  });
+
+  test.each([
+    ["a field", (url, value) => post(url, { api_key: value })],
+    ["a path", (url, value) => post(`${url}/keys/${value}/revoke`)],
+  ])("in %s that had what a response handed out", async (_where, send) => {
+    const api = await elsewhere((_, { url }) => (url === "/all" ? { all: [{ api_key: ONE }, { api_key: TWO }] } : {}));
+    const sending = (pick) => async () => send(api.url, pick((await get(`${api.url}/all`)).all));
+    const first = sending((all) => all[0].api_key);
+    const p = await recorded(doing("s", first));
+    expect(await statusOf(p, first)).toBe("passed");
+    for (const pick of [(all) => all[1].api_key, () => `sk-${"a1".repeat(20)}`, () => undefined])
+      expect(await statusOf(p, sending(pick))).toBe("errored");
+  });
+
+  test("in place of a password that the model chose", async () => {
+    const api = await elsewhere(() => ({}));
+    const setting = (change) => (lab) => {
+      const run = ({ password }) => post(api.url, { password: change(password) });
+      return lab.loop({ prompt: "Go.", tools: [toolOf("set", run, { input: { type: "object" } })] });
+    };
+    const p = await recorded(doing("s", setting(String)), [asks(toolCall("set", { password: ONE })), says("Set.")]);
+    const other = setting(() => TWO);
+    expect([await statusOf(p, setting(String)), await statusOf(p, other)]).toEqual(["passed", "errored"]);
+  });
+});
+
+test("the agent's own credential may differ, echoed or not, and only a login or the environment may lack one", async () => {
+  const api = await elsewhere((_, { url, body }) => (url === "/login" ? { access_token: TWO } : JSON.parse(body)));
+  const sending = (login, own) => async () => {
+    await post(`${api.url}/login`, { password: login });
+    await post(api.url, { api_key: own, t: process.env.SHOP_TOKEN });
+  };
+  const p = await recorded(doing("s", sending("hidden3", ONE)), [], { shell: { SHOP_TOKEN: "hidden4-from-shell" } });
+  expect(await statusOf(p, sending(undefined, "dummy"))).toBe("passed");
+  expect(await statusOf(p, sending("x", undefined))).toBe("errored");
+});
+
+test.each([
+  [{ receipt_token: ONE }, "failed"],
+  [{ next_page_token: ONE, csrfToken: TWO }, "failed"],
+  [{ link: `https://shop.test/?a=1&token=${ONE}` }, "failed"],
+  [{ token: ONE }, "passed"],
+  [{ data: { accessToken: ONE } }, "passed"],
+  [`scope=all&access_token=${ONE}`, "passed"],
+])("an agent that drops the POST which gave %j has %s", async (answer, status) => {
+  const api = await elsewhere((response) => void response.end(answer.length ? answer : JSON.stringify(answer)));
+  const p = await recorded(doing("s", async () => (await fetch(api.url, { method: "POST" })).text()));
+  expect(await statusOf(p, () => {})).toBe(status);
+});
+
+test("a field that only mentions a credential keeps its value", async () => {
+  const data = { authorization_status: "approved in full", passwordPolicy: "twelve letters", cookie_count: 1200 };
+  const api = await elsewhere(() => data);
+  const run = async () => expect(await get(api.url)).toEqual(data);
+  expect(await statusOf(await recorded(doing("s", run)), run)).toBe("passed");
+});
+
+test("an agent can read the expiry of a JWT that it was handed, and send it on", async () => {
+  const part = (data) => Buffer.from(JSON.stringify(data)).toString("base64url");
+  const claims = part({ sub: "hidden", exp: Math.round(Date.now() / 1000) + 3600 });
+  const api = await elsewhere(() => ({ access_token: `${part({ alg: "HS256" })}.${claims}.${ONE}` }));
+  const run = async () => {
+    const { access_token } = await post(`${api.url}/login`);
+    expect(JSON.parse(Buffer.from(access_token.split(".")[1], "base64url")).exp).toBeGreaterThan(Date.now() / 1000);
+    await get(`${api.url}/me?t=${access_token}`);
+  };
+  const p = await recorded(doing("s", run));
+  expect(await statusOf(p, run)).toBe("passed");
+  expect(p.stored()).not.toMatch(new RegExp(`hidden|${claims}`));
+});
+
+test("a token from the environment in a path replays with any value or none, and the rest of the path counts", async () => {
+  const api = await elsewhere(() => ({}));
+  const calling = (method) => () => post(`${api.url}/bot${process.env.BOT_TOKEN}/${method}`);
+  const p = await recorded(doing("s", calling("send")), [], { shell: { BOT_TOKEN: `12:${ONE}` } });
+  for (const shell of [{}, { BOT_TOKEN: "" }, { BOT_TOKEN: "ci" }, { BOT_TOKEN: TWO }]) {
+    expect(await statusOf(p, calling("send"), { shell })).toBe("passed");
+    for (const method of ["delete", "all/send"]) expect(await statusOf(p, calling(method), { shell })).toBe("errored");
+  }
+});
+
+describe("a login that scenarios share", () => {
+  async function shop() {
+    const api = await elsewhere((_, { url, number }) => (url === "/login" ? { access_token: ONE + number } : {}));
+    return (user = "ada") => {
+      let login;
+      const run = async () => {
+        login ??= post(`${api.url}/login`, { user, password: TWO });
+        await post(`${api.url}/order`, { t: (await login).access_token });
+      };
+      return [doing("a", run), doing("b", run)];
+    };
+  }
+
+  test("is found in the chapter's other recordings, past a damaged one, and has to be the same login", async () => {
+    const scenarios = await shop();
+    const p = (await recorded(scenarios())).write({ "recordings/c/0.json": "{" });
+    expect((await replay(p, scenarios(), { scenario: ["b"] })).statuses).toEqual({ b: "passed" });
+    expect((await replay(p, scenarios("bob"), { scenario: ["b"] })).statuses).toEqual({ b: "errored" });
+  });
+
+  test("does not stand in for a scenario's own", async () => {
+    const scenarios = await shop();
+    const p = await recorded([scenarios("ada")[0], scenarios("bob")[1]]);
+    expect((await replay(p, scenarios("ada"), { scenario: ["b"] })).statuses).toEqual({ b: "errored" });
+  });
+
+  test("may have been recorded in each, with a token of its own", async () => {
+    const scenarios = await shop();
+    const p = await recorded([scenarios()[0], scenarios()[1]]);
+    expect((await replay(p, scenarios())).statuses).toEqual({ a: "passed", b: "passed" });
+  });
+});
+
+describe("no recording or page has", () => {
+  async function expectHidden(scenario, secret = /hidden\d/) {
+    const { project: p } = await record(scenario, [], { pages: true });
+    const [{ status, message }] = (await replay(p, scenario, { pages: true })).results;
+    expect(status, message).toBe("passed");
+    expect(p.stored().match(secret)?.[0]).toBeUndefined();
+  }
+
+  test.each([
+    ["a token's value", { token: { value: ONE } }],
+    ["a password's value that is a word", { password: { value: "hiddenly" } }, /hiddenly/],
+    ["a PIN among credentials", { credentials: { user: "ada", pin: "4821" } }, /pin\W+4821/],
+    ["a password that is a number", { password: 73914628 }, /73914628/],
+    ["a short one", { password: 7391 }, /password\W+7391/],
+    ["a password in GraphQL", { query: 'mutation { login(user: "ada", password: "hidden 1!") { id } }' }, /hidden 1/],
+    ["a key in JSON in a string", { settings: JSON.stringify({ secret_key: ONE }) }],
+    ["a webhook's address", { notify: `https://chat.test/api/webhooks/12/${ONE}` }],
+  ])("%s, sent or received", async (_what, data, secret = undefined) => {
+    const api = await elsewhere((_, { method }) => (method === "GET" ? data : {}));
+    const sends = doing("s", () => post(api.url, data));
+    const passesOn = doing("s", async () => JSON.stringify(await post(api.url, await get(api.url))));
+    for (const scenario of [sends, passesOn]) await expectHidden(scenario, secret);
+  });
+
+  test("the token in the path of a webhook that a tool calls", async () => {
+    const { port } = await elsewhere(() => ({}));
+    const run = () => post(`http://hooks.chat.test:${port}/services/T01/B02/${ONE}`);
+    await expectHidden(doing("s", run));
+  });
+
+  test("a credential that a tool in replayTools returns", async () => {
+    const account = traceTool("account", () => ({ name: "ada", password: ONE }));
+    const scenario = doing("s", () => JSON.stringify(account()), { replayTools: [account] });
+    await expectHidden(scenario);
+  });
+});
