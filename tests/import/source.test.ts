@@ -117,3 +117,14 @@ test.each([
   expect(story.slice(1, 3)).toEqual(ids.toReversed().map((id) => `order({"id":"${id}"}) gave order ${id}`));
   expect(source).toContain('id: { type: "string" }');
 });
+
+test("a long id in a Gemini call keeps its digits", async () => {
+  const contents = [
+    { role: "user", parts: [{ text: "Order?" }] },
+    { role: "model", parts: [{ functionCall: { name: "order", args: { id: "ID" } } }] },
+    { role: "user", parts: [{ functionResponse: { name: "order", response: { sent: true } } }] },
+    { role: "model", parts: [{ text: "Sent." }] },
+  ];
+  const [story] = await storiesOf(JSON.stringify(contents).replace('"ID"', "12345678901234567891"));
+  expect(story[1]).toContain('order({"id":"12345678901234567891"})');
+});
