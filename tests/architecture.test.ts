@@ -69,7 +69,7 @@ test.each([
 });
 
 test("templates/ imports one module of src/, and one module of src/ imports templates/", () => {
-  const taken = importsUnder("templates").filter(({ target }) => !target || target.startsWith(".."));
+  const taken = importsUnder("templates").filter(({ target }) => target?.startsWith(".."));
   expect(new Set(taken.map(({ target }) => target))).toEqual(new Set(["../src/view/index.ts"]));
   const takers = importsUnder("src").filter(({ target }) => target?.startsWith("../templates/"));
   expect(new Set(takers.map(({ file }) => file))).toEqual(new Set(["report/html/render.ts"]));

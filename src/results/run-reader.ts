@@ -172,9 +172,9 @@ export function readRun(folder: string, problems: string[] = []): StoredRun | un
 /** A chapter's results, and one that is skipped for each trial or cell that its run never came to. */
 export function withUnreached(
   { info, file, results, missing }: StoredChapter,
-  { info: run }: StoredRun,
+  { info: run, end }: StoredRun,
 ): StoredResult[] {
-  if (missing.length === 0) return results;
+  if (missing.length === 0 || end?.interrupted === false) return results;
   const present = new Set(results.map(({ summary }) => keyOf(summary)));
   const unreached = missing.filter((key) => !present.has(keyOf(key)));
   const verdict = {

@@ -24,7 +24,6 @@ import {
 import type { Summary } from "../results/result.ts";
 import type { Scenario } from "../scenario/define.ts";
 import type { Host, ScenarioRun } from "../scenario/running-result.ts";
-import type { Keeping } from "../scenario/stub-tools.ts";
 import { FAULTS } from "../sweep/faults.ts";
 import type { Job } from "./job.ts";
 
@@ -105,16 +104,15 @@ function liveFor(job: Job, scenario: Scenario, settings: ModeSettings, host: Hos
   const { network } = host.switchboard;
   const options = { ...settings, network, redirect: host.redirect, target, records: record !== undefined };
   const model = target?.name || "none";
-  const keeping = (responder: Keeping): Keeping => ({ ...responder, onSecrets: host.learn });
   try {
     if (record === "update" && findRecording(settings.recordedIn, job.chapter, job.scenario)) {
       const { recording, masks, dir } = open(job, scenario, settings, host);
-      return { responder: keeping(createUpdate(options, recording, masks)), model, dir };
+      return { responder: createUpdate(options, recording, masks), model, dir };
     }
   } catch (error) {
     if (!(error instanceof DamagedRecording)) throw error;
   }
-  return { responder: keeping(createLive(options)), model };
+  return { responder: createLive(options), model };
 }
 
 function mockFor(

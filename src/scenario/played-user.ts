@@ -24,7 +24,8 @@ const TOOLS = [
   },
 ];
 // Providers refuse a conversation that does not start with a user's message, and a message that is empty.
-const OPENING = "(The assistant is listening. Write your first message to it.)";
+// A greeting, unlike an instruction, keeps a small model from taking the assistant's part.
+const OPENING = "Hello, I am the assistant. How can I help you today?";
 const SILENCE = "(The assistant said nothing.)";
 
 function factLines(facts: ConverseOptions["facts"] = []): string[] {
@@ -35,7 +36,7 @@ function factLines(facts: ConverseOptions["facts"] = []): string[] {
 function instructions({ goal, facts }: ConverseOptions): string {
   const known = factLines(facts).map((fact) => `- ${fact}`);
   return [
-    "You are a person who is talking to an AI assistant. You are not the assistant.",
+    "You play a customer who is writing to an assistant. Never act as the assistant.",
     `Your goal: ${goal}`,
     ...(known.length > 0 ? ["What you know:", ...known] : []),
     "Write only your next message, briefly and in the first person. Give a fact when it is needed, and make none up.",

@@ -106,7 +106,7 @@ export class RunningResult implements LabOwner {
       onSecrets: host.learn,
     });
     this.fetch = this.tap.fetch;
-    replayTools(this.tracer, scenario.replayTools ?? [], responder);
+    replayTools(this.tracer, scenario.replayTools ?? [], responder, host.learn);
     switchboard.connect(this.tracer, this.tap);
     scopes.running.add(this.tracer);
   }

@@ -1,4 +1,5 @@
 // `lab.stubTool` and `replayTools`: what answers a tool's calls in its place.
+
 import { HarnessError, messageOf } from "../base/errors.ts";
 import { isObject, objectOf } from "../base/json.ts";
 import { isWrapper, type ToolRef, toolName } from "../protocol/conversation.ts";
@@ -32,14 +33,11 @@ export function stubTool(tracer: Tracer, tool: ToolRef<unknown>, handler: (...gi
   });
 }
 
-/** A responder that records has to hear of the credentials in what it keeps. */
-export interface Keeping extends Responder {
-  onSecrets?(secrets: Secret[]): void;
-}
+type Learn = (secrets: Secret[]) => void;
 
-function runAndKeep(tracer: Tracer, { span, run }: StubbedCall, onSecrets: Keeping["onSecrets"]): unknown {
+function runAndKeep(tracer: Tracer, { span, run }: StubbedCall, learn: Learn): unknown {
   const keep = (answer: ToolAnswer): void => {
-    onSecrets?.(secretsInData(answer));
+    learn(secretsInData(answer));
     tracer.emit({ type: "update", id: span, fields: { answer } });
   };
   const settle = (how: "returned" | "threw", value: unknown, sync?: true): unknown => {
@@ -79,11 +77,15 @@ function play(answer: ToolAnswer): unknown {
 }
 
 /** Where there is no recording to read or to write, the tools run as usual. */
-export function replayTools(tracer: Tracer, tools: ToolRef<unknown>[], responder: Keeping): void {
-  const { records, answerTool, onSecrets } = responder;
+export function replayTools(
+  tracer: Tracer,
+  tools: ToolRef<unknown>[],
+  { records, answerTool }: Responder,
+  learn: Learn,
+): void {
   function answer(call: StubbedCall): unknown {
     const span = tracer.trace.spans[call.span];
-    if (!answerTool || span?.kind !== "tool") return records ? runAndKeep(tracer, call, onSecrets) : call.run();
+    if (!answerTool || span?.kind !== "tool") return records ? runAndKeep(tracer, call, learn) : call.run();
     tracer.emit({ type: "update", id: call.span, fields: { answeredBy: "recording" } });
     try {
       return play(answerTool(span.name, span.args));

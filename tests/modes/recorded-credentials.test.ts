@@ -51,6 +51,15 @@ describe("other data is a miss", () => {
   });
 });
 
+test("a password in the prompt, which a tool then sends, is hidden and replays", async () => {
+  const api = await elsewhere(() => ({}));
+  const tools = [toolOf("login", (args) => post(api.url, args), { input: { type: "object" } })];
+  const run = (lab) => lab.loop({ prompt: `My password is ${ONE}. Log in.`, tools });
+  const p = await recorded(doing("s", run), [asks(toolCall("login", { password: ONE })), says("In.")]);
+  expect(p.read("recordings/c/s.json")).not.toContain(ONE);
+  expect(await statusOf(p, run)).toBe("passed");
+});
+
 test("the agent's own credential may differ, echoed or not, and only a login or the environment may lack one", async () => {
   const api = await elsewhere((_, { url, body }) => (url === "/login" ? { access_token: TWO } : JSON.parse(body)));
   const sending = (login, own) => async () => {

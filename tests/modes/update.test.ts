@@ -186,3 +186,30 @@ describe("reply.recorded()", () => {
     expect([status, message]).toEqual(["errored", expect.stringMatching(/no recording.*--update/)]);
   });
 });
+
+test("a scenario that is recorded again with no change, and so still will not replay, is a problem", async () => {
+  let runs = 0;
+  // Only replay sees another prompt, as it might a value that is read from the mode.
+  const scenario = {
+    name: "s",
+    run: (lab) => lab.loop({ prompt: lab.mode === "replay" ? `Again ${runs++}.` : "Go." }),
+  };
+  const p = await recorded(scenario, [says("Gone.")]);
+  const { exitCode, errors } = await update(p, scenario, [says("Gone.")]);
+  expect([exitCode, errors[0].message]).toEqual([2, expect.stringContaining("will not replay now either")]);
+});
+
+test("a change in a tool's request, which the model never sees, is named", async () => {
+  const api = await elsewhere(() => ({}));
+  const asking = (units) => ({
+    name: "s",
+    run: async (lab) => {
+      await fetch(`${api.url}/weather?units=${units}`);
+      return lab.loop({ prompt: "Go." });
+    },
+  });
+  const p = await recorded(asking("metric"), [says("Gone.")]);
+  expect((await update(p, asking("imperial"), [says("Gone.")])).findings).toMatch(
+    /What changed:\n.*weather.*metric.*imperial/,
+  );
+});

@@ -67,7 +67,7 @@ describe.each(Object.entries(AGENTS).filter(([name]) => !name.includes("Vertex")
 test.each(["@google/genai", "@aws-sdk/client-bedrock-runtime", "ai, through the gateway"])(
   "under the sweep, %s takes every variation, and no harmful fault is read as a reply",
   async (name) => {
-    const { results } = await runHere(bothWays(AGENTS[name]), { shell: {}, faults: true, together: true });
+    const { results } = await runHere(bothWays(AGENTS[name]), { shell: {}, faults: "all", together: true });
     const under = (...faults) => results.filter(({ fault }) => faults.includes(fault));
     expect(
       notPassed({

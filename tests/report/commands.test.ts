@@ -82,13 +82,13 @@ describe("diff", () => {
     await runHere([steady, asking("Avoid tools.", [reply.text("8")]), added], { project: made });
     const { stdout, exitCode } = await made.agentlab(["diff"]);
     expect(exitCode).toBe(0);
+    expect(stdout).toMatch(/^2 → 1 of 2: 0 fixed, 1 regressed\. Worse\.\nWhat changed:\n/);
     for (const part of [
-      "c › asks [mock]\n  verdict: passed → failed",
+      "c › asks [mock]: passed → failed",
       "path: At turn 1, the later run answered where the earlier run called double.",
       "system prompt edited: [-Use-]{+Avoid+} tools.",
-      "calls: 2 → 1",
-      "Only in the later run:\n  c › fresh [mock]: passed",
-      "1 of 2 results changed",
+      "calls: 3 → 2",
+      "c › fresh [mock] is only in the later run, and passed",
     ]) {
       expect(stdout).toContain(part);
     }

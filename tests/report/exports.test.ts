@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { afterAll, describe, expect, test } from "vitest";
 import { githubAnnotations, githubSummary } from "../../src/report/github.ts";
 import { writeJunit } from "../../src/report/junit.ts";
-import { summaryOf } from "./traces.ts";
+import { outcomeOf, summaryOf } from "./traces.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "agentlab-exports-"));
 afterAll(() => rmSync(folder, { recursive: true }));
@@ -17,7 +17,7 @@ const anyText = fc.string({
 const failed = (fields) => summaryOf({ status: "failed", message: "It was wrong.", ...fields });
 
 function junit(results, errors = []) {
-  writeJunit(join(folder, "junit.xml"), results, errors);
+  writeJunit(join(folder, "junit.xml"), outcomeOf(results, errors));
   return readFileSync(join(folder, "junit.xml"), "utf8");
 }
 
@@ -44,7 +44,7 @@ describe("JUnit", () => {
 
   test("leaves someone else's file alone", () => {
     writeFileSync(join(folder, "theirs.xml"), "<theirs/>");
-    expect(() => writeJunit(join(folder, "theirs.xml"), [], [])).toThrow(/not written by agentlab/);
+    expect(() => writeJunit(join(folder, "theirs.xml"), outcomeOf([]))).toThrow(/not written by agentlab/);
     expect(readFileSync(join(folder, "theirs.xml"), "utf8")).toBe("<theirs/>");
   });
 });
@@ -54,10 +54,12 @@ describe("GitHub", () => {
     fc.assert(
       fc.property(anyText, (text) => {
         const results = [failed({ scenario: text, message: text })];
-        expect(githubAnnotations(results, [], [], "")).toEqual([
+        expect(githubAnnotations(outcomeOf(results), "")).toEqual([
           expect.stringMatching(/^::error title=[^:,\p{Cc}]*::[^\r\n]*$/u),
         ]);
-        const row = githubSummary(results, []).split("\n")[4];
+        const row = githubSummary(outcomeOf(results))
+          .split("\n")
+          .find((line) => line.startsWith("| ✗"));
         expect(row).toMatch(/^\| ✗ failed (\| <code>[^<>|`[\]*\p{Cc}]*<\/code> ){4}\|$/u);
       }),
       seeded,
@@ -67,9 +69,7 @@ describe("GitHub", () => {
   test("gets the chapter's file, and the line that threw", () => {
     const error = { name: "Error", message: "kaboom", stack: "at run (chapters/shop.ts:12:5)" };
     const [command] = githubAnnotations(
-      [failed({ status: "errored", error })],
-      [],
-      [{ id: "shop", file: "chapters/shop.ts" }],
+      outcomeOf([failed({ status: "errored", error })], [], [{ id: "shop", file: "chapters/shop.ts" }]),
       "",
     );
     expect(command).toMatch(
@@ -81,8 +81,8 @@ describe("GitHub", () => {
     const results = Array.from({ length: 5000 }, (_, n) =>
       failed({ scenario: `case ${n}`, message: "<é>".repeat(300) }),
     );
-    const summary = githubSummary(results, []);
+    const summary = githubSummary(outcomeOf(results));
     expect(Buffer.byteLength(summary)).toBeLessThan(2 ** 20);
-    expect(summary).toMatch(/^## agentlab: 5000 failed\n.*and \d+ more rows/s);
+    expect(summary).toMatch(/^## agentlab: 0 passed, 5000 failed\n.*and \d+ more rows/s);
   });
 });

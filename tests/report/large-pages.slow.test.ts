@@ -18,7 +18,7 @@ async function pageOf(scenarios, args = []) {
 
 const long = () => pageOf(`{ name: "s", mock: script(130), run: read }`);
 const line = (page, text) => page.locator("summary:visible", { hasText: text }).first();
-const heads = (page) => page.locator(".row.scenario > .row > summary > .cell:first-child > b").allInnerTexts();
+const heads = (page) => page.locator(".row.scenario > .row > summary > .cell:first-child b").allInnerTexts();
 const settles = (read) => expect.poll(read, { timeout: 20_000 });
 
 inBrowser("a large page", () => {
@@ -35,7 +35,7 @@ inBrowser("a large page", () => {
       ]);
       await settles(() => page.locator(".row.turn").count()).toBe(javaScriptEnabled ? 14 : 130);
       await settles(() => line(page, "turns 11 to 60").innerText()).toMatch(
-        /ms · 50 calls · 1 with a warning or an error · used: leaf$/,
+        /1 with a warning or an error · used: leaf · 50 calls\s+[\d.]+ms$/,
       );
       for (const text of ["turns 61 to 110", "turn 77 ", "given: n=77 "]) await line(page, text).click();
       await settles(() => page.locator("main").innerText()).toContain("end of leaf 77.");
@@ -50,7 +50,7 @@ inBrowser("a large page", () => {
     await settles(() => searched.locator(".current").allInnerTexts()).toEqual([expect.stringContaining("leaf 77.")]);
 
     const id = await searched.locator(".row.model", { hasText: '"n": 99}' }).getAttribute("id");
-    const linked = await openPage(file, { hash: `#${id}-context` });
+    const linked = await openPage(file, { hash: `#${id}--context` });
     const context = await linked.locator(".linked").innerText();
     for (const part of ["context sent", "end of leaf 12.", "end of leaf 98."]) expect(context).toContain(part);
 
@@ -95,17 +95,24 @@ inBrowser("a large page", () => {
       `...Array.from({ length: 320 }, (_, n) => ({ name: "case " + n, mock: script(2), run: read, checks: [check.answer(n === 90 ? "No" : "Done")] }))`,
     );
     const page = await openPage(file);
-    const last = page.locator("#s100");
+    const last = page.locator(".case").last();
     await settles(() => last.locator(".row.model").count()).toBe(0);
     await settles(() => page.locator(".case:has(.scenario[open]) h2").allTextContents()).toEqual(["case 90"]);
-    await settles(() => page.locator("#s91 table").first().textContent()).toContain("end of leaf 1.");
+    await settles(() => page.locator(".case[data-bad] table").first().textContent()).toContain("end of leaf 1.");
     for (const text of ["scenario case 99", "turn 2", "model mock", "context sent"]) await line(last, text).click();
     await settles(() => last.innerText()).toContain("end of leaf 1.");
     await page.getByRole("searchbox").fill("case 311");
     await settles(() => page.locator(".current").allInnerTexts()).toEqual(["case 311 ✓ mock passed"]);
 
+    const index = await openPage(file.replace("c.html", "index.html"));
+    await index.getByRole("searchbox").fill("case 311");
+    await settles(() => index.locator(".current").allInnerTexts()).toEqual(["case 311 ✓ mock passed"]);
+
+    const linked = await openPage(file, { hash: `#${await last.getAttribute("id")}--turn2--model--context` });
+    await settles(() => linked.locator(".linked").innerText()).toContain("end of leaf 1.");
+
     const plain = await openPage(file, { javaScriptEnabled: false });
     await line(plain, "page 4 ·").click();
-    expect(await plain.getByRole("link", { name: "case 311" }).getAttribute("href")).toBe("_c.4.html#s312");
+    expect(await plain.getByRole("link", { name: "case 311" }).getAttribute("href")).toMatch(/^_c\.4\.html#s-case-311/);
   });
 });

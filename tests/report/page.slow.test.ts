@@ -34,7 +34,7 @@ inBrowser("the page", () => {
     ]) {
       expect(text).toContain(part);
     }
-    expect(text).toMatch(/tool double · [\d.]+ms · given: n=4 · returned: 8/);
+    expect(text).toMatch(/tool double · given: n=4 · returned: 8\s+[\d.]+ms/);
     await settles(() => page.getByRole("searchbox").isVisible()).toBe(false);
   });
 
@@ -110,7 +110,9 @@ inBrowser("the page", () => {
     await status(page).toBe("match 1 of 2");
     await settles(() => shownNames(page)).toEqual(["agrees"]);
     await settles(() => page.getByText("only-in-a-header").first().isVisible()).toBe(true);
-    await page.getByRole("button", { name: "Next match" }).click();
+    await page.keyboard.press("Enter");
+    await settles(() => focused(page)).toContain("only-in-a-header");
+    await page.keyboard.press("Enter");
     await status(page).toBe("match 2 of 2");
     await settles(() => page.locator(".current").innerText()).toContain("That is 8.");
     await page.getByRole("button", { name: "Previous match" }).click();
@@ -118,11 +120,87 @@ inBrowser("the page", () => {
     await page.getByRole("searchbox").press("Shift+Enter");
     await status(page).toBe("match 2 of 2");
     await page.getByRole("searchbox").fill("$(echo no)");
-    await status(page).toBe("match 1 of 2");
+    await status(page).toBe("match 1 of 4");
     await page.getByRole("searchbox").fill("(nowhere");
     await status(page).toBe("no match");
     await page.getByRole("searchbox").press("Escape");
     await settles(() => shownNames(page)).toHaveLength(7);
+  });
+
+  test("finds text as a wire body, a table or a line shows it, also what a filter or a toggle hides", async () => {
+    const page = await open("shop");
+    await page.getByLabel("failures only").check();
+    await page.getByRole("checkbox", { name: /^live/ }).uncheck();
+    for (const text of [
+      '"tool_call_id": "call_a"',
+      '"finish_reason": "tool_calls"',
+      "[3] tool new",
+      "wire request · POST",
+      "not recorded",
+      "Every kind of step",
+      "Hi.",
+    ]) {
+      await page.getByRole("searchbox").fill(text);
+      await page.keyboard.press("Enter");
+      expect((await focused(page)).replace(/\s/g, "").toLowerCase()).toContain(text.replace(/\s/g, "").toLowerCase());
+      expect(await page.locator(".current").isVisible(), text).toBe(true);
+    }
+  });
+
+  test("scrolls to the match itself in a long text, and at phone width keeps its controls in view", async () => {
+    const run = `(lab) => lab.note("n", "filler ".repeat(30_000) + "needle " + "filler ".repeat(30_000))`;
+    const project = withScenarios([0, 1, 2, 3].map((n) => `{ name: "s${n}", mock: [], run: ${run} }`));
+    await project.agentlab(["run"]);
+    const page = await openPage(project.path("reports/c.html"), { viewport: { width: 390, height: 700 } });
+    await page.getByRole("searchbox").fill("needle");
+    await page.keyboard.press("Shift+Enter");
+    const seen = () => {
+      const { left, top } = [...CSS.highlights.get("match")][0].getBoundingClientRect();
+      return [
+        Boolean(document.elementFromPoint(left + 2, top + 2)?.closest(".current")),
+        scrollY > 0,
+        document.getElementById("search").getBoundingClientRect().top >= 0,
+      ];
+    };
+    await settles(() => page.evaluate(seen)).toEqual([true, true, true]);
+  });
+
+  test("puts a linked row below the bar, and Back returns to the link", async () => {
+    const page = await open("shop", { viewport: { width: 1400, height: 500 } });
+    await page.locator(".failures").getByRole("link", { name: "guesses" }).click();
+    const link = scenario(page, "batches").getByRole("link", { name: "see the step" });
+    await link.scrollIntoViewIfNeeded();
+    await link.focus();
+    const { y } = await link.boundingBox();
+    await page.keyboard.press("Enter");
+    await settles(() => focused(page)).toContain("asked for: ping, double");
+    const [bar, row] = [await page.locator(".bar").boundingBox(), await page.locator(".linked").boundingBox()];
+    expect(row.y).toBeGreaterThanOrEqual(bar.y + bar.height);
+    await page.goBack();
+    await settles(async () => Math.abs((await link.boundingBox()).y - y)).toBeLessThan(2);
+  });
+
+  test("has summary lines of at most two lines, whose times line up", async () => {
+    const section = scenario(await expanded("shop"), "agrees");
+    const boxes = await section
+      .locator('.span[data-column="live"] > [style]')
+      .evaluateAll((all) => all.map((time) => [time.getBoundingClientRect().right, time.parentElement.offsetHeight]));
+    expect(new Set(boxes.map(([right]) => right)).size).toBe(1);
+    expect(Math.max(...boxes.map(([, height]) => height))).toBeLessThanOrEqual(44);
+  });
+
+  test("says when a curl command lacks a credential", async () => {
+    const headers = '{ "content-type": "application/json", "x-tenant-token": "tenant-0123456789" }';
+    const body = 'JSON.stringify({ model: "m", messages: [{ role: "user", content: "Hi." }] })';
+    const project = withScenarios(
+      `{ name: "s", mock: [reply.text("Hi.")], run: async () => void (await fetch("https://gateway.test/v1/chat/completions", { method: "POST", headers: ${headers}, body: ${body} })) }`,
+    );
+    await project.agentlab(["run"]);
+    const page = await openPage(project.path("reports/c.html"));
+    await page.keyboard.press("e");
+    await page.getByRole("button", { name: "copy as curl" }).click();
+    await status(page).toBe("copied the curl command, which leaves out the header x-tenant-token");
+    expect(await clipboardOf(page)).toContain("# Left out, since it was not recorded: the header x-tenant-token.");
   });
 
   test("marks new messages, edited history and changed tools, and labels an image", async () => {
@@ -171,7 +249,7 @@ inBrowser("the page", () => {
     await status(page).toBe("copied the body");
     expect(JSON.parse(await clipboardOf(page))).toEqual(provider.requests[1].body);
     await page.getByRole("button", { name: "copy as curl" }).last().click();
-    await status(page).toBe("copied the curl command");
+    await status(page).toMatch(/^copied the curl command/);
     const command = await clipboardOf(page);
     expect(command).not.toContain("sk-first-key");
     // A function stands in for curl: it prints each word that the shell gives it, and then its input.
@@ -217,8 +295,8 @@ inBrowser("the page", () => {
   test("opens a failing fault's trace from its cell in the grid", async () => {
     const page = await open("sweep");
     expect((await sample()).swept.stdout).toMatch(/error_in_200 +✗\n.*– bad_gateway: Waived: A proxy retries/s);
-    await page.getByRole("row", { name: "error_in_200" }).getByRole("link").click();
-    await settles(() => focused(page)).toMatch(/error_in_200 at call 1.*returned as if all were well.*It should/);
+    await page.getByRole("link", { name: "error_in_200 at call 1: failed" }).click();
+    await settles(() => focused(page)).toMatch(/error_in_200 at call 1.*answered "All is well".*It should/);
     await settles(() => page.locator(".linked .failing").innerText()).toContain("fault: error_in_200");
   });
 
@@ -287,7 +365,7 @@ inBrowser("the page", () => {
 
   test.each(["light", "dark"])("has no accessibility violation in %s", { timeout: 300_000 }, async (colorScheme) => {
     for (const name of ["index", "sweep"]) {
-      const page = await open(name, { colorScheme, hash: "#s1t1" });
+      const page = await open(name, { colorScheme, hash: "#s-careless--empty_body-1" });
       expect(await violationsOf(page)).toEqual([]);
     }
     const page = await expanded("shop", { colorScheme });

@@ -29,9 +29,9 @@ test("a long chapter continues on further pages, which the first links to and a 
   const made = await published(many(250));
   expect(pagesOf(made)).toEqual(["_c.2", "_c.3", "c", "index"].map((name) => `reports/${name}.html`));
   const first = made.read("reports/c.html");
-  expect(first.match(/<li[^>]*><a href="[^"]*#s\d+">case \d+</g)).toHaveLength(250);
-  expect(first).toMatch(/class="failures">.*?<a href="_c.3.html#s241">case 240</s);
-  expect(made.read("reports/_c.3.html")).toMatch(/id="s241" data-bad.*yes 249/s);
+  expect(first.match(/<li[^>]*><a href="[^"]*#s-[^"]+">case \d+</g)).toHaveLength(250);
+  expect(first).toMatch(/class="failures">.*?<a href="_c.3.html#s-case-240-\w+">case 240</s);
+  expect(made.read("reports/_c.3.html")).toMatch(/id="s-case-240-\w+" data-bad.*yes 249/s);
 
   copyFileSync(made.path("reports/_c.3.html"), made.path("reports/kept.html"));
   await published(many(5), { project: made });

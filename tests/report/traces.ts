@@ -85,3 +85,10 @@ export const summaryOf = (fields) => ({
   durationMs: 5,
   ...fields,
 });
+
+export const outcomeOf = (summaries, errors = [], chapters = []) => ({
+  summaries,
+  errors,
+  chapters,
+  interrupted: false,
+});

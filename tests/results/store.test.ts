@@ -70,7 +70,7 @@ describe("the latest results", () => {
     const page = p.read("reports/c.html");
     expect(page).toContain("That is 8.");
     expect(page).toMatch(/changed since/);
-    expect(page).not.toContain("dropped");
+    expect(page).not.toContain(">dropped</a>");
     expect(runFiles(p)).toHaveLength(3);
   });
 

@@ -48,8 +48,12 @@ test("GitHub's ten annotations go to failures, each scenario first, and name fil
     fault,
   });
   const faults = Array.from({ length: 12 }, (_, call) => failed("swept", { name: "http_500", call }));
+  const models = faults.map((_, at) => ({ ...failed("many"), mode: "live", target: `m${at}` }));
   const chapters = [{ id: "c", file: "chapters/c.ts" }];
-  const lines = githubAnnotations([...faults, failed("last")], [{ message: "Other." }], chapters, "packages/bot");
+  const lines = githubAnnotations(
+    { summaries: [...faults, ...models, failed("last")], errors: [{ message: "Other." }], chapters },
+    "packages/bot",
+  );
   expect(lines).toHaveLength(10);
   expect(lines[1]).toContain("last");
   for (const line of lines) expect(line).toMatch(/^::error file=packages\/bot\/chapters\/c\.ts,/);

@@ -52,11 +52,12 @@ describe("a child's model calls", () => {
     expect((await runHere(scenario, { mode: ["replay"], project })).results).toMatchObject(served);
   });
 
-  test("are refused without its key, or with another child's, and reach no provider", async () => {
+  test("are refused without its key, or with another child's, unless they come through the preload, and reach no provider", async () => {
     const provider = await fakeProvider([says("Served.")]);
     async function run(lab) {
       const other = (await lab.childEnv()).OPENAI_API_KEY;
-      for (const USE_KEY of ["", "wrong", other]) log((await node(lab, "client.mjs", { env: { USE_KEY } })).stdout);
+      for (const USE_KEY of ["", "wrong", other])
+        log((await lab.spawn("sh", ["-c", `NODE_OPTIONS= node client.mjs`], { env: { USE_KEY } })).stdout);
     }
     await withChild(client, doing("s", run), provider.flags);
     expect(logged).toEqual(Array(3).fill(expect.stringMatching(/^401 .*OPENAI_API_KEY/)));

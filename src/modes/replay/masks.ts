@@ -34,6 +34,9 @@ const SECRETS = [NUMBER_PLACEHOLDER, PLACEHOLDER];
 const ANY_SECRET = new RegExp(SECRETS.map(({ source }) => source).join("|"), "g");
 const LEADING_DIGITS = 9999;
 
+/** A prompt may hold a password, which is known for one only once a tool has sent it. */
+const usualLeeway = (secret: string): Leeway => (/(pass(word|wd|phrase)|pwd) field/i.test(secret) ? "any" : "secret");
+
 /** The value at this place, up to the text that is to follow it. It is one word, and in a URL's path one segment. */
 function upTo(following: string, text: string, at: number): string | undefined {
   const end = following ? text.indexOf(following, at) : text.length;
@@ -60,7 +63,7 @@ export class Masks {
     recorded: string,
     current: string,
     found: Bindings,
-    leewayOf: (secret: string) => Leeway = () => "secret",
+    leewayOf: (secret: string) => Leeway = usualLeeway,
   ): { recorded: number; current: number } | undefined {
     if (recorded === current || replaceIn(recorded, this.find) === current) return undefined;
     const holes = this.#holesIn(recorded);

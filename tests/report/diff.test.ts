@@ -1,0 +1,109 @@
+import { reply } from "agentlab";
+import { expect, test } from "vitest";
+import { cases, runCases } from "../support/cases.ts";
+import { runHere } from "../support/in-process.ts";
+import { project } from "../support/project.ts";
+
+/** Runs the cases into a and, with another prompt, into b. */
+async function twoRuns(count, before, after, [first, second] = []) {
+  const dir = project();
+  await runCases(cases(count), before, { project: dir, out: "a", ...first });
+  await runCases(cases(count, {}, "Answer carefully."), after, { project: dir, out: "b", ...second });
+  return dir;
+}
+const gate = (dir, env) => dir.agentlab(["diff", "a", "b", "--fail-on-regression"], env);
+
+test("it leads with the verdict, then has each edit once, and the regressed cases first", async () => {
+  const dir = await twoRuns(
+    100,
+    (n) => +(n < 86),
+    (n) => +(n > 1),
+  );
+  const { stdout, exitCode } = await gate(dir, { GITHUB_ACTIONS: "true", GITHUB_STEP_SUMMARY: dir.path("summary.md") });
+  expect(stdout.split("\n").slice(0, 5)).toEqual([
+    "86 → 98 of 100: 14 fixed, 2 regressed. Better (p = 0.002).",
+    "What changed:",
+    "  system prompt edited: Answer{+ carefully+}. (100 scenarios)",
+    "Regressed:",
+    "  c › case_0 [live fake]: passed → failed",
+  ]);
+  expect([exitCode, stdout.split("\n").length < 35]).toEqual([0, true]);
+  expect(dir.read("summary.md")).toMatch(/^## agentlab diff: better.*14 fixed.*\| regressed \|/s);
+  expect(dir.read("reports/_diff.html").match(/class="verdict" data-column="(before|after)"/g)).toHaveLength(32);
+});
+
+test("worse is exit 1 only when that is asked for, and too little to go on says what it would take", async () => {
+  const worse = await twoRuns(
+    5,
+    () => 1,
+    () => 0,
+  );
+  expect([(await gate(worse)).exitCode, (await worse.agentlab(["diff", "a", "b"])).exitCode]).toEqual([1, 0]);
+  const { stdout, exitCode } = await gate(
+    await twoRuns(
+      5,
+      () => 1,
+      (n) => +(n > 1),
+    ),
+  );
+  expect([exitCode, stdout.split("\n")[0]]).toEqual([
+    0,
+    expect.stringMatching(/Cannot tell \(p = 0.25\).*about 3 times as many/),
+  ]);
+});
+
+test("a case that errors is named and left out, and is exit 3 only if that is new", async () => {
+  const [fine, broken] = [() => 1, (n) => (n === 0 ? -1 : 1)];
+  const { stdout, exitCode } = await gate(await twoRuns(3, fine, broken));
+  expect([exitCode, stdout]).toEqual([3, expect.stringMatching(/^2 → 2 of 2.*case_0 .* errored in b/s)]);
+  expect((await gate(await twoRuns(3, broken, broken))).exitCode).toBe(0);
+});
+
+test("a chapter that no longer loads is exit 3, though its cases are only on one side", async () => {
+  const dir = project({ "chapters/broken.ts": "export default {{{" });
+  await runCases(cases(2), () => 1, { project: dir, out: "a" });
+  await dir.run(["broken", "--out", "b"]);
+  await runCases(cases(2), () => 1, { project: dir, out: "b" });
+  expect(await gate(dir)).toMatchObject({ exitCode: 3, stdout: expect.stringContaining("did not load") });
+});
+
+test("results pair by model, unless each side has just one", async () => {
+  const compared = async (before, after) => {
+    const dir = await twoRuns(
+      2,
+      () => 1,
+      () => 1,
+      [{ model: before }, { model: after }],
+    );
+    const { stdout, exitCode } = await dir.agentlab(["diff", "a", "b", "--json", "--fail-on-regression"]);
+    return [exitCode, ...JSON.parse(stdout).comparisons.map(({ models }) => `${models.before} ${models.after}`)];
+  };
+  expect(await compared(["x"], ["y"])).toEqual([0, "x y"]);
+  expect(await compared(["x", "y"], ["y", "z"])).toEqual([0, "y y"]);
+  expect(await compared(["x", "y"], ["z"])).toEqual([2]);
+});
+
+test("one mock result that no longer passes is worse, however many were fixed", async () => {
+  const dir = project();
+  const scripted = (isRight) =>
+    cases(9).map((each, n) => ({ ...each, mock: [reply.text(isRight(n) ? "right" : "wrong")] }));
+  await runHere(
+    scripted((n) => n === 0),
+    { project: dir, out: "a" },
+  );
+  await runHere(
+    scripted((n) => n > 0),
+    { project: dir, out: "b" },
+  );
+  const { stdout } = await dir.agentlab(["diff", "a", "b", "--json"]);
+  expect(JSON.parse(stdout).comparisons).toMatchObject([
+    { mode: "mock", verdict: "worse", p: null, before: 1, after: 8, fixed: 8, regressed: 1 },
+  ]);
+});
+
+test("two models in one run get the same verdict, and the page opens with pictures", async () => {
+  const passes = (n, model) => +(model === "large" || n < 4);
+  const { comparisons, project: dir } = await runCases(cases(10), passes, { model: ["small", "large"], pages: true });
+  expect(comparisons).toMatchObject([{ verdict: "better", p: 1 / 64, models: { before: "small", after: "large" } }]);
+  expect(dir.read("reports/c.html").match(/<a href="#s-case_\d" class="failed"/g)).toHaveLength(6);
+});
