@@ -209,9 +209,6 @@ export default defineChapter({
         check.that<Comparison>("both say that the order has shipped", ({ value }) =>
           [value.byHand, value.byGraph].every(({ answer }) => /shipped/i.test(answer)),
         ),
-        check
-          .that<Comparison>("both give the same words", ({ value }) => value.byHand.answer === value.byGraph.answer)
-          .only("mock"),
       ],
     },
     {

@@ -76,7 +76,7 @@ export function githubSummary(outcome: Outcome): string {
       ["model", "totals"],
       totalsByModel(results).map((each) => [literal(modelLabel(each)), literal(totalsText(each), 700)]),
     ),
-    ...comparisonTable(compareModels(results)),
+    ...comparisonTable(compareModels(results, outcome.writer?.info)),
     ...table(["verdict", "chapter", "scenario", "mode", "reason"], failures),
     ...table(
       ["weakness", "what happened"],

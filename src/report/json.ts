@@ -78,7 +78,7 @@ export function jsonOf(outcome: Outcome): string {
     thresholds: judgementOf(outcome).thresholds.map(({ chapter, totals: { mode, model }, status, message }) => ({
       ...{ chapter, mode, model: model || null, status, message },
     })),
-    comparisons: compareModels(summaries).map(comparisonJson),
+    comparisons: compareModels(summaries, outcome.writer?.info).map(comparisonJson),
   });
 }
 

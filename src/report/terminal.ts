@@ -57,7 +57,7 @@ function figureLines(outcome: Outcome): string[] {
     ...totals
       .filter(({ mode, scores }) => mode !== "mock" || scores.size > 0 || several)
       .map((each) => `${modelLabel(each)}: ${totalsText(each)}`),
-    ...compareModels(outcome.summaries).map(comparisonText),
+    ...compareModels(outcome.summaries, outcome.writer?.info).map(comparisonText),
     ...judgementOf(outcome).thresholds.map(
       (each) => `${MARKS[each.status][0]} ${each.chapter} › ${thresholdText(each)}`,
     ),

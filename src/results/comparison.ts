@@ -5,6 +5,7 @@ import type { Mode } from "../trace/span.ts";
 import { mainModel } from "./model-totals.ts";
 import type { Gate, Summary } from "./result.ts";
 import { gatesOf, keyOf } from "./result.ts";
+import type { RunInfo } from "./run-format.ts";
 import type { Rate, TestResult } from "./statistics.ts";
 import { SIGNIFICANCE, stratifiedTest } from "./statistics.ts";
 
@@ -96,9 +97,9 @@ export function compareResults(earlier: Summary[], later: Summary[]): Comparison
   };
 }
 
-/** The first live model among these results, against each of the others. */
-export function compareModels(summaries: Summary[]): Comparison[] {
-  const live = summaries.filter(({ mode }) => mode === "live");
-  const [first = [], ...others] = groupBy(live, ({ target = "" }) => target).values();
+/** The first of a run's live models against each of the others. */
+export function compareModels(summaries: Summary[], { models = [] }: Pick<RunInfo, "models"> = {}): Comparison[] {
+  if (models.length < 2) return [];
+  const [first = [], ...others] = models.map((model) => summaries.filter(({ target }) => target === model));
   return others.flatMap((other) => compareResults(first, other).comparisons);
 }

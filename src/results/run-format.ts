@@ -18,6 +18,8 @@ export interface RunInfo {
   selected?: string[];
   /** In format 1, all the chapters that the project had. */
   discovered?: string[];
+  /** The live models, in the order in which they were chosen. */
+  models?: string[];
   faults?: boolean;
   allFaults?: boolean;
   update?: boolean;

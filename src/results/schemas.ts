@@ -42,6 +42,7 @@ export const runHeader: z.ZodType = z.object({
     liveHint: text,
     selected: z.array(text),
     discovered: z.array(text),
+    models: z.array(text),
     faults: flag,
     allFaults: flag,
     update: flag,

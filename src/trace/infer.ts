@@ -233,6 +233,14 @@ export function inferSpans(trace: Trace, knowledge: ToolKnowledge = { wrapped: n
     if (turn.inferred && tool.parent === turn.id)
       turn.durationMs = roundMs(Math.max(endOf(turn), endOf(tool)) - turn.startMs);
   }
+  // A request made while an inferred turn's tools ran belongs to that turn, though the wire cannot say to which tool.
+  const turns = spans.filter(({ kind, inferred }) => kind === "turn" && inferred);
+  for (const request of turns.length > 0 ? spans.filter(({ kind }) => kind === "http") : []) {
+    const [turn, rival] = turns.filter(
+      (each) => each.parent === request.parent && each.startMs < request.startMs && endOf(request) <= endOf(each),
+    );
+    if (turn && !rival) request.parent = turn.id;
+  }
 }
 
 /** The events that add to a trace what only the wire shows: turns, tool calls, and the errors of model calls. */

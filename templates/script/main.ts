@@ -31,6 +31,11 @@ document.addEventListener("keydown", onKey);
 for (const type of ["load", "hashchange"]) window.addEventListener(type, arrive);
 
 on("pointerover", offerLink);
+on("pointerover", (target) => {
+  // A line that is cut to fit has the rest as its tooltip.
+  const words = target.closest<HTMLElement>(".span > p");
+  if (words && words.scrollHeight > words.clientHeight) words.title = words.textContent ?? "";
+});
 on("focusin", offerLink);
 on("toggle", (target) => target instanceof HTMLDetailsElement && target.open && build(target));
 on("click", (target) => {

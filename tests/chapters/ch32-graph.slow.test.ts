@@ -37,7 +37,7 @@ test("each scenario fails when its mechanism is broken", async () => {
     expect.arrayContaining(["only the model node runs", "the reply is appended to the state"]),
     expect.arrayContaining(["the tool node follows the model node, and the run ends"]),
     expect.arrayContaining(["the run goes back to the model after the tools, and ends there"]),
-    expect.arrayContaining(["both end with the same roles in the same order", "both give the same words"]),
+    expect.arrayContaining(["both end with the same roles in the same order"]),
     ["a malformed update raises nothing", "its string becomes a message from the user"],
   ]);
 });

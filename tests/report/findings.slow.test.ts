@@ -15,9 +15,10 @@ test("a sweep of two scenarios prints both grids, and each failing cell's senten
   expect(stdout.match(/error_in_200 at call 1/g)).toHaveLength(1);
 });
 
-test("a wider sweep says how many reruns it makes, and prints the grids that have a failure and counts for the rest", async () => {
+test("a wider sweep says how many reruns it makes, and prints its findings and counts in place of grids", async () => {
   const { stderr, results } = await withScenarios([careful("a"), careful("b"), careless]).run(["--faults"]);
   expect(stderr).toContain(`${results.filter(({ fault }) => fault).length} reruns`);
-  expect(gridsIn(stderr)).toEqual(["careless"]);
-  expect(stderr).toMatch(/^c › a · faults: \d+ passed\nc › b · faults: \d+ passed$/m);
+  expect(gridsIn(stderr)).toEqual([]);
+  expect(stderr).toContain("Shown by c › careless: rate_limit at call 1");
+  expect(stderr).toMatch(/^c › a · faults: ✓ \d+ recovered.*\nc › b · faults: ✓/m);
 });

@@ -19,7 +19,7 @@ async function interrupted(dir, args) {
 
 test("an interrupted sweep says which cells it did not reach", async () => {
   const page = await interrupted(withScenarios(scenario, { top }), ["--faults"]);
-  expect(page).toMatch(/✓ 1 recovered +\? \d\d not reached/);
+  expect(page).toMatch(/✓ 2 recovered +\? \d\d not reached/);
   expect(page).not.toMatch(/\d waived/);
 });
 
@@ -27,7 +27,7 @@ test("an interrupted sweep leaves the rest of a whole grid standing, with its da
   const dir = withScenarios(scenario, { top });
   const { results } = await dir.run(["--faults"]);
   expect(await interrupted(dir, ["--faults"])).toContain(
-    `${results.length - 2} cells that the latest sweep did not reach, from`,
+    `${results.length - 3} cells that the latest sweep did not reach, from`,
   );
 });
 

@@ -67,6 +67,7 @@ export async function runHere(scenarios, options = {}) {
     faults: settings.faults,
     update: settings.update,
     narrowed: settings.narrowed,
+    models: settings.targets.map(({ label }) => label),
   });
   writer.addChapter(info);
   const reporter = {

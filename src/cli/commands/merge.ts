@@ -102,8 +102,8 @@ export async function merge(dirs: string[], options: OutputOptions & { out: stri
   const [first] = shards;
   if (!first) throw new UsageError("Name the report folders of the shards.");
   checkComplete(first, shards);
-  const { project, liveHint, faults, allFaults, update, narrowed } = first.run.info;
-  const shared = { project, liveHint, faults, allFaults, update, narrowed };
+  const { project, liveHint, models, faults, allFaults, update, narrowed } = first.run.info;
+  const shared = { project, liveHint, models, faults, allFaults, update, narrowed };
   const writer = new RunWriter(options.out, { ...newRun(options.out, process.cwd()), ...shared });
   const chapters = [
     ...new Map(shards.flatMap(({ run }) => run.chapters.map(({ info }) => [info.id, info] as const))).values(),

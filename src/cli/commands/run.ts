@@ -102,6 +102,7 @@ class RunCommand {
       const writer = new RunWriter(options.out, {
         ...newRun(options.out, project, this.#startedAt),
         selected: selection.map(({ chapter }) => chapter.info.id),
+        models: settings.targets.map(({ label }) => this.#redactor.text(label)),
         faults: settings.faults,
         allFaults: settings.allFaults || undefined,
         update: settings.update || undefined,

@@ -1,5 +1,5 @@
+import { groupBy } from "../../base/json.ts";
 import { plural } from "../../base/text.ts";
-import { compareModels } from "../../results/comparison.ts";
 import type { Store } from "../../results/latest.ts";
 import { scoresOf } from "../../results/model-totals.ts";
 import { sightingsOf } from "../../sweep/sightings.ts";
@@ -11,15 +11,14 @@ import { RowBudget } from "../../view/row-types.ts";
 import { descendants, lastAttempt, outerTurns, ownModels } from "../../view/tree.ts";
 import { dotted, oneLine } from "../../view/wording.ts";
 import { faultText } from "../columns.ts";
-import { comparisonText } from "../text/figures.ts";
 import { weaknessesOf } from "../weaknesses.ts";
 import { ageOf, type Contents, cellAnchor, failuresOf, type ListedScenario, pageName } from "./contents.ts";
-import { chapterNotices, thresholdViews } from "./overview.ts";
+import { chapterNotices, comparisonViews, thresholdViews } from "./overview.ts";
 import { PageData } from "./page-data.ts";
 import { picturesOf } from "./pictures.ts";
 import { failureList, pagingOf, render, renderPage } from "./render.ts";
 import { loadOutlines, type PageContext, scenarioView } from "./scenario-view.ts";
-import { columnTallies, modelTallies, summariesIn } from "./tallies.ts";
+import { columnTallies, modelTallies } from "./tallies.ts";
 
 /** What the pages of one chapter share while they are written. */
 export interface ChapterJob {
@@ -45,7 +44,7 @@ const OPEN_SCENARIOS = 50;
 const LISTED_SCENARIOS = 4;
 /** A longer list is parsed a fold at a time, when it is needed. */
 const PARSED_LISTING = 300;
-const LINKED_CELLS = 8;
+const LISTED_GROUPS = 8;
 const LIVE_HINT = "There are no live results. Make some with: agentlab run --mode live --model PROVIDER:NAME";
 
 /** The outermost turns, and the messages that their conversations ended with. */
@@ -72,14 +71,16 @@ function weaknessViews(scenarios: ListedScenario[], latest: string | undefined):
   const results = scenarios.flatMap(({ scenario }) => scenario.results).filter(({ summary }) => summary.fault);
   const homes = new Map(results.length > 0 ? scenarios.map((each) => [each.scenario.name, each]) : []);
   return weaknessesOf(results.map(({ summary }) => summary)).map((weakness) => {
-    const several = new Set(weakness.cells.map(({ scenario }) => scenario)).size > 1;
-    const links = weakness.cells.slice(0, LINKED_CELLS).flatMap(({ scenario, fault }) => {
-      const home = homes.get(scenario);
-      return home && fault
-        ? { href: home.href + cellAnchor(fault), text: `${several ? `${home.name}: ` : ""}${faultText(fault)}` }
-        : [];
-    });
-    const more = weakness.cells.length - links.length;
+    const groups = [...groupBy(weakness.cells, ({ scenario, fault }) => `${oneLine(scenario)}: ${fault?.name}`)];
+    const links = groups.slice(0, LISTED_GROUPS).map(([text, cells]) => ({
+      text,
+      calls: cells.flatMap(({ scenario, fault }) =>
+        fault
+          ? { href: `${homes.get(scenario)?.href}${cellAnchor(fault)}`, call: fault.call, label: faultText(fault) }
+          : [],
+      ),
+    }));
+    const more = groups.length - links.length;
     return {
       ...weakness,
       ...ageOf(
@@ -173,7 +174,7 @@ export async function chapterPage(job: ChapterJob, index: number): Promise<Buffe
     overall: index === 0 && !pictures && (leads || all.some(hasFigures)) && modelTallies(all),
     pictures,
     thresholds: thresholdViews(job.store, job.contents),
-    comparisons: index === 0 && compareModels(summariesIn(all)).map(comparisonText),
+    comparisons: index === 0 && comparisonViews(job.store, job.contents),
     columns: tallies.flatMap((each) => (sizes.has(each.label) ? { ...each, ...sizes.get(each.label) } : [])),
     swept: tallies.filter((each) => !sizes.has(each.label)),
     liveHint:

@@ -1,12 +1,13 @@
 // What a chapter's page and the index both say of a chapter as a whole.
 
+import { compareModels } from "../../results/comparison.ts";
 import type { LatestChapter, Store } from "../../results/latest.ts";
 import { keyOf } from "../../results/result.ts";
 import { thresholdsOf } from "../../results/thresholds.ts";
 import type { Status } from "../../scenario/verdict.ts";
 import { displayed } from "../../view/display-text.ts";
 import { capped, cut, dateOf, MARKS, oneLine, present } from "../../view/wording.ts";
-import { thresholdText } from "../text/figures.ts";
+import { comparisonText, thresholdText } from "../text/figures.ts";
 import type { Contents } from "./contents.ts";
 import { ageOf } from "./contents.ts";
 
@@ -40,6 +41,19 @@ export function thresholdViews({ runs, current }: Store, { chapter, latest }: Co
         ? { status, mark: MARKS[status], text: thresholdText(verdict), ...ageOf(results, latest) }
         : [];
     });
+  });
+}
+
+/** Models are compared only within one run, where nothing else differs between them. */
+export function comparisonViews({ runs }: Store, { chapter, latest }: Contents): object[] {
+  return runs.flatMap(({ info }) => {
+    const results = (info.models?.length ?? 0) > 1 ? chapter.scenarios.flatMap((scenario) => scenario.results) : [];
+    const own = results.filter(({ runId }) => runId === info.id);
+    const compared = compareModels(
+      own.map(({ summary }) => summary),
+      info,
+    );
+    return compared.map((each) => ({ text: comparisonText(each), ...ageOf(own, latest) }));
   });
 }
 
