@@ -12,8 +12,8 @@ test("in an empty folder with no key, a shipped chapter has a real model's colum
   expect(folder.read("reports/ch12_supervisor.html")).toMatch(/SmolLM2-1\.7B-Instruct-Q8_0.*served by llama\.cpp/s);
 });
 
-test("the providers page counts the recordings that ship, and none of them is of a failure", () => {
-  const page = fs.readFileSync(join(ROOT, "docs/modes-and-providers.md"), "utf8");
+test("the manual counts the recordings that ship, and none of them is of a failure", () => {
+  const page = fs.readFileSync(join(ROOT, "docs/guides/local-model.md"), "utf8");
   const listed = [...page.matchAll(/^\| `(ch\w+)` .*\| (\d+) of \d+ +\|$/gm)].map(([, id, count]) => [
     id,
     Number(count),

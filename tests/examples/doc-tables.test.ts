@@ -5,7 +5,7 @@ import { DIALECTS } from "../../src/protocol/dialects.ts";
 import { FAULTS } from "../../src/sweep/faults.ts";
 import { ROOT } from "../support/project.ts";
 
-const rows = ["your-own-agent", "clients-and-dialects"]
+const rows = ["reference/faults", "reference/dialects"]
   .map((page) => readFileSync(join(ROOT, `docs/${page}.md`), "utf8"))
   .join("\n")
   .split("\n")
@@ -27,11 +27,11 @@ test("the page on dialects lists each dialect's rules", () => {
   expect(listed).toEqual(DIALECTS.map(({ rules }) => [...new Set(rules.map(({ name }) => name))].sort()));
 });
 
-test.each(["variation", "hiccup", "harmful"])("the page on your own agent lists the faults of kind %s", (kind) => {
+test.each(["variation", "hiccup", "harmful", "stop", "tool"])("the page on faults lists the faults of kind %s", (kind) => {
   const listed = rows.find(([first]) => first === kind)[1].split(", ");
   expect(listed.sort()).toEqual(
     Object.keys(FAULTS)
-      .filter((name) => FAULTS[name].kind === kind)
+      .filter((name) => (FAULTS[name].inTool ? "tool" : FAULTS[name].kind) === kind)
       .sort(),
   );
 });
