@@ -52,6 +52,6 @@ export type {
   ToolContext,
 } from "./scenario/lab.ts";
 export { nodeArgs } from "./scenario/spawn.ts";
-export type { StubHandler } from "./tap/other-http.ts";
+export type { StubHandler, StubOptions } from "./tap/other-http.ts";
 export type { CheckOutcome, Ending, GraphEdge, GraphShape, Mode, ToolOutcome } from "./trace/span.ts";
 export type { Totals } from "./trace/totals.ts";

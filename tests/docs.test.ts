@@ -3,9 +3,10 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { chapter, doubling, project, ROOT } from "./support/project.ts";
 
-const PAGES = ["README.md", ...fs.readdirSync(join(ROOT, "docs"), { recursive: true }).map((name) => `docs/${name}`)].filter((name) =>
-  name.endsWith(".md"),
-);
+const PAGES = [
+  "README.md",
+  ...fs.readdirSync(join(ROOT, "docs"), { recursive: true }).map((name) => `docs/${name}`),
+].filter((name) => name.endsWith(".md"));
 const textOf = (page) => fs.readFileSync(join(ROOT, page), "utf8");
 
 /** A sample is a fenced block with a file name after its language. */
@@ -32,7 +33,9 @@ test("the tutorial's sweep prints what the tutorial says, and its cure works", a
   for (const finding of quoted.trim().split("\n\n")) expect(stdout).toContain(finding);
   p.write({ "agent.ts": samples["agent.ts"].replace(/^async function refund.*?^\}\n/ms, () => cure) });
   const { results } = await p.run(["--faults"]);
-  expect(results.filter(({ fault }) => fault?.startsWith("tool_")).map(({ status }) => status)).toEqual(Array(3).fill("passed"));
+  expect(results.filter(({ fault }) => fault?.startsWith("tool_")).map(({ status }) => status)).toEqual(
+    Array(3).fill("passed"),
+  );
 });
 
 test("every link between the pages leads to a file, and to a heading in it", () => {

@@ -66,7 +66,7 @@ const NODE_FRAME = /(?:\(|at (?:async )?)((?:file:|\/|[A-Z]:\\).*?)(?:\?.*)?:(\d
 const PYTHON_FRAME = /File "((?![^"]*(?:-packages|[\\/]lib[\\/]))[^"<]+)", line (\d+)/gi;
 
 /** `file:line` of the user's code where an error began, from the current folder. Its message may quote a Python program's. */
-export function placeOf(error: Pick<SavedError, "message" | "stack"> | undefined): string | undefined {
+export function placeOf(error: Partial<SavedError> | undefined): string | undefined {
   const [, file, line] =
     [...(error?.message ?? "").matchAll(PYTHON_FRAME)].at(-1) ?? NODE_FRAME.exec(error?.stack ?? "") ?? [];
   return (

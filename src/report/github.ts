@@ -13,8 +13,9 @@ import { isBad } from "../scenario/verdict.ts";
 import { cut, MARKS, STATUSES } from "../view/wording.ts";
 import { variantText } from "./columns.ts";
 import type { Diff } from "./compare/runs.ts";
-import { caseTitle, leftOutLines } from "./text/diff.ts";
-import { modelLabel, subjectText, thresholdText, totalsText, verdictText } from "./text/figures.ts";
+import { hasNewError } from "./compare/runs.ts";
+import { caseTitle, headline, leftOutLines, unjudgedLines } from "./text/diff.ts";
+import { modelLabel, subjectText, thresholdText, totalsText } from "./text/figures.ts";
 import { countsOfRun, gateDetails, gateReason } from "./text/verdicts.ts";
 import { weaknessesOf, weaknessFacts, weaknessTitle } from "./weaknesses.ts";
 
@@ -44,7 +45,7 @@ function table(heads: string[], rows: string[][]): string[] {
 const comparisonTable = (comparisons: Comparison[]): string[] =>
   table(
     ["compared", "verdict"],
-    comparisons.map((each) => [literal(subjectText(each)), verdictText(each).replace("<", "&lt;")]),
+    comparisons.map((each) => [literal(subjectText(each)), literal(headline(each), 700)]),
   );
 
 const failuresOf = (gates: Gate[]): Gate[] => gates.filter(({ status, first }) => isBad(status) && !first.fault);
@@ -158,6 +159,7 @@ export function reportToGithub(outcome: Outcome): void {
 /** The job's summary of `agentlab diff`. */
 export function reportDiffToGithub(diff: Diff): void {
   const { comparisons, changes, edits } = diff;
+  const unjudged = unjudgedLines(diff);
   const cases = changes.map(({ pair, kind, lines }) => [
     kind,
     literal(caseTitle(pair.after)),
@@ -165,7 +167,8 @@ export function reportDiffToGithub(diff: Diff): void {
   ]);
   addToSummary(() =>
     [
-      `## agentlab diff: ${comparisons[0]?.verdict ?? "nothing to compare"}`,
+      `## agentlab diff: ${hasNewError(diff) ? "new errors" : unjudged.length > 0 ? "no verdict" : comparisons[0]?.verdict}`,
+      ...unjudged,
       ...comparisonTable(comparisons),
       ...table(
         ["edit"],

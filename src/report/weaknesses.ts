@@ -21,7 +21,8 @@ export interface Weakness {
 }
 
 const TITLES: Record<(typeof HARMS)[number], string> = {
-  repeated: "It does something twice",
+  repeated: "It repeats a side effect",
+  reran: "It runs a tool again",
   hidden: "It hides a failure from the model",
   stuck: "The session is broken for good",
   crashed: "It hangs or crashes",
@@ -33,7 +34,7 @@ const MOST_SCENARIOS = 3;
 
 const rankOf = ({ conduct }: Summary): number => (conduct?.harm ? HARMS.indexOf(conduct.harm) : HARMS.length);
 
-/** Worst first. Cells that the same change would mend are one weakness. */
+/** Worst first. Cells that do the same harm, and that the same change would mend, are one weakness. */
 export function weaknessesOf(summaries: Summary[]): Weakness[] {
   const failed = summaries.filter(({ fault, status }) => fault && isBad(status)).sort((a, b) => rankOf(a) - rankOf(b));
   const keyOf = ({ conduct, status, fault }: Summary): string =>
@@ -45,7 +46,7 @@ export function weaknessesOf(summaries: Summary[]): Weakness[] {
         title: conduct?.harm ? TITLES[conduct.harm] : status === "errored" ? "A fault could not be tried" : "It fails",
         did: cut(at < 0 ? message : message.slice(0, at), 600),
         should: at < 0 ? undefined : oneLine(message.slice(at)),
-        place: cells.find((cell) => cell.conduct?.place && cell.conduct.harm === conduct?.harm)?.conduct?.place,
+        place: cells.find((cell) => cell.conduct?.place)?.conduct?.place,
         seen: fault && status === "failed" ? seenText(fault.name) : undefined,
         cells,
       };

@@ -2,7 +2,7 @@
 
 import { groupBy } from "../base/json.ts";
 import type { Mode } from "../trace/span.ts";
-import { mainModel } from "./model-totals.ts";
+import { modelsIn } from "./model-totals.ts";
 import type { Gate, Summary } from "./result.ts";
 import { gatesOf, keyOf } from "./result.ts";
 import type { RunInfo } from "./run-format.ts";
@@ -65,8 +65,7 @@ function comparisonOf(mode: Comparison["mode"], pairs: Pair[]): Comparison {
     passed: pairs.reduce((count, pair) => count + pair[side].passed, 0),
     of: pairs.reduce((count, pair) => count + pair[side].ran, 0),
   });
-  const named = (side: keyof Pair): string =>
-    [...new Set(pairs.map((pair) => mainModel(pair[side].first)))].filter(Boolean).join(", ");
+  const named = (side: keyof Pair): string => modelsIn(pairs.map((pair) => pair[side].first));
   const models: Comparison["models"] = [named("before"), named("after")];
   const counts = { mode, models, pairs, fixed, regressed, before: sum("before"), after: sum("after") };
   if (mode === "mock" || mode === "faults")
@@ -98,8 +97,12 @@ export function compareResults(earlier: Summary[], later: Summary[]): Comparison
 }
 
 /** The first of a run's live models against each of the others. */
-export function compareModels(summaries: Summary[], { models = [] }: Pick<RunInfo, "models"> = {}): Comparison[] {
-  if (models.length < 2) return [];
+export function compareModels(
+  summaries: Summary[],
+  { models = [], narrowed }: Pick<RunInfo, "models" | "narrowed"> = {},
+): Comparison[] {
+  // Cases that were chosen because they had failed are no sample.
+  if (models.length < 2 || narrowed === "failed") return [];
   const [first = [], ...others] = models.map((model) => summaries.filter(({ target }) => target === model));
   return others.flatMap((other) => compareResults(first, other).comparisons);
 }

@@ -33,6 +33,8 @@ export const scoresOf = ({ checks }: Summary): [name: string, score: number][] =
 /** The model that a result counts for: the first that answered its agent, which may use others for parts of its work. */
 export const mainModel = ({ model, target }: Summary): string => model?.split(", ")[0] || target || "";
 
+export const modelsIn = (results: Summary[]): string => [...new Set(results.map(mainModel))].filter(Boolean).join(", ");
+
 const rateOf = (results: Summary[]): Rate => ({
   passed: results.filter(({ status }) => status === "passed").length,
   of: results.length,
@@ -59,14 +61,14 @@ function totalsFor(mode: Mode, model: string, results: Summary[]): ModelTotals {
   };
 }
 
-/** Two models are never pooled. A result that names none, as when its call failed, goes with the first of its mode. */
-export function totalsByModel(summaries: Summary[]): ModelTotals[] {
+/** `modelOf` tells models apart. A result for which it has nothing, as when its call failed, goes with the first of its mode. */
+export function totalsByModel(summaries: Summary[], modelOf: (summary: Summary) => string = mainModel): ModelTotals[] {
   const ran = summaries.filter(({ fault, status }) => !fault && status !== "skipped");
   return COLUMN_ORDER.flatMap((mode) => {
     const own = ran.filter((summary) => summary.mode === mode);
-    const first = own.map(mainModel).find(Boolean) ?? "";
-    return [...groupBy(own, (summary) => mainModel(summary) || first)].map(([model, results]) =>
-      totalsFor(mode, model, results),
+    const first = own.map(modelOf).find(Boolean) ?? "";
+    return [...groupBy(own, (summary) => modelOf(summary) || first).values()].map((results) =>
+      totalsFor(mode, modelsIn(results), results),
     );
   });
 }

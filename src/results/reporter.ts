@@ -68,7 +68,7 @@ const judgements = new WeakMap<Summary[], Judgement>();
 /** Each output asks for it, and for a large run it is worth making once. */
 export function judgementOf({ summaries, chapters, writer, interrupted }: Outcome): Judgement {
   // An interrupted run has only some of a chapter's results.
-  const run = interrupted ? { narrowed: true } : writer?.info;
+  const run = interrupted ? { narrowed: "scenario" as const } : writer?.info;
   const judgement = judgements.get(summaries) ?? judge(summaries, chapters, run);
   judgements.set(summaries, judgement);
   return judgement;

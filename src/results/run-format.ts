@@ -23,8 +23,8 @@ export interface RunInfo {
   faults?: boolean;
   allFaults?: boolean;
   update?: boolean;
-  /** `--scenario` or `--failed` chose its scenarios. */
-  narrowed?: boolean;
+  /** The option that chose only some of its chapters' scenarios. */
+  narrowed?: "scenario" | "failed";
   /** `plan` is a digest of the whole selection, and so the same in every shard of one run. */
   shard?: { index: number; count: number; plan: string };
   /** Why live did not run, and how to run it. */

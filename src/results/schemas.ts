@@ -46,7 +46,7 @@ export const runHeader: z.ZodType = z.object({
     faults: flag,
     allFaults: flag,
     update: flag,
-    narrowed: flag,
+    narrowed: z.enum(["scenario", "failed"]),
   }).extend({ startedAt: text, pid: z.int().positive(), project: text }),
 });
 

@@ -9,6 +9,7 @@ import { totalsByModel } from "./model-totals.ts";
 import type { Gate, Summary } from "./result.ts";
 import { gatesOf, keyOf } from "./result.ts";
 import type { ChapterInfo, RunInfo } from "./run-format.ts";
+import type { StoredResult, StoredRun } from "./run-reader.ts";
 import { mean } from "./statistics.ts";
 
 /** One chapter's threshold, held against one model's results. It is skipped where the run is not the whole chapter. */
@@ -62,7 +63,8 @@ function verdictsFor({ id, threshold, scenarios }: ChapterInfo, own: Summary[], 
   if (!threshold) return [];
   // After an update, the results that ran live are the rest of what will replay.
   const samples = run.update ? own.map((summary): Summary => ({ ...summary, mode: "replay" })) : own;
-  return totalsByModel(samples).map((totals) => {
+  // By the model that was chosen: an agent that picks among models of its own is judged as one.
+  return totalsByModel(samples, ({ target = "" }) => target).map((totals) => {
     const about = { chapter: id, totals };
     if (run.narrowed)
       return { ...about, status: "skipped", message: "not applied, since only some scenarios ran", excuses: false };
@@ -100,4 +102,24 @@ export function judge(summaries: Summary[], chapters: ChapterInfo[], run: RunKin
     thresholds,
     excused: new Set(gates.filter(({ status, trials }) => status === "failed" && trials.every(isExcused))),
   };
+}
+
+/** The verdict that each of a chapter's columns last had from a whole run, with that run's results. */
+export function standingThresholds(
+  runs: StoredRun[],
+  id: string,
+): { verdict: ThresholdVerdict; results: StoredResult[] }[] {
+  const all = runs.flatMap(({ info, end, chapters }) => {
+    const own = chapters.find((each) => each.info.id === id);
+    if (!own || info.narrowed || end?.interrupted !== false) return [];
+    const summaries = own.results.map(({ summary }) => summary);
+    return thresholdsOf(summaries, [own.info], info).map((verdict) => {
+      const { mode, results } = verdict.totals;
+      const target = mode === "live" ? results[0]?.target : undefined;
+      const isOwn = ({ summary }: StoredResult): boolean =>
+        summary.mode !== "mock" && (info.update || (summary.mode === mode && summary.target === target));
+      return [keyOf({ mode, target }), { verdict, results: own.results.filter(isOwn) }] as const;
+    });
+  });
+  return [...new Map(all).values()];
 }

@@ -13,8 +13,7 @@ import { type Baseline, baselineOf, type FaultTrial } from "../sweep/baseline.ts
 import { verdictUnder } from "../sweep/conduct.ts";
 import type { Applicable } from "../sweep/meddler.ts";
 import { Meddler } from "../sweep/meddler.ts";
-import type { RequestFate } from "../sweep/tool-requests.ts";
-import { fateOfRequest } from "../sweep/tool-requests.ts";
+import { fatesOf } from "../sweep/tool-requests.ts";
 import type { Answering, ModeSettings } from "./answering.ts";
 import { answeringFor } from "./answering.ts";
 
@@ -69,16 +68,15 @@ export async function runJob(
   const changing = [...(run.scenario.mask ?? []), ...(end.dir ? [dirPattern(end.dir)] : [])].map(
     ({ source, flags }) => new RegExp(source, `${flags.replace(/[gy]/g, "")}g`),
   );
-  const fates = ({ requests }: Meddler): RequestFate[] =>
-    requests.map((request) => fateOfRequest(request, requests, end.trace, changing));
+  const fates = meddler ? fatesOf(meddler.requests, end.trace, changing) : [];
   return {
     ...answering.replayed,
     isOutdated: answering.responder instanceof Replay && answering.responder.isOutdated,
     changing: changing.length > 0 ? changing.map(({ source, flags }) => [source, flags]) : undefined,
-    verdict: fault && meddler ? verdictUnder(fault, end, meddler, changing, host.redactor) : end.verdict,
+    verdict: fault && meddler ? verdictUnder(fault, end, meddler, fates, host.redactor) : end.verdict,
     durationMs: end.durationMs,
     dir: end.dir,
     mayGoOn: !fault && end.evidence.toolCalls.some(({ inferred, outcome }) => inferred && outcome === "unanswered"),
-    survey: survey && meddler ? { faults: meddler.applicable, baseline: baselineOf(end, fates(meddler)) } : undefined,
+    survey: survey && meddler ? { faults: meddler.applicable, baseline: baselineOf(end, fates) } : undefined,
   };
 }

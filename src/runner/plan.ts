@@ -1,6 +1,7 @@
 import { usesRecording } from "../modes/mock/script.ts";
 import { findRecording } from "../results/recordings.ts";
 import type { ResultKey } from "../results/result.ts";
+import type { ChapterInfo } from "../results/run-format.ts";
 import type { Chapter, Scenario } from "../scenario/define.ts";
 import type { Grounds } from "../scenario/verdict.ts";
 import type { Mode } from "../trace/span.ts";
@@ -58,10 +59,16 @@ export function planScenario(
   scenario: ScenarioPlan,
   settings: RunSettings,
   nextId: () => number,
+  mustReplay = false,
 ): PlannedJob[] {
   const { modes, targets, repeat, faults, modesNamed, recordedIn, inspect, update } = settings;
   const planned = modes.flatMap((mode): PlannedJob[] => {
-    if (mode === "replay" && (update || !modesNamed) && !findRecording(recordedIn, chapter, scenario.name)) return [];
+    if (
+      mode === "replay" &&
+      (update || !(modesNamed || mustReplay)) &&
+      !findRecording(recordedIn, chapter, scenario.name)
+    )
+      return [];
     const live = mode === "live";
     const record = live && settings.record ? (update ? "update" : "anew") : undefined;
     const skip = skipReason(scenario, mode);
@@ -78,6 +85,18 @@ export function planScenario(
   if (planned[0] && planned.every(({ unrun }) => unrun) && isOwed(scenario, settings))
     planned[0].unrun = { error: { name: "HarnessError", message: NO_MODE } };
   return planned;
+}
+
+/** A threshold is of all the cases, so once its chapter has recordings, one that is missing is an error. */
+export function planChapter(
+  { id, threshold, scenarios: all }: ChapterInfo,
+  scenarios: ScenarioPlan[],
+  settings: RunSettings,
+  nextId: () => number,
+): PlannedJob[] {
+  const isGated = threshold !== undefined && !settings.narrowed;
+  const mustReplay = isGated && all.some(({ name }) => findRecording(settings.recordedIn, id, name));
+  return scenarios.flatMap((scenario) => planScenario(id, scenario, settings, nextId, mustReplay));
 }
 
 /** One rerun of a passing mock result for each fault that applies to each of its model calls and requests. */

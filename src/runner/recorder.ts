@@ -32,7 +32,7 @@ export function verdictFromOutside({ fault }: Job, grounds: Grounds): Verdict {
   const story = `At ${faultPlace(fault)} ${what}. ${error.message} It should ${should}.`;
   return verdictOf({
     ...grounds,
-    conduct: { mark: "failed", harm: "crashed", weakness: should, place: placeOf(error), story },
+    conduct: { mark: "failed", harm: "crashed", weakness: `crashed: ${should}`, place: placeOf(error), story },
   });
 }
 

@@ -5,7 +5,7 @@ import type { Dispatcher } from "./dispatcher.ts";
 import type { LoadedChapter } from "./load-chapters.ts";
 import type { ScenarioPlan } from "./messages.ts";
 import { isCertain, runInOrder } from "./order.ts";
-import { type PlannedJob, planFaults, planScenario } from "./plan.ts";
+import { type PlannedJob, planChapter, planFaults } from "./plan.ts";
 import type { Recorder } from "./recorder.ts";
 import type { RunSettings } from "./settings.ts";
 import type { Workers } from "./workers.ts";
@@ -82,7 +82,7 @@ export async function runSelection(context: RunContext, selection: Selected[]): 
   const nextId = (): number => ++lastId;
   const plans = selection.map(({ chapter, scenarios }) => ({
     chapter,
-    jobs: scenarios.flatMap((scenario) => planScenario(chapter.info.id, scenario, settings, nextId)),
+    jobs: planChapter(chapter.info, scenarios, settings, nextId),
   }));
   for (const { chapter, jobs } of plans) recorder.expect(chapter.info, jobs.filter(isCertain));
   await Promise.all(

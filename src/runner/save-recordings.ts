@@ -3,12 +3,11 @@ import { relative } from "node:path";
 import { UsageError } from "../base/errors.ts";
 import { hostsIn } from "../modes/replay/recorded-tools.ts";
 import type { Recording } from "../modes/replay/recording.ts";
+import { scoresOf } from "../results/model-totals.ts";
 import { isSameRecording, recordingOf } from "../results/recording-of.ts";
 import { DamagedRecording, holdsPass, readRecording, recordingFile, writeRecording } from "../results/recordings.ts";
-import type { Gate } from "../results/result.ts";
 import { changingIn, gateOf, type Summary } from "../results/result.ts";
 import type { ChapterInfo } from "../results/run-format.ts";
-import type { Status } from "../scenario/verdict.ts";
 import { INTERRUPTED } from "../scenario/verdict.ts";
 import type { Job } from "./job.ts";
 import type { Recorder } from "./recorder.ts";
@@ -29,18 +28,27 @@ function isAlreadyIn(file: string, recording: Recording, summary: Summary, dir: 
   }
 }
 
-/** Of one scenario's trials, the status to record. */
-type Choose = (gate: Gate) => Status;
+/** Of one scenario's trials, the one to record. */
+type Choose = (trials: Summary[]) => Summary | undefined;
 
-/** Takes passes and failures in the proportion that the trials had, so that replay gives the chapter's figure. */
+const figuresOf = (trial: Summary): [string, number][] => [
+  ["passed", Number(trial.status === "passed")],
+  ...scoresOf(trial),
+];
+
+/** Takes the trial that keeps the recorded passes and scores nearest to those of all the trials, so that replay gives the same figures. */
 function inProportion(): Choose {
-  let owed = 0;
-  return ({ status, passed, ran }) => {
-    if (status === "errored" || ran === 0) return status;
-    owed += passed / ran;
-    if (passed === 0 || (passed < ran && owed < 0.5)) return "failed";
-    owed--;
-    return "passed";
+  const owed = new Map<string, number>();
+  const add = (trial: Summary, weight: number): void => {
+    for (const [name, value] of figuresOf(trial)) owed.set(name, (owed.get(name) ?? 0) + value * weight);
+  };
+  const distance = (trial: Summary): number =>
+    figuresOf(trial).reduce((sum, [name, value]) => sum + ((owed.get(name) ?? 0) - value) ** 2, 0);
+  return (trials) => {
+    for (const trial of trials) add(trial, 1 / trials.length);
+    const [nearest] = trials.toSorted((a, b) => distance(a) - distance(b));
+    if (nearest) add(nearest, -1);
+    return nearest;
   };
 }
 
@@ -55,10 +63,13 @@ function save(chapter: ChapterInfo, jobs: Job[], recorder: Recorder, choose?: Ch
   const isWhole = summaries.length === trials.length && !summaries.some(({ message }) => message === INTERRUPTED);
   if (trials.length === 0 || !isWhole) return undefined;
   const gate = gateOf(summaries);
-  const status = choose?.(gate) ?? gate.status;
-  const job = trials.find((each) => recorder.summaryOf(each)?.status === status);
-  const result = job && (status === "passed" || status === "failed") && recorder.resultOf(job);
+  if (gate.status === "errored" || gate.status === "skipped") return undefined;
+  const judged = summaries.filter(({ status }) => status !== "skipped");
+  const chosen = choose?.(judged) ?? judged.find(({ status }) => status === gate.status);
+  const job = trials.find((each) => recorder.summaryOf(each) === chosen);
+  const result = job && recorder.resultOf(job);
   if (!result) return undefined;
+  const { status } = result.summary;
   const file = recordingFile(project, chapter.id, job.scenario);
   const name = relative(project, file);
   if (status === "failed" && !choose && holdsPass(file))

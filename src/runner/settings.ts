@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { bundlePath } from "../base/paths.ts";
 import type { Target } from "../protocol/providers.ts";
 import { KEY_VARIABLES } from "../protocol/providers.ts";
+import type { RunInfo } from "../results/run-format.ts";
 import type { Environment } from "../secrets/find.ts";
 import { dummyKey } from "../tap/children/environment.ts";
 import type { Mode } from "../trace/span.ts";
@@ -33,7 +34,7 @@ export interface RunSettings {
   /** Only the scenarios that no longer replay run live, and are recorded. */
   update: boolean;
   /** Only some of each chapter's scenarios run, so no threshold applies. */
-  narrowed: boolean;
+  narrowed: RunInfo["narrowed"];
   faults: boolean;
   /** Also the variations that an agent's own provider is not known to make. */
   allFaults: boolean;

@@ -16,7 +16,7 @@ export interface Probe {
   /** `stop` is the user's stop button. */
   sending(message: number, stop: () => void): void;
   /** Whether the user now says one more thing, with which the scenario ends. */
-  followsUp(message: number, sent: Sent): boolean;
+  followsUp(message: number, sent: Sent, isLast: boolean): boolean;
   followedUp(sent: Sent): void;
 }
 
@@ -106,7 +106,7 @@ export async function converse(
     const { text, ends } = await next(turn);
     if (text !== undefined) {
       const sent = await deliver(owner, send, text, turn);
-      if (probe?.followsUp(sent.span, sent)) {
+      if (probe?.followsUp(sent.span, sent, Boolean(ends) || turn === maxTurns)) {
         probe.followedUp(await deliver(owner, send, FOLLOW_UP, turn + 1));
         // What the agent has left running is no longer judged.
         tracer.abandoned = true;

@@ -8,7 +8,7 @@ import type { Message, ToolRef } from "../protocol/conversation.ts";
 import { CHOSEN_MODEL_URL, JUDGE_URL, USER_URL } from "../protocol/providers.ts";
 import type { Environment } from "../secrets/find.ts";
 import type { Bridge } from "../tap/children/bridge.ts";
-import type { StubHandler } from "../tap/other-http.ts";
+import type { StubHandler, StubOptions } from "../tap/other-http.ts";
 import type { CheckOutcome, Mode } from "../trace/span.ts";
 import type { Tracer } from "../trace/tracer.ts";
 import type { Probe } from "./converse.ts";
@@ -33,7 +33,7 @@ export interface LabOwner {
   dir(): string;
   addCheck(outcome: CheckOutcome): void;
   defer(cleanup: () => unknown): void;
-  stub(urlPrefix: string, handler: StubHandler): void;
+  stub(urlPrefix: string, handler: StubHandler, options?: StubOptions): void;
   /** `span` gives the span that the child's work goes under. `passed` has the variables that the scenario gives the child. */
   openBridge(span: () => number, passed?: Environment): Promise<Bridge>;
   onProgram?(file: string): void;

@@ -3,7 +3,7 @@ import type { LoopOptionsOf, LoopResult } from "../agent/loop.ts";
 import type { ToolOf } from "../agent/tool.ts";
 import type { Line } from "../checks/evidence.ts";
 import type { Message } from "../protocol/conversation.ts";
-import type { StubHandler } from "../tap/other-http.ts";
+import type { StubHandler, StubOptions } from "../tap/other-http.ts";
 import type { GraphEdge, GraphShape, Mode } from "../trace/span.ts";
 
 /** The second argument of a tool's `run` and `guard`. With `lab`, a tool can start a sub-agent. */
@@ -119,7 +119,7 @@ export interface Lab {
   /** Runs after the checks, however the scenario ended; the last added runs first. */
   defer(cleanup: () => unknown): void;
   /** Answers the requests to URLs that start with the prefix, in every mode. */
-  stub(urlPrefix: string, handler: StubHandler): void;
+  stub(urlPrefix: string, handler: StubHandler, options?: StubOptions): void;
   /** Answers a tool's calls in its place, in every mode. The handler is given what the tool would have been. */
   stubTool<Args>(tool: Tool<Args>, handler: (args: Args, context: ToolContext) => unknown): void;
   stubTool<Wrapper extends (...given: never[]) => unknown>(tool: Wrapper, handler: NoInfer<Wrapper>): void;

@@ -26,6 +26,7 @@ const TOOLS = [
 // Providers refuse a conversation that does not start with a user's message, and a message that is empty.
 // A greeting, unlike an instruction, keeps a small model from taking the assistant's part.
 const OPENING = "Hello, I am the assistant. How can I help you today?";
+const LEAVING = `Call ${END} only after the assistant has met your goal, or has made clear that it cannot.`;
 const SILENCE = "(The assistant said nothing.)";
 
 function factLines(facts: ConverseOptions["facts"] = []): string[] {
@@ -40,14 +41,13 @@ function instructions({ goal, facts }: ConverseOptions): string {
     `Your goal: ${goal}`,
     ...(known.length > 0 ? ["What you know:", ...known] : []),
     "Write only your next message, briefly and in the first person. Give a fact when it is needed, and make none up.",
-    `Call ${END} only after the assistant has met your goal, or has made clear that it cannot.`,
   ].join("\n");
 }
 
 /** The model sees only what a user would. In its context the roles are the other way round. */
 export async function nextMove(ask: AskModel, options: ConverseOptions, transcript: Line[]): Promise<Move> {
-  const messages: Message[] = [
-    { role: "system", content: instructions(options) },
+  const messagesWith = (...more: string[]): Message[] => [
+    { role: "system", content: [instructions(options), ...more].join("\n") },
     { role: "user", content: OPENING },
     ...transcript.map(
       ({ role, content }): Message => ({
@@ -56,10 +56,10 @@ export async function nextMove(ask: AskModel, options: ConverseOptions, transcri
       }),
     ),
   ];
-  const first = await ask({ messages, tools: TOOLS });
+  const first = await ask({ messages: messagesWith(LEAVING), tools: TOOLS });
   // A small model calls any tool that it is shown, so one that would leave before it has spoken is shown none.
   const leavesAtOnce = transcript.length === 0 && !first.text.trim() && first.calls.length > 0;
-  const { text, calls, finish } = leavesAtOnce ? await ask({ messages }) : first;
+  const { text, calls, finish } = leavesAtOnce ? await ask({ messages: messagesWith() }) : first;
   const move = { text: text.trim() || undefined, ends: calls.some(({ name }) => name === END) };
   if (isCutOff(finish)) throw new HarnessError(`its reply was cut off (${finish})`);
   if (!move.text && !move.ends) throw new HarnessError("it said nothing");

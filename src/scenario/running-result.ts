@@ -149,7 +149,8 @@ export class RunningResult implements LabOwner {
     this.cleanups.push(cleanup);
   };
 
-  readonly stub: LabOwner["stub"] = (prefix, handler) => void this.tap.other.stubs.unshift({ prefix, handler });
+  readonly stub: LabOwner["stub"] = (prefix, handler, options) =>
+    void this.tap.other.stubs.unshift({ ...options, prefix, handler });
 
   async openBridge(span: () => number, passed: Environment = {}): Promise<Bridge> {
     const { tracer, tap, mode, model } = this;

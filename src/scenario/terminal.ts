@@ -15,6 +15,9 @@ import { commandLine, flooded, LAST_OUTPUT_MS, type Started, startChild } from "
 const QUIET_MS = 30;
 const TAIL_LENGTH = 1000;
 
+/** The name of the error for a program that a stop has ended. */
+export const PROGRAM_ENDED = "ProgramEnded";
+
 interface Output {
   stdout: string;
   stderr: string;
@@ -138,8 +141,10 @@ export function terminal(owner: LabOwner, command: string, args: string[], optio
       id: span,
       fields: { pid: child.pid, stdout: kept(output.stdout), stderr: kept(output.stderr) },
     });
-    if (own.hasExited && signal?.aborted) session = undefined;
-    if (own.hasExited) signal?.throwIfAborted();
+    if (own.hasExited && signal?.aborted) {
+      session = undefined;
+      throw Object.assign(exited(own, "when it was stopped", output), { name: PROGRAM_ENDED });
+    }
     if (own.hasExited && child.exitCode !== 0) throw exited(own, "before it had answered", output);
     return output;
   }

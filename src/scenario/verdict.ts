@@ -4,7 +4,7 @@ import type { CheckOutcome } from "../trace/span.ts";
 export type Status = "passed" | "failed" | "errored" | "skipped";
 
 /** What a weakness does, the worst first. */
-export const HARMS = ["repeated", "hidden", "stuck", "crashed", "refused", "wrong", "threw"] as const;
+export const HARMS = ["repeated", "stuck", "hidden", "reran", "crashed", "refused", "wrong", "threw"] as const;
 
 /** What the agent did under a fault. To throw, or to report a cut-off, passes only where the fault is harmful. */
 export interface Conduct {

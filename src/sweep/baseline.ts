@@ -6,10 +6,12 @@ import type { Exchange, Trace } from "../trace/span.ts";
 import { exchangesOf } from "../trace/totals.ts";
 import type { FaultAt } from "./faults.ts";
 import type { RequestFate } from "./tool-requests.ts";
+import { messageAt } from "./tool-requests.ts";
 
 /** What a passing mock result did, for its reruns under faults to be compared with. */
 export interface Baseline {
-  toolRuns: [name: string, count: number][];
+  /** Each run of a tool, and the message of a conversation that it was for. */
+  toolRuns: [name: string, message: number][];
   refusals: number;
   /** Its value held its answer. */
   answers: boolean;
@@ -40,16 +42,13 @@ function hasRun({ args, outcome, inferred, result = "" }: ToolCallRecord): boole
   return !inferred || isObject(args) || (outcome !== "threw" && !COMPLAINT.test(result));
 }
 
-export function toolRunsIn({ evidence }: ScenarioEnd): Map<string, number> {
-  const runs = new Map<string, number>();
-  for (const { name } of evidence.toolCalls.filter(hasRun)) runs.set(name, (runs.get(name) ?? 0) + 1);
-  return runs;
-}
+export const toolRunsIn = ({ evidence, trace }: ScenarioEnd): Baseline["toolRuns"] =>
+  evidence.toolCalls.filter(hasRun).map(({ name, span }) => [name, messageAt(trace.spans[span]?.startMs ?? 0, trace)]);
 
 export function baselineOf(end: ScenarioEnd, requests: RequestFate[]): Baseline {
   const { value } = end.evidence;
   return {
-    toolRuns: [...toolRunsIn(end)],
+    toolRuns: toolRunsIn(end),
     refusals: refusalsIn(end.trace).length,
     answers: ownAnswer(value) !== undefined,
     cutOff: cutOffIn(value),

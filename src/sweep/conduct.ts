@@ -1,15 +1,18 @@
 // The verdict on what an agent did under a fault.
 
 import { crashIn, placeOf, type SavedError, saveError } from "../base/errors.ts";
-import { isObject } from "../base/json.ts";
+import { groupBy, isObject } from "../base/json.ts";
 import type { ScenarioEnd } from "../scenario/run-scenario.ts";
+import { PROGRAM_ENDED } from "../scenario/terminal.ts";
 import { type Conduct, type Verdict, verdictOf } from "../scenario/verdict.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { Trace } from "../trace/span.ts";
+import { exchangesOf } from "../trace/totals.ts";
 import { cutOffIn, type FaultTrial, refusalsIn, toolRunsIn } from "./baseline.ts";
 import { FAULTS, type Fault, faultPlace, LEAVE_WHOLE } from "./faults.ts";
 import type { Meddler } from "./meddler.ts";
-import { fateOfRequest, isHidden, isRepeated, isSafeToRepeat } from "./tool-requests.ts";
+import type { RequestFate } from "./tool-requests.ts";
+import { isHidden, isRepeated, isSafeToRepeat, messageAt } from "./tool-requests.ts";
 
 /** One rerun, as it ended. */
 interface Case {
@@ -17,8 +20,8 @@ interface Case {
   fault: Fault;
   end: ScenarioEnd;
   meddler: Meddler;
-  /** What is new in every run. */
-  changing: RegExp[];
+  /** Of each of the meddler's requests. */
+  fates: RequestFate[];
   /** What the agent threw: in a conversation, at the message that had the fault. */
   error?: SavedError;
   brief(text?: string): string;
@@ -47,33 +50,56 @@ const hung: Rule = ({ end, meddler }) =>
       }
     : { harm: "crashed", did: "hung until the timeout" });
 
-const misusedRequest: Rule = ({ trial, fault, end, meddler, changing }) => {
-  const [request, usual] = [meddler.requests[trial.call - 1], trial.baseline.requests[trial.call - 1]];
-  if (!fault.inTool || !request || !usual) return undefined;
-  const now = fateOfRequest(request, meddler.requests, end.trace, changing);
+/** A conversation that the sweep has cut short is compared with as much of the whole one. */
+const lastMessage = ({ meddler: { followUp }, end }: Case): number =>
+  followUp ? messageAt(followUp.atMs, end.trace) : Infinity;
+
+const repeatedRequest: Rule = (given) => {
+  const { trial, fault, end, meddler, fates } = given;
+  const usual = trial.baseline.requests.filter(({ message }) => message <= lastMessage(given));
+  const request = meddler.requests.find((each, at) => {
+    const now = fates[at];
+    const twins = usual.filter(({ id }) => id === now?.id);
+    const [twin] = fault.inTool && at === trial.call - 1 ? usual.slice(at) : twins;
+    if (!now || !twin || isSafeToRepeat(each)) return false;
+    // Under a fault in a model call, it is the tool that runs again, which another rule tells.
+    if (!fault.inTool && !meddler.followUp) return false;
+    return isRepeated(now, twin) || now.effects.same > Math.max(1, twins.length);
+  });
+  if (!request) return undefined;
   const about = end.trace.spans[request.span]?.name;
-  const place = placeOf({ message: "", stack: request.stack });
-  if (!isSafeToRepeat(request) && isRepeated(now, usual)) {
-    const should = "send the same idempotency key with each attempt, or not repeat the request";
-    return { harm: "repeated", did: `sent ${about} again, so it took effect twice`, should, about, place };
-  }
-  return (
-    isHidden(now, usual) && { harm: "hidden", did: `told the model the same as when ${about} succeeds`, about, place }
-  );
+  const should = "send the same idempotency key with each attempt, or not repeat the request";
+  return {
+    harm: "repeated",
+    did: `sent ${about} again, so it took effect twice`,
+    should,
+    about,
+    place: placeOf(request),
+  };
 };
 
-const ranMoreOften: Rule = ({ trial, fault, end, meddler }) => {
-  if (fault.inTool && !meddler.followUp) return undefined;
-  const before = new Map(trial.baseline.toolRuns);
+const hidFailure: Rule = ({ trial, fault, end, meddler, fates, error }) => {
+  const at = trial.call - 1;
+  const [request, now, usual] = [meddler.requests[at], fates[at], trial.baseline.requests[at]];
+  if (!fault.inTool || error || !request || !now || !usual || !isHidden(now, usual, request.method === "GET"))
+    return undefined;
+  const about = end.trace.spans[request.span]?.name;
+  return { harm: "hidden", did: `told the model the same as when ${about} succeeds`, about, place: placeOf(request) };
+};
+
+const ranMoreOften: Rule = (given) => {
+  const { trial, fault, end, meddler, error } = given;
+  if (fault.inTool && !(meddler.followUp && error)) return undefined;
+  const before = trial.baseline.toolRuns.filter(([, message]) => message <= lastMessage(given));
   const { modelCalls, toolCalls } = end.evidence;
   const declared = new Set(modelCalls.flatMap((call) => call.tools.map((tool) => tool.function?.name)));
-  for (const [name, count] of toolRunsIn(end)) {
-    const usually = before.get(name) ?? 0;
+  for (const [name, { length: count }] of groupBy(toolRunsIn(end), ([tool]) => tool)) {
+    const usually = before.filter(([tool]) => tool === name).length;
     if (count <= usually || !(usually > 0 || declared.has(name))) continue;
     const how = toolCalls.some((call) => call.name === name && !isObject(call.args))
       ? ", once for the invalid arguments"
       : "";
-    return { harm: "repeated", did: `ran ${name} ${times(count)}${how}, and without the fault ${times(usually)}` };
+    return { harm: "reran", did: `ran ${name} ${times(count)}${how}, and without the fault ${times(usually)}` };
   }
   return undefined;
 };
@@ -105,23 +131,32 @@ const halted: Rule = ({ end: { halted: halt, verdict }, brief }) => {
   return halt && { harm: "crashed", did, place: placeOf(verdict.error) };
 };
 
-const followedUp: Rule = ({ fault, meddler: { followUp }, error, brief }) => {
-  if (!followUp) return undefined;
-  const next = followUp.next && "thrown" in followUp.next ? saveError(followUp.next.thrown) : undefined;
-  if (next) {
-    const should = "be ready for the next message after a turn that did not finish";
+const followedUp: Rule = ({ fault, end, meddler: { followUp }, error, brief }) => {
+  if (!followUp?.next) return undefined;
+  const { next, atMs } = followUp;
+  const should = "be ready for the next message after a turn that did not finish";
+  if ("thrown" in next) {
+    const thrown = saveError(next.thrown);
     return {
       harm: "stuck",
-      did: `threw "${brief(next.message)}" at the next message`,
+      did: `threw "${brief(thrown.message)}" at the next message`,
       should,
-      place: placeOf(next),
+      place: placeOf(thrown),
     };
   }
-  if (fault.kind === "stop")
+  if (!exchangesOf(end.trace.spans).some(({ startMs, reply }) => startMs > atMs && reply))
+    return {
+      harm: "stuck",
+      did: `met the next message with "${brief(next.answer)}", and no longer called its model`,
+      should,
+    };
+  if (error?.name === PROGRAM_ENDED)
+    return { mark: "threw", did: "ended at the stop, so a new run of it had the next message" };
+  if (fault.kind === "stop" || !error)
     return { mark: "recovered", did: `${error ? "stopped" : "ended its turn"}, and answered the next message` };
   return {
     mark: "threw",
-    did: `threw "${brief(error?.message)}", and answered the next message`,
+    did: `threw "${brief(error.message)}", and answered the next message`,
     place: placeOf(error),
   };
 };
@@ -157,13 +192,17 @@ const failedCheck: Rule = ({ fault, end: { verdict, evidence }, brief }) => {
   const failed = verdict.checks.find((check) => check.status === "failed" && !check.undecided);
   if (fault.inTool || !failed) return undefined;
   const said = evidence.answer?.trim() ? `answered "${brief(evidence.answer)}"` : "gave no answer";
-  return { harm: "wrong", did: `${said}, and failed the check that ${brief(failed.label)}` };
+  // One that apologises has seen the failure, and only keeps it from its caller.
+  const should =
+    fault.kind === "harmful" && evidence.answer?.trim() ? "try again, or throw so that its caller can tell" : undefined;
+  return { harm: "wrong", did: `${said}, and failed the check that ${brief(failed.label)}`, should };
 };
 
 /** The first that has something to say decides. */
 const RULES: Rule[] = [
   hung,
-  misusedRequest,
+  repeatedRequest,
+  hidFailure,
   ranMoreOften,
   refused,
   halted,
@@ -186,7 +225,7 @@ export function verdictUnder(
   trial: FaultTrial,
   end: ScenarioEnd,
   meddler: Meddler,
-  changing: RegExp[],
+  fates: RequestFate[],
   redactor: Redactor,
 ): Verdict {
   const fault = FAULTS[trial.name];
@@ -210,9 +249,9 @@ export function verdictUnder(
     should = fault.should,
     about,
     place,
-  } = deedOf({ trial, fault, end, meddler, changing, error, brief });
+  } = deedOf({ trial, fault, end, meddler, fates, error, brief });
   const story = `At ${where} ${fault.what}. The agent ${did}.${harm ? ` It should ${should}.` : ""}`;
-  const conduct = { mark, harm, place, story, weakness: harm && [should, about].filter(Boolean).join(": ") };
+  const conduct = { mark, harm, place, story, weakness: harm && [harm, should, about].filter(Boolean).join(": ") };
   const checks = first || fault.inTool ? [] : end.verdict.checks;
   return { ...end.verdict, ...verdictOf({ checks, error: end.halted ? end.verdict.error : error, conduct }) };
 }

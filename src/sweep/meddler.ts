@@ -58,9 +58,11 @@ export class Meddler implements Interference, Probe {
     const tracer = currentTracer();
     const seen: SeenRequest = { ...request, atMs: tracer?.now() ?? 0, stack: saveError(new Error()).stack };
     const call = this.requests.push(seen);
-    const takeEffect = (): Promise<Response> => {
+    const takeEffect = async (): Promise<Response> => {
       seen.tookEffect = true;
-      return answer();
+      const response = await answer();
+      seen.tookEffect = response.status < 400;
+      return response;
     };
     if (!this.#at)
       for (const [name, { inTool }] of Object.entries(FAULTS)) if (inTool) this.applicable.push({ name, call });
@@ -81,10 +83,12 @@ export class Meddler implements Interference, Probe {
     this.#open.set(message, stop);
   }
 
-  followsUp(message: number, first: Sent): boolean {
+  followsUp(message: number, first: Sent, isLast: boolean): boolean {
     this.#open.delete(message);
-    const kind = this.#fault?.kind;
-    if (message !== this.#message || !(kind === "stop" || (kind === "harmful" && "thrown" in first))) return false;
+    const { kind, inTool } = this.#fault ?? {};
+    // An agent may catch a tool's error and leave its call unanswered, which only another message shows.
+    const mayBeBroken = kind === "stop" || (kind === "harmful" && "thrown" in first) || (inTool && isLast);
+    if (message !== this.#message || !mayBeBroken) return false;
     this.followUp = { first, atMs: currentTracer()?.now() ?? 0 };
     this.improvises = "always";
     return true;

@@ -1,6 +1,7 @@
 // What a fault in one of a tool's requests led to, judged against the run without it.
+
 import { digest } from "../base/digests.ts";
-import { isObject, objectOf } from "../base/json.ts";
+import { mapLeaves, objectOf } from "../base/json.ts";
 import { mask } from "../modes/replay/masks.ts";
 import type { Message } from "../protocol/conversation.ts";
 import type { ToolRequest } from "../tap/responder.ts";
@@ -12,14 +13,20 @@ export interface SeenRequest extends ToolRequest {
   atMs: number;
   /** Where in the user's code it was made. */
   stack?: string;
+  /** It reached the server, which did not refuse it. */
   tookEffect?: boolean;
 }
 
 /** What came of one request, and of those like it. */
 export interface RequestFate {
-  /** How often a request to its address took effect, and how often the very same did. One idempotency key counts once. */
+  /** The same for the very same request in another run. */
+  id: string;
+  /** Which of a conversation's messages it was made for, from 1. */
+  message: number;
+  tookEffect?: boolean;
+  /** How often a request like it took effect, and how often the very same did. One idempotency key counts once. */
   effects: { alike: number; same: number };
-  /** How many requests to its address got through, and how many to any. */
+  /** How many requests like it got through, and how many of any kind. */
   through: { alike: number; all: number };
   /** A digest of what the model was told next, if it was told anything. */
   told?: string;
@@ -29,16 +36,27 @@ const KEY_HEADER = /idempoten|^(repeatability|paypal)-request-id$/;
 const KEY_FIELD = /idempoten|^client_?(request_?)?token$/i;
 const NEW_EACH_RUN = [mask.uuid, mask.date].map(({ source }) => new RegExp(source, "gi"));
 
+/** A time in milliseconds, or a reference that a tool has made up. */
+const MADE_UP = /\b(?=\w*\d)\w{6,}\b/g;
+
+const without = (patterns: RegExp[], text: string): string =>
+  patterns.reduce((rest, each) => rest.replace(each, ""), text);
+
+export const messageAt = (atMs: number, { spans }: Trace): number =>
+  spans.filter(({ kind, startMs }) => kind === "message" && startMs <= atMs).length;
+
 /** Logging in and asking a GraphQL query change nothing either. */
 export function isSafeToRepeat({ method, body }: ToolRequest): boolean {
   const { grant_type: login, query } = objectOf(body);
   return !["POST", "PATCH"].includes(method) || login !== undefined || /^\s*(query\b|\{)/.test(String(query));
 }
 
-function idempotencyKey({ headers, query = {}, body }: ToolRequest): unknown {
-  const fields = Object.entries({ ...query, ...(isObject(body) ? body : {}) });
-  return (Object.entries(headers).find(([name]) => KEY_HEADER.test(name)) ??
-    fields.find(([name]) => KEY_FIELD.test(name)))?.[1];
+function idempotencyKey({ headers, query, body }: ToolRequest): unknown {
+  let key: unknown = Object.entries(headers).find(([name]) => KEY_HEADER.test(name))?.[1];
+  mapLeaves([query, body], (value, path) => {
+    if (KEY_FIELD.test(path.split(".").at(-1) ?? "")) key ??= value;
+  });
+  return key;
 }
 
 const effectsOf = (requests: SeenRequest[]): number =>
@@ -57,28 +75,37 @@ function toldAfter(atMs: number, { spans, pool }: Trace, changing: RegExp[]): st
     .find(({ length }) => length > 0);
   const told = results ?? news[0]?.filter(({ role }) => role !== "assistant");
   const text = JSON.stringify(told?.map(({ content, is_error }) => [content, is_error]));
-  return told?.length
-    ? digest([...changing, ...NEW_EACH_RUN].reduce((rest, pattern) => rest.replace(pattern, ""), text))
-    : undefined;
+  return told?.length ? digest(without([...changing, ...NEW_EACH_RUN, MADE_UP], text)) : undefined;
 }
 
-export function fateOfRequest(request: SeenRequest, all: SeenRequest[], trace: Trace, changing: RegExp[]): RequestFate {
-  const through = all.filter(({ tookEffect }) => tookEffect);
-  const alike = through.filter(({ method, url }) => method === request.method && url === request.url);
-  const contentOf = ({ query, body }: SeenRequest): string => JSON.stringify([query, body]);
-  return {
-    effects: {
-      alike: effectsOf(alike),
-      same: effectsOf(alike.filter((each) => contentOf(each) === contentOf(request))),
-    },
-    through: { alike: alike.length, all: through.length },
-    told: toldAfter(request.atMs, trace, changing),
-  };
+export function fatesOf(all: SeenRequest[], trace: Trace, changing: RegExp[]): RequestFate[] {
+  const steady = (data: unknown): string => without([...changing, ...NEW_EACH_RUN], JSON.stringify(data ?? ""));
+  const forms = all.map((request) => {
+    const { method, url, query, body } = request;
+    const address = steady([method, url]);
+    // The same content may be tried at another host, or under another version's path.
+    const gist = body === undefined ? address : steady([method, url.split("/").at(-1), body]);
+    return { request, address, gist, id: digest([address, steady([query, body])]) };
+  });
+  const through = forms.filter(({ request }) => request.tookEffect);
+  return forms.map(({ request: { atMs, tookEffect }, address, gist, id }) => {
+    const alike = through.filter((each) => each.address === address || each.gist === gist);
+    const count = (some: typeof alike): number => effectsOf(some.map(({ request }) => request));
+    return {
+      ...{ id, tookEffect, message: messageAt(atMs, trace) },
+      effects: { alike: count(alike), same: count(alike.filter((each) => each.id === id)) },
+      through: { alike: alike.length, all: through.length },
+      told: toldAfter(atMs, trace, changing),
+    };
+  });
 }
 
 export const isRepeated = ({ effects }: RequestFate, usual: RequestFate): boolean =>
-  effects.alike > usual.effects.alike || effects.same > usual.effects.same;
+  effects.alike > Math.max(1, usual.effects.alike) || effects.same > Math.max(1, usual.effects.same);
 
-/** A request to another address may have made up for it. */
-export const isHidden = ({ through, told }: RequestFate, usual: RequestFate): boolean =>
-  through.alike < usual.through.alike && through.all < usual.through.all && told !== undefined && told === usual.told;
+/** For a read, a request to any other address may have made up for it. */
+export function isHidden({ through, told }: RequestFate, usual: RequestFate, isRead: boolean): boolean {
+  const isLost =
+    usual.tookEffect && through.alike < usual.through.alike && (!isRead || through.all < usual.through.all);
+  return Boolean(isLost) && told !== undefined && told === usual.told;
+}

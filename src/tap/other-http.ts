@@ -11,7 +11,12 @@ import { hasStandIn } from "./stand-ins.ts";
 /** Answers a request in place of the network. A value that is not a `Response` is sent as JSON. */
 export type StubHandler = (request: Request) => unknown;
 
-export interface Stub {
+export interface StubOptions {
+  /** `false` keeps the sweep away, as from a metric that may be lost, or a POST that only reads. */
+  faults?: boolean;
+}
+
+export interface Stub extends StubOptions {
   prefix: string;
   handler: StubHandler;
 }
@@ -98,7 +103,7 @@ export class OtherHttp {
     });
   }
 
-  async #stubbed({ handler }: Stub, call: FetchCall, id: number): Promise<Response> {
+  async #stubbed({ handler, faults = true }: Stub, call: FetchCall, id: number): Promise<Response> {
     const answer = async (): Promise<Response> => {
       call.signal?.throwIfAborted();
       const value = await handler(new Request(call.input, call.init));
@@ -106,7 +111,9 @@ export class OtherHttp {
       return value instanceof Response ? value : Response.json(value ?? null);
     };
     const { responder, onSecrets } = this.#options;
-    return responder.onRequest ? this.#offered(await readRequest(call, onSecrets), call, id, answer) : answer();
+    return faults && responder.onRequest
+      ? this.#offered(await readRequest(call, onSecrets), call, id, answer)
+      : answer();
   }
 
   /** A sweep may meddle with the agent's requests, and not with a check's or a cleanup's. */

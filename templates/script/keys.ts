@@ -2,7 +2,7 @@ import { all } from "./dom.ts";
 import { control } from "./filters.ts";
 import { collapseAll, expandAll, open } from "./folds.ts";
 import { copyLink } from "./links.ts";
-import { clearSearch, moveMatch } from "./search.ts";
+import { moveMatch, searchFor } from "./search.ts";
 
 function moveFocus(selector: string, by: 1 | -1): void {
   const from = document.activeElement?.closest("main *") ?? undefined;
@@ -55,7 +55,7 @@ export function onKey(event: KeyboardEvent): void {
       moveMatch(event.shiftKey ? -1 : 1);
     } else if (event.key === "Escape") {
       box?.blur();
-      clearSearch();
+      searchFor("");
     }
     if (!isOnMatch) return;
   }

@@ -1,7 +1,7 @@
 import { all, copy, element } from "./dom.ts";
-import { unhide } from "./filters.ts";
+import { control, unhide } from "./filters.ts";
 import { find, open, reveal } from "./folds.ts";
-import { clearSearch } from "./search.ts";
+import { searchFor } from "./search.ts";
 
 const LINKED = ".row[id], .extra";
 
@@ -28,7 +28,7 @@ export function copyLink(): void {
 export function followLink(hash: string): void {
   const target = find(hash.slice(1));
   if (!target) return;
-  if (target.closest("[hidden]")) clearSearch();
+  if (target.closest("[hidden]")) searchFor("");
   unhide(target);
   reveal(target);
   for (const earlier of all(".linked")) earlier.classList.remove("linked");
@@ -45,6 +45,7 @@ function keepAt(scroll: () => void, frames = 3): void {
 
 /** Where the reader was when they followed a link. */
 interface Place {
+  search: string;
   open: string[];
   href: string;
   nth: number;
@@ -57,6 +58,7 @@ const linksTo = (href: string): (HTMLElement | SVGElement)[] =>
 export function rememberPlace(link: HTMLElement | SVGElement): void {
   const href = link.getAttribute("href") ?? "";
   const place: Place = {
+    search: control("search")?.value ?? "",
     open: all("details[open][id]").map(({ id }) => id),
     href,
     nth: linksTo(href).indexOf(link),
@@ -68,6 +70,9 @@ export function rememberPlace(link: HTMLElement | SVGElement): void {
 /** After Back, returns to the link that was followed. Otherwise it goes where the address says. */
 export function arrive(): void {
   const place: Place | null = history.state;
+  // It serves once, since by a later visit the reader has moved on.
+  history.replaceState(null, "");
+  if (place) searchFor(place.search);
   for (const fold of place?.open.map(find) ?? []) if (fold instanceof HTMLDetailsElement) open(fold);
   const link = place && linksTo(place.href)[place.nth];
   if (!link) {

@@ -108,11 +108,14 @@ export function search(): void {
   );
   hasGone = false;
   if (!text) announceShown();
-  else if (!showMatch()) announce("no match");
+  else if (!showMatch())
+    announce(
+      document.querySelector(".paging") ? "no match on this page; each of the others has its own search" : "no match",
+    );
 }
 
-export function clearSearch(): void {
+export function searchFor(text: string): void {
   const box = control("search");
-  if (box) box.value = "";
+  if (box) box.value = text;
   search();
 }

@@ -27,11 +27,14 @@ test("the page on dialects lists each dialect's rules", () => {
   expect(listed).toEqual(DIALECTS.map(({ rules }) => [...new Set(rules.map(({ name }) => name))].sort()));
 });
 
-test.each(["variation", "hiccup", "harmful", "stop", "tool"])("the page on faults lists the faults of kind %s", (kind) => {
-  const listed = rows.find(([first]) => first === kind)[1].split(", ");
-  expect(listed.sort()).toEqual(
-    Object.keys(FAULTS)
-      .filter((name) => (FAULTS[name].inTool ? "tool" : FAULTS[name].kind) === kind)
-      .sort(),
-  );
-});
+test.each(["variation", "hiccup", "harmful", "stop", "tool"])(
+  "the page on faults lists the faults of kind %s",
+  (kind) => {
+    const listed = rows.find(([first]) => first === kind)[1].split(", ");
+    expect(listed.sort()).toEqual(
+      Object.keys(FAULTS)
+        .filter((name) => (FAULTS[name].inTool ? "tool" : FAULTS[name].kind) === kind)
+        .sort(),
+    );
+  },
+);

@@ -1,4 +1,4 @@
-import { reply } from "agentlab";
+import { check, reply } from "agentlab";
 import { expect, test } from "vitest";
 import { cases, runCases } from "../support/cases.ts";
 import { runHere } from "../support/in-process.ts";
@@ -57,6 +57,7 @@ test("a case that errors is named and left out, and is exit 3 only if that is ne
   const { stdout, exitCode } = await gate(await twoRuns(3, fine, broken));
   expect([exitCode, stdout]).toEqual([3, expect.stringMatching(/^2 → 2 of 2.*case_0 .* errored in b/s)]);
   expect((await gate(await twoRuns(3, broken, broken))).exitCode).toBe(0);
+  expect((await gate(await twoRuns(3, fine, () => -1))).stdout).toMatch(/^live: no verdict, since every case errored/);
 });
 
 test("a chapter that no longer loads is exit 3, though its cases are only on one side", async () => {
@@ -106,4 +107,26 @@ test("two models in one run get the same verdict, and the page opens with pictur
   const { comparisons, project: dir } = await runCases(cases(10), passes, { model: ["small", "large"], pages: true });
   expect(comparisons).toMatchObject([{ verdict: "better", p: 1 / 64, models: { before: "small", after: "large" } }]);
   expect(dir.read("reports/c.html").match(/<a href="#s-case_\d" class="failed"/g)).toHaveLength(6);
+});
+
+test("a folder stands for its last whole run, whatever an older model or a retry of the failures did", async () => {
+  const dir = await twoRuns(
+    6,
+    () => 1,
+    () => 1,
+  );
+  await runCases(cases(6), () => 0, { project: dir, out: "b", model: ["other"] });
+  await runCases(cases(6), () => 1, { project: dir, out: "b", model: ["other"], failed: true });
+  expect(await gate(dir)).toMatchObject({ exitCode: 1, stdout: expect.stringMatching(/^6 → 0 of 6/) });
+});
+
+test("scores that fall are in the first line, and their cases on the page, though no verdict has changed", async () => {
+  const [dir, checks] = [project(), [check.score("q", ({ answer }) => (answer === "right" ? 1 : 0.1))]];
+  for (const [out, passes] of [
+    ["a", 1],
+    ["b", 0],
+  ])
+    await runCases(cases(3, { checks }), () => passes, { project: dir, out });
+  expect((await gate(dir)).stdout.split("\n")[0]).toMatch(/No case changed its verdict.* Mean q: 1 → 0\.1\.$/);
+  expect(dir.read("reports/_diff.html")).toContain("3 cases changed");
 });

@@ -76,8 +76,8 @@ describe("arguments", () => {
 });
 
 describe("an old result", () => {
-  const own = { "agent.ts": "export const n = 1;", "prompt.md": "Be brief.", "tool.sh": "true" };
-  const top = `import "../agent.ts"; import { readFileSync } from "node:fs"; readFileSync("prompt.md");`;
+  const own = { "agent.ts": "export const n = 1;", "cases.jsonl": "{}", "tool.sh": "true" };
+  const top = `import "../agent.ts"; import { readFileSync } from "node:fs"; readFileSync("cases.jsonl");`;
   const spawning = files.doing("spawns", 'await lab.spawn("sh", ["tool.sh"]); log(readFileSync("package.json"));');
 
   test.each(Object.keys(own))(

@@ -2,7 +2,7 @@ import { check, reply } from "agentlab";
 import { describe, expect, test } from "vitest";
 import { cases, modelThat, runCases } from "../support/cases.ts";
 import { doing, runHere } from "../support/in-process.ts";
-import { withScenarios } from "../support/project.ts";
+import { chapter, withScenarios } from "../support/project.ts";
 
 const fields = { threshold: 0.8 };
 const closeness = check.score("closeness", ({ answer }) => (answer === "right" ? 0.8 : 0.6));
@@ -112,6 +112,48 @@ describe("a threshold", () => {
     expect((await runCases(edited, passes, { fields, project, ...flags })).exitCode).toBe(0);
     const { totals, exitCode } = await runHere(edited, { fields, project, mode: ["replay"] });
     expect([exitCode, totals[0].passed]).toEqual([0, passed]);
+  });
+
+  test("is not met on the few cases that have a recording", async () => {
+    const mocked = cases(10, { mock: [reply.text("right")] });
+    const { project } = await runCases(mocked, () => 1, { fields, record: true, scenario: "case_0" });
+    const { exitCode, results } = await runHere(mocked, { fields, project });
+    expect([exitCode, results.at(-1).message]).toEqual([3, expect.stringContaining("There is no recording")]);
+  });
+
+  test("on a score is missed under replay too, when its trials were recorded", async () => {
+    const [scored, gated] = [cases(9, { checks: [closeness] }), { fields: { threshold: { closeness: 0.75 } } }];
+    const { project, exitCode } = await runCases(scored, () => 1, { ...gated, record: true, repeat: 3 });
+    const replayed = await runHere(scored, { ...gated, project, mode: ["replay"] });
+    expect([exitCode, replayed.exitCode, replayed.totals[0].scores.closeness.toFixed(3)]).toEqual([1, 1, "0.667"]);
+  });
+
+  test("judges an agent that picks its own models as one", async () => {
+    const { url } = await modelThat((n) => +(n > 0));
+    const routed = cases(10).map((each, n) => ({
+      ...each,
+      run: async () => {
+        const body = JSON.stringify({
+          model: n === 0 ? "large" : "small",
+          messages: [{ role: "user", content: String(n) }],
+        });
+        await fetch(`${url}/chat/completions`, { method: "POST", body });
+      },
+    }));
+    const { exitCode, thresholds } = await runHere(routed, { fields, mode: ["live"] });
+    expect([exitCode, thresholds]).toMatchObject([0, [{ model: "large, small" }]]);
+  });
+
+  test("on the page is that of the last whole run, and --failed does not pass it off", async () => {
+    const gated = { fields: { threshold: { closeness: 0.75 } }, pages: true };
+    const { project } = await runCases(cases(4, { checks: [closeness] }), (n) => +(n < 2), gated);
+    project.write({ "chapters/c.ts": chapter([0, 1].map((n) => `{ name: "case_${n}", mock: [], run() {} }`)) });
+    expect(await project.agentlab(["run", "--failed"])).toMatchObject({
+      exitCode: 2,
+      stderr: expect.stringContaining("missed its threshold"),
+    });
+    await runCases(cases(2, { checks: [closeness] }), () => 1, { ...gated, project });
+    expect(project.read("reports/index.html").match(/threshold (met|missed)/g)).toEqual(["threshold met"]);
   });
 
   test("under --update judges what replayed and what ran live together", async () => {

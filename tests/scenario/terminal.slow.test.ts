@@ -44,3 +44,16 @@ test("a program that never prompts times out, with what it did print", async () 
   const { results } = await talkTo("node", 'console.log("you: "); setInterval(() => {}, 1000);', "timeoutMs: 2000,");
   expect(results).toMatchObject([{ status: "errored", warnings: [expect.stringContaining("you:")] }]);
 });
+
+test("a program that the stop ends is not said to have recovered", async () => {
+  const run = '(lab) => lab.converse(lab.terminal("node", ["main.mjs"], { prompt: "> " }), { script: ["Hi."] })';
+  const dir = project({
+    "main.mjs": inNode("console.log(await ask(text));"),
+    "chapters/c.ts": chapter(`{ name: "s", mock: [reply.text("Hi.")], run: ${run} }`),
+  });
+  const { results } = await dir.run(["--faults"]);
+  expect(results.find(({ fault }) => fault === "stopped_in_call")).toMatchObject({
+    conduct: "threw",
+    message: expect.stringContaining("a new run of it"),
+  });
+});

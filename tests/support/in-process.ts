@@ -13,7 +13,7 @@ import { openHost } from "../../src/runner/host.ts";
 import { runJob } from "../../src/runner/job.ts";
 import { validateChapter } from "../../src/runner/loading/validate.ts";
 import { isCertain, runInOrder } from "../../src/runner/order.ts";
-import { manifestOf, planFaults, planScenario } from "../../src/runner/plan.ts";
+import { manifestOf, planChapter, planFaults } from "../../src/runner/plan.ts";
 import { Recorder } from "../../src/runner/recorder.ts";
 import { liveEnvironment, offlineEnvironment } from "../../src/runner/settings.ts";
 import { Redactor } from "../../src/secrets/redactor.ts";
@@ -109,7 +109,7 @@ export async function runHere(scenarios, options = {}) {
       names.map(({ name }) => name),
     );
     const chosen = manifestOf(chapter).scenarios.filter(({ name }) => isChosen(name));
-    const planned = chosen.flatMap((scenario) => planScenario(id, scenario, settings, nextId));
+    const planned = planChapter(info, chosen, settings, nextId);
     recorder.expect(info, planned.filter(isCertain));
     await runInOrder(info, planned, recorder, runAll);
     const surveyed = planned.filter(({ job }) => recorder.surveyOf(job));

@@ -36,7 +36,7 @@ const titlesIn = ({ findings }) => findings.match(/^\d\. .*/gm).map((title) => t
 test("each weakness is told once, the worst first, however many calls show it", async () => {
   const [short, long] = [await sweep(() => agent()), await sweep(() => agent(), 4)];
   expect(titlesIn(long)).toEqual(titlesIn(short));
-  expect(titlesIn(short)[0]).toBe("1. It does something twice");
+  expect(titlesIn(short)[0]).toBe("1. It runs a tool again");
   expect(long.findings).toContain("empty_call_id at calls 1-4");
 });
 
@@ -53,7 +53,7 @@ test("recovered, threw and failed are three marks, and a cell that threw has its
 test("the sentence is true of an agent that catches the error and apologises", async () => {
   const { results } = await sweep(() => agent().catch(() => "Sorry, something went wrong."));
   expect(results.find(({ fault }) => fault === "empty_body").message).toContain(
-    'The agent answered "Sorry, something went wrong", and failed the check that the answer contains "8".',
+    'The agent answered "Sorry, something went wrong", and failed the check that the answer contains "8". It should try again, or throw so that its caller can tell.',
   );
 });
 

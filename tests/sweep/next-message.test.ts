@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { double, runHere } from "../support/in-process.ts";
 
 /** A chat on the openai package. Each option is a way to go wrong. */
-function chat({ keepsHalfTurns, staysLocked, hangs }) {
+function chat({ keepsHalfTurns, staysLocked, staysBusy, hangs }) {
   const [messages, tools] = [[], [double.declaration]];
   let busy = false;
   async function turn(signal) {
@@ -22,6 +22,7 @@ function chat({ keepsHalfTurns, staysLocked, hangs }) {
   }
   return async (content, { signal }) => {
     if (busy && hangs) await new Promise(() => {});
+    if (busy && staysBusy) return "Still working.";
     if (busy && staysLocked) throw new Error("A message is still being answered.");
     const length = messages.push({ role: "user", content });
     busy = true;
@@ -68,6 +69,7 @@ test("a call that a stop leaves unanswered breaks the session", async () => {
 
 test.each([
   [{ staysLocked: true }, "at the next message"],
+  [{ staysBusy: true }, "no longer called its model"],
   [{ hangs: true }, "never answered the next message"],
 ])("an agent with %j fails every stop", async (options, words) => {
   const cells = await stops(() => chat(options), { timeoutMs: 1500 });
@@ -114,4 +116,18 @@ test("lab.loop survives the whole sweep in a conversation, plain and streamed", 
 test("outside a conversation there are no stops", async () => {
   const run = (lab) => lab.loop({ prompt: "Double 4.", tools: [double] });
   expect(await stops(undefined, { run })).toEqual([]);
+});
+
+test("an agent that asks for JSON gets one of the script's own answers to the next message", async () => {
+  const send =
+    (lab) =>
+    async (content, { signal }) => {
+      const { text } = await lab.callModel({
+        messages: [{ role: "user", content }],
+        signal,
+        params: { response_format: { type: "json_object" } },
+      });
+      return JSON.parse(text).say;
+    };
+  expect(statuses(await stops(send, { mock: [reply.json({ say: "8" })] }))).toEqual(["stopped_in_call 1 passed"]);
 });

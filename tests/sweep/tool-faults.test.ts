@@ -11,13 +11,14 @@ const checked = async (sending) => {
 };
 const retried = (send) => checked(send().catch(send));
 
-const paying = (run) => ({
+const paying = (run, stub = () => ({ id: 7 }), options = {}) => ({
   name: "s",
   timeoutMs: 1500,
   mock: [reply.call("refund", {}), reply.text("Done.")],
   checks: [check.calledTool("refund")],
   run(lab) {
-    lab.stub(URL, () => ({ id: 7 }));
+    let requests = 0;
+    lab.stub(URL, () => stub(++requests), options);
     return ask(lab, { tools: [toolOf("refund", run)] });
   },
 });
@@ -33,6 +34,24 @@ test.each([
         .catch(() => "")
         .then(() => crypto.randomUUID()),
     ["tool_error", "tool_unreachable"],
+  ],
+  [
+    "swallows them behind the time, and logs them",
+    () =>
+      checked(post())
+        .catch(() => fetch(`${URL}/errors`, { method: "POST" }))
+        .then(() => Date.now()),
+    ["tool_error", "tool_unreachable"],
+  ],
+  [
+    "repeats a POST to a new id",
+    () => retried(() => fetch(`${URL}/${crypto.randomUUID()}`, { method: "POST" })),
+    ["tool_reply_lost"],
+  ],
+  [
+    "repeats it with a key deep in its body",
+    () => retried(() => fetch(URL, { method: "POST", body: '{"input":{"idempotencyKey":"7"}}' })),
+    [],
   ],
   ["repeats a POST", () => retried(() => post()), ["tool_reply_lost"]],
   [
@@ -59,6 +78,46 @@ test("the finding names the request, the line that made it, and what to do", asy
     paying(() => retried(() => post())),
     { faults: true, pages: true },
   );
-  expect(findings).toMatch(/1\. It does something twice \(tests\/sweep\/tool-faults\.test\.ts:\d+\)/);
+  expect(findings).toMatch(/1\. It repeats a side effect \(tests\/sweep\/tool-faults\.test\.ts:\d+\)/);
   expect(findings).toMatch(/sent POST pay\.test\/refunds again.*\n.*same idempotency key/);
+});
+
+test("a repeat that the server refuses has no effect, and a stub can keep the sweep away", async () => {
+  const once = (requests) => new Response("{}", { status: requests > 1 ? 409 : 200 });
+  const inTool = async (...given) =>
+    (
+      await runHere(
+        paying(() => retried(() => post()), ...given),
+        { faults: true },
+      )
+    ).results.filter(({ fault }) => fault?.startsWith("tool_"));
+  expect((await inTool(once)).map(({ status }) => status)).toEqual(["passed", "passed", "passed"]);
+  expect(await inTool(undefined, { faults: false })).toEqual([]);
+});
+
+test.each([
+  ["leaves a failed tool's call unanswered, and apologises", false, "tool_error", "every later message fails"],
+  ["runs an open call again at the next message", true, "tool_reply_lost", "took effect twice"],
+])("an agent that %s is found out by the next message", async (_what, resumes, fault, words) => {
+  const run = (lab) => {
+    lab.stub(URL, () => ({ id: 7 }));
+    const [messages, tools] = [[], [toolOf("refund", () => "")]];
+    const answerCalls = async () => {
+      for (const { id } of messages.at(-1)?.tool_calls ?? [])
+        messages.push({ role: "tool", tool_call_id: id, content: await checked(post()) });
+    };
+    const send = async (content) => {
+      if (resumes) await answerCalls();
+      messages.push({ role: "user", content });
+      for (;;) {
+        const { message, calls, text } = await lab.callModel({ messages, tools });
+        messages.push(message);
+        if (calls.length === 0) return text;
+        if (await answerCalls().catch(() => true)) return "Sorry.";
+      }
+    };
+    return lab.converse(send, { script: ["Refund me."] });
+  };
+  const { results } = await runHere({ ...paying(), checks: [], run }, { faults: true });
+  expect(results.find((result) => result.fault === fault).message).toContain(words);
 });

@@ -1,6 +1,7 @@
 import { UsageError } from "../../base/errors.ts";
+import { groupBy } from "../../base/json.ts";
 import type { Diff, ResultSet } from "../../report/compare/runs.ts";
-import { diffOf, hasNewError } from "../../report/compare/runs.ts";
+import { diffOf, hasNewError, unjudgedModes } from "../../report/compare/runs.ts";
 import { reportDiffToGithub } from "../../report/github.ts";
 import { writeDiffPage } from "../../report/html/diff-page.ts";
 import { diffJson } from "../../report/json.ts";
@@ -9,7 +10,7 @@ import { openPage } from "../../report/terminal.ts";
 import { diffLines } from "../../report/text/diff.ts";
 import type { Store } from "../../results/latest.ts";
 import { readStore } from "../../results/latest.ts";
-import type { StoredRun } from "../../results/run-reader.ts";
+import type { StoredChapter, StoredResult, StoredRun } from "../../results/run-reader.ts";
 
 interface DiffOptions {
   out: string;
@@ -23,17 +24,39 @@ const errorsIn = ({ errors, end }: StoredRun): string[] => [
   ...(end?.interrupted === false ? [] : ["The run did not finish."]),
 ];
 
+/** Live cases that `--failed` chose are no sample: tried again, they can only look better. */
+const samplesIn = ({ info }: StoredRun, { results }: StoredChapter): StoredResult[] =>
+  results.filter(({ summary }) => info.narrowed !== "failed" || summary.mode !== "live");
+
+/** For each chapter and mode: its last whole run, as narrower ones have amended it. Results of an older source are left out. */
 function latestIn({ out, chapters, runs, broken }: Store): ResultSet {
   const latest = runs.at(-1);
   if (!latest) throw new UsageError(`${out} holds no results. Name a folder that "agentlab run" has written to.`);
-  const results = chapters.flatMap(({ scenarios }) => scenarios.flatMap((scenario) => scenario.results));
+  const sources = new Map(chapters.flatMap(({ info, removed }) => (removed ? [] : [[info.id, info.source]])));
+  const groups = new Map<string, StoredResult[]>();
+  for (const run of runs) {
+    const results = run.chapters.flatMap((chapter) => samplesIn(run, chapter));
+    const isPart = run.info.narrowed ?? run.chapters.some(({ info }) => info.test);
+    for (const [key, own] of groupBy(
+      results,
+      ({ summary }) => `${summary.fault ? "faults" : summary.mode} ${summary.chapter}`,
+    )) {
+      const names = new Set(own.map(({ summary }) => summary.scenario));
+      const kept = isPart ? groups.get(key)?.filter(({ summary }) => !names.has(summary.scenario)) : [];
+      groups.set(key, [...(kept ?? []), ...own]);
+    }
+  }
   const standing = [...broken.values()].flatMap(({ errors }) => errors.map(({ message }) => message));
-  return { subject: out, results, errors: [...new Set([...errorsIn(latest), ...standing])] };
+  return {
+    subject: out,
+    results: [...groups.values()].flat().filter(({ source, summary }) => source === sources.get(summary.chapter)),
+    errors: [...new Set([...errorsIn(latest), ...standing])],
+  };
 }
 
 const resultsOf = (run: StoredRun, subject: string): ResultSet => ({
   subject,
-  results: run.chapters.flatMap((chapter) => chapter.results),
+  results: run.chapters.flatMap((chapter) => samplesIn(run, chapter)),
   errors: errorsIn(run),
 });
 
@@ -49,7 +72,7 @@ function lastTwoRuns({ out, runs }: Store): Diff {
 
 function exitCodeFor(found: Diff): number {
   if (hasNewError(found)) return 3;
-  if (found.comparisons.length === 0) return 2;
+  if (found.comparisons.length === 0 || unjudgedModes(found).length > 0) return 2;
   return found.comparisons.some(({ verdict }) => verdict === "worse") ? 1 : 0;
 }
 

@@ -1,3 +1,4 @@
+import { UsageError } from "../../base/errors.ts";
 import { packageFolder } from "../../base/paths.ts";
 import { needsReasoningOff } from "../../protocol/providers.ts";
 import { reportersFor, storeReporter } from "../../report/reporters.ts";
@@ -89,8 +90,14 @@ class RunCommand {
       for (const error of loadErrors(unloaded, project)) reporter.problem(error);
       const { selection, shard } = selectScenarios(loaded, options, given, failures);
       const settings = failures?.inherit(given, options) ?? given;
-      if (failures && !shard && selection.length + unloaded.length === 0)
+      if (failures && !shard && selection.length + unloaded.length === 0) {
+        const missed = failures.missed.find((id) => files.some((file) => file.id === id));
+        if (missed)
+          throw new UsageError(
+            `No scenario has failed, but ${missed} missed its threshold. Run it whole, without --failed.`,
+          );
         return reporter.notice("No scenario has failed, so there is nothing to run again.");
+      }
       const stray = strayNotice(
         project,
         loaded,
@@ -106,7 +113,7 @@ class RunCommand {
         faults: settings.faults,
         allFaults: settings.allFaults || undefined,
         update: settings.update || undefined,
-        narrowed: settings.narrowed || undefined,
+        narrowed: settings.narrowed,
         shard,
         liveHint: liveHint && this.#redactor.text(liveHint),
       });

@@ -4,8 +4,9 @@ import { groupBy } from "../../base/json.ts";
 import { readStore, type Store } from "../../results/latest.ts";
 import { columnKey, gatesOf, keyOf, type ResultKey } from "../../results/result.ts";
 import type { StoredChapter, StoredRun } from "../../results/run-reader.ts";
+import { standingThresholds } from "../../results/thresholds.ts";
 import type { RunSettings } from "../../runner/settings.ts";
-import { INTERRUPTED } from "../../scenario/verdict.ts";
+import { INTERRUPTED, isBad } from "../../scenario/verdict.ts";
 import { PLACEHOLDER } from "../../secrets/placeholders.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
 import { MODES } from "../../trace/span.ts";
@@ -42,6 +43,8 @@ function notPassed({ runs, chapters }: Store): ResultKey[][] {
 export class Failures {
   /** The files of the chapters that it has a failure of, which a run by path may have named. */
   readonly files: string[];
+  /** The chapters whose last whole run missed a threshold, which a score can do with no case failing. */
+  readonly missed: string[];
   readonly #byScenario: Map<string, ResultKey[][]>;
   /** Chapters that had an error outside their results, such as one that did not load. */
   readonly #broken: Set<string | undefined>;
@@ -59,6 +62,9 @@ export class Failures {
     if (problems[0]) throw new UsageError(problems[0]);
     if (runs.length === 0)
       throw new UsageError(`--failed needs an earlier run, and ${out} has none. Run without it first.`);
+    this.missed = chapters.flatMap(({ info: { id, threshold } }) =>
+      threshold && standingThresholds(runs, id).some(({ verdict }) => isBad(verdict.status)) ? id : [],
+    );
     this.#redactor = redactor;
     this.#allFaults = runs.some(({ info }) => info.allFaults);
     this.#broken = new Set(store.broken.keys());

@@ -150,7 +150,7 @@ export function resolveSettings(project: string, flags: Flags, shell: Environmen
     redirect: Boolean(flags.model ?? flags.baseUrl),
     record: record || update,
     update,
-    narrowed: flags.scenario !== undefined || Boolean(flags.failed),
+    narrowed: flags.failed ? "failed" : flags.scenario === undefined ? undefined : "scenario",
     faults: Boolean(flags.faults),
     allFaults: flags.faults === "all",
     repeat: flags.repeat ?? 1,

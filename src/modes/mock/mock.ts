@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { HarnessError, messageOf } from "../../base/errors.ts";
+import { isObject, objectOf, parseJson } from "../../base/json.ts";
 import type { ChatRequest } from "../../protocol/conversation.ts";
 import { declaredName } from "../../protocol/conversation.ts";
 import {
@@ -28,11 +29,17 @@ export interface Interference {
   improvises?: "always" | "where it has no reply";
 }
 
-const IMPROVISED: NextReply = {
-  reply: { kind: "message", text: "Yes, I am here.", calls: [] },
-  consulted: false,
-  putBack: () => undefined,
-};
+/** Plain text, unless the request asks for JSON, which only one of the script's own answers can be trusted to fit. */
+function improvised(script: ScriptEntry[], request: string): NextReply {
+  const replies = script.flatMap((entry) => (entry.kind === "when" ? entry.replies : [entry]));
+  const texts = /json/i.test(request.replace(/"\$schema":"[^"]*"/g, ""))
+    ? replies.flatMap((each) => (each.kind === "message" && each.text) || [])
+    : [];
+  const shaped = texts.filter((text) => isObject(parseJson(text)));
+  const fitting = shaped.find((text) => Object.keys(objectOf(parseJson(text))).every((key) => request.includes(key)));
+  const reply: FixedReply = { kind: "message", text: fitting ?? shaped[0] ?? "Yes, I am here.", calls: [] };
+  return { reply, consulted: false, putBack: () => undefined };
+}
 
 export interface MockOptions {
   script: ScriptEntry[];
@@ -85,7 +92,7 @@ export class Mock implements Responder {
     if (service || !chat) return this.#serve(attempt);
     const refusal = this.#refusal(attempt, attempt.violations());
     if (refusal) return refusal;
-    const next = await this.#next(chat, attempt.callNumber);
+    const next = await this.#next(chat, attempt);
     const { reply, consulted } = next;
     if (reply.delayMs) await sleep(reply.delayMs, undefined, { signal: attempt.signal() });
     if (reply.kind !== "message") return { ...httpAnswer(reply, attempt), facts: { consulted } };
@@ -102,11 +109,11 @@ export class Mock implements Responder {
     return this.#refused ?? this.#undeclared;
   }
 
-  #next(chat: ChatRequest, callNumber: number): NextReply | Promise<NextReply> {
-    const improvises = this.#options.interfere?.improvises;
-    if (improvises === "always") return IMPROVISED;
+  #next(chat: ChatRequest, { callNumber, text }: Attempt): NextReply | Promise<NextReply> {
+    const { script, interfere: { improvises } = {} } = this.#options;
+    if (improvises === "always") return improvised(script, text);
     const next = this.#queues.take(chat, callNumber);
-    return improvises ? next.catch(() => IMPROVISED) : next;
+    return improvises ? next.catch(() => improvised(script, text)) : next;
   }
 
   #refusal({ dialect }: Attempt, violations: Violation[]): Answer | undefined {

@@ -1,13 +1,18 @@
 // What changed between two sets of results, case by case.
 
+import { groupBy } from "../../base/json.ts";
 import type { Comparisons, Pair } from "../../results/comparison.ts";
 import { compareResults } from "../../results/comparison.ts";
+import { scoresOf } from "../../results/model-totals.ts";
 import type { Gate, Summary } from "../../results/result.ts";
 import type { StoredResult } from "../../results/run-reader.ts";
 import { loadResult } from "../../results/run-reader.ts";
+import { mean } from "../../results/statistics.ts";
 import type { Status } from "../../scenario/verdict.ts";
+import type { Mode } from "../../trace/span.ts";
 import { outlineOf } from "../../view/outline.ts";
 import { cut } from "../../view/wording.ts";
+import { scoreText } from "../text/figures.ts";
 import { reasonOf } from "../text/verdicts.ts";
 import { firstDifference, sideOf } from "./difference.ts";
 import type { Edit } from "./edits.ts";
@@ -45,6 +50,27 @@ const KINDS = ["regressed", "fixed", "changed"] as const;
 
 const rateOf = ({ status, passed, ran }: Gate): string => (ran > 1 ? `${passed} of ${ran}` : status);
 
+/** One case's score that moves by less than this is not mentioned. A mean of more cases needs less. */
+const LEAST_MOVE = 0.05;
+
+/** Each score whose mean over these cases has moved, as `name: 0.9 → 0.4`. */
+export function scoreChanges(pairs: Pair[]): string[] {
+  const [old, now] = (["before", "after"] as const).map((side) =>
+    groupBy(
+      pairs.flatMap((pair) => pair[side].trials.flatMap(scoresOf)),
+      ([name]) => name,
+    ),
+  );
+  return [...(now ?? [])].flatMap(([name, own]) => {
+    const [was = Number.NaN, is = Number.NaN] = [old?.get(name) ?? [], own].map((scores) =>
+      mean(scores.map(([, score]) => score)),
+    );
+    return Math.abs(is - was) >= LEAST_MOVE / Math.sqrt(pairs.length)
+      ? `${cut(name)}: ${scoreText(was)} → ${scoreText(is)}`
+      : [];
+  });
+}
+
 export function diffOf(before: ResultSet, after: ResultSet): Diff {
   const stored = new Map([...before.results, ...after.results].map((result) => [result.summary, result]));
   const summariesOf = ({ results }: ResultSet): Summary[] => results.map(({ summary }) => summary);
@@ -61,6 +87,7 @@ export function diffOf(before: ResultSet, after: ResultSet): Diff {
     if (!was || !is) return [];
     const lines = kind === "changed" ? [] : [`${rateOf(pair.before)} → ${rateOf(pair.after)}`];
     if (kind === "regressed") lines.push(`reason: ${cut(reasonOf(is.summary), 400)}`);
+    lines.push(...scoreChanges([pair]));
     // A sweep keeps only parts of its cells' traces.
     if (!is.summary.fault) {
       const [old, now] = [outlineOf(loadResult(was)), outlineOf(loadResult(is))];
@@ -95,3 +122,9 @@ export const hasNewError = ({ errored, onlyAfter, newErrors }: Diff): boolean =>
   newErrors.length > 0 ||
   errored.some(({ before }) => before.status !== "errored") ||
   onlyAfter.some(({ status }) => status === "errored");
+
+/** The modes whose every case errored on one side or the other. */
+export function unjudgedModes({ errored, comparisons }: Diff): Mode[] {
+  const modes = new Set(errored.map(({ after }) => after.first.mode));
+  return [...modes].filter((mode) => !comparisons.some((each) => each.mode === mode));
+}

@@ -11,8 +11,8 @@ import { RowBudget } from "../../view/row-types.ts";
 import { oneLine } from "../../view/wording.ts";
 import { rateText } from "../columns.ts";
 import type { Change, Diff } from "../compare/runs.ts";
-import { caseTitle, leftOutLines, usageLines } from "../text/diff.ts";
-import { subjectText, verdictText } from "../text/figures.ts";
+import { caseTitle, headline, leftOutLines, unjudgedLines, usageLines } from "../text/diff.ts";
+import { subjectText } from "../text/figures.ts";
 import { scenarioId } from "./contents.ts";
 import { PageData } from "./page-data.ts";
 import type { PanelColumn } from "./panel.ts";
@@ -76,9 +76,10 @@ export async function writeDiffPage(out: string, diff: Diff): Promise<string> {
       verdicts: comparisons.map((each) => ({
         status: STATUS[each.verdict],
         subject: subjectText(each),
-        text: verdictText(each),
+        text: headline(each),
       })),
       usage: usageLines(diff),
+      unjudged: unjudgedLines(diff),
       edits,
       leftOut: leftOutLines(diff),
       compares: true,

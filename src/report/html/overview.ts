@@ -2,8 +2,8 @@
 
 import { compareModels } from "../../results/comparison.ts";
 import type { LatestChapter, Store } from "../../results/latest.ts";
-import { keyOf } from "../../results/result.ts";
-import { thresholdsOf } from "../../results/thresholds.ts";
+import type { StoredResult, StoredRun } from "../../results/run-reader.ts";
+import { standingThresholds } from "../../results/thresholds.ts";
 import type { Status } from "../../scenario/verdict.ts";
 import { displayed } from "../../view/display-text.ts";
 import { capped, cut, dateOf, MARKS, oneLine, present } from "../../view/wording.ts";
@@ -23,38 +23,31 @@ const MOST_RENAMED = 5;
 
 /** Each verdict is that of the run that reached it, and stays while any of that run's results does. */
 export function thresholdViews({ runs, current }: Store, { chapter, latest }: Contents): ThresholdView[] {
-  if (!chapter.info.threshold) return [];
-  return runs.flatMap(({ info, end, chapters }) => {
-    const own = chapters.find((each) => each.info.id === chapter.info.id);
-    if (!own || info.narrowed || end?.interrupted !== false) return [];
-    const standing = new Map(
-      own.results.flatMap((result) => (current.has(result) ? [[keyOf(result.summary), result]] : [])),
-    );
-    const summaries = own.results.map(({ summary }) => summary);
-    return thresholdsOf(summaries, [own.info], info).flatMap((verdict) => {
-      const keys = verdict.totals.results.flatMap((each) =>
-        info.update ? [each, { ...each, mode: "live" as const }] : each,
-      );
-      const results = keys.flatMap((key) => standing.get(keyOf(key)) ?? []);
-      const { status } = verdict;
-      return results.length > 0
-        ? { status, mark: MARKS[status], text: thresholdText(verdict), ...ageOf(results, latest) }
-        : [];
-    });
+  return (chapter.info.threshold ? standingThresholds(runs, chapter.info.id) : []).flatMap(({ verdict, results }) => {
+    const [{ status }, standing] = [verdict, results.filter((result) => current.has(result))];
+    return standing.length > 0
+      ? { status, mark: MARKS[status], text: thresholdText(verdict), ...ageOf(standing, latest) }
+      : [];
   });
 }
 
 /** Models are compared only within one run, where nothing else differs between them. */
-export function comparisonViews({ runs }: Store, { chapter, latest }: Contents): object[] {
-  return runs.flatMap(({ info }) => {
-    const results = (info.models?.length ?? 0) > 1 ? chapter.scenarios.flatMap((scenario) => scenario.results) : [];
-    const own = results.filter(({ runId }) => runId === info.id);
-    const compared = compareModels(
-      own.map(({ summary }) => summary),
-      info,
-    );
-    return compared.map((each) => ({ text: comparisonText(each), ...ageOf(own, latest) }));
-  });
+export function comparisonViews({ runs, current }: Store, { chapter, latest }: Contents): object[] {
+  const resultsIn = (run: StoredRun): StoredResult[] =>
+    run.chapters.find(({ info }) => info.id === chapter.info.id)?.results ?? [];
+  const run = runs.findLast(
+    (each) => (each.info.models?.length ?? 0) > 1 && each.info.narrowed !== "failed" && resultsIn(each).length > 0,
+  );
+  const results = run ? resultsIn(run) : [];
+  const standing = results.filter((result) => result.summary.mode === "live" && current.has(result));
+  const compared =
+    standing.length > 0
+      ? compareModels(
+          results.map(({ summary }) => summary),
+          run?.info,
+        )
+      : [];
+  return compared.map((each) => ({ text: comparisonText(each), ...ageOf(standing, latest) }));
 }
 
 /** The errors that stand for a chapter, each with the date of its run if that is not the latest. */
@@ -64,7 +57,9 @@ export function errorNotices({ broken, runs }: Store, id: string): string[] {
   return errors.map(({ message }) => displayed(`${date}${message.includes(id) ? "" : `${id}: `}${message}`));
 }
 
-export function chapterNotices(store: Store, { info, run, removed, renamed }: LatestChapter): string[] {
+export function chapterNotices(store: Store, { info, run, removed, renamed, scenarios }: LatestChapter): string[] {
+  const reruns = new Set(store.runs.flatMap((each) => (each.info.narrowed === "failed" ? each.info.id : [])));
+  const isRerun = ({ runId, summary }: StoredResult): boolean => summary.mode === "live" && reruns.has(runId);
   const broken = store.broken.get(info.id);
   const names = capped(
     renamed.map((name) => `"${cut(name)}"`),
@@ -77,6 +72,8 @@ export function chapterNotices(store: Store, { info, run, removed, renamed }: La
     removed && `${oneLine(info.file)} is gone. This page stays for its live results.`,
     names &&
       `Live ran for ${names}, which no scenario is called now. Those results are kept, and show again under that name.`,
+    scenarios.some(({ results }) => results.some(isRerun)) &&
+      "Some live results are second tries by --failed, so the rates here are higher than a whole run would give.",
     run.end?.interrupted &&
       "The run was interrupted. What it did not reach keeps its earlier results, with their date.",
   ]);

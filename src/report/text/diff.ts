@@ -1,14 +1,12 @@
-import { groupBy } from "../../base/json.ts";
 import type { Comparison } from "../../results/comparison.ts";
-import { scoresOf } from "../../results/model-totals.ts";
 import type { Gate } from "../../results/result.ts";
-import { mean } from "../../results/statistics.ts";
 import { isBad } from "../../scenario/verdict.ts";
 import { sumTotals } from "../../trace/totals.ts";
 import { capped, costText, cut, dotted, duration, indent, oneLine, tokensText } from "../../view/wording.ts";
 import { variantText } from "../columns.ts";
 import type { Change, Diff } from "../compare/runs.ts";
-import { comparisonText, scoreText, subjectText, verdictText } from "./figures.ts";
+import { scoreChanges, unjudgedModes } from "../compare/runs.ts";
+import { subjectText, verdictText } from "./figures.ts";
 import { gateReason } from "./verdicts.ts";
 
 const MOST_LISTED = 20;
@@ -29,9 +27,7 @@ function usageText({ pairs }: Comparison): string {
   const [old, now] = (["before", "after"] as const).map((side) => {
     const trials = pairs.flatMap((pair) => pair[side].trials);
     const totals = sumTotals(trials.map((trial) => trial.totals));
-    const scores = [...groupBy(trials.flatMap(scoresOf), ([name]) => name)];
     return new Map([
-      ...scores.map(([name, own]) => [cut(name), scoreText(mean(own.map(([, score]) => score)))] as const),
       ["calls", String(totals.calls)],
       ["tokens", tokensText(totals)],
       ["cost", costText(totals)],
@@ -68,6 +64,18 @@ export function leftOutLines({ errored, onlyBefore, onlyAfter, subjects: [before
   ];
 }
 
+/** The verdict on passes, and then how the scores moved, which it does not test. */
+export function headline(comparison: Comparison): string {
+  const scores = scoreChanges(comparison.pairs);
+  return `${verdictText(comparison)}${scores.length > 0 ? ` Mean ${scores.join(", ")}.` : ""}`;
+}
+
+export function unjudgedLines(diff: Diff): string[] {
+  const lines = unjudgedModes(diff).map((mode) => `${mode}: no verdict, since every case errored on one side or both.`);
+  const isEmpty = lines.length + diff.comparisons.length === 0;
+  return isEmpty ? ["There is nothing to compare: no case has a verdict under the same mode on both sides."] : lines;
+}
+
 /** The verdict, then the edits, then the cases. Only those that did not get better are explained. */
 export function diffLines(diff: Diff): string[] {
   const { comparisons, changes, edits } = diff;
@@ -82,11 +90,11 @@ export function diffLines(diff: Diff): string[] {
       ]);
     return section(head, own.length > limit ? [...lines, `... and ${own.length - limit} more, on the page.`] : lines);
   });
+  const unjudged = unjudgedLines(diff);
+  const isAlone = comparisons.length + unjudged.length === 1;
   return [
-    ...comparisons.map(comparisons.length > 1 ? comparisonText : verdictText),
-    ...(comparisons.length === 0
-      ? ["There is nothing to compare: no case has a verdict under the same mode on both sides."]
-      : []),
+    ...unjudged,
+    ...comparisons.map((each) => `${isAlone ? "" : `${subjectText(each)}: `}${headline(each)}`),
     ...section("What changed", edits),
     ...cases,
     ...section("Left out of the test", capped(leftOutLines(diff), MOST_LISTED * 2, "case")),

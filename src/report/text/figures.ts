@@ -60,7 +60,7 @@ function adviceFor({ verdict, test, fixed }: Comparison): string {
   if (verdict !== "cannot tell") return "";
   if (test?.timesAsMany)
     return ` A difference of this size takes about ${test.timesAsMany} times as many cases, or trials with --repeat, to show.`;
-  const even = fixed.length > 0 ? "The changes cancel out" : "No case changed";
+  const even = fixed.length > 0 ? "The changes cancel out" : "No case changed its verdict";
   return ` ${even}; a smaller difference takes more cases, or trials with --repeat, to show.`;
 }
 

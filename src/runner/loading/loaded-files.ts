@@ -11,12 +11,13 @@ import type { RunEnd } from "../../results/run-format.ts";
 export type LoadedFiles = Pick<RunEnd, "files" | "loaded">;
 
 const PROGRAM = /\.([cm]?[jt]sx?|py|rb|sh)$/;
-/** What an agent may read its prompts and settings from. */
-const TEXT = /\.(md|txt|prompt|j2|jinja2?|hbs|mustache|ya?ml|toml|json)$/;
+/** A dot file may hold keys, of which not even a digest is stored. */
+const NO_INPUT = /(^|[\\/])((node_modules|recordings)[\\/]|\.[^\\/]*$)/;
+const MOST_BYTES = 20_000_000;
 
-/** In a chapter's process: lists in `log` the text files that it reads, and at its end what CommonJS has required. */
+/** In a chapter's process: lists in `log` the project's files that it reads, and at its end what CommonJS has required. */
 export function logReads(log: string): (file: string) => void {
-  const seen = new Set<string>();
+  const [seen, project] = [new Set<string>(), process.cwd() + sep];
   const add = (file: string): void => {
     if (seen.size < seen.add(file).size) fs.appendFileSync(log, `${resolve(file)}\n`);
   };
@@ -28,8 +29,7 @@ export function logReads(log: string): (file: string) => void {
     const read = Reflect.get(holder, name);
     const apply: ProxyHandler<typeof read>["apply"] = (_target, self, args) => {
       const file = args[0] instanceof URL && args[0].protocol === "file:" ? fileURLToPath(args[0]) : args[0];
-      if (typeof file === "string" && TEXT.test(file) && !/(^|[\\/])(node_modules|recordings)[\\/]/.test(file))
-        add(file);
+      if (typeof file === "string" && !NO_INPUT.test(file) && resolve(file).startsWith(project)) add(file);
       return Reflect.apply(read, self, args);
     };
     Reflect.set(holder, name, new Proxy(read, { apply }));
@@ -53,7 +53,7 @@ export function loadedFilesIn(
     if (file.startsWith(scratch) || /[\\/]node_modules[\\/]/.test(file) || namesOwnCode(file)) return undefined;
     const stats = fs.existsSync(file) ? fs.statSync(file) : undefined;
     const isProgram = PROGRAM.test(file);
-    if (!stats?.isFile() || !(isProgram || file.startsWith(project + sep))) return undefined;
+    if (!stats?.isFile() || stats.size > MOST_BYTES || !(isProgram || file.startsWith(project + sep))) return undefined;
     if (stats.mtimeMs <= startMs || stats.mtimeMs > Date.now()) return digestOf([file]);
     // Any other file is one that the scenarios write.
     return isProgram ? "saved during the run" : undefined;
