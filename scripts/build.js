@@ -2,6 +2,7 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { build } from "esbuild";
+import { sharedShapes } from "./shared-shapes.js";
 import { templates } from "./templates.js";
 
 const shared = { bundle: true, platform: "node", target: "node20.12", metafile: true, logLevel: "warning" };
@@ -48,7 +49,7 @@ const builds = await Promise.all([
     chunkNames: "cli-[hash]",
     // It only validates files with zod, of which no object leaves it, and loading the package doubles its start-up.
     external: modules.external.filter((name) => name !== "zod"),
-    plugins: [templates],
+    plugins: [templates, sharedShapes],
   }),
   build({
     ...modules,
@@ -63,6 +64,7 @@ const builds = await Promise.all([
       mcp: "src/integrations/mcp/index.ts",
       langchain: "src/integrations/langchain/index.ts",
     },
+    plugins: [sharedShapes],
   }),
   build({
     ...shared,

@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { APIError, OpenAI } from "openai";
 import { messageOf } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
 import { chat } from "../protocol/chat/index.ts";
 import { textIn } from "../protocol/chat/stream.ts";
-import { httpFailure, isRetryable, LONGEST_WAIT_MS, MAX_ATTEMPTS, waitMs } from "../protocol/failures.ts";
+import { isRetryable, LONGEST_WAIT_MS, MAX_ATTEMPTS, waitMs } from "../protocol/failures.ts";
 import type { Failure, Reply, Usage } from "../protocol/reply.ts";
 import { splitThought } from "../protocol/reply.ts";
 import { BodyCollector, type ResponseBody, readResponse } from "../protocol/response-body.ts";
@@ -22,31 +21,18 @@ export class ModelError extends Error {
   }
 }
 
-type Routed = RequestInit & { via?: typeof fetch };
+let ownHeaders: Promise<Record<string, string>> | undefined;
 
-/** One serves every result of a process, because making one costs as much as a call. Each request names its tap. */
-export class ModelClient extends OpenAI {
-  constructor() {
-    super({
-      fetch: (url, { via = fetch, ...init }: Routed = {}) => via(url, init),
-      // The tap adds the real key, and the result's timeout is the deadline.
-      apiKey: "unused",
-      timeout: LIMITS.timeoutSeconds * 1000,
-      organization: null,
-      project: null,
-      maxRetries: 0,
-    });
-  }
-
-  /** The package's own errors drop a body that is not in OpenAI's shape. */
-  protected override makeStatusError(
-    status: number,
-    json: object,
-    text: string | undefined,
-    headers: Headers,
-  ): APIError {
-    return new APIError(status, httpFailure(status, json ?? text), undefined, headers);
-  }
+/** The `openai` package makes the headers, once for a process, since that costs as much as the rest of a call. */
+export function clientHeaders(): Promise<Record<string, string>> {
+  ownHeaders ??= import("openai/client").then(async ({ OpenAI }) => {
+    // The tap adds the real key.
+    const client = new OpenAI({ apiKey: "unused", organization: null, project: null });
+    const headers = { "user-agent": "agentlab" };
+    const { req } = await client.buildRequest({ method: "post", path: "/chat/completions", headers, body: {} });
+    return Object.freeze(Object.fromEntries(req.headers));
+  });
+  return ownHeaders;
 }
 
 interface Completion {
@@ -57,7 +43,6 @@ interface Completion {
 
 /** Where a result's calls go. */
 export interface Connection {
-  client: ModelClient;
   baseUrl: string;
   model: string;
   fetch: typeof fetch;
@@ -91,32 +76,34 @@ async function readBody(response: Response, onText: Listening["onText"]): Promis
 }
 
 async function attempt(
-  { client, baseUrl, fetch: via }: Connection,
+  { baseUrl, fetch: via }: Connection,
   body: JsonObject,
   { signal, onText }: Listening,
 ): Promise<Completion | { failure: Failure; headers?: Headers }> {
   try {
-    const fetchOptions: object = { via };
-    const response = await client.post(`${baseUrl}/chat/completions`, { body, signal, fetchOptions }).asResponse();
+    const init = {
+      method: "POST",
+      headers: await clientHeaders(),
+      body: JSON.stringify(body),
+      signal,
+      readsText: !onText,
+    };
+    const response = await via(`${baseUrl}/chat/completions`, init);
     const { reply, failure, ...rest } = readResponse(chat, response.status, await readBody(response, onText));
     if (reply && !failure) return { reply, ...rest };
     return { failure: failure ?? { message: "The reply has no message." }, headers: response.headers };
   } catch (error) {
-    // The package aborts a body with a reason of its own, in place of the caller's.
     signal?.throwIfAborted();
-    if (error instanceof APIError && error.status) {
-      return { failure: error.error, headers: error.headers };
-    }
-    // Fetch reports a connection that breaks in the body as a TypeError. Anything else came from `onText`.
-    if (!(error instanceof APIError || error instanceof TypeError)) throw error;
-    const cause = messageOf(error instanceof APIError ? (error.cause ?? error) : error);
+    // Fetch reports a connection that breaks as a TypeError. Anything else came from `onText`.
+    if (!(error instanceof TypeError)) throw error;
+    const cause = messageOf(error);
     const message = `The connection to the model failed: ${cause}. Check the base URL, and that its server is running.`;
     return { failure: { message } };
   }
 }
 
 /**
- * Chat Completions on the `openai` package. Replies are read and retried here, because the package returns an error
+ * One Chat Completions call. Replies are read and retried here, because the `openai` package returns an error
  * inside a 200 as a success, ends a cut stream in silence and sleeps for any `Retry-After`.
  */
 export async function complete(connection: Connection, request: JsonObject, listening: Listening): Promise<Completion> {

@@ -8,6 +8,7 @@ import { readStore, type Store } from "../results/latest.ts";
 import { prune } from "../results/prune.ts";
 import type { Outcome, Reporter } from "../results/reporter.ts";
 import { runFile, runsFolder } from "../results/run-format.ts";
+import type { StoredRun } from "../results/run-reader.ts";
 import { runIds } from "../results/run-reader.ts";
 import type { RunWriter } from "../results/run-writer.ts";
 import { type ChapterJob, chapterPage } from "./html/chapter-page.ts";
@@ -51,10 +52,11 @@ export async function writePages(store: Store, changed?: Set<string>): Promise<s
   for (const contents of chapters) {
     const { chapter, pages } = contents;
     const marks = new Set(contents.scenarios.flatMap(({ verdicts }) => verdicts.map(({ stale }) => stale)));
-    const state = digest([chapter.run === store.runs.at(-1), [...marks], chapterNotices(store, chapter)]);
+    const notices = chapterNotices(store, chapter);
+    const state = digest([chapter.run === store.runs.at(-1), [...marks], notices]);
     const isCurrent = pages.every(({ name }) => isOwned(join(store.out, name), state));
     if (changed && isCurrent && !changed.has(chapter.info.id)) continue;
-    const job: ChapterJob = { store, contents, state, problems: damage, differing: new Set() };
+    const job: ChapterJob = { store, contents, notices, state, problems: damage, differing: new Set() };
     for (const [index, { name }] of [...pages.entries()].reverse()) {
       await attempt(async () => write(name, await chapterPage(job, index)));
     }
@@ -81,11 +83,12 @@ export async function publish(
   out: string,
   changed?: Set<string>,
   project?: string,
+  ended?: StoredRun[],
 ): Promise<{ store: Store; problems: string[] }> {
   for (let tries = 1; ; tries++) {
     const before = stamp(out);
     try {
-      const store = readStore(out, project);
+      const store = readStore(out, project, tries === 1 ? ended : []);
       const problems = await writePages(store, changed);
       if (tries === MOST_TRIES || stamp(out) === before) return { store, problems };
     } catch (error) {
@@ -98,7 +101,7 @@ export async function publish(
 export async function publishRun(writer: RunWriter, outcome: Outcome, reporter: Reporter): Promise<void> {
   const { out, info } = writer;
   const changed = new Set(outcome.chapters.map(({ id }) => id));
-  let published = await publish(out, changed, outcome.project);
+  let published = await publish(out, changed, outcome.project, outcome.earlier);
   const isGone = ({ info: { file }, run, removed }: LatestChapter): boolean =>
     !removed &&
     run.info.id !== info.id &&

@@ -56,12 +56,19 @@ function brokenIn(runs: StoredRun[], project: string): Store["broken"] {
   return broken;
 }
 
-/** `project` is the folder whose files the results are held against, if they were made there. */
-export function readStore(out: string, project = "."): Store {
+/** The runs that have ended, and so will not change. */
+export const endedRuns = (out: string): StoredRun[] =>
+  runIds(runsFolder(out))
+    .flatMap((id) => readRun(join(runsFolder(out), id)) ?? [])
+    .filter(({ end }) => end);
+
+/** `project` is the folder whose files the results are held against, if they were made there. `ended` are not read again. */
+export function readStore(out: string, project = ".", ended: StoredRun[] = []): Store {
   const problems: string[] = [];
   const runs = runIds(runsFolder(out)).flatMap((id) => {
-    const found: string[] = [];
-    const run = readRun(join(runsFolder(out), id), found);
+    const known = ended.find(({ info }) => info.id === id);
+    const found = known?.problems ?? [];
+    const run = known ?? readRun(join(runsFolder(out), id), found);
     problems.push(...found);
     return run ?? [];
   });

@@ -1,6 +1,7 @@
 import { UsageError } from "../base/errors.ts";
 import type { Result, Summary } from "./result.ts";
 import type { ChapterInfo, RunError } from "./run-format.ts";
+import type { StoredRun } from "./run-reader.ts";
 import type { RunWriter } from "./run-writer.ts";
 import type { Judgement } from "./thresholds.ts";
 import { judge } from "./thresholds.ts";
@@ -14,6 +15,8 @@ export interface Outcome {
   durationMs: number;
   /** The project's folder, if that is not the current one. */
   project?: string;
+  /** The stored runs that had ended when it began, if it has read them. */
+  earlier?: StoredRun[];
   /** Absent if it could not start. */
   writer?: RunWriter;
   /** Once the pages are written: the one to open, and what they show that the verdicts leave unsaid. */

@@ -98,6 +98,8 @@ export function checkFormat(file: string, header: unknown, known: number): void 
 // A result's line is {"summary":…,"strings":[…],"trace":…}, in that order, so that a summary can be read without
 // its trace. A long string stands once, in "strings"; the trace has a NUL and its index in its place.
 const SHARED_LENGTH = 48;
+/** A trace this small has little to share, and is written and read sooner as it is. */
+const [FEW_SPANS, SMALL_TRACE] = [16, 8000];
 export const SUMMARY_END = ',"strings":[';
 
 /** A rerun under a fault has, in place of a string that its mock result has too, that string's index there. */
@@ -106,11 +108,14 @@ export function encodeResult(
   base?: Map<string, number>,
 ): { line: string; strings: Map<string, number> } {
   const indexes = new Map<string, number>();
-  const packed = JSON.stringify(trace, (_key, value: unknown) => {
+  const share = (_key: string, value: unknown): unknown => {
     if (typeof value !== "string" || (value.length < SHARED_LENGTH && value[0] !== "\0")) return value;
     if (!indexes.has(value)) indexes.set(value, indexes.size);
     return `\0${indexes.get(value)}`;
-  });
+  };
+  const plain = !base && trace.spans.length <= FEW_SPANS ? JSON.stringify(trace) : "";
+  const packed =
+    plain && plain.length < SMALL_TRACE && !plain.includes("\\u0000") ? plain : JSON.stringify(trace, share);
   const strings = [...indexes.keys()].map((text) => base?.get(text) ?? text);
   return {
     line: `{"summary":${JSON.stringify(summary)},"strings":${JSON.stringify(strings)},"trace":${packed}}\n`,

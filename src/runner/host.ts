@@ -1,6 +1,5 @@
 import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
-import { ModelClient } from "../agent/model-client.ts";
 import type { Host } from "../scenario/running-result.ts";
 import { type Environment, type Secret, secretsInEnvironment } from "../secrets/find.ts";
 import { type InstallOptions, Switchboard } from "../tap/install.ts";
@@ -17,7 +16,12 @@ export function openHost({ onSecrets, outside, scratch, onStray, ...shared }: Ho
   const scanned: Environment = {};
 
   function changedVariables(): Environment {
-    const changed = Object.fromEntries(Object.entries(process.env).filter(([name, value]) => scanned[name] !== value));
+    const changed: Environment = {};
+    // It runs for every result, and each look at the environment is slow: `Object.entries` takes two for a name.
+    for (const name of Object.getOwnPropertyNames(process.env)) {
+      const value = process.env[name];
+      if (value !== scanned[name]) changed[name] = value;
+    }
     Object.assign(scanned, changed);
     return changed;
   }
@@ -31,7 +35,6 @@ export function openHost({ onSecrets, outside, scratch, onStray, ...shared }: Ho
     ...shared,
     learn,
     switchboard: new Switchboard({ outside, scratch, onStray, onSecrets: learn }),
-    client: new ModelClient(),
     newFolder: () => mkdtempSync(join(scratch(), "result-")),
   };
 }

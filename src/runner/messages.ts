@@ -8,8 +8,10 @@ import type { Job, JobEnd } from "./job.ts";
 import type { LoadFailure } from "./loading/load.ts";
 import type { RunSettings } from "./settings.ts";
 
-/** The pipe on which a scenario's process reports. It writes synchronously, so a hang or a crash loses nothing. */
+/** The file to which a chapter's process appends its reports. It writes synchronously, so a hang or a crash loses none. */
 export const REPORT_FD = 3;
+/** The pipe on which it wakes the parent when it has run out of work. To do so for each report would cost far more. */
+export const BELL_FD = 4;
 
 export interface ScenarioPlan
   extends Pick<Scenario, "name" | "claim" | "modes" | "skip" | "timeoutMs" | "passRate" | "waive"> {

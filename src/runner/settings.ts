@@ -1,12 +1,6 @@
-import { existsSync } from "node:fs";
-import { homedir } from "node:os";
-import { join } from "node:path";
-import { bundlePath } from "../base/paths.ts";
 import type { Target } from "../protocol/providers.ts";
-import { KEY_VARIABLES } from "../protocol/providers.ts";
 import type { RunInfo } from "../results/run-format.ts";
 import type { Environment } from "../secrets/find.ts";
-import { dummyKey } from "../tap/children/environment.ts";
 import type { Mode } from "../trace/span.ts";
 import type { Price } from "../trace/totals.ts";
 
@@ -56,37 +50,3 @@ export const DEFAULT_TIMEOUT_SECONDS = { live: 300, offline: 30 } as const;
 
 export const timeoutMsOf = (settings: RunSettings, live: boolean): number =>
   (settings.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS[live ? "live" : "offline"]) * 1000;
-
-const OTHER_MODEL_KEYS =
-  /^(AZURE_OPENAI|AZURE|GOOGLE|GOOGLE_GENERATIVE_AI|XAI|TOGETHER|TOGETHER_AI|COHERE|CO|FIREWORKS|CEREBRAS|PERPLEXITY|VOYAGE|AI_GATEWAY|LANGSMITH|LANGCHAIN)_API_KEY$|^(ANTHROPIC_AUTH_TOKEN|OPENAI_ADMIN_KEY|AWS_BEARER_TOKEN_BEDROCK)$/;
-// A proxy on this machine would carry a connection past the guard.
-const WITHHELD = /^((https?|all)_proxy|AGENTLAB_(JUDGE_|USER_)?BASE_URL|OPENAI_CUSTOM_HEADERS)$/i;
-const TRACING = ["LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING", "LANGCHAIN_TRACING_V2"];
-
-const dummies = (names: string[]): Environment => Object.fromEntries(names.map((name) => [name, dummyKey(name)]));
-
-/** Vertex's client needs a login in order to start. The tap answers its request for a token. */
-export function offlineGoogleLogin(env: Environment): Environment {
-  const config = env.CLOUDSDK_CONFIG ?? join(env.APPDATA ?? join(homedir(), ".config"), "gcloud");
-  const hasOwn = env.GOOGLE_APPLICATION_CREDENTIALS || existsSync(join(config, "application_default_credentials.json"));
-  // With no project, it would ask a metadata server for one.
-  const GCLOUD_PROJECT = env.GCLOUD_PROJECT || env.GOOGLE_CLOUD_PROJECT || "offline";
-  return hasOwn ? {} : { GOOGLE_APPLICATION_CREDENTIALS: bundlePath("offline-login.json"), GCLOUD_PROJECT };
-}
-
-/** For mock and replay: no real model key, and no tracing. */
-export function offlineEnvironment(env: Environment): Environment {
-  const kept = Object.entries(env).filter(([name]) => !WITHHELD.test(name) && !TRACING.includes(name));
-  return {
-    ...offlineGoogleLogin(env),
-    ...Object.fromEntries(kept),
-    ...dummies([...KEY_VARIABLES, ...Object.keys(env).filter((name) => OTHER_MODEL_KEYS.test(name))]),
-    LANGSMITH_TRACING: "false",
-    LANGCHAIN_TRACING_V2: "false",
-  };
-}
-
-/** When the chosen model takes an agent's own calls, its client must still find some key in order to start. */
-export function liveEnvironment(env: Environment, redirect: boolean): Environment {
-  return redirect ? { ...env, ...dummies(KEY_VARIABLES.filter((name) => !env[name])) } : env;
-}

@@ -1,31 +1,23 @@
-import { type ChildProcess, spawn } from "node:child_process";
-import { createInterface } from "node:readline";
-import type { Readable } from "node:stream";
 import type { SavedError } from "../base/errors.ts";
-import { parseJson } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
-import { bundlePath } from "../base/paths.ts";
-import { HAS_GROUPS, ownGroup } from "../base/process-group.ts";
-import type { Environment, Secret } from "../secrets/find.ts";
+import type { Secret } from "../secrets/find.ts";
 import { applyEvent, emptyTrace } from "../trace/events.ts";
 import type { Trace } from "../trace/span.ts";
 import type { Job, JobEnd } from "./job.ts";
 import type { LoadFailure } from "./loading/load.ts";
-import { type Command, type Manifest, REPORT_FD, type WorkerReport, type WorkerSetup } from "./messages.ts";
+import { BELL_FD, type Command, type Manifest, type WorkerReport, type WorkerSetup } from "./messages.ts";
+import type { ProcessOptions, WorkerProcess } from "./worker-process.ts";
+import { startProcess } from "./worker-process.ts";
 
 /** The process's own timer fires first, unless its event loop is stuck. */
 const STUCK_AFTER_MS = 1000;
 const STOP_WHEN_INTERRUPTED_MS = 2000;
 const LAST_OUTPUT_MS = 500;
 
-export interface WorkerOptions {
+export interface WorkerOptions extends ProcessOptions {
   setup: WorkerSetup;
-  project: string;
-  env: Environment;
   /** How long loading, setup and cleanup may each take. Under a debugger there is no limit. */
   patienceMs?: number;
-  /** Node's own options, such as `--inspect`. */
-  nodeOptions: string[];
   /** Gets Node's line about where a debugger can attach, or why none can. */
   onDebugger(line: string): void;
   onSecrets(secrets: Secret[]): void;
@@ -61,9 +53,7 @@ interface InFlight extends JobOutcome {
 export class WorkerHandle {
   readonly loaded: Promise<{ manifest: Manifest } | { failure: LoadFailure }>;
   readonly #options: WorkerOptions;
-  readonly #child: ChildProcess;
-  /** Kills the process and all that it started. */
-  readonly #killGroup: () => void;
+  readonly #process: WorkerProcess;
   readonly #jobs = new Map<number, InFlight>();
   readonly #begun = new Set<InFlight>();
   readonly #aftermath: Aftermath = { late: [], output: "" };
@@ -75,27 +65,20 @@ export class WorkerHandle {
 
   constructor(options: WorkerOptions) {
     this.#options = options;
-    const child = spawn(process.execPath, [...options.nodeOptions, bundlePath("worker.js")], {
-      cwd: options.project,
-      env: options.env,
-      detached: HAS_GROUPS,
-      stdio: ["ignore", "pipe", "pipe", "pipe", "ipc"],
-    });
-    this.#child = child;
-    this.#killGroup = ownGroup(child);
+    const { project, env, nodeOptions } = options;
+    this.#process = startProcess({ project, env, nodeOptions });
+    this.#process.onReport = (report) => this.#take(report);
+    const { child, reports } = this.#process;
     this.loaded = new Promise((resolve) => {
       this.#onLoaded = resolve;
     });
-    // The pipe was asked for when the process was started.
-    const lines = createInterface({ input: child.stdio[REPORT_FD] as Readable });
-    // Only a line that the process died in the middle of does not parse.
-    lines.on("line", (line) => this.#take(parseJson(line) as WorkerReport | undefined)).on("error", () => undefined);
+    child.stdio[BELL_FD]?.on("data", () => reports.drain()).on("error", () => undefined);
     child.stdout?.setEncoding("utf8").on("data", (text: string) => this.#print(text));
     child.stderr?.setEncoding("utf8").on("data", (text: string) => {
       this.#stderr = (this.#stderr + text).slice(-20_000);
       for (const [line] of text.matchAll(/^(Debugger listening|Starting inspector) on .*/gm)) options.onDebugger(line);
       this.#print(
-        options.nodeOptions.length > 0
+        nodeOptions.length > 0
           ? text.replace(/^(Debugger \w+|For help, see:|Waiting for the debugger).*\n/gm, "")
           : text,
       );
@@ -103,7 +86,7 @@ export class WorkerHandle {
     this.#ended = new Promise<void>((resolve) => {
       child.on("close", resolve).on("error", () => child.pid ?? resolve());
       child.on("exit", () => {
-        this.#killGroup();
+        this.#process.killGroup();
         setTimeout(resolve, LAST_OUTPUT_MS).unref();
       });
     }).then(() => this.#afterEnd());
@@ -137,12 +120,12 @@ export class WorkerHandle {
   kill(death?: string): void {
     if (this.#state === "ended") return;
     this.#aftermath.death ??= death;
-    this.#killGroup();
+    this.#process.killGroup();
   }
 
   #command(command: Command): void {
     // A process that has died is dealt with when it closes.
-    this.#child.send(command, () => undefined);
+    this.#process.child.send(command, () => undefined);
   }
 
   #expectProgress(where: string): void {
@@ -165,13 +148,13 @@ export class WorkerHandle {
 
   /** Output that did not come through the process's streams belongs to the job in flight, if there is only one. */
   #print(text: string): void {
+    this.#process.reports.drain();
     const [only] = this.#begun.size === 1 ? this.#begun : [];
     const holder = only?.trace ?? this.#aftermath;
     if (holder.output.length < LIMITS.outputLength) holder.output += text;
   }
 
-  #take(report: WorkerReport | undefined): void {
-    if (!report) return;
+  #take(report: WorkerReport): void {
     const flight = "job" in report ? this.#jobs.get(report.job ?? -1) : undefined;
     if (report.type === "event" && flight && !flight.startedAt) this.#begin(flight);
     if (report.type === "event" && flight) applyEvent(flight.trace, report.event);
@@ -208,7 +191,8 @@ export class WorkerHandle {
   }
 
   #afterEnd(): void {
-    const { exitCode, signalCode, stdio } = this.#child;
+    this.#process.reports.close();
+    const { exitCode, signalCode, stdio } = this.#process.child;
     const outOfMemory = /heap out of memory|Allocation failed/.test(this.#stderr);
     const how = outOfMemory
       ? "ran out of memory"

@@ -2,10 +2,11 @@ import { join } from "node:path";
 import { digest } from "../base/digests.ts";
 import { newScratch, removeScratch } from "../base/files.ts";
 import type { Redactor } from "../secrets/redactor.ts";
+import { liveEnvironment, offlineEnvironment } from "./environment.ts";
 import type { ChapterFile } from "./loading/discover.ts";
 import type { LoadedFiles } from "./loading/loaded-files.ts";
 import { loadedFilesIn } from "./loading/loaded-files.ts";
-import { concurrencyOf, liveEnvironment, offlineEnvironment, type RunSettings, timeoutMsOf } from "./settings.ts";
+import { concurrencyOf, type RunSettings, timeoutMsOf } from "./settings.ts";
 import { WorkerHandle } from "./worker-handle.ts";
 
 /** Processes that have loaded a chapter and wait for its jobs. Past this many, a chapter is loaded again when its turn comes. */

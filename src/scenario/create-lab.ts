@@ -2,7 +2,7 @@ import type { ModelOptions, ModelReply } from "../agent/call-model.ts";
 import { callModel } from "../agent/call-model.ts";
 import { callTool } from "../agent/call-tool.ts";
 import { type LoopResult, runLoop } from "../agent/loop.ts";
-import type { Connection, ModelClient } from "../agent/model-client.ts";
+import type { Connection } from "../agent/model-client.ts";
 import { type CheckContext, finding, needs, quoted, truth } from "../checks/check-type.ts";
 import type { Message, ToolRef } from "../protocol/conversation.ts";
 import { CHOSEN_MODEL_URL, JUDGE_URL, USER_URL } from "../protocol/providers.ts";
@@ -22,7 +22,6 @@ import { terminal } from "./terminal.ts";
 /** What a `lab` stands on: the scenario's own process, or a child that has joined it. */
 export interface LabOwner {
   tracer: Tracer;
-  client: ModelClient;
   mode: Mode;
   /** The project's folder, wherever a scenario has moved to since. */
   project: string;
@@ -58,8 +57,8 @@ const LOOP_KEYS: (keyof LoopOptions)[] = [
   "signal",
 ];
 
-function connectionOf({ client, fetch, signal, mode }: LabOwner, baseUrl: string, model: string): Connection {
-  return { client, baseUrl, model, fetch, signal, waits: mode === "live" };
+function connectionOf({ fetch, signal, mode }: LabOwner, baseUrl: string, model: string): Connection {
+  return { baseUrl, model, fetch, signal, waits: mode === "live" };
 }
 
 /** Runs the loop, and records how it ended for the verdict and the page. */

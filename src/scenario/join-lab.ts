@@ -1,4 +1,3 @@
-import { ModelClient } from "../agent/model-client.ts";
 import { messageOf } from "../base/errors.ts";
 import { neverJudged } from "../checks/check-type.ts";
 import { secretsInEnvironment } from "../secrets/find.ts";
@@ -42,7 +41,6 @@ export async function joinLab<T>(body: (lab: Lab) => T): Promise<Awaited<T>> {
   const cleanups: (() => unknown)[] = [];
   const lab = createLab({
     tracer,
-    client: new ModelClient(),
     mode: link.mode,
     project: process.cwd(),
     model: link.model,

@@ -1,5 +1,4 @@
 import { setMaxListeners } from "node:events";
-import type { ModelClient } from "../agent/model-client.ts";
 import { type SavedError, saveError } from "../base/errors.ts";
 import { type Environment, type Secret, secretsInEnvironment } from "../secrets/find.ts";
 import type { Redactor } from "../secrets/redactor.ts";
@@ -17,7 +16,6 @@ import { replayTools } from "./stub-tools.ts";
 /** What the results of one process share. */
 export interface Host {
   switchboard: Switchboard;
-  client: ModelClient;
   redactor: Redactor;
   /** The project's folder, wherever a scenario has moved to since. */
   project: string;
@@ -54,6 +52,8 @@ export interface ScenarioRun extends Pick<Chapter, "beforeEach" | "serial">, Pic
   onLate(error: SavedError): void;
 }
 
+const ENDED = new Error("The scenario has already ended, so this call was not made. Await it in `run`.");
+
 /** The state of one result while it runs. */
 export class RunningResult implements LabOwner {
   readonly tracer: Tracer;
@@ -61,7 +61,6 @@ export class RunningResult implements LabOwner {
   readonly mode: Mode;
   readonly model: string;
   readonly project: string;
-  readonly client: ModelClient;
   readonly signal: AbortSignal;
   readonly fetch: typeof fetch;
   readonly onProgram: Host["onProgram"];
@@ -85,7 +84,6 @@ export class RunningResult implements LabOwner {
     this.mode = mode;
     this.model = model;
     this.project = host.project;
-    this.client = host.client;
     this.signal = this.#stop.signal;
     setMaxListeners(0, this.signal);
     this.#host = host;
@@ -129,7 +127,7 @@ export class RunningResult implements LabOwner {
 
   /** Ends what is still in flight, and stops recording. */
   close(): void {
-    this.#stop.abort(new Error("The scenario has already ended, so this call was not made. Await it in `run`."));
+    this.#stop.abort(ENDED);
     for (const socket of this.tap.sockets) socket.destroy();
     this.tracer.closed = true;
     scopes.running.delete(this.tracer);

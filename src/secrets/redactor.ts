@@ -14,6 +14,7 @@ const LONGEST_SECRET = 16_384;
 const SHORTEST_NUMBER = 3;
 /** Past this many, the values that patterns find share a placeholder. */
 const MOST_TOLD_APART = 100_000;
+const [SHORT_TEXT, MOST_REMEMBERED] = [100, 2000];
 
 // Local servers tell their users to send these in place of a key.
 const STAND_IN =
@@ -90,6 +91,8 @@ export class Redactor {
     ["key", 0],
   ]);
   readonly #patterns: RegExp[] = [];
+  /** Short texts that hold nothing now known to be secret. Most of a trace is the same few names and values. */
+  readonly #clean = new Set<string>();
   #known: RegExp | undefined;
 
   constructor({ secrets = [], patterns = [] }: Partial<Knowledge> = {}) {
@@ -107,17 +110,24 @@ export class Redactor {
       if (ORDINARY.test(value)) this.#words.set(value, placeholder);
       else for (const form of formsOf(value)) this.#placeholders.set(form, placeholder);
       this.#known = undefined;
+      this.#clean.clear();
       return this.knowledge.secrets.push({ name, value });
     });
   }
 
   addPatterns(patterns: string[]): void {
     this.knowledge.patterns.push(...patterns);
+    this.#clean.clear();
     this.#patterns.push(...patterns.map((pattern) => new RegExp(pattern, "g")));
   }
 
   text(text: string): string {
-    return replaceIn(text, this.find);
+    if (text.length > SHORT_TEXT) return replaceIn(text, this.find);
+    if (this.#clean.has(text)) return text;
+    const redacted = replaceIn(text, this.find);
+    if (this.#clean.size >= MOST_REMEMBERED) this.#clean.clear();
+    if (redacted === text) this.#clean.add(text);
+    return redacted;
   }
 
   /** The start of a text. It is redacted before it is cut, since half a secret is no longer found. */

@@ -9,6 +9,8 @@ export interface TapInit extends RequestInit {
   carrier?: typeof fetch;
   /** The carrier is only Node's default agent, so the environment's proxy may take its place. */
   hasDefaultAgent?: boolean;
+  /** The caller reads the response only with `text()`, so a body that is already whole needs no stream. */
+  readsText?: boolean;
 }
 
 /** A call to fetch, with its parts in one form. */
@@ -46,9 +48,15 @@ export const recordedRequestHeaders = (headers: Record<string, string>): Recorde
 export const recordedResponseHeaders = (headers: [string, string][]): Recorded =>
   Object.fromEntries(headers.map(([name, value]) => [name, isSensitiveInResponse(name) ? null : value]));
 
+/** Headers that are frozen, as `lab`'s own are, are read only once. */
+const readHeaders = new WeakMap<object, Record<string, string>>();
+
 export function headersOf({ input, init }: FetchCall): Record<string, string> {
-  const given = init?.headers ?? (input instanceof Request ? input.headers : undefined);
-  return Object.fromEntries(given instanceof Headers ? given : new Headers(given));
+  const given = init?.headers ?? (input instanceof Request ? input.headers : {});
+  if (given instanceof Headers) return Object.fromEntries(given);
+  const headers = readHeaders.get(given) ?? Object.fromEntries(new Headers(given));
+  if (Object.isFrozen(given)) readHeaders.set(given, headers);
+  return headers;
 }
 
 export const secretsInCall = (call: FetchCall): Secret[] => [

@@ -84,7 +84,7 @@ export const NOT_AWAITED =
 function sizeOf(value: unknown): number {
   if (typeof value !== "object" || value === null) return typeof value === "string" ? value.length + 4 : 8;
   let size = 2;
-  for (const inner of Object.values(value)) size += sizeOf(inner) + 4;
+  for (const inner of Array.isArray(value) ? value : Object.values(value)) size += sizeOf(inner) + 4;
   return size;
 }
 

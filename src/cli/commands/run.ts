@@ -2,6 +2,7 @@ import { UsageError } from "../../base/errors.ts";
 import { packageFolder } from "../../base/paths.ts";
 import { needsReasoningOff } from "../../protocol/providers.ts";
 import { reportersFor, storeReporter } from "../../report/reporters.ts";
+import { endedRuns } from "../../results/latest.ts";
 import { findRecording } from "../../results/recordings.ts";
 import { redactRecord } from "../../results/redact-result.ts";
 import { combine, exitCodeOf, nothingRan, type Outcome, orReport, type Reporter } from "../../results/reporter.ts";
@@ -81,10 +82,12 @@ class RunCommand {
     const workers = new Workers(given, this.#redactor);
     const dispatcher = new Dispatcher(given, workers, signal);
     try {
-      // The code for the pages loads while the chapters do.
+      // What the pages need loads while the chapters do.
       const [{ loaded, unloaded }] = await Promise.all([
         loadChapters(files, given, dispatcher),
-        import("../../report/pages.ts"),
+        import("../../report/pages.ts").then(() => {
+          outcome.earlier = endedRuns(options.out);
+        }),
       ]);
       if (signal.aborted) return;
       for (const error of loadErrors(unloaded, project)) reporter.problem(error);

@@ -1,8 +1,8 @@
 import { join } from "node:path";
-import { parse as parseDotenv } from "dotenv";
 import { UsageError } from "../../base/errors.ts";
 import { readUserFile } from "../../base/files.ts";
 import { KEY_VARIABLES, type Target } from "../../protocol/providers.ts";
+import { readEnvironment } from "../../runner/environment.ts";
 import type { RunSettings } from "../../runner/settings.ts";
 import {
   type Environment,
@@ -33,13 +33,6 @@ export interface Resolved {
 function readConfig(project: string): Config {
   const text = readUserFile(join(project, CONFIG_FILE));
   return text?.trim() ? parseConfig(CONFIG_FILE, text) : {};
-}
-
-/** The environment over `.env`. An empty variable, as CI gives for a secret that is not set, hides nothing. */
-function readEnvironment(project: string, shell: Environment, redactor: Redactor): Environment {
-  const file = parseDotenv(readUserFile(join(project, ".env")) ?? "");
-  redactor.add([...secretsInEnvironment(shell), ...secretsInDotenv(file)]);
-  return { ...shell, ...Object.fromEntries(Object.entries(file).filter(([name]) => !shell[name])) };
 }
 
 function firstUrl(
@@ -104,7 +97,8 @@ function hintFor(flags: Flags, asked: Mode[] | undefined, choices: Choice[]): st
 
 /** Settings come from flags, then the environment, then `.env`, then the config. The redactor learns their secrets. */
 export function resolveSettings(project: string, flags: Flags, shell: Environment, redactor: Redactor): Resolved {
-  const env = readEnvironment(project, shell, redactor);
+  const { env, file } = readEnvironment(project, shell);
+  redactor.add([...secretsInEnvironment(shell), ...secretsInDotenv(file)]);
   const config = readConfig(project);
   redactor.addPatterns(config.redact ?? []);
   const base = firstUrl(

@@ -13,7 +13,7 @@ import { dotted, oneLine } from "../../view/wording.ts";
 import { faultText } from "../columns.ts";
 import { weaknessesOf } from "../weaknesses.ts";
 import { ageOf, type Contents, cellAnchor, failuresOf, type ListedScenario, pageName } from "./contents.ts";
-import { chapterNotices, comparisonViews, thresholdViews } from "./overview.ts";
+import { comparisonViews, thresholdViews } from "./overview.ts";
 import { PageData } from "./page-data.ts";
 import { picturesOf } from "./pictures.ts";
 import { failureList, pagingOf, render, renderPage } from "./render.ts";
@@ -25,6 +25,7 @@ export interface ChapterJob {
   store: Store;
   contents: Contents;
   problems: Set<string>;
+  notices: string[];
   /** Stands in each page, and changes when what they say does though the chapter has not run. */
   state: string;
   /** The ids of the scenarios whose paths differ, as far as they have been compared. */
@@ -173,7 +174,7 @@ export async function chapterPage(job: ChapterJob, index: number): Promise<Buffe
     paging: paging && { ...paging, all: `${index > 0 ? encodeURIComponent(pageName(id)) : ""}#directory` },
     overall: index === 0 && !pictures && (leads || all.some(hasFigures)) && modelTallies(all),
     pictures,
-    thresholds: thresholdViews(job.store, job.contents),
+    thresholds: index === 0 && thresholdViews(job.store, job.contents),
     comparisons: index === 0 && comparisonViews(job.store, job.contents),
     columns: tallies.flatMap((each) => (sizes.has(each.label) ? { ...each, ...sizes.get(each.label) } : [])),
     swept: tallies.filter((each) => !sizes.has(each.label)),
@@ -182,7 +183,7 @@ export async function chapterPage(job: ChapterJob, index: number): Promise<Buffe
       chapter.renamed.length === 0 &&
       oneLine(chapter.run.info.liveHint ?? LIVE_HINT),
     compares: columns.length > 1,
-    notices: chapterNotices(job.store, chapter),
+    notices: job.notices,
     weaknesses: weaknessViews(listed, latest),
     failures: failureList(failuresOf(listed).filter(({ label }) => label !== "faults")),
     contents: pages.length === 1 && all.length >= LISTED_SCENARIOS && directoryOf(job),

@@ -72,7 +72,8 @@ export function chapterNotices(store: Store, { info, run, removed, renamed, scen
     removed && `${oneLine(info.file)} is gone. This page stays for its live results.`,
     names &&
       `Live ran for ${names}, which no scenario is called now. Those results are kept, and show again under that name.`,
-    scenarios.some(({ results }) => results.some(isRerun)) &&
+    reruns.size > 0 &&
+      scenarios.some(({ results }) => results.some(isRerun)) &&
       "Some live results are second tries by --failed, so the rates here are higher than a whole run would give.",
     run.end?.interrupted &&
       "The run was interrupted. What it did not reach keeps its earlier results, with their date.",

@@ -6,6 +6,7 @@ import controls from "../../../templates/controls.hbs";
 import counts from "../../../templates/counts.hbs";
 import diff from "../../../templates/diff.hbs";
 import directory from "../../../templates/directory.hbs";
+import extra from "../../../templates/extra.hbs";
 import facts from "../../../templates/facts.hbs";
 import footer from "../../../templates/footer.hbs";
 import graph from "../../../templates/graph.hbs";
@@ -40,6 +41,7 @@ for (const [name, spec] of Object.entries({
   controls,
   counts,
   directory,
+  extra,
   facts,
   footer,
   graph,

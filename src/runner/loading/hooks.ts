@@ -4,6 +4,7 @@ import { appendFileSync, readFileSync } from "node:fs";
 import type { InitializeHook, LoadHook, ResolveFnOutput, ResolveHook } from "node:module";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
+const TSX = "tsx/esm";
 const OWN = /^agentlab(?:\/(mcp|langchain|test))?$/;
 const PROVIDED = /^(zod|openai)(\/|$)/;
 const PEER = /^@(langchain|modelcontextprotocol)\//;
@@ -19,6 +20,7 @@ const COMMONJS_NAMES: [name: string, used: RegExp, value: string][] = [
   ["module", /\brequire\.main\b/, "{}"],
 ];
 
+const bundles = new URL(".", import.meta.url).href;
 const packageRoot = new URL("..", import.meta.url).href;
 
 /** Source is ESM whatever the project's `type` says, so that its `import "agentlab"` comes through here. */
@@ -40,6 +42,8 @@ export const resolve: ResolveHook = async (specifier, context, next) => {
   if (own)
     return { url: new URL(`${own[1] ?? "index"}.js`, import.meta.url).href, format: "module", shortCircuit: true };
   const { parentURL } = context;
+  if (specifier.startsWith("./") && parentURL?.startsWith(bundles))
+    return { url: new URL(specifier, parentURL).href, format: "module", shortCircuit: true };
   const from = async (parent: string | undefined, name = specifier): Promise<ResolveFnOutput> =>
     next(name, { ...context, parentURL: parent });
   // The `z` that the package exports is the project's, so that the two make the same kind of schema.
@@ -65,6 +69,8 @@ let log: string | undefined;
 
 export const initialize: InitializeHook<{ log?: string }> = (data) => {
   log = data.log;
+  // It is registered next, and any failure shows then.
+  import(TSX).catch(() => undefined);
 };
 
 export const load: LoadHook = async (url, context, next) => {

@@ -4,6 +4,7 @@ import type { Chapter, Scenario } from "../../scenario/define.ts";
 import type { Host } from "../../scenario/running-result.ts";
 import { currentScope, scopes } from "../../trace/tracer.ts";
 import { callTaker, type ModeSettings } from "../answering.ts";
+import { tuneCompilerFor } from "../compiler.ts";
 import { type Job, type JobEnd, runJob, unrun } from "../job.ts";
 import type { WorkerReport, WorkerSetup } from "../messages.ts";
 
@@ -41,7 +42,13 @@ export class ChapterProcess {
     setMaxListeners(0, this.#stop.signal);
   }
 
+  /** Whether any job has yet to begin. */
+  get hasMore(): boolean {
+    return this.#queue.length > 0;
+  }
+
   accept(jobs: Job[]): void {
+    tuneCompilerFor(jobs.length);
     for (const job of jobs) this.#queue.push(job);
     while (this.#queue.length > 0 && this.#lanes.size < this.#width) {
       const lane: Promise<void> = this.#work(() => this.#lanes.delete(lane));

@@ -1,14 +1,17 @@
 // The process that loads one chapter and runs its scenarios, for either live or the offline modes.
 
-import { writeSync } from "node:fs";
+import { writeFileSync, writeSync } from "node:fs";
 import { close as closeInspector } from "node:inspector";
-import { saveError } from "../../base/errors.ts";
+import { tmpdir } from "node:os";
+import { clientHeaders } from "../../agent/model-client.ts";
+import { codeOf, saveError } from "../../base/errors.ts";
 import { Redactor } from "../../secrets/redactor.ts";
 import { currentScope, currentTracer } from "../../trace/tracer.ts";
 import { openHost } from "../host.ts";
 import { loadChapter } from "../loading/load.ts";
 import { logReads } from "../loading/loaded-files.ts";
-import { type Command, REPORT_FD, type WorkerReport, type WorkerSetup } from "../messages.ts";
+import type { Command, WorkerReport, WorkerSetup } from "../messages.ts";
+import { BELL_FD, REPORT_FD } from "../messages.ts";
 import { manifestOf } from "../plan.ts";
 import { ChapterProcess } from "./chapter-process.ts";
 
@@ -26,8 +29,15 @@ function send(report: WorkerReport): void {
   // Another report follows these before any of the user's code runs.
   const event = report.type === "event" ? report.event : undefined;
   if (event?.type === "value" || (event?.type === "start" && event.span.kind === "model")) return;
-  writeSync(REPORT_FD, held);
+  const text = held;
   held = "";
+  try {
+    writeFileSync(REPORT_FD, text);
+  } catch (error) {
+    writeSync(2, `Could not write to a temporary file (${codeOf(error)}). Free some space in ${tmpdir()}.\n`);
+    process.kill(process.pid, "SIGKILL");
+  }
+  if (!running?.hasMore && !event) writeSync(BELL_FD, "\n");
 }
 
 /** What is printed goes into the trace of the result whose code printed it. */
@@ -71,6 +81,8 @@ async function load(setup: WorkerSetup): Promise<void> {
   if ("failure" in loaded) return send({ type: "unloadable", failure: loaded.failure });
   running = new ChapterProcess(loaded.chapter, setup, host, send);
   send({ type: "loaded", manifest: manifestOf(loaded.chapter) });
+  // This has time while the parent plans. A failure shows at the first call.
+  clientHeaders().catch(() => undefined);
 }
 
 async function stop(): Promise<void> {

@@ -1,0 +1,153 @@
+// Each command is imported when it runs, so that none pays for another's start-up.
+
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { Command, CommanderError } from "commander";
+import { UsageError } from "../base/errors.ts";
+import { MOST } from "../base/limits.ts";
+import { packageFolder } from "../base/paths.ts";
+import { createTerminal } from "../report/terminal.ts";
+import {
+  parseAddress,
+  parseCount,
+  parseFaults,
+  parseModes,
+  parseSeconds,
+  parseShard,
+  parseText,
+  type RunOptions,
+} from "./settings/options.ts";
+
+const terminal = createTerminal(process.stdout, process.stderr);
+const { version } = JSON.parse(readFileSync(join(packageFolder(), "package.json"), "utf8"));
+
+const program = new Command("agentlab")
+  .description("Run tool-calling agents against a scripted mock and a live model, and read both traces side by side.")
+  .version(version)
+  .showHelpAfterError("Add --help to see the options.")
+  .configureOutput({ writeErr: (text) => terminal.warn(text.trimEnd()) })
+  .exitOverride();
+
+function command(usage: string, description: string): Command {
+  return program
+    .command(usage)
+    .description(description)
+    .option("--out <dir>", "the report folder", parseText, "reports");
+}
+
+/** Gives commander an action that sets the exit code. */
+const action =
+  <Args extends unknown[]>(run: (...args: Args) => Promise<number>) =>
+  async (...args: Args): Promise<void> => {
+    process.exitCode = await run(...args);
+  };
+
+command("run [chapter...]", "run chapters, print their verdicts and write the pages")
+  .option(
+    "--scenario <text>",
+    "only the scenario with this name, or else those with the text in their names",
+    parseText,
+  )
+  .option("--mode <modes>", "any of mock,live,replay (default: mock, and live or replay where possible)", parseModes)
+  .option("--model <provider:name>", "the live model; repeat it for a column each", (text, all: string[] = []) => [
+    ...all,
+    parseText(text),
+  ])
+  .option("--base-url <url>", "send live calls to this OpenAI-compatible server", parseText)
+  .option("--record", "save live results to recordings/, for replay")
+  .option("--update", "run live only what no longer replays, record it, and say what changed")
+  .option(
+    "--faults [all]",
+    "rerun each passing mock scenario with each fault; =all adds other providers' variations",
+    parseFaults,
+  )
+  .option("--repeat <n>", "trials of each live scenario", parseCount(1, MOST.repeat))
+  .option(
+    "--concurrency <n>",
+    "scenarios at once (default: 4 live, 1 in each offline chapter)",
+    parseCount(1, MOST.concurrency),
+  )
+  .option("--timeout <seconds>", "for each result (default: 30, live 300)", parseSeconds)
+  .option("--max-calls <n>", "the most live calls that the run may make (default: 1000)", parseCount(0, MOST.maxCalls))
+  .option("--shard <i/n>", "run one part of the selection, for agentlab merge", parseShard)
+  .option("--junit <file>", "also write JUnit XML", parseText)
+  .option("--failed", "only the scenarios that have not passed")
+  .option(
+    "--inspect [host:port]",
+    "let a debugger attach to the process that runs the scenarios, one at a time",
+    parseAddress,
+  )
+  .option("--inspect-brk [host:port]", "the same, and wait for the debugger before the chapter loads", parseAddress)
+  .option("--watch", "run again when a file is saved")
+  .option("--open", "open the page in a browser")
+  .option("--json", "print only the results, as JSON, on standard output")
+  .action(
+    action(async (chapters: string[], options: RunOptions) => {
+      if (options.watch) return (await import("./commands/watch.ts")).watch(chapters, options);
+      return (await import("./commands/run.ts")).run(chapters, options);
+    }),
+  );
+
+command("report", "rebuild the pages from stored results")
+  .option("--open", "open the index in a browser")
+  .option("--prune", "also delete the live results that later ones have replaced")
+  .action(action(async (options) => (await import("./commands/report.ts")).report(options, terminal)));
+
+command("show <chapter>", "print a chapter's latest span trees")
+  .option("--mode <modes>", "only these of mock,live,replay", parseModes)
+  .option(
+    "--scenario <text>",
+    "only the scenario with this name, or else those with the text in their names",
+    parseText,
+  )
+  .action(action(async (chapter, options) => (await import("./commands/show.ts")).show(chapter, options, terminal)));
+
+command("list [chapter...]", "list chapters and their scenarios").action(
+  action(async (chapters) => (await import("./commands/list.ts")).list(chapters, terminal)),
+);
+
+command("init", "write a first chapter and a config, overwriting nothing").action(
+  action(async () => (await import("./commands/init.ts")).init(process.cwd(), terminal)),
+);
+
+command("import <file>", "write a chapter from a trace, a HAR, a list of messages or a recording")
+  .option("--name <name>", "the chapter's name (default: the file's)", parseText)
+  .action(
+    action(async (file, options) => (await import("./commands/import.ts")).importChapter(file, options, terminal)),
+  );
+
+command(
+  "diff [dir...]",
+  "say whether the last run is better or worse than the one before, or one report folder than another",
+)
+  .option("--fail-on-regression", "exit with 1 if it is worse, 3 if it has a new error, and 2 if nothing compares")
+  .option("--json", "print only the comparisons, as JSON, on standard output")
+  .option("--open", "open the page in a browser")
+  .action(action(async (dirs, options) => (await import("./commands/diff.ts")).diff(dirs, options, terminal)));
+
+command("merge <dir...>", "join the report folders of shards into --out, and exit with their verdict")
+  .option("--junit <file>", "also write JUnit XML", parseText)
+  .option("--json", "print only the results, as JSON, on standard output")
+  .action(action(async (dirs, options) => (await import("./commands/merge.ts")).merge(dirs, options)));
+
+/** As in Node, an optional value needs its equals sign, so that a chapter's name may follow the bare option. */
+const BARE = new Map([
+  ["--inspect", "--inspect=127.0.0.1:9229"],
+  ["--inspect-brk", "--inspect-brk=127.0.0.1:9229"],
+  ["--faults", "--faults="],
+]);
+
+// A reader that has gone, as in `agentlab run | head`, must not cost the run its pages.
+for (const stream of [process.stdout, process.stderr]) stream.on("error", () => undefined);
+// Until a command says otherwise, nothing has passed.
+process.exitCode = 3;
+try {
+  await program.parseAsync(process.argv.map((word) => BARE.get(word) ?? word));
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
+  else if (error instanceof UsageError) {
+    terminal.warn(error.message);
+    process.exitCode = 2;
+  } else
+    terminal.warn(`agentlab itself failed, which is a bug in it:\n${error instanceof Error ? error.stack : error}`);
+}
