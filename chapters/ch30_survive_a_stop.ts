@@ -86,8 +86,9 @@ export default defineChapter({
       claim:
         "Under --faults, an ordinary conversation is stopped at each step, and then gets one more message. " +
         "Give it leaveAsItIs, and stopped_in_tool fails.",
-      mock: [lookUp, reply.text("Milk is 1.20.")],
-      run: (lab) => lab.converse(chat(lab, answerOpenCalls), { script: ["How much is milk?"] }),
+      // The stop comes while the first tool runs, so it is the second call that gets no result.
+      mock: [reply.calls(["milk", "bread"].map((item) => [priceOf, { item }])), reply.text("Each is 1.20.")],
+      run: (lab) => lab.converse(chat(lab, answerOpenCalls), { script: ["How much are milk and bread?"] }),
       checks: [check.calledTool(priceOf, { item: "milk" }), check.answer("1.20")],
     },
   ],

@@ -56,4 +56,6 @@ export type WorkerReport =
   | { type: "late"; job?: number; error: SavedError }
   | { type: "exiting"; job: number }
   | { type: "secrets"; secrets: Secret[] }
-  | { type: "print"; text: string };
+  | { type: "print"; text: string }
+  /** The process writes no more until its bell is answered. */
+  | { type: "full" };

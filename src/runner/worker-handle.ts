@@ -5,7 +5,7 @@ import { applyEvent, emptyTrace } from "../trace/events.ts";
 import type { Trace } from "../trace/span.ts";
 import type { Job, JobEnd } from "./job.ts";
 import type { LoadFailure } from "./loading/load.ts";
-import { BELL_FD, type Command, type Manifest, type WorkerReport, type WorkerSetup } from "./messages.ts";
+import type { Command, Manifest, WorkerReport, WorkerSetup } from "./messages.ts";
 import type { ProcessOptions, WorkerProcess } from "./worker-process.ts";
 import { startProcess } from "./worker-process.ts";
 
@@ -68,11 +68,10 @@ export class WorkerHandle {
     const { project, env, nodeOptions } = options;
     this.#process = startProcess({ project, env, nodeOptions });
     this.#process.onReport = (report) => this.#take(report);
-    const { child, reports } = this.#process;
+    const { child } = this.#process;
     this.loaded = new Promise((resolve) => {
       this.#onLoaded = resolve;
     });
-    child.stdio[BELL_FD]?.on("data", () => reports.drain()).on("error", () => undefined);
     child.stdout?.setEncoding("utf8").on("data", (text: string) => this.#print(text));
     child.stderr?.setEncoding("utf8").on("data", (text: string) => {
       this.#stderr = (this.#stderr + text).slice(-20_000);

@@ -1,8 +1,9 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { rmSync } from "node:fs";
+import { ftruncateSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import type { Duplex } from "node:stream";
 import { writing } from "../base/errors.ts";
 import { sameJson } from "../base/json.ts";
 import { LineTail } from "../base/line-tail.ts";
@@ -10,7 +11,7 @@ import { bundlePath } from "../base/paths.ts";
 import { HAS_GROUPS, ownGroup } from "../base/process-group.ts";
 import type { Environment } from "../secrets/find.ts";
 import { offlineEnvironment, readEnvironment } from "./environment.ts";
-import type { WorkerReport } from "./messages.ts";
+import { BELL_FD, type WorkerReport } from "./messages.ts";
 
 export interface ProcessOptions {
   project: string;
@@ -30,7 +31,13 @@ export interface WorkerProcess {
 
 function start({ project, env, nodeOptions }: ProcessOptions): WorkerProcess {
   const file = join(tmpdir(), `agentlab-reports-${randomUUID()}`);
-  const reports = writing(tmpdir(), () => new LineTail<WorkerReport>(file, (report) => started.onReport?.(report)));
+  const take = (report: WorkerReport): void => {
+    if (report.type !== "full") return started.onReport?.(report);
+    // Both ends keep their place in the file, of which all before it becomes a hole.
+    ftruncateSync(reports.fd);
+    bell?.write("\n");
+  };
+  const reports = writing(tmpdir(), () => new LineTail(file, take));
   // What it holds is not redacted yet, so it has no name by which it could outlive the run.
   rmSync(file);
   const child = spawn(process.execPath, [...nodeOptions, bundlePath("worker.js")], {
@@ -39,6 +46,9 @@ function start({ project, env, nodeOptions }: ProcessOptions): WorkerProcess {
     detached: HAS_GROUPS,
     stdio: ["ignore", "pipe", "pipe", reports.fd, "pipe", "ipc"],
   });
+  // Node types a further pipe as going one way, and it goes both.
+  const bell = child.stdio[BELL_FD] as Duplex | undefined;
+  bell?.on("data", () => reports.drain()).on("error", () => undefined);
   const started: WorkerProcess = { child: child.on("error", () => undefined), reports, killGroup: ownGroup(child) };
   return started;
 }

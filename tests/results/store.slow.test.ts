@@ -25,8 +25,29 @@ test("some trials of an interrupted run do not replace a whole set", async () =>
   expect(p.read("reports/c.html")).toContain("2 of 3");
 });
 
-test("files that cannot grow give a clear error and no pass", async () => {
+// The note fits the limit on a file's size until it is redacted.
+const GROWS = 'process.env.SHOP_TOKEN = "zq8x7k"; lab.note("n", "zq8x7k ".repeat(1e5));';
+
+test("a temporary file that cannot grow gives a clear error and no pass", async () => {
   const p = withScenarios('{ name: "s", mock: [], run: (lab) => lab.note("n", "x".repeat(2e6)) }');
+  const limited = `trap '' XFSZ; ulimit -f 1000; exec "${process.execPath}" "${CLI}" run`;
+  const { exitCode, stdout } = await execute("bash", ["-c", limited], { cwd: p.dir });
+  expect([exitCode, stdout]).toEqual([3, expect.stringContaining("Could not write to a temporary file")]);
+});
+
+test("a process's temporary file is emptied as it goes, and no result is lost", async () => {
+  const body = `lab.note("n", "x".repeat(4e6)); lab.note("held", (await import("node:fs")).fstatSync(3).blocks * 512);`;
+  const scenarios = Array.from(
+    { length: 20 },
+    (_, n) => `{ name: "s${n}", mock: [], run: async (lab) => { ${body} },
+    checks: [check.that("little is held", ({ notes }) => notes[1].data < 40e6)] }`,
+  );
+  const { results } = await withScenarios(scenarios).run();
+  expect(results.map(({ status }) => status)).toEqual(Array(20).fill("passed"));
+});
+
+test("files that cannot grow give a clear error and no pass", async () => {
+  const p = withScenarios(doing("s", GROWS));
   const limited = `trap '' XFSZ; ulimit -f 1000; exec "${process.execPath}" "${CLI}" run`;
   const { exitCode, stderr } = await execute("bash", ["-c", limited], { cwd: p.dir });
   expect([exitCode, stderr]).toEqual([2, expect.stringMatching(/^Could not write reports.*c\.jsonl: /)]);
@@ -35,10 +56,7 @@ test("files that cannot grow give a clear error and no pass", async () => {
 
 test("a store that cannot be written stops the live calls", async () => {
   const provider = await fakeProvider(doubler);
-  const scenarios = [
-    doing("big", 'lab.note("n", "x".repeat(2e6));'),
-    ...Array.from({ length: 20 }, (_, n) => doubling(`n${n}`)),
-  ];
+  const scenarios = [doing("big", GROWS), ...Array.from({ length: 20 }, (_, n) => doubling(`n${n}`))];
   const p = withScenarios(scenarios).write({ "chapters/d.ts": chapter(doubling()) });
   const limited = `trap '' XFSZ; ulimit -f 1000; exec "${process.execPath}" "${CLI}" run --concurrency 1 ${provider.live.join(" ")}`;
   expect((await execute("bash", ["-c", limited], { cwd: p.dir })).exitCode).toBe(2);

@@ -22,6 +22,5 @@ test.each([
   const { results } = await dir.run(["--faults"]);
   expect(results.length).toBeGreaterThan(450);
   const bytes = dir.files("reports").reduce((sum, name) => sum + statSync(dir.path(name)).size, 0);
-  console.log(bytes);
   expect(bytes).toBeLessThan(10_000_000);
 });

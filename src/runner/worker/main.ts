@@ -1,19 +1,17 @@
 // The process that loads one chapter and runs its scenarios, for either live or the offline modes.
 
-import { writeFileSync, writeSync } from "node:fs";
 import { close as closeInspector } from "node:inspector";
-import { tmpdir } from "node:os";
 import { clientHeaders } from "../../agent/model-client.ts";
-import { codeOf, saveError } from "../../base/errors.ts";
+import { saveError } from "../../base/errors.ts";
 import { Redactor } from "../../secrets/redactor.ts";
 import { currentScope, currentTracer } from "../../trace/tracer.ts";
 import { openHost } from "../host.ts";
 import { loadChapter } from "../loading/load.ts";
 import { logReads } from "../loading/loaded-files.ts";
-import type { Command, WorkerReport, WorkerSetup } from "../messages.ts";
-import { BELL_FD, REPORT_FD } from "../messages.ts";
+import type { Command, WorkerSetup } from "../messages.ts";
 import { manifestOf } from "../plan.ts";
 import { ChapterProcess } from "./chapter-process.ts";
+import { reportSender } from "./reports.ts";
 
 /** How long timers that scenarios left running get to show whether they throw. */
 const LINGER_MS = 100;
@@ -21,24 +19,9 @@ const LINGER_MS = 100;
 const LINGER_FOR_AGENT_MS = 3000;
 
 const exit = process.exit.bind(process);
-let held = "";
 let running: ChapterProcess | undefined;
 
-function send(report: WorkerReport): void {
-  held += `${JSON.stringify(report)}\n`;
-  // Another report follows these before any of the user's code runs.
-  const event = report.type === "event" ? report.event : undefined;
-  if (event?.type === "value" || (event?.type === "start" && event.span.kind === "model")) return;
-  const text = held;
-  held = "";
-  try {
-    writeFileSync(REPORT_FD, text);
-  } catch (error) {
-    writeSync(2, `Could not write to a temporary file (${codeOf(error)}). Free some space in ${tmpdir()}.\n`);
-    process.kill(process.pid, "SIGKILL");
-  }
-  if (!running?.hasMore && !event) writeSync(BELL_FD, "\n");
-}
+const send = reportSender(() => running?.hasMore ?? false);
 
 /** What is printed goes into the trace of the result whose code printed it. */
 function takeOutput(): void {
