@@ -32,10 +32,11 @@ export interface WorkerProcess {
 function start({ project, env, nodeOptions }: ProcessOptions): WorkerProcess {
   const file = join(tmpdir(), `agentlab-reports-${randomUUID()}`);
   const take = (report: WorkerReport): void => {
-    if (report.type !== "full") return started.onReport?.(report);
-    // Both ends keep their place in the file, of which all before it becomes a hole.
-    ftruncateSync(reports.fd);
-    bell?.write("\n");
+    if (report.type === "full") {
+      // Both ends keep their place in the file, of which all before it becomes a hole.
+      ftruncateSync(reports.fd);
+      bell?.write("\n");
+    } else started.onReport?.(report);
   };
   const reports = writing(tmpdir(), () => new LineTail(file, take));
   // What it holds is not redacted yet, so it has no name by which it could outlive the run.
