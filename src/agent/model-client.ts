@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { OpenAI } from "openai/client";
 import { messageOf } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
@@ -24,14 +25,16 @@ export class ModelError extends Error {
 let ownHeaders: Promise<Record<string, string>> | undefined;
 
 /** The `openai` package makes the headers, once for a process, since that costs as much as the rest of a call. */
+async function makeHeaders(): Promise<Record<string, string>> {
+  // The tap adds the real key.
+  const client = new OpenAI({ apiKey: "unused", organization: null, project: null });
+  const headers = { "user-agent": "agentlab" };
+  const { req } = await client.buildRequest({ method: "post", path: "/chat/completions", headers, body: {} });
+  return Object.freeze(Object.fromEntries(req.headers));
+}
+
 export function clientHeaders(): Promise<Record<string, string>> {
-  ownHeaders ??= import("openai/client").then(async ({ OpenAI }) => {
-    // The tap adds the real key.
-    const client = new OpenAI({ apiKey: "unused", organization: null, project: null });
-    const headers = { "user-agent": "agentlab" };
-    const { req } = await client.buildRequest({ method: "post", path: "/chat/completions", headers, body: {} });
-    return Object.freeze(Object.fromEntries(req.headers));
-  });
+  ownHeaders ??= makeHeaders();
   return ownHeaders;
 }
 
