@@ -33,7 +33,7 @@ const SUBJECTS: Record<Mode, string> = { mock: "the script", replay: "the replay
 const belongs = (key: ResultKey, { mode, target }: Column): boolean =>
   !key.fault && key.mode === mode && key.target === target;
 
-export function columnsOf({ scenarios }: LatestChapter): Column[] {
+export function columnsOf({ scenarios }: Pick<LatestChapter, "scenarios">): Column[] {
   const summaries = scenarios.flatMap(({ results }) =>
     results.flatMap(({ summary }) => (summary.fault ? [] : summary)),
   );

@@ -8,11 +8,11 @@ import { readStore, type Store } from "../results/latest.ts";
 import { prune } from "../results/prune.ts";
 import type { Outcome, Reporter } from "../results/reporter.ts";
 import { runFile, runsFolder } from "../results/run-format.ts";
-import type { StoredRun } from "../results/run-reader.ts";
 import { runIds } from "../results/run-reader.ts";
 import type { RunWriter } from "../results/run-writer.ts";
 import { type ChapterJob, chapterPage } from "./html/chapter-page.ts";
 import { type Contents, contentsOf, pageName } from "./html/contents.ts";
+import type { Drafts } from "./html/drafts.ts";
 import { INDEX_NAME, indexPage } from "./html/index-page.ts";
 import { chapterNotices } from "./html/overview.ts";
 import { markerOf, PAGE_MARKER } from "./html/render.ts";
@@ -37,7 +37,7 @@ function removeStalePages({ out, runs, problems }: Store, chapters: Contents[]):
  * Writes the index, and the pages of each chapter that is in `changed`, or whose pages are missing or out of date; without `changed`, of all.
  * It writes all that it can, and returns a message for each page that it could not. Damaged traces join the store's problems.
  */
-export async function writePages(store: Store, changed?: Set<string>): Promise<string[]> {
+async function writePages(store: Store, changed?: Set<string>, drafts?: Drafts): Promise<string[]> {
   const [problems, damage] = [new Set<string>(), new Set<string>()];
   const attempt = async (work: () => unknown): Promise<void> => {
     try {
@@ -56,7 +56,7 @@ export async function writePages(store: Store, changed?: Set<string>): Promise<s
     const state = digest([chapter.run === store.runs.at(-1), [...marks], notices]);
     const isCurrent = pages.every(({ name }) => isOwned(join(store.out, name), state));
     if (changed && isCurrent && !changed.has(chapter.info.id)) continue;
-    const job: ChapterJob = { store, contents, notices, state, problems: damage, differing: new Set() };
+    const job: ChapterJob = { store, contents, notices, state, problems: damage, differing: new Set(), drafts };
     for (const [index, { name }] of [...pages.entries()].reverse()) {
       await attempt(async () => write(name, await chapterPage(job, index)));
     }
@@ -65,6 +65,12 @@ export async function writePages(store: Store, changed?: Set<string>): Promise<s
   await attempt(() => write(INDEX_NAME, indexPage(store, chapters, [...problems])));
   if (existsSync(store.out)) await attempt(() => writing(store.out, () => removeStalePages(store, chapters)));
   return [...problems];
+}
+
+/** What a run that has just ended knows already. */
+interface AfterRun extends Pick<Outcome, "project" | "earlier"> {
+  changed?: Set<string>;
+  drafts?: Drafts;
 }
 
 const MOST_TRIES = 4;
@@ -81,15 +87,13 @@ const stamp = (out: string): string =>
  */
 export async function publish(
   out: string,
-  changed?: Set<string>,
-  project?: string,
-  ended?: StoredRun[],
+  { changed, project, earlier, drafts }: AfterRun = {},
 ): Promise<{ store: Store; problems: string[] }> {
   for (let tries = 1; ; tries++) {
     const before = stamp(out);
     try {
-      const store = readStore(out, project, tries === 1 ? ended : []);
-      const problems = await writePages(store, changed);
+      const store = readStore(out, project, tries === 1 ? earlier : []);
+      const problems = await writePages(store, changed, drafts);
       if (tries === MOST_TRIES || stamp(out) === before) return { store, problems };
     } catch (error) {
       if (codeOf(error) !== "ENOENT" || tries === MOST_TRIES) throw error;
@@ -98,19 +102,24 @@ export async function publish(
 }
 
 /** Writes the pages of a run that has ended, and deletes what it has replaced. */
-export async function publishRun(writer: RunWriter, outcome: Outcome, reporter: Reporter): Promise<void> {
-  const { out, info } = writer;
+export async function publishRun(
+  writer: RunWriter,
+  outcome: Outcome,
+  reporter: Reporter,
+  drafts?: Drafts,
+): Promise<void> {
+  const [{ out, info }, { project, earlier }] = [writer, outcome];
   const changed = new Set(outcome.chapters.map(({ id }) => id));
-  let published = await publish(out, changed, outcome.project, outcome.earlier);
+  let published = await publish(out, { changed, project, earlier, drafts });
   const isGone = ({ info: { file }, run, removed }: LatestChapter): boolean =>
     !removed &&
     run.info.id !== info.id &&
     run.info.project === info.project &&
-    !existsSync(resolve(outcome.project ?? ".", file));
+    !existsSync(resolve(project ?? ".", file));
   const gone = published.store.chapters.filter(isGone).map((chapter) => chapter.info.id);
   if (gone.length > 0) {
     writer.addGone(gone);
-    published = await publish(out, new Set(gone), outcome.project);
+    published = await publish(out, { changed: new Set(gone), project });
   }
   const { store, problems } = published;
   for (const problem of store.problems) reporter.warning?.(problem);

@@ -2,6 +2,7 @@
 
 import type { Reporter } from "../results/reporter.ts";
 import type { RunEnd } from "../results/run-format.ts";
+import type { Drafts } from "./html/drafts.ts";
 import { jsonOf } from "./json.ts";
 import { openPage, TerminalReporter } from "./terminal.ts";
 
@@ -19,15 +20,24 @@ export const storeReporter = (loadedFiles?: () => Pick<RunEnd, "files" | "loaded
   },
 });
 
-export const pagesReporter: Reporter = {
-  end: async (outcome, all) => outcome.writer && (await import("./pages.ts")).publishRun(outcome.writer, outcome, all),
-};
+export function pagesReporter(): Reporter {
+  let drafts: Promise<Drafts> | undefined;
+  return {
+    planned(keys, chapter) {
+      drafts ??= import("./html/drafts.ts").then(({ Drafts }) => new Drafts());
+      if (chapter) void drafts.then((own) => own.expect(chapter, keys));
+    },
+    result: (_result, _amended, stored) => void (stored && drafts?.then((own) => own.add(stored))),
+    end: async (outcome, all) =>
+      outcome.writer && (await import("./pages.ts")).publishRun(outcome.writer, outcome, all, await drafts),
+  };
+}
 
 /** In the order in which they end: each sees the problems of those before it. */
 export function reportersFor({ junit, json, open }: OutputOptions): Reporter[] {
   const github = Boolean(process.env.GITHUB_ACTIONS);
   return [
-    pagesReporter,
+    pagesReporter(),
     { end: async (outcome) => github && (await import("./github.ts")).reportToGithub(outcome) },
     {
       end: async (outcome) => junit && (await import("./junit.ts")).writeJunit(junit, outcome),

@@ -103,8 +103,8 @@ export class TerminalReporter implements Reporter {
     this.warning(message);
   }
 
-  planned(count: number): void {
-    this.#planned += count;
+  planned(keys: unknown[]): void {
+    this.#planned += keys.length;
     if (this.#stream.isTTY && process.env.TERM !== "dumb")
       this.#ticker ??= setInterval(() => this.#write(this.#stream, ""), 100).unref();
   }

@@ -1,7 +1,7 @@
 import { UsageError } from "../base/errors.ts";
 import type { Result, Summary } from "./result.ts";
-import type { ChapterInfo, RunError } from "./run-format.ts";
-import type { StoredRun } from "./run-reader.ts";
+import type { ChapterInfo, PlannedKey, RunError } from "./run-format.ts";
+import type { StoredResult, StoredRun } from "./run-reader.ts";
 import type { RunWriter } from "./run-writer.ts";
 import type { Judgement } from "./thresholds.ts";
 import { judge } from "./thresholds.ts";
@@ -25,10 +25,10 @@ export interface Outcome {
 
 /** One output of a run: the terminal, the pages, JUnit, GitHub or JSON. All that it is given has been redacted. */
 export interface Reporter {
-  /** This many more results are on their way. */
-  planned?(count: number): void;
-  /** An `amended` one was reported before, with another verdict. */
-  result?(result: Result, amended: boolean): void;
+  /** These results of the chapter are on their way. */
+  planned?(keys: PlannedKey[], chapter: ChapterInfo | undefined): void;
+  /** An `amended` one was reported before, with another verdict. A run also says where it has `stored` it. */
+  result?(result: Result, amended: boolean, stored?: StoredResult): void;
   notice?(text: string): void;
   /** Something that the user should put right, and that changes no verdict. */
   warning?(text: string): void;
@@ -39,8 +39,8 @@ export interface Reporter {
 /** One reporter that tells each of these in turn. A problem joins the outcome, and one that cannot end is a problem. */
 export function combine(reporters: Reporter[], outcome: Outcome, redact: (text: string) => string): Required<Reporter> {
   const all: Required<Reporter> = {
-    planned: (count) => reporters.map((each) => each.planned?.(count)),
-    result: (result, amended) => reporters.map((each) => each.result?.(result, amended)),
+    planned: (...told) => reporters.map((each) => each.planned?.(...told)),
+    result: (...told) => reporters.map((each) => each.result?.(...told)),
     notice: (text) => reporters.map((each) => each.notice?.(redact(text))),
     warning: (text) => reporters.map((each) => each.warning?.(redact(text))),
     problem(given) {

@@ -62,8 +62,8 @@ function begin(file: string, header: object): boolean {
 export class RunWriter {
   readonly out: string;
   readonly info: RunInfo;
+  readonly chapters: Map<string, ChapterInfo> = new Map();
   readonly #folder: string;
-  readonly #sources = new Map<string, string>();
   /** In a sweep, the mock results, whose strings their reruns share. */
   readonly #bases = new Map<string, { strings: Map<string, number>; place: StoredResult["place"] }>();
   /** The file last appended to stays open, since results come in runs of one chapter. */
@@ -79,7 +79,7 @@ export class RunWriter {
   /** Returns the chapter that has this id in the run, which another process may have added. */
   addChapter(chapter: ChapterInfo): ChapterInfo {
     const file = chapterFile(this.#folder, chapter.id);
-    this.#sources.set(chapter.id, chapter.source);
+    this.chapters.set(chapter.id, chapter);
     return begin(file, { chapter }) ? chapter : JSON.parse(readFileSync(file, "utf8").split("\n", 1).join()).chapter;
   }
 
@@ -103,7 +103,7 @@ export class RunWriter {
     return {
       summary,
       runId: this.info.id,
-      source: this.#sources.get(summary.chapter) ?? "",
+      source: this.chapters.get(summary.chapter)?.source ?? "",
       own: true,
       format: RUN_FORMAT,
       place,

@@ -15,6 +15,8 @@ import type { Aftermath, JobOutcome } from "./worker-handle.ts";
 export interface Venue {
   chapter: LoadedChapter;
   live: boolean;
+  /** Whether further processes may take some of the jobs. */
+  splits: boolean;
   dispatcher: Dispatcher;
   recorder: Recorder;
   signal: AbortSignal;
@@ -44,13 +46,15 @@ function reportLate({ chapter: { info }, recorder }: Venue, jobs: Job[], { late,
 
 /** Returns how many of the jobs brought their process down. */
 export async function runJobs(venue: Venue, all: Job[]): Promise<number> {
-  const { chapter, live, dispatcher, recorder, signal } = venue;
+  const { chapter, live, splits, dispatcher, recorder, signal } = venue;
+  const others: Promise<number>[] = [];
+  const onSpare = splits ? (spare: Job[]): unknown => others.push(runJobs(venue, spare)) : undefined;
   let crashes = 0;
   for (let jobs = all; jobs.length > 0 && !signal.aborted; ) {
     const left: JobOutcome[] = [];
     const onOutcome = ({ end, ...outcome }: JobOutcome): unknown =>
       end ? recorder.add({ ...outcome, end }) : left.push(outcome);
-    const { loaded, aftermath } = await dispatcher.run({ chapter: chapter.file, live, jobs, onOutcome });
+    const { loaded, aftermath } = await dispatcher.run({ chapter: chapter.file, live, jobs, onOutcome, onSpare });
     if ("failure" in loaded && !signal.aborted) {
       const unstarted = jobs.map((job) => ({ job, trace: emptyTrace() }));
       endFromOutside(
@@ -71,7 +75,7 @@ export async function runJobs(venue: Venue, all: Job[]): Promise<number> {
     crashes += await blameDeath(venue, jobs, begun, aftermath);
     jobs = left.flatMap((outcome) => (outcome.startedAt ? [] : outcome.job));
   }
-  return crashes;
+  return (await Promise.all(others)).reduce((sum, count) => sum + count, crashes);
 }
 
 /** Settles the jobs that were in flight when a process died. */

@@ -1,4 +1,5 @@
 import { availableParallelism } from "node:os";
+import { performance } from "node:perf_hooks";
 import type { Job } from "./job.ts";
 import type { ChapterFile } from "./loading/discover.ts";
 import { concurrencyOf, type RunSettings } from "./settings.ts";
@@ -11,6 +12,8 @@ export interface Batch {
   live: boolean;
   jobs: Job[];
   onOutcome?(outcome: JobOutcome): void;
+  /** Takes jobs that would end sooner in a process of their own. Without it, the batch is never split. */
+  onSpare?(jobs: Job[]): void;
 }
 
 export interface BatchEnd {
@@ -23,9 +26,18 @@ interface Entry extends Batch {
   loaded?: BatchEnd["loaded"];
   sent: number;
   inFlight: number;
+  /** How many jobs were in flight at the last look at its pace. */
+  wasInFlight?: number;
+  sparing?: boolean;
   closing?: boolean;
   resolve(end: BatchEnd): void;
 }
+
+const PACE_MS = 500;
+/** With less work left, a further process would take as long to start as it saves. */
+const WORTH_SPLITTING_MS = 4000;
+/** How much of a core must be free for it. */
+const FREE_CORE = 0.75;
 
 /**
  * The one queue of a run. It starts a process for each batch when there is room, and hands it its jobs: offline all at
@@ -36,6 +48,8 @@ export class Dispatcher {
   readonly #workers: Workers;
   readonly #signal: AbortSignal;
   readonly #entries = new Set<Entry>();
+  #pacer: NodeJS.Timeout | undefined;
+  #used = performance.eventLoopUtilization();
 
   constructor(settings: RunSettings, workers: Workers, signal: AbortSignal) {
     this.#settings = settings;
@@ -46,6 +60,7 @@ export class Dispatcher {
 
   /** Resolves once its process has ended, or for a batch with no jobs has loaded. */
   run(batch: Batch): Promise<BatchEnd> {
+    if (batch.onSpare && !this.#settings.inspect) this.#pacer ??= setInterval(() => this.#split(), PACE_MS);
     return new Promise((resolve) => {
       this.#entries.add({ ...batch, sent: 0, inFlight: 0, resolve });
       this.#dispatch();
@@ -93,6 +108,27 @@ export class Dispatcher {
     });
   }
 
+  /** Halves a batch that has long to go at its pace, if a core is free. Storing quick results takes much of one. */
+  #split(): void {
+    const { utilization } = performance.eventLoopUtilization(this.#used);
+    this.#used = performance.eventLoopUtilization();
+    const offline = [...this.#entries].filter(({ live }) => !live);
+    let free = availableParallelism() - utilization - offline.length - offline.filter(({ sparing }) => sparing).length;
+    for (const entry of offline) {
+      const { worker, onSpare, inFlight, wasInFlight = 0 } = entry;
+      entry.wasInFlight = inFlight;
+      const leftMs = (inFlight / (wasInFlight - inFlight)) * PACE_MS;
+      if (!onSpare || entry.sparing || free < FREE_CORE || !Number.isFinite(leftMs) || leftMs < WORTH_SPLITTING_MS)
+        continue;
+      free--;
+      entry.sparing = true;
+      worker?.spare((jobs) => {
+        Object.assign(entry, { inFlight: entry.inFlight - jobs.length, wasInFlight: undefined, sparing: false });
+        onSpare(jobs);
+      });
+    }
+  }
+
   async #close(entry: Entry): Promise<void> {
     const { chapter, live, jobs, worker } = entry;
     const { aborted } = this.#signal;
@@ -103,6 +139,10 @@ export class Dispatcher {
     else if (!("manifest" in loaded)) worker?.kill();
     const aftermath = warm ? undefined : await worker?.stop(aborted);
     this.#entries.delete(entry);
+    if (this.#entries.size === 0) {
+      clearInterval(this.#pacer);
+      this.#pacer = undefined;
+    }
     entry.resolve({ loaded, aftermath });
     this.#dispatch();
   }

@@ -44,7 +44,12 @@ export interface WorkerSetup
   known: Knowledge;
 }
 
-export type Command = { type: "load"; setup: WorkerSetup } | { type: "run"; jobs: Job[] } | { type: "stop" };
+export type Command =
+  | { type: "load"; setup: WorkerSetup }
+  | { type: "run"; jobs: Job[] }
+  /** Give up the later half of the jobs that have not begun. */
+  | { type: "spare" }
+  | { type: "stop" };
 
 export type WorkerReport =
   | { type: "loaded"; manifest: Manifest }
@@ -54,6 +59,7 @@ export type WorkerReport =
   | { type: "end"; job: number; end: JobEnd }
   /** Something went wrong in the name of a result that had already ended, or of none. */
   | { type: "late"; job?: number; error: SavedError }
+  | { type: "spared"; jobs: number[] }
   | { type: "exiting"; job: number }
   | { type: "secrets"; secrets: Secret[] }
   | { type: "print"; text: string }

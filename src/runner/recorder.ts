@@ -111,7 +111,7 @@ export class Recorder {
       return [indexes.get(job.scenario) ?? 0, mode, target ? this.#redactor.text(target) : null, trial, fault ?? null];
     });
     this.#keep(() => this.#writer.addPlanned(id, keys));
-    this.reporter.planned?.(keys.length);
+    this.reporter.planned?.(keys, this.#writer.chapters.get(id));
   }
 
   /** Stores the results of the jobs that need no running, and returns the others. */
@@ -186,7 +186,7 @@ export class Recorder {
     this.#keep(() => {
       const stored = this.#writer.addResult(redactResult(this.#redactor, result));
       this.#jobs.set(job.id, { ...this.#jobs.get(job.id), stored });
-      this.reporter.result?.(result, amended);
+      this.reporter.result?.(result, amended, stored);
     });
   }
 

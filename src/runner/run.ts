@@ -1,11 +1,8 @@
 // The order of a run: each chapter offline and then live, several chapters at once, and last the fault sweep.
 
-import { availableParallelism } from "node:os";
-import { groupBy } from "../base/json.ts";
 import { tuneCompilerFor } from "./compiler.ts";
 import { runJobs } from "./crashes.ts";
 import type { Dispatcher } from "./dispatcher.ts";
-import type { Job } from "./job.ts";
 import type { LoadedChapter } from "./load-chapters.ts";
 import type { ScenarioPlan } from "./messages.ts";
 import { isCertain, runInOrder } from "./order.ts";
@@ -33,24 +30,15 @@ interface Plan {
   jobs: PlannedJob[];
 }
 
-/** A process takes a while to start and to warm up, so a part has at least this many scenarios. */
-const LEAST_PART = 2000;
-
-/** Splits a large chapter over the cores. A scenario's results stay together. */
-function partsOf(jobs: Job[], isWhole: boolean): Job[][] {
-  const scenarios = [...groupBy(jobs, ({ scenario }) => scenario).values()];
-  const count = isWhole ? 1 : Math.max(1, Math.min(availableParallelism(), Math.floor(scenarios.length / LEAST_PART)));
-  return Array.from({ length: count }, (_, part) => scenarios.filter((_own, at) => at % count === part).flat());
-}
+/** A smaller chapter stays in one process, where its scenarios run in order. */
+const LARGE_CHAPTER = 200;
 
 async function runPlan(context: RunContext, { chapter, jobs: planned }: Plan, live: boolean): Promise<void> {
   const jobs = context.signal.aborted ? [] : context.recorder.settleUnrun(planned);
   tuneCompilerFor(jobs.length);
+  const splits = !live && !chapter.manifest.serial && chapter.info.scenarios.length >= LARGE_CHAPTER;
   if (jobs.length === 0) await context.workers.release(chapter.file, live);
-  else
-    await Promise.all(
-      partsOf(jobs, live || chapter.manifest.serial).map((part) => runJobs({ ...context, chapter, live }, part)),
-    );
+  else await runJobs({ ...context, chapter, live, splits }, jobs);
 }
 
 /** Configured models do not take an agent's own calls, so the first shows which agents would only be paid for again. */

@@ -59,6 +59,7 @@ export class WorkerHandle {
   readonly #aftermath: Aftermath = { late: [], output: "" };
   readonly #ended: Promise<void>;
   #onLoaded: (loaded: Awaited<WorkerHandle["loaded"]>) => void = () => undefined;
+  #onSpared: ((jobs: Job[]) => void) | undefined;
   #idleWatchdog: NodeJS.Timeout | undefined;
   #stderr = "";
   #state: "running" | "stopping" | "ended" = "running";
@@ -101,6 +102,12 @@ export class WorkerHandle {
       if (this.#state === "running") this.#jobs.set(job.id, { job, trace: emptyTrace(), onOutcome });
       else onOutcome({ job, trace: emptyTrace() });
     }
+  }
+
+  /** Takes back half of the jobs that have not begun. Those get no outcome. */
+  spare(onSpared: (jobs: Job[]) => void): void {
+    this.#onSpared = onSpared;
+    this.#command({ type: "spare" });
   }
 
   /** Lets the process clean up and end. Results still in flight are interrupted. */
@@ -159,6 +166,7 @@ export class WorkerHandle {
     if (report.type === "event" && flight) applyEvent(flight.trace, report.event);
     else if (report.type === "end" && flight) this.#finish(flight, report.end);
     else if (report.type === "cleaning" && flight) this.#watch(flight, LIMITS.cleanupMs);
+    else if (report.type === "spared") this.#spared(report.jobs);
     else if (report.type === "secrets") this.#options.onSecrets(report.secrets);
     else if (report.type === "late" && this.#aftermath.late.length < LIMITS.notes) this.#aftermath.late.push(report);
     else if (report.type === "exiting") this.#aftermath.culprit = report.job;
@@ -168,6 +176,12 @@ export class WorkerHandle {
       if (this.#state === "running") clearTimeout(this.#idleWatchdog);
       this.#onLoaded(report);
     }
+  }
+
+  #spared(ids: number[]): void {
+    const jobs = ids.flatMap((id) => this.#jobs.get(id)?.job ?? []);
+    for (const id of ids) this.#jobs.delete(id);
+    this.#onSpared?.(jobs);
   }
 
   #begin(flight: InFlight): void {

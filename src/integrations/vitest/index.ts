@@ -51,7 +51,7 @@ async function endRun(
     problem: ({ message }) => log(message),
     end: ({ pages }) => pages && log(`Page: ${relative(process.cwd(), pages.first)}`),
   };
-  const reporter = combine([storeReporter(), pagesReporter, printer], outcome, inert);
+  const reporter = combine([storeReporter(), pagesReporter(), printer], outcome, inert);
   await reporter.end(outcome, reporter);
   if (outcome.errors.length > 0) process.exitCode = 1;
 }

@@ -3,21 +3,16 @@ import { plural } from "../../base/text.ts";
 import type { Store } from "../../results/latest.ts";
 import { scoresOf } from "../../results/model-totals.ts";
 import { sightingsOf } from "../../sweep/sightings.ts";
-import { countRefs } from "../../trace/pool.ts";
 import { displayed } from "../../view/display-text.ts";
-import type { Outline } from "../../view/outline.ts";
-import { hasGraph } from "../../view/outline.ts";
-import { RowBudget } from "../../view/row-types.ts";
-import { descendants, lastAttempt, outerTurns, ownModels } from "../../view/tree.ts";
 import { dotted, oneLine } from "../../view/wording.ts";
 import { faultText } from "../columns.ts";
 import { weaknessesOf } from "../weaknesses.ts";
 import { ageOf, type Contents, cellAnchor, failuresOf, type ListedScenario, pageName } from "./contents.ts";
+import type { Drafts } from "./drafts.ts";
 import { comparisonViews, thresholdViews } from "./overview.ts";
-import { PageData } from "./page-data.ts";
 import { picturesOf } from "./pictures.ts";
 import { failureList, pagingOf, render, renderPage } from "./render.ts";
-import { loadOutlines, type PageContext, scenarioView } from "./scenario-view.ts";
+import { sectionsOf } from "./sections.ts";
 import { columnTallies, modelTallies } from "./tallies.ts";
 
 /** What the pages of one chapter share while they are written. */
@@ -30,37 +25,15 @@ export interface ChapterJob {
   state: string;
   /** The ids of the scenarios whose paths differ, as far as they have been compared. */
   differing: Set<string>;
+  drafts?: Drafts;
 }
 
-interface Size {
-  turns: number;
-  messages: number;
-}
-
-/** On a page with more scenarios, trees come with only their top level open. */
-const ROOMY_SCENARIOS = 20;
-/** On a page with more, a tree comes closed unless it has a failure or a difference. */
-const OPEN_SCENARIOS = 50;
 /** A chapter with fewer scenarios needs no list of them. */
 const LISTED_SCENARIOS = 4;
 /** A longer list is parsed a fold at a time, when it is needed. */
 const PARSED_LISTING = 300;
 const LISTED_GROUPS = 8;
 const LIVE_HINT = "There are no live results. Make some with: agentlab run --mode live --model PROVIDER:NAME";
-
-/** The outermost turns, and the messages that their conversations ended with. */
-function sizeOf({ root, threads }: Outline): Size {
-  const continued = new Set(threads.values());
-  const lengths = ownModels(root)
-    .filter((model) => !continued.has(model))
-    .map((model) => {
-      const { context = [], reply } = lastAttempt(model) ?? {};
-      const siblings = model.parent?.span.kind === "turn" ? descendants(model.parent, () => false) : [];
-      const results = siblings.filter(({ span }) => span.kind === "tool" && span.result !== undefined);
-      return countRefs(context) + (reply ? 1 : 0) + results.length;
-    });
-  return { turns: outerTurns(root).length, messages: lengths.reduce((sum, length) => sum + length, 0) };
-}
 
 /** A link within a page leaves out the file's name, so that it holds when the file is renamed. */
 function linkedFrom(page: ListedScenario[], scenarios: ListedScenario[]): ListedScenario[] {
@@ -112,41 +85,6 @@ function directoryOf({ contents: { pages, columns, scenarios: all }, differing }
   }));
 }
 
-/** Renders scenarios one at a time, so that only one scenario's traces are in memory. */
-async function sectionsOf(
-  job: ChapterJob,
-  scenarios: ListedScenario[],
-  data: PageData,
-): Promise<{ sections: Buffer[]; sizes: Map<string, Size> }> {
-  const { problems, differing, contents } = job;
-  const { latest, columns } = contents;
-  const room = scenarios.length <= ROOMY_SCENARIOS ? "nested" : scenarios.length <= OPEN_SCENARIOS ? "top" : "none";
-  const page: PageContext = {
-    latest,
-    columns,
-    data,
-    budget: new RowBudget(),
-    room,
-  };
-  const sizes = new Map(columns.map(({ label }): [string, Size] => [label, { turns: 0, messages: 0 }]));
-  const sections: Buffer[] = [];
-  for (const listed of scenarios) {
-    const outlines = loadOutlines(listed.scenario, problems);
-    if ([...outlines.values()].some(hasGraph)) page.drawGraph ??= (await import("./graph-view.ts")).graphView;
-    const view = scenarioView(listed, outlines, page);
-    if (view.differs) differing.add(listed.id);
-    sections.push(Buffer.from(render.scenario(view)));
-    for (const { column, shown } of listed.entries) {
-      const [outline, size] = [outlines.get(shown), sizes.get(column.label)];
-      if (!outline || !size) continue;
-      const { turns, messages } = sizeOf(outline);
-      size.turns += turns;
-      size.messages += messages;
-    }
-  }
-  return { sections, sizes };
-}
-
 /** Whether the totals would say more than the bar does. */
 const hasFigures = ({ entries }: ListedScenario): boolean =>
   entries.some(({ trials, shown }) => trials.length > 1 || scoresOf(shown.summary).length > 0);
@@ -156,8 +94,10 @@ export async function chapterPage(job: ChapterJob, index: number): Promise<Buffe
   const { chapter, latest, columns, pages, scenarios: all } = job.contents;
   const { id, title, about, file } = chapter.info;
   const { name = "", scenarios = [] } = pages[index] ?? {};
-  const data = new PageData();
-  const { sections, sizes } = await sectionsOf(job, scenarios, data);
+  const sections = (await job.drafts?.take(job.contents, scenarios)) ?? (await sectionsOf(job.contents, scenarios));
+  const { html, shared, sizes } = sections;
+  for (const problem of sections.problems) job.problems.add(problem);
+  for (const differing of sections.differing) job.differing.add(differing);
   const tallies = columnTallies(scenarios, columns);
   const leads = index === 0 && pages.length > 1;
   const listed = linkedFrom(scenarios, leads ? all : scenarios);
@@ -188,7 +128,7 @@ export async function chapterPage(job: ChapterJob, index: number): Promise<Buffe
     failures: failureList(failuresOf(listed).filter(({ label }) => label !== "faults")),
     contents: pages.length === 1 && all.length >= LISTED_SCENARIOS && directoryOf(job),
     directory: leads && directoryOf(job),
-    shared: data.shared(),
+    shared,
   });
-  return renderPage(name, index === 0 ? id : `${id}, page ${index + 1}`, body, sections, job.state);
+  return renderPage(name, index === 0 ? id : `${id}, page ${index + 1}`, body, [html], job.state);
 }

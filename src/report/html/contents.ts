@@ -52,7 +52,7 @@ export interface Failure extends Omit<ListedVerdict, "trials"> {
   name: string;
 }
 
-const PAGE_SCENARIOS = 100;
+export const PAGE_SCENARIOS = 100;
 /** A page takes no further scenario once its stored results are this large. */
 const PAGE_BYTES = 8_000_000;
 
@@ -93,6 +93,26 @@ function verdictsOf({ results }: LatestScenario, entries: Entry[], latest: strin
   ];
 }
 
+export function listScenario(
+  scenario: LatestScenario,
+  { latest, columns }: Pick<Contents, "latest" | "columns">,
+  page: string,
+): ListedScenario {
+  const id = scenarioId(scenario.name);
+  const entries = entriesOf(scenario.results, columns);
+  const verdicts = verdictsOf(scenario, entries, latest);
+  const bad = verdicts.some(({ status }) => isBad(status));
+  return {
+    scenario,
+    name: oneLine(scenario.name),
+    id,
+    href: `${encodeURIComponent(page)}#${id}`,
+    entries,
+    verdicts,
+    bad,
+  };
+}
+
 export function contentsOf(chapter: LatestChapter, latest: string | undefined): Contents {
   const { id: chapterId } = chapter.info;
   const columns = columnsOf(chapter);
@@ -106,19 +126,7 @@ export function contentsOf(chapter: LatestChapter, latest: string | undefined): 
       bytes = 0;
     }
     for (const { summary, place } of scenario.results) if (!summary.fault || hasTrace(summary)) bytes += place.length;
-    const id = scenarioId(scenario.name);
-    const entries = entriesOf(scenario.results, columns);
-    const verdicts = verdictsOf(scenario, entries, latest);
-    const href = `${encodeURIComponent(page.name)}#${id}`;
-    const listed = {
-      scenario,
-      name: oneLine(scenario.name),
-      id,
-      href,
-      entries,
-      verdicts,
-      bad: verdicts.some((v) => isBad(v.status)),
-    };
+    const listed = listScenario(scenario, { latest, columns }, page.name);
     page.scenarios.push(listed);
     return listed;
   });

@@ -90,7 +90,6 @@ export function pagingOf(names: string[], index: number): object | undefined {
 /** Where a body's sections go. No escaped text can look like this. */
 const SECTIONS = "<!-- sections -->";
 
-/** The sections come as bytes, because a page's worth of small strings is slow to keep and to join. */
 export function renderPage(name: string, title: string, body: string, sections: Buffer[] = [], state = ""): Buffer {
   const html = render.layout({ marker: markerOf(name), state, title: oneLine(title), scriptHash, script, style, body });
   const [before = "", after = ""] = html.split(SECTIONS);

@@ -56,6 +56,10 @@ export class ChapterProcess {
     }
   }
 
+  spare(): void {
+    this.#send({ type: "spared", jobs: this.#queue.splice(Math.ceil(this.#queue.length / 2)).map(({ id }) => id) });
+  }
+
   async stop(): Promise<void> {
     this.#queue.length = 0;
     this.#stop.abort();

@@ -81,6 +81,7 @@ async function stop(): Promise<void> {
 function obey(command: Command): void {
   if (command.type === "load") void load(command.setup);
   else if (command.type === "run") running?.accept(command.jobs);
+  else if (command.type === "spare") running?.spare();
   else if (command.type === "stop") void stop();
 }
 

@@ -1,0 +1,74 @@
+import { countRefs } from "../../trace/pool.ts";
+import { hasGraph, type Outline } from "../../view/outline.ts";
+import { RowBudget } from "../../view/row-types.ts";
+import { descendants, lastAttempt, outerTurns, ownModels } from "../../view/tree.ts";
+import type { Contents, ListedScenario } from "./contents.ts";
+import { PageData } from "./page-data.ts";
+import { render } from "./render.ts";
+import { loadOutlines, type PageContext, scenarioView } from "./scenario-view.ts";
+
+interface Size {
+  turns: number;
+  messages: number;
+}
+
+/** All of a page that takes its scenarios' traces to make. */
+export interface Sections {
+  /** As bytes, because a page's worth of small strings is slow to keep and to join. */
+  html: Buffer;
+  /** The data that the sections share. */
+  shared: string;
+  /** By the column's label. */
+  sizes: Map<string, Size>;
+  /** The ids of the scenarios whose paths differ. */
+  differing: string[];
+  /** Names each trace that is damaged. */
+  problems: Set<string>;
+}
+
+/** What sections take from the rest of their chapter. */
+export type Setting = Pick<Contents, "latest" | "columns">;
+
+/** On a page with more scenarios, trees come with only their top level open. */
+const ROOMY_SCENARIOS = 20;
+/** On a page with more, a tree comes closed unless it has a failure or a difference. */
+const OPEN_SCENARIOS = 50;
+
+/** The outermost turns, and the messages that their conversations ended with. */
+function sizeOf({ root, threads }: Outline): Size {
+  const continued = new Set(threads.values());
+  const lengths = ownModels(root)
+    .filter((model) => !continued.has(model))
+    .map((model) => {
+      const { context = [], reply } = lastAttempt(model) ?? {};
+      const siblings = model.parent?.span.kind === "turn" ? descendants(model.parent, () => false) : [];
+      const results = siblings.filter(({ span }) => span.kind === "tool" && span.result !== undefined);
+      return countRefs(context) + (reply ? 1 : 0) + results.length;
+    });
+  return { turns: outerTurns(root).length, messages: lengths.reduce((sum, length) => sum + length, 0) };
+}
+
+/** Renders scenarios one at a time, so that only one scenario's traces are in memory. */
+export async function sectionsOf({ latest, columns }: Setting, scenarios: ListedScenario[]): Promise<Sections> {
+  const room = scenarios.length <= ROOMY_SCENARIOS ? "nested" : scenarios.length <= OPEN_SCENARIOS ? "top" : "none";
+  const page: PageContext = { latest, columns, data: new PageData(), budget: new RowBudget(), room };
+  const sizes = new Map(columns.map(({ label }): [string, Size] => [label, { turns: 0, messages: 0 }]));
+  const rendered: Buffer[] = [];
+  const differing: string[] = [];
+  const problems = new Set<string>();
+  for (const listed of scenarios) {
+    const outlines = loadOutlines(listed.scenario, problems);
+    if ([...outlines.values()].some(hasGraph)) page.drawGraph ??= (await import("./graph-view.ts")).graphView;
+    const view = scenarioView(listed, outlines, page);
+    if (view.differs) differing.push(listed.id);
+    rendered.push(Buffer.from(render.scenario(view)));
+    for (const { column, shown } of listed.entries) {
+      const [outline, size] = [outlines.get(shown), sizes.get(column.label)];
+      if (!outline || !size) continue;
+      const { turns, messages } = sizeOf(outline);
+      size.turns += turns;
+      size.messages += messages;
+    }
+  }
+  return { html: Buffer.concat(rendered), shared: page.data.shared(), sizes, differing, problems };
+}
