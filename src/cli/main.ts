@@ -2,3 +2,6 @@
 
 const dismiss = process.argv[2] === "run" ? (await import("../runner/worker-process.ts")).startEarly() : undefined;
 await import("./program.ts").finally(dismiss);
+// Left to itself, Node would first finish collecting garbage.
+await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
+process.exit();

@@ -18,6 +18,10 @@ const LOOK_BACK = 20;
 export const recordingFile = (project: string, chapter: string, scenario: string): string =>
   join(project, "recordings", chapter, `${fileNameFor(scenario)}.json`);
 
+/** Those of the projects that have any recording of the chapter, which saves a look for each of its scenarios. */
+export const projectsRecording = (projects: string[], chapter: string): string[] =>
+  projects.filter((project) => existsSync(join(project, "recordings", chapter)));
+
 /** The recording that replays for a scenario: the first that one of these projects has. */
 export const findRecording = (projects: string[], chapter: string, scenario: string): string | undefined =>
   projects.map((project) => recordingFile(project, chapter, scenario)).find((file) => existsSync(file));

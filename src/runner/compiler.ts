@@ -1,11 +1,15 @@
 import { setFlagsFromString } from "node:v8";
 
 const MANY_JOBS = 200;
+/** A shorter batch ends before most of what V8 would optimise has paid for that. */
+const LONG_BATCH = 3000;
 
 /**
- * A large batch makes hundreds of small functions hot at once. V8's threads then take more of the cores to compile each
- * with all its callees than that ever wins back. The flag waits until now, since Node loads more slowly with any set.
+ * A large batch makes hundreds of small functions hot at once, and Node 20's threads then take more of the cores than they
+ * win back. Later releases have other flags. These wait until now, since Node loads more slowly with any set.
  */
 export function tuneCompilerFor(jobs: number): void {
-  if (jobs >= MANY_JOBS) setFlagsFromString("--no-turbo-inlining");
+  if (jobs < MANY_JOBS || !process.version.startsWith("v20.")) return;
+  setFlagsFromString("--no-turbo-inlining --no-parallel-scavenge");
+  if (jobs < LONG_BATCH) setFlagsFromString("--interrupt-budget=600000");
 }

@@ -1,5 +1,5 @@
 import { usesRecording } from "../modes/mock/script.ts";
-import { findRecording } from "../results/recordings.ts";
+import { findRecording, projectsRecording } from "../results/recordings.ts";
 import type { ResultKey } from "../results/result.ts";
 import type { ChapterInfo } from "../results/run-format.ts";
 import type { Chapter, Scenario } from "../scenario/define.ts";
@@ -95,8 +95,9 @@ export function planChapter(
   nextId: () => number,
 ): PlannedJob[] {
   const isGated = threshold !== undefined && !settings.narrowed;
-  const mustReplay = isGated && all.some(({ name }) => findRecording(settings.recordedIn, id, name));
-  return scenarios.flatMap((scenario) => planScenario(id, scenario, settings, nextId, mustReplay));
+  const own = { ...settings, recordedIn: projectsRecording(settings.recordedIn, id) };
+  const mustReplay = isGated && all.some(({ name }) => findRecording(own.recordedIn, id, name));
+  return scenarios.flatMap((scenario) => planScenario(id, scenario, own, nextId, mustReplay));
 }
 
 /** One rerun of a passing mock result for each fault that applies to each of its model calls and requests. */

@@ -161,8 +161,8 @@ export class WorkerHandle {
   }
 
   #take(report: WorkerReport): void {
-    const flight = "job" in report ? this.#jobs.get(report.job ?? -1) : undefined;
-    if (report.type === "event" && flight && !flight.startedAt) this.#begin(flight);
+    const known = "job" in report ? this.#jobs.get(report.job ?? -1) : undefined;
+    const flight = report.type === "event" && known && !known.startedAt ? this.#begin(known) : known;
     if (report.type === "event" && flight) applyEvent(flight.trace, report.event);
     else if (report.type === "end" && flight) this.#finish(flight, report.end);
     else if (report.type === "cleaning" && flight) this.#watch(flight, LIMITS.cleanupMs);
@@ -184,11 +184,14 @@ export class WorkerHandle {
     this.#onSpared?.(jobs);
   }
 
-  #begin(flight: InFlight): void {
+  /** The objects that have waited are old to V8, which would keep all that they reach until a full collection. */
+  #begin({ job, onOutcome }: InFlight): InFlight {
     if (this.#state === "running") clearTimeout(this.#idleWatchdog);
-    flight.startedAt = new Date();
+    const flight: InFlight = { job, onOutcome, trace: emptyTrace(), startedAt: new Date() };
+    this.#jobs.set(job.id, flight);
     this.#begun.add(flight);
     this.#watch(flight);
+    return flight;
   }
 
   #finish(flight: InFlight, end: JobEnd | undefined): void {

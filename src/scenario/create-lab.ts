@@ -80,14 +80,21 @@ async function tracedLoop<Output>(
   return options.name === undefined ? run() : tracer.within({ kind: "agent", name: options.name }, run);
 }
 
+const OWNER = Symbol("owner");
+
+/** Every lab shares this getter. V8 keeps an object's own getter, and all that it reaches, until a full collection. */
+const DIR: PropertyDescriptor = {
+  get(this: { [OWNER]: LabOwner }) {
+    return this[OWNER].dir();
+  },
+};
+
 export function createLab(owner: LabOwner): Lab {
   const { tracer, signal } = owner;
   const lab: Lab = {
     mode: owner.mode,
     signal,
-    get dir() {
-      return owner.dir();
-    },
+    dir: "",
     fetch: owner.fetch,
     model: { name: owner.model, baseURL: CHOSEN_MODEL_URL, apiKey: "unused" },
     loop: (options) => tracedLoop(owner, lab, options),
@@ -127,7 +134,7 @@ export function createLab(owner: LabOwner): Lab {
       return bridge.variables;
     },
   };
-  return lab;
+  return Object.defineProperties(lab, { [OWNER]: { value: owner }, dir: DIR });
 }
 
 /** A call to a model that is not the agent's, in a span that keeps it out of the agent's evidence. */

@@ -50,7 +50,8 @@ function tellResult(news: ToolNews): void {
 export class Switchboard {
   readonly network: Network;
   readonly #options: InstallOptions;
-  readonly #taps = new WeakMap<Tracer, Tap>();
+  /** Under this a tracer holds its tap. In a WeakMap, each result would outlive every quick collection of garbage. */
+  readonly #tapKey = Symbol("tap");
   readonly #lookout: Lookout;
   readonly #undoings: (() => void)[];
   #hasUndici = false;
@@ -110,7 +111,7 @@ export class Switchboard {
   }
 
   connect(tracer: Tracer, tap: Tap): void {
-    this.#taps.set(tracer, tap);
+    Reflect.set(tracer, this.#tapKey, tap);
     if (this.#hasUndici || !tap.other.usesRecording) return;
     this.#hasUndici = true;
     const wants = (url: URL): boolean => !this.#lookout.isCleared() && this.#isRecorded(url);
@@ -136,7 +137,7 @@ export class Switchboard {
 
   #currentTap(): Tap | undefined {
     const tracer = currentTracer();
-    return tracer && this.#taps.get(tracer);
+    return tracer && Reflect.get(tracer, this.#tapKey);
   }
 
   #isWatched(): boolean {

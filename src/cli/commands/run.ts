@@ -3,7 +3,7 @@ import { packageFolder } from "../../base/paths.ts";
 import { needsReasoningOff } from "../../protocol/providers.ts";
 import { reportersFor, storeReporter } from "../../report/reporters.ts";
 import { endedRuns } from "../../results/latest.ts";
-import { findRecording } from "../../results/recordings.ts";
+import { findRecording, projectsRecording } from "../../results/recordings.ts";
 import { redactRecord } from "../../results/redact-result.ts";
 import { combine, exitCodeOf, nothingRan, type Outcome, orReport, type Reporter } from "../../results/reporter.ts";
 import { newRun, RunWriter } from "../../results/run-writer.ts";
@@ -25,9 +25,10 @@ const REPLAY_NOTICE = "Beside the mock is a replay of a recorded run, which call
 
 const replays = (selection: Selected[], { modes, recordedIn }: RunSettings): boolean =>
   modes.includes("replay") &&
-  selection.some(({ chapter, scenarios }) =>
-    scenarios.some(({ name }) => findRecording(recordedIn, chapter.info.id, name)),
-  );
+  selection.some(({ chapter: { info }, scenarios }) => {
+    const projects = projectsRecording(recordedIn, info.id);
+    return scenarios.some(({ name }) => findRecording(projects, info.id, name));
+  });
 
 function liveLine({ targets, maxCalls, redirect }: RunSettings): string {
   const where = targets.map(({ label, baseUrl }) => `${label || "each agent's own model"} at ${new URL(baseUrl).host}`);
