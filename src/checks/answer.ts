@@ -13,8 +13,7 @@ function exitCodeOf(value: unknown): unknown {
 }
 
 /** By its tag, since frameworks bring a `Response` class of their own. */
-export const isResponse = (value: unknown): value is Response =>
-  Object.prototype.toString.call(value) === "[object Response]";
+const isResponse = (value: unknown): value is Response => Object.prototype.toString.call(value) === "[object Response]";
 
 /** The body of a good `Response`, which stays unread for the checks. An agent that streams it is at work until it ends. */
 export async function bodyOf(value: unknown): Promise<string | undefined> {

@@ -55,7 +55,7 @@ export function columnsOf({ scenarios }: Pick<LatestChapter, "scenarios">): Colu
   });
 }
 
-export function shownTrial(trials: StoredResult[]): StoredResult | undefined {
+function shownTrial(trials: StoredResult[]): StoredResult | undefined {
   return (
     trials.find((trial) => isBad(trial.summary.status)) ??
     trials.find((trial) => trial.summary.status !== "skipped") ??

@@ -19,7 +19,7 @@ import { markerOf, PAGE_MARKER } from "./html/render.ts";
 import { findings } from "./text/findings.ts";
 import { updateLines } from "./text/update.ts";
 
-export const pageFile = (out: string, chapterId: string): string => join(out, pageName(chapterId));
+const pageFile = (out: string, chapterId: string): string => join(out, pageName(chapterId));
 
 /** Deletes the pages that no chapter has now, unless the store may be missing a chapter: damaged, or begun since. */
 function removeStalePages({ out, runs, problems }: Store, chapters: Contents[]): void {

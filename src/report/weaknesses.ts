@@ -90,7 +90,7 @@ export const weaknessFacts = ({ did, should, cells, seen }: Weakness): string[] 
 
 export const weaknessTitle = ({ title, place }: Weakness): string => (place ? `${title} (${oneLine(place)})` : title);
 
-export const weaknessCount = (count: number): string => (count === 1 ? plural(1, "weakness") : `${count} weaknesses`);
+const weaknessCount = (count: number): string => (count === 1 ? plural(1, "weakness") : `${count} weaknesses`);
 
 export function weaknessLines(summaries: Summary[]): string[] {
   const weaknesses = weaknessesOf(summaries);

@@ -34,12 +34,14 @@ function callOf(exchange: Exchange, actor: Span["actor"], pool: unknown[]): Reco
   };
 }
 
-export function recordedCallsOf(trace: Trace): RecordedCall[] {
-  return replayedSpans(trace)
+/** The exchanges that a recording has as its calls, in its order. */
+export const recordedExchanges = (trace: Trace): { exchange: Exchange; actor: Span["actor"] }[] =>
+  replayedSpans(trace)
     .flatMap((span) => exchangesOf([span]).map((exchange) => ({ exchange, actor: span.actor })))
-    .sort((a, b) => a.exchange.startMs - b.exchange.startMs)
-    .map(({ exchange, actor }) => callOf(exchange, actor, trace.pool));
-}
+    .sort((a, b) => a.exchange.startMs - b.exchange.startMs);
+
+export const recordedCallsOf = (trace: Trace): RecordedCall[] =>
+  recordedExchanges(trace).map(({ exchange, actor }) => callOf(exchange, actor, trace.pool));
 
 const unlessEmpty = <Item>(list: Item[]): Item[] | undefined => (list.length > 0 ? list : undefined);
 

@@ -82,7 +82,7 @@ function verdictsFor({ id, threshold, scenarios }: ChapterInfo, own: Summary[], 
   });
 }
 
-export function thresholdsOf(summaries: Summary[], chapters: ChapterInfo[], run: RunKind): ThresholdVerdict[] {
+function thresholdsOf(summaries: Summary[], chapters: ChapterInfo[], run: RunKind): ThresholdVerdict[] {
   const samples = groupBy(
     summaries.filter(({ mode }) => mode !== "mock"),
     ({ chapter }) => chapter,

@@ -5,7 +5,7 @@
 type Sighting = [who: string, report: string, provider?: string];
 
 /** Public reports of each fault in `FAULTS`. For a stop or a fault in a tool, `who` is an agent that it harmed. */
-export const SIGHTINGS: Record<string, Sighting[]> = {
+const SIGHTINGS: Record<string, Sighting[]> = {
   stop_with_calls: [
     ["Gemini", "https://github.com/googleapis/python-genai/issues/2868", "gemini"],
     ["OpenAI under a forced tool_choice", "https://github.com/vllm-project/vllm/pull/25054", "openai"],

@@ -27,7 +27,7 @@ const MODEL_HOST = /^generativelanguage\.googleapis\.com$|aiplatform\.googleapis
 export const unreadMessage = (format: string, address: string): string =>
   `A model call to ${address} is in ${format} format, which agentlab does not read, so nothing in it can be judged. Have the agent use Chat Completions, which most providers also offer, or another dialect that agentlab reads.`;
 
-export const bypassMessage = (address: string, way: string): string =>
+const bypassMessage = (address: string, way: string): string =>
   `A model call to ${address} got past agentlab's tap, ${way}, so nothing in it can be judged. Give its client \`fetch: lab.fetch\`, or start its program with lab.spawn.`;
 
 /** Why a request that the tap did not get errors its result, if it is a model call. */

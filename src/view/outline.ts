@@ -65,7 +65,7 @@ function predecessorOf(pool: unknown[], model: Model, earlier: Model[]): Model |
 }
 
 /** Goes by what each call was sent, because conversations that run at once interleave their calls. */
-export function threadsOf(root: SpanNode, pool: unknown[]): Threads {
+function threadsOf(root: SpanNode, pool: unknown[]): Threads {
   const threads: Threads = new Map();
   for (const agent of [root, ...descendants(root).filter((node) => node.span.kind === "tool")]) {
     const models = ownModels(agent);

@@ -40,6 +40,8 @@ describe("--update", () => {
       "  c › b took another path. At turn 1, the new run answered where the old run called double. (1 call made, 0 saved)",
     ]);
     expect(p.read("reports/c.html")).toMatch(/old and new.*That is 8\..*I guess 8\./s);
+    // The one call that was saved, beside the mock and beside the old run.
+    expect(p.read("reports/c.html").match(/· from the recording</g)).toHaveLength(2);
     expect((await replay(p, edited, { pages: true })).exitCode).toBe(0);
     expect(p.read("reports/c.html")).not.toContain("old and new");
     expect((await update(p, edited)).requests).toEqual([]);

@@ -71,7 +71,7 @@ const CUT_OFF = new Map<unknown, Finish>([
 ]);
 
 /** The assistant messages of one output, as one reply. */
-export function asReply(messages: Message[], finishReason?: unknown): Reply | undefined {
+function asReply(messages: Message[], finishReason?: unknown): Reply | undefined {
   const own = messages.filter(({ role }) => role === "assistant");
   if (own.length === 0) return undefined;
   const calls = own.flatMap((message) => message.tool_calls ?? []).map(readCall);

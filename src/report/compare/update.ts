@@ -1,7 +1,8 @@
 import { recordedTrace } from "../../modes/replay/recorded-trace.ts";
-import { recordedCallsOf } from "../../results/recording-of.ts";
+import { recordedCallsOf, recordedExchanges } from "../../results/recording-of.ts";
 import type { Result } from "../../results/result.ts";
 import type { StoredResult } from "../../results/run-reader.ts";
+import { exchangesOf } from "../../trace/totals.ts";
 import { type Outline, outlineOf } from "../../view/outline.ts";
 import { cut } from "../../view/wording.ts";
 import type { Edit } from "./edits.ts";
@@ -15,8 +16,14 @@ export function updateIn(results: StoredResult[]): { before: StoredResult; after
 }
 
 /** A run as its recording shows it. A recording has only the wire, so anything more would read as a difference. */
-export const asRecorded = ({ summary, trace }: Result): Outline =>
-  outlineOf({ summary, trace: recordedTrace({ scenario: summary.scenario, calls: recordedCallsOf(trace) }) });
+export function asRecorded({ summary, trace }: Result): Outline {
+  const wire = recordedTrace({ scenario: summary.scenario, calls: recordedCallsOf(trace) });
+  const made = recordedExchanges(trace).filter(({ exchange, actor }) => exchange.dialect && !actor);
+  // A call that was paid for did not come from the old recording.
+  for (const [at, exchange] of exchangesOf(wire.spans).entries())
+    if (made[at]?.exchange.sent) Object.assign(exchange, { sent: true, recorded: undefined });
+  return outlineOf({ summary, trace: wire });
+}
 
 /** What changed. A change in a tool's request never reaches the model, so only the miss tells of that. */
 export function updateEdits(old: Outline, now: Outline): Edit[] {
