@@ -1,5 +1,5 @@
 // JavaScript reads 20.0 as 20 and rounds a 20-digit integer. An agent in another language can tell.
-import { mapLeaves } from "./json.ts";
+import { mapLeaves, parseJson } from "./json.ts";
 
 /** How a JSON text spelled the numbers that JavaScript would write otherwise, by path. */
 export type Spellings = Record<string, string>;
@@ -32,4 +32,11 @@ export function exactJson(value: unknown, spellings?: Spellings, indent?: number
     return NUMBER.test(spelled) && JSON.stringify(Number(spelled)) === JSON.stringify(leaf) ? MARK + spelled : leaf;
   });
   return JSON.stringify(marked, null, indent).replace(new RegExp(`"${MARK}([^"]+)"`, "g"), "$1");
+}
+
+/** The whole numbers in a JSON text that JavaScript would round, as their digits, by path. */
+export function longIntegersIn(json: string): Spellings | undefined {
+  const spellings = /\d{16}/.test(json) && parseJson(json) !== undefined ? spellingsIn(json) : undefined;
+  const long = Object.entries(spellings ?? {}).filter(([, spelled]) => /^-?\d{16,}$/.test(spelled));
+  return long.length > 0 ? Object.fromEntries(long) : undefined;
 }

@@ -133,9 +133,12 @@ export function calledTool<Args = Record<string, unknown>>(
         : `${hits.length} such ${hits.length === 1 ? "call" : "calls"}${more ? ", and perhaps more" : ""}: `;
     const actual = count + describeCalls(ok ? hits : named.length > 0 ? named : evidence.toolCalls);
     const found = finding(ok, `${name} called${withArgs}${often}, and answered with no error`, actual);
-    if (ok) return found;
-    const isTooMany = times !== undefined && hits.length > times;
-    const wrong = isTooMany ? hits[times] : fitting.findLast((call) => !hits.includes(call));
+    if (ok) return { ...found, span: hits[0]?.span };
+    if (times !== undefined && hits.length > times) {
+      const about = { tool: name, arguments: Object.keys(wanted), spans: hits.map(({ span }) => span) };
+      return { ...found, span: hits[times]?.span, about };
+    }
+    const wrong = fitting.findLast((call) => !hits.includes(call));
     return wrong
       ? { ...found, span: wrong.span }
       : {

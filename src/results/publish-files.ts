@@ -5,7 +5,7 @@ import { codeOf, messageOf } from "../base/errors.ts";
 import { mapStrings } from "../base/json.ts";
 import { BODY_LIMIT_TEXT, LIMITS } from "../base/limits.ts";
 import type { Redactor } from "../secrets/redactor.ts";
-import type { Result } from "./result.ts";
+import type { Result, Summary } from "./result.ts";
 
 const MAX_FILES = 1000;
 // Any other file gets `.txt` added, so that a browser shows it, and never runs it.
@@ -77,4 +77,9 @@ export function publishFiles(
     });
     if (named.size > 0) note.files = [...named];
   }
+}
+
+/** Redacts a result's published files again. */
+export function redactPublished({ files = [] }: Summary, out: string, redactor: Redactor): void {
+  for (const file of files) copyRedacted(join(out, file), join(out, file), redactor);
 }

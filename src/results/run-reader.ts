@@ -188,7 +188,7 @@ export function withUnreached(
   return [...results, ...unreached.map((key) => ({ ...stored, place, summary: { ...key, ...verdict } }))];
 }
 
-function lineAt({ file, offset, length }: StoredResult["place"]): string {
+export function lineAt({ file, offset, length }: StoredResult["place"]): string {
   const bytes = Buffer.allocUnsafe(length);
   const fd = openSync(file, "r");
   try {

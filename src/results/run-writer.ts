@@ -10,6 +10,7 @@ import {
   renameSync,
   rmSync,
   writeFileSync,
+  writeSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { digest } from "../base/digests.ts";
@@ -63,6 +64,10 @@ export class RunWriter {
   readonly out: string;
   readonly info: RunInfo;
   readonly chapters: Map<string, ChapterInfo> = new Map();
+  /** Each result that it has written, those since replaced too. */
+  readonly results: Set<StoredResult> = new Set();
+  /** All of those are redacted for this many of the run's first secrets. */
+  secretsKnown: number | undefined;
   readonly #folder: string;
   /** In a sweep, the mock results, whose strings their reruns share. */
   readonly #bases = new Map<string, { strings: Map<string, number>; place: StoredResult["place"] }>();
@@ -100,7 +105,7 @@ export class RunWriter {
     const { line, strings } = encodeResult(result, base?.strings);
     const place = { line: 0, ...this.#append(chapterFile(this.#folder, summary.chapter), line) };
     if (key && !summary.fault) this.#bases.set(key, { strings, place });
-    return {
+    const stored: StoredResult = {
       summary,
       runId: this.info.id,
       source: this.chapters.get(summary.chapter)?.source ?? "",
@@ -109,6 +114,18 @@ export class RunWriter {
       place,
       base: base?.place,
     };
+    this.results.add(stored);
+    return stored;
+  }
+
+  /** Overwrites results' lines with spaces, which a reader skips. */
+  erase(places: StoredResult["place"][]): void {
+    for (const { file, offset, length } of places)
+      writing(file, () => {
+        const fd = openSync(file, "r+");
+        writeSync(fd, " ".repeat(length - 1), offset);
+        closeSync(fd);
+      });
   }
 
   addError(error: RunError): void {

@@ -122,7 +122,7 @@ export const summaryLine: z.ZodType = z.object({
         span: index,
         name: text,
         score: number,
-        about: z.object({ tool: text, arguments: z.array(text) }),
+        about: z.object({ tool: text, arguments: z.array(text), spans: z.array(z.number()).optional() }),
       }).extend({
         label: text,
         status: z.enum(["passed", "failed", "skipped"]),

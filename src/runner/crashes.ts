@@ -7,7 +7,7 @@ import { inferredEvents } from "../trace/infer.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import type { Job } from "./job.ts";
 import type { LoadedChapter } from "./load-chapters.ts";
-import type { Recorder } from "./recorder.ts";
+import type { Ended, Recorder } from "./recorder.ts";
 import { verdictFromOutside } from "./recorder.ts";
 import type { Aftermath, JobOutcome } from "./worker-handle.ts";
 
@@ -15,8 +15,10 @@ import type { Aftermath, JobOutcome } from "./worker-handle.ts";
 export interface Venue {
   chapter: LoadedChapter;
   live: boolean;
-  /** Whether further processes may take some of the jobs. */
-  splits: boolean;
+  /** Takes jobs that would end sooner in a further process. */
+  onSpare?(jobs: Job[]): void;
+  /** In a further process: takes the jobs back if none could begin, as when the first holds a port that setup needs. */
+  onRefused?(jobs: Job[]): void;
   dispatcher: Dispatcher;
   recorder: Recorder;
   signal: AbortSignal;
@@ -46,15 +48,24 @@ function reportLate({ chapter: { info }, recorder }: Venue, jobs: Job[], { late,
 
 /** Returns how many of the jobs brought their process down. */
 export async function runJobs(venue: Venue, all: Job[]): Promise<number> {
-  const { chapter, live, splits, dispatcher, recorder, signal } = venue;
-  const others: Promise<number>[] = [];
-  const onSpare = splits ? (spare: Job[]): unknown => others.push(runJobs(venue, spare)) : undefined;
+  const { chapter, live, onSpare, onRefused, dispatcher, recorder, signal } = venue;
   let crashes = 0;
   for (let jobs = all; jobs.length > 0 && !signal.aborted; ) {
     const left: JobOutcome[] = [];
-    const onOutcome = ({ end, ...outcome }: JobOutcome): unknown =>
-      end ? recorder.add({ ...outcome, end }) : left.push(outcome);
+    const unbegun: Ended[] = [];
+    let hasBegun = false;
+    const onOutcome = ({ end, ...outcome }: JobOutcome): void => {
+      hasBegun ||= outcome.startedAt !== undefined;
+      if (!end) left.push(outcome);
+      else if (onRefused && !hasBegun) unbegun.push({ ...outcome, end });
+      else recorder.add({ ...outcome, end });
+    };
     const { loaded, aftermath } = await dispatcher.run({ chapter: chapter.file, live, jobs, onOutcome, onSpare });
+    if (onRefused && !hasBegun) {
+      onRefused("failure" in loaded ? jobs : [...unbegun, ...left].map(({ job }) => job));
+      break;
+    }
+    for (const ended of unbegun) recorder.add(ended);
     if ("failure" in loaded && !signal.aborted) {
       const unstarted = jobs.map((job) => ({ job, trace: emptyTrace() }));
       endFromOutside(
@@ -75,7 +86,7 @@ export async function runJobs(venue: Venue, all: Job[]): Promise<number> {
     crashes += await blameDeath(venue, jobs, begun, aftermath);
     jobs = left.flatMap((outcome) => (outcome.startedAt ? [] : outcome.job));
   }
-  return (await Promise.all(others)).reduce((sum, count) => sum + count, crashes);
+  return crashes;
 }
 
 /** Settles the jobs that were in flight when a process died. */

@@ -1,6 +1,7 @@
 import type { SavedError } from "../base/errors.ts";
 import { placeOf } from "../base/errors.ts";
 import { recordedTrace } from "../modes/replay/recorded-trace.ts";
+import { hideLateSecrets } from "../results/late-secrets.ts";
 import { publishFiles } from "../results/publish-files.ts";
 import { findRecording, readRecording } from "../results/recordings.ts";
 import { redactResult } from "../results/redact-result.ts";
@@ -22,7 +23,7 @@ import { keyOfJob, type PlannedJob } from "./plan.ts";
 import type { RunSettings } from "./settings.ts";
 import type { JobOutcome } from "./worker-handle.ts";
 
-type Ended = JobOutcome & { end: JobEnd };
+export type Ended = JobOutcome & { end: JobEnd };
 
 /** For a job that its own code did not bring to a verdict. Under a fault, that is the agent's failure. */
 export function verdictFromOutside({ fault }: Job, grounds: Grounds): Verdict {
@@ -178,12 +179,17 @@ export class Recorder {
     );
   }
 
+  hideLateSecrets(): void {
+    this.#keep(() => hideLateSecrets(this.#writer, this.#redactor));
+  }
+
   problemIn({ id, file }: ChapterInfo, message: string): void {
     this.reporter.problem?.({ chapter: id, message: `${file}: ${message}`, exitCode: 3 });
   }
 
   #store(job: Job, result: Result, amended: boolean): void {
     this.#keep(() => {
+      this.#writer.secretsKnown ??= this.#redactor.knowledge.secrets.length;
       const stored = this.#writer.addResult(redactResult(this.#redactor, result));
       this.#jobs.set(job.id, { ...this.#jobs.get(job.id), stored });
       this.reporter.result?.(result, amended, stored);

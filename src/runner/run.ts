@@ -1,8 +1,9 @@
 // The order of a run: each chapter offline and then live, several chapters at once, and last the fault sweep.
 
 import { tuneCompilerFor } from "./compiler.ts";
-import { runJobs } from "./crashes.ts";
+import { runJobs, type Venue } from "./crashes.ts";
 import type { Dispatcher } from "./dispatcher.ts";
+import type { Job } from "./job.ts";
 import type { LoadedChapter } from "./load-chapters.ts";
 import type { ScenarioPlan } from "./messages.ts";
 import { isCertain, runInOrder } from "./order.ts";
@@ -33,12 +34,37 @@ interface Plan {
 /** A smaller chapter stays in one process, where its scenarios run in order. */
 const LARGE_CHAPTER = 200;
 
+/** Lets further processes take some of the jobs. What they could not begin runs when the others have ended. */
+async function runSplit(venue: Venue, jobs: Job[]): Promise<void> {
+  const parts: Promise<unknown>[] = [];
+  let refused: Job[] = [];
+  const onRefused = (back: Job[]): void => {
+    refused = refused.concat(back);
+  };
+  const onSpare = (spare: Job[]): void => {
+    if (parts.length === 0)
+      venue.recorder.reporter.notice?.(
+        `${venue.chapter.info.id} is split over more processes, each with its own setup. If its scenarios share state, give it serial: true.`,
+      );
+    if (refused.length > 0) onRefused(spare);
+    else parts.push(runJobs({ ...venue, onSpare, onRefused }, spare));
+  };
+  await runJobs({ ...venue, onSpare }, jobs);
+  // A part may add more while it runs.
+  for (const part of parts) await part;
+  await runJobs(
+    venue,
+    refused.sort((a, b) => a.id - b.id),
+  );
+}
+
 async function runPlan(context: RunContext, { chapter, jobs: planned }: Plan, live: boolean): Promise<void> {
   const jobs = context.signal.aborted ? [] : context.recorder.settleUnrun(planned);
   tuneCompilerFor(jobs.length);
-  const splits = !live && !chapter.manifest.serial && chapter.info.scenarios.length >= LARGE_CHAPTER;
+  const isWhole = live || chapter.manifest.serial || context.settings.concurrency === 1;
+  const run = isWhole || chapter.info.scenarios.length < LARGE_CHAPTER ? runJobs : runSplit;
   if (jobs.length === 0) await context.workers.release(chapter.file, live);
-  else await runJobs({ ...context, chapter, live, splits }, jobs);
+  else await run({ ...context, chapter, live }, jobs);
 }
 
 /** Configured models do not take an agent's own calls, so the first shows which agents would only be paid for again. */
@@ -99,5 +125,6 @@ export async function runSelection(context: RunContext, selection: Selected[]): 
     ),
   );
   if (settings.faults && !signal.aborted) await sweep(context, plans, nextId);
+  recorder.hideLateSecrets();
   recorder.broken.signal.throwIfAborted();
 }

@@ -190,10 +190,10 @@ export interface CheckOutcome {
   expected?: string;
   /** What happened, or why the check was skipped. */
   actual?: string;
-  /** The span to look at for a failed check, where there is one. */
+  /** The span to look at for a failed check, or the call with which `calledTool` passed. */
   span?: number;
-  /** For a failed check on a tool's calls: the tool, and the arguments that did not fit. */
-  about?: { tool: string; arguments: string[] };
+  /** For a failed check on a tool's calls: the tool, the arguments that decided it, and the calls if it counted them. */
+  about?: { tool: string; arguments: string[]; spans?: number[] };
   /** From `check.score`: its name, and its value from 0 to 1. */
   name?: string;
   score?: number;

@@ -14,7 +14,7 @@ export interface ArgumentDifference {
 const PROSE_WORDS = 4;
 
 /** A UUID, a long run of hex digits, or a time to the second: values that are new in every run. */
-const GENERATED = /[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}|[0-9a-f]{16}|\d\d:\d\d:\d\d\.\d/i;
+const GENERATED = /[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}|(?=\d{0,15}[a-f])[0-9a-f]{16}|\d\d:\d\d:\d\d\.\d/i;
 
 function wordsOf(text: string): string[] {
   const words = text.toLowerCase().split(/\s+/, PROSE_WORDS + 1);

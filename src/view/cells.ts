@@ -1,3 +1,4 @@
+import { longIntegersIn } from "../base/exact-json.ts";
 import { parseJson } from "../base/json.ts";
 import { plural, printable } from "../base/text.ts";
 import type { Note, Span, SpanOf } from "../trace/span.ts";
@@ -110,7 +111,7 @@ function replyDetails(node: SpanNode, data: Blocks): Detail[] {
   const { text, reasoning, calls, finish, rawFinish } = attempt.reply;
   const written = calls.map((call) => {
     const args = parseJson(call.arguments);
-    return `${call.name}(${args === undefined ? call.arguments : spacedJson(args)})`;
+    return `${call.name}(${args === undefined || longIntegersIn(call.arguments) ? call.arguments : spacedJson(args)})`;
   });
   const blocks = [text, ...written].filter(Boolean).map((each) => data.block(each));
   const ending = attempt.failure ? "incomplete" : `finish: ${cut(rawFinish ?? finish)}`;

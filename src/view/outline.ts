@@ -1,7 +1,10 @@
+import { longIntegersIn } from "../base/exact-json.ts";
 import { type Message, textOf } from "../protocol/conversation.ts";
 import type { Reply } from "../protocol/reply.ts";
 import type { Result } from "../results/result.ts";
 import { countRefs, type Refs } from "../trace/pool.ts";
+import type { Span } from "../trace/span.ts";
+import { exchangesOf } from "../trace/totals.ts";
 import { descendants, lastAttempt, type NodeOf, ownModels, type SpanNode, treeOf, turnOf } from "./tree.ts";
 
 type Model = NodeOf<"model">;
@@ -98,8 +101,16 @@ export interface Outline extends Result {
   threads: Threads;
 }
 
+/** A tool that only the wire shows may be in a language that keeps every digit, so its arguments stand as they were sent. */
+function withEveryDigit(span: Span, _id: number, spans: Span[]): Span {
+  if (span.kind !== "tool" || !span.inferred || !span.answers) return span;
+  const [model, attempt, call] = span.answers;
+  const text = exchangesOf(spans.slice(model, model + 1))[attempt]?.reply?.calls[call]?.arguments;
+  return text && longIntegersIn(text) ? { ...span, args: text } : span;
+}
+
 export function outlineOf({ summary, trace }: Result): Outline {
-  const root = treeOf(trace);
+  const root = treeOf({ ...trace, spans: trace.spans.map(withEveryDigit) });
   return { summary, trace, root, threads: threadsOf(root, trace.pool) };
 }
 

@@ -106,8 +106,7 @@ export function wakeAll(): void {
 /** The element with this id, which may have to be parsed or built first. */
 export function find(id: string): HTMLElement | null {
   if (!/^[\w-]+$/.test(id) || document.getElementById(id)) return document.getElementById(id);
-  const top = all("[data-unbuilt]").find((each) => id.startsWith(each.id.replace(/tree$/, "")));
-  if (top) buildTree(top);
+  for (const top of all("[data-unbuilt]")) if (id.startsWith(top.id.replace(/tree$/, ""))) buildTree(top);
   const rowId = id.replace(/--(?!.*--).*/, "");
   for (const wanted of [rowId, id]) if (!document.getElementById(wanted)) wakeWith("id", wanted);
   const row = document.getElementById(rowId);

@@ -62,6 +62,51 @@ describe("arguments", () => {
     expect(marked.map(textOf)).toEqual([expect.stringContaining("x=New York")]);
   });
 
+  const markedIn = (dir) =>
+    dir
+      .read("reports/c.html")
+      .match(/class="cell span failing">.*?<\/p>/gs)
+      .map(textOf);
+
+  test("of two calls that miss, the one is marked with which the script passed", async () => {
+    const dir = await compared(
+      [{ x: "Paris" }, { x: "York" }],
+      [{ x: "paris" }, { x: "New York" }],
+      [check.calledTool(act, { x: "York" })],
+    );
+    expect(pageOf(dir)).toContain("At turn 2 of clerk, live gave act x=New York where the script gave x=York.");
+    expect(markedIn(dir)).toEqual([expect.stringContaining("x=New York")]);
+  });
+
+  test("a call too many leads to the argument that made it one", async () => {
+    const dir = await compared(
+      [{ x: "Paris" }, { x: "New York" }, { x: "York" }],
+      [{ x: "paris" }, { x: "York" }, { x: "York" }],
+      [check.calledTool(act, { x: "York" }, { times: 1 })],
+    );
+    expect(pageOf(dir)).toContain("At turn 2 of clerk, live gave act x=York where the script gave x=New York.");
+  });
+
+  test("a forbidden call comes before a harmless difference", async () => {
+    const dir = await compared([{ x: 1 }], [{ x: 2 }, { x: 9 }], [check.calledTool(act, { x: 9 }, { times: 0 })]);
+    expect(pageOf(dir)).toContain("At turn 2 of clerk, live made a call to act that the script did not.");
+  });
+
+  test("ids that differ only past JavaScript's digits differ", async () => {
+    const [a, b] = ["1234567890123456789", "1234567890123456711"];
+    const dir = await compared([`{"x":${a}}`], [`{"x":${b}}`], []);
+    expect(pageOf(dir)).toContain(`live gave act x=${b} where the script gave x=${a}.`);
+  });
+
+  test("beside a failure that names no argument, each change is quoted", async () => {
+    const dir = await compared(
+      [{ why: "please do it for me", x: "SELECT id FROM orders LIMIT 1" }],
+      [{ why: "kindly do it for me", x: "DELETE FROM orders WHERE 1=1" }],
+      [check.that("reads", ({ toolCalls }) => toolCalls[0].args.x.startsWith("SELECT"))],
+    );
+    expect(pageOf(dir)).toMatch(/The same tools were called.*kindly.*; live gave act x=DELETE/);
+  });
+
   test("a line that passed over some says so, and beside a failure says what they were", async () => {
     const sides = [[{ x: "approve" }], [{ x: "do not approve" }]];
     expect(pageOf(await compared(...sides, []))).toContain(
@@ -76,8 +121,15 @@ describe("arguments", () => {
 });
 
 describe("an old result", () => {
-  const own = { "agent.ts": "export const n = 1;", "cases.jsonl": "{}", "tool.sh": "true" };
-  const top = `import "../agent.ts"; import { readFileSync } from "node:fs"; readFileSync("cases.jsonl");`;
+  const own = {
+    "agent.ts": "export const n = 1;",
+    "cases.jsonl": "{}",
+    "tool.sh": "true",
+    "rows.csv": "a",
+    "prompt.md": "b",
+  };
+  const top = `import "../agent.ts"; import { createReadStream, promises, readFileSync } from "node:fs"; readFileSync("cases.jsonl");
+    await createReadStream("rows.csv").toArray(); await (await promises.open("prompt.md")).close();`;
   const spawning = files.doing("spawns", 'await lab.spawn("sh", ["tool.sh"]); log(readFileSync("package.json"));');
 
   test.each(Object.keys(own))(
@@ -99,6 +151,18 @@ describe("an old result", () => {
       expect(pageOf(dir)).toMatch(/passed mock · \d{4}-\d\d-\d\d/);
     },
   );
+
+  test("is marked when a file beside its project, in the same repository, has changed", async () => {
+    const chapter = files.chapter(files.doubling(), {
+      top: 'import { readFileSync } from "node:fs"; readFileSync("../prompt.md");',
+    });
+    const dir = files.project({ ".git/HEAD": "", "prompt.md": "a", "app/chapters/c.ts": chapter });
+    const inApp = (command) => files.execute(process.execPath, [files.CLI, command], { cwd: dir.path("app") });
+    await inApp("run");
+    dir.write({ "prompt.md": "b" });
+    await inApp("report");
+    expect(dir.read("app/reports/c.html")).toContain("prompt.md has changed since");
+  });
 
   test("is named when its scenario has been renamed", async () => {
     const { project } = await runHere(doubling("before"), (await fakeProvider(doubler)).flags);

@@ -43,3 +43,13 @@ test.each([
   await dir.agentlab(["report"]);
   expect(pages().map((page, at) => page === written[at])).toEqual([true, true, true]);
 });
+
+test.each([
+  ["its setup cannot run twice at once", []],
+  ["the concurrency is 1", ["--concurrency", "1"]],
+])("a large chapter passes whole when %s", async (_what, flags) => {
+  const setup = `async setup() { const fs = await import("node:fs"); fs.mkdirSync("lock"); return () => fs.rmdirSync("lock"); },`;
+  const { exitCode, results, stderr } = await project({ "chapters/c.ts": chapterOf(200, setup, SLOW) }).run(flags);
+  expect([exitCode, results.filter(({ status }) => status === "passed").length]).toEqual([0, 200]);
+  expect(stderr.includes("give it serial: true")).toBe(flags.length === 0 && availableParallelism() > 1);
+});

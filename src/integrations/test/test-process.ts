@@ -73,6 +73,7 @@ export class TestProcess {
       for (const job of recorder.settleUnrun(jobs))
         if (!recorder.broken.signal.aborted && !test.signal?.aborted) await this.#runJob(job, scenario, test, recorder);
     });
+    recorder.hideLateSecrets();
     recorder.broken.signal.throwIfAborted();
     this.#store.settle();
     if (problems.length > 0) throw new UsageError(this.#redactor.text(problems.join("\n")));

@@ -1,5 +1,6 @@
 // The calls that both sides made, with other arguments.
 
+import { stringOf } from "../../base/json.ts";
 import type { CheckOutcome } from "../../trace/span.ts";
 import type { ArgumentDifference } from "../../view/arguments.ts";
 import { argumentDifferences, pairCalls } from "../../view/arguments.ts";
@@ -28,11 +29,20 @@ function actionsIn(steps: Step[], inside = ""): PlacedAction[] {
   );
 }
 
+const atOnePlace = (a: PlacedAction, b: PlacedAction): boolean => a.place === b.place;
+
 /** Wherever in their paths the two made them. */
 export function argumentChanges(base: Step[], other: Step[]): ArgumentChange[] {
-  return [...pairCalls(actionsIn(base), actionsIn(other))].flatMap((calls) =>
+  return [...pairCalls(actionsIn(base), actionsIn(other), atOnePlace)].flatMap((calls) =>
     argumentDifferences(calls[0].args, calls[1].args).map((difference) => ({ ...difference, calls })),
   );
+}
+
+/** The calls of `other` that have no counterpart anywhere in `base`. */
+export function extraCalls(base: Step[], other: Step[]): PlacedAction[] {
+  const made = actionsIn(other);
+  const paired = new Set(pairCalls(actionsIn(base), made, atOnePlace).values());
+  return made.filter((call) => !paired.has(call));
 }
 
 const isWithin = (path: string, whole: string): boolean =>
@@ -41,7 +51,8 @@ const isWithin = (path: string, whole: string): boolean =>
 /** Whether one side's check failed on this argument of that side's call. */
 export function failedOn({ name, calls }: ArgumentChange, side: 0 | 1, { about, span }: CheckOutcome): boolean {
   const call = calls[side];
-  if (about?.tool !== call.name || (span !== undefined && span !== call.node?.span.id)) return false;
+  const suspects = about?.spans ?? (span === undefined ? undefined : [span]);
+  if (about?.tool !== call.name || suspects?.includes(call.node?.span.id ?? -1) === false) return false;
   return about.arguments.some((path) => isWithin(name, path) || isWithin(path, name));
 }
 
@@ -51,8 +62,10 @@ export function changeText(
   { name, base, other }: ArgumentDifference,
   subjects: [string, string],
 ): string {
+  // A path holds a long integer as its digits.
+  const areLong = [base, other].every((value) => /^-?\d{16,}$/.test(stringOf(value)));
   const [was = "", is = ""] = [base, other].map((value) =>
-    typeof base === typeof other ? valueText(value) : spacedJson(value),
+    areLong ? stringOf(value) : typeof base === typeof other ? valueText(value) : spacedJson(value),
   );
   const [first = "", second = ""] = oneLine(was) === oneLine(is) ? [spacedJson(base), spacedJson(other)] : [was, is];
   let same = 0;

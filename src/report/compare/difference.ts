@@ -3,7 +3,8 @@ import { argumentDifferences, pairCalls } from "../../view/arguments.ts";
 import type { Outline } from "../../view/outline.ts";
 import { ownNodes, type SpanNode } from "../../view/tree.ts";
 import { cut } from "../../view/wording.ts";
-import { argumentChanges, changeText, failedOn } from "./argument-changes.ts";
+import { argumentChanges, changeText } from "./argument-changes.ts";
+import { failedArgument, failedCall } from "./causes.ts";
 import { type Action, pathOf, type Step } from "./path.ts";
 
 /** One of the two things compared. */
@@ -14,6 +15,7 @@ export interface Side {
   /** The graph nodes and named agents that it went through. */
   route: SpanNode[];
   failed: CheckOutcome[];
+  passed: CheckOutcome[];
 }
 
 export function sideOf(subject: string, outline: Outline): Side {
@@ -23,6 +25,7 @@ export function sideOf(subject: string, outline: Outline): Side {
     steps: pathOf(outline),
     route,
     failed: outline.summary.checks.filter(({ status }) => status === "failed"),
+    passed: outline.summary.checks.filter(({ status }) => status === "passed"),
   };
 }
 
@@ -35,6 +38,7 @@ export interface Difference {
   cause?: { check: CheckOutcome; node: SpanNode };
 }
 
+const MOST_QUOTED = 5;
 const NUMBERS = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"];
 const TOOL_OUTCOMES = { returned: "got a result from", failed: "got an error from", "not run": "did not run" };
 
@@ -147,24 +151,6 @@ function routeDifference(base: Side, other: Side): Difference | undefined {
 
 const rootOf = (node: SpanNode): SpanNode => (node.parent ? rootOf(node.parent) : node);
 
-/** An argument that a check failed on, however slight the change looks. */
-function failedArgument(base: Side, other: Side): Difference | undefined {
-  if (![...base.failed, ...other.failed].some(({ about }) => about)) return undefined;
-  for (const change of argumentChanges(base.steps, other.steps)) {
-    for (const side of [1, 0] as const) {
-      const check = [base, other][side]?.failed.find((each) => failedOn(change, side, each));
-      if (!check) continue;
-      const { name, place, node, step } = change.calls[side];
-      return {
-        sentence: `At ${place}, ${changeText(name, change, [base.subject, other.subject])}.`,
-        nodes: change.calls.map((call) => call.node ?? call.step.node),
-        cause: { check, node: node ?? step.node },
-      };
-    }
-  }
-  return undefined;
-}
-
 /** For sides with no difference. It says which arguments were passed over, and beside a failure what they were. */
 export function samenessOf([base, ...others]: Side[]): string {
   const changes = others.flatMap((side) =>
@@ -175,8 +161,11 @@ export function samenessOf([base, ...others]: Side[]): string {
   const names = [...new Set(changes.map(({ change }) => `${change.calls[0].name}'s ${change.name || "arguments"}`))];
   if ([base, ...others].every(({ failed }) => failed.length === 0))
     return `The paths are the same, passing over other words in ${listed(names)}.`;
-  const words = changeText(first.change.calls[0].name, first.change, [base.subject, first.side.subject]);
-  return `The same tools were called, with other words in ${listed(names)}: ${words}.`;
+  const words = changes
+    .slice(0, MOST_QUOTED)
+    .map(({ side, change }) => changeText(change.calls[0].name, change, [base.subject, side.subject]));
+  const more = changes.length > MOST_QUOTED ? `; and ${changes.length - MOST_QUOTED} more` : "";
+  return `The same tools were called, with other words in ${listed(names)}: ${words.join("; ")}${more}.`;
 }
 
 /** What a check failed on, or else the first difference. Wording, ids and the order of the calls in one reply are none. */
@@ -184,6 +173,9 @@ export function firstDifference(base: Side, other: Side): Difference | undefined
   const failed = failedArgument(base, other);
   if (failed) return failed;
   const [step, route] = [differenceWithin(base, other, ""), routeDifference(base, other)];
+  const extra = failedCall(base, other);
+  // The first difference has the better words, if it is at that step.
+  if (extra && !step?.nodes.includes(extra.step)) return extra;
   if (!step || !route) return step ?? route;
   const routeFirst = route.nodes.some((turned) =>
     step.nodes.some((node) => rootOf(node) === rootOf(turned) && turned.span.startMs <= node.span.startMs),

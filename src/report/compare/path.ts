@@ -1,4 +1,5 @@
-import { parseJson } from "../../base/json.ts";
+import { longIntegersIn } from "../../base/exact-json.ts";
+import { mapLeaves, parseJson } from "../../base/json.ts";
 import { shorten } from "../../base/text.ts";
 import { isCutOff } from "../../protocol/reply.ts";
 import type { Summary } from "../../results/result.ts";
@@ -28,6 +29,12 @@ export interface Step {
   actions: Action[];
 }
 
+/** A number that JavaScript would round stands as its digits, so that two long ids differ. */
+function argumentsIn(text: string): unknown {
+  const [args, long] = [parseJson(text || "{}") ?? text, longIntegersIn(text)];
+  return long ? mapLeaves(args, (leaf, path) => (typeof leaf === "number" && long[path]) || leaf) : args;
+}
+
 function modelStep(node: NodeOf<"model">, position: number): Step {
   const { reply, failure } = lastAttempt(node) ?? {};
   const turn = turnOf(node);
@@ -36,7 +43,7 @@ function modelStep(node: NodeOf<"model">, position: number): Step {
   const actions = reply.calls.map(
     ({ name, arguments: text }): Action => ({
       name,
-      args: parseJson(text || "{}") ?? text,
+      args: argumentsIn(text),
       outcome: "not run",
       steps: [],
     }),

@@ -36,9 +36,15 @@ export function columnTallies(scenarios: ListedScenario[], columns: Column[]): T
   const tallies = columns.flatMap(({ label }) => {
     const verdicts = all.filter((verdict) => verdict.label === label);
     // An outdated recording's calls are not of this run.
-    const trials = verdicts.flatMap((verdict) => verdict.trials).filter(({ outdated }) => !outdated);
+    const own = verdicts.flatMap((verdict) => verdict.trials).filter(({ outdated }) => !outdated);
+    const trials = own.filter(({ status }) => status !== "skipped");
+    const unjudged = own.reduce((sum, { status, totals }) => sum + (status === "skipped" ? totals.calls : 0), 0);
     const time = duration(trials.reduce((sum, trial) => sum + trial.durationMs, 0));
-    const totals = dotted([...totalsFields(sumTotals(trials.map((trial) => trial.totals))), time]);
+    const totals = dotted([
+      ...totalsFields(sumTotals(trials.map((trial) => trial.totals))),
+      time,
+      unjudged > 0 && `and ${plural(unjudged, "call")} with no verdict`,
+    ]);
     return verdicts.length > 0 ? { label, counts: gateCounts(verdicts.map(({ status }) => status)), totals } : [];
   });
   return [...tallies, ...sweepTally(scenarios)];

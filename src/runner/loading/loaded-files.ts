@@ -2,7 +2,7 @@
 
 import fs from "node:fs";
 import { createRequire, syncBuiltinESMExports } from "node:module";
-import { join, relative, resolve, sep } from "node:path";
+import { dirname, join, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { digestOf } from "../../base/digests.ts";
 import { namesOwnCode } from "../../base/paths.ts";
@@ -15,9 +15,16 @@ const PROGRAM = /\.([cm]?[jt]sx?|py|rb|sh)$/;
 const NO_INPUT = /(^|[\\/])((node_modules|recordings)[\\/]|\.[^\\/]*$)/;
 const MOST_BYTES = 20_000_000;
 
+/** With a separator at its end. In a monorepo, a project's prompts may lie beside it. */
+function repositoryOf(project: string): string {
+  for (let folder = project; folder !== dirname(folder); folder = dirname(folder))
+    if (fs.existsSync(join(folder, ".git"))) return folder + sep;
+  return project + sep;
+}
+
 /** In a chapter's process: lists in `log` the project's files that it reads, and at its end what CommonJS has required. */
 export function logReads(log: string): (file: string) => void {
-  const [seen, project] = [new Set<string>(), process.cwd() + sep];
+  const [seen, root] = [new Set<string>(), repositoryOf(process.cwd())];
   const add = (file: string): void => {
     if (seen.size < seen.add(file).size) fs.appendFileSync(log, `${resolve(file)}\n`);
   };
@@ -25,11 +32,15 @@ export function logReads(log: string): (file: string) => void {
     [fs, "readFileSync"],
     [fs, "readFile"],
     [fs.promises, "readFile"],
+    [fs, "openSync"],
+    [fs, "open"],
+    [fs.promises, "open"],
   ] as const) {
     const read = Reflect.get(holder, name);
     const apply: ProxyHandler<typeof read>["apply"] = (_target, self, args) => {
       const file = args[0] instanceof URL && args[0].protocol === "file:" ? fileURLToPath(args[0]) : args[0];
-      if (typeof file === "string" && !NO_INPUT.test(file) && resolve(file).startsWith(project)) add(file);
+      const isRead = !name.startsWith("open") || typeof args[1] === "function" || (args[1] ?? "r") === "r";
+      if (isRead && typeof file === "string" && !NO_INPUT.test(file) && resolve(file).startsWith(root)) add(file);
       return Reflect.apply(read, self, args);
     };
     Reflect.set(holder, name, new Proxy(read, { apply }));
@@ -47,13 +58,13 @@ export function loadedFilesIn(
   scratch: string,
   startMs: number,
 ): LoadedFiles {
-  const digests = new Map<string, string | undefined>();
+  const [digests, root] = [new Map<string, string | undefined>(), repositoryOf(project)];
 
   function digestFor(file: string): string | undefined {
     if (file.startsWith(scratch) || /[\\/]node_modules[\\/]/.test(file) || namesOwnCode(file)) return undefined;
     const stats = fs.existsSync(file) ? fs.statSync(file) : undefined;
     const isProgram = PROGRAM.test(file);
-    if (!stats?.isFile() || stats.size > MOST_BYTES || !(isProgram || file.startsWith(project + sep))) return undefined;
+    if (!stats?.isFile() || stats.size > MOST_BYTES || !(isProgram || file.startsWith(root))) return undefined;
     if (stats.mtimeMs <= startMs || stats.mtimeMs > Date.now()) return digestOf([file]);
     // Any other file is one that the scenarios write.
     return isProgram ? "saved during the run" : undefined;

@@ -1,0 +1,32 @@
+import { groupBy } from "../base/json.ts";
+import { Redactor } from "../secrets/redactor.ts";
+import { redactPublished } from "./publish-files.ts";
+import { redactResult } from "./redact-result.ts";
+import { keyOf } from "./result.ts";
+import { lineAt, loadResult } from "./run-reader.ts";
+import type { RunWriter } from "./run-writer.ts";
+
+/** A value may show itself to be a secret only after results that hold it were stored. Those are stored again. */
+export function hideLateSecrets(writer: RunWriter, redactor: Redactor): void {
+  const { secrets } = redactor.knowledge;
+  const late = secrets.slice(writer.secretsKnown ?? secrets.length);
+  if (late.length === 0) return;
+  writer.secretsKnown = secrets.length;
+  const finder = new Redactor({ secrets: late });
+  const scenarios = groupBy(writer.results, ({ summary }) => `${summary.chapter}/${summary.scenario}`);
+  for (const own of scenarios.values()) {
+    for (const { summary } of own) redactPublished(summary, writer.out, redactor);
+    if (own.map(({ place }) => lineAt(place)).every((line) => finder.text(line) === line)) continue;
+    // A scenario's results go together, since a rerun under a fault refers to its mock result's line.
+    const latest = new Map(own.map((stored) => [keyOf(stored.summary), stored]));
+    const places = own.map(({ place }) => place);
+    for (const stored of own) writer.results.delete(stored);
+    for (const stored of latest.values()) {
+      const again = writer.addResult(redactResult(redactor, loadResult(stored)));
+      // Whoever holds the old object now has the new result.
+      writer.results.delete(again);
+      writer.results.add(Object.assign(stored, again));
+    }
+    writer.erase(places);
+  }
+}
