@@ -36,3 +36,10 @@ test("interrupted trials do not look whole", async () => {
   const page = await interrupted(withScenarios(scenario, { top }), [...live, "--repeat", "5", "--concurrency", "1"]);
   expect(page).toMatch(/– unfinished.*2 of 2 trials passed, and the run was interrupted before 3 more/s);
 });
+
+test("the calls of an interrupted trial are counted apart", async () => {
+  const { live } = await fakeProvider([says("8")]);
+  const asksFirst = scenario.replace("if (++runs", "await ask(lab); if (++runs").replace("return ask(lab);", "");
+  const page = await interrupted(withScenarios(asksFirst, { top }), [...live, "--repeat", "5", "--concurrency", "1"]);
+  expect(page).toMatch(/· 2 calls · [^<]* · and 1 call with no verdict/);
+});

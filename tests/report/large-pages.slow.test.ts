@@ -43,6 +43,13 @@ inBrowser("a large page", () => {
     }
   });
 
+  test("follows a link into a tree whose scenario's name starts with another's", async () => {
+    const names = JSON.stringify(["s", "s--x", ...Array.from({ length: 60 }, (_, n) => `n${n}`)]);
+    const page = await openPage(await pageOf(`...${names}.map((name) => ({ name, mock: script(2), run: read }))`));
+    await page.evaluate("location.hash = 's-s--x--turn1'");
+    await settles(() => page.locator("#s-s--x--turn1").isVisible()).toBe(true);
+  });
+
   test("searches, links to and expands what is in closed ranges", async () => {
     const file = await long();
     const searched = await openPage(file);
