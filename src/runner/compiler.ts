@@ -10,6 +10,6 @@ const LONG_BATCH = 3000;
  */
 export function tuneCompilerFor(jobs: number): void {
   if (jobs < MANY_JOBS || !process.version.startsWith("v20.")) return;
-  setFlagsFromString("--no-turbo-inlining --no-parallel-scavenge");
-  if (jobs < LONG_BATCH) setFlagsFromString("--interrupt-budget=600000");
+  setFlagsFromString("--no-parallel-scavenge");
+  if (jobs < LONG_BATCH) setFlagsFromString("--no-turbo-inlining --interrupt-budget=600000");
 }
