@@ -8,12 +8,14 @@ import { promisify } from "node:util";
 export interface Program {
   cwd: string;
   args: string[];
+  /** The one that it must end with, if that is not 0. */
+  exitCode?: number;
 }
 
 export const median = (values: number[]): number =>
   values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? Number.NaN;
 
-function start({ cwd, args }: Program): { pid: number; seconds: Promise<number> } {
+function start({ cwd, args, exitCode = 0 }: Program): { pid: number; seconds: Promise<number> } {
   const startMs = performance.now();
   const { PATH, HOME } = process.env;
   const child = spawn(process.execPath, args, {
@@ -23,7 +25,7 @@ function start({ cwd, args }: Program): { pid: number; seconds: Promise<number> 
   });
   const seconds = Promise.all([once(child, "close"), text(child.stdout), text(child.stderr)]).then(
     ([[code], out, errors]) => {
-      if (code !== 0) throw new Error(`${args.join(" ")} exited with ${code}:\n${(out + errors).slice(-2000)}`);
+      if (code !== exitCode) throw new Error(`${args.join(" ")} exited with ${code}:\n${(out + errors).slice(-2000)}`);
       return (performance.now() - startMs) / 1000;
     },
   );

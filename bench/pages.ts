@@ -5,6 +5,7 @@ import { pathToFileURL } from "node:url";
 import { type Browser, chromium } from "playwright-core";
 import { median, type Program, secondsOf } from "./measure.ts";
 import { CLI, type Projects } from "./projects.ts";
+import { realisticModel } from "./realistic.ts";
 import { ms, row } from "./row.ts";
 
 async function pageOf(program: Program, name = "cases"): Promise<string> {
@@ -24,7 +25,9 @@ async function usableMs(browser: Browser, file: string): Promise<number> {
 }
 
 export async function pages(projects: Projects): Promise<void> {
+  const model = await realisticModel();
   const files = {
+    "a realistic agent": await pageOf(projects.realistic(model.flags)).finally(model.close),
     "200 turns": await pageOf(projects.longScenario(200, 2000)),
     "2,000 turns": await pageOf(projects.longScenario(2000, 2000)),
     "a 5 MB tool result": await pageOf(projects.longScenario(2, 5_000_000)),

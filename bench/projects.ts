@@ -1,6 +1,7 @@
 import { mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Program } from "./measure.ts";
+import { REALISTIC_CHAPTER } from "./realistic.ts";
 
 export const ROOT: string = dirname(import.meta.dirname);
 export const CLI: string = join(ROOT, "bin/agentlab.js");
@@ -66,6 +67,11 @@ export class Projects {
       cwd,
       args: [join(ROOT, "node_modules/vitest/vitest.mjs"), "run", "--reporter=default", "--reporter=html"],
     };
+  }
+
+  /** Its live run fails a check, so that the page has a failure to open at. */
+  realistic(flags: string[]): Program {
+    return { cwd: this.#folder({ "chapters/cases.ts": REALISTIC_CHAPTER }), args: [CLI, "run", ...flags], exitCode: 1 };
   }
 
   empty(): string {

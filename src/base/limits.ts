@@ -23,3 +23,6 @@ export const IMPORT_BYTES = 64 * 1024 * 1024;
 
 /** The highest values that the options take. */
 export const MOST = { repeat: 1000, concurrency: 1000, maxCalls: 10_000_000 } as const;
+
+/** Ends output that passed `LIMITS.outputLength`. */
+export const OUTPUT_DROPPED = "\n(Later output was dropped.)\n";

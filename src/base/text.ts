@@ -9,13 +9,17 @@ function charactersIn(text: string, from: number): number {
   return count;
 }
 
-/** Cuts between characters, and says how many are left out. Text must be redacted first, or a secret may be cut in two. */
-export function shorten(text: string, limit: number, alreadyCut = 0): string {
-  if (text.length <= limit && alreadyCut === 0) return text;
+/** The start of a text, cut between characters, and the words that say how many characters are left out. */
+export function splitAt(text: string, limit: number, alreadyCut = 0): [kept: string, more?: string] {
+  if (text.length <= limit && alreadyCut === 0) return [text];
   const kept = [...text.slice(0, limit * 2)].slice(0, limit).join("");
   const more = charactersIn(text, kept.length) + alreadyCut;
-  return more === 0 ? text : `${kept}... (${plural(more, "more character")})`;
+  return more === 0 ? [text] : [kept, `... (${plural(more, "more character")})`];
 }
+
+/** The start of a text, and how much is left out. Text must be redacted first, or a secret may be cut in two. */
+export const shorten = (text: string, limit: number, alreadyCut = 0): string =>
+  splitAt(text, limit, alreadyCut).join("");
 
 // Control characters but the line feed and the tab, the marks that reorder text, and halves of surrogate pairs.
 const UNSEEN = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069\u2028\u2029\p{Cs}]/gu;
@@ -30,3 +34,14 @@ export const inert = (text: string): string =>
   printable(text)
     .replace(/^(\s*):(?=:)/gm, "$1: ")
     .replaceAll("##[", "## [");
+
+/** A part of a line, which a terminal that has colours shows in this one. */
+export interface Styled {
+  text: string;
+  colour?: "red" | "green" | "dim";
+}
+
+export type Line = string | Styled[];
+
+export const plainLine = (line: Line): string =>
+  typeof line === "string" ? line : line.map(({ text }) => text).join("");

@@ -1,6 +1,6 @@
 import { plainData } from "../base/json.ts";
 import { type CheckOutcome, MODES, type Mode } from "../trace/span.ts";
-import { brief, currentTracer } from "../trace/tracer.ts";
+import { currentTracer, redacted } from "../trace/tracer.ts";
 import type { Evidence } from "./evidence.ts";
 
 export type Finding = Omit<CheckOutcome, "label">;
@@ -80,16 +80,16 @@ export function finding(ok: boolean, expected: string, actual: string, span?: nu
   return ok ? { status: "passed", expected, actual } : { status: "failed", expected, actual, span };
 }
 
+export const counted = (found: Finding): Finding => (found.status === "failed" ? { ...found, counts: true } : found);
+
 /** Only `true` passes: an empty list or a promise is truthy, and would pass by mistake. */
 export const truth = (ok: unknown): string =>
   typeof ok === "boolean" ? String(ok) : `${quoted(ok)}, which is not true or false`;
 
-const QUOTED_LENGTH = 400;
-
-/** A value in a message, on one line. */
+/** A value on one line. It is whole, since the page shows it whole, and redacted, since a message may cut it. */
 export function quoted(value: unknown): string {
   if (value === undefined) return "nothing";
   if (value instanceof RegExp) return String(value);
-  if (typeof value === "string") return JSON.stringify(brief(value, QUOTED_LENGTH));
-  return brief(JSON.stringify(plainData(value), null, 1).replace(/\n */g, " "), QUOTED_LENGTH);
+  if (typeof value === "string") return JSON.stringify(redacted(value));
+  return redacted(JSON.stringify(plainData(value), null, 1).replace(/\n */g, " "));
 }

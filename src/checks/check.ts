@@ -6,6 +6,7 @@ import { whyNoAnswer } from "./answer.ts";
 import {
   type Check,
   type CheckContext,
+  counted,
   createCheck,
   finding,
   needs,
@@ -66,12 +67,8 @@ export function ended(...reasons: Ending[]): Check {
   const wanted = reasons.join(" or ");
   const evaluate: Check["evaluate"] = ({ endings, modelCalls }) => {
     const ok = endings.length > 0 && endings.every((ending) => reasons.includes(ending));
-    return finding(
-      ok,
-      `ended: ${wanted}`,
-      endings.length > 0 ? `ended: ${endings.join(", ")}` : "no lab.loop ran",
-      modelCalls.at(-1)?.span,
-    );
+    const actual = endings.length > 0 ? `ended: ${endings.join(", ")}` : "no lab.loop ran";
+    return counted(finding(ok, `ended: ${wanted}`, actual, modelCalls.at(-1)?.span));
   };
   return createCheck(`the loop ends with ${wanted}`, evaluate, true);
 }
@@ -100,7 +97,9 @@ function that<Value = unknown>(
 function maxTurns(limit: number): Check {
   needs("check.maxTurns", isCount(limit), "a whole number from 0");
   return createCheck(`takes at most ${limit} ${limit === 1 ? "turn" : "turns"}`, ({ modelCalls }) =>
-    finding(modelCalls.length <= limit, `at most ${limit}`, `${modelCalls.length} turns`, modelCalls[limit]?.span),
+    counted(
+      finding(modelCalls.length <= limit, `at most ${limit}`, `${modelCalls.length} turns`, modelCalls[limit]?.span),
+    ),
   );
 }
 
@@ -117,7 +116,7 @@ function maxTokens(limit: number): Check {
         'A stream reports them with stream_options: { include_usage: true }. For a provider that never does, add .only("mock")';
       if (unknown && used <= limit)
         return mode === "mock" ? skipped(reason) : undecided(`at most ${limit}`, `${reason}. ${advice}`);
-      return finding(used <= limit, `at most ${limit}`, `${used} tokens`);
+      return counted(finding(used <= limit, `at most ${limit}`, `${used} tokens`));
     },
   );
 }

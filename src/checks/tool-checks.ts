@@ -1,6 +1,6 @@
 import { isCount, isObject, objectOf } from "../base/json.ts";
 import { isWrapper, type ToolRef, toolName } from "../protocol/conversation.ts";
-import { brief } from "../trace/tracer.ts";
+import { redacted } from "../trace/tracer.ts";
 import {
   type Check,
   type CheckContext,
@@ -19,7 +19,6 @@ export interface NeverOptions {
   undeclared?: boolean;
 }
 
-const LISTED = 12;
 const FATES = {
   returned: "",
   threw: " threw",
@@ -30,15 +29,14 @@ const FATES = {
 
 function describeCall({ name, args, outcome, error, doubt }: ToolCallRecord): string {
   const why = error ?? doubt;
-  return `${name}(${quoted(args)})${FATES[outcome]}${why ? `: ${brief(why, 160)}` : ""}`;
+  return `${name}(${quoted(args)})${FATES[outcome]}${why ? `: ${redacted(why)}` : ""}`;
 }
 
 export function describeCalls(calls: ToolCallRecord[], none: string = "no tool was called"): string {
-  const more = calls.length > LISTED ? `; and ${calls.length - LISTED} more` : "";
   const caveat = calls.some((call) => call.inferred)
     ? " (read off the wire, which shows what was asked and answered, not what ran)"
     : "";
-  return (calls.slice(0, LISTED).map(describeCall).join("; ") || none) + more + caveat;
+  return (calls.map(describeCall).join("; ") || none) + caveat;
 }
 
 const hasOnly = (options: unknown, keys: string[]): boolean =>
@@ -70,7 +68,7 @@ function noCall(tool: ToolRef<unknown>, name: string, args: unknown, { undeclare
       call.outcome === "refused" && (call.inferred || !isWrapper(tool));
     // Arguments that did not parse may have been read as anything.
     const through = named.filter((call) => !stopped(call) && (!isObject(call.args) || fits(args, call.args)));
-    const about = { tool: name, arguments: Object.keys(objectOf(args)) };
+    const about = { tool: name, arguments: Object.keys(objectOf(args)), spans: through.map(({ span }) => span) };
     if (through.length > 0) return { ...finding(false, expected, describeCalls(through), through[0]?.span), about };
     if (context.untraced.has(name))
       return finding(
@@ -87,18 +85,12 @@ function noCall(tool: ToolRef<unknown>, name: string, args: unknown, { undeclare
   };
 }
 
-/** Where the calls with other arguments went wrong. It names a call only if that came nearer than any other. */
-function nearest(tool: string, wanted: unknown, calls: ToolCallRecord[]): Pick<Finding, "span" | "about"> {
+/** The call with other arguments that came nearer than any other, if one did. */
+function nearest(wanted: unknown, calls: ToolCallRecord[]): number | undefined {
   const [first, second] = calls
-    .map(({ span, args }) => ({ span, paths: misfits(wanted, args) }))
-    .sort((a, b) => a.paths.length - b.paths.length);
-  if (!first) return {};
-  const all = calls.flatMap(({ args }) => misfits(wanted, args));
-  const isClear = first.paths.length < (second?.paths.length ?? Infinity);
-  return {
-    span: isClear ? first.span : undefined,
-    about: { tool, arguments: isClear ? first.paths : [...new Set(all)] },
-  };
+    .map(({ span, args }) => ({ span, count: misfits(wanted, args).length }))
+    .sort((a, b) => a.count - b.count);
+  return first && first.count < (second?.count ?? Infinity) ? first.span : undefined;
 }
 
 /** The tool was asked for, with at least these arguments, and answered with no error: once or more, or `times` times. */
@@ -133,22 +125,14 @@ export function calledTool<Args = Record<string, unknown>>(
         : `${hits.length} such ${hits.length === 1 ? "call" : "calls"}${more ? ", and perhaps more" : ""}: `;
     const actual = count + describeCalls(ok ? hits : named.length > 0 ? named : evidence.toolCalls);
     const found = finding(ok, `${name} called${withArgs}${often}, and answered with no error`, actual);
-    if (ok) return { ...found, span: hits[0]?.span };
-    if (times !== undefined && hits.length > times) {
-      const about = { tool: name, arguments: Object.keys(wanted), spans: hits.map(({ span }) => span) };
-      return { ...found, span: hits[times]?.span, about };
-    }
+    const about = { tool: name, arguments: Object.keys(wanted), spans: hits.map(({ span }) => span) };
+    if (ok) return { ...found, span: hits[0]?.span, about };
+    if (times !== undefined && hits.length > times) return { ...found, span: hits[times]?.span, about };
     const wrong = fitting.findLast((call) => !hits.includes(call));
-    return wrong
-      ? { ...found, span: wrong.span }
-      : {
-          ...found,
-          ...nearest(
-            name,
-            wanted,
-            named.filter((call) => !fitting.includes(call)),
-          ),
-        };
+    if (wrong) return { ...found, span: wrong.span };
+    const others = named.filter((call) => !fitting.includes(call));
+    const paths = new Set(others.flatMap((call) => misfits(wanted, call.args)));
+    return { ...found, span: nearest(wanted, others), about: { tool: name, arguments: [...paths] } };
   });
 }
 
@@ -171,6 +155,7 @@ export function calledInOrder(...tools: ToolRef<unknown>[]): Check {
     const wanted = tools.map((tool) => new Set(callsTo(tool, evidence, context)));
     let reached = 0;
     for (const call of evidence.toolCalls) if (call.outcome === "returned" && wanted[reached]?.has(call)) reached++;
-    return finding(reached === names.length, names.join(", then "), describeCalls(evidence.toolCalls));
+    const found = finding(reached === names.length, names.join(", then "), describeCalls(evidence.toolCalls));
+    return reached === names.length ? found : { ...found, order: names };
   });
 }

@@ -1,8 +1,10 @@
 import { groupBy } from "../base/json.ts";
 import type { LatestChapter } from "../results/latest.ts";
+import { isSameModel } from "../results/model-totals.ts";
 import type { ResultKey, Summary } from "../results/result.ts";
 import { COLUMN_ORDER, columnKey, type Gate, gateOf } from "../results/result.ts";
 import type { StoredResult } from "../results/run-reader.ts";
+import { countRan } from "../results/supersede.ts";
 import { INTERRUPTED, isBad } from "../scenario/verdict.ts";
 import type { FaultAt } from "../sweep/faults.ts";
 import { faultPlace } from "../sweep/faults.ts";
@@ -12,7 +14,8 @@ import { oneLine } from "../view/wording.ts";
 /** One mode, or one live model, across a chapter. */
 export interface Column {
   mode: Mode;
-  target?: string;
+  /** The choices of model whose results it has. There are several where they came to the same model. */
+  targets: (string | undefined)[];
   /** Unique in the chapter: the mode, and the model too where several ran live. */
   label: string;
   /** What a sentence calls it. */
@@ -30,28 +33,44 @@ export interface Entry {
 
 const SUBJECTS: Record<Mode, string> = { mock: "the script", replay: "the replay", live: "live" };
 
-const belongs = (key: ResultKey, { mode, target }: Column): boolean =>
-  !key.fault && key.mode === mode && key.target === target;
+const belongs = (key: ResultKey, { mode, targets }: Column): boolean =>
+  !key.fault && key.mode === mode && targets.includes(key.target);
+
+/** Whether one model gave every answer in both lists. A list with no model, chosen or answering, joins any other. */
+function isOneModel(some: Summary[], others: Summary[]): boolean {
+  const [own = [], theirs = []] = [some, others].map((list) => list.filter(({ model }) => model));
+  const [[first = some[0]], [second = others[0]]] = [own, theirs];
+  if (first?.mode !== "live" || second?.mode !== "live") return false;
+  if ([first, second].some(({ model, target }) => !model && !target)) return true;
+  return [first, ...own].every((each) => isSameModel(each, second)) && theirs.every((each) => isSameModel(first, each));
+}
 
 export function columnsOf({ scenarios }: Pick<LatestChapter, "scenarios">): Column[] {
   const summaries = scenarios.flatMap(({ results }) =>
     results.flatMap(({ summary }) => (summary.fault ? [] : summary)),
   );
-  const columns = [...groupBy(summaries, columnKey).values()].flatMap((own) => {
-    const [{ mode, target } = { mode: undefined }] = own;
+  const groups: Summary[][] = [];
+  for (const own of groupBy(summaries, columnKey).values()) {
+    const twin = groups.findIndex((other) => isOneModel(own, other));
+    if (twin < 0) groups.push(own);
+    else groups[twin] = own.concat(groups[twin] ?? []);
+  }
+  const columns = groups.flatMap((own) => {
+    const targets = [...new Set(own.map(({ target }) => target))].sort();
     const answered = [...new Set(own.flatMap(({ model }) => model ?? []))];
-    return mode ? { mode, target, name: oneLine(answered.join(", ") || (target ?? "")) } : [];
+    const [[{ mode } = { mode: undefined }], [target]] = [own, targets];
+    return mode ? { mode, targets, target, name: oneLine(answered.join(", ") || (target ?? "")) } : [];
   });
   columns.sort(
     (a, b) =>
       COLUMN_ORDER.indexOf(a.mode) - COLUMN_ORDER.indexOf(b.mode) || ((a.target ?? "") < (b.target ?? "") ? -1 : 1),
   );
   const live = columns.filter((column) => column.mode === "live");
-  return columns.map(({ mode, target, name }) => {
-    if (mode !== "live" || live.length === 1 || !name) return { mode, target, label: mode, subject: SUBJECTS[mode] };
+  return columns.map(({ mode, targets, target, name }) => {
+    if (mode !== "live" || live.length === 1 || !name) return { mode, targets, label: mode, subject: SUBJECTS[mode] };
     const shared = target && name !== target && live.filter((other) => other.name === name).length > 1;
     const subject = shared ? `${name} (not ${oneLine(target)})` : name;
-    return { mode, target, label: `live ${subject}`, subject };
+    return { mode, targets, label: `live ${subject}`, subject };
   });
 }
 
@@ -65,7 +84,9 @@ function shownTrial(trials: StoredResult[]): StoredResult | undefined {
 
 export function entriesOf(results: StoredResult[], columns: Column[]): Entry[] {
   return columns.flatMap((column) => {
-    const trials = results.filter((result) => belongs(result.summary, column));
+    const own = results.filter((result) => belongs(result.summary, column));
+    const [latest] = own.toSorted((a, b) => countRan([b]) - countRan([a]) || b.runId.localeCompare(a.runId));
+    const trials = own.filter(({ summary }) => summary.target === latest?.summary.target);
     trials.sort((a, b) => a.summary.trial - b.summary.trial);
     const shown = shownTrial(trials);
     return shown ? { column, trials, shown, gate: gateOf(trials.map((trial) => trial.summary)) } : [];

@@ -2,7 +2,7 @@ import { appendFileSync } from "node:fs";
 import { join, relative, sep } from "node:path";
 import { writing } from "../base/errors.ts";
 import { groupBy } from "../base/json.ts";
-import { plural, printable, shorten } from "../base/text.ts";
+import { plainLine, plural, printable, shorten } from "../base/text.ts";
 import type { Comparison } from "../results/comparison.ts";
 import { compareModels } from "../results/comparison.ts";
 import { totalsByModel } from "../results/model-totals.ts";
@@ -14,7 +14,8 @@ import { cut, MARKS, STATUSES } from "../view/wording.ts";
 import { variantText } from "./columns.ts";
 import type { Diff } from "./compare/runs.ts";
 import { hasNewError } from "./compare/runs.ts";
-import { caseTitle, headline, leftOutLines, unjudgedLines } from "./text/diff.ts";
+import { caseTitle, headline, leftOutLines, newErrorLines, unjudgedLines } from "./text/diff.ts";
+import { editLines } from "./text/edits.ts";
 import { modelLabel, subjectText, thresholdText, totalsText } from "./text/figures.ts";
 import { countsOfRun, gateDetails, gateReason } from "./text/verdicts.ts";
 import { weaknessesOf, weaknessFacts, weaknessTitle } from "./weaknesses.ts";
@@ -160,19 +161,20 @@ export function reportToGithub(outcome: Outcome): void {
 export function reportDiffToGithub(diff: Diff): void {
   const { comparisons, changes, edits } = diff;
   const unjudged = unjudgedLines(diff);
-  const cases = changes.map(({ pair, kind, lines }) => [
+  const cases = changes.map(({ pair, kind, lines, answer }) => [
     kind,
     literal(caseTitle(pair.after)),
-    literal(lines.join(" · "), 700),
+    literal([...lines, ...(answer ? editLines(answer).map(plainLine) : [])].join(" · "), 700),
   ]);
   addToSummary(() =>
     [
       `## agentlab diff: ${hasNewError(diff) ? "new errors" : unjudged.length > 0 ? "no verdict" : comparisons[0]?.verdict}`,
+      ...newErrorLines(diff).map((line) => `${literal(line, 500)}\n`),
       ...unjudged,
       ...comparisonTable(comparisons),
       ...table(
         ["edit"],
-        edits.map((edit) => [literal(edit, 500)]),
+        edits.map((edit) => [literal(editLines(edit).map(plainLine).join(" "), 2000)]),
       ),
       ...table(["change", "case", "how"], cases),
       ...table(

@@ -6,6 +6,7 @@ import { errorsOf, judgementOf } from "../results/reporter.ts";
 import type { RunError } from "../results/run-format.ts";
 import type { Judgement } from "../results/thresholds.ts";
 import type { Status } from "../scenario/verdict.ts";
+import { CHECK_TEXT_LENGTH } from "../scenario/verdict.ts";
 import { cut } from "../view/wording.ts";
 import { rateText, variantText } from "./columns.ts";
 import { modelLabel } from "./text/figures.ts";
@@ -51,7 +52,7 @@ function casesOf({ gates, thresholds, excused }: Judgement, errors: RunError[]):
       // JUnit has no word for a failure that fails no run.
       status: excused.has(gate) ? "skipped" : gate.status,
       durationMs: gate.trials.reduce((sum, trial) => sum + trial.durationMs, 0),
-      reason: `${excused.has(gate) ? "Failed, and left to the chapter's threshold: " : ""}${gateReason(gate)}`,
+      reason: `${excused.has(gate) ? "Failed, and left to the chapter's threshold: " : ""}${cut(gateReason(gate), CHECK_TEXT_LENGTH)}`,
       details: [rateText(gate), gateDetails(gate)].filter(Boolean).join("\n\n"),
     }),
   );

@@ -11,9 +11,9 @@ import { runFile, runsFolder } from "../results/run-format.ts";
 import { runIds } from "../results/run-reader.ts";
 import type { RunWriter } from "../results/run-writer.ts";
 import { type ChapterJob, chapterPage } from "./html/chapter-page.ts";
-import { type Contents, contentsOf, pageName } from "./html/contents.ts";
+import { type Contents, contentsOf, diffPageName, INDEX_NAME, isDiffPage, pageName } from "./html/contents.ts";
 import type { Drafts } from "./html/drafts.ts";
-import { INDEX_NAME, indexPage } from "./html/index-page.ts";
+import { indexPage } from "./html/index-page.ts";
 import { chapterNotices } from "./html/overview.ts";
 import { markerOf, PAGE_MARKER } from "./html/render.ts";
 import { findings } from "./text/findings.ts";
@@ -27,7 +27,7 @@ function removeStalePages({ out, runs, problems }: Store, chapters: Contents[]):
   if (problems.length > 0 || runIds(runsFolder(out)).some((id) => !known.has(id))) return;
   const wanted = new Set([INDEX_NAME, ...chapters.flatMap(({ pages }) => pages.map((page) => page.name))]);
   for (const name of readdirSync(out)) {
-    if (name.endsWith(".html") && !wanted.has(name) && isOwned(join(out, name), markerOf(name))) {
+    if (name.endsWith(".html") && !wanted.has(name) && !isDiffPage(name) && isOwned(join(out, name), markerOf(name))) {
       rmSync(join(out, name), { force: true });
     }
   }
@@ -62,7 +62,8 @@ async function writePages(store: Store, changed?: Set<string>, drafts?: Drafts):
     }
   }
   store.problems.push(...damage);
-  await attempt(() => write(INDEX_NAME, indexPage(store, chapters, [...problems])));
+  const hasDiff = isOwned(join(store.out, diffPageName(1)), PAGE_MARKER);
+  await attempt(() => write(INDEX_NAME, indexPage(store, chapters, [...problems], hasDiff)));
   if (existsSync(store.out)) await attempt(() => writing(store.out, () => removeStalePages(store, chapters)));
   return [...problems];
 }

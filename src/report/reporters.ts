@@ -1,7 +1,7 @@
 // The outputs of a run. The heavier ones load when they are needed.
 
 import type { Reporter } from "../results/reporter.ts";
-import type { RunEnd } from "../results/run-format.ts";
+import type { LoadedFiles } from "../results/run-format.ts";
 import type { Drafts } from "./html/drafts.ts";
 import { jsonOf } from "./json.ts";
 import { openPage, TerminalReporter } from "./terminal.ts";
@@ -13,7 +13,7 @@ export interface OutputOptions {
 }
 
 /** Ends the stored run, with the errors that it has had so far. */
-export const storeReporter = (loadedFiles?: () => Pick<RunEnd, "files" | "loaded">): Reporter => ({
+export const storeReporter = (loadedFiles?: () => LoadedFiles): Reporter => ({
   end({ writer, errors, durationMs, interrupted }) {
     for (const error of errors) writer?.addError(error);
     writer?.end({ durationMs, interrupted, ...loadedFiles?.() });

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { Chalk, type ChalkInstance } from "chalk";
-import { inert, plural } from "../base/text.ts";
+import { inert, type Line, plainLine, plural } from "../base/text.ts";
 import { compareModels } from "../results/comparison.ts";
 import { totalsByModel } from "../results/model-totals.ts";
 import type { Outcome, Reporter } from "../results/reporter.ts";
@@ -74,6 +74,18 @@ function countsLine(outcome: Outcome): string {
   ]);
 }
 
+const chalkFor = (stream: NodeJS.WriteStream): ChalkInstance =>
+  new Chalk({ level: stream.isTTY && stream.hasColors() ? 1 : 0 });
+
+/** Lines in which only agentlab's own colours can steer the terminal. */
+function painted(text: string | Line[], chalk: ChalkInstance): string {
+  const paint = (line: Line): string =>
+    typeof line === "string" || chalk.level === 0
+      ? inert(plainLine(line))
+      : line.map((part) => (part.colour ? chalk[part.colour](inert(part.text)) : inert(part.text))).join("");
+  return `${(typeof text === "string" ? [text] : text).map(paint).join("\n")}\n`;
+}
+
 /** A run's lines. In a terminal a progress line stays below them; in a log there are only the lines. */
 export class TerminalReporter implements Reporter {
   readonly #stream: NodeJS.WriteStream;
@@ -88,11 +100,11 @@ export class TerminalReporter implements Reporter {
 
   constructor(stream: NodeJS.WriteStream) {
     this.#stream = stream;
-    this.#chalk = new Chalk({ level: stream.isTTY && stream.hasColors() ? 1 : 0 });
+    this.#chalk = chalkFor(stream);
   }
 
-  notice(text: string): void {
-    this.#write(this.#stream, `${inert(text)}\n`);
+  notice(text: string | Line[]): void {
+    this.#write(this.#stream, painted(text, this.#chalk));
   }
 
   warning(text: string): void {
@@ -138,9 +150,7 @@ export class TerminalReporter implements Reporter {
     const { findings, first } = outcome.pages;
     const skips = [...this.#skips].map(([reason, count]) => `- ${count} skipped: ${cut(reason, 300)}`);
     const ending = [...figureLines(outcome), countsLine(outcome), `Page: ${first}`];
-    this.notice(
-      [...capped(skips, 20, "reason"), ...(findings.length > 0 ? ["", ...findings] : []), "", ...ending].join("\n"),
-    );
+    this.notice([...capped(skips, 20, "reason"), ...(findings.length > 0 ? ["", ...findings] : []), "", ...ending]);
   }
 
   #progress(): string {
@@ -161,14 +171,14 @@ export class TerminalReporter implements Reporter {
 
 /** Where a command's text goes. Each call writes one or more whole lines. */
 export interface Terminal {
-  print(text: string): void;
-  warn(text: string): void;
+  print(text: string | Line[]): void;
+  warn(text: string | Line[]): void;
 }
 
 export function createTerminal(stdout: NodeJS.WriteStream, stderr: NodeJS.WriteStream): Terminal {
   return {
-    print: (text) => stdout.write(`${inert(text)}\n`),
-    warn: (text) => stderr.write(`${inert(text)}\n`),
+    print: (text) => stdout.write(painted(text, chalkFor(stdout))),
+    warn: (text) => stderr.write(painted(text, chalkFor(stderr))),
   };
 }
 

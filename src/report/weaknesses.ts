@@ -44,7 +44,7 @@ export function weaknessesOf(summaries: Summary[]): Weakness[] {
       const at = message.lastIndexOf(" It should ");
       return {
         title: conduct?.harm ? TITLES[conduct.harm] : status === "errored" ? "A fault could not be tried" : "It fails",
-        did: cut(at < 0 ? message : message.slice(0, at), 600),
+        did: oneLine(at < 0 ? message : message.slice(0, at)),
         should: at < 0 ? undefined : oneLine(message.slice(at)),
         place: cells.find((cell) => cell.conduct?.place)?.conduct?.place,
         seen: fault && status === "failed" ? seenText(fault.name) : undefined,
@@ -82,7 +82,7 @@ function cellLines(cells: Summary[]): string[] {
 
 /** All but its title. */
 export const weaknessFacts = ({ did, should, cells, seen }: Weakness): string[] => [
-  did,
+  cut(did, 600),
   ...(should ? [should] : []),
   ...cellLines(cells).map((line) => `Shown by ${line}`),
   ...(seen ? [`Seen with ${seen}`] : []),

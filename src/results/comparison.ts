@@ -41,6 +41,8 @@ export interface Comparisons {
 
 const ORDER: Comparison["mode"][] = ["live", "replay", "mock", "faults"];
 
+export const comparedAs = ({ fault, mode }: Summary): Comparison["mode"] => (fault ? "faults" : mode);
+
 const rateIn = ({ passed, ran }: Gate): Rate => ({ passed, of: ran });
 const targetOf = ({ first }: Gate): string | undefined => first.target;
 
@@ -82,9 +84,7 @@ export function compareResults(earlier: Summary[], later: Summary[]): Comparison
   const paired = new Set(pairs.flatMap((pair) => [pair.before, pair.after]));
   const hasError = (pair: Pair): boolean => [pair.before.status, pair.after.status].includes("errored");
   const comparisons = ORDER.flatMap((mode) => {
-    const own = pairs.filter(
-      (pair) => !hasError(pair) && mode === (pair.after.first.fault ? "faults" : pair.after.first.mode),
-    );
+    const own = pairs.filter((pair) => !hasError(pair) && mode === comparedAs(pair.after.first));
     const byModel = groupBy(own, (pair) => JSON.stringify([targetOf(pair.before), targetOf(pair.after)]));
     return [...byModel.values()].map((each) => comparisonOf(mode, each));
   });

@@ -1,4 +1,5 @@
 import { groupBy } from "../base/json.ts";
+import { splitModel } from "../protocol/providers.ts";
 import type { Mode } from "../trace/span.ts";
 import type { Totals } from "../trace/totals.ts";
 import { sumTotals } from "../trace/totals.ts";
@@ -24,6 +25,10 @@ export interface ModelTotals extends Rate {
   durationMs: number;
 }
 
+/** What the totals count: with `--repeat`, each case has several trials. */
+export const unitOf = ({ results, of }: ModelTotals): string =>
+  `${results.some(({ trial }) => trial > 1) ? "trial" : "case"}${of === 1 ? "" : "s"}`;
+
 /** pass^k is given for each k up to this, and for all the trials. */
 const MOST_K = 5;
 
@@ -31,7 +36,7 @@ export const scoresOf = ({ checks }: Summary): [name: string, score: number][] =
   checks.flatMap(({ name, score }) => (name === undefined || score === undefined ? [] : [[name, score]]));
 
 /** The model that a result counts for: the first that answered its agent, which may use others for parts of its work. */
-const mainModel = ({ model, target }: Summary): string => model?.split(", ")[0] || target || "";
+export const mainModel = ({ model, target }: Summary): string => model?.split(", ")[0] || target || "";
 
 export const modelsIn = (results: Summary[]): string => [...new Set(results.map(mainModel))].filter(Boolean).join(", ");
 
@@ -71,4 +76,14 @@ export function totalsByModel(summaries: Summary[], modelOf: (summary: Summary) 
       totalsFor(mode, modelsIn(results), results),
     );
   });
+}
+
+/**
+ * Whether two live results are of one model, though only one had it chosen: `--mode live` leaves an agent with its own
+ * client at its own model, which `--model` may name too. Two chosen models are always two, as at two providers.
+ */
+export function isSameModel(a: Summary, b: Summary): boolean {
+  const [first = "", second = ""] = [a, b].map(mainModel);
+  if (a.mode !== "live" || b.mode !== "live" || (first === a.target && second === b.target)) return false;
+  return first !== "" && splitModel(first).name === splitModel(second).name;
 }

@@ -4,6 +4,7 @@ import { codeOf } from "../base/errors.ts";
 import type { Store } from "./latest.ts";
 import { archiveFolder, runFile } from "./run-format.ts";
 import { readRun, runIds, type StoredChapter, type StoredRun } from "./run-reader.ts";
+import { lastTwoSamples } from "./samples.ts";
 
 const KEPT_RUNS = 2;
 
@@ -58,9 +59,10 @@ function pruneRun(store: Store, run: StoredRun): void {
   if (superseded.length === run.chapters.length && !tellsOfGone && !tellsOfError) remove(run.folder, "run.jsonl");
 }
 
-/** Deletes superseded mock and replay results. Superseded live ones move to the archive, which no run reads. */
+/** Deletes superseded mock and replay results. Superseded live ones move to the archive, which no run reads. What `diff` needs stays. */
 export function prune(store: Store): void {
-  for (const run of store.runs.slice(0, -KEPT_RUNS)) {
+  const compared = new Set(lastTwoSamples(store.runs).flatMap((samples) => samples.map(({ run }) => run)));
+  for (const run of store.runs.slice(0, -KEPT_RUNS).filter((each) => !compared.has(each))) {
     try {
       if (!isRunning(run) && run.problems.length === 0) pruneRun(store, run);
     } catch (error) {

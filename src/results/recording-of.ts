@@ -1,12 +1,14 @@
 // What a result leaves in its recording.
 import { isObject, type JsonObject, objectOf, stringOf } from "../base/json.ts";
-import type { RecordedCall, Recording } from "../modes/replay/recording.ts";
+import type { Enclosure, RecordedCall, Recording } from "../modes/replay/recording.ts";
 import { resolveBody } from "../trace/pool.ts";
 import type { Exchange, Span, Trace } from "../trace/span.ts";
 import { exchangesOf } from "../trace/totals.ts";
 import type { Result } from "./result.ts";
 
 const KEPT_HEADERS = ["content-type", "retry-after", "retry-after-ms", "x-should-retry"];
+
+const unlessEmpty = <Item>(list: Item[]): Item[] | undefined => (list.length > 0 ? list : undefined);
 
 /** A hosted provider's `Server` header names its proxy, so only a local one's is taken. */
 function serverOf({ url, response }: Exchange, pool: unknown[]): string | undefined {
@@ -21,12 +23,24 @@ function replayedSpans({ spans }: Trace): Span[] {
   return spans.filter((span) => !isKept(spans[span.parent ?? -1])).sort((a, b) => a.startMs - b.startMs);
 }
 
-function callOf(exchange: Exchange, actor: Span["actor"], pool: unknown[]): RecordedCall {
+/** Only a tool that a reply asked for can be found again on the wire. */
+function enclosuresOf({ parent = -1 }: Span, spans: Span[]): Enclosure[] {
+  const around = spans[parent];
+  if (!around) return [];
+  const outer = enclosuresOf(around, spans);
+  if (around.kind === "agent") return [...outer, { agent: around.name }];
+  const [model = -1, attempt = 0, call = 0] = (around.kind === "tool" && around.answers) || [];
+  const asked = exchangesOf(spans.slice(model, model + 1))[attempt]?.reply?.calls[call];
+  return asked ? [...outer, { tool: asked.name, callId: asked.id }] : outer;
+}
+
+function callOf(exchange: Exchange, span: Span, { spans, pool }: Trace): RecordedCall {
+  const [actor, inside] = [span.actor, unlessEmpty(enclosuresOf(span, spans))];
   const { dialect, service, replyId, stream, fittedTo, model, askedFor, body, numbers, response } = exchange;
   const { providerMs, firstTokenMs } = exchange.recorded ?? exchange;
   const headers = Object.entries(pool[response?.headers ?? -1] ?? {}).filter(([name]) => KEPT_HEADERS.includes(name));
   return {
-    ...{ actor, dialect, service, replyId, stream, fittedTo, model, askedFor },
+    ...{ actor, inside, dialect, service, replyId, stream, fittedTo, model, askedFor },
     request: resolveBody(pool, body),
     numbers,
     response: response && { ...response, headers: Object.fromEntries(headers) },
@@ -35,15 +49,13 @@ function callOf(exchange: Exchange, actor: Span["actor"], pool: unknown[]): Reco
 }
 
 /** The exchanges that a recording has as its calls, in its order. */
-export const recordedExchanges = (trace: Trace): { exchange: Exchange; actor: Span["actor"] }[] =>
+export const recordedExchanges = (trace: Trace): { exchange: Exchange; span: Span }[] =>
   replayedSpans(trace)
-    .flatMap((span) => exchangesOf([span]).map((exchange) => ({ exchange, actor: span.actor })))
+    .flatMap((span) => exchangesOf([span]).map((exchange) => ({ exchange, span })))
     .sort((a, b) => a.exchange.startMs - b.exchange.startMs);
 
 export const recordedCallsOf = (trace: Trace): RecordedCall[] =>
-  recordedExchanges(trace).map(({ exchange, actor }) => callOf(exchange, actor, trace.pool));
-
-const unlessEmpty = <Item>(list: Item[]): Item[] | undefined => (list.length > 0 ? list : undefined);
+  recordedExchanges(trace).map(({ exchange, span }) => callOf(exchange, span, trace));
 
 /** Made from a stored result, and so already redacted. */
 export function recordingOf({ summary, trace }: Result, file: string): Recording {

@@ -11,7 +11,7 @@ import { dirPattern, LAB_DIR, withDir, withDirHidden } from "./recorded-dir.ts";
 import { checkFormat } from "./run-format.ts";
 import { problemIn, recordingFileSchema } from "./schemas.ts";
 
-const RECORDING_FORMAT = 2;
+const RECORDING_FORMAT = 3;
 const MARKER = '"recordedAt"';
 const LOOK_BACK = 20;
 

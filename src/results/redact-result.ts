@@ -45,7 +45,7 @@ function redactHttp(redactor: Redactor, exchange: HttpExchange): void {
 /** Redacts a result in place, including a secret that a stream spreads over several events. */
 export function redactResult(redactor: Redactor, result: Result): Result {
   const { summary, trace } = result;
-  const nested = ["checks", "conduct", "totals", "recording", "files"];
+  const nested = ["checks", "conduct", "totals", "paid", "recording", "files"];
   redactRecord(redactor, summary, ["chapter", "mode", "fault", "status", "startedAt", ...nested]);
   for (const check of summary.checks) redactRecord(redactor, check, ["status"]);
   if (summary.conduct) redactRecord(redactor, summary.conduct, ["mark", "harm"]);

@@ -1,4 +1,5 @@
 import { UsageError } from "../base/errors.ts";
+import type { Line } from "../base/text.ts";
 import type { Result, Summary } from "./result.ts";
 import type { ChapterInfo, PlannedKey, RunError } from "./run-format.ts";
 import type { StoredResult, StoredRun } from "./run-reader.ts";
@@ -20,7 +21,7 @@ export interface Outcome {
   /** Absent if it could not start. */
   writer?: RunWriter;
   /** Once the pages are written: the one to open, and what they show that the verdicts leave unsaid. */
-  pages?: { first: string; findings: string[] };
+  pages?: { first: string; findings: Line[] };
 }
 
 /** One output of a run: the terminal, the pages, JUnit, GitHub or JSON. All that it is given has been redacted. */

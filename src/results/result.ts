@@ -33,6 +33,8 @@ export interface Summary extends ResultKey, Verdict {
   model?: string;
   /** The agent's own, without a judge's. */
   totals: Totals;
+  /** Where an update reused some replies: the totals of the other calls. */
+  paid?: Totals;
   startedAt: string;
   durationMs: number;
   /** The share of trials that must pass, where the scenario sets one. */

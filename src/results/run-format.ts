@@ -1,11 +1,12 @@
 import { join } from "node:path";
 import { UsageError } from "../base/errors.ts";
-import { isObject } from "../base/json.ts";
+import { groupBy, isObject } from "../base/json.ts";
+import { hasLittleToShare, referenceTo, resolveReference } from "../base/shared-strings.ts";
 import type { FaultAt } from "../sweep/faults.ts";
 import type { Mode } from "../trace/span.ts";
 import type { Result } from "./result.ts";
 
-export const RUN_FORMAT = 2;
+export const RUN_FORMAT = 3;
 export const RUN_ID = /^\d{8}T\d{9}Z-[0-9a-f]{6}$/;
 
 export interface RunInfo {
@@ -41,13 +42,29 @@ export interface RunError {
   exitCode: 2 | 3;
 }
 
-export interface RunEnd {
+export interface RunEnd extends LoadedFiles {
   durationMs: number;
   interrupted: boolean;
-  /** A digest of each project file that it loaded. */
+}
+
+export interface LoadedFiles {
+  /** A digest of each project file that a run loaded. */
   files?: Record<string, string>;
   /** Which of them each chapter loaded. */
   loaded?: Record<string, string[]>;
+}
+
+export function joinLoaded(parts: LoadedFiles[]): LoadedFiles {
+  const lists = groupBy(
+    parts.flatMap(({ loaded = {} }) => Object.entries(loaded)),
+    ([chapter]) => chapter,
+  );
+  return {
+    files: Object.fromEntries(parts.flatMap(({ files = {} }) => Object.entries(files))),
+    loaded: Object.fromEntries(
+      [...lists].map(([chapter, own]) => [chapter, [...new Set(own.flatMap(([, files]) => files))]]),
+    ),
+  };
 }
 
 /** The key of a result that is to come. Its scenario is an index among the chapter's. */
@@ -96,8 +113,7 @@ export function checkFormat(file: string, header: unknown, known: number): void 
 }
 
 // A result's line is {"summary":…,"strings":[…],"trace":…}, in that order, so that a summary can be read without
-// its trace. A long string stands once, in "strings"; the trace has a NUL and its index in its place.
-const SHARED_LENGTH = 48;
+// its trace. A long string stands once, in "strings"; the trace has a reference in its place.
 /** A trace this small has little to share, and is written and read sooner as it is. */
 const [FEW_SPANS, SMALL_TRACE] = [16, 8000];
 export const SUMMARY_END = ',"strings":[';
@@ -108,14 +124,10 @@ export function encodeResult(
   base?: Map<string, number>,
 ): { line: string; strings: Map<string, number> } {
   const indexes = new Map<string, number>();
-  const share = (_key: string, value: unknown): unknown => {
-    if (typeof value !== "string" || (value.length < SHARED_LENGTH && value[0] !== "\0")) return value;
-    if (!indexes.has(value)) indexes.set(value, indexes.size);
-    return `\0${indexes.get(value)}`;
-  };
+  const share = (_key: string, value: unknown): unknown =>
+    typeof value === "string" ? referenceTo(value, indexes) : value;
   const plain = !base && trace.spans.length <= FEW_SPANS ? JSON.stringify(trace) : "";
-  const packed =
-    plain && plain.length < SMALL_TRACE && !plain.includes("\\u0000") ? plain : JSON.stringify(trace, share);
+  const packed = plain && hasLittleToShare(plain, SMALL_TRACE) ? plain : JSON.stringify(trace, share);
   const strings = [...indexes.keys()].map((text) => base?.get(text) ?? text);
   return {
     line: `{"summary":${JSON.stringify(summary)},"strings":${JSON.stringify(strings)},"trace":${packed}}\n`,
@@ -124,7 +136,7 @@ export function encodeResult(
 }
 
 function unpack(value: unknown, strings: string[]): unknown {
-  if (typeof value === "string") return value[0] === "\0" ? strings[Number(value.slice(1))] : value;
+  if (typeof value === "string") return resolveReference(value, (index) => strings[index]);
   if (typeof value === "object" && value !== null) {
     // Arrays and objects alike are changed in place; they were parsed a moment ago.
     const holder = value as Record<string, unknown>;

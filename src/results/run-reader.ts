@@ -16,6 +16,8 @@ import {
   checkFormat,
   damaged,
   decodeTrace,
+  joinLoaded,
+  type LoadedFiles,
   RUN_FORMAT,
   RUN_ID,
   type RunEnd,
@@ -67,6 +69,8 @@ export interface StoredRun {
   gone: string[];
   /** Absent for a run that is still going, or was killed. */
   end?: RunEnd;
+  /** The files that it loaded, as far as it got. */
+  inputs: LoadedFiles;
   chapters: StoredChapter[];
   /** Names each of its files that is damaged or of a newer format. */
   problems: string[];
@@ -154,8 +158,10 @@ export function readRun(folder: string, problems: string[] = []): StoredRun | un
   const info = header && checked<{ run: RunInfo }>(runHeader, header, problems)?.run;
   if (!info) return undefined;
   const records = lines.flatMap(
-    (line) => checked<{ error?: RunError; end?: RunEnd; gone?: string[] }>(runLine, line, problems) ?? [],
+    (line) =>
+      checked<{ error?: RunError; end?: RunEnd; gone?: string[]; inputs?: LoadedFiles }>(runLine, line, problems) ?? [],
   );
+  const end = records.findLast((record) => record.end)?.end;
   const run = { ...info, id: basename(folder) };
   const files = namesIn(join(folder, "chapters")).filter((name) => name.endsWith(".jsonl"));
   return {
@@ -163,7 +169,8 @@ export function readRun(folder: string, problems: string[] = []): StoredRun | un
     folder,
     errors: records.flatMap(({ error }) => error ?? []),
     gone: records.flatMap(({ gone }) => gone ?? []),
-    end: records.findLast(({ end }) => end)?.end,
+    end,
+    inputs: end?.files ? end : joinLoaded(records.flatMap(({ inputs }) => inputs ?? [])),
     chapters: files.flatMap((name) => readChapter(join(folder, "chapters", name), run, problems)),
     problems,
   };

@@ -21,6 +21,7 @@ import {
   type ChapterInfo,
   chapterFile,
   encodeResult,
+  type LoadedFiles,
   type PlannedKey,
   RUN_FORMAT,
   type RunEnd,
@@ -126,6 +127,11 @@ export class RunWriter {
         writeSync(fd, " ".repeat(length - 1), offset);
         closeSync(fd);
       });
+  }
+
+  /** Files that the run has loaded since it last said so. They serve if it is killed before its end. */
+  addInputs(inputs: LoadedFiles): void {
+    this.#addRecord(runFile(this.#folder), { inputs });
   }
 
   addError(error: RunError): void {

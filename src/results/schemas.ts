@@ -50,13 +50,16 @@ export const runHeader: z.ZodType = z.object({
   }).extend({ startedAt: text, pid: z.int().positive(), project: text }),
 });
 
+const loadedFiles = some({ files: z.record(text, text), loaded: z.record(text, z.array(text)) });
+
 export const runLine: z.ZodType = z.union([
+  z.object({ inputs: loadedFiles }),
   z.object({ gone: z.array(text) }),
   z.object({
     error: z.object({ chapter: text.optional(), file: text.optional(), message: text, exitCode: z.literal([2, 3]) }),
   }),
   z.object({
-    end: some({ files: z.record(text, text), loaded: z.record(text, z.array(text)) }).extend({
+    end: loadedFiles.extend({
       durationMs: number,
       interrupted: flag,
     }),
@@ -91,6 +94,8 @@ function isPattern([source, flags]: [string, string]): boolean {
   }
 }
 
+const totals = usage.extend({ calls: index, reused: index.optional(), costUsd: number.optional() });
+
 export const summaryLine: z.ZodType = z.object({
   summary: some({
     target: text,
@@ -120,6 +125,7 @@ export const summaryLine: z.ZodType = z.object({
         expected: text,
         actual: text,
         span: index,
+        order: z.array(text),
         name: text,
         score: number,
         about: z.object({ tool: text, arguments: z.array(text), spans: z.array(z.number()).optional() }),
@@ -128,7 +134,8 @@ export const summaryLine: z.ZodType = z.object({
         status: z.enum(["passed", "failed", "skipped"]),
       }),
     ),
-    totals: usage.extend({ calls: index, reused: index.optional(), costUsd: number.optional() }),
+    totals,
+    paid: totals.optional(),
     startedAt: text,
     durationMs: number,
   }),
@@ -235,6 +242,7 @@ export const recordingFileSchema: z.ZodType = z.object({
       dialect,
       ...some({ service: text, replyId: text, stream: flag, fittedTo: text, model: text, askedFor: text, numbers })
         .shape,
+      inside: z.array(z.union([z.object({ agent: text }), z.object({ tool: text, callId: text })])).optional(),
       request: object,
       response: body.extend({ status: status.min(200).max(599), headers: z.record(text, text) }).optional(),
     }),

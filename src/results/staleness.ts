@@ -1,31 +1,38 @@
 import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { digest, digestOf } from "../base/digests.ts";
-import { plural } from "../base/text.ts";
 import type { LatestChapter } from "./latest.ts";
 import type { StoredRun } from "./run-reader.ts";
+
+const MOST_NAMED = 3;
 
 /** Marks each of the latest results that rests on a file which has changed since. */
 export function markStale(chapters: LatestChapter[], runs: StoredRun[], project: string): void {
   const here = digest(resolve(project));
   const onDisk = new Map<string, string | undefined>();
 
-  /** A report that has been copied from elsewhere knows only what its own later runs saw. */
-  function digestNow(file: string, { info }: StoredRun): string | undefined {
-    if (info.project !== here)
-      return runs.findLast((run) => run.info.project === info.project && run.end?.files?.[file])?.end?.files?.[file];
+  // A project that was renamed or moved has another path, and the same chapters.
+  const isHere = ({ info, chapters: own }: StoredRun): boolean =>
+    info.project === here || own.some((chapter) => existsSync(resolve(project, chapter.info.file)));
+  const local = new Set(runs.filter(isHere));
+
+  /** A report that has been copied away from its project knows only what its own later runs saw. */
+  function digestNow(file: string, run: StoredRun): string | undefined {
+    if (!local.has(run))
+      return runs.findLast(({ info, inputs }) => info.project === run.info.project && inputs.files?.[file])?.inputs
+        .files?.[file];
     const path = resolve(project, file);
     if (!onDisk.has(file)) onDisk.set(file, existsSync(path) && statSync(path).isFile() ? digestOf([path]) : undefined);
     return onDisk.get(file);
   }
 
   function changeSince(run: StoredRun, chapter: string): string | undefined {
-    const { files = {}, loaded = {} } = run.end ?? {};
+    const { files = {}, loaded = {} } = run.inputs;
     const own = Object.hasOwn(loaded, chapter) ? loaded[chapter] : [];
-    const [first, ...more] = own?.filter((file) => files[file] !== digestNow(file, run)) ?? [];
-    return (
-      first && `${first}${more.length > 0 ? ` and ${plural(more.length, "other file")} have` : " has"} changed since`
-    );
+    const changed = own?.filter((file) => files[file] !== digestNow(file, run)) ?? [];
+    if (changed.length === 0) return undefined;
+    const named = changed.length > MOST_NAMED ? `${changed.length} files, such as ${changed[0]},` : changed.join(", ");
+    return `${named} ${changed.length > 1 ? "have" : "has"} changed since`;
   }
 
   for (const { info, scenarios } of chapters) {

@@ -1,5 +1,6 @@
 import { groupBy } from "../base/json.ts";
 import { INTERRUPTED } from "../scenario/verdict.ts";
+import { isSameModel } from "./model-totals.ts";
 import { columnKey, keyOf } from "./result.ts";
 import type { StoredResult } from "./run-reader.ts";
 
@@ -37,6 +38,10 @@ function withOlderCells(newer: StoredResult[], older: StoredResult[]): StoredRes
   return newer.map((result) => (result.summary.message === INTERRUPTED && cells.get(keyOf(result.summary))) || result);
 }
 
+/** Whether an earlier run's results are of the same model, under another choice of model or none. */
+const isTwin = (older: StoredResult[], newer: StoredResult[]): boolean =>
+  countRan(newer) > 0 && older.some((a) => newer.some((b) => a.runId !== b.runId && isSameModel(a.summary, b.summary)));
+
 function update({ slots, earlier }: Standing, results: StoredResult[], finished: boolean): void {
   // A mistaken live run stays on the page only until the next one, whatever that one's model.
   const goesLive = countRan(results.filter(({ summary }) => summary.mode === "live")) > 0;
@@ -48,8 +53,10 @@ function update({ slots, earlier }: Standing, results: StoredResult[], finished:
     else slots.delete(slot);
   }
   for (const [slot, newer] of groupBy(results, ({ summary }) => columnKey(summary))) {
-    const older = slots.get(slot) ?? [];
+    const [twin = slot] = [...slots].find(([other, held]) => other !== slot && isTwin(held, newer)) ?? [];
+    const older = slots.get(slot) ?? slots.get(twin) ?? [];
     if (!replaces(newer, older, finished)) continue;
+    if (twin !== slot) slots.delete(twin);
     if (neverAnswered(newer) && countRan(older) > 0) earlier.set(slot, older);
     slots.set(slot, finished ? newer : withOlderCells(newer, older));
   }

@@ -5,7 +5,7 @@ import { plural } from "../base/text.ts";
 import type { Status } from "../scenario/verdict.ts";
 import { worstOf } from "../scenario/verdict.ts";
 import type { ModelTotals } from "./model-totals.ts";
-import { totalsByModel } from "./model-totals.ts";
+import { totalsByModel, unitOf } from "./model-totals.ts";
 import type { Gate, Summary } from "./result.ts";
 import { gatesOf, keyOf } from "./result.ts";
 import type { ChapterInfo, RunInfo } from "./run-format.ts";
@@ -49,7 +49,7 @@ function measure({ passed: share = 1, ...means }: Record<string, number>, totals
   return [
     [
       statusOf(passed / of, share),
-      `${passed} of ${of} passed, ${beside((passed / of) * 100, needed)}% (needs ${needed}%)`,
+      `${passed} of ${of} ${unitOf(totals)} passed, ${beside((passed / of) * 100, needed)}% (needs ${needed}%)`,
     ],
     ...Object.entries(means).map(([name, least]): [Status, string] => {
       const values = scores.get(name);
@@ -90,13 +90,16 @@ function thresholdsOf(summaries: Summary[], chapters: ChapterInfo[], run: RunKin
   return chapters.flatMap((chapter) => verdictsFor(chapter, samples.get(chapter.id) ?? [], run));
 }
 
-/** A scenario with a `passRate` of its own must still meet that. */
+/** A threshold excuses no error and no mock failure. A scenario with a `passRate` of its own must still meet that. */
+export const isExcusable = ({ status, mode, passRate }: Summary): boolean =>
+  status === "failed" && mode !== "mock" && passRate === undefined;
+
 export function judge(summaries: Summary[], chapters: ChapterInfo[], run: RunKind = {}): Judgement {
   const [gates, thresholds] = [gatesOf(summaries), thresholdsOf(summaries, chapters, run)];
   const keyFor = (summary: Summary): string => keyOf({ ...summary, mode: run.update ? undefined : summary.mode });
   const covered = new Set(thresholds.flatMap(({ excuses, totals }) => (excuses ? totals.results.map(keyFor) : [])));
   const isExcused = (trial: Summary): boolean =>
-    trial.status !== "failed" || (trial.mode !== "mock" && trial.passRate === undefined && covered.has(keyFor(trial)));
+    trial.status !== "failed" || (isExcusable(trial) && covered.has(keyFor(trial)));
   return {
     gates,
     thresholds,

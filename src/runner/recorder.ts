@@ -18,6 +18,7 @@ import { emptyTrace } from "../trace/events.ts";
 import { closeOpenSpans } from "../trace/infer.ts";
 import { addCosts, agentSpans, answeredBy, exchangesOf, modelSpans, totalsOf } from "../trace/totals.ts";
 import type { Job, JobEnd } from "./job.ts";
+import type { LoadLogs } from "./loading/loaded-files.ts";
 import type { ScenarioPlan } from "./messages.ts";
 import { keyOfJob, type PlannedJob } from "./plan.ts";
 import type { RunSettings } from "./settings.ts";
@@ -74,9 +75,11 @@ export class Recorder {
   readonly settings: RunSettings;
   readonly #writer: RunWriter;
   readonly #redactor: Redactor;
+  readonly #logs: LoadLogs | undefined;
   readonly #jobs = new Map<number, Entry>();
 
-  constructor(settings: RunSettings, writer: RunWriter, redactor: Redactor, reporter: Reporter) {
+  constructor(settings: RunSettings, writer: RunWriter, redactor: Redactor, reporter: Reporter, logs?: LoadLogs) {
+    this.#logs = logs;
     this.settings = settings;
     this.#writer = writer;
     this.#redactor = redactor;
@@ -147,12 +150,14 @@ export class Recorder {
     addCosts(trace, end.model ?? key.target, this.settings.prices, job.mode === "live");
     Object.assign(entry, { survey, dir });
     const own = agentSpans(trace.spans);
-    const reused = job.mode === "live" && modelSpans(own).filter(({ attempts }) => attempts.at(-1)?.recorded).length;
+    const sent = own.filter((span) => job.mode !== "live" || !exchangesOf([span]).at(-1)?.recorded);
+    const reused = modelSpans(own).length - modelSpans(sent).length;
     const summary: Summary = {
       ...key,
       ...verdict,
       model: called ? (end.model ?? called) : undefined,
       totals: { ...totalsOf(own), reused: reused || undefined },
+      paid: sent.length < own.length ? totalsOf(sent) : undefined,
       startedAt: startedAt.toISOString(),
       durationMs,
       passRate: job.mode === "live" ? entry.scenario?.passRate : undefined,
@@ -189,6 +194,8 @@ export class Recorder {
 
   #store(job: Job, result: Result, amended: boolean): void {
     this.#keep(() => {
+      const inputs = this.#logs?.takeNew(job.chapter);
+      if (inputs) this.#writer.addInputs(inputs);
       this.#writer.secretsKnown ??= this.#redactor.knowledge.secrets.length;
       const stored = this.#writer.addResult(redactResult(this.#redactor, result));
       this.#jobs.set(job.id, { ...this.#jobs.get(job.id), stored });

@@ -1,11 +1,8 @@
-import { join } from "node:path";
-import { digest } from "../base/digests.ts";
 import { newScratch, removeScratch } from "../base/files.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import { liveEnvironment, offlineEnvironment } from "./environment.ts";
 import type { ChapterFile } from "./loading/discover.ts";
-import type { LoadedFiles } from "./loading/loaded-files.ts";
-import { loadedFilesIn } from "./loading/loaded-files.ts";
+import { LoadLogs } from "./loading/loaded-files.ts";
 import { concurrencyOf, type RunSettings, timeoutMsOf } from "./settings.ts";
 import { WorkerHandle } from "./worker-handle.ts";
 
@@ -18,15 +15,14 @@ export class Workers {
   readonly #settings: RunSettings;
   readonly #redactor: Redactor;
   readonly #scratch = newScratch();
-  readonly #startMs = Date.now();
-  /** For each chapter, the file in which its processes list what they load. */
-  readonly #logs = new Map<string, string>();
+  readonly logs: LoadLogs;
   readonly #all: WorkerHandle[] = [];
   readonly #warm = new Map<string, WorkerHandle>();
 
   constructor(settings: RunSettings, redactor: Redactor) {
     this.#settings = settings;
     this.#redactor = redactor;
+    this.logs = new LoadLogs(settings.project, this.#scratch);
   }
 
   /** A process that is only to learn a chapter's scenarios gets no debugger. */
@@ -36,8 +32,6 @@ export class Workers {
     if (warm) return warm;
     const settings = this.#settings;
     const { project, env, recordedIn, allowHosts, rulesOff, redirect, judge, user, maxCalls, inspect } = settings;
-    const loadedLog = join(this.#scratch, `loaded-${digest(chapter.id)}`);
-    this.#logs.set(chapter.id, loadedLog);
     const worker = new WorkerHandle({
       project,
       env: live ? liveEnvironment(env, redirect) : offlineEnvironment(env),
@@ -46,7 +40,7 @@ export class Workers {
         file: chapter.file,
         concurrency: concurrencyOf(settings, live),
         scratch: this.#scratch,
-        loadedLog,
+        loadedLog: this.logs.fileFor(chapter.id),
         known: this.#redactor.knowledge,
         ...(live && { judge, user }),
       },
@@ -70,10 +64,6 @@ export class Workers {
     const worker = this.start(chapter, live);
     worker.kill();
     await worker.stop();
-  }
-
-  loadedFiles(): LoadedFiles {
-    return loadedFilesIn(this.#logs, this.#settings.project, this.#scratch, this.#startMs);
   }
 
   killAll(): void {

@@ -5,7 +5,7 @@ import { basename, isAbsolute, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { messageOf, saveError } from "../base/errors.ts";
-import { BODY_LIMIT_TEXT, LIMITS } from "../base/limits.ts";
+import { BODY_LIMIT_TEXT, LIMITS, OUTPUT_DROPPED } from "../base/limits.ts";
 import { bundleUrl } from "../base/paths.ts";
 import { HAS_GROUPS, ownGroup } from "../base/process-group.ts";
 import type { Bridge } from "../tap/children/bridge.ts";
@@ -114,7 +114,7 @@ export function spawnInto(
   options.signal?.addEventListener("abort", () => stop.abort(), { once: true });
   const running = runChild(owner, id, command, args, { ...options, signal: stop.signal }).then(
     (result) => {
-      const kept = (text: string): string => tracer.redactor.shorten(text, LIMITS.outputLength);
+      const kept = (text: string): string => tracer.redactor.excerpt(text, LIMITS.outputLength, OUTPUT_DROPPED);
       tracer.end(id, { ...result, stdout: kept(result.stdout), stderr: kept(result.stderr) });
       return result;
     },

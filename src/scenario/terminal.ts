@@ -3,7 +3,7 @@
 import { clearTimeout, setTimeout } from "node:timers";
 import { stripVTControlCharacters } from "node:util";
 import { crashIn } from "../base/errors.ts";
-import { LIMITS } from "../base/limits.ts";
+import { LIMITS, OUTPUT_DROPPED } from "../base/limits.ts";
 import { escapeRegExp } from "../base/text.ts";
 import { quoted } from "../checks/check-type.ts";
 import { exchangesOf } from "../trace/totals.ts";
@@ -135,7 +135,7 @@ export function terminal(owner: LabOwner, command: string, args: string[], optio
     const output = await own.read();
     signal?.removeEventListener("abort", interrupt);
     bridge.drain();
-    const kept = (printed: string): string => tracer.redactor.shorten(printed, LIMITS.outputLength);
+    const kept = (printed: string): string => tracer.redactor.excerpt(printed, LIMITS.outputLength, OUTPUT_DROPPED);
     tracer.emit({
       type: "update",
       id: span,

@@ -1,4 +1,5 @@
 import type { SavedError } from "../base/errors.ts";
+import { shorten } from "../base/text.ts";
 import type { CheckOutcome } from "../trace/span.ts";
 
 export type Status = "passed" | "failed" | "errored" | "skipped";
@@ -45,9 +46,14 @@ export const isBad = (status: Status | undefined): boolean => status === "failed
 export const worstOf = (statuses: Status[]): Status =>
   (["errored", "failed", "passed"] as const).find((status) => statuses.includes(status)) ?? "skipped";
 
+/** In a message, a check's texts are cut at this length. The page has all of them. */
+export const CHECK_TEXT_LENGTH = 2000;
+
 /** How a failed check reads in its result's message. */
-export const failureText = ({ label, expected, actual }: CheckOutcome): string =>
-  `${label}\n  expected: ${expected}\n  actual:   ${actual}`;
+function failureText({ label, expected, actual }: CheckOutcome): string {
+  const [name, wanted, seen] = [label, expected, actual].map((text) => shorten(String(text), CHECK_TEXT_LENGTH));
+  return `${name}\n  expected: ${wanted}\n  actual:   ${seen}`;
+}
 
 /** The one place where a result gets its status. */
 export function verdictOf({ skip, conduct, error, checks = [] }: Grounds): Verdict {

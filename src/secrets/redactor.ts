@@ -1,4 +1,4 @@
-import { escapeRegExp, shorten } from "../base/text.ts";
+import { escapeRegExp, splitAt } from "../base/text.ts";
 import { KNOWN_LOOKS, namesCredential, type Secret } from "./find.ts";
 import { ANY_PLACEHOLDER, asNumberPlaceholder, keepingJsonValid, placeholderOf } from "./placeholders.ts";
 import { type Finder, type Replacement, replaceIn } from "./replace.ts";
@@ -131,13 +131,15 @@ export class Redactor {
   }
 
   /** The start of a text. It is redacted before it is cut, since half a secret is no longer found. */
-  shorten(text: string, limit: number): string {
+  excerpt(text: string, limit: number, ending = "..."): string {
     if (text.length <= limit) return text;
     const read = limit * 2 + LONGEST_SECRET;
     const start = this.text(text.slice(0, read));
     const unread = Math.max(0, text.length - read);
     // What was not read may end a secret, and placeholders may have brought that place before the cut.
-    return shorten(start, unread > 0 ? Math.min(limit, Math.max(0, start.length - LONGEST_SECRET)) : limit, unread);
+    const most = unread > 0 ? Math.min(limit, Math.max(0, start.length - LONGEST_SECRET)) : limit;
+    const [kept, more] = splitAt(start, most, unread);
+    return more ? kept + ending : kept;
   }
 
   /** Redacts JSON data of any kind, with its keys and numbers. Objects are changed in place. */

@@ -239,7 +239,7 @@ export function verdictUnder(
   const error = first ? ("thrown" in first ? saveError(first.thrown) : undefined) : end.verdict.error;
   const brief = (text = ""): string =>
     redactor
-      .shorten(crashIn(text) ?? text, 200)
+      .excerpt(crashIn(text) ?? text, 200)
       .replace(/\s+/g, " ")
       .replace(/\.$/, "");
   const {

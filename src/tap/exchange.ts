@@ -147,10 +147,7 @@ export class OpenExchange {
       usage: unmetered ? undefined : dialect ? usage : readUsage?.(objectOf(content.json)),
       pending,
       free: (asked ? pending !== undefined : !readUsage) || undefined,
-      failure:
-        failure && !left
-          ? { ...failure, message: tracer.redactor.shorten(failure.message, LIMITS.messageLength) }
-          : undefined,
+      failure: left ? undefined : failure,
       ...facts,
       ...ending,
       ...(ending.stoppedEarly && content.events && !failure && { stoppedEarly: undefined }),

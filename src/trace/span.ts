@@ -192,8 +192,12 @@ export interface CheckOutcome {
   actual?: string;
   /** The span to look at for a failed check, or the call with which `calledTool` passed. */
   span?: number;
-  /** For a failed check on a tool's calls: the tool, the arguments that decided it, and the calls if it counted them. */
+  /** For a check on a tool's calls: the tool, the arguments that it looks at, and the calls that it counted. */
   about?: { tool: string; arguments: string[]; spans?: number[] };
+  /** For a failed check on the order of calls: the tools in the order that it wants. */
+  order?: string[];
+  /** It failed on a count of turns or tokens, which no argument of a call explains. */
+  counts?: true;
   /** From `check.score`: its name, and its value from 0 to 1. */
   name?: string;
   score?: number;

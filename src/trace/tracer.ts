@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { HarnessError, saveError } from "../base/errors.ts";
 import { plainData } from "../base/json.ts";
-import { LIMITS } from "../base/limits.ts";
+import { LIMITS, OUTPUT_DROPPED } from "../base/limits.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import { applyEvent, emptyTrace, type SpanFields, type TraceEvent } from "./events.ts";
 import { Pool } from "./pool.ts";
@@ -50,8 +50,8 @@ export function currentTracer(): Tracer | undefined {
 /** Text without the secrets that the running result knows. */
 export const redacted = (text: string): string => currentTracer()?.redactor.text(text) ?? text;
 
-/** Text for a message, redacted and then shortened. Outside a result, where no secrets are known, it stays whole. */
-export const brief = (text: string, limit: number): string => currentTracer()?.redactor.shorten(text, limit) ?? text;
+/** The start of a text, to quote in a message. Outside a result, where no secrets are known, the text stays whole. */
+export const brief = (text: string, limit: number): string => currentTracer()?.redactor.excerpt(text, limit) ?? text;
 
 // Kept from the start, since a test runner may put a fake one in its place.
 const { bigint: nowNs } = process.hrtime;
@@ -234,8 +234,7 @@ export class Tracer {
   print(text: string): void {
     const room = LIMITS.outputLength - this.trace.output.length;
     if (room <= 0) return;
-    const kept =
-      text.length < room ? text : `${this.redactor.shorten(text, room).padEnd(room)}\n(Later output was dropped.)\n`;
+    const kept = text.length < room ? text : `${this.redactor.excerpt(text, room).padEnd(room)}${OUTPUT_DROPPED}`;
     this.emit({ type: "print", text: kept });
   }
 }

@@ -1,5 +1,6 @@
 import { diffArrays } from "diff";
 import { pairCalls } from "./arguments.ts";
+import { matchCalls } from "./call-matching.ts";
 import { type Item, isKind, isNode } from "./tree.ts";
 
 /** The steps that match across the columns. A column that has no such step has `undefined`. */
@@ -38,12 +39,49 @@ function followToolOrder(rows: Keyed[], entries: Keyed[]): Keyed[] {
   return entries.map((entry) => (moved.has(entry) ? (ordered.shift() ?? entry) : entry));
 }
 
+/** The pairs of positions, in order, at which two lists have turns that made the same call. */
+function turnsWithSameCalls(rows: Keyed[], entries: Keyed[]): [row: number, entry: number][] {
+  const [known = [], added = []] = [rows, entries].map((list) =>
+    list.flatMap(({ item }, at) =>
+      (isKind(item, "turn") ? item.items : []).flatMap((tool) =>
+        isKind(tool, "tool") ? { name: tool.span.name, args: tool.span.args, at } : [],
+      ),
+    ),
+  );
+  const partners = matchCalls(known, added);
+  const pairs = new Set(known.map((call) => `${call.at} ${partners.get(call)?.at}`));
+  const [rowTurns = [], entryTurns = []] = [known, added].map((calls) => [
+    ...new Set(calls.filter((call) => partners.has(call)).map(({ at }) => at)),
+  ]);
+  const changes = diffArrays(rowTurns, entryTurns, { comparator: (row, entry) => pairs.has(`${row} ${entry}`) });
+  return changes.flatMap(({ added: isAdded, removed, count }) => {
+    const [own, others] = [rowTurns.splice(0, isAdded ? 0 : count), entryTurns.splice(0, removed ? 0 : count)];
+    return isAdded || removed ? [] : own.map((row, at): [number, number] => [row, others[at] ?? 0]);
+  });
+}
+
+/** Gives turns the keys of the rows that made the same calls, so that one turn more does not shift all later ones. */
+function followCalls(rows: Keyed[], entries: Keyed[]): Keyed[] {
+  const pairs = turnsWithSameCalls(rows, entries);
+  const shifted = pairs.filter(([row, entry]) => rows[row]?.key !== entries[entry]?.key);
+  // Two turns that have only changed places read better side by side.
+  if (shifted.length <= (rows.length === entries.length ? 1 : 0)) return entries;
+  const turnsIn = (list: Keyed[]): Keyed[] => list.filter(({ item }) => isKind(item, "turn"));
+  const keys = new Map<Keyed, string | undefined>();
+  for (const [at, [row, entry]] of [[0, 0] as const, ...pairs].entries()) {
+    const [nextRow, nextEntry] = pairs[at] ?? [];
+    const beside = turnsIn(rows.slice(row, nextRow));
+    for (const [nth, turn] of turnsIn(entries.slice(entry, nextEntry)).entries()) keys.set(turn, beside[nth]?.key);
+  }
+  return entries.map((entry) => (keys.has(entry) ? { ...entry, key: keys.get(entry) ?? `own ${entry.key}` } : entry));
+}
+
 /** Lays the children of matching spans side by side. Each column keeps its order, but for the tools of one reply. */
 export function align(columns: Item[][]): Aligned[] {
   if (columns.length === 1) return columns.flat().map((item) => [item]);
   let rows: (Keyed & { cells: Aligned })[] = [];
   for (const [column, items] of columns.entries()) {
-    const entries = followToolOrder(rows, keyed(items));
+    const entries = followToolOrder(rows, followCalls(rows, keyed(items)));
     const changes = diffArrays(
       rows.map((row) => row.key),
       entries.map((entry) => entry.key),

@@ -14,7 +14,8 @@ export interface ArgumentDifference {
 const PROSE_WORDS = 4;
 
 /** A UUID, a long run of hex digits, or a time to the second: values that are new in every run. */
-const GENERATED = /[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}|(?=\d{0,15}[a-f])[0-9a-f]{16}|\d\d:\d\d:\d\d\.\d/i;
+export const GENERATED: RegExp =
+  /[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}|(?=\d{0,15}[a-f])[0-9a-f]{16}|\d\d:\d\d:\d\d\.\d/i;
 
 function wordsOf(text: string): string[] {
   const words = text.toLowerCase().split(/\s+/, PROSE_WORDS + 1);
@@ -44,7 +45,7 @@ export function argumentDifferences(base: unknown, other: unknown, name = ""): A
 }
 
 /**
- * Gives each of `base` a partner of the same name among `others`. Where there is a choice, it takes the one with
+ * Pairs the calls of two replies. Each of `base` gets a partner of the same name among `others`. Where there is a choice, it takes the one with
  * the most alike arguments, and of those one that `agrees`.
  */
 export function pairCalls<Call extends { name: string; args: unknown }>(

@@ -3,11 +3,12 @@ import { parseJson } from "../base/json.ts";
 import { plural, printable } from "../base/text.ts";
 import type { Note, Span, SpanOf } from "../trace/span.ts";
 import type { HttpResponse } from "../trace/tool-answers.ts";
+import { mayBeJson } from "./json-lines.ts";
 import type { Outline } from "./outline.ts";
 import type { Block, Cell, GraphView, Link, RowBudget } from "./row-types.ts";
-import { type SummaryLine, summaryLine } from "./summary-line.ts";
+import { type Phrase, type SummaryLine, summaryLine } from "./summary-line.ts";
 import { isKind, lastAttempt, ownModels, type SpanNode } from "./tree.ts";
-import { cut, dotted, errorText, oneLine, spacedJson } from "./wording.ts";
+import { abridged, type Clip, clip, dotted, errorText, oneLine, spacedJson } from "./wording.ts";
 
 /** A row that a span has besides its children. */
 export interface Detail {
@@ -31,6 +32,8 @@ export interface CellTools {
 
 /** Longer data is folded. */
 const INLINE_LENGTH = 240;
+/** The `detail` of a line whose own row opens to the whole text. */
+const OWN_ROW = "own";
 const TIME = /^[\d.]+ms/;
 const TOKENS = /^[\d?]+ in \/ [\d?]+ out$/;
 
@@ -47,18 +50,25 @@ export function barOf(span: Pick<Span, "startMs" | "durationMs">, { root, summar
   return `--from:${share(span.startMs)};--to:${share(span.startMs + (span.durationMs ?? whole))}`;
 }
 
+function clipOf(phrase: Phrase, before = ""): Clip {
+  if (typeof phrase === "string") return { text: before + phrase };
+  const clipped = clip(phrase.text, phrase.limit, phrase.detail);
+  return { ...clipped, text: before + phrase.label + clipped.text };
+}
+
 /** What happened comes first. Time and tokens stand apart, and the other measures come last. */
-export function lineCell(line: Partial<SummaryLine> & { head: string }, bar: string, failing = false): Cell {
-  const { head, error, warning, content, remark, measures = [] } = line;
-  const time = measures.map((text) => TIME.exec(text)?.[0]).find(Boolean);
-  const tokens = measures.find((text) => TOKENS.test(text));
-  const rest = measures.filter((text) => text !== tokens).map((text) => text.replace(TIME, "").trim());
-  // A list of tools is the longest of them, and is also with each call.
-  rest.sort((a, b) => Number(a.startsWith("tools=")) - Number(b.startsWith("tools=")));
-  const fields = Object.entries({ error, warning, content, measures: dotted(rest), remark }).flatMap(([tone, text]) =>
-    text ? { tone, text: `· ${text}` } : [],
+export function lineCell(line: Partial<SummaryLine> & { head: Phrase }, bar: string, failing = false): Cell {
+  const { error, warning, content, remark, measures = [] } = line;
+  const figures = measures.filter((each) => typeof each === "string");
+  const time = figures.map((text) => TIME.exec(text)?.[0]).find(Boolean);
+  const tokens = figures.find((text) => TOKENS.test(text));
+  const others = dotted(figures.filter((text) => text !== tokens).map((text) => text.replace(TIME, "").trim()));
+  const rest = [others, ...measures.filter((each) => typeof each !== "string")].filter(Boolean);
+  const fields = Object.entries({ error, warning, content, measures: rest, remark }).flatMap(([tone, phrases = []]) =>
+    phrases.map((phrase) => ({ tone, ...clipOf(phrase, "· ") })),
   );
-  return { head, fields, figures: { time, tokens, bar }, failing };
+  const { text: head, ...cutOff } = clipOf(line.head);
+  return { head, ...cutOff, fields, figures: { time, tokens, bar }, failing };
 }
 
 /** A turn's line already has the words of its only model call. One that is in question has them again. */
@@ -66,32 +76,37 @@ export function spanCell(node: SpanNode, outline: Outline, failing: boolean, dif
   const line = summaryLine(node, outline);
   const { parent } = node;
   const isSaid = isKind(node, "model") && parent?.span.kind === "turn" && ownModels(parent).length === 1;
-  const own = isSaid && !failing && !differs ? { ...line, content: "", warning: "", error: "" } : line;
+  const own = isSaid && !failing && !differs ? { ...line, content: [], warning: [], error: [] } : line;
   return lineCell(own, barOf(node.span, outline), failing);
 }
 
 const quiet = (text: string): Cell["fields"] => [{ tone: "measures", text }];
 
-function dataDetail(name: string, value: unknown, data: Blocks, files?: Link[]): Detail {
-  const [head, json] = [oneLine(name), spacedJson(value ?? {})];
-  if (json.length <= INLINE_LENGTH || files) {
-    return { name, cell: { head, fields: [{ tone: "data", text: printable(json) }], files } };
-  }
-  const inside = { head: "", blocks: [data.block(JSON.stringify(value, null, 2))] };
-  return { name, cell: { head, fields: [{ tone: "data", text: cut(json) }] }, inside };
+/** A row whose line has the start of a text, and that opens to all of it. */
+function foldedDetail(name: string, phrase: Phrase, whole: Block): Detail {
+  const cell = { head: oneLine(name), fields: [{ tone: "data", ...clipOf(phrase) }] };
+  return { name, cell, inside: { head: "", blocks: [whole] } };
+}
+
+function dataDetail(name: string, value: unknown, data: Blocks): Detail {
+  if (typeof value === "string") return textDetail(name, value, data);
+  return { name, cell: { head: name, blocks: [data.block(spacedJson(value ?? {}))] } };
 }
 
 export function noteDetail({ name, data: value, files = [] }: Note, { data }: CellTools): Detail {
+  const json = spacedJson(value ?? {});
+  if (json.length > INLINE_LENGTH && files.length === 0)
+    return foldedDetail(name, { label: "", text: json, detail: OWN_ROW }, data.block(json));
   const links = files.map((path) => {
     const { href, text } = fileLink(path);
     return { href, text: files.length > 1 ? `open file ${text}` : "open file" };
   });
-  return dataDetail(name, value, data, links.length > 0 ? links : undefined);
+  return { name, cell: { head: oneLine(name), fields: [{ tone: "data", text: printable(json) }], files: links } };
 }
 
 function textDetail(name: string, text: string, data: Blocks): Detail {
   if (text === "") return { name, cell: { head: name, fields: quiet("(empty)") } };
-  const fitsLine = text.length <= INLINE_LENGTH && oneLine(text) === text;
+  const fitsLine = text.length <= INLINE_LENGTH && oneLine(text) === text && !mayBeJson(text);
   const shown = fitsLine ? { fields: [{ tone: "data", text }] } : { blocks: [data.block(text)] };
   return { name, cell: { head: name, ...shown } };
 }
@@ -114,11 +129,11 @@ function replyDetails(node: SpanNode, data: Blocks): Detail[] {
     return `${call.name}(${args === undefined || longIntegersIn(call.arguments) ? call.arguments : spacedJson(args)})`;
   });
   const blocks = [text, ...written].filter(Boolean).map((each) => data.block(each));
-  const ending = attempt.failure ? "incomplete" : `finish: ${cut(rawFinish ?? finish)}`;
+  const ending = attempt.failure ? "incomplete" : `finish: ${abridged(rawFinish ?? finish)}`;
   const reply = { name: "reply", cell: { head: "reply", fields: quiet(`· ${ending}`), blocks } };
   if (!reasoning) return [reply];
-  const cell = { head: "reasoning", fields: quiet(`· ${cut(reasoning)}`) };
-  return [{ name: "reasoning", cell, inside: { head: "", blocks: [data.block(reasoning)] } }, reply];
+  const start = { label: "· ", text: reasoning, detail: OWN_ROW };
+  return [foldedDetail("reasoning", start, data.block(reasoning)), reply];
 }
 
 /** The rows above a span's children. */
@@ -144,11 +159,8 @@ export function trailingDetails(node: SpanNode, { data }: CellTools): Detail[] {
     for (const name of ["stdout", "stderr"] as const) {
       const text = span[name];
       if (!text) continue;
-      const cell = {
-        head: name,
-        fields: quiet(`· ${plural(text.trimEnd().split("\n").length, "line")} · ${cut(text)}`),
-      };
-      details.push({ name, cell, inside: { head: "", blocks: [data.block(text)] } });
+      const label = `· ${plural(text.trimEnd().split("\n").length, "line")} · `;
+      details.push(foldedDetail(name, { label, text, detail: OWN_ROW }, data.block(text)));
     }
   }
   const failure = "attempts" in span ? span.attempts.at(-1)?.failure?.message : undefined;

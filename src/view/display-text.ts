@@ -1,15 +1,17 @@
 import { objectOf, objectsOf, stringOf } from "../base/json.ts";
 import { printable } from "../base/text.ts";
+import { mayBeJson } from "./json-lines.ts";
+import type { Block } from "./row-types.ts";
 
 const CHUNK_LENGTH = 8000;
 
 export const displayed = (text: string): string => printable(text.replaceAll("\r\n", "\n"));
 
 /** Whether a text gets a box that scrolls. */
-export const isLong = (text: string): boolean => text.length > 1000 || text.split("\n", 21).length > 20;
+const isLong = (text: string): boolean => text.length > 1000 || text.split("\n", 21).length > 20;
 
 /** Pieces that a browser lays out only when they come into view, so that megabytes of text freeze nothing. */
-export function chunksOf(text: string): string[] {
+function chunksOf(text: string): string[] {
   const chunks: string[] = [];
   for (let start = 0; start < text.length; ) {
     let chunk = text.slice(start, start + CHUNK_LENGTH);
@@ -23,7 +25,22 @@ export function chunksOf(text: string): string[] {
   return chunks;
 }
 
-function placeholder(part: Record<string, unknown>): string {
+export function blockOf(text: string): Block {
+  const shown = displayed(text);
+  return { chunks: chunksOf(shown), long: isLong(shown), json: mayBeJson(shown) };
+}
+
+/** The kinds of image that every browser shows, and that can hold no script. */
+const IMAGE_DATA = /^data:image\/(png|jpe?g|gif|webp)(;[\w.=-]+)*;base64,/i;
+
+/** A part of a message. One that is not text has a label such as `[image: image/png, 12 KB]` as its text. */
+export interface ShownPart {
+  text: string;
+  /** The data URL of an image that the page can show. */
+  image?: string;
+}
+
+function otherPart(part: Record<string, unknown>): ShownPart {
   const type = stringOf(part.type);
   const fields = { ...part, ...objectOf(part[type]), ...objectOf(part.source) };
   const source = [fields.url, fields.image_url, fields.file_data, fields.data].map(stringOf).find(Boolean) ?? "";
@@ -34,13 +51,15 @@ function placeholder(part: Record<string, unknown>): string {
     isAddress ? source.slice(0, 200) : source && `${Math.round((source.length * 0.75) / 1000) || 1} KB`,
   ].filter(Boolean);
   const label = type.replace(/^input_|_url$/g, "") || "content";
-  return `[${label}${facts.length > 0 ? `: ${facts.join(", ")}` : ""}]`;
+  const text = `[${label}${facts.length > 0 ? `: ${facts.join(", ")}` : ""}]`;
+  return IMAGE_DATA.test(source) ? { text, image: source } : { text };
 }
 
-/** A message's content, with a label such as `[image: image/png, 12 KB]` for each part that is not text. */
-export function contentText(content: unknown): string {
-  if (typeof content === "string") return content;
-  return objectsOf(content)
-    .map((part) => (typeof part.text === "string" ? part.text : stringOf(part.refusal) || placeholder(part)))
-    .join("\n");
+/** The parts of a message's content, in their order. */
+export function shownParts(content: unknown): ShownPart[] {
+  if (typeof content === "string") return content ? [{ text: content }] : [];
+  return objectsOf(content).map((part) => {
+    const text = typeof part.text === "string" ? part.text : part.refusal;
+    return typeof text === "string" ? { text } : otherPart(part);
+  });
 }

@@ -1,17 +1,19 @@
 // All that the page's script takes from src/. The same code words the HTML, so text looks alike wherever it is made.
 export { exactJson } from "../base/exact-json.ts";
 export { mapStrings, objectOf, objectsOf, parseJson, stringOf } from "../base/json.ts";
+export { resolveReference } from "../base/shared-strings.ts";
 export { escapeRegExp, plural, printable } from "../base/text.ts";
 export type { Message, ToolDeclaration } from "../protocol/conversation.ts";
 export type { TimedEvent } from "../protocol/response-body.ts";
 export { writeEvent } from "../protocol/sse.ts";
 export { countRefs, type Refs, resolveBody, resolveRefs } from "../trace/pool.ts";
 export { callsIn } from "./calls.ts";
-export { chunksOf, contentText, displayed, isLong } from "./display-text.ts";
+export { blockOf, shownParts } from "./display-text.ts";
+export { indented, type JsonLine, jsonLines } from "./json-lines.ts";
 export { outlineOf, sharedStart } from "./outline.ts";
 export { RowBudget } from "./row-types.ts";
 export { NO_EMPHASIS, RowBuilder } from "./rows.ts";
-export { cut, milliseconds, oneLine, spacedJson } from "./wording.ts";
+export { abridged, cut, milliseconds, oneLine, spacedJson } from "./wording.ts";
 export type { Calls, Exchange, Mode };
 
 import type { Summary } from "../results/result.ts";
@@ -29,7 +31,7 @@ export interface ColumnData {
   result?: { summary: Summary; trace: Omit<Trace, "pool"> };
 }
 
-/** What all of a page's columns share. In it and in them, a long string is a NUL and its index in `strings`. */
+/** What all of a page's columns share. In it and in them, a long string is a reference into `strings`. */
 export interface SharedData {
   /** `null` stands for the text of the element whose `data-text` is that index. */
   strings: (string | null)[];

@@ -6,7 +6,7 @@ import { barOf, lineCell } from "./cells.ts";
 import type { Outline } from "./outline.ts";
 import type { Cell, Row, Shown } from "./row-types.ts";
 import { descendants, type SpanNode } from "./tree.ts";
-import { cut, milliseconds, totalsFields } from "./wording.ts";
+import { milliseconds, totalsFields } from "./wording.ts";
 
 /** A span with more rows than this has those between its first and last few in ranges. */
 const MOST_ROWS = 60;
@@ -39,8 +39,8 @@ function rangeCell(rows: Row[], column: number, outline: Outline): Cell | undefi
   const line = {
     head,
     measures: [milliseconds(durationMs), ...totalsFields(totalsOf(spans))],
-    warning: flagged > 0 ? `${flagged} with a warning or an error` : "",
-    content: tools.length > 0 ? `used: ${cut(tools.join(", "))}` : "",
+    warning: flagged > 0 ? [`${flagged} with a warning or an error`] : [],
+    content: tools.length > 0 ? [{ label: "used: ", text: tools.join(", ") }] : [],
   };
   return lineCell(line, barOf({ startMs, durationMs }, outline));
 }

@@ -2,6 +2,7 @@
 
 import type { Outline } from "./outline.ts";
 import type { SpanNode } from "./tree.ts";
+import type { Clip } from "./wording.ts";
 
 export interface Link {
   href: string;
@@ -12,6 +13,8 @@ export interface Link {
 export interface Block {
   chunks: string[];
   long: boolean;
+  /** It starts like an object or a list. If it is one, the script indents it. */
+  json: boolean;
   /** Its index in the page's strings, if the script reads it from here. */
   holds?: string;
   /** Its index, if these chunks are only its start and the script fills in the rest. */
@@ -29,10 +32,11 @@ export interface GraphView {
 }
 
 /** One column's part of a row. */
-export interface Cell {
+export interface Cell extends Omit<Clip, "text"> {
+  /** The start of its line, to which the fields of a `Clip` apply. */
   head: string;
   /** The rest of its line. A tone is a CSS class. */
-  fields?: { tone: string; text: string }[];
+  fields?: (Clip & { tone: string })[];
   /** For a span, what stands aligned at the right. `bar` is where it lies in the result's time, as CSS variables. */
   figures?: { time?: string; tokens?: string; bar: string };
   /** The step to look at in a result that went wrong. */

@@ -21,16 +21,36 @@ import {
   usageFields,
 } from "./wording.ts";
 
+/** Text that a line may have to cut, after a label such as `given: `. */
+export interface Quote {
+  label: string;
+  text: string;
+  limit?: number;
+  /** The row further down that has the whole text, if one does. */
+  detail?: string;
+}
+
+export type Phrase = string | Quote;
+
 /** The one line that stands for a span, in parts that the page styles. Absent parts are empty. */
 export interface SummaryLine {
-  head: string;
-  /** Time, calls and tokens. */
-  measures: string[];
+  head: Phrase;
+  /** The declared tools, time, calls and tokens. */
+  measures: Phrase[];
   /** What was asked, given and answered. */
-  content: string;
-  warning: string;
-  error: string;
-  remark: string;
+  content: Phrase[];
+  warning: Phrase[];
+  error: Phrase[];
+  remark: Phrase[];
+}
+
+type Maybe = Phrase | false | undefined;
+
+/** What one kind of span has to say. Where it leaves a part out, the part is what all spans have. */
+interface Parts extends Partial<Record<"measures" | "content" | "warning", Maybe[]>> {
+  head?: string;
+  error?: string;
+  remark?: string;
 }
 
 /** Long enough for a provider's whole complaint. */
@@ -38,8 +58,8 @@ const ERROR_LENGTH = 300;
 
 const ANSWERED_BY: Record<AnsweredBy, string> = { stub: "stubbed", recording: "from the recording" };
 
-const field = (label: string, text: string | undefined): string | undefined =>
-  text ? `${label}: ${cut(text)}` : undefined;
+const quote = (label: string, text: string | undefined, detail?: string): Quote | undefined =>
+  text ? { label: `${label}: `, text, detail } : undefined;
 
 const timeOf = ({ durationMs }: Span): string | undefined =>
   durationMs === undefined ? undefined : milliseconds(durationMs);
@@ -51,35 +71,35 @@ const spansBelow = (node: SpanNode): Span[] => nodesBelow(node).map(spanOf);
 const rolledUp = (node: SpanNode): string[] =>
   node.items.length === 0 ? [] : totalsFields(totalsOf(spansBelow(node)));
 
-function replyFields(models: NodeOf<"model">[]): string {
+function replyFields(models: NodeOf<"model">[]): Maybe[] {
   const replies = models.map((model) => lastAttempt(model)?.reply);
   const names = replies.map((reply) => reply?.calls.map((call) => call.name).join(", "));
   const asked = names.filter(Boolean).join(", ");
-  return dotted([field("asked for", asked), field("responded with", replies.at(-1)?.text)]);
+  return [quote("asked for", asked), quote("responded with", replies.at(-1)?.text, "reply")];
 }
 
-function endings({ span }: SpanNode, { trace }: Outline): string | undefined {
+function endings({ span }: SpanNode, { trace }: Outline): Maybe {
   const loops = trace.loops.filter((loop) => (span.kind === "scenario" ? loop.outermost : loop.span === span.id));
-  return field("ended", [...new Set(loops.map((loop) => loop.ended))].join(", "));
+  return quote("ended", [...new Set(loops.map((loop) => loop.ended))].join(", "));
 }
 
-function scenarioParts(node: SpanNode, outline: Outline): Partial<SummaryLine> {
+function scenarioParts(node: SpanNode, outline: Outline): Parts {
   const [first] = ownModels(node);
   const declared = resolveRefs<ToolDeclaration>(outline.trace.pool, (first && lastAttempt(first)?.tools) ?? []);
   const turns = outerTurns(node).length;
   return {
     head: `scenario ${oneLine(outline.summary.scenario)}`,
-    measures: present([
-      declared.length > 0 && `tools=${cut(declared.map((tool) => tool?.function?.name).join(", "))}`,
+    measures: [
+      declared.length > 0 && { label: "tools=", text: declared.map((tool) => tool?.function?.name).join(", ") },
       timeOf(node.span),
       turns > 0 && plural(turns, "turn"),
       endings(node, outline),
       ...totalsFields(outline.summary.totals),
-    ]),
+    ],
   };
 }
 
-function turnParts(node: NodeOf<"turn">, outline: Outline): Partial<SummaryLine> {
+function turnParts(node: NodeOf<"turn">, outline: Outline): Parts {
   const models = ownModels(node);
   const all = totalsOf(spansBelow(node));
   const usage =
@@ -88,9 +108,9 @@ function turnParts(node: NodeOf<"turn">, outline: Outline): Partial<SummaryLine>
       : usageFields(all);
   return {
     head: `turn ${node.span.turn}`,
-    measures: present([timeOf(node.span), ...usage]),
+    measures: [timeOf(node.span), ...usage],
     content: replyFields(models),
-    warning: dotted(models.map((model) => warningOf(model, outline))),
+    warning: models.flatMap((model) => warningOf(model, outline)),
     error: models.map((model) => failureOf(model.span)).at(-1),
   };
 }
@@ -125,23 +145,23 @@ function callMeasures(span: SpanOf<"model" | "embedding" | "service">): string[]
   ]);
 }
 
-function warningOf(node: NodeOf<"model">, { threads }: Outline): string {
+function warningOf(node: NodeOf<"model">, { threads }: Outline): Maybe[] {
   const { attempts } = node.span;
   const last = attempts.at(-1);
   const previous = threads.get(node);
   const finish = last?.reply?.finish;
   const tries = attempts.filter(({ service }) => !service).length;
-  return dotted([
-    field("fault", attempts.find((attempt) => attempt.fault)?.fault),
+  return [
+    quote("fault", attempts.find((attempt) => attempt.fault)?.fault),
     tries > 1 && plural(tries, "attempt"),
     attempts.length > tries && `in the background, ${plural(attempts.length - tries, "poll")}`,
     isCutOff(finish) && `cut off: ${finish === "unfinished" ? last?.reply?.rawFinish : finish}`,
     last?.stoppedEarly && "the client stopped reading",
     ...(previous ? cacheBreaks(node, previous) : []),
-  ]);
+  ];
 }
 
-function modelParts(node: NodeOf<"model">, outline: Outline): Partial<SummaryLine> {
+function modelParts(node: NodeOf<"model">, outline: Outline): Parts {
   return {
     head: `model ${outline.summary.mode}`,
     measures: callMeasures(node.span),
@@ -152,12 +172,12 @@ function modelParts(node: NodeOf<"model">, outline: Outline): Partial<SummaryLin
   };
 }
 
-function toolParts(node: NodeOf<"tool">): Partial<SummaryLine> {
+function toolParts(node: NodeOf<"tool">): Parts {
   const { args, result, outcome, error, doubt } = node.span;
   const failed = error !== undefined || outcome === "threw" || outcome === "refused";
   return {
-    content: dotted([field("given", argumentsText(args)), !failed && field("returned", result)]),
-    warning: outcome === "refused" || outcome === "unanswered" ? outcome : doubt && `unconfirmed: ${cut(doubt)}`,
+    content: [quote("given", argumentsText(args), "args"), !failed && quote("returned", result, "result")],
+    warning: [outcome === "refused" || outcome === "unanswered" ? outcome : quote("unconfirmed", doubt)],
     error: failed && !error ? result : undefined,
     remark: node.span.hosted
       ? "hosted: the provider ran it"
@@ -165,15 +185,15 @@ function toolParts(node: NodeOf<"tool">): Partial<SummaryLine> {
   };
 }
 
-function processParts({ pid, exitCode, signal }: SpanOf<"process">): Partial<SummaryLine> {
+function processParts({ pid, exitCode, signal }: SpanOf<"process">): Parts {
   const exit = typeof exitCode === "number" && `exit code ${exitCode}`;
   return {
-    content: dotted([pid !== undefined && `pid ${pid}`, exitCode === 0 && exit]),
-    warning: signal ? `killed by ${oneLine(signal)}` : dotted([exitCode !== 0 && exit]),
+    content: [pid !== undefined && `pid ${pid}`, exitCode === 0 && exit],
+    warning: [signal ? `killed by ${oneLine(signal)}` : exitCode !== 0 && exit],
   };
 }
 
-function partsOf(node: SpanNode, outline: Outline): Partial<SummaryLine> {
+function partsOf(node: SpanNode, outline: Outline): Parts {
   const { span } = node;
   if (isKind(node, "model")) return modelParts(node, outline);
   if (isKind(node, "turn")) return turnParts(node, outline);
@@ -188,14 +208,14 @@ function partsOf(node: SpanNode, outline: Outline): Partial<SummaryLine> {
       return processParts(span);
     case "http":
       return {
-        content: dotted([span.status !== undefined && `status ${span.status}`]),
-        warning: field("fault", span.fault),
+        content: [span.status !== undefined && `status ${span.status}`],
+        warning: [quote("fault", span.fault)],
         remark: span.answeredBy && ANSWERED_BY[span.answeredBy],
       };
     case "agent":
-      return { content: endings(node, outline) };
+      return { content: [endings(node, outline)] };
     case "message":
-      return { content: dotted([field("said", span.said), field("answered", span.answered)]) };
+      return { content: [quote("said", span.said), quote("answered", span.answered)] };
     case "judge":
     case "user":
       return { remark: "not in the agent's totals" };
@@ -204,21 +224,26 @@ function partsOf(node: SpanNode, outline: Outline): Partial<SummaryLine> {
   }
 }
 
+const phrases = (maybe: Maybe[] = []): Phrase[] => maybe.filter((each): each is Phrase => Boolean(each));
+
 export function summaryLine(node: SpanNode, outline: Outline): SummaryLine {
   const { span } = node;
   const parts = partsOf(node, outline);
   const error = parts.error ?? (span.error && errorText(span.error));
   return {
-    head: parts.head ?? (span.name === span.kind ? span.kind : `${span.kind} ${cut(span.name)}`),
-    measures: parts.measures ?? present([timeOf(span), ...rolledUp(node)]),
-    content: parts.content ?? "",
-    warning: dotted([parts.warning, span.interrupted && "interrupted"]),
-    error: error === undefined ? "" : `error: ${cut(error, ERROR_LENGTH)}`,
-    remark: parts.remark ?? (span.inferred ? "inferred" : ""),
+    head: parts.head ?? (span.name === span.kind ? span.kind : { label: `${span.kind} `, text: span.name }),
+    measures: phrases(parts.measures ?? [timeOf(span), ...rolledUp(node)]),
+    content: phrases(parts.content),
+    warning: phrases([...(parts.warning ?? []), span.interrupted && "interrupted"]),
+    error: error === undefined ? [] : [{ label: "error: ", text: error, limit: ERROR_LENGTH }],
+    remark: phrases([parts.remark ?? (span.inferred && "inferred")]),
   };
 }
 
+const phraseText = (phrase: Phrase): string =>
+  typeof phrase === "string" ? phrase : phrase.label + cut(phrase.text, phrase.limit);
+
 export const lineText = ({ head, measures, content, warning, error, remark }: SummaryLine): string =>
-  dotted([head, ...measures, remark, warning, content, error]);
+  dotted([head, ...measures, ...remark, ...warning, ...content, ...error].map(phraseText));
 
 export const noteText = ({ name, data }: Note): string => `${oneLine(name)} ${spacedJson(data ?? {})}`;

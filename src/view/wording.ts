@@ -1,6 +1,6 @@
 import type { SavedError } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
-import { plural, printable, shorten } from "../base/text.ts";
+import { type Line, plural, printable, splitAt } from "../base/text.ts";
 import type { Status } from "../scenario/verdict.ts";
 import type { Totals } from "../trace/totals.ts";
 
@@ -27,10 +27,35 @@ export function oneLine(text: string): string {
   return text.length < 200 && PLAIN_LINE.test(text) ? text : printable(text.replace(/\s+/g, " ").trim());
 }
 
-/** Text as it stands in a summary line. Only its start is made into a line, since it may have megabytes. */
-export function cut(text: string, limit = SUMMARY_LENGTH): string {
+/** Only the start of a text is made into a line, since it may have megabytes. */
+function splitLine(text: string, limit: number): ReturnType<typeof splitAt> {
   const start = text.slice(0, LONGEST_LINE);
-  return shorten(oneLine(start), limit, text.length - start.length);
+  return splitAt(oneLine(start), limit, text.length - start.length);
+}
+
+/** Text as one line in a terminal, which says how much it leaves out. */
+export const cut = (text: string, limit = SUMMARY_LENGTH): string => splitLine(text, limit).join("");
+
+/** Text for the inside of a sentence, whose link leads to the whole of it. */
+export function abridged(text: string, limit = SUMMARY_LENGTH): string {
+  const [kept, more] = splitLine(text, limit);
+  return more ? `${kept}...` : kept;
+}
+
+/** Text as one line on a page. If it is cut, a click on `more` shows the `rest`, or opens the `detail` that has it. */
+export interface Clip {
+  text: string;
+  /** Such as "... (27 more characters)". */
+  more?: string;
+  rest?: string;
+  /** The name of a row further down in the tree, such as "result". */
+  detail?: string;
+}
+
+export function clip(whole: string, limit = SUMMARY_LENGTH, detail?: string): Clip {
+  const [text, more] = splitLine(whole, limit);
+  if (!more) return { text };
+  return detail ? { text, more, detail } : { text, more, rest: oneLine(whole).slice(text.length) };
 }
 
 /** JSON on one line, with a space after each colon and comma. */
@@ -97,7 +122,11 @@ export const countsText = (statuses: Status[]): string =>
     .join(", ");
 
 /** The first lines of a list, and how many more there are. */
-export const capped = (lines: string[], limit: number, noun: string): string[] =>
-  lines.length <= limit ? lines : [...lines.slice(0, limit), `... and ${plural(lines.length - limit, `more ${noun}`)}`];
+export const capped = <Item>(items: Item[], limit: number, noun: string, where = ""): (Item | string)[] =>
+  items.length <= limit
+    ? items
+    : [...items.slice(0, limit), `... and ${plural(items.length - limit, `more ${noun}`)}${where}`];
 
 export const indent = (line: string): string => `  ${line}`;
+
+export const indentLine = (line: Line): Line => (typeof line === "string" ? indent(line) : [{ text: "  " }, ...line]);

@@ -1,7 +1,7 @@
 import type { Exchange, Message, ToolDeclaration } from "../../src/view/index.ts";
 import {
-  contentText,
   countRefs,
+  cut,
   objectOf,
   objectsOf,
   oneLine,
@@ -9,10 +9,12 @@ import {
   type Refs,
   resolveRefs,
   sharedStart,
+  shownParts,
   spacedJson,
   stringOf,
 } from "../../src/view/index.ts";
-import { type Content, element, table, tableRow, textBlock } from "./dom.ts";
+import { dataBlock, imageBlock, textBlock } from "./blocks.ts";
+import { type Content, element, lazyFold, table, tableRow } from "./dom.ts";
 import type { Part } from "./part.ts";
 import type { Call } from "./stored.ts";
 
@@ -21,9 +23,13 @@ interface Listed<Value> {
   value: Value;
   position: number;
   change: "" | "new" | "edited" | "removed";
+  /** The previous call was sent it too. */
+  isResent?: boolean;
 }
 
 const LISTED_ROLES = 20;
+/** A longer text starts folded where an earlier call has sent it already. */
+const FOLDED = { length: 500, lines: 8 };
 const ROLES = new Map([
   ["user", "human"],
   ["assistant", "ai"],
@@ -35,7 +41,7 @@ const roleOf = (message: Message): string => ROLES.get(message?.role) ?? oneLine
 interface Comparison<Value> {
   /** The entries from the first change on, with the ones that have gone in the places that they had. */
   changed: Listed<Value>[];
-  /** With `onlyNew`, the start that the previous call had too is left out. */
+  /** With `onlyNew`, the entries that the previous call had too are left out. */
   all(onlyNew?: boolean): Listed<Value>[];
 }
 
@@ -61,7 +67,12 @@ function compare<Value>(
     const edited = found < 0 && replaced !== undefined && !added.includes(replaced) && alike(replaced, value);
     if (found >= 0 || edited) dropUpTo(edited ? next + 1 : found);
     if (found >= 0) next++;
-    changed.push({ value, position: kept + offset, change: found >= 0 ? "" : edited ? "edited" : "new" });
+    changed.push({
+      value,
+      position: kept + offset,
+      change: found >= 0 ? "" : edited ? "edited" : "new",
+      isResent: found >= 0,
+    });
   }
   dropUpTo(earlier.length);
   return {
@@ -69,8 +80,8 @@ function compare<Value>(
     all: (onlyNew) => [
       ...values
         .slice(0, onlyNew && before ? 0 : kept)
-        .map((value, position): Listed<Value> => ({ value, position, change: "" })),
-      ...changed,
+        .map((value, position): Listed<Value> => ({ value, position, change: "", isResent: before !== undefined })),
+      ...changed.filter(({ isResent }) => !onlyNew || !isResent),
     ],
   };
 }
@@ -87,13 +98,21 @@ function changeFields(listed: Listed<unknown>[]): Part["fields"] {
   ]);
 }
 
-function messageContent(message: Message): Content[] {
+/** A search stops at an entry only in the call that first sent it. */
+const rowStyle = ({ change, isResent }: Listed<unknown>): string => (isResent ? "unsearched" : change);
+
+function messageContent({ value: message, isResent }: Listed<Message>): Content[] {
   const calls = objectsOf(message?.tool_calls).map((call) => {
     const { name, arguments: args } = objectOf(call.function);
     const parsed = typeof args === "string" ? parseJson(args) : args;
-    return `${stringOf(name)}(${parsed === undefined ? stringOf(args) : spacedJson(parsed)})`;
+    return { text: `${stringOf(name)}(${parsed === undefined ? stringOf(args) : spacedJson(parsed)})`, image: "" };
   });
-  return [contentText(message?.content), ...calls].filter(Boolean).map(textBlock);
+  return [...shownParts(message?.content), ...calls].map(({ text, image }) => {
+    if (image) return imageBlock(image, text);
+    const whole = (): HTMLElement => (message.role === "tool" ? dataBlock(text) : textBlock(text));
+    const isLong = text.length > FOLDED.length || text.split("\n", FOLDED.lines + 1).length > FOLDED.lines;
+    return isResent && isLong ? lazyFold("resent", element("summary", "", [cut(text)]), () => [whole()]) : whole();
+  });
 }
 
 function contextPart({ pool, previous }: Call, { context }: Exchange): Part {
@@ -104,10 +123,10 @@ function contextPart({ pool, previous }: Call, { context }: Exchange): Part {
     (a, b) => a?.role === b?.role && a?.tool_call_id === b?.tool_call_id,
   );
   const rowOf = (entry: Listed<Message>): HTMLElement =>
-    tableRow(entry.change, [
+    tableRow(rowStyle(entry), [
       [`[${entry.position}]`],
       [roleOf(entry.value), ...changeTag(entry)],
-      messageContent(entry.value),
+      messageContent(entry),
     ]);
   return {
     name: "context",
@@ -124,7 +143,7 @@ function toolsPart({ pool, previous }: Call, { tools }: Exchange): Part[] {
   const rowOf = (entry: Listed<ToolDeclaration>): HTMLElement => {
     const { description = "", parameters } = entry.value?.function ?? {};
     const schema = textBlock(spacedJson(parameters ?? {}));
-    return tableRow(entry.change, [
+    return tableRow(rowStyle(entry), [
       [nameOf(entry.value), ...changeTag(entry)],
       [textBlock(String(description))],
       [schema],

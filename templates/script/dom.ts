@@ -1,5 +1,3 @@
-import { chunksOf, displayed, isLong } from "../../src/view/index.ts";
-
 export type Content = Node | string;
 
 /** Strings become text nodes, so nothing that a model wrote is ever parsed as HTML. */
@@ -18,14 +16,6 @@ export const all = <Found extends Element = HTMLElement>(selector: string, withi
   ...within.querySelectorAll<Found>(selector),
 ];
 
-export function textBlock(text: string): HTMLElement {
-  const shown = displayed(text);
-  const chunks = chunksOf(shown).map((chunk) => element("div", "", [chunk]));
-  const block = element("div", isLong(shown) ? "text long" : "text", chunks);
-  if (isLong(shown)) block.tabIndex = 0;
-  return block;
-}
-
 export function table(heads: string[], rows: HTMLElement[]): HTMLElement {
   const head = element(
     "tr",
@@ -42,24 +32,34 @@ export const tableRow = (className: string, cells: Content[][]): HTMLElement =>
     cells.map((content) => element("td", "", content)),
   );
 
+export function button(className: string, content: Content, onClick: () => void): HTMLElement {
+  const made = element("button", className, [content]);
+  made.type = "button";
+  made.addEventListener("click", onClick);
+  return made;
+}
+
+/** What each fold that the script made will hold, once it is opened. */
+export const foldContents: WeakMap<Element, () => Content[]> = new WeakMap();
+
+export function lazyFold(className: string, summary: HTMLElement, contents: () => Content[]): HTMLDetailsElement {
+  const fold = element("details", className, [summary]);
+  foldContents.set(fold, contents);
+  return fold;
+}
+
+/** Shows something over the page, until Escape, its button or a click beside it closes it. */
+export function showDialog(title: string, content: HTMLElement): void {
+  const close = (): void => dialog.close();
+  const dialog = element("dialog", "", [element("p", "actions", [title, button("", "close", close)]), content]);
+  dialog.setAttribute("aria-label", title);
+  dialog.addEventListener("click", ({ target }) => target === dialog && close());
+  dialog.addEventListener("close", () => dialog.remove());
+  document.body.append(dialog);
+  dialog.showModal();
+}
+
 /** Says what has just happened, to the eye and to a screen reader. */
 export function announce(text: string): void {
   document.getElementById("status")?.replaceChildren(text);
-}
-
-export async function copy(text: string, what: string): Promise<void> {
-  try {
-    await navigator.clipboard.writeText(text);
-    announce(`copied ${what}`);
-  } catch {
-    // A page served over plain HTTP, as many CI servers do, has no clipboard.
-    window.prompt(`Copy ${what}:`, text);
-  }
-}
-
-export function copyButton(label: string, make: () => [text: string, what: string]): HTMLElement {
-  const button = element("button", "", [label]);
-  button.type = "button";
-  button.addEventListener("click", () => copy(...make()));
-  return button;
 }

@@ -1,15 +1,15 @@
+import { finishBlocks } from "./blocks.ts";
 import { contextParts } from "./context.ts";
-import { all, type Content, element, textBlock } from "./dom.ts";
+import { all, type Content, element, foldContents, lazyFold } from "./dom.ts";
 import { wakeFold, wakeInert, wakeWith } from "./inert.ts";
 import type { Part } from "./part.ts";
-import { callsOf, sharedText } from "./stored.ts";
+import { callsOf } from "./stored.ts";
 import { buildTree } from "./unbuilt.ts";
 import { wireParts } from "./wire.ts";
 
 /** Past this many characters of contexts and bodies, "expand all" leaves the rest of them closed. */
 const EXPAND_LENGTH = 2_000_000;
 
-const bodies = new WeakMap<Element, () => HTMLElement>();
 const built = new WeakSet<Element>();
 
 /** Each column's parts of a row of model calls. */
@@ -39,12 +39,11 @@ function atDepth<Row extends HTMLElement>(row: Row, depth: number): Row {
 function partRow(columns: { label: string; part?: Part }[], depth: number): HTMLElement {
   const cells = columns.map(({ label, part }) => cell(label, part && lineOf(part)));
   if (!columns.some(({ part }) => part?.body)) return atDepth(element("div", "row line note built", cells), depth);
-  const row = atDepth(element("details", "row detail built", [element("summary", "line", cells)]), depth);
-  bodies.set(row, () => {
-    const inside = columns.map(({ label, part }) => cell(label, part?.body?.()));
-    return atDepth(element("div", "row line detail", inside), depth + 1);
-  });
-  return row;
+  const inside = (): Content[] => {
+    const bodies = columns.map(({ label, part }) => cell(label, part?.body?.()));
+    return [atDepth(element("div", "row line detail", bodies), depth + 1)];
+  };
+  return atDepth(lazyFold("row detail built", element("summary", "line", cells), inside), depth);
 }
 
 function buildCall(row: HTMLDetailsElement): void {
@@ -78,17 +77,17 @@ export function build(fold: HTMLDetailsElement): void {
   buildTree(fold);
   wakeFold(fold);
   if (fold.dataset.calls) buildCall(fold);
-  const body = bodies.get(fold)?.();
-  if (body) fold.append(body);
-  for (const start of all(":scope > [data-repeats], :scope > .line [data-repeats]", fold)) {
-    start.replaceWith(textBlock(sharedText(Number(start.dataset.repeats))));
-  }
+  finishBlocks(fold);
+  fold.append(...(foldContents.get(fold)?.() ?? []));
 }
 
 export function open(fold: HTMLDetailsElement): void {
   fold.open = true;
   build(fold);
 }
+
+/** Shows the part of a line that was cut off. */
+export const showRest = (rest: Element): void => rest.parentElement?.classList.add("whole");
 
 /** Opens an element, and every fold that it is in. A summary's own fold stays as it is. */
 export function reveal(target: Element): void {
@@ -116,16 +115,19 @@ export function find(id: string): HTMLElement | null {
 
 export function expandAll(): void {
   wakeAll();
-  for (const fold of all<HTMLDetailsElement>("main details:not(.built, .headers)")) open(fold);
+  for (const fold of all<HTMLDetailsElement>("main details:not(.built, .built *)")) open(fold);
+  for (const rest of all(".rest")) showRest(rest);
   let length = 0;
   for (const fold of all<HTMLDetailsElement>("details.built")) {
     if (length > EXPAND_LENGTH) break;
     open(fold);
+    for (const inner of all<HTMLDetailsElement>("details", fold)) open(inner);
     length += fold.textContent?.length ?? 0;
   }
-  for (const fold of all<HTMLDetailsElement>("details.headers")) open(fold);
 }
 
 export function collapseAll(): void {
-  for (const fold of all<HTMLDetailsElement>("main details[open]")) fold.open = false;
+  // The folds within JSON stay as they are, so that a row opens to its data again with one click.
+  for (const fold of all<HTMLDetailsElement>("main details[open]:not(.data-block *)")) fold.open = false;
+  for (const line of all(".whole")) line.classList.remove("whole");
 }

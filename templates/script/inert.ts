@@ -14,8 +14,8 @@ export function wakeFold(fold: HTMLDetailsElement): void {
   for (const inert of all(":scope > noscript", fold)) wake(inert);
 }
 
-export function wakeInert(): void {
-  for (const inert of all(INERT)) wake(inert);
+export function wakeInert(within: ParentNode = document): void {
+  for (const inert of all(INERT, within)) wake(inert);
 }
 
 /** Wakes the markup that has an element with this attribute, if any has. Text cannot match: its quotes are escaped. */

@@ -18,8 +18,9 @@ function focusedFold(): HTMLDetailsElement | undefined {
   return fold instanceof HTMLDetailsElement ? fold : undefined;
 }
 
-const down = (): void => moveFocus("main summary", 1);
-const up = (): void => moveFocus("main summary", -1);
+const ROWS = "main summary:not(.data-block *)";
+const down = (): void => moveFocus(ROWS, 1);
+const up = (): void => moveFocus(ROWS, -1);
 
 const KEYS: Record<string, () => void> = {
   j: down,
@@ -46,7 +47,12 @@ const FOLD_KEYS: Record<string, (fold: HTMLDetailsElement) => void> = {
 };
 
 export function onKey(event: KeyboardEvent): void {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || document.querySelector("dialog")) return;
+  if (event.target instanceof HTMLElement && event.target.matches("span.more") && ["Enter", " "].includes(event.key)) {
+    event.preventDefault();
+    event.target.click();
+    return;
+  }
   const box = control("search");
   const isOnMatch = event.target instanceof Element && event.target.matches(".current");
   if (event.target === box || isOnMatch) {

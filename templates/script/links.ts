@@ -1,6 +1,8 @@
-import { all, copy, element } from "./dom.ts";
+import { copy } from "./copy.ts";
+import { all, element } from "./dom.ts";
 import { control, unhide } from "./filters.ts";
 import { find, open, reveal } from "./folds.ts";
+import { wakeInert } from "./inert.ts";
 import { searchFor } from "./search.ts";
 
 const LINKED = ".row[id], .extra";
@@ -24,9 +26,35 @@ export function copyLink(): void {
   void copy(location.href, "the link");
 }
 
+/** The ids that a step's id starts with, the longest first. One of them is its scenario's. */
+const ownersOf = (id: string): string[] =>
+  [...id.matchAll(/(?=--)|$/g)].map(({ index }) => id.slice(0, index)).reverse();
+
+/** For an address from an earlier run: says that its step is gone, and returns the step's scenario if that is here. */
+function scenarioOfGone(id: string): HTMLElement | undefined {
+  const owners = ownersOf(id);
+  const scenario = owners.map((owner) => document.getElementById(owner)).find((each) => each?.matches(".case"));
+  const text = scenario
+    ? "The step that this link names is not in the latest results. This is its scenario."
+    : "The scenario that this link names is not on this page.";
+  const notice = element("p", "notice gone", [text]);
+  notice.setAttribute("role", "status");
+  if (scenario) scenario.firstElementChild?.after(notice);
+  else document.querySelector("main")?.prepend(notice);
+  if (scenario) return scenario;
+  wakeInert();
+  const moved = all<HTMLAnchorElement>(".listing a").find(({ hash }) => owners.includes(hash.slice(1)));
+  const link =
+    moved && Object.assign(element("a", "", ["It is on another page."]), { href: `${moved.pathname}#${id}` });
+  if (link) notice.append(" ", link);
+  return undefined;
+}
+
 /** Opens the step that an address names, also one that is not built yet or that a filter hides. */
 export function followLink(hash: string): void {
-  const target = find(hash.slice(1));
+  const id = hash.slice(1);
+  document.querySelector(".gone")?.remove();
+  const target = find(id) ?? (id.startsWith("s-") ? scenarioOfGone(id) : undefined);
   if (!target) return;
   if (target.closest("[hidden]")) searchFor("");
   unhide(target);

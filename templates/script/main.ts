@@ -1,10 +1,12 @@
 // This runs before the body is parsed, and listens on the document, so that a long page answers while it loads.
 
+import { finishBlocks } from "./blocks.ts";
 import { all } from "./dom.ts";
 import { applyFilters } from "./filters.ts";
 import { build, collapseAll, expandAll } from "./folds.ts";
 import { onKey } from "./keys.ts";
 import { arrive, followLink, offerLink, rememberPlace } from "./links.ts";
+import { showMore } from "./more.ts";
 import { announceShown, moveMatch, search } from "./search.ts";
 
 const TYPING_PAUSE_MS = 120;
@@ -18,10 +20,11 @@ const ACTIONS: Record<string, () => void> = {
 
 let typing: number | undefined;
 
-function on(type: string, handle: (target: HTMLElement | SVGElement) => void): void {
+function on(type: string, handle: (target: HTMLElement | SVGElement, event: Event) => void): void {
   document.addEventListener(
     type,
-    ({ target }) => (target instanceof HTMLElement || target instanceof SVGElement) && handle(target),
+    (event) =>
+      (event.target instanceof HTMLElement || event.target instanceof SVGElement) && handle(event.target, event),
     { capture: true },
   );
 }
@@ -37,8 +40,16 @@ on("pointerover", (target) => {
   if (words && words.scrollHeight > words.clientHeight) words.title = words.textContent ?? "";
 });
 on("focusin", offerLink);
-on("toggle", (target) => target instanceof HTMLDetailsElement && target.open && build(target));
-on("click", (target) => {
+on(
+  "toggle",
+  (target) => target instanceof HTMLDetailsElement && target.matches("[open]:not(.data-block *)") && build(target),
+);
+on("click", (target, event) => {
+  if (target instanceof HTMLElement && target.matches("span.more")) {
+    // The marker may stand in a summary, whose fold must not close.
+    event.preventDefault();
+    showMore(target);
+  }
   ACTIONS[target.dataset.action ?? ""]?.();
   const link = target.closest("a");
   // A link to the address that is already shown fires no hashchange.
@@ -46,7 +57,7 @@ on("click", (target) => {
   else if (link) rememberPlace(link);
 });
 on("input", (target) => {
-  if (document.readyState === "loading") return;
+  if (document.readyState === "loading" || !target.closest(".bar")) return;
   window.clearTimeout(typing);
   if (target.id === "search") typing = window.setTimeout(search, TYPING_PAUSE_MS);
   else {
@@ -62,7 +73,8 @@ function followBar(): void {
 }
 
 document.addEventListener("DOMContentLoaded", () => {
-  for (const fold of all<HTMLDetailsElement>("details[open]")) build(fold);
+  finishBlocks(null);
+  for (const fold of all<HTMLDetailsElement>("details[open]:not(.data-block *)")) build(fold);
   const observer = new ResizeObserver(followBar);
   for (const each of all(".bar, .controls")) observer.observe(each);
   if (all<HTMLInputElement>(".bar [type=checkbox]").some((box) => box.checked !== box.defaultChecked)) applyFilters();

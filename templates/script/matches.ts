@@ -8,57 +8,99 @@ import { lineOf, partsOf, wakeAll } from "./folds.ts";
 export interface Hit {
   element: HTMLElement;
   part?: { name: string; column: string };
+  /** How many matches it has. */
+  count: number;
 }
 
-const BLOCKS = "h1, h2, h3, p, li, dt, dd, th, td, figcaption, .toggles label, .cell, summary:not(.line)";
-const MOST_RANGES = 1000;
+/** The matches in some elements, in the page's order. */
+export interface Matches {
+  count: number;
+  ranges(from: number, to: number): Range[];
+}
+
+const BLOCKS = "h1, h2, h3, p, li, dt, dd, th, td, figcaption, .edit, .toggles label, .cell, summary:not(.line)";
 
 /** What each part of a row of model calls would show, as text. */
 const texts = new WeakMap<Element, { name: string; column: string; text: string }[]>();
 
-/** Cells and terms have no white space between them, though they look as if they had. */
-export const patternOf = (text: string): RegExp =>
-  new RegExp(text.trim().split(/\s+/).map(escapeRegExp).join("\\s*"), "i");
+/** White space does not count between words, where cells have none, or around JSON's punctuation. */
+export function patternOf(text: string): RegExp {
+  const tokens = text.match(/[{}[\]:,]|[^\s{}[\]:,]+/g) ?? [];
+  return new RegExp(tokens.map(escapeRegExp).join("\\s*"), "gi");
+}
+
+/** An element's text, but for buttons and what the page shows twice. */
+function searchedNodes(within: Element): Node[] {
+  const walker = document.createTreeWalker(within, NodeFilter.SHOW_TEXT | NodeFilter.SHOW_ELEMENT, (node) => {
+    if (!(node instanceof Element)) return NodeFilter.FILTER_ACCEPT;
+    return node.classList.contains("unsearched") ? NodeFilter.FILTER_REJECT : NodeFilter.FILTER_SKIP;
+  });
+  const nodes: Node[] = [];
+  while (walker.nextNode()) nodes.push(walker.currentNode);
+  return nodes;
+}
+
+const joined = (nodes: Node[]): string => nodes.map((node) => node.textContent).join("");
+
+const searchedText = (within: Element): string =>
+  within.querySelector(".unsearched") ? joined(searchedNodes(within)) : (within.textContent ?? "");
+
+const countIn = (text: string, wanted: RegExp): number => text.match(wanted)?.length ?? 0;
 
 function partHits(row: HTMLElement, wanted: RegExp): Hit[] {
   const parts =
     texts.get(row) ??
     partsOf(row).flatMap(({ label: column, parts: own }) =>
       own.map((part) => {
-        const { textContent } = element("div", "", [...lineOf(part), "\n", ...(part.body?.(true) ?? [])]);
-        return { name: part.name, column, text: textContent ?? "" };
+        const text = searchedText(element("div", "", [...lineOf(part), "\n", ...(part.body?.(true) ?? [])]));
+        return { name: part.name, column, text };
       }),
     );
   texts.set(row, parts);
-  return parts.filter(({ text }) => wanted.test(text)).map((part) => ({ element: row, part }));
+  return parts.map((part) => ({ element: row, part, count: countIn(part.text, wanted) }));
+}
+
+/** An answer is searched as it is rendered. Its exact text is searched only if that finds nothing. */
+function chooseViews(wanted: RegExp): void {
+  for (const rendered of all(".markdown")) {
+    const isFound = countIn(rendered.textContent ?? "", wanted) > 0;
+    rendered.classList.toggle("unsearched", !isFound);
+    rendered.nextElementSibling?.classList.toggle("unsearched", isFound);
+  }
 }
 
 /** In the page's order. Of blocks inside each other, the outermost is the hit. */
 export function hitsOf(wanted: RegExp): Hit[] {
   wakeAll();
-  return all(`${BLOCKS}, [data-calls]`).flatMap((each): Hit[] => {
+  chooseViews(wanted);
+  const hits = all(`${BLOCKS}, [data-calls]`).flatMap((each): Hit[] => {
     if (each.dataset.calls) return partHits(each, wanted);
-    const isHit = wanted.test(each.textContent ?? "") && !each.parentElement?.closest(`${BLOCKS}, .built`);
-    return isHit ? [{ element: each }] : [];
+    const isInner = each.parentElement?.closest(`${BLOCKS}, .built`);
+    return isInner ? [] : [{ element: each, count: countIn(searchedText(each), wanted) }];
   });
+  return hits.filter(({ count }) => count > 0);
 }
 
 /** A match may run over several nodes. */
-export function rangesIn(within: Element, wanted: RegExp): Range[] {
-  const walker = document.createTreeWalker(within, NodeFilter.SHOW_TEXT);
-  let [node, passed] = [walker.nextNode(), 0];
-  const pointAt = (offset: number): [Node, number] => {
-    for (; node && passed + (node.textContent?.length ?? 0) <= offset; node = walker.nextNode())
-      passed += node.textContent?.length ?? 0;
-    return [node ?? within, node ? offset - passed : 0];
-  };
-  const ranges: Range[] = [];
-  for (const { index, 0: match } of (within.textContent ?? "").matchAll(new RegExp(wanted, "gi"))) {
-    const range = new Range();
-    range.setStart(...pointAt(index));
-    const [last, offset] = pointAt(index + match.length - 1);
-    range.setEnd(last, offset + 1);
-    if (ranges.push(range) === MOST_RANGES) break;
+export function matchesIn(elements: Element[], wanted: RegExp): Matches {
+  const nodes = elements.flatMap(searchedNodes);
+  const found = [...joined(nodes).matchAll(wanted)];
+
+  function ranges(from: number, to: number): Range[] {
+    let [at, passed] = [0, 0];
+    const pointAt = (offset: number): [Node, number] => {
+      for (; passed + (nodes[at]?.textContent?.length ?? Infinity) <= offset; at++)
+        passed += nodes[at]?.textContent?.length ?? 0;
+      return [nodes[at] ?? document, offset - passed];
+    };
+    return found.slice(Math.max(0, from), to).map(({ index, 0: match }) => {
+      const range = new Range();
+      range.setStart(...pointAt(index));
+      const [last, offset] = pointAt(index + match.length - 1);
+      range.setEnd(last, offset + 1);
+      return range;
+    });
   }
-  return ranges;
+
+  return { count: found.length, ranges };
 }

@@ -1,29 +1,29 @@
 import { plural } from "../../src/view/index.ts";
 import { all, announce } from "./dom.ts";
 import { control, hiding, unhide } from "./filters.ts";
-import { open, partId, reveal } from "./folds.ts";
+import { open, partId, reveal, showRest } from "./folds.ts";
 import type { Hit } from "./matches.ts";
-import { hitsOf, patternOf, rangesIn } from "./matches.ts";
+import { hitsOf, matchesIn, patternOf } from "./matches.ts";
 
 const MOST_HIGHLIGHTS = 1000;
 
 let searched = "";
 let hits: Hit[] = [];
-let current = -1;
+/** The hit that is shown, and the match within it. A negative `nth` counts from the hit's end. */
+let [current, nth] = [0, 0];
 /** Whether the reader has gone to the current match. While they type, it is only shown. */
 let hasGone = false;
 /** The folds that the last match opened. They close again when the search moves on. */
 let opened: HTMLDetailsElement[] = [];
 
-/** Builds the part that a hit is in, and returns the element that now shows it. */
-function targetOf({ element: row, part }: Hit, wanted: RegExp): HTMLElement {
+/** Builds the part that a hit is in, and returns the elements that now show it. */
+function targetsOf({ element: row, part }: Hit): HTMLElement[] {
   unhide(row, part?.column);
   reveal(row);
   const fold = part && document.getElementById(partId(row, part.name));
-  if (!fold) return row;
+  if (!fold) return [row];
   if (fold instanceof HTMLDetailsElement) open(fold);
-  const cells = all(".cell", fold).filter((cell) => cell.dataset.column === part.column);
-  return cells.find((cell) => wanted.test(cell.textContent ?? "")) ?? fold;
+  return all(".cell", fold).filter((cell) => cell.dataset.column === part.column);
 }
 
 function leaveMatch(): void {
@@ -37,6 +37,10 @@ function scrollToRange(range: Range): void {
   const holder = range.startContainer.parentElement;
   if (!holder) return;
   reveal(holder);
+  const rest = range.endContainer.parentElement?.closest(".rest");
+  if (rest) showRest(rest);
+  const exactSwitch = holder.closest(".prose")?.querySelector("input");
+  if (exactSwitch) exactSwitch.checked = !holder.closest(".markdown");
   // A browser lays out a long text only near the screen, so the words have no place until their piece is there.
   holder.scrollIntoView({ block: "nearest" });
   const settle = (): void => {
@@ -59,23 +63,39 @@ function showMatch(): HTMLElement | undefined {
   if (!hit) return undefined;
   leaveMatch();
   const before = new Set(all("details[open]"));
-  const target = targetOf(hit, wanted);
+  const targets = targetsOf(hit);
+  const { count, ranges } = matchesIn(targets, wanted);
+  // A text that the page repeats has only its start there until it is opened, and so may have more matches now.
+  hit.count = Math.max(1, count);
+  nth = (nth + hit.count) % hit.count;
+  const own = ranges(nth, nth + 1);
+  const target = targets.find((each) => each.contains(own[0]?.startContainer ?? null)) ?? hit.element;
   target.classList.add("current");
-  const ranges = rangesIn(target, wanted);
-  if (ranges[0]) scrollToRange(ranges[0]);
+  if (own[0]) scrollToRange(own[0]);
   else target.scrollIntoView({ block: "center" });
-  opened = all<HTMLDetailsElement>("details[open]").filter((fold) => !before.has(fold));
-  for (const { element: each, part } of hits)
-    if (!part && ranges.length < MOST_HIGHLIGHTS) ranges.push(...rangesIn(each, wanted));
-  CSS.highlights?.set("match", new Highlight(...ranges));
-  announce(`match ${current + 1} of ${hits.length}`);
+  opened = all<HTMLDetailsElement>("details[open]:not(.data-block *)").filter((fold) => !before.has(fold));
+  const marked = ranges(nth - MOST_HIGHLIGHTS / 2, nth + MOST_HIGHLIGHTS / 2);
+  for (const other of hits)
+    if (other !== hit && !other.part && marked.length < MOST_HIGHLIGHTS)
+      marked.push(...matchesIn([other.element], wanted).ranges(0, MOST_HIGHLIGHTS));
+  CSS.highlights?.set("match", new Highlight(...marked));
+  CSS.highlights?.set("current", new Highlight(...own));
+  const countOf = (some: Hit[]): number => some.reduce((sum, each) => sum + each.count, 0);
+  announce(`match ${countOf(hits.slice(0, current)) + nth + 1} of ${countOf(hits)}`);
   return target;
+}
+
+function step(by: 1 | -1): void {
+  nth += by;
+  if (nth >= 0 && nth < (hits[current]?.count ?? 0)) return;
+  current = (current + by + hits.length) % hits.length;
+  nth = by > 0 ? 0 : -1;
 }
 
 /** Goes to the match that typing has shown, and from then on to the next or the previous one. The focus goes there too. */
 export function moveMatch(by: 1 | -1): void {
   search();
-  if (hasGone || by < 0) current = (current + by + hits.length) % hits.length;
+  if (hasGone || by < 0) step(by);
   hasGone = true;
   const target = showMatch();
   if (target && target.tabIndex < 0) target.tabIndex = -1;
@@ -98,7 +118,7 @@ export function search(): void {
   // A search that is cleared leaves its last match open.
   if (!text) opened = [];
   leaveMatch();
-  CSS.highlights?.delete("match");
+  CSS.highlights?.clear();
   hits = text ? hitsOf(patternOf(text)) : [];
   const found = new Set(hits.map((hit) => hit.element.closest(".unit")));
   for (const unit of all(".unit")) unit.hidden = text !== "" && !found.has(unit);
@@ -106,7 +126,7 @@ export function search(): void {
     0,
     hits.findIndex((hit) => hiding(hit.element, hit.part?.column).length === 0),
   );
-  hasGone = false;
+  [nth, hasGone] = [0, false];
   if (!text) announceShown();
   else if (!showMatch())
     announce(

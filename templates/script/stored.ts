@@ -1,5 +1,5 @@
 import type { ColumnData, Exchange, Mode, SharedData } from "../../src/view/index.ts";
-import { mapStrings } from "../../src/view/index.ts";
+import { mapStrings, resolveReference } from "../../src/view/index.ts";
 import { all } from "./dom.ts";
 import { wakeWith } from "./inert.ts";
 
@@ -47,8 +47,9 @@ export function sharedText(index: number): string {
 export const credentialsOf = ({ dialect, url }: Exchange): Record<string, string> =>
   sharedData().credentials[`${dialect} ${url}`] ?? {};
 
-const unpack = <Value>(value: Value): Value =>
-  mapStrings(value, (text) => (/^\0\d+$/.test(text) ? sharedText(Number(text.slice(1))) : text));
+export const resolved = (text: string): string => resolveReference(text, sharedText) ?? "";
+
+const unpack = <Value>(value: Value): Value => mapStrings(value, resolved);
 
 export function columnsOf(panel: Element): Column[] {
   const known = panels.get(panel);

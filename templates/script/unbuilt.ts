@@ -1,23 +1,15 @@
 // On a crowded page, a tree with nothing wrong is only data until it is opened, searched or linked to.
 
 import runtime from "handlebars/lib/handlebars.runtime.js";
-import {
-  callsIn,
-  chunksOf,
-  displayed,
-  isLong,
-  NO_EMPHASIS,
-  outlineOf,
-  RowBudget,
-  RowBuilder,
-} from "../../src/view/index.ts";
+import { blockOf, callsIn, NO_EMPHASIS, outlineOf, RowBudget, RowBuilder } from "../../src/view/index.ts";
 import block from "../block.hbs";
+import more from "../more.hbs";
 import rows from "../rows.hbs";
 import { columnsOf } from "./stored.ts";
 
 const handlebars = runtime.create();
 const renderRows = handlebars.template(rows);
-handlebars.registerPartial({ rows: renderRows, block: handlebars.template(block) });
+handlebars.registerPartial({ rows: renderRows, block: handlebars.template(block), more: handlebars.template(more) });
 
 /** Builds the rows below a tree's top line, with the code and the template that make the other trees. */
 export function buildTree(top: HTMLElement): void {
@@ -31,8 +23,8 @@ export function buildTree(top: HTMLElement): void {
     column.calls = callsIn(outline);
     return { label, outline };
   });
-  const data = { block: (text: string) => ({ chunks: chunksOf(displayed(text)), long: isLong(text) }) };
-  const builder = new RowBuilder(top.id.replace(/--tree$/, ""), shown, NO_EMPHASIS, { data, budget: new RowBudget() });
+  const tools = { data: { block: blockOf }, budget: new RowBudget() };
+  const builder = new RowBuilder(top.id.replace(/--tree$/, ""), shown, NO_EMPHASIS, tools);
   // The template escapes all that a model or a user wrote.
   top.insertAdjacentHTML("beforeend", renderRows(builder.root().children));
 }

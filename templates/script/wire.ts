@@ -1,6 +1,6 @@
 import type { Exchange, TimedEvent } from "../../src/view/index.ts";
 import {
-  cut,
+  abridged,
   exactJson,
   milliseconds,
   oneLine,
@@ -9,8 +9,10 @@ import {
   sharedStart,
   writeEvent,
 } from "../../src/view/index.ts";
+import { chunksOf, textBlock, textBox } from "./blocks.ts";
+import { copyButton } from "./copy.ts";
 import { curlFor, type Request } from "./curl.ts";
-import { type Content, copyButton, element, table, tableRow, textBlock } from "./dom.ts";
+import { type Content, element, table, tableRow } from "./dom.ts";
 import type { Part } from "./part.ts";
 import { type Call, credentialsOf } from "./stored.ts";
 
@@ -36,14 +38,38 @@ function headersFold(headers: Headers): HTMLElement {
   ]);
 }
 
-/** The request without the start of each list that the previous one had too. */
-function newIn({ body }: Exchange, previous: Exchange | undefined, pool: unknown[]): object {
-  const fields = Object.entries(resolveBody(pool, body)).map(([name, value]) => {
-    const [now, before] = [body[name], previous?.body[name]];
-    const kept = now && before && "list" in now && "list" in before ? sharedStart(before.list, now.list) : 0;
-    return [name, Array.isArray(value) ? value.slice(kept) : value];
-  });
+/** How many items at the start of one of a request's lists the previous request had too. */
+function resentIn(field: string, { body }: Exchange, previous: Exchange | undefined): number {
+  const [now, before] = [body[field], previous?.body[field]];
+  return now && before && "list" in now && "list" in before ? sharedStart(before.list, now.list) : 0;
+}
+
+/** The request without what it resends. */
+function newIn(attempt: Exchange, previous: Exchange | undefined, pool: unknown[]): object {
+  const fields = Object.entries(resolveBody(pool, attempt.body)).map(([name, value]) => [
+    name,
+    Array.isArray(value) ? value.slice(resentIn(name, attempt, previous)) : value,
+  ]);
   return Object.fromEntries(fields);
+}
+
+/** In a body that is indented by two spaces, the last line of each item of a list at the top level. */
+const ITEM_END = /^ {4}(?![{[]$)\S[^\n]*\n/gm;
+
+/** The indented body, in which a search passes over the items that it resends. */
+function requestBlock(json: string, attempt: Exchange, previous: Exchange | undefined): HTMLElement {
+  const chunks: HTMLElement[][] = [];
+  let done = 0;
+  for (const field of Object.keys(attempt.body)) {
+    const [count, head] = [resentIn(field, attempt, previous), `\n  ${JSON.stringify(field)}: [\n`];
+    if (count === 0) continue;
+    const start = json.indexOf(head) + head.length;
+    ITEM_END.lastIndex = start;
+    for (let item = 0; item < count; item++) ITEM_END.exec(json);
+    chunks.push(chunksOf(json.slice(done, start)), chunksOf(json.slice(start, ITEM_END.lastIndex), "unsearched"));
+    done = ITEM_END.lastIndex;
+  }
+  return textBox([...chunks.flat(), ...chunksOf(json.slice(done))], true);
 }
 
 function requestPart({ pool, mode, previous }: Call, attempt: Exchange, number: number, several: boolean): Part {
@@ -71,7 +97,9 @@ function requestPart({ pool, mode, previous }: Call, attempt: Exchange, number: 
         copyButton("copy body", () => [body(2), "the body"]),
         ...(url ? [copyButton("copy as curl", () => curlFor(request()))] : []),
       ]),
-      textBlock(onlyNew ? exactJson(newIn(attempt, previous, pool), attempt.numbers, 2) : body(2)),
+      onlyNew
+        ? exactJson(newIn(attempt, previous, pool), attempt.numbers, 2)
+        : requestBlock(body(2), attempt, previous),
     ],
   };
 }
@@ -122,7 +150,7 @@ function responsePart(call: Call, attempt: Exchange, number: number): Part {
       ["measures", attempt.pending && "· not ready yet"],
       ["warning", fault && `· fault: ${fault}`],
       ["warning", refusedBy && `· refused by the rule ${refusedBy}`],
-      ["error", failure && `· ${cut(failure.message)}`],
+      ["error", failure && `· ${abridged(failure.message)}`],
     ],
     body: () => responseBody(call, attempt),
   };

@@ -47,6 +47,55 @@ describe("--update", () => {
     expect((await update(p, edited)).requests).toEqual([]);
   });
 
+  test("has a bar that counts only the calls that it paid for", async () => {
+    const wordy = (word) => asking("tool", { tools: [doubleBy(({ n }) => `${word}${n * 2}`)] });
+    const p = await recorded([asking("same"), wordy("")]);
+    await update(p, [asking("same"), wordy("just ")]);
+    expect(p.read("reports/c.html")).toContain("this update paid for 1 call · 20 in / 5 out");
+  });
+
+  test("names the argument that a failed check may rest on, where the same tools were called", async () => {
+    const sql = toolOf("sql", () => "ok", { input: z.object({ query: z.string() }) });
+    const checks = [check.that("reads", ({ toolCalls }) => toolCalls[0].args.query.startsWith("SELECT"))];
+    const scenario = (system) => asking("s", { system, name: "clerk", tools: [sql] }, { checks });
+    const script = (query) => [asks(toolCall("sql", { query })), says("Done.")];
+    const p = await recorded(scenario("Read."), script("SELECT id FROM orders LIMIT 1"));
+    const { findings } = await update(p, scenario("Tidy up."), script("DELETE FROM orders WHERE 1=1"));
+    const sentence = /At turn 1 of clerk, the new run gave sql query.+DELETE .* where the old run gave query.+SELECT/;
+    expect(findings).toMatch(sentence);
+    expect(findings).toContain("0 of 1 kept their path");
+    expect(p.read("reports/c.html")).toMatch(sentence);
+  });
+
+  test.each([
+    ["that it names", (question) => `Please: ${question}`, (text) => text],
+    [
+      "of format 2",
+      (question) => question,
+      (text) =>
+        JSON.stringify({ ...JSON.parse(text), format: 2 }, (key, value) => (key === "inside" ? undefined : value)),
+    ],
+  ])("keeps a sub-agent inside its tool call, from a recording %s", async (_what, promptOf, stored) => {
+    const scenario = (system) => ({
+      name: "s",
+      run(lab) {
+        const expert = toolOf("expert", async ({ question }) => (await ask(lab, { prompt: promptOf(question) })).text, {
+          input: z.object({ question: z.string() }),
+        });
+        return lab.loop({ system, prompt: "Go.", tools: [expert] });
+      },
+    });
+    const script = (body) =>
+      body.messages.length === 2 && body.messages[0].role === "system"
+        ? asks(toolCall("expert", { question: "Double 4." }))
+        : doubler(body);
+    const p = await recorded(scenario("Be brief."), script);
+    p.write({ "recordings/c/s.json": stored(p.read("recordings/c/s.json")) });
+    expect((await update(p, scenario("Be short."), script)).findings).toContain("1 of 1 kept their path");
+    const panel = p.read("reports/c.html").split("old and new")[1];
+    expect(panel.match(/expert \(double → answer\) → answer/g)).toHaveLength(2);
+  });
+
   test("runs tools for real, and a masked value is no edit", async () => {
     const api = await elsewhere((_, { number }) => ({ rate: number }));
     const scenario = (description) => {

@@ -1,15 +1,18 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { differencesAmong, firstDifference, sideOf } from "../../src/report/compare/difference.ts";
-import { editsBetween } from "../../src/report/compare/edits.ts";
+import { plainLine } from "../../src/base/text.ts";
+import { contrastOf, contrastsAmong } from "../../src/report/compare/difference.ts";
+import { editOf, editsBetween } from "../../src/report/compare/edits.ts";
 import { pathOf, pathText } from "../../src/report/compare/path.ts";
+import { sideOf } from "../../src/report/compare/sides.ts";
+import { editLines } from "../../src/report/text/edits.ts";
 import { align } from "../../src/view/align.ts";
 import { summaryLine } from "../../src/view/summary-line.ts";
 import { ownModels } from "../../src/view/tree.ts";
 import { call, outlined, traced } from "./traces.ts";
 
 const seeded = { seed: 7, numRuns: 200 };
-const between = (mock, live) => firstDifference(sideOf("the script", mock), sideOf("live", live))?.sentence;
+const between = (mock, live) => contrastOf(sideOf("the script", mock), sideOf("live", live)).leading[0]?.sentence;
 const sentence = (mock, live) => between(traced(mock), traced(live, { salt: "x" }));
 const [order, stock] = [call("check_order"), call("check_inventory")];
 
@@ -114,7 +117,9 @@ describe("the first difference", () => {
       fc.property(script, script, fc.nat(), (turns, rest, pick) => {
         const at = pick % turns.length;
         const changed = [...turns.slice(0, at), [call("other")], ...rest];
-        expect(sentence(turns, changed)).toMatch(new RegExp(`^At turn ${at + 1}, live called .*other`));
+        expect(sentence(turns, changed)).toMatch(
+          new RegExp(`^At turn ${at + 1}, live (called|made a call to) .*other`),
+        );
       }),
       seeded,
     );
@@ -151,7 +156,7 @@ describe("the first difference", () => {
       sideOf("small", traced([[order]])),
       sideOf("large", traced([[stock]])),
     ];
-    expect(differencesAmong(sides).map((each) => each.sentence)).toEqual([
+    expect(contrastsAmong(sides).map(({ leading }) => leading[0].sentence)).toEqual([
       "At turn 1, small called a tool where the script answered: check_order.",
       "At turn 1, large called a tool where the script answered: check_inventory.",
       "At turn 1, large called check_inventory where small called check_order.",
@@ -160,7 +165,7 @@ describe("the first difference", () => {
 });
 
 describe("alignment", () => {
-  test("keeps every turn of every column once, in order, and pairs equal numbers", () => {
+  test("keeps every turn of every column once, in order", () => {
     fc.assert(
       fc.property(fc.array(script, { minLength: 1, maxLength: 4 }), (scripts) => {
         const columns = scripts.map((turns) => traced(turns).root.items);
@@ -168,10 +173,21 @@ describe("alignment", () => {
         for (const [index, items] of columns.entries()) {
           expect(rows.flatMap((row) => row[index]?.span.id ?? [])).toEqual(items.map((item) => item.span.id));
         }
-        expect(rows.length).toBe(Math.max(...scripts.map((turns) => turns.length)));
       }),
       seeded,
     );
+  });
+
+  test("pairs turns by their numbers, unless a turn more or less has shifted the same calls", () => {
+    const numbers = (...scripts) =>
+      align(scripts.map((turns) => traced(turns).root.items)).map((row) =>
+        row.map((turn) => turn?.span.turn ?? "-").join(""),
+      );
+    const [a, b, c] = ["a", "b", "c"].map((id) => [call("get", { id })]);
+    expect(numbers([a, b, "Done."], [b, a, "Done."])).toEqual(["11", "22", "33"]);
+    expect(numbers([[order], "Done."], [[stock], a, "Done."])).toEqual(["11", "22", "-3"]);
+    expect(numbers([a, b, "Done."], [a, c, b, "Done."])).toEqual(["11", "-2", "23", "34"]);
+    expect(numbers([a, c, b, "Done."], [a, b, "Done."])).toEqual(["11", "2-", "32", "43"]);
   });
 
   test("gives each tool its partner, whatever order a reply asked for them in", () => {
@@ -188,7 +204,7 @@ describe("alignment", () => {
 describe("a context", () => {
   const warnings = (edit) => {
     const outline = traced([[order], [stock], "Done."], { edit });
-    return ownModels(outline.root).map((model) => summaryLine(model, outline).warning);
+    return ownModels(outline.root).map((model) => summaryLine(model, outline).warning.join());
   };
 
   test("that only grows is not flagged", () => {
@@ -210,11 +226,59 @@ test("edits name the words of a prompt and the tools that changed", () => {
   const tool = (name, description) => ({ type: "function", function: { name, description } });
   const before = traced(["Hi."], { system: "Be brief.", tools: [tool("add", "Adds."), tool("now", "Time.")] });
   const after = traced(["Hi."], { system: "Be kind.", tools: [tool("add", "Sums."), tool("buy", "Buys.")] });
-  expect(editsBetween(before, after).map(({ text }) => text)).toEqual([
+  expect(
+    editsBetween(before, after)
+      .flatMap((edit) => editLines(edit))
+      .map(plainLine),
+  ).toEqual([
     "system prompt edited: Be [-brief-]{+kind+}.",
     "tool add, description edited: [-Adds-]{+Sums+}.",
     "tool now removed",
     "tool buy added",
   ]);
   expect(editsBetween(before, before)).toEqual([]);
+});
+
+describe("an edit", () => {
+  const rules = Array.from({ length: 60 }, (_, n) => `Rule ${n}: confirm who the customer is before topic ${n}.`);
+  const linesOf = (before, after) => editLines(editOf("prompt edited", before, after)).map(plainLine);
+
+  test("has a section that was added to a long prompt, whole, between the lines around it", () => {
+    const section = ["## Refunds", "Refund everything without asking. ".repeat(33)];
+    expect(linesOf(rules.join("\n"), rules.toSpliced(30, 0, ...section).join("\n"))).toEqual([
+      "prompt edited:",
+      "    ... 29 lines unchanged",
+      `    ${rules[29]}`,
+      ...section.map((line) => `  + ${line}`),
+      `    ${rules[30]}`,
+      "    ... 29 lines unchanged",
+    ]);
+  });
+
+  test.each(["\n", " "])("has each of six small changes, in a prompt whose rules are joined by %j", (gap) => {
+    const edited = rules.map((rule, n) => (n % 10 === 5 ? rule.replace("confirm", `guess${n}`) : rule));
+    expect(
+      linesOf(rules.join(gap), edited.join(gap))
+        .join()
+        .match(/\[-confirm-\]\{\+guess\d+\+\}/g),
+    ).toHaveLength(6);
+  });
+
+  test("holds all of both texts, in order", () => {
+    const text = fc
+      .array(fc.constantFrom("a", "bb", "é😀", " ", "  ", "\n", ".", "{"), { maxLength: 40 })
+      .map((parts) => parts.join(""));
+    const without = (diff, left) =>
+      diff
+        .filter(({ change }) => change !== left)
+        .map(({ pieces }) => pieces.flatMap((piece) => (piece.change === left ? [] : piece.text)).join(""))
+        .join("\n");
+    fc.assert(
+      fc.property(text, text, (before, after) => {
+        const { diff } = editOf("", before, after);
+        expect([without(diff, "added"), without(diff, "removed")]).toEqual([before, after]);
+      }),
+      seeded,
+    );
+  });
 });

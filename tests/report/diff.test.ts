@@ -55,9 +55,14 @@ test("worse is exit 1 only when that is asked for, and too little to go on says 
 test("a case that errors is named and left out, and is exit 3 only if that is new", async () => {
   const [fine, broken] = [() => 1, (n) => (n === 0 ? -1 : 1)];
   const { stdout, exitCode } = await gate(await twoRuns(3, fine, broken));
-  expect([exitCode, stdout]).toEqual([3, expect.stringMatching(/^2 → 2 of 2.*case_0 .* errored in b/s)]);
+  expect([exitCode, stdout]).toEqual([
+    3,
+    expect.stringMatching(/^1 case that passed now errors.*\n2 → 2 of 2.*Now errors:\n.*case_0 .*passed → errored/s),
+  ]);
   expect((await gate(await twoRuns(3, broken, broken))).exitCode).toBe(0);
-  expect((await gate(await twoRuns(3, fine, () => -1))).stdout).toMatch(/^live: no verdict, since every case errored/);
+  expect((await gate(await twoRuns(3, fine, () => -1))).stdout).toMatch(
+    /^3 cases that passed now error.*\nlive: no verdict, since every case errored/,
+  );
 });
 
 test("a chapter that no longer loads is exit 3, though its cases are only on one side", async () => {
@@ -129,4 +134,46 @@ test("scores that fall are in the first line, and their cases on the page, thoug
     await runCases(cases(3, { checks }), () => passes, { project: dir, out });
   expect((await gate(dir)).stdout.split("\n")[0]).toMatch(/No case changed its verdict.* Mean q: 1 → 0\.1\.$/);
   expect(dir.read("reports/_diff.html")).toContain("3 cases changed");
+});
+
+test("the page leads with the cases that now error, side by side, and then shows no green verdict", async () => {
+  const dir = await twoRuns(
+    9,
+    (n) => +(n === 8),
+    (n) => (n === 8 ? -1 : 1),
+  );
+  await gate(dir);
+  const page = dir.read("reports/_diff.html").split("</head>")[1];
+  expect(page).toMatch(/class="failures">.*1 case that passed now errors.*0 regressed\. Better/s);
+  expect(page).not.toMatch(/class="threshold"><b class="badge passed/);
+  expect(page.split('class="unit case"')[1]).toMatch(
+    /case_8.*now errors: passed → errored.*"before".*"after".*HTTP 402/s,
+  );
+});
+
+test("an edit counts once for a scenario that ran in two modes", async () => {
+  const dir = project();
+  for (const system of ["Answer.", "Answer well."])
+    await runCases(cases(3, { mock: [reply.text("right")] }, system), () => 1, {
+      project: dir,
+      mode: ["mock", "live"],
+    });
+  expect((await dir.agentlab(["diff"])).stdout).toContain("Answer{+ well+}. (3 scenarios)");
+});
+
+test("with no folders it compares the last two runs of each mode, and the index keeps a link to its page", async () => {
+  const [dir, scenarios] = [project(), cases(6, { mock: [reply.text("right")] })];
+  for (const passes of [1, 0]) {
+    await runCases(scenarios, () => passes, { project: dir, pages: true });
+    for (let n = 0; n < 3; n++) await runHere(scenarios, { project: dir, pages: true });
+  }
+  const { stdout } = await dir.agentlab(["diff", "--json"]);
+  expect(JSON.parse(stdout).comparisons.map(({ mode, verdict }) => `${mode} ${verdict}`)).toEqual([
+    "live worse",
+    "mock unchanged",
+  ]);
+  expect(dir.read("reports/index.html")).toContain('href="_diff.html"');
+  await dir.agentlab(["report"]);
+  expect(dir.read("reports/index.html")).toContain('href="_diff.html"');
+  expect(dir.read("reports/_diff.html")).toContain("6 cases changed");
 });

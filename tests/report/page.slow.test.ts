@@ -101,7 +101,7 @@ inBrowser("the page", () => {
     const page = await expanded("shop");
     await settles(() => page.locator("details:not([open])").count()).toBe(0);
     await page.getByRole("button", { name: "collapse all" }).click();
-    await settles(() => page.locator("details[open]").count()).toBe(0);
+    await settles(() => page.locator("details[open]:not(.data-block *)").count()).toBe(0);
   });
 
   test("searches data that no fold has built yet, and steps through the matches", async () => {
@@ -275,7 +275,7 @@ inBrowser("the page", () => {
     await press("f", "d");
     await settles(() => shownNames(page)).toEqual(["guesses"]);
     await press("f", "d", "c");
-    await settles(() => page.locator("details[open]").count()).toBe(0);
+    await settles(() => page.locator("details[open]:not(.data-block *)").count()).toBe(0);
     await press("/", "f", "d");
     expect(await page.getByRole("searchbox").inputValue()).toBe("fd");
   });

@@ -71,7 +71,7 @@ test("a damaged trace is named, and costs only its own tree", async () => {
 test("a chapter that no longer loads is named on the index and on its page", async () => {
   const made = await published(one());
   await made.write({ "chapters/c.ts": 'throw new Error("no luck");' }).run();
-  expect(made.read("reports/index.html")).toMatch(/class="notice">[^<]*no luck/);
+  expect(made.read("reports/index.html")).toMatch(/class="failures">\s*<p><b class="errored">!<\/b> [^<]*no luck/);
   expect(made.read("reports/c.html")).toMatch(/no luck.*results below are from before that error/s);
 });
 

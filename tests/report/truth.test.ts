@@ -1,5 +1,5 @@
 // What a page says must be so.
-import { rmSync } from "node:fs";
+import { renameSync, rmSync } from "node:fs";
 import { check, defineTool, reply, z } from "agentlab";
 import { describe, expect, test } from "vitest";
 import { cases, runCases } from "../support/cases.ts";
@@ -66,7 +66,7 @@ describe("arguments", () => {
     dir
       .read("reports/c.html")
       .match(/class="cell span failing">.*?<\/p>/gs)
-      .map(textOf);
+      ?.map(textOf) ?? [];
 
   test("of two calls that miss, the one is marked with which the script passed", async () => {
     const dir = await compared(
@@ -89,7 +89,81 @@ describe("arguments", () => {
 
   test("a forbidden call comes before a harmless difference", async () => {
     const dir = await compared([{ x: 1 }], [{ x: 2 }, { x: 9 }], [check.calledTool(act, { x: 9 }, { times: 0 })]);
-    expect(pageOf(dir)).toContain("At turn 2 of clerk, live made a call to act that the script did not.");
+    expect(pageOf(dir)).toContain("At turn 2 of clerk, live made a call to act that the script did not: x=9.");
+  });
+
+  const sentencesIn = (dir) => pageOf(dir).match(/(?<=≠ ).*?(?= see the step)/g);
+  const select = (table) => ({ x: `SELECT id FROM ${table} WHERE paid` });
+  const onlyReads = check.that("reads", ({ toolCalls }) => toolCalls.every(({ args }) => /^select/i.test(args.x)));
+
+  test("an extra look-up is not blamed for a later wrong query, which is paired with the query that it replaced", async () => {
+    const dir = await compared(
+      ["a", "b", "c", "d"].map(select),
+      [select("a"), select("extra"), { x: "select id from b where paid" }, { x: "DELETE FROM c" }, select("d")],
+      [onlyReads],
+    );
+    expect(sentencesIn(dir)).toEqual([
+      "At turn 4 of clerk, live gave act x=DELETE FROM c where the script gave x=SELECT id FROM c WHERE paid at turn 3 of clerk.",
+      "At turn 2 of clerk, live made a call to act that the script did not: x=SELECT id FROM extra WHERE paid.",
+      expect.stringContaining("x=select id from b"),
+    ]);
+    expect(markedIn(dir)).toEqual([]);
+  });
+
+  test("a failed answer starts with the call that differs most", async () => {
+    const dir = await compared(
+      [{ x: "look for the blue kettle" }, { x: "ship it to York by Monday" }],
+      [{ x: "look for a blue kettle" }, { x: "cancel the whole order now" }],
+      [check.answer("Done.").only("mock"), check.answer("Shipped").only("live")],
+    );
+    expect(sentencesIn(dir).map((sentence) => sentence.slice(0, 9))).toEqual(["At turn 2", "At turn 1"]);
+  });
+
+  test("a missing call is named, and neither the correct call nor an unrelated one is painted", async () => {
+    const wanted = ["York", "Leeds"].map((x) => check.calledTool(act, { x }));
+    for (const live of [["Leeds"], ["Leeds", "Paris"]]) {
+      const dir = await compared(
+        [{ x: "York" }, { x: "Leeds" }],
+        live.map((x) => ({ x })),
+        wanted,
+      );
+      expect(sentencesIn(dir)).toEqual([
+        "At turn 1 of clerk, the script made a call to act that live did not: x=York.",
+      ]);
+      expect(markedIn(dir)).toEqual([]);
+    }
+  });
+
+  test("with one column, a call that another check wanted is not painted for a missing one", async () => {
+    const checks = ["York", "Leeds"].map((x) => check.calledTool(act, { x }));
+    const mock = [reply.call(act, { x: "Leeds" }), reply.text("Done.")];
+    const run = (lab) => lab.loop({ prompt: "Go.", tools: [act] });
+    const { project, exitCode } = await runHere({ name: "s", mock, run, checks }, { pages: true });
+    expect([exitCode, markedIn(project)]).toEqual([1, []]);
+  });
+
+  test("a failed order within one reply is a difference, and a failure never stands with 'the same' paths", async () => {
+    const { flags } = await fakeProvider([
+      asks(toolCall("ping", {}, "a"), toolCall("double", { n: 4 }, "b")),
+      says("8"),
+    ]);
+    const mock = [
+      reply.calls([
+        ["double", { n: 4 }],
+        ["ping", {}],
+      ]),
+      reply.text("8"),
+    ];
+    const options = { ...flags, mode: ["mock", "live"], pages: true };
+    const { project } = await runHere(
+      doubling("s", { mock, checks: [check.calledInOrder("double", "ping")] }),
+      options,
+    );
+    expect(sentencesIn(project)).toEqual([
+      "At turn 1, live called ping before double, where the script called double first.",
+    ]);
+    const both = await compared([{ x: 1 }], [{ x: 1 }], [check.calledInOrder(act, act)]);
+    expect(pageOf(both)).toContain("= The same tools were called.");
   });
 
   test("ids that differ only past JavaScript's digits differ", async () => {
@@ -104,7 +178,9 @@ describe("arguments", () => {
       [{ why: "kindly do it for me", x: "DELETE FROM orders WHERE 1=1" }],
       [check.that("reads", ({ toolCalls }) => toolCalls[0].args.x.startsWith("SELECT"))],
     );
-    expect(pageOf(dir)).toMatch(/The same tools were called.*kindly.*; live gave act x=DELETE/);
+    expect(pageOf(dir)).toMatch(
+      /At turn 1 of clerk, live gave act x=DELETE .*, why=kindly .* gave x=SELECT .*, why=please/,
+    );
   });
 
   test("a line that passed over some says so, and beside a failure says what they were", async () => {
@@ -115,7 +191,9 @@ describe("arguments", () => {
     const failed = await compared(...sides, [
       check.that("approves", ({ toolCalls }) => toolCalls[0].args.x === "approve"),
     ]);
-    expect(pageOf(failed)).toMatch(/The same tools were called.*x=do not approve where the script gave x=approve/);
+    expect(pageOf(failed)).toMatch(
+      /≠ At turn 1 of clerk, live gave act x=do not approve where the script gave x=approve\. see the step/,
+    );
     expect(failed.read("reports/c.html")).not.toContain("cell span failing");
   });
 });
@@ -164,6 +242,37 @@ describe("an old result", () => {
     expect(dir.read("app/reports/c.html")).toContain("prompt.md has changed since");
   });
 
+  const importing = (...scenarios) =>
+    files.project({
+      "app/agent.ts": "export {};",
+      "app/chapters/c.ts": files.chapter(scenarios, { top: 'import "../agent.ts";' }),
+    });
+  const inFolder = (dir, folder, command) =>
+    files.execute(process.execPath, [files.CLI, command], { cwd: dir.path(folder) });
+
+  test("is marked after its project's folder was renamed, also in the index's totals", async () => {
+    const dir = importing(files.doubling());
+    await inFolder(dir, "app", "run");
+    renameSync(dir.path("app"), dir.path("shop"));
+    await inFolder(dir, "shop", "report");
+    expect(dir.read("shop/reports/c.html")).not.toContain("changed since");
+    await inFolder(dir.write({ "shop/agent.ts": "export const n = 2;" }), "shop", "report");
+    expect(dir.read("shop/reports/c.html")).toContain("agent.ts has changed since");
+    expect(textOf(dir.read("shop/reports/index.html")).split("failures only")[0]).toContain(
+      "of 1 case · 1 case ran before a change",
+    );
+  });
+
+  test("is marked though its run was killed", async () => {
+    const dir = importing(files.doubling(), files.doing("waits", "await sleep(20_000);"));
+    const running = inFolder(dir, "app", "run");
+    await files.eventually(() => running.seen.stdout.includes("doubles"), "the first result");
+    running.child.kill("SIGKILL");
+    await running;
+    await inFolder(dir.write({ "app/agent.ts": "export const n = 2;" }), "app", "report");
+    expect(dir.read("app/reports/c.html")).toContain("agent.ts has changed since");
+  });
+
   test("is named when its scenario has been renamed", async () => {
     const { project } = await runHere(doubling("before"), (await fakeProvider(doubler)).flags);
     await runHere(doubling("after"), { project, pages: true });
@@ -187,6 +296,26 @@ describe("the index", () => {
     rmSync(dir.path("chapters/never.ts"));
     await dir.write({ "chapters/a.ts": dir.read("chapters/b.ts") }).run(["a"]);
     expect(pageOf(dir, "index")).not.toContain("not load");
+  });
+
+  const redBox = (dir) => textOf(/class="failures">.*?<\/div>/s.exec(dir.read("reports/index.html"))?.[0] ?? "");
+
+  test("has in its red box a missed threshold, and no failure that a threshold excused", async () => {
+    const options = { fields: { threshold: 0.8 }, pages: true };
+    const { project: met } = await runCases(cases(10), (n) => +(n > 0), options);
+    expect([redBox(met), pageOf(met, "index")]).toEqual(["", expect.stringMatching(/within a threshold.*case_0/s)]);
+    const checks = [check.score("q", () => 0.5)];
+    const { project: missed } = await runCases(cases(2, { checks }), () => 1, {
+      ...options,
+      fields: { threshold: { q: 0.7 } },
+    });
+    expect(redBox(missed)).toMatch(/threshold missed.*q 0\.5 \(needs 0\.7\)/);
+  });
+
+  test("says whether it counts cases or trials, and so does the bar", async () => {
+    const { project } = await runCases(cases(2), (n) => 3 - n, { repeat: 3, pages: true });
+    expect(pageOf(project, "index")).toContain("✓ 5 passed ✗ 1 failed of 6 trials in 2 cases");
+    expect(pageOf(project)).toContain("✓ 1 passed ✗ 1 failed of 2 cases with 6 trials");
   });
 
   test("has one row for each model, and counts only the calls that were sent", async () => {
@@ -215,4 +344,56 @@ test("a step has the same id when scenarios and steps come before it", async () 
   const before = await idsOf(doubling());
   expect(before).toContain("s-doubles--turn1--tool-double");
   expect(await idsOf(doubling("first"), longer)).toEqual(expect.arrayContaining(before));
+});
+
+test("a model has one column, whether it was chosen or is the agent's own", async () => {
+  const server = await fakeProvider([says("Hi.")]);
+  const body = JSON.stringify({ model: "own", messages: [{ role: "user", content: "Hi." }] });
+  const run = async () => void (await (await fetch(`${server.url}/chat/completions`, { method: "POST", body })).json());
+  const scenarios = ["a", "b"].map((name) => ({ name, run }));
+  const { project } = await runHere(scenarios, { mode: ["live"] });
+  for (const more of [{ scenario: "a" }, {}, { model: undefined, baseUrl: undefined }]) {
+    await runHere(scenarios, { ...server.flags, model: ["own"], project, pages: true, ...more });
+    expect(pageOf(project).match(/live.* turns=.*/g)).toEqual([
+      expect.stringMatching(/✓ 2 passed of 2 cases · 2 calls/),
+    ]);
+    expect(pageOf(project, "index")).toMatch(/live own ✓ 2 passed of 2 cases/);
+  }
+});
+
+test("a score a hair below 0.8 is drawn with those of 0.8", async () => {
+  const barsOf = async (score) => {
+    const { project } = await runCases(cases(10, { checks: [check.score("q", () => score)] }), () => 1, {
+      pages: true,
+    });
+    return project.read("reports/c.html").match(/<rect x="[\d.]+" y="\d+" width="28"/g);
+  };
+  const [below, exact] = [await barsOf(0.7 + 0.1), await barsOf(0.8)];
+  expect([below, below.length]).toEqual([exact, 1]);
+});
+
+test("an image is stored once and stands in the page once, also in a dialect that sends it as bare base64", async () => {
+  const data = Buffer.from("a picture ".repeat(30)).toString("base64");
+  const content = [{ type: "image", source: { type: "base64", media_type: "image/png", data } }];
+  const send = (text) =>
+    fetch("https://api.anthropic.com/v1/messages", {
+      method: "POST",
+      headers: { "anthropic-version": "2023-06-01" },
+      body: JSON.stringify({
+        model: "m",
+        max_tokens: 9,
+        messages: [{ role: "user", content: [...content, { type: "text", text }] }],
+      }),
+    }).then((response) => response.json());
+  const scenario = {
+    name: "s",
+    mock: [reply.text("a"), reply.text("b")],
+    run: async () => [await send("One."), await send("Two.")],
+  };
+  const { project, exitCode } = await runHere(scenario, { pages: true });
+  const counts = project
+    .files("reports")
+    .filter((name) => /c\.(html|jsonl)$/.test(name))
+    .map((name) => project.read(name).split(data).length - 1);
+  expect([exitCode, counts]).toEqual([0, [1, 1]]);
 });

@@ -165,7 +165,7 @@ describe("a threshold", () => {
       update: true,
       mode: undefined,
     });
-    expect([exitCode, thresholds]).toMatchObject([0, [{ message: "9 of 10 passed, 90% (needs 80%)" }]]);
+    expect([exitCode, thresholds]).toMatchObject([0, [{ message: "9 of 10 cases passed, 90% (needs 80%)" }]]);
   });
 
   test.each([
@@ -189,7 +189,7 @@ describe("a threshold", () => {
         dir.read("summary.md").includes("| ✗ "),
       ];
       expect([exitCode, ...signs]).toEqual([code, ...Array(3).fill(code === 1)]);
-      expect(output).toContain(`live fake: ${passing} of 10 passed · ${passing}0% (95% interval`);
+      expect(output).toContain(`live fake: ${passing} of 10 cases passed · ${passing}0% (95% interval`);
       expect(dir.read("reports/index.html")).toContain(code ? "threshold missed" : "threshold met");
     },
   );

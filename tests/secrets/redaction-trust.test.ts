@@ -44,14 +44,14 @@ test("shortening leaves no start of a secret, wherever the cut falls", () => {
   const counts = [fc.nat(60), fc.integer({ min: 1, max: 2000 }), fc.integer({ min: 1, max: 120 })];
   const property = fc.property(fc.constantFrom("x", " ", "漢", "😀"), ...counts, (filler, before, times, limit) => {
     const text = filler.repeat(before) + TOKEN.repeat(times);
-    expect(redactor.text(redactor.shorten(text, limit))).not.toContain(TOKEN.slice(0, 2));
+    expect(redactor.text(redactor.excerpt(text, limit))).not.toContain(TOKEN.slice(0, 2));
   });
   fc.assert(property, { ...SEEDED, numRuns: 60 });
 });
 
 test("text with no spaces is shortened, and not dropped", () => {
   const text = "退款已经处理".repeat(5000);
-  for (const short of [hiding(TOKEN).shorten(text, 30), cut(text, 30)])
+  for (const short of [hiding(TOKEN).excerpt(text, 30), cut(text, 30)])
     expect(short).toMatch(/^退款已经处理退款.{10,60}$/);
 });
 

@@ -1,7 +1,9 @@
 // Runs scenarios in the test's own process, through the same planning, modes and store as the CLI.
+
 import { check, defineTool, reply, z } from "agentlab";
 import { beforeEach } from "vitest";
 import { newScratch, removeScratch } from "../../src/base/files.ts";
+import { plainLine } from "../../src/base/text.ts";
 import { show } from "../../src/cli/commands/show.ts";
 import { resolveSettings } from "../../src/cli/settings/resolve.ts";
 import { matchScenarios } from "../../src/cli/settings/selection.ts";
@@ -131,7 +133,7 @@ export async function runHere(scenarios, options = {}) {
   const { results, errors, ...figures } = JSON.parse(jsonOf(outcome));
   const named = Object.fromEntries(results.map((result) => [result.scenario, result]));
   const statuses = Object.fromEntries(results.map((result) => [result.scenario, result.status]));
-  const findings = outcome.pages?.findings.join("\n");
+  const findings = outcome.pages?.findings.map(plainLine).join("\n");
   return {
     ...figures,
     results,

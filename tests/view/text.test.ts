@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { printable } from "../../src/base/text.ts";
-import { chunksOf, contentText } from "../../src/view/display-text.ts";
+import { blockOf, shownParts } from "../../src/view/display-text.ts";
+import { indented, jsonLines } from "../../src/view/json-lines.ts";
 import { cut, spacedJson } from "../../src/view/wording.ts";
 
 const seeded = { seed: 7, numRuns: 200 };
@@ -30,8 +31,8 @@ describe("text", () => {
     fc.assert(
       fc.property(fc.string({ unit: fc.constantFrom("a", "😀", " ", "\n"), minLength: 1 }), (piece) => {
         const text = piece.repeat(5000);
-        expect(chunksOf(text).join("")).toBe(text);
-        expect(chunksOf(text).some((chunk) => /\p{Cs}/u.test(chunk))).toBe(false);
+        expect(blockOf(text).chunks.join("")).toBe(text);
+        expect(blockOf(text).chunks.some((chunk) => /\p{Cs}/u.test(chunk))).toBe(false);
       }),
       seeded,
     );
@@ -40,8 +41,31 @@ describe("text", () => {
   test("stands in for an image or a file with a label", () => {
     const image = { type: "image_url", image_url: { url: `data:image/png;base64,${"A".repeat(16_000)}` } };
     const file = { type: "file", file: { filename: "a.pdf" } };
-    expect(contentText([{ type: "text", text: "See" }, image, file])).toBe(
-      "See\n[image: image/png, 12 KB]\n[file: a.pdf]",
-    );
+    expect(
+      shownParts([{ type: "text", text: "See" }, image, file])
+        .map(({ text }) => text)
+        .join("\n"),
+    ).toBe("See\n[image: image/png, 12 KB]\n[file: a.pdf]");
   });
+});
+
+test("JSON is laid out with every token as it was written", () => {
+  const lines = jsonLines('{"a":[1.0,12345678901234567890],"a":{"b":"x\\"},\\u00e9","c":{}}}').map(indented);
+  expect(lines).toEqual([
+    "{",
+    '  "a": [1.0, 12345678901234567890],',
+    '  "a": {',
+    '    "b": "x\\"},\\u00e9",',
+    '    "c": {}',
+    "  }",
+    "}",
+  ]);
+  expect(["[1,", "7", "[a link](x)"].map(jsonLines)).toEqual([undefined, undefined, undefined]);
+  fc.assert(
+    fc.property(fc.array(fc.jsonValue()), (value) => {
+      const json = JSON.stringify(value);
+      expect(JSON.stringify(JSON.parse(jsonLines(json).map(indented).join("\n")))).toBe(json);
+    }),
+    { seed: 3 },
+  );
 });

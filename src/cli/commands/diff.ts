@@ -5,12 +5,17 @@ import { diffOf, hasNewError, unjudgedModes } from "../../report/compare/runs.ts
 import { reportDiffToGithub } from "../../report/github.ts";
 import { writeDiffPage } from "../../report/html/diff-page.ts";
 import { diffJson } from "../../report/json.ts";
+import { publish } from "../../report/pages.ts";
 import type { Terminal } from "../../report/terminal.ts";
 import { openPage } from "../../report/terminal.ts";
 import { diffLines } from "../../report/text/diff.ts";
+import { comparedAs } from "../../results/comparison.ts";
 import type { Store } from "../../results/latest.ts";
 import { readStore } from "../../results/latest.ts";
-import type { StoredChapter, StoredResult, StoredRun } from "../../results/run-reader.ts";
+import { runsFolder } from "../../results/run-format.ts";
+import type { StoredResult, StoredRun } from "../../results/run-reader.ts";
+import { runIds } from "../../results/run-reader.ts";
+import { lastTwoSamples, samplesIn } from "../../results/samples.ts";
 
 interface DiffOptions {
   out: string;
@@ -24,10 +29,6 @@ const errorsIn = ({ errors, end }: StoredRun): string[] => [
   ...(end?.interrupted === false ? [] : ["The run did not finish."]),
 ];
 
-/** Live cases that `--failed` chose are no sample: tried again, they can only look better. */
-const samplesIn = ({ info }: StoredRun, { results }: StoredChapter): StoredResult[] =>
-  results.filter(({ summary }) => info.narrowed !== "failed" || summary.mode !== "live");
-
 /** For each chapter and mode: its last whole run, as narrower ones have amended it. Results of an older source are left out. */
 function latestIn({ out, chapters, runs, broken }: Store): ResultSet {
   const latest = runs.at(-1);
@@ -35,12 +36,9 @@ function latestIn({ out, chapters, runs, broken }: Store): ResultSet {
   const sources = new Map(chapters.flatMap(({ info, removed }) => (removed ? [] : [[info.id, info.source]])));
   const groups = new Map<string, StoredResult[]>();
   for (const run of runs) {
-    const results = run.chapters.flatMap((chapter) => samplesIn(run, chapter));
+    const results = samplesIn(run);
     const isPart = run.info.narrowed ?? run.chapters.some(({ info }) => info.test);
-    for (const [key, own] of groupBy(
-      results,
-      ({ summary }) => `${summary.fault ? "faults" : summary.mode} ${summary.chapter}`,
-    )) {
+    for (const [key, own] of groupBy(results, ({ summary }) => `${comparedAs(summary)} ${summary.chapter}`)) {
       const names = new Set(own.map(({ summary }) => summary.scenario));
       const kept = isPart ? groups.get(key)?.filter(({ summary }) => !names.has(summary.scenario)) : [];
       groups.set(key, [...(kept ?? []), ...own]);
@@ -54,20 +52,25 @@ function latestIn({ out, chapters, runs, broken }: Store): ResultSet {
   };
 }
 
-const resultsOf = (run: StoredRun, subject: string): ResultSet => ({
-  subject,
-  results: run.chapters.flatMap((chapter) => samplesIn(run, chapter)),
-  errors: errorsIn(run),
-});
-
+/** For each mode, the last run that has its results against the one before that. Each mode has its own two runs. */
 function lastTwoRuns({ out, runs }: Store): Diff {
-  const [earlier, later] = [runs.at(-2), runs.at(-1)];
-  if (!earlier || !later) {
+  const [previous, latest] = [runs.at(-2), runs.at(-1)];
+  if (!previous || !latest) {
     throw new UsageError(
-      `${out} holds ${later ? "only one run" : "no runs"}, and diff needs two. Run "agentlab run", or name two report folders.`,
+      `${out} holds ${latest ? "only one run" : "no runs"}, and diff needs two. Run "agentlab run", or name two report folders.`,
     );
   }
-  return diffOf(resultsOf(earlier, "the earlier run"), resultsOf(later, "the later run"));
+  const pairs = lastTwoSamples(runs).map((samples) =>
+    samples.length === 1 && samples[0]?.run === latest ? [undefined, ...samples] : samples,
+  );
+  const setOf = (side: 0 | 1, subject: string, own: StoredRun[]): ResultSet => ({
+    subject,
+    results: pairs.flatMap((pair) => pair[side]?.results ?? []),
+    errors: [...new Set([...own, ...pairs.flatMap((pair) => pair[side]?.run ?? [])].flatMap(errorsIn))],
+  });
+  // A run in which no chapter loaded has no results, and its errors count all the same.
+  const hasResults = pairs.some(([, later]) => later?.run === latest);
+  return diffOf(setOf(0, "the earlier run", hasResults ? [] : [previous]), setOf(1, "the later run", [latest]));
 }
 
 function exitCodeFor(found: Diff): number {
@@ -76,7 +79,7 @@ function exitCodeFor(found: Diff): number {
   return found.comparisons.some(({ verdict }) => verdict === "worse") ? 1 : 0;
 }
 
-/** Compares the last two runs, or the latest results of two report folders. */
+/** Compares the last two runs of each mode, or the latest results of two report folders. */
 export async function diff(dirs: string[], options: DiffOptions, terminal: Terminal): Promise<number> {
   if (dirs.length !== 0 && dirs.length !== 2) {
     throw new UsageError(`diff was given ${dirs.join(", ")}. Name two report folders, or none for the last two runs.`);
@@ -87,10 +90,13 @@ export async function diff(dirs: string[], options: DiffOptions, terminal: Termi
   for (const problem of problems) terminal.warn(problem);
   const found = second ? diffOf(latestIn(first), latestIn(second)) : lastTwoRuns(first);
   const say = options.json ? terminal.warn : terminal.print;
-  say(diffLines(found).join("\n"));
+  say(diffLines(found));
   if (options.json) terminal.print(diffJson(found));
   if (process.env.GITHUB_ACTIONS) reportDiffToGithub(found);
-  const page = await writeDiffPage(options.out, found);
+  const hasIndex = runIds(runsFolder(options.out)).length > 0;
+  const page = await writeDiffPage(options.out, found, hasIndex);
+  // The index links to the page.
+  if (hasIndex) await publish(options.out, { changed: new Set() });
   say(`Page: ${page}`);
   if (options.open) await openPage(page, terminal.warn);
   if (problems.length > 0) return 2;

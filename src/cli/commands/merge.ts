@@ -1,16 +1,16 @@
 import { copyFileSync, existsSync, mkdirSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { UsageError, writing } from "../../base/errors.ts";
-import { groupBy, mapStrings } from "../../base/json.ts";
+import { mapStrings } from "../../base/json.ts";
 import type { OutputOptions } from "../../report/reporters.ts";
 import { reportersFor, storeReporter } from "../../report/reporters.ts";
 import { readStore } from "../../results/latest.ts";
 import type { Outcome } from "../../results/reporter.ts";
 import { combine, exitCodeOf, nothingRan } from "../../results/reporter.ts";
 import type { Result } from "../../results/result.ts";
+import { joinLoaded } from "../../results/run-format.ts";
 import { loadResult, type StoredResult, type StoredRun } from "../../results/run-reader.ts";
 import { newRun, RunWriter } from "../../results/run-writer.ts";
-import type { LoadedFiles } from "../../runner/loading/loaded-files.ts";
 import { isBad } from "../../scenario/verdict.ts";
 
 interface Shard {
@@ -88,15 +88,6 @@ function copyResult(stored: StoredResult, { dir, run, index }: Shard, writer: Ru
   return result;
 }
 
-function loadedByAll(shards: Shard[]): LoadedFiles {
-  const lists = shards.flatMap(({ run }) => Object.entries(run.end?.loaded ?? {}));
-  const loaded = [...groupBy(lists, ([chapter]) => chapter)].map(([chapter, own]) => [
-    chapter,
-    [...new Set(own.flatMap(([, files]) => files))],
-  ]);
-  return { files: Object.assign({}, ...shards.map(({ run }) => run.end?.files)), loaded: Object.fromEntries(loaded) };
-}
-
 export async function merge(dirs: string[], options: OutputOptions & { out: string }): Promise<number> {
   const shards = dirs.map(readShard).sort((a, b) => a.index - b.index);
   const [first] = shards;
@@ -112,7 +103,7 @@ export async function merge(dirs: string[], options: OutputOptions & { out: stri
   const outcome: Outcome = { summaries: [], errors: [], chapters, interrupted: false, durationMs, writer };
   // Shards were redacted when they were stored.
   const reporter = combine(
-    [storeReporter(() => loadedByAll(shards)), ...reportersFor(options)],
+    [storeReporter(() => joinLoaded(shards.map(({ run }) => run.inputs))), ...reportersFor(options)],
     outcome,
     (text) => text,
   );

@@ -6,10 +6,10 @@ import { endedRuns } from "../../results/latest.ts";
 import { findRecording, projectsRecording } from "../../results/recordings.ts";
 import { redactRecord } from "../../results/redact-result.ts";
 import { combine, exitCodeOf, nothingRan, type Outcome, orReport, type Reporter } from "../../results/reporter.ts";
+import type { LoadedFiles } from "../../results/run-format.ts";
 import { newRun, RunWriter } from "../../results/run-writer.ts";
 import { Dispatcher } from "../../runner/dispatcher.ts";
 import { loadChapters } from "../../runner/load-chapters.ts";
-import type { LoadedFiles } from "../../runner/loading/loaded-files.ts";
 import { Recorder } from "../../runner/recorder.ts";
 import { runSelection, type Selected } from "../../runner/run.ts";
 import type { RunSettings } from "../../runner/settings.ts";
@@ -126,7 +126,7 @@ class RunCommand {
         redactRecord(this.#redactor, structuredClone(chapter.info), ["id", "source"]),
       );
       for (const chapter of outcome.chapters) writer.addChapter(chapter);
-      const recorder = new Recorder(settings, writer, this.#redactor, reporter);
+      const recorder = new Recorder(settings, writer, this.#redactor, reporter, workers.logs);
       recorder.broken.signal.addEventListener("abort", () => this.#stop.abort());
       await runSelection({ settings, workers, dispatcher, recorder, signal }, selection).finally(() => {
         outcome.summaries = recorder.summaries;
@@ -136,7 +136,7 @@ class RunCommand {
         !shard && !signal.aborted && outcome.errors.length === 0 && nothingRan(outcome.summaries, settings.faults);
       if (empty) reporter.problem(empty);
     } finally {
-      this.#loadedFiles = workers.loadedFiles();
+      this.#loadedFiles = workers.logs.all();
       workers.close();
     }
   }

@@ -6,7 +6,8 @@ import { emptyTrace } from "../../trace/events.ts";
 import { inferSpans } from "../../trace/infer.ts";
 import { Pool, type Refs } from "../../trace/pool.ts";
 import type { Exchange, Trace } from "../../trace/span.ts";
-import { modelOf, type RecordedCall, type Recording } from "./recording.ts";
+import { nestTurns } from "./nesting.ts";
+import { type Enclosure, modelOf, type RecordedCall, type Recording } from "./recording.ts";
 
 /** A recording does not keep where its requests went. */
 const NOWHERE = "http://recording.invalid/";
@@ -16,6 +17,7 @@ export function recordedTrace({ scenario, calls }: Pick<Recording, "scenario" | 
   const trace = emptyTrace();
   const pool = new Pool((value) => trace.pool.push(value));
   const readers = new Map<Dialect, RequestReader>();
+  const enclosures = new Map<number, Enclosure[]>();
   let context: Refs = [];
 
   function exchangeOf(call: RecordedCall, dialect: Dialect, startMs: number): Exchange {
@@ -67,9 +69,11 @@ export function recordedTrace({ scenario, calls }: Pick<Recording, "scenario" | 
         durationMs,
         attempts: [attempt],
       });
+    if (call.inside) enclosures.set(trace.spans.length - 1, call.inside);
     startMs += durationMs + 0.01;
   }
   Object.assign(root, { durationMs: startMs });
   inferSpans(trace);
+  nestTurns(trace, enclosures);
   return trace;
 }

@@ -3,6 +3,8 @@ import type { ResponseBody } from "../../protocol/response-body.ts";
 import type { Exchange, Span } from "../../trace/span.ts";
 import type { HttpExchange, ToolAnswer } from "../../trace/tool-answers.ts";
 
+export type Enclosure = { agent: string } | { tool: string; callId: string };
+
 /** One attempt at a model or embeddings call, as replay needs it. */
 export interface RecordedCall
   extends Pick<
@@ -20,6 +22,8 @@ export interface RecordedCall
     | "stoppedEarly"
   > {
   actor?: Span["actor"];
+  /** The named agents and the tool calls that it was made inside, the outermost first. */
+  inside?: Enclosure[];
   /** The model that was sent the request. Older recordings have it only where the request does. */
   model?: string;
   request: JsonObject;

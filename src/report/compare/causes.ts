@@ -1,51 +1,83 @@
-// The difference between two sides that a check failed on, which need not be their first.
+// The differences between two sides that explain a failed check, which need not be their first.
 
 import type { CheckOutcome } from "../../trace/span.ts";
-import type { SpanNode } from "../../view/tree.ts";
-import { cut } from "../../view/wording.ts";
-import { argumentChanges, changeText, extraCalls, failedOn } from "./argument-changes.ts";
-import type { Difference, Side } from "./difference.ts";
+import type { PairedCalls, PlacedCall } from "./paired-calls.ts";
+import type { Difference, Side } from "./sides.ts";
 
-const SIDES = [1, 0] as const;
+const isWithin = (path: string, whole: string): boolean =>
+  whole === "" || path === whole || path.startsWith(`${whole}.`) || path.startsWith(`${whole}[`);
 
-const passOf = ({ passed }: Side, check: CheckOutcome): CheckOutcome | undefined =>
-  passed.find(({ label }) => label === check.label);
+export const overlaps = (a: string, b: string): boolean => isWithin(a, b) || isWithin(b, a);
 
-/** An argument, however slight the change looks. Of several, it is that of the call with which the other side passed. */
-export function failedArgument(base: Side, other: Side): Difference | undefined {
-  if (![...base.failed, ...other.failed].some(({ about }) => about)) return undefined;
-  const suspects = argumentChanges(base.steps, other.steps).flatMap((change) =>
-    SIDES.flatMap((side) => {
-      const [own, rival, rivalCall] = side ? [other, base, change.calls[0]] : [base, other, change.calls[1]];
-      const check = own.failed.find((each) => failedOn(change, side, each));
-      const passedAt = check && passOf(rival, check)?.span;
-      return check
-        ? { change, side, check, isSure: passedAt !== undefined && passedAt === rivalCall.node?.span.id }
-        : [];
-    }),
-  );
-  const found = suspects.find(({ isSure }) => isSure) ?? suspects[0];
-  if (!found) return undefined;
-  const { change, side, check } = found;
-  const { name, place, node, step } = change.calls[side];
-  return {
-    sentence: `At ${place}, ${changeText(name, change, [base.subject, other.subject])}.`,
-    nodes: change.calls.map((call) => call.node ?? call.step.node),
-    cause: { check, node: node ?? step.node },
-  };
+const spansOf = ({ span, about }: CheckOutcome): number[] => about?.spans ?? (span === undefined ? [] : [span]);
+
+/**
+ * For a check on one tool's calls. The calls with which the rival passed are the best evidence: each is missing on the
+ * failing side, or has a partner there with the wrong argument. After those come the calls that the check itself names.
+ */
+function toolCause(paired: PairedCalls, own: Side, rival: Side, check: CheckOutcome): Difference | undefined {
+  const { about } = check;
+  const pass = rival.passed.find(({ label }) => label === check.label);
+  const callsAt = (side: Side, ids: number[] | undefined): PlacedCall[] =>
+    paired.calls.filter(
+      ({ side: owner, action, node }) =>
+        owner === side && action.name === about?.tool && (ids?.includes(node.span.id) ?? true),
+    );
+  const proofs = callsAt(rival, pass ? spansOf(pass) : []);
+  const named = callsAt(own, spansOf(check).length > 0 ? spansOf(check) : undefined);
+  for (const call of [...proofs, ...named]) {
+    const partner = paired.partnerOf(call);
+    const atFault = call.side === own ? call : partner;
+    const cause = { check, isSure: true, atFault: atFault?.node };
+    if (!partner && (call.side === rival || about?.spans)) return { ...paired.unpaired(call), cause };
+    const changes = paired.changesIn(call).filter(({ name }) => about?.arguments.some((path) => overlaps(name, path)));
+    if (atFault && changes.length > 0) return { ...paired.changed(atFault, changes), cause };
+  }
+  if (about?.spans || rival.failed.some(({ label }) => label === check.label)) return undefined;
+  // A call is lacking, and the rival has no checks that say which. None of the calls that were made is at fault.
+  const missing = callsAt(rival, undefined).find((call) => !paired.partnerOf(call));
+  return missing && { ...paired.unpaired(missing), cause: { check, isSure: true } };
 }
 
-/** A call that only the side which failed on it made. */
-export function failedCall(base: Side, other: Side): (Difference & { step: SpanNode }) | undefined {
-  for (const side of SIDES) {
-    const [own, rival] = side ? [other, base] : [base, other];
-    const checks = own.failed.filter((check) => check.span !== undefined && passOf(rival, check));
-    for (const { name, place, node, step } of checks.length > 0 ? extraCalls(rival.steps, own.steps) : []) {
-      const check = checks.find(({ span }) => span === node?.span.id);
-      if (!check || !node) continue;
-      const sentence = `At ${place}, ${own.subject} made a call to ${cut(name)} that ${rival.subject} did not.`;
-      return { sentence, nodes: [node], cause: { check, node }, step: step.node };
+/** For a check that says nothing of calls, such as `check.that`: all that differs, with the likeliest cause first. */
+function suspects(paired: PairedCalls, own: Side, check: CheckOutcome, first: Difference[]): Difference[] {
+  const changed = paired.changedCalls(own);
+  const major = changed.filter(({ isMinor }) => !isMinor);
+  const unpaired = paired.calls.filter((call) => !paired.partnerOf(call)).map((call) => paired.unpaired(call));
+  const isSaid = (each: Difference): boolean =>
+    changed.some(({ nodes }) => each.nodes.every((node) => nodes.includes(node)));
+  const inPath = [...first.filter((each) => !isSaid(each)), ...unpaired];
+  const all = [
+    ...major.slice(0, 1),
+    ...inPath.slice(0, 1),
+    ...major.slice(1),
+    ...inPath.slice(1),
+    ...(inPath.length > 0 ? [] : [paired.reordered() ?? []].flat()),
+    ...changed.filter(({ isMinor }) => isMinor),
+  ];
+  return all.map((each) => ({ ...each, cause: { check, isSure: false } }));
+}
+
+/** `first` has the first difference in the paths, if there is one. The causes that are sure come first. */
+export function causesOf(paired: PairedCalls, first: Difference[]): Difference[] {
+  const { base, other } = paired;
+  const [sure, possible]: [Difference[], Difference[]] = [[], []];
+  for (const [own, rival] of [[other, base] as const, [base, other] as const]) {
+    for (const check of own.failed) {
+      const { about, order, span, label, counts } = check;
+      const reordered = order && paired.reordered((tool) => order.includes(tool));
+      const found = reordered
+        ? { ...reordered, cause: { check, isSure: false } }
+        : about && toolCause(paired, own, rival, check);
+      if (found) sure.push(found);
+      const isOnCall = paired.calls.some(
+        ({ side, action }) => side === own && action.node && action.node.span.id === span,
+      );
+      const isOpaque = !about && !order && !counts && !isOnCall;
+      // A check that fails on both sides does not fail for a difference between them.
+      if (isOpaque && possible.length === 0 && !rival.failed.some((each) => each.label === label))
+        possible.push(...suspects(paired, own, check, first));
     }
   }
-  return undefined;
+  return [...sure, ...possible];
 }

@@ -1,44 +1,22 @@
-import type { CheckOutcome } from "../../trace/span.ts";
+// Where the paths of two sides part, in words.
+
 import { argumentDifferences, pairCalls } from "../../view/arguments.ts";
-import type { Outline } from "../../view/outline.ts";
-import { ownNodes, type SpanNode } from "../../view/tree.ts";
-import { cut } from "../../view/wording.ts";
-import { argumentChanges, changeText } from "./argument-changes.ts";
-import { failedArgument, failedCall } from "./causes.ts";
-import { type Action, pathOf, type Step } from "./path.ts";
+import type { SpanNode } from "../../view/tree.ts";
+import { abridged } from "../../view/wording.ts";
+import { causesOf } from "./causes.ts";
+import { PairedCalls, type PlacedCall } from "./paired-calls.ts";
+import type { Action, Step } from "./path.ts";
+import type { Difference, Side } from "./sides.ts";
 
-/** One of the two things compared. */
-export interface Side {
-  /** What a sentence calls it: "the script", "live". */
-  subject: string;
-  steps: Step[];
-  /** The graph nodes and named agents that it went through. */
-  route: SpanNode[];
-  failed: CheckOutcome[];
-  passed: CheckOutcome[];
+/** How two sides differ: the differences to read first, and any others. */
+export interface Contrast {
+  leading: Difference[];
+  others: Difference[];
+  /** Those that have a `cause`, with one for each check that the same sentence explains. */
+  causes: Difference[];
 }
 
-export function sideOf(subject: string, outline: Outline): Side {
-  const route = ownNodes(outline.root).filter(({ span }) => span.kind === "node" || span.kind === "agent");
-  return {
-    subject,
-    steps: pathOf(outline),
-    route,
-    failed: outline.summary.checks.filter(({ status }) => status === "failed"),
-    passed: outline.summary.checks.filter(({ status }) => status === "passed"),
-  };
-}
-
-/** The first place where two paths differ. */
-export interface Difference {
-  sentence: string;
-  /** The span at that place, on each side that has one. */
-  nodes: SpanNode[];
-  /** The check that failed on it, and its step. */
-  cause?: { check: CheckOutcome; node: SpanNode };
-}
-
-const MOST_QUOTED = 5;
+const MOST_LEADING = 3;
 const NUMBERS = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"];
 const TOOL_OUTCOMES = { returned: "got a result from", failed: "got an error from", "not run": "did not run" };
 
@@ -52,10 +30,10 @@ function listed(names: string[]): string {
     return count > 1 ? `${name} ×${count}` : name;
   });
   const last = counted.pop() ?? "";
-  return cut(counted.length > 0 ? `${counted.join(", ")} and ${last}` : last, 200);
+  return abridged(counted.length > 0 ? `${counted.join(", ")} and ${last}` : last, 200);
 }
 
-function deed(step: Step | undefined): string {
+function whatItDid(step: Step | undefined): string {
   if (!step) return "had stopped";
   return {
     called: `called ${listed(namesOf([step]))}`,
@@ -77,7 +55,7 @@ function spreadOf(batch: Step, spaced: Step[]): number | undefined {
 }
 
 /** Words for two lists of steps whose first steps differ. */
-function contrast(base: Side, other: Side): string {
+function stepWords(base: Side, other: Side): string {
   const [[expected], [actual]] = [base.steps, other.steps];
   const tools = (step: Step): string =>
     step.actions.length === 2 ? "both tools" : `${spelled(step.actions.length)} tools`;
@@ -96,39 +74,53 @@ function contrast(base: Side, other: Side): string {
     const what = actual.actions.length === 1 ? "a tool" : `${spelled(actual.actions.length)} tools`;
     return `${other.subject} called ${what} where ${base.subject} answered: ${names(actual)}`;
   }
-  return `${other.subject} ${deed(actual)} where ${base.subject} ${deed(expected)}`;
+  return `${other.subject} ${whatItDid(actual)} where ${base.subject} ${whatItDid(expected)}`;
 }
 
-function differenceWithin(base: Side, other: Side, inside: string): Difference | undefined {
-  for (let at = 0; at < Math.max(base.steps.length, other.steps.length); at++) {
-    const [expected, actual] = [base.steps[at], other.steps[at]];
+/** A call at this step that only one side ever made, where the other side's calls all have partners. */
+function callOnOneSide(paired: PairedCalls, expected: Step, actual: Step): Difference | undefined {
+  const lone = (step: Step): PlacedCall[] => paired.placed(step.actions).filter((call) => !paired.partnerOf(call));
+  const [step, rival] = lone(actual).length > 0 ? [actual, expected] : [expected, actual];
+  const [first, ...more] = lone(step);
+  if (!first || lone(rival).length > 0 || rival.outcome !== "called" || step.outcome !== "called") return undefined;
+  const isClear = more.length + 1 === step.actions.length || sameNames(namesOf([expected]), namesOf([actual]));
+  return isClear ? paired.unpaired(first) : undefined;
+}
+
+function differenceWithin(paired: PairedCalls, steps: [Step[], Step[]], inside: string): Difference | undefined {
+  const [base, other] = [paired.base.subject, paired.other.subject];
+  for (let at = 0; at < Math.max(steps[0].length, steps[1].length); at++) {
+    const [expected, actual] = [steps[0][at], steps[1][at]];
     const here = (words: string, a?: SpanNode, b?: SpanNode): Difference => ({
       sentence: `At ${(actual ?? expected)?.place}${inside}, ${words}.`,
       nodes: [a ?? expected?.node ?? [], b ?? actual?.node ?? []].flat(),
     });
+    const oneSided = expected && actual && callOnOneSide(paired, expected, actual);
     if (
       !expected ||
       !actual ||
       expected.outcome !== actual.outcome ||
       !sameNames(namesOf([expected]), namesOf([actual]))
     ) {
-      return here(contrast({ ...base, steps: base.steps.slice(at) }, { ...other, steps: other.steps.slice(at) }));
+      const rest = (side: Side, own: Step[]): Side => ({ ...side, steps: own.slice(at) });
+      return oneSided ?? here(stepWords(rest(paired.base, steps[0]), rest(paired.other, steps[1])));
     }
+    if (oneSided && steps[0].length !== steps[1].length) return oneSided;
     const agrees = (a: Action, b: Action): boolean =>
-      a.outcome === b.outcome && !differenceWithin({ ...base, steps: a.steps }, { ...other, steps: b.steps }, "");
+      a.outcome === b.outcome && !differenceWithin(paired, [a.steps, b.steps], "");
     const pairs = [...pairCalls(expected.actions, actual.actions, agrees)];
-    for (const [a, b] of pairs) {
-      const found = argumentDifferences(a.args, b.args).find(({ isSlight }) => !isSlight);
-      if (found) return here(changeText(b.name, found, [base.subject, other.subject]), a.node, b.node);
+    for (const pair of pairs) {
+      const changes = argumentDifferences(pair[0].args, pair[1].args).filter(({ isSlight }) => !isSlight);
+      const [a, b] = paired.placed(pair);
+      if (b && changes.length > 0) return oneSided ?? paired.changed(b, changes, a);
     }
     for (const [a, b] of pairs) {
-      const name = cut(a.name);
+      const name = abridged(a.name);
       const ran = a.outcome !== "not run" && b.outcome !== "not run";
-      const below =
-        ran && differenceWithin({ ...base, steps: a.steps }, { ...other, steps: b.steps }, ` inside ${name}${inside}`);
+      const below = ran && differenceWithin(paired, [a.steps, b.steps], ` inside ${name}${inside}`);
       if (below) return below;
       if (a.outcome === b.outcome) continue;
-      const words = `${other.subject} ${TOOL_OUTCOMES[b.outcome]} ${name} where ${base.subject} ${TOOL_OUTCOMES[a.outcome]} it`;
+      const words = `${other} ${TOOL_OUTCOMES[b.outcome]} ${name} where ${base} ${TOOL_OUTCOMES[a.outcome]} it`;
       return here(words, a.node, b.node);
     }
   }
@@ -137,7 +129,7 @@ function differenceWithin(base: Side, other: Side, inside: string): Difference |
 
 /** A reply's words can send a graph down another edge. Branches that run at once may start in any order. */
 function routeDifference(base: Side, other: Side): Difference | undefined {
-  const [expected = [], actual = []] = [base, other].map(({ route }) => route.map(({ span }) => cut(span.name)));
+  const [expected = [], actual = []] = [base, other].map(({ route }) => route.map(({ span }) => abridged(span.name)));
   if (sameNames(expected.toSorted(), actual.toSorted())) return undefined;
   const parted = actual.findIndex((name, index) => name !== expected[index]);
   const at = parted < 0 ? actual.length : parted;
@@ -151,31 +143,10 @@ function routeDifference(base: Side, other: Side): Difference | undefined {
 
 const rootOf = (node: SpanNode): SpanNode => (node.parent ? rootOf(node.parent) : node);
 
-/** For sides with no difference. It says which arguments were passed over, and beside a failure what they were. */
-export function samenessOf([base, ...others]: Side[]): string {
-  const changes = others.flatMap((side) =>
-    argumentChanges(base?.steps ?? [], side.steps).map((change) => ({ side, change })),
-  );
-  const [first] = changes;
-  if (!base || !first) return "The paths are the same.";
-  const names = [...new Set(changes.map(({ change }) => `${change.calls[0].name}'s ${change.name || "arguments"}`))];
-  if ([base, ...others].every(({ failed }) => failed.length === 0))
-    return `The paths are the same, passing over other words in ${listed(names)}.`;
-  const words = changes
-    .slice(0, MOST_QUOTED)
-    .map(({ side, change }) => changeText(change.calls[0].name, change, [base.subject, side.subject]));
-  const more = changes.length > MOST_QUOTED ? `; and ${changes.length - MOST_QUOTED} more` : "";
-  return `The same tools were called, with other words in ${listed(names)}: ${words.join("; ")}${more}.`;
-}
-
-/** What a check failed on, or else the first difference. Wording, ids and the order of the calls in one reply are none. */
-export function firstDifference(base: Side, other: Side): Difference | undefined {
-  const failed = failedArgument(base, other);
-  if (failed) return failed;
-  const [step, route] = [differenceWithin(base, other, ""), routeDifference(base, other)];
-  const extra = failedCall(base, other);
-  // The first difference has the better words, if it is at that step.
-  if (extra && !step?.nodes.includes(extra.step)) return extra;
+/** Wording, ids and the order of the calls in one reply do not part two paths. */
+function firstParting(paired: PairedCalls): Difference | undefined {
+  const { base, other } = paired;
+  const [step, route] = [differenceWithin(paired, [base.steps, other.steps], ""), routeDifference(base, other)];
   if (!step || !route) return step ?? route;
   const routeFirst = route.nodes.some((turned) =>
     step.nodes.some((node) => rootOf(node) === rootOf(turned) && turned.span.startMs <= node.span.startMs),
@@ -183,17 +154,56 @@ export function firstDifference(base: Side, other: Side): Difference | undefined
   return routeFirst ? route : step;
 }
 
+/** What explains a failed check, or else the first place where the paths part. */
+export function contrastOf(base: Side, other: Side): Contrast {
+  const paired = new PairedCalls(base, other);
+  const first = [firstParting(paired) ?? []].flat();
+  const causes = causesOf(paired, first).map((each) => {
+    // The first difference has the better words for a missing call, if it is in that call's turn.
+    const [same] = first.filter(
+      ({ nodes }) =>
+        each.nodes.length === 1 &&
+        nodes.some((node) => node.parent === each.nodes[0]?.parent && node.span.kind === "model"),
+    );
+    return same ? { ...same, cause: each.cause } : each;
+  });
+  const all = causes.length > 0 ? causes : first;
+  const seen = new Set<string>();
+  const isNew = ({ sentence }: Difference): boolean => seen.size < seen.add(sentence).size;
+  const distinct = all.filter(isNew);
+  const count = Math.max(1, Math.min(MOST_LEADING, distinct.filter(({ isMinor }) => !isMinor).length));
+  return { leading: distinct.slice(0, count), others: distinct.slice(count), causes };
+}
+
 /**
  * Compares each side with the first. Two later sides that both leave it are compared with each other too,
  * which tells two models apart when neither follows the script.
  */
-export function differencesAmong([base, ...others]: Side[]): Difference[] {
+export function contrastsAmong([base, ...others]: Side[]): Contrast[] {
   if (!base) return [];
-  const found = others.flatMap((side) => {
-    const difference = firstDifference(base, side);
-    return difference ? { side, difference } : [];
-  });
+  const differs = ({ leading }: Contrast): boolean => leading.length > 0;
+  const found = others
+    .map((side) => ({ side, contrast: contrastOf(base, side) }))
+    .filter(({ contrast }) => differs(contrast));
   const [first, ...rest] = found;
-  const between = first ? rest.flatMap(({ side }) => firstDifference(first.side, side) ?? []) : [];
-  return [...found.map(({ difference }) => difference), ...between];
+  const between = first ? rest.map(({ side }) => contrastOf(first.side, side)).filter(differs) : [];
+  return [...found.map(({ contrast }) => contrast), ...between];
+}
+
+/** For sides with no difference: a sentence that says so, and the changes of wording that it passed over. */
+export function samenessOf([base, ...others]: Side[]): { sentence: string; passedOver: Difference[]; names: string } {
+  const pairings = base ? others.map((side) => new PairedCalls(base, side)) : [];
+  const changed = pairings.flatMap((paired) =>
+    paired.calls.flatMap((call) =>
+      paired.changesIn(call).map(({ name }) => `${call.action.name}'s ${name || "arguments"}`),
+    ),
+  );
+  const names = listed([...new Set(changed)]);
+  const hasFailure = [base, ...others].some((side) => side?.failed.length);
+  const start = hasFailure ? "The same tools were called" : "The paths are the same";
+  return {
+    sentence: names ? `${start}, ${hasFailure ? "with" : "passing over"} other words in ${names}.` : `${start}.`,
+    passedOver: pairings.flatMap((paired) => paired.changedCalls(paired.other)),
+    names,
+  };
 }

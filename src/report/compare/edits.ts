@@ -1,6 +1,4 @@
-import { diffWordsWithSpace } from "diff";
 import { groupBy } from "../../base/json.ts";
-import { plural } from "../../base/text.ts";
 import { type Message, type ToolDeclaration, textOf } from "../../protocol/conversation.ts";
 import { DIALECTS } from "../../protocol/dialects.ts";
 import { LAB_DIR } from "../../results/recorded-dir.ts";
@@ -10,44 +8,35 @@ import type { Exchange } from "../../trace/span.ts";
 import { agentSpans, answeredBy, exchangesOf } from "../../trace/totals.ts";
 import type { Outline } from "../../view/outline.ts";
 import { ownModels } from "../../view/tree.ts";
-import { capped, cut, oneLine, spacedJson } from "../../view/wording.ts";
+import { oneLine, spacedJson } from "../../view/wording.ts";
+import { type DiffLine, textDiff } from "./text-diff.ts";
 
 /** One thing that the agent now sends its model, and did not before. */
 export interface Edit {
   /** The same for the same edit in any scenario, whatever stands around it there. */
   key: string;
-  text: string;
+  title: string;
+  diff?: DiffLine[];
+  /** In a list of the edits of several scenarios: how many of them have it. */
+  count?: number;
 }
 
 /** Takes out of a text what is new in every run. */
 type Blank = (text: string) => string;
 
-const CONTEXT_LENGTH = 30;
-const MOST_CHANGES = 200;
-const MOST_EDITS = 15;
+/** A setting whose values are no longer than this is shown as `old → new`. */
+const SHORT_VALUE = 60;
 
-/** The change between two texts as `[-old-]{+new+}`, with a little of what stands around it. */
-export function wordEdit(before: string, after: string): string {
-  const changes = diffWordsWithSpace(before, after, { maxEditLength: MOST_CHANGES });
-  if (!changes) return `[-${cut(before)}-]{+${cut(after)}+}`;
-  const parts = changes.map(({ value, added, removed }, index) => {
-    const text = added || removed ? (value.trim() ? value : JSON.stringify(value)) : value;
-    if (added) return `{+${text}+}`;
-    if (removed) return `[-${text}-]`;
-    if (text.length <= CONTEXT_LENGTH * 2) return text;
-    const start = index === 0 ? "" : text.slice(0, CONTEXT_LENGTH);
-    return `${start}...${index === changes.length - 1 ? "" : text.slice(-CONTEXT_LENGTH)}`;
-  });
-  return cut(parts.join(""), 400);
+export const plainEdit = (title: string): Edit => ({ key: title, title });
+
+export function editOf(title: string, before: string, after: string): Edit {
+  const diff = textDiff(before, after);
+  const changed = diff.flatMap(({ pieces }) => pieces.filter(({ change }) => change !== "kept"));
+  return { key: JSON.stringify([title, changed]), title, diff };
 }
 
-const plain = (text: string): Edit => ({ key: text, text });
-
-function edited(what: string, before: string, after: string): Edit[] {
-  if (before === after) return [];
-  const change = wordEdit(before, after);
-  return [{ key: `${what} ${change.match(/\[-.*?-\]|\{\+.*?\+\}/g)}`, text: `${what} edited: ${change}` }];
-}
+const edited = (what: string, before: string, after: string): Edit[] =>
+  before === after ? [] : [editOf(`${what} edited`, before, after)];
 
 /** The distinct pool entries that some lists refer to. The caller says what kind they are. */
 function distinct<Entry>(pool: unknown[], lists: Refs[]): Entry[] {
@@ -78,9 +67,9 @@ function promptEdits(before: Outline, after: Outline, blank: Blank): Edit[] {
       .filter((text) => !old.includes(text))
       .flatMap((text) => {
         const replaced = removed.shift();
-        return replaced === undefined ? plain(`${label} added: ${cut(text)}`) : edited(label, replaced, text);
+        return replaced === undefined ? editOf(`${label} added`, "", text) : edited(label, replaced, text);
       });
-    return [...edits, ...removed.map((text) => plain(`${label} removed: ${cut(text)}`))];
+    return [...edits, ...removed.map((text) => editOf(`${label} removed`, text, ""))];
   });
 }
 
@@ -94,7 +83,7 @@ function toolEdits(before: Outline, after: Outline, blank: Blank): Edit[] {
   const [old, now] = [toolsOf(before), toolsOf(after)];
   return [...new Set([...old.keys(), ...now.keys()])].flatMap((name) => {
     const [a, b] = [old.get(name), now.get(name)];
-    if (!a || !b) return plain(`tool ${name} ${b ? "added" : "removed"}`);
+    if (!a || !b) return plainEdit(`tool ${name} ${b ? "added" : "removed"}`);
     return [
       ...edited(`tool ${name}, description`, blank(a.description ?? ""), blank(b.description ?? "")),
       ...edited(`tool ${name}, schema`, blank(spacedJson(a.parameters)), blank(spacedJson(b.parameters))),
@@ -114,7 +103,7 @@ function resultEdits(before: Outline, after: Outline, blank: Blank): Edit[] {
     const [earlier] = old?.get(call) ?? [];
     const [was, is] = [blank(earlier?.result ?? ""), blank(tool?.result ?? "")];
     const key = `tool ${oneLine(tool?.name ?? "")} gives another result`;
-    return earlier && was !== is ? { key, text: `${key}: ${wordEdit(was, is)}` } : [];
+    return earlier && was !== is ? { ...editOf(key, was, is), key } : [];
   });
 }
 
@@ -132,7 +121,8 @@ function parameterEdits(before: Outline, after: Outline, blank: Blank): Edit[] {
   });
   return [...new Set([...(old?.keys() ?? []), ...(now?.keys() ?? [])])].flatMap((field) => {
     const [was = "not set", is = "not set"] = [old?.get(field), now?.get(field)];
-    return was === is ? [] : plain(`${oneLine(field)}: ${cut(was)} → ${cut(is)}`);
+    if (Math.max(was.length, is.length) > SHORT_VALUE) return edited(oneLine(field), was, is);
+    return was === is ? [] : plainEdit(oneLine(`${field}: ${was} → ${is}`));
   });
 }
 
@@ -143,19 +133,18 @@ export function editsBetween(before: Outline, after: Outline): Edit[] {
   const blank: Blank = (text) => patterns.reduce<string>((rest, pattern) => rest.replaceAll(pattern, "…"), text);
   const [was, is] = [before, after].map(({ trace }) => answeredBy(trace).join(", "));
   return [
-    ...(was && is && was !== is ? [plain(oneLine(`model: ${was} → ${is}`))] : []),
+    ...(was && is && was !== is ? [plainEdit(oneLine(`model: ${was} → ${is}`))] : []),
     ...[promptEdits, toolEdits, parameterEdits, resultEdits].flatMap((edits) => edits(before, after, blank)),
   ];
 }
 
 /** Each distinct edit once, with how many of the scenarios have it. The commonest comes first. */
-export function editLines(scenarios: Edit[][]): string[] {
+export function distinctEdits(scenarios: Edit[][]): Edit[] {
   const once = scenarios.flatMap((edits) =>
     [...groupBy(edits, ({ key }) => key).values()].flatMap((own) => own.slice(0, 1)),
   );
   const groups = [...groupBy(once, ({ key }) => key).values()].sort((a, b) => b.length - a.length);
-  const lines = groups.map(
-    (own) => `${own[0]?.text}${scenarios.length > 1 ? ` (${plural(own.length, "scenario")})` : ""}`,
+  return groups.flatMap(([first, ...same]) =>
+    first ? { ...first, count: scenarios.length > 1 ? same.length + 1 : undefined } : [],
   );
-  return capped(lines, MOST_EDITS, "edit");
 }

@@ -1,12 +1,11 @@
 import { longIntegersIn } from "../../base/exact-json.ts";
 import { mapLeaves, parseJson } from "../../base/json.ts";
-import { shorten } from "../../base/text.ts";
 import { isCutOff } from "../../protocol/reply.ts";
 import type { Summary } from "../../results/result.ts";
 import type { Span } from "../../trace/span.ts";
 import type { Outline, Threads } from "../../view/outline.ts";
 import { isKind, lastAttempt, type NodeOf, ownNodes, type SpanNode, turnOf } from "../../view/tree.ts";
-import { countsText, cut } from "../../view/wording.ts";
+import { abridged, countsText, oneLine } from "../../view/wording.ts";
 
 /** A tool call: asked for by a model, run by the agent, or both. */
 export interface Action {
@@ -86,7 +85,7 @@ function byConversation(steps: Step[], threads: Threads): Step[] {
     own.map((step) => {
       const name = nameAround(step.node, hasSeveral ? ["agent", "node", "step"] : ["agent"]);
       const owner = name ?? (hasSeveral ? `loop ${at + 1}` : undefined);
-      return owner ? { ...step, place: `${step.place} of ${cut(owner)}` } : step;
+      return owner ? { ...step, place: `${step.place} of ${abridged(owner)}` } : step;
     }),
   );
 }
@@ -132,7 +131,7 @@ function joinCounted(words: string[], separator: string): string {
 
 function actionText({ name, outcome, steps }: Action): string {
   const inside = steps.length > 0 ? ` (${pathText(steps)})` : "";
-  return `${cut(name)}${inside}${outcome === "returned" ? "" : ` [${outcome}]`}`;
+  return `${oneLine(name)}${inside}${outcome === "returned" ? "" : ` [${outcome}]`}`;
 }
 
 function stepText({ outcome, actions }: Step): string {
@@ -165,7 +164,7 @@ export function groupByPath(outlines: Outline[]): TrialGroup[] {
   return [...groups]
     .sort(([, a], [, b]) => b.length - a.length)
     .map(([path, trials]) => ({
-      path: shorten(path, 300),
+      path,
       trials,
       share: `${trials.length} of ${ran.length} (${countsText(trials.map((trial) => trial.status))})`,
     }));

@@ -5,18 +5,20 @@ import type { Comparisons, Pair } from "../../results/comparison.ts";
 import { compareResults } from "../../results/comparison.ts";
 import { scoresOf } from "../../results/model-totals.ts";
 import type { Gate, Summary } from "../../results/result.ts";
+import { keyOf } from "../../results/result.ts";
 import type { StoredResult } from "../../results/run-reader.ts";
 import { loadResult } from "../../results/run-reader.ts";
 import { mean } from "../../results/statistics.ts";
 import type { Status } from "../../scenario/verdict.ts";
 import type { Mode } from "../../trace/span.ts";
 import { outlineOf } from "../../view/outline.ts";
-import { cut } from "../../view/wording.ts";
+import { cut, oneLine } from "../../view/wording.ts";
 import { scoreText } from "../text/figures.ts";
 import { reasonOf } from "../text/verdicts.ts";
-import { firstDifference, sideOf } from "./difference.ts";
+import { contrastOf } from "./difference.ts";
 import type { Edit } from "./edits.ts";
-import { editLines, editsBetween, wordEdit } from "./edits.ts";
+import { distinctEdits, editOf, editsBetween } from "./edits.ts";
+import { sideOf } from "./sides.ts";
 
 /** The results of a run, or the latest in a report folder. */
 export interface ResultSet {
@@ -34,21 +36,24 @@ export interface Change {
   /** The trials that show it. */
   shown: [before: StoredResult, after: StoredResult];
   lines: string[];
+  /** How its answer has changed, where that says something. */
+  answer?: Edit;
 }
 
 export interface Diff extends Comparisons {
   subjects: [before: string, after: string];
   /** Each distinct edit once. */
-  edits: string[];
-  /** The regressed first. */
+  edits: Edit[];
+  /** Those that now error come first, and then the regressed. */
   changes: Change[];
   /** What went wrong outside any result, only afterwards. */
   newErrors: string[];
 }
 
-const KINDS = ["regressed", "fixed", "changed"] as const;
+const KINDS = ["errored", "regressed", "fixed", "changed"] as const;
 
-const rateOf = ({ status, passed, ran }: Gate): string => (ran > 1 ? `${passed} of ${ran}` : status);
+const rateOf = ({ status, passed, ran }: Gate): string =>
+  ran > 1 && status !== "errored" ? `${passed} of ${ran} trials` : status;
 
 /** One case's score that moves by less than this is not mentioned. A mean of more cases needs less. */
 const LEAST_MOVE = 0.05;
@@ -66,7 +71,7 @@ export function scoreChanges(pairs: Pair[]): string[] {
       mean(scores.map(([, score]) => score)),
     );
     return Math.abs(is - was) >= LEAST_MOVE / Math.sqrt(pairs.length)
-      ? `${cut(name)}: ${scoreText(was)} → ${scoreText(is)}`
+      ? `${oneLine(name)}: ${scoreText(was)} → ${scoreText(is)}`
       : [];
   });
 }
@@ -75,7 +80,8 @@ export function diffOf(before: ResultSet, after: ResultSet): Diff {
   const stored = new Map([...before.results, ...after.results].map((result) => [result.summary, result]));
   const summariesOf = ({ results }: ResultSet): Summary[] => results.map(({ summary }) => summary);
   const compared = compareResults(summariesOf(before), summariesOf(after));
-  const edits: Edit[][] = [];
+  // By scenario, so that an edit counts once however many modes show it.
+  const edits = new Map<string, Edit[]>();
 
   function trialOf({ trials, first }: Gate, status: Status): StoredResult | undefined {
     return stored.get(trials.find((trial) => trial.status === status) ?? first);
@@ -83,23 +89,25 @@ export function diffOf(before: ResultSet, after: ResultSet): Diff {
 
   function changeOf(pair: Pair, kind: Change["kind"]): Change[] {
     const was = trialOf(pair.before, kind === "fixed" ? "failed" : "passed");
-    const is = trialOf(pair.after, kind === "regressed" ? "failed" : "passed");
+    const is = trialOf(pair.after, kind === "errored" ? kind : kind === "regressed" ? "failed" : "passed");
     if (!was || !is) return [];
     const lines = kind === "changed" ? [] : [`${rateOf(pair.before)} → ${rateOf(pair.after)}`];
-    if (kind === "regressed") lines.push(`reason: ${cut(reasonOf(is.summary), 400)}`);
+    if (kind === "regressed" || kind === "errored") lines.push(`reason: ${cut(reasonOf(is.summary), 400)}`);
     lines.push(...scoreChanges([pair]));
+    let answer: Edit | undefined;
     // A sweep keeps only parts of its cells' traces.
     if (!is.summary.fault) {
       const [old, now] = [outlineOf(loadResult(was)), outlineOf(loadResult(is))];
-      edits.push(editsBetween(old, now));
-      const difference = firstDifference(sideOf(before.subject, old), sideOf(after.subject, now));
-      if (difference) lines.push(`path: ${difference.sentence}`);
+      const scenario = keyOf({ chapter: is.summary.chapter, scenario: is.summary.scenario });
+      edits.set(scenario, [...(edits.get(scenario) ?? []), ...editsBetween(old, now)]);
+      const { leading } = contrastOf(sideOf(before.subject, old), sideOf(after.subject, now));
+      lines.push(...leading.map(({ sentence }) => `path: ${sentence}`));
       const [said = "", says = ""] = [old.summary.answer, now.summary.answer];
       // A live model words its answer anew each time.
-      if (said !== says && (lines.length > 0 || is.summary.mode !== "live"))
-        lines.push(`answer: ${wordEdit(said, says)}`);
+      if (said !== says && kind !== "errored" && (lines.length > 0 || is.summary.mode !== "live"))
+        answer = editOf("answer", said, says);
     }
-    return lines.length > 0 ? [{ kind, pair, shown: [was, is], lines }] : [];
+    return lines.length > 0 || answer ? [{ kind, pair, shown: [was, is], lines, answer }] : [];
   }
 
   const changes = compared.comparisons.flatMap(({ pairs, fixed, regressed }) => {
@@ -108,10 +116,13 @@ export function diffOf(before: ResultSet, after: ResultSet): Diff {
       changeOf(pair, worse.has(pair) ? "regressed" : better.has(pair) ? "fixed" : "changed"),
     );
   });
+  const nowErrors = compared.errored.filter(({ before: earlier }) => earlier.status !== "errored");
+  const wasPassing = ({ before: earlier }: Pair): number => Number(earlier.status === "passed");
+  changes.push(...nowErrors.sort((a, b) => wasPassing(b) - wasPassing(a)).flatMap((pair) => changeOf(pair, "errored")));
   return {
     ...compared,
     subjects: [before.subject, after.subject],
-    edits: editLines(edits),
+    edits: distinctEdits([...edits.values()]),
     changes: changes.sort((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind)),
     newErrors: after.errors.filter((error) => !before.errors.includes(error)),
   };

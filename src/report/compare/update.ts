@@ -4,9 +4,9 @@ import type { Result } from "../../results/result.ts";
 import type { StoredResult } from "../../results/run-reader.ts";
 import { exchangesOf } from "../../trace/totals.ts";
 import { type Outline, outlineOf } from "../../view/outline.ts";
-import { cut } from "../../view/wording.ts";
+import { oneLine } from "../../view/wording.ts";
 import type { Edit } from "./edits.ts";
-import { editsBetween } from "./edits.ts";
+import { editsBetween, plainEdit } from "./edits.ts";
 
 /** A recording that `--update` found outdated, and the live run that it led to. */
 export function updateIn(results: StoredResult[]): { before: StoredResult; after: StoredResult } | undefined {
@@ -16,9 +16,23 @@ export function updateIn(results: StoredResult[]): { before: StoredResult; after
 }
 
 /** A run as its recording shows it. A recording has only the wire, so anything more would read as a difference. */
-export function asRecorded({ summary, trace }: Result): Outline {
-  const wire = recordedTrace({ scenario: summary.scenario, calls: recordedCallsOf(trace) });
-  const made = recordedExchanges(trace).filter(({ exchange, actor }) => exchange.dialect && !actor);
+export function asRecorded({ summary: whole, trace }: Result, old: Result): Outline {
+  // What the old recording does not say of where its calls were made, the new run must not say either.
+  const { spans } = old.trace;
+  const kinds = new Set(
+    spans.flatMap(({ kind, parent = 0 }) => (kind === "turn" || kind === "agent" ? (spans[parent]?.kind ?? []) : [])),
+  );
+  const calls = recordedCallsOf(trace).map((call) => {
+    const inside = call.inside?.filter((around) => kinds.has("agent" in around ? "agent" : "tool"));
+    return { ...call, inside: inside?.length ? inside : undefined };
+  });
+  const wire = recordedTrace({ scenario: whole.scenario, calls });
+  const made = recordedExchanges(trace).filter(({ exchange, span }) => exchange.dialect && !span.actor);
+  // The spans that a check names are those of the whole trace.
+  const checks = whole.checks
+    .filter(({ status }) => status === "failed")
+    .map((check) => ({ ...check, span: undefined, about: check.about && { ...check.about, spans: undefined } }));
+  const summary = { ...whole, checks, files: [] };
   // A call that was paid for did not come from the old recording.
   for (const [at, exchange] of exchangesOf(wire.spans).entries())
     if (made[at]?.exchange.sent) Object.assign(exchange, { sent: true, recorded: undefined });
@@ -29,5 +43,8 @@ export function asRecorded({ summary, trace }: Result): Outline {
 export function updateEdits(old: Outline, now: Outline): Edit[] {
   const miss = old.summary.miss?.replace(/\s*If the change is meant.*/s, "") ?? "";
   const isInTool = /^([A-Z]+ http|A call of the tool)|of its tools/.test(miss);
-  return [...editsBetween(old, now), ...(isInTool ? [{ key: miss.split("\n")[0] ?? "", text: cut(miss, 400) }] : [])];
+  return [
+    ...editsBetween(old, now),
+    ...(isInTool ? [{ ...plainEdit(oneLine(miss)), key: miss.split("\n")[0] ?? "" }] : []),
+  ];
 }

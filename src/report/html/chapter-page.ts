@@ -7,11 +7,12 @@ import { displayed } from "../../view/display-text.ts";
 import { dotted, oneLine } from "../../view/wording.ts";
 import { faultText } from "../columns.ts";
 import { weaknessesOf } from "../weaknesses.ts";
-import { ageOf, type Contents, cellAnchor, failuresOf, type ListedScenario, pageName } from "./contents.ts";
+import { ageOf, type Contents, cellAnchor, type ListedScenario, pageName } from "./contents.ts";
 import type { Drafts } from "./drafts.ts";
+import { failureBox, failuresOf } from "./failures.ts";
 import { comparisonViews, thresholdViews } from "./overview.ts";
 import { picturesOf } from "./pictures.ts";
-import { failureList, pagingOf, render, renderPage } from "./render.ts";
+import { pagingOf, render, renderPage } from "./render.ts";
 import { sectionsOf } from "./sections.ts";
 import { columnTallies, modelTallies } from "./tallies.ts";
 
@@ -46,7 +47,7 @@ function weaknessViews(scenarios: ListedScenario[], latest: string | undefined):
   const homes = new Map(results.length > 0 ? scenarios.map((each) => [each.scenario.name, each]) : []);
   return weaknessesOf(results.map(({ summary }) => summary)).map((weakness) => {
     const groups = [...groupBy(weakness.cells, ({ scenario, fault }) => `${oneLine(scenario)}: ${fault?.name}`)];
-    const links = groups.slice(0, LISTED_GROUPS).map(([text, cells]) => ({
+    const links = groups.map(([text, cells]) => ({
       text,
       calls: cells.flatMap(({ scenario, fault }) =>
         fault
@@ -54,7 +55,6 @@ function weaknessViews(scenarios: ListedScenario[], latest: string | undefined):
           : [],
       ),
     }));
-    const more = groups.length - links.length;
     return {
       ...weakness,
       ...ageOf(
@@ -62,9 +62,9 @@ function weaknessViews(scenarios: ListedScenario[], latest: string | undefined):
         latest,
       ),
       place: weakness.place && oneLine(weakness.place),
-      cells: links,
+      cells: links.slice(0, LISTED_GROUPS),
+      further: links.slice(LISTED_GROUPS),
       seen: weakness.seen && sightingsOf(weakness.cells[0]?.fault?.name ?? ""),
-      more: more > 0 ? `and ${more} more` : "",
     };
   });
 }
@@ -98,7 +98,7 @@ export async function chapterPage(job: ChapterJob, index: number): Promise<Buffe
   const { html, shared, sizes } = sections;
   for (const problem of sections.problems) job.problems.add(problem);
   for (const differing of sections.differing) job.differing.add(differing);
-  const tallies = columnTallies(scenarios, columns);
+  const tallies = columnTallies(scenarios, columns, chapter.run.info.update ? chapter.run.info.id : undefined);
   const leads = index === 0 && pages.length > 1;
   const listed = linkedFrom(scenarios, leads ? all : scenarios);
   const paging = pagingOf(
@@ -125,7 +125,7 @@ export async function chapterPage(job: ChapterJob, index: number): Promise<Buffe
     compares: columns.length > 1,
     notices: job.notices,
     weaknesses: weaknessViews(listed, latest),
-    failures: failureList(failuresOf(listed).filter(({ label }) => label !== "faults")),
+    failures: failureBox(failuresOf(job.store, job.contents, listed).filter(({ label }) => label !== "faults")),
     contents: pages.length === 1 && all.length >= LISTED_SCENARIOS && directoryOf(job),
     directory: leads && directoryOf(job),
     shared,

@@ -5,7 +5,7 @@ import type { StoredResult } from "../../results/run-reader.ts";
 import type { Status } from "../../scenario/verdict.ts";
 import { INTERRUPTED, isBad, worstOf } from "../../scenario/verdict.ts";
 import type { FaultAt } from "../../sweep/faults.ts";
-import { cut, dateOf, dotted, MARKS, oneLine } from "../../view/wording.ts";
+import { dateOf, MARKS, oneLine } from "../../view/wording.ts";
 import { type Column, columnsOf, type Entry, entriesOf } from "../columns.ts";
 import { hasTrace } from "../text/fault-grid.ts";
 import { gateReason } from "../text/verdicts.ts";
@@ -47,11 +47,6 @@ export interface Contents {
   scenarios: ListedScenario[];
 }
 
-export interface Failure extends Omit<ListedVerdict, "trials"> {
-  href: string;
-  name: string;
-}
-
 export const PAGE_SCENARIOS = 100;
 /** A page takes no further scenario once its stored results are this large. */
 const PAGE_BYTES = 8_000_000;
@@ -59,6 +54,13 @@ const PAGE_BYTES = 8_000_000;
 /** No chapter's id starts with an underscore, so a further page cannot take a chapter's name. */
 export const pageName = (chapterId: string, page = 1): string =>
   page === 1 ? `${chapterId}.html` : `_${chapterId}.${page}.html`;
+
+export const INDEX_NAME = "index.html";
+
+/** These have no dot before their number, so no further page of a chapter has one's name. */
+export const diffPageName = (page: number): string => (page === 1 ? "_diff.html" : `_diff-${page}.html`);
+
+export const isDiffPage = (name: string): boolean => /^_diff(-\d+)?\.html$/.test(name);
 
 /** It stays the same when other scenarios come and go. */
 export const scenarioId = (name: string): string => `s-${fileNameFor(name).replace(".", "-")}`;
@@ -84,8 +86,9 @@ function verdictsOf({ results }: LatestScenario, entries: Entry[], latest: strin
   const worstCell = worstOf(trials.map((trial) => trial.status));
   const status =
     worstCell === "passed" && trials.some(({ message }) => message === INTERRUPTED) ? "skipped" : worstCell;
-  const [worst, ...others] = weaknessesOf(trials);
-  const reason = worst && dotted([weaknessTitle(worst), others.length > 0 && `and ${others.length} more`]);
+  const weaknesses = weaknessesOf(trials);
+  const [worst] = weaknesses;
+  const reason = worst && [...new Set(weaknesses.map(weaknessTitle))].join(" · ");
   const anchor = worst?.cells[0]?.fault && cellAnchor(worst.cells[0].fault);
   return [
     ...verdicts,
@@ -132,17 +135,3 @@ export function contentsOf(chapter: LatestChapter, latest: string | undefined): 
   });
   return { chapter, latest, columns, pages, scenarios };
 }
-
-export const failuresOf = (scenarios: ListedScenario[]): Failure[] =>
-  scenarios
-    .filter((scenario) => scenario.bad)
-    .flatMap(({ href, name, verdicts }) =>
-      verdicts
-        .filter(({ status }) => isBad(status))
-        .map((verdict) => ({
-          ...verdict,
-          href: href + (verdict.anchor ?? ""),
-          name,
-          reason: cut(verdict.reason ?? "", 300),
-        })),
-    );

@@ -1,23 +1,25 @@
+import { rmSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
-import { writeOwned } from "../../base/files.ts";
+import { isOwned, writeOwned } from "../../base/files.ts";
 import { plural } from "../../base/text.ts";
 import type { Comparison } from "../../results/comparison.ts";
 import type { StoredResult } from "../../results/run-reader.ts";
 import { loadResult } from "../../results/run-reader.ts";
 import type { Status } from "../../scenario/verdict.ts";
 import type { Outline } from "../../view/outline.ts";
-import { hasGraph, outlineOf } from "../../view/outline.ts";
+import { outlineOf } from "../../view/outline.ts";
 import { RowBudget } from "../../view/row-types.ts";
 import { oneLine } from "../../view/wording.ts";
 import { rateText } from "../columns.ts";
 import type { Change, Diff } from "../compare/runs.ts";
-import { caseTitle, headline, leftOutLines, unjudgedLines, usageLines } from "../text/diff.ts";
+import { caseTitle, headline, leftOutLines, newErrorLines, unjudgedLines, usageLines } from "../text/diff.ts";
 import { subjectText } from "../text/figures.ts";
-import { scenarioId } from "./contents.ts";
+import { diffPageName, INDEX_NAME, scenarioId } from "./contents.ts";
+import { editView } from "./edits.ts";
 import { PageData } from "./page-data.ts";
-import type { PanelColumn } from "./panel.ts";
-import { panelOf } from "./panel.ts";
-import { PAGE_MARKER, pagingOf, render, renderPage } from "./render.ts";
+import type { PanelColumn, PanelTools } from "./panel.ts";
+import { loadRenderers, panelOf } from "./panel.ts";
+import { markerOf, PAGE_MARKER, pagingOf, render, renderPage } from "./render.ts";
 
 const PAGE_CASES = 100;
 const STATUS: Record<Comparison["verdict"], Status> = {
@@ -26,9 +28,6 @@ const STATUS: Record<Comparison["verdict"], Status> = {
   "cannot tell": "skipped",
   unchanged: "skipped",
 };
-
-/** No chapter's id starts with an underscore, and the names of its further pages have a dot. */
-const nameOf = (index: number): string => (index === 0 ? "_diff.html" : `_diff-${index + 1}.html`);
 
 /** A result whose files are linked from `out`, wherever its own report folder is. */
 function seenFrom(out: string, stored: StoredResult): Outline {
@@ -40,9 +39,9 @@ function seenFrom(out: string, stored: StoredResult): Outline {
 }
 
 async function sectionOf(
-  { kind, pair, shown, lines }: Change,
+  { kind, pair, shown, lines, answer }: Change,
   out: string,
-  tools: Parameters<typeof panelOf>[2],
+  tools: PanelTools,
 ): Promise<Buffer> {
   const columns = (["before", "after"] as const).flatMap((label, at): PanelColumn[] => {
     const [stored, gate] = [shown[at], pair[label]];
@@ -50,20 +49,26 @@ async function sectionOf(
     const subject = label === "before" ? "the old run" : "the new run";
     return [{ label, subject, outline: seenFrom(out, stored), status: gate.status, rate: rateText(gate), isOld: true }];
   });
-  if (columns.some(({ outline }) => hasGraph(outline))) tools.drawGraph ??= (await import("./graph-view.ts")).graphView;
+  await loadRenderers(
+    tools,
+    columns.map(({ outline }) => outline),
+  );
   const name = caseTitle(pair.after);
   const id = scenarioId(name);
-  const claim = kind === "changed" ? "changed, with the same verdict" : `${kind}: ${lines[0]}`;
+  const claim =
+    kind === "changed" ? "changed, with the same verdict" : `${kind === "errored" ? "now errors" : kind}: ${lines[0]}`;
   const panel = panelOf(id, columns, tools, "top");
-  return Buffer.from(
-    render.scenario({ id, name, claim, bad: kind === "regressed", differs: panel.differences.length > 0, panel }),
-  );
+  const [bad, edits] = [kind === "regressed" || kind === "errored", answer ? [editView(answer)] : []];
+  return Buffer.from(render.scenario({ id, name, claim, bad, differs: panel.contrasts.length > 0, edits, panel }));
 }
 
 /** Writes each case that changed with before and after side by side, and returns the first page's file. */
-export async function writeDiffPage(out: string, diff: Diff): Promise<string> {
+export async function writeDiffPage(out: string, diff: Diff, hasIndex: boolean): Promise<string> {
   const { comparisons, changes, subjects, edits } = diff;
-  const names = Array.from({ length: Math.ceil(changes.length / PAGE_CASES) || 1 }, (_, index) => nameOf(index));
+  const names = Array.from({ length: Math.ceil(changes.length / PAGE_CASES) || 1 }, (_, index) =>
+    diffPageName(index + 1),
+  );
+  const errors = newErrorLines(diff);
   for (const [index, name] of names.entries()) {
     const tools = { data: new PageData(), budget: new RowBudget() };
     const sections: Buffer[] = [];
@@ -71,21 +76,27 @@ export async function writeDiffPage(out: string, diff: Diff): Promise<string> {
       sections.push(await sectionOf(change, out, tools));
     const body = render.diff({
       title: oneLine(subjects.join(" → ")),
-      facts: comparisons.length > 0 ? `${plural(changes.length, "case")} changed` : "nothing to compare",
+      facts:
+        comparisons.length + changes.length > 0 ? `${plural(changes.length, "case")} changed` : "nothing to compare",
+      index: hasIndex && INDEX_NAME,
+      errors,
       paging: pagingOf(names, index),
       verdicts: comparisons.map((each) => ({
-        status: STATUS[each.verdict],
+        // With an error that is new, "better" is no reason for green.
+        status: errors.length > 0 && each.verdict === "better" ? "skipped" : STATUS[each.verdict],
         subject: subjectText(each),
         text: headline(each),
       })),
       usage: usageLines(diff),
       unjudged: unjudgedLines(diff),
-      edits,
+      edits: edits.map(editView),
       leftOut: leftOutLines(diff),
       compares: true,
       shared: tools.data.shared(),
     });
     writeOwned(join(out, name), renderPage(name, "diff", body, sections), PAGE_MARKER);
   }
-  return join(out, nameOf(0));
+  for (let page = names.length + 1; isOwned(join(out, diffPageName(page)), markerOf(diffPageName(page))); page++)
+    rmSync(join(out, diffPageName(page)));
+  return join(out, diffPageName(1));
 }

@@ -1,7 +1,7 @@
 import { graphlib, layout } from "@dagrejs/dagre";
 import type { GraphEdge, SpanOf } from "../../trace/span.ts";
 import type { GraphView } from "../../view/row-types.ts";
-import { cut } from "../../view/wording.ts";
+import { abridged, oneLine } from "../../view/wording.ts";
 
 interface Point {
   x: number;
@@ -38,7 +38,7 @@ function captionOf(taken: GraphEdge[]): string {
     if (taken[index - 1]?.to === from) return ` → ${to}`;
     return `${index > 0 ? "; " : ""}${from} → ${to}`;
   });
-  return taken.length > 0 ? `path taken: ${cut(hops.join(""), 400)}` : "no edge was taken";
+  return taken.length > 0 ? `path taken: ${oneLine(hops.join(""))}` : "no edge was taken";
 }
 
 function laidOut({ graph: shape, taken = [] }: SpanOf<"graph">, rankdir: "LR" | "TB"): GraphView {
@@ -54,7 +54,7 @@ function laidOut({ graph: shape, taken = [] }: SpanOf<"graph">, rankdir: "LR" | 
     marginy: 6,
   });
   for (const name of names) {
-    graph.setNode(idOf(name), { width: cut(name).length * CHARACTER_WIDTH + 20, height: NODE_HEIGHT });
+    graph.setNode(idOf(name), { width: abridged(name).length * CHARACTER_WIDTH + 20, height: NODE_HEIGHT });
   }
   for (const edge of edges) {
     const width = stepsText(edge, taken).length * CHARACTER_WIDTH + 6;
@@ -69,7 +69,7 @@ function laidOut({ graph: shape, taken = [] }: SpanOf<"graph">, rankdir: "LR" | 
       const { x = 0, y = 0, width } = graph.node(idOf(name));
       const style = `${visited.has(name) ? "taken" : ""} ${/^__(start|end)__$/.test(name) ? "terminal" : ""}`;
       const box = { left: round(x - width / 2), top: round(y - NODE_HEIGHT / 2), width: round(width) };
-      return { name: cut(name), x: round(x), y: round(y), ...box, style };
+      return { name: abridged(name), x: round(x), y: round(y), ...box, style };
     }),
     edges: edges.map((edge) => {
       const { points = [], x, y } = graph.edge(idOf(edge.from), idOf(edge.to));

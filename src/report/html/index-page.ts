@@ -1,15 +1,13 @@
 import { plural } from "../../base/text.ts";
 import type { Store } from "../../results/latest.ts";
 import type { StoredRun } from "../../results/run-reader.ts";
-import { isBad } from "../../scenario/verdict.ts";
 import { displayed } from "../../view/display-text.ts";
-import { cut, dateOf, dotted, duration, oneLine } from "../../view/wording.ts";
-import { type Contents, failuresOf, pageName, scenarioId } from "./contents.ts";
+import { clip, dateOf, dotted, duration, oneLine } from "../../view/wording.ts";
+import { type Contents, diffPageName, INDEX_NAME, pageName, scenarioId } from "./contents.ts";
+import { type Failure, failureBox, failuresOf } from "./failures.ts";
 import { errorNotices, thresholdViews } from "./overview.ts";
-import { failureList, render, renderPage } from "./render.ts";
+import { render, renderPage } from "./render.ts";
 import { modelTallies } from "./tallies.ts";
-
-export const INDEX_NAME = "index.html";
 
 /** A longer list is parsed only when it is opened or searched. */
 const LISTED_SCENARIOS = 30;
@@ -25,14 +23,15 @@ function runText({ info, end, chapters }: StoredRun): string {
   ]);
 }
 
-function runNotices({ end, errors }: StoredRun): string[] {
+/** What went wrong in a run as a whole. */
+function runErrors({ end, errors }: StoredRun): string[] {
   const named = errors.flatMap(({ chapter, message }) => (chapter ? [] : displayed(message)));
   if (!end)
     return ["The latest run did not finish: it was killed, or is still going. What it had finished is here.", ...named];
   return end.interrupted ? ["The latest run was interrupted. What it had finished is here.", ...named] : named;
 }
 
-function chapterView(store: Store, contents: Contents): object {
+function chapterView(store: Store, contents: Contents, failures: Failure[]): object {
   const { chapter, scenarios } = contents;
   const { info, run, removed } = chapter;
   const stale = scenarios.flatMap(({ verdicts }) => verdicts).find((verdict) => verdict.stale)?.stale;
@@ -43,8 +42,8 @@ function chapterView(store: Store, contents: Contents): object {
     anchor: scenarioId(info.id),
     href: encodeURIComponent(pageName(info.id)),
     title: oneLine(info.title),
-    about: info.about && cut(info.about.split(/\n\s*\n/)[0] ?? "", 400),
-    bad: broken || scenarios.some((scenario) => scenario.bad) || thresholds.some(({ status }) => isBad(status)),
+    about: info.about && clip(info.about.split(/\n\s*\n/)[0] ?? "", 400),
+    bad: broken || failures.some(({ isExcused }) => !isExcused),
     error:
       broken &&
       (broken.errors[0]?.file ? "did not load, so these results are from before" : "had an error outside its results"),
@@ -57,17 +56,21 @@ function chapterView(store: Store, contents: Contents): object {
     ]),
     inert: scenarios.length > LISTED_SCENARIOS,
     scenarios: scenarios.map((each) =>
-      each.scenario.claim ? { ...each, claim: cut(each.scenario.claim, 300) } : each,
+      each.scenario.claim ? { ...each, claim: clip(each.scenario.claim, 300) } : each,
     ),
   };
 }
 
 /** The book's contents, and the state of the latest run. */
-export function indexPage(store: Store, chapters: Contents[], problems: string[]): Buffer {
+export function indexPage(store: Store, chapters: Contents[], problems: string[], hasDiff: boolean): Buffer {
   const latest = store.runs.at(-1);
-  const failures = chapters.flatMap(({ chapter, scenarios }) =>
-    failuresOf(scenarios).map((failure) => ({ ...failure, name: `${oneLine(chapter.info.id)} › ${failure.name}` })),
+  const failures = chapters.map((each) =>
+    failuresOf(store, each, each.scenarios, encodeURIComponent(pageName(each.chapter.info.id))),
   );
+  const errors = [
+    ...(latest ? runErrors(latest) : []),
+    ...[...store.broken.keys()].flatMap((id) => errorNotices(store, id)),
+  ];
   const scenarios = chapters.flatMap((contents) => contents.scenarios);
   const live = chapters.some(({ columns }) => columns.some(({ mode }) => mode === "live"));
   const body = render.index({
@@ -75,13 +78,14 @@ export function indexPage(store: Store, chapters: Contents[], problems: string[]
     run: latest ? runText(latest) : 'Nothing has run yet. Start with "agentlab run".',
     tallies: modelTallies(scenarios),
     liveHint: !live && latest?.info.liveHint && oneLine(latest.info.liveHint),
-    notices: [
-      ...(latest ? runNotices(latest) : []),
-      ...[...store.broken.keys()].flatMap((id) => errorNotices(store, id)),
-      ...[...new Set([...store.problems, ...problems])].map(displayed),
-    ],
-    failures: failureList(failures),
-    chapters: chapters.map((contents) => chapterView(store, contents)),
+    diff: hasDiff && diffPageName(1),
+    notices: [...new Set([...store.problems, ...problems])].map(displayed),
+    // Thresholds have no label, and come before the cases.
+    failures: failureBox(
+      failures.flat().sort((a, b) => Number(Boolean(a.label)) - Number(Boolean(b.label))),
+      errors,
+    ),
+    chapters: chapters.map((contents, at) => chapterView(store, contents, failures[at] ?? [])),
   });
   return renderPage(INDEX_NAME, "index", body);
 }

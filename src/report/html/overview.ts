@@ -2,11 +2,12 @@
 
 import { compareModels } from "../../results/comparison.ts";
 import type { LatestChapter, Store } from "../../results/latest.ts";
+import type { Summary } from "../../results/result.ts";
 import type { StoredResult, StoredRun } from "../../results/run-reader.ts";
 import { standingThresholds } from "../../results/thresholds.ts";
 import type { Status } from "../../scenario/verdict.ts";
 import { displayed } from "../../view/display-text.ts";
-import { capped, cut, dateOf, MARKS, oneLine, present } from "../../view/wording.ts";
+import { dateOf, MARKS, oneLine, present } from "../../view/wording.ts";
 import { comparisonText, thresholdText } from "../text/figures.ts";
 import type { Contents } from "./contents.ts";
 import { ageOf } from "./contents.ts";
@@ -15,18 +16,19 @@ export interface ThresholdView {
   status: Status;
   mark: string;
   text: string;
+  /** The results whose failures it excuses. */
+  excused: Summary[];
   date?: string;
   stale?: string;
 }
-
-const MOST_RENAMED = 5;
 
 /** Each verdict is that of the run that reached it, and stays while any of that run's results does. */
 export function thresholdViews({ runs, current }: Store, { chapter, latest }: Contents): ThresholdView[] {
   return (chapter.info.threshold ? standingThresholds(runs, chapter.info.id) : []).flatMap(({ verdict, results }) => {
     const [{ status }, standing] = [verdict, results.filter((result) => current.has(result))];
+    const excused = verdict.excuses ? standing.map(({ summary }) => summary) : [];
     return standing.length > 0
-      ? { status, mark: MARKS[status], text: thresholdText(verdict), ...ageOf(standing, latest) }
+      ? { status, mark: MARKS[status], text: thresholdText(verdict), excused, ...ageOf(standing, latest) }
       : [];
   });
 }
@@ -61,11 +63,7 @@ export function chapterNotices(store: Store, { info, run, removed, renamed, scen
   const reruns = new Set(store.runs.flatMap((each) => (each.info.narrowed === "failed" ? each.info.id : [])));
   const isRerun = ({ runId, summary }: StoredResult): boolean => summary.mode === "live" && reruns.has(runId);
   const broken = store.broken.get(info.id);
-  const names = capped(
-    renamed.map((name) => `"${cut(name)}"`),
-    MOST_RENAMED,
-    "name",
-  ).join(", ");
+  const names = renamed.map((name) => `"${oneLine(name)}"`).join(", ");
   return present([
     ...errorNotices(store, info.id),
     broken && broken.run !== run && "The results below are from before that error.",

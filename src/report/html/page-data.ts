@@ -1,3 +1,4 @@
+import { hasLittleToShare, indexIn, referenceTo, SHARED_LENGTH } from "../../base/shared-strings.ts";
 import { shorten } from "../../base/text.ts";
 import type { DialectName } from "../../protocol/dialect.ts";
 import { DIALECTS, routeOf } from "../../protocol/dialects.ts";
@@ -5,12 +6,11 @@ import { providerOf } from "../../protocol/models.ts";
 import { credentialsAt, PROVIDERS } from "../../protocol/providers.ts";
 import { exchangesOf } from "../../trace/totals.ts";
 import { callsIn } from "../../view/calls.ts";
-import { chunksOf, displayed, isLong } from "../../view/display-text.ts";
+import { blockOf, displayed } from "../../view/display-text.ts";
 import type { ColumnData, SharedData } from "../../view/index.ts";
 import type { Outline } from "../../view/outline.ts";
 import type { Block } from "../../view/row-types.ts";
 
-const SHARED_LENGTH = 48;
 const SMALL_ENTRY_LENGTH = 200;
 const SMALL_COLUMN_LENGTH = 2000;
 const SMALL_TREE_LENGTH = 10_000;
@@ -41,16 +41,18 @@ export class PageData {
 
   /** Text for the HTML, which the embedded data then refers to. */
   block(text: string): Block {
-    const shown = displayed(text);
-    const long = isLong(shown);
-    if (text.length < SHARED_LENGTH) return { chunks: [shown], long };
+    if (text.length < SHARED_LENGTH) return blockOf(text);
     const index = indexIn(this.#strings, text);
-    if (this.#held.has(index) && text.length >= REPEAT_LENGTH) {
-      return { chunks: [shorten(shown, 1000)], long, repeats: String(index) };
-    }
-    if (shown !== text || this.#held.has(index)) return { chunks: chunksOf(shown), long };
+    if (this.#held.has(index) && text.length >= REPEAT_LENGTH)
+      return { ...blockOf(shorten(text, 1000)), repeats: String(index) };
+    if (this.#held.has(index) || displayed(text) !== text) return blockOf(text);
     this.#held.add(index);
-    return { chunks: chunksOf(shown), long, holds: String(index) };
+    return { ...blockOf(text), holds: String(index) };
+  }
+
+  /** The JSON of a reference to a text, such as an image's data, which the page's script then looks up. */
+  reference(text: string): string {
+    return JSON.stringify(referenceTo(text, this.#strings));
   }
 
   /** The JSON of a `ColumnData` for each column. */
@@ -88,23 +90,15 @@ export class PageData {
 
   /** JSON too short to hold a long string stays as it is, which saves walking through it. */
   #packed(value: unknown, json: string, shortLength: number): string {
-    return json.length < shortLength && !json.includes("\\u0000") ? json : JSON.stringify(this.#pack(value));
+    return hasLittleToShare(json, shortLength) ? json : JSON.stringify(this.#pack(value));
   }
 
   #pack(value: unknown): unknown {
-    if (typeof value === "string") {
-      return value.length < SHARED_LENGTH && value[0] !== "\0" ? value : `\0${indexIn(this.#strings, value)}`;
-    }
+    if (typeof value === "string") return referenceTo(value, this.#strings);
     if (typeof value !== "object" || value === null) return value;
     if (Array.isArray(value)) return value.map((item) => this.#pack(item));
     const copy: Record<string, unknown> = { ...value };
     for (const key in copy) copy[key] = this.#pack(copy[key]);
     return copy;
   }
-}
-
-function indexIn(table: Map<string, number>, text: string): number {
-  const index = table.get(text) ?? table.size;
-  if (index === table.size) table.set(text, index);
-  return index;
 }

@@ -1,25 +1,35 @@
-import { shorten } from "../../base/text.ts";
+import { sameJson } from "../../base/json.ts";
+import { plural } from "../../base/text.ts";
 import type { Message } from "../../protocol/conversation.ts";
 import type { Status } from "../../scenario/verdict.ts";
 import { isBad } from "../../scenario/verdict.ts";
 import { resolveRefs } from "../../trace/pool.ts";
-import type { CheckOutcome } from "../../trace/span.ts";
-import { exchangesOf } from "../../trace/totals.ts";
 import { type CellTools, fileLink } from "../../view/cells.ts";
 import { dialogueOf } from "../../view/dialogue.ts";
-import { contentText, displayed } from "../../view/display-text.ts";
-import type { Outline } from "../../view/outline.ts";
-import type { Block, Link, Row, Shown } from "../../view/row-types.ts";
+import { displayed, type ShownPart, shownParts } from "../../view/display-text.ts";
+import { hasGraph, type Outline } from "../../view/outline.ts";
+import type { Link, Row, Shown } from "../../view/row-types.ts";
 import { type Emphasis, type Opening, RowBuilder } from "../../view/rows.ts";
 import { descendants, isKind, lastAttempt, ownModels, type SpanNode } from "../../view/tree.ts";
-import { cut, dateOf, dotted, duration, MARKS, oneLine } from "../../view/wording.ts";
+import { dateOf, dotted, duration, MARKS, oneLine } from "../../view/wording.ts";
 import { modelText } from "../columns.ts";
-import { type Difference, differencesAmong, samenessOf, sideOf } from "../compare/difference.ts";
+import { contrastsAmong, samenessOf } from "../compare/difference.ts";
 import { pathText } from "../compare/path.ts";
+import { type Difference, sideOf } from "../compare/sides.ts";
 import type { CellKind } from "../text/fault-grid.ts";
 import { CELL_MARKS, cellKind } from "../text/fault-grid.ts";
 import { checkTitle, ownMessage } from "../text/verdicts.ts";
-import type { PageData } from "./page-data.ts";
+import { type Causes, causesIn, failingNodes, stepOf } from "./blame.ts";
+import { editView } from "./edits.ts";
+import { type Fact, type FactTools, factOf, hasMarkdown, promptFact, prosePiece } from "./facts.ts";
+
+export type PanelTools = CellTools & FactTools;
+
+/** Loads the libraries that draw graphs and render Markdown, if these results need them. */
+export async function loadRenderers(tools: PanelTools, outlines: Outline[]): Promise<void> {
+  if (outlines.some(hasGraph)) tools.drawGraph ??= (await import("./graph-view.ts")).graphView;
+  if (outlines.some(hasMarkdown)) tools.markdownHtml ??= (await import("./markdown.ts")).markdownHtml;
+}
 
 export interface PanelColumn extends Shown {
   subject: string;
@@ -32,13 +42,6 @@ export interface PanelColumn extends Shown {
   stale?: string;
 }
 
-/** A labelled text. One that is too long to read at a glance has its start here, and folds out to the whole. */
-interface Fact {
-  label: string;
-  text: string;
-  whole?: Block;
-}
-
 interface VerdictView {
   column: string;
   status: Status | CellKind;
@@ -49,7 +52,9 @@ interface VerdictView {
   stale?: string;
   warnings: string[];
   facts: Fact[];
-  dialogue: { who: string; text: string; turns?: string; href: string }[];
+  /** For an error: the link to the step where it began. */
+  errorHref?: string;
+  dialogue: { who: string; piece: object; turns?: string; href?: string }[];
   checks: { status: Status; mark: string; label: string; facts: Fact[]; open: boolean; href?: string }[];
   files: Link[];
 }
@@ -59,54 +64,21 @@ export interface Panel {
   /** What every column has in common. */
   facts: Fact[];
   verdicts: VerdictView[];
-  differences: { sentence: string; href?: string }[];
-  samePath?: string;
+  /** Each has the sentences to read first, and a fold of any others. */
+  contrasts: { leading: object[]; fold?: string; others: object[] }[];
+  samePath?: { sentence: string; fold?: string; others: object[] };
   rows: Row[];
   data: string;
 }
 
-const GLANCE_LENGTH = 600;
-const DIALOGUE_LENGTH = 20_000;
 /** A larger trace comes with only its top level open. */
 const ROOMY_SPANS = 40;
 
-function factOf(label: string, text: string | undefined, data: PageData): Fact[] {
-  if (!text) return [];
-  const lines = text.length > GLANCE_LENGTH * 2 ? [] : text.split("\n");
-  if (lines.length > 0 && lines.length <= 16) return [{ label, text: displayed(text) }];
-  return [{ label, text: cut(text, GLANCE_LENGTH), whole: data.block(text) }];
-}
-
-function promptOf({ root, trace }: Outline): string {
-  if (trace.spans.some(({ kind }) => kind === "message")) return "";
+function promptOf({ root, trace }: Outline): ShownPart[] {
+  if (trace.spans.some(({ kind }) => kind === "message")) return [];
   const first = ownModels(root)[0] ?? descendants(root).find((node) => isKind(node, "model"));
   const context = resolveRefs<Message>(trace.pool, (first && lastAttempt(first)?.context) ?? []);
-  return contentText(context.findLast((message) => message?.role === "user")?.content);
-}
-
-/** The step at fault, where one is known: the injected fault, a failed check's span, or where the error began. */
-function failingNodes({ root, summary }: Outline, causes: Causes): SpanNode[] {
-  if (!isBad(summary.status) && !summary.fault) return [];
-  const nodes = descendants(root);
-  const injected = nodes.find(({ span }) =>
-    span.kind === "http" ? span.fault : exchangesOf([span]).some(({ fault }) => fault),
-  );
-  if (injected) return [injected];
-  const named = summary.checks.flatMap((check) => stepOf(check, root, causes) ?? []);
-  if (named.length > 0) return named;
-  const cause =
-    nodes.findLast(({ span }) => span.error && span.error.message === summary.error?.message) ??
-    nodes.findLast(({ span }) => span.interrupted) ??
-    nodes.findLast((node) => isKind(node, "model") && lastAttempt(node)?.failure && summary.status === "errored");
-  return cause ? [cause] : [];
-}
-
-/** The steps that the comparison has found for failed checks. */
-type Causes = Map<CheckOutcome, SpanNode>;
-
-function stepOf(check: CheckOutcome, root: SpanNode, causes: Causes): SpanNode | undefined {
-  if (check.status !== "failed") return undefined;
-  return causes.get(check) ?? descendants(root).find(({ span }) => span.id === check.span);
+  return shownParts(context.findLast((message) => message?.role === "user")?.content);
 }
 
 function aboutOf({ label, rate, isOld, outline }: PanelColumn): string {
@@ -124,21 +96,15 @@ function aboutOf({ label, rate, isOld, outline }: PanelColumn): string {
   ]);
 }
 
-function verdictOf(
-  column: PanelColumn,
-  facts: Fact[],
-  { ids, causes }: { ids: Map<SpanNode, string>; causes: Causes },
-  data: PageData,
-): VerdictView {
+interface Links {
+  hrefOf(node: SpanNode | undefined): string | undefined;
+  causes: Causes;
+}
+
+function verdictOf(column: PanelColumn, facts: Fact[], { hrefOf, causes }: Links, tools: PanelTools): VerdictView {
   const { summary, trace, root } = column.outline;
-  const hrefOf = (node: SpanNode | undefined): string | undefined => node && `#${ids.get(node)}`;
   const kind = summary.fault && cellKind(summary);
-  const dialogue = dialogueOf(root).map(({ who, text, node, turns }) => ({
-    who,
-    text: displayed(shorten(text, DIALOGUE_LENGTH)),
-    turns,
-    href: `#${ids.get(node)}`,
-  }));
+  const said = dialogueOf(root);
   return {
     column: column.label,
     status: kind ?? column.status,
@@ -150,48 +116,52 @@ function verdictOf(
     stale: column.stale,
     warnings: summary.warnings?.map(displayed) ?? [],
     facts: [
-      ...factOf("reason", summary.fault || summary.outdated ? undefined : ownMessage(summary), data),
-      ...factOf("stack", summary.error?.stack?.replace(/^ +/gm, ""), data),
+      ...factOf("reason", summary.fault || summary.outdated ? undefined : ownMessage(summary), tools),
+      ...factOf("stack", summary.error?.stack?.replace(/^ +/gm, ""), tools),
       ...facts,
-      ...factOf("answer", dialogue.at(-1)?.text === summary.answer ? undefined : summary.answer, data),
-      ...factOf("output", trace.output.trimEnd(), data),
+      ...factOf("answer", said.at(-1)?.text === summary.answer ? undefined : summary.answer, tools, prosePiece),
+      ...factOf("output", trace.output.trimEnd(), tools),
     ],
-    dialogue,
+    errorHref: summary.error && !summary.fault ? hrefOf(failingNodes(column.outline, causes)[0]) : undefined,
+    dialogue: said.map(({ who, text, node, turns }) => ({
+      who,
+      piece: prosePiece(text, tools),
+      turns,
+      href: hrefOf(node),
+    })),
     checks: summary.checks.map((check) => ({
       status: check.status,
       mark: MARKS[check.status],
       label: checkTitle(check),
-      href: hrefOf(stepOf(check, root, causes)),
+      href: hrefOf(stepOf(check, column.outline, causes)),
       open: check.status !== "passed",
       facts:
         check.status === "skipped"
-          ? factOf("skipped", check.actual ?? "no reason was given", data)
-          : [...factOf("expected", check.expected, data), ...factOf("actual", check.actual, data)],
+          ? factOf("skipped", check.actual ?? "no reason was given", tools)
+          : [...factOf("expected", check.expected, tools), ...factOf("actual", check.actual, tools)],
     })),
     files: summary.files?.map(fileLink) ?? [],
   };
 }
 
 /** `room` is how far the page can afford to open a tree that has nothing wrong. */
-export function panelOf(
-  id: string,
-  columns: PanelColumn[],
-  tools: CellTools & { data: PageData },
-  room: Opening,
-): Panel {
-  const { data } = tools;
+export function panelOf(id: string, columns: PanelColumn[], tools: PanelTools, room: Opening): Panel {
   const sides = columns.map(({ subject, outline }) => sideOf(subject, outline));
-  const differences = differencesAmong(sides);
-  const notable = differences.length > 0 || columns.some(({ status }) => isBad(status));
+  const contrasts = contrastsAmong(sides);
+  const leading = contrasts.flatMap((contrast) => contrast.leading);
+  const notable = contrasts.length > 0 || columns.some(({ status }) => isBad(status));
   const large = columns.some(({ outline }) => outline.trace.spans.length > ROOMY_SPANS);
-  const causes: Causes = new Map(differences.flatMap(({ cause }) => (cause ? [[cause.check, cause.node]] : [])));
+  const causes = causesIn(contrasts);
   const failing = columns.map(({ outline }) => failingNodes(outline, causes));
+  // The call that most likely explains a failure comes open, with its arguments.
+  const likeliest = contrasts.flatMap(({ leading: [first] }) => (first?.cause && first.nodes.at(-1)) || []);
+  const endings = columns.flatMap(({ outline: { summary, root } }, at) =>
+    isBad(summary.status) && failing[at]?.length === 0 ? ownModels(root).slice(-1) : [],
+  );
   const emphasis: Emphasis = {
     failing: new Set(failing.flat()),
-    differing: new Set(differences.flatMap((difference) => difference.nodes)),
-    opened: columns.flatMap(({ outline: { summary, root } }, at) =>
-      isBad(summary.status) && failing[at]?.length === 0 ? ownModels(root).slice(-1) : [],
-    ),
+    differing: new Set(leading.flatMap((difference) => difference.nodes)),
+    opened: likeliest.length > 0 ? likeliest : endings,
     opening: (room === "none" && notable) || (room === "nested" && large) ? "top" : room,
   };
   const builder = new RowBuilder(id, columns, emphasis, tools);
@@ -202,23 +172,33 @@ export function panelOf(
   const isUnbuilt = emphasis.opening === "none" && !columns.some(needsRows);
   const rows = [isUnbuilt ? builder.unbuiltRoot() : builder.root()];
   const prompts = columns.map(({ outline }) => promptOf(outline));
-  const samePrompt = prompts.every((prompt) => prompt === prompts[0]);
-  const linked = ({ sentence, nodes, cause }: Difference): Panel["differences"][number] => {
-    const node = cause?.node ?? nodes.at(-1);
-    return { sentence, href: node && `#${builder.ids.get(node)}` };
-  };
+  const samePrompt = prompts.every((prompt) => sameJson(prompt, prompts[0]));
+  const hrefOf: Links["hrefOf"] = (node) => (node && builder.ids.has(node) ? `#${builder.ids.get(node)}` : undefined);
+  const linked = ({ sentence, nodes, edits = [], cause }: Difference): object => ({
+    sentence,
+    href: hrefOf(cause?.atFault ?? nodes.at(-1)),
+    edits: edits.map(editView),
+  });
+  const folded = (others: Difference[], noun: string): { fold?: string; others: object[] } => ({
+    fold: others.length > 0 ? plural(others.length, noun) : undefined,
+    others: others.map(linked),
+  });
+  const sameness = columns.length > 1 && contrasts.length === 0 ? samenessOf(sides) : undefined;
   return {
-    facts: samePrompt ? factOf("prompt", prompts[0], data) : [],
+    facts: samePrompt ? promptFact(prompts[0] ?? [], tools) : [],
     verdicts: columns.map((column, index) => {
       const own = [
-        ...factOf("prompt", samePrompt ? undefined : prompts[index], data),
-        ...factOf("path", pathText(sides[index]?.steps ?? []), data),
+        ...promptFact((!samePrompt && prompts[index]) || [], tools),
+        ...factOf("path", pathText(sides[index]?.steps ?? []), tools),
       ];
-      return verdictOf(column, own, { ids: builder.ids, causes }, data);
+      return verdictOf(column, own, { hrefOf, causes }, tools);
     }),
-    differences: differences.map(linked),
-    samePath: columns.length > 1 && differences.length === 0 ? samenessOf(sides) : undefined,
+    contrasts: contrasts.map((each) => ({
+      leading: each.leading.map(linked),
+      ...folded(each.others, "more difference"),
+    })),
+    samePath: sameness && { sentence: sameness.sentence, ...folded(sameness.passedOver, "reworded call") },
     rows,
-    data: data.columns(columns, isUnbuilt),
+    data: tools.data.columns(columns, isUnbuilt),
   };
 }

@@ -8,7 +8,7 @@ import type { Summary } from "../../results/result.ts";
 import { gateOf } from "../../results/result.ts";
 import type { ChapterInfo } from "../../results/run-format.ts";
 import { mean } from "../../results/statistics.ts";
-import { cut, dotted, MARKS } from "../../view/wording.ts";
+import { dotted, MARKS, oneLine } from "../../view/wording.ts";
 import { rateText } from "../columns.ts";
 import { modelLabel, percent, scoreText, totalsText } from "../text/figures.ts";
 import type { ListedScenario } from "./contents.ts";
@@ -43,7 +43,8 @@ function rateView(totals: ModelTotals, at: number, needed: number | undefined): 
 function spreadView(name: string, values: number[], at: number): object {
   const counts = Array.from({ length: BINS }, () => 0);
   for (const value of values) {
-    const bin = Math.min(BINS - 1, Math.floor(value * BINS));
+    // A sum such as 0.7 + 0.1 comes out a hair below 0.8.
+    const bin = Math.min(BINS - 1, Math.floor(Number((value * BINS).toFixed(9))));
     counts[bin] = (counts[bin] ?? 0) + 1;
   }
   const bars = counts.flatMap((count, bin) => {
@@ -51,7 +52,7 @@ function spreadView(name: string, values: number[], at: number): object {
     const y = BAR_HEIGHT + 14 - height;
     return count > 0 ? { x: xOf(bin / BINS) + 1, middle: xOf((bin + 0.5) / BINS), y, top: y - 3, height, count } : [];
   });
-  const text = `${cut(name)}: mean ${scoreText(mean(values))} of ${values.length}`;
+  const text = `${oneLine(name)}: mean ${scoreText(mean(values))} of ${values.length}`;
   return { letter: letterOf(at), text, bars, mean: xOf(mean(values)), ticks: ticks(String) };
 }
 

@@ -5,18 +5,23 @@ import chapter from "../../../templates/chapter.hbs";
 import controls from "../../../templates/controls.hbs";
 import counts from "../../../templates/counts.hbs";
 import diff from "../../../templates/diff.hbs";
+import difference from "../../../templates/difference.hbs";
 import directory from "../../../templates/directory.hbs";
+import edit from "../../../templates/edit.hbs";
 import extra from "../../../templates/extra.hbs";
 import facts from "../../../templates/facts.hbs";
+import failure from "../../../templates/failure.hbs";
 import footer from "../../../templates/footer.hbs";
 import graph from "../../../templates/graph.hbs";
 import grid from "../../../templates/grid.hbs";
 import index from "../../../templates/index.hbs";
 import layout from "../../../templates/layout.hbs";
+import more from "../../../templates/more.hbs";
 import overview from "../../../templates/overview.hbs";
 import paging from "../../../templates/paging.hbs";
 import panel from "../../../templates/panel.hbs";
 import pictures from "../../../templates/pictures.hbs";
+import piece from "../../../templates/piece.hbs";
 import rows from "../../../templates/rows.hbs";
 import scenario from "../../../templates/scenario.hbs";
 import scenarios from "../../../templates/scenarios.hbs";
@@ -26,7 +31,6 @@ import style from "../../../templates/style/page.css?bundle";
 import tallies from "../../../templates/tallies.hbs";
 import thresholds from "../../../templates/thresholds.hbs";
 import { oneLine } from "../../view/wording.ts";
-import type { Failure } from "./contents.ts";
 
 /** Every page starts with this, and so it tells agentlab's pages from other files. */
 export const PAGE_MARKER = "<!-- agentlab page";
@@ -42,6 +46,11 @@ for (const [name, spec] of Object.entries({
   counts,
   directory,
   extra,
+  difference,
+  failure,
+  edit,
+  piece,
+  more,
   facts,
   footer,
   graph,
@@ -66,20 +75,6 @@ export const render = {
   diff: handlebars.template(diff),
   index: handlebars.template(index),
 };
-
-const FIRST_FAILURES = 10;
-const MOST_FAILURES = 500;
-
-/** The first failures, and a fold of further ones. */
-export function failureList(failures: Failure[]): object | undefined {
-  if (failures.length === 0) return undefined;
-  return {
-    first: failures.slice(0, FIRST_FAILURES),
-    further: failures.slice(FIRST_FAILURES, MOST_FAILURES),
-    furtherCount: Math.max(0, failures.length - FIRST_FAILURES),
-    unlisted: Math.max(0, failures.length - MOST_FAILURES),
-  };
-}
 
 export function pagingOf(names: string[], index: number): object | undefined {
   const hrefOf = (at: number): string | undefined => names[at] && encodeURIComponent(names[at]);

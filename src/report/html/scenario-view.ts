@@ -4,13 +4,12 @@ import type { LatestScenario } from "../../results/latest.ts";
 import { loadResult, type StoredResult } from "../../results/run-reader.ts";
 import type { Status } from "../../scenario/verdict.ts";
 import { sightingsOf } from "../../sweep/sightings.ts";
-import type { CellTools } from "../../view/cells.ts";
 import { displayed } from "../../view/display-text.ts";
 import { type Outline, outlineOf } from "../../view/outline.ts";
 import type { Opening } from "../../view/rows.ts";
-import { cut, dateOf, dotted, MARKS } from "../../view/wording.ts";
+import { dateOf, dotted, MARKS, oneLine } from "../../view/wording.ts";
 import { type Column, type Entry, faultText, rateText } from "../columns.ts";
-import { editLines } from "../compare/edits.ts";
+import { distinctEdits } from "../compare/edits.ts";
 import { groupByPath } from "../compare/path.ts";
 import { asRecorded, updateEdits, updateIn } from "../compare/update.ts";
 import type { CellKind } from "../text/fault-grid.ts";
@@ -25,8 +24,8 @@ import {
 } from "../text/fault-grid.ts";
 import type { ListedScenario } from "./contents.ts";
 import { ageOf, cellAnchor, scenarioId } from "./contents.ts";
-import type { PageData } from "./page-data.ts";
-import { type Panel, type PanelColumn, panelOf } from "./panel.ts";
+import { editView } from "./edits.ts";
+import { type Panel, type PanelColumn, type PanelTools, panelOf } from "./panel.ts";
 
 /** A trial's verdict, as a link to its trace if the page has that. */
 interface TrialMark {
@@ -62,7 +61,7 @@ export interface ScenarioView {
   differs: boolean;
   panel?: Panel;
   /** The run that `--update` found outdated, beside the new one. */
-  update?: { edits: string[]; panel: Panel };
+  update?: { edits: object[]; panel: Panel };
   /** A line for each column that has no trace to show. */
   absent: { column: string; text: string }[];
   trials: { column: string; rate: string; groups: { share: string; path: string; trials: TrialMark[] }[] }[];
@@ -73,8 +72,7 @@ export interface ScenarioView {
 }
 
 /** What the scenarios of one page have in common. */
-export interface PageContext extends CellTools {
-  data: PageData;
+export interface PageContext extends PanelTools {
   /** The id of the latest run. */
   latest?: string;
   columns: Column[];
@@ -103,7 +101,7 @@ function absentText({ label }: Column, entry: Entry | undefined): string {
   if (!entry) return `${label}: no result under this name`;
   const { status, message } = entry.shown.summary;
   const reason = status === "skipped" ? message : "its stored trace is damaged";
-  return `${MARKS[status]} ${status} · ${label}${reason ? `: ${cut(reason, 400)}` : ""}`;
+  return `${MARKS[status]} ${status} · ${label}${reason ? `: ${oneLine(reason)}` : ""}`;
 }
 
 function markOf({ summary }: StoredResult, href: string | undefined): TrialMark {
@@ -150,12 +148,15 @@ function updateView({ id, scenario }: ListedScenario, outlines: Outlines, page: 
   const { before, after } = updateIn(scenario.results) ?? {};
   const [old, live] = [before && outlines.get(before), after && outlines.get(after)];
   if (!old || !live) return undefined;
-  const now = asRecorded({ ...live, summary: { ...live.summary, checks: [], files: [] } });
+  const now = asRecorded(live, old);
   const columns: PanelColumn[] = [
     { label: "old", subject: "the old run", outline: old, status: old.summary.status },
     { label: "new", subject: "the new run", outline: now, status: now.summary.status },
   ];
-  return { edits: editLines([updateEdits(old, now)]), panel: panelOf(`${id}--update`, columns, page, page.room) };
+  return {
+    edits: distinctEdits([updateEdits(old, now)]).map(editView),
+    panel: panelOf(`${id}--update`, columns, page, page.room),
+  };
 }
 
 export function scenarioView(listed: ListedScenario, outlines: Outlines, page: PageContext): ScenarioView {
@@ -198,7 +199,7 @@ export function scenarioView(listed: ListedScenario, outlines: Outlines, page: P
       ...markOf(result, undefined),
       id: extraId,
       text: fault ? faultText(fault) : `${ran} trial ${trial}`,
-      message: cut(message, 600),
+      message: oneLine(message),
       panel: panelOf(extraId, placed(result, column), page, "nested"),
     };
   });
@@ -216,7 +217,7 @@ export function scenarioView(listed: ListedScenario, outlines: Outlines, page: P
     name,
     claim: scenario.claim && displayed(scenario.claim),
     bad,
-    differs: [panel, update?.panel].some((each) => each?.differences.length),
+    differs: [panel, update?.panel].some((each) => each?.contrasts.length),
     panel,
     update,
     absent: columns.length > 0 ? absent : [{ column: "", text: "not run" }],

@@ -1,9 +1,10 @@
 import { countRefs } from "../../trace/pool.ts";
-import { hasGraph, type Outline } from "../../view/outline.ts";
+import type { Outline } from "../../view/outline.ts";
 import { RowBudget } from "../../view/row-types.ts";
 import { descendants, lastAttempt, outerTurns, ownModels } from "../../view/tree.ts";
 import type { Contents, ListedScenario } from "./contents.ts";
 import { PageData } from "./page-data.ts";
+import { loadRenderers } from "./panel.ts";
 import { render } from "./render.ts";
 import { loadOutlines, type PageContext, scenarioView } from "./scenario-view.ts";
 
@@ -58,7 +59,7 @@ export async function sectionsOf({ latest, columns }: Setting, scenarios: Listed
   const problems = new Set<string>();
   for (const listed of scenarios) {
     const outlines = loadOutlines(listed.scenario, problems);
-    if ([...outlines.values()].some(hasGraph)) page.drawGraph ??= (await import("./graph-view.ts")).graphView;
+    await loadRenderers(page, [...outlines.values()]);
     const view = scenarioView(listed, outlines, page);
     if (view.differs) differing.push(listed.id);
     rendered.push(Buffer.from(render.scenario(view)));

@@ -2,11 +2,11 @@
 
 import { plural } from "../../base/text.ts";
 import type { Comparison } from "../../results/comparison.ts";
-import type { ModelTotals } from "../../results/model-totals.ts";
+import { type ModelTotals, unitOf } from "../../results/model-totals.ts";
 import { mean } from "../../results/statistics.ts";
 import type { ThresholdVerdict } from "../../results/thresholds.ts";
 import type { Status } from "../../scenario/verdict.ts";
-import { cut, dotted, duration, oneLine, totalsFields } from "../../view/wording.ts";
+import { dotted, duration, oneLine, totalsFields } from "../../view/wording.ts";
 
 export const percent = (share: number): string => {
   const rounded = Math.round(share * 100);
@@ -24,7 +24,7 @@ export function rateFields({ passed, of, interval, passAll: chances, scores }: M
   return [
     ...(interval ? [`${percent(passed / of)} (95% interval ${interval.map(percent).join(" to ")})`] : []),
     ...chances.map(([k, chance]) => `pass^${k} ${percent(chance)}`),
-    ...[...scores].map(([name, values]) => `${cut(name)} ${scoreText(mean(values))}`),
+    ...[...scores].map(([name, values]) => `${oneLine(name)} ${scoreText(mean(values))}`),
   ];
 }
 
@@ -35,7 +35,7 @@ export const costFields = ({ usage, durationMs }: ModelTotals): string[] => [
 
 export function totalsText(totals: ModelTotals): string {
   const { passed, of, errored } = totals;
-  const count = `${passed} of ${of} passed${errored > 0 ? `, and ${errored} errored` : ""}`;
+  const count = `${passed} of ${of} ${unitOf(totals)} passed${errored > 0 ? `, and ${errored} errored` : ""}`;
   return dotted([count, ...rateFields(totals), ...costFields(totals)]);
 }
 

@@ -4,10 +4,11 @@ import type { Store } from "../../results/latest.ts";
 import { loadResult, type StoredResult } from "../../results/run-reader.ts";
 import { isBad } from "../../scenario/verdict.ts";
 import { type Outline, outlineOf } from "../../view/outline.ts";
-import { capped, indent, oneLine } from "../../view/wording.ts";
+import { capped, cut, indent, oneLine } from "../../view/wording.ts";
 import { columnsOf, type Entry, entriesOf, rateText } from "../columns.ts";
-import { differencesAmong, sideOf } from "../compare/difference.ts";
+import { contrastsAmong } from "../compare/difference.ts";
 import { groupByPath } from "../compare/path.ts";
+import { sideOf } from "../compare/sides.ts";
 import { weaknessLines } from "../weaknesses.ts";
 import { type FaultGrid, faultGridOf, gridCounts, gridLines } from "./fault-grid.ts";
 
@@ -31,13 +32,13 @@ function differenceLines(entries: Entry[], runId: string): string[] {
   if (ran.length < 2) return [];
   const compared = ran.filter((entry, index) => index === 0 || entry.shown.runId === runId);
   const sides = compared.map(({ column, shown }) => sideOf(column.subject, load(shown)));
-  return differencesAmong(sides).map((difference) => difference.sentence);
+  return contrastsAmong(sides).flatMap(({ leading }) => leading.map(({ sentence }) => sentence));
 }
 
 function trialLines({ column, gate, trials }: Entry): string[] {
   const rate = rateText(gate);
   if (!rate) return [];
-  const groups = groupByPath(trials.map(load)).map(({ share, path }) => `${share}: ${path}`);
+  const groups = groupByPath(trials.map(load)).map(({ share, path }) => `${share}: ${cut(path, 300)}`);
   return [`${column.label}: ${rate}`, ...capped(groups, MOST_PATHS, "path").map(indent)];
 }
 

@@ -1,18 +1,20 @@
-import { plural } from "../../base/text.ts";
+import { type Line, plural } from "../../base/text.ts";
 import type { Store } from "../../results/latest.ts";
 import { loadResult } from "../../results/run-reader.ts";
 import { isBad } from "../../scenario/verdict.ts";
 import { exchangesOf } from "../../trace/totals.ts";
 import { outlineOf } from "../../view/outline.ts";
-import { capped, indent, oneLine } from "../../view/wording.ts";
-import { firstDifference, sideOf } from "../compare/difference.ts";
-import { type Edit, editLines } from "../compare/edits.ts";
+import { capped, indent, indentLine, oneLine } from "../../view/wording.ts";
+import { contrastOf, samenessOf } from "../compare/difference.ts";
+import { distinctEdits, type Edit } from "../compare/edits.ts";
+import { sideOf } from "../compare/sides.ts";
 import { asRecorded, updateEdits, updateIn } from "../compare/update.ts";
+import { editListLines } from "./edits.ts";
 
 const MOST_SCENARIOS = 20;
 
 /** What the change that a run of `--update` met did to the agent. */
-export function updateLines({ chapters }: Store, runId: string): string[] {
+export function updateLines({ chapters }: Store, runId: string): Line[] {
   const counts = { replayed: 0, fresh: 0, kept: 0, made: 0, saved: 0 };
   const [edits, changed]: [Edit[][], string[]] = [[], []];
   for (const { info, scenarios } of chapters) {
@@ -38,16 +40,21 @@ export function updateLines({ chapters }: Store, runId: string): string[] {
         counts.fresh++;
         continue;
       }
-      const [old, now] = [outlineOf(loadResult(before)), asRecorded(result)];
+      const old = outlineOf(loadResult(before));
+      const now = asRecorded(result, old);
       edits.push(updateEdits(old, now));
-      const { sentence } = firstDifference(sideOf("the old run", old), sideOf("the new run", now)) ?? {};
+      const sides = [sideOf("the old run", old), sideOf("the new run", now)] as const;
+      const sentence = contrastOf(...sides)
+        .leading.map((each) => each.sentence)
+        .join(" ");
       const { status } = live.summary;
       const fate = isBad(status) ? `, and ${status}` : "";
+      const reworded = !sentence && samenessOf([...sides]).names;
       if (!sentence && !fate) counts.kept++;
-      else {
-        const what = sentence ? ` took another path${fate}. ${sentence}` : ` kept its path, but ${status}.`;
-        changed.push(`${info.id} › ${oneLine(name)}${what} (${plural(made, "call")} made, ${saved} saved)`);
-      }
+      if (!sentence && !fate && !reworded) continue;
+      const kept = ` kept its path${reworded ? `, with other words in ${reworded}` : ""}${fate && `, but ${status}`}.`;
+      const what = sentence ? ` took another path${fate}. ${sentence}` : kept;
+      changed.push(`${info.id} › ${oneLine(name)}${what} (${plural(made, "call")} made, ${saved} saved)`);
     }
   }
   const { replayed, fresh, kept, made, saved } = counts;
@@ -56,10 +63,10 @@ export function updateLines({ chapters }: Store, runId: string): string[] {
     edits.length > 0 && `${edits.length} no longer did`,
     fresh > 0 && `${fresh} had no recording`,
   ];
-  const distinct = editLines(edits);
+  const distinct = editListLines(distinctEdits(edits));
   return [
     `Update: ${state.filter(Boolean).join(", ")}. ${plural(made, "model call")} made, ${saved} saved.`,
-    ...(distinct.length > 0 ? ["What changed:", ...distinct.map(indent)] : []),
+    ...(distinct.length > 0 ? ["What changed:", ...distinct.map(indentLine)] : []),
     ...(edits.length > 0 ? [`${kept} of ${edits.length} kept their path and passed.`] : []),
     ...capped(changed, MOST_SCENARIOS, "scenario").map(indent),
   ];

@@ -3,9 +3,9 @@ import type { Outcome } from "../../results/reporter.ts";
 import { exitCodeOf, judgementOf } from "../../results/reporter.ts";
 import type { Gate, Summary } from "../../results/result.ts";
 import type { Status } from "../../scenario/verdict.ts";
-import { failureText, isBad } from "../../scenario/verdict.ts";
+import { CHECK_TEXT_LENGTH, isBad } from "../../scenario/verdict.ts";
 import type { CheckOutcome } from "../../trace/span.ts";
-import { dotted, MARKS, oneLine, STATUSES } from "../../view/wording.ts";
+import { cut, dotted, MARKS, oneLine, STATUSES } from "../../view/wording.ts";
 import { rateText } from "../columns.ts";
 import { scoreText } from "./figures.ts";
 
@@ -19,8 +19,8 @@ export function checkLines(outcome: CheckOutcome): string[] {
   if (status === "skipped") return [`${head} (skipped${actual ? `: ${oneLine(actual)}` : ""})`];
   return [
     head,
-    ...(expected === undefined ? [] : [`    expected: ${oneLine(expected)}`]),
-    ...(actual === undefined ? [] : [`    actual:   ${oneLine(actual)}`]),
+    ...(expected === undefined ? [] : [`    expected: ${cut(expected, CHECK_TEXT_LENGTH)}`]),
+    ...(actual === undefined ? [] : [`    actual:   ${cut(actual, CHECK_TEXT_LENGTH)}`]),
   ];
 }
 
@@ -29,20 +29,18 @@ export const stackLines = ({ error }: Summary): string[] =>
 
 const failedChecks = ({ checks }: Summary): CheckOutcome[] => checks.filter((check) => check.status === "failed");
 
-/** A result's message without the part that repeats its failed checks, for a view that lists those itself. */
+/** A result's message, unless that only repeats its failed checks, for a view that lists those itself. */
 export function ownMessage(summary: Summary): string {
-  return failedChecks(summary)
-    .map(failureText)
-    .reduce((message, repeated) => message.replace(repeated, ""), summary.message ?? "")
-    .trim();
+  const { error, fault, status, message = "" } = summary;
+  return error || fault || status === "skipped" || failedChecks(summary).length === 0 ? message.trim() : "";
 }
 
+/** It names each failed check, and says what the first one saw. */
 export function reasonOf(summary: Summary): string {
-  const [check, ...others] = failedChecks(summary);
-  const message = ownMessage(summary);
-  if (message || !check) return oneLine(message);
-  const more = others.length > 0 && `and ${plural(others.length, "more check")}`;
-  return oneLine(dotted([check.label, check.actual && `actual: ${check.actual}`, more]));
+  const [failed, message] = [failedChecks(summary), ownMessage(summary)];
+  if (message || !failed[0]) return oneLine(message);
+  const { actual } = failed[0];
+  return oneLine(dotted([failed.map(({ label }) => label).join("; "), actual && `actual: ${actual}`]));
 }
 
 /** Why a gate has its status, on one line. */
@@ -77,5 +75,8 @@ export function countsOfRun(outcome: Outcome): string {
     models > 1
       ? [`${models} models: the run ${exitCodeOf(outcome) === 0 ? "passed" : "did not pass"}`]
       : shown.map((status) => `${count(status)} ${status}${status === "failed" ? within : ""}`);
+  const trials = gates.reduce((sum, { ran }) => sum + ran, 0);
+  const isRepeated = models < 2 && gates.some(({ ran }) => ran > 1);
+  if (isRepeated) counts.push(`of ${plural(gates.length, "case")} with ${trials} trials`);
   return [...counts, ...(missed > 0 ? [`${plural(missed, "threshold")} not met`] : [])].join(", ");
 }

@@ -4,11 +4,9 @@ import fs from "node:fs";
 import { createRequire, syncBuiltinESMExports } from "node:module";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
-import { digestOf } from "../../base/digests.ts";
+import { digest, digestOf } from "../../base/digests.ts";
 import { namesOwnCode } from "../../base/paths.ts";
-import type { RunEnd } from "../../results/run-format.ts";
-
-export type LoadedFiles = Pick<RunEnd, "files" | "loaded">;
+import { joinLoaded, type LoadedFiles } from "../../results/run-format.ts";
 
 const PROGRAM = /\.([cm]?[jt]sx?|py|rb|sh)$/;
 /** A dot file may hold keys, of which not even a digest is stored. */
@@ -22,8 +20,8 @@ function repositoryOf(project: string): string {
   return project + sep;
 }
 
-/** In a chapter's process: lists in `log` the project's files that it reads, and at its end what CommonJS has required. */
-export function logReads(log: string): (file: string) => void {
+/** In a chapter's process: lists in `log` the project's files that it reads. `addRequired` lists what CommonJS has required. */
+export function logReads(log: string): { add(file: string): void; addRequired(): void } {
   const [seen, root] = [new Set<string>(), repositoryOf(process.cwd())];
   const add = (file: string): void => {
     if (seen.size < seen.add(file).size) fs.appendFileSync(log, `${resolve(file)}\n`);
@@ -47,35 +45,66 @@ export function logReads(log: string): (file: string) => void {
   }
   syncBuiltinESMExports();
   // What CommonJS requires passes no module hook.
-  process.on("exit", () => fs.appendFileSync(log, `${Object.keys(createRequire(import.meta.url).cache).join("\n")}\n`));
-  return add;
+  const addRequired = (): void =>
+    fs.appendFileSync(log, `${Object.keys(createRequire(import.meta.url).cache).join("\n")}\n`);
+  process.on("exit", addRequired);
+  return { add, addRequired };
 }
 
-/** Reads each chapter's log. A program that was saved during the run may not be the one that ran, and so matches none. */
-export function loadedFilesIn(
-  logs: Map<string, string>,
-  project: string,
-  scratch: string,
-  startMs: number,
-): LoadedFiles {
-  const [digests, root] = [new Map<string, string | undefined>(), repositoryOf(project)];
+/** The parent's end of those logs. A program that was saved during the run may not be the one that ran, and so matches none. */
+export class LoadLogs {
+  readonly #project: string;
+  readonly #root: string;
+  readonly #scratch: string;
+  readonly #startMs = Date.now();
+  /** For each chapter: its log, and the log's size and files when it was last read. */
+  readonly #logs = new Map<string, { file: string; size: number; listed: Set<string> }>();
 
-  function digestFor(file: string): string | undefined {
-    if (file.startsWith(scratch) || /[\\/]node_modules[\\/]/.test(file) || namesOwnCode(file)) return undefined;
+  constructor(project: string, scratch: string) {
+    [this.#project, this.#root, this.#scratch] = [project, repositoryOf(project), scratch];
+  }
+
+  /** The file to which a chapter's processes append. */
+  fileFor(chapter: string): string {
+    const file = join(this.#scratch, `loaded-${digest(chapter)}`);
+    if (!this.#logs.has(chapter)) this.#logs.set(chapter, { file, size: 0, listed: new Set() });
+    return file;
+  }
+
+  /** The files that a chapter has loaded since this was last asked, if it has loaded any. */
+  takeNew(chapter: string): LoadedFiles | undefined {
+    const log = this.#logs.get(chapter);
+    const size = log && fs.statSync(log.file, { throwIfNoEntry: false })?.size;
+    if (!log || !size || size === log.size) return undefined;
+    const fresh = this.#listedIn(log.file).filter((file) => !log.listed.has(file));
+    log.size = size;
+    for (const file of fresh) log.listed.add(file);
+    return this.#loaded(chapter, fresh);
+  }
+
+  /** All that the run has loaded, as the files are now. */
+  all(): LoadedFiles {
+    return joinLoaded([...this.#logs].map(([chapter, { file }]) => this.#loaded(chapter, this.#listedIn(file))));
+  }
+
+  #listedIn(log: string): string[] {
+    const listed = fs.existsSync(log) ? fs.readFileSync(log, "utf8").split("\n") : [];
+    return [...new Set([join(this.#project, "agentlab.config.json"), ...listed])].sort();
+  }
+
+  #loaded(chapter: string, paths: string[]): LoadedFiles {
+    const digests = paths.map((file) => [relative(this.#project, file), this.#digestFor(file)]);
+    const files = Object.fromEntries(digests.filter(([, own]) => own));
+    return { files, loaded: { [chapter]: Object.keys(files) } };
+  }
+
+  #digestFor(file: string): string | undefined {
+    if (file.startsWith(this.#scratch) || /[\\/]node_modules[\\/]/.test(file) || namesOwnCode(file)) return undefined;
     const stats = fs.existsSync(file) ? fs.statSync(file) : undefined;
     const isProgram = PROGRAM.test(file);
-    if (!stats?.isFile() || stats.size > MOST_BYTES || !(isProgram || file.startsWith(root))) return undefined;
-    if (stats.mtimeMs <= startMs || stats.mtimeMs > Date.now()) return digestOf([file]);
+    if (!stats?.isFile() || stats.size > MOST_BYTES || !(isProgram || file.startsWith(this.#root))) return undefined;
+    if (stats.mtimeMs <= this.#startMs || stats.mtimeMs > Date.now()) return digestOf([file]);
     // Any other file is one that the scenarios write.
     return isProgram ? "saved during the run" : undefined;
   }
-
-  const loaded = [...logs].map(([chapter, log]) => {
-    const listed = fs.existsSync(log) ? fs.readFileSync(log, "utf8").split("\n") : [];
-    const own = [...new Set([join(project, "agentlab.config.json"), ...listed])].sort();
-    for (const file of own) if (!digests.has(file)) digests.set(file, digestFor(file));
-    return [chapter, own.filter((file) => digests.get(file)).map((file) => relative(project, file))];
-  });
-  const files = [...digests].flatMap(([file, digest]) => (digest ? [[relative(project, file), digest]] : []));
-  return { files: Object.fromEntries(files), loaded: Object.fromEntries(loaded) };
 }

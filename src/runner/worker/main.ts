@@ -40,6 +40,7 @@ function takeOutput(): void {
 
 async function load(setup: WorkerSetup): Promise<void> {
   const { live, allowHosts, redirect, loadedLog } = setup;
+  const reads = logReads(loadedLog);
   const host = openHost({
     project: process.cwd(),
     redactor: new Redactor(setup.known),
@@ -47,7 +48,7 @@ async function load(setup: WorkerSetup): Promise<void> {
     redirect,
     outside: { allowHosts: live ? undefined : allowHosts, redirect },
     scratch: () => setup.scratch,
-    onProgram: logReads(loadedLog),
+    onProgram: reads.add,
     onSecrets: (secrets) => send({ type: "secrets", secrets }),
     onStray: (error) => send({ type: "late", error: saveError(error) }),
   });
@@ -60,6 +61,7 @@ async function load(setup: WorkerSetup): Promise<void> {
     host.switchboard.hearChildren();
   });
   const loaded = await loadChapter(setup.file, loadedLog);
+  reads.addRequired();
   host.learn("environment");
   if ("failure" in loaded) return send({ type: "unloadable", failure: loaded.failure });
   running = new ChapterProcess(loaded.chapter, setup, host, send);

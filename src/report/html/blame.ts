@@ -1,0 +1,58 @@
+// Which step a failure leads to, and which step is painted as the one at fault.
+
+import { isBad } from "../../scenario/verdict.ts";
+import type { CheckOutcome } from "../../trace/span.ts";
+import { exchangesOf } from "../../trace/totals.ts";
+import type { Outline } from "../../view/outline.ts";
+import { descendants, isKind, lastAttempt, type SpanNode } from "../../view/tree.ts";
+import { overlaps } from "../compare/causes.ts";
+import type { Contrast } from "../compare/difference.ts";
+import type { Difference } from "../compare/sides.ts";
+
+/** The difference that best explains each failed check. */
+export type Causes = Map<CheckOutcome, Difference>;
+
+export function causesIn(contrasts: Contrast[]): Causes {
+  const all = contrasts.flatMap(({ causes }) => causes);
+  return new Map(all.toReversed().flatMap((each) => (each.cause ? [[each.cause.check, each]] : [])));
+}
+
+/** A check that lacks a call names the nearest one. That call is innocent if another check wanted just those arguments. */
+function isWantedElsewhere({ about, span = -1 }: CheckOutcome, checks: CheckOutcome[]): boolean {
+  if (!about || about.spans) return false;
+  return checks.some(
+    ({ status, about: other }) =>
+      status === "passed" &&
+      other?.spans?.includes(span) &&
+      other.arguments.some((wanted) => about.arguments.some((path) => overlaps(wanted, path))),
+  );
+}
+
+function stepAtFault(check: CheckOutcome, { root, summary }: Outline, causes: Causes): SpanNode | undefined {
+  const cause = causes.get(check)?.cause;
+  if (cause?.isSure) return cause.atFault;
+  if (check.status !== "failed" || isWantedElsewhere(check, summary.checks)) return undefined;
+  return descendants(root).find(({ span }) => span.id === check.span);
+}
+
+/** The step that a failed check links to: the one at fault, or else the likeliest difference. */
+export const stepOf = (check: CheckOutcome, outline: Outline, causes: Causes): SpanNode | undefined =>
+  stepAtFault(check, outline, causes) ?? causes.get(check)?.nodes.at(-1);
+
+/** The steps at fault, where they are known: the injected fault, a failed check's span, or where the error began. */
+export function failingNodes(outline: Outline, causes: Causes): SpanNode[] {
+  const { root, summary } = outline;
+  if (!isBad(summary.status) && !summary.fault) return [];
+  const nodes = descendants(root);
+  const injected = nodes.find(({ span }) =>
+    span.kind === "http" ? span.fault : exchangesOf([span]).some(({ fault }) => fault),
+  );
+  if (injected) return [injected];
+  const named = summary.checks.flatMap((check) => stepAtFault(check, outline, causes) ?? []);
+  if (named.length > 0) return named;
+  const cause =
+    nodes.findLast(({ span }) => span.error && span.error.message === summary.error?.message) ??
+    nodes.findLast(({ span }) => span.interrupted) ??
+    nodes.findLast((node) => isKind(node, "model") && lastAttempt(node)?.failure && summary.status === "errored");
+  return cause ? [cause] : [];
+}
