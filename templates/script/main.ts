@@ -40,6 +40,12 @@ on("pointerover", (target) => {
   if (words && words.scrollHeight > words.clientHeight) words.title = words.textContent ?? "";
 });
 on("focusin", offerLink);
+on("focusin", (target) => {
+  // The line that the keyboard is on shows whole. If a click cut it again, the page would move under the pointer.
+  if (!target.matches(":focus-visible")) return;
+  document.querySelector(".focused")?.classList.remove("focused");
+  target.classList.add("focused");
+});
 on(
   "toggle",
   (target) => target instanceof HTMLDetailsElement && target.matches("[open]:not(.data-block *)") && build(target),

@@ -3,6 +3,7 @@
 import { escapeRegExp } from "../../src/view/index.ts";
 import { all, element } from "./dom.ts";
 import { lineOf, partsOf, wakeAll } from "./folds.ts";
+import { sharedText } from "./stored.ts";
 
 /** An element whose text matches, or a model call whose `part` in one column will when it is built. */
 export interface Hit {
@@ -20,6 +21,8 @@ export interface Matches {
 
 const BLOCKS = "h1, h2, h3, p, li, dt, dd, th, td, figcaption, .edit, .toggles label, .cell, summary:not(.line)";
 
+const UNSEARCHED = ".unsearched, [data-repeats]";
+
 /** What each part of a row of model calls would show, as text. */
 const texts = new WeakMap<Element, { name: string; column: string; text: string }[]>();
 
@@ -29,11 +32,11 @@ export function patternOf(text: string): RegExp {
   return new RegExp(tokens.map(escapeRegExp).join("\\s*"), "gi");
 }
 
-/** An element's text, but for buttons and what the page shows twice. */
+/** An element's text, but for buttons, what the page shows twice, and the start of a text that it repeats. */
 function searchedNodes(within: Element): Node[] {
   const walker = document.createTreeWalker(within, NodeFilter.SHOW_TEXT | NodeFilter.SHOW_ELEMENT, (node) => {
     if (!(node instanceof Element)) return NodeFilter.FILTER_ACCEPT;
-    return node.classList.contains("unsearched") ? NodeFilter.FILTER_REJECT : NodeFilter.FILTER_SKIP;
+    return node.matches(UNSEARCHED) ? NodeFilter.FILTER_REJECT : NodeFilter.FILTER_SKIP;
   });
   const nodes: Node[] = [];
   while (walker.nextNode()) nodes.push(walker.currentNode);
@@ -42,8 +45,12 @@ function searchedNodes(within: Element): Node[] {
 
 const joined = (nodes: Node[]): string => nodes.map((node) => node.textContent).join("");
 
+const repeatedText = (block: HTMLElement): string => sharedText(Number(block.dataset.repeats));
+
 const searchedText = (within: Element): string =>
-  within.querySelector(".unsearched") ? joined(searchedNodes(within)) : (within.textContent ?? "");
+  within.querySelector(UNSEARCHED)
+    ? [joined(searchedNodes(within)), ...all("[data-repeats]", within).map(repeatedText)].join("\n")
+    : (within.textContent ?? "");
 
 const countIn = (text: string, wanted: RegExp): number => text.match(wanted)?.length ?? 0;
 

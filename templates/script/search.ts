@@ -65,7 +65,7 @@ function showMatch(): HTMLElement | undefined {
   const before = new Set(all("details[open]"));
   const targets = targetsOf(hit);
   const { count, ranges } = matchesIn(targets, wanted);
-  // A text that the page repeats has only its start there until it is opened, and so may have more matches now.
+  // The count was taken before the hit was built.
   hit.count = Math.max(1, count);
   nth = (nth + hit.count) % hit.count;
   const own = ranges(nth, nth + 1);

@@ -53,7 +53,7 @@ inBrowser("the page", () => {
   test("opens a failure at its step, with what was expected and what the model was sent", async () => {
     const page = await open("shop");
     await settles(() => page.locator(".failures").innerText()).toContain(
-      "guesses · live · calls double · actual: no tool was called",
+      'guesses · live · calls double; the answer contains "8" · actual: no tool was called',
     );
     const failed = scenario(page, "guesses");
     await settles(() => failed.locator(".verdict").last().innerText()).toMatch(
