@@ -111,7 +111,7 @@ export function isSameRecording(a: Recording, b: Recording, changing: RegExp[]):
     typeof value === "string"
       ? changing.reduce(
           (text, pattern) => text.replace(pattern, "*"),
-          value.replace(/(?<=\[redacted [^\]]+) \d+\]/g, "]"),
+          value.replace(/(\[redacted [\w -]+?) \d+\]/g, "$1]"),
         )
       : value;
   const [first = [], second = []] = [a, b].map(essenceOf);

@@ -47,6 +47,14 @@ describe("--update", () => {
     expect((await update(p, edited)).requests).toEqual([]);
   });
 
+  test("compares recordings that hold a large image", async () => {
+    const url = `data:image/png;base64,${"QUJD".repeat(250_000)}`;
+    const messages = [{ role: "user", content: [{ type: "image_url", image_url: { url } }] }];
+    const p = await recorded(asking("s", { messages }));
+    const { notices } = await update(p, asking("s", { messages, system: "Be short." }));
+    expect(notices).toContain("Recorded recordings/c/s.json");
+  });
+
   test("has a bar that counts only the calls that it paid for", async () => {
     const wordy = (word) => asking("tool", { tools: [doubleBy(({ n }) => `${word}${n * 2}`)] });
     const p = await recorded([asking("same"), wordy("")]);
