@@ -8,8 +8,8 @@ export { traceTool } from "./agent/trace-tool.ts";
 export type { SavedError } from "./base/errors.ts";
 export type { JsonObject } from "./base/json.ts";
 export { check } from "./checks/check.ts";
-export type { Check, CheckContext, Finding } from "./checks/check-type.ts";
-export type { Evidence, Line, ModelCallRecord, ToolCallRecord } from "./checks/evidence.ts";
+export type { Check, CheckResult } from "./checks/check-type.ts";
+export type { CheckContext, Evidence, Line, ModelCallRecord, ToolCallRecord } from "./checks/evidence.ts";
 export type { Subset } from "./checks/subset.ts";
 export type { NeverOptions } from "./checks/tool-checks.ts";
 export {

@@ -3,7 +3,7 @@ import { isObject, plainData, plainText } from "../base/json.ts";
 import { BODY_LIMIT_TEXT, LIMITS } from "../base/limits.ts";
 import { WRAPPER } from "../protocol/conversation.ts";
 import { readWatch, reportToWatcher } from "../trace/tool-runs.ts";
-import { cannotStandIn, RUNS_ELSEWHERE } from "../trace/tool-stubs.ts";
+import { cannotStub, RUNS_ELSEWHERE } from "../trace/tool-stubs.ts";
 import { currentTracer, scopes, type Tracer } from "../trace/tracer.ts";
 
 /**
@@ -31,18 +31,18 @@ function claimantOf(name: string): Tracer | undefined {
   return undefined;
 }
 
-/** A tool that a scenario stands in for must not really run where the stand-in cannot reach it. */
+/** Throws if a stubbed tool is about to run where its stub cannot answer, as in a child process. */
 function refuseOutOfReach(name: string, claimant: Tracer | undefined): void {
   if (claimant?.toolRuns.stubs.has(name)) return;
   if (readWatch()?.stubbedTools?.includes(name)) {
-    const problem = cannotStandIn(name, RUNS_ELSEWHERE);
+    const problem = cannotStub(name, RUNS_ELSEWHERE);
     reportToWatcher({ problem });
     throw new Error(problem);
   }
   const stubbing = claimant ? [] : [...scopes.running].filter(({ toolRuns }) => toolRuns.stubs.has(name));
   const why =
     "it was called with no scenario in its context. Await that work in run, or give the chapter `serial: true`.";
-  const [error] = stubbing.map((tracer) => tracer.fail(cannotStandIn(name, why)));
+  const [error] = stubbing.map((tracer) => tracer.fail(cannotStub(name, why)));
   if (error) throw error;
 }
 
@@ -76,7 +76,7 @@ export function traceTool<Args extends unknown[], Value>(
     if (!byWrapper.get(traced)?.push(id)) byWrapper.set(traced, [id]);
     const stub = tracer.toolRuns.stubs.get(name);
     const real = (): Value => fn.apply(this, args);
-    // A stand-in gives what the tool would have.
+    // A stub returns the same type as the tool.
     const run = stub ? (): Value => stub.answer({ span: id, given: args, run: real }) as Value : real;
     if (covered) return run();
 

@@ -69,7 +69,7 @@ export function plainData(value: unknown): unknown {
     if (typeof item !== "object" || item === null) return item;
     while (ancestors.length > 0 && ancestors.at(-1)?.copy !== this) ancestors.pop();
     if (ancestors.some(({ source }) => source === item)) return "[circular]";
-    const copy = standIn(item);
+    const copy = asJson(item);
     ancestors.push({ source: item, copy });
     return copy;
   }
@@ -80,7 +80,7 @@ export function plainData(value: unknown): unknown {
   }
 }
 
-function standIn(item: object): unknown {
+function asJson(item: object): unknown {
   if (item instanceof Map || item instanceof Set) return [...item];
   if (item instanceof Error) return { name: item.name, message: item.message };
   return item instanceof RegExp ? String(item) : item;

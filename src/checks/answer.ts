@@ -2,7 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import { isDeepStrictEqual } from "node:util";
 import { objectOf, parseJson, plainData, plainText } from "../base/json.ts";
-import { quoted } from "./check-type.ts";
+import { quoted } from "./quote.ts";
 
 /** The exit code of a program's result, from `lab.spawn` or `node:child_process`. What `exec` resolves with has none. */
 function exitCodeOf(value: unknown): unknown {

@@ -1,23 +1,11 @@
-import { plainData } from "../base/json.ts";
 import { type CheckOutcome, MODES, type Mode } from "../trace/span.ts";
-import { currentTracer, redacted } from "../trace/tracer.ts";
-import type { Evidence } from "./evidence.ts";
+import { currentTracer } from "../trace/tracer.ts";
+import type { CheckContext, Evidence } from "./evidence.ts";
+import { quoted } from "./quote.ts";
 
-export type Finding = Omit<CheckOutcome, "label">;
+export type CheckResult = Omit<CheckOutcome, "label">;
 
-/** What the built-in checks need besides the evidence. */
-export interface CheckContext {
-  /** Asks the judge model, in a span of its own, and returns its reply's text. */
-  askJudge(label: string, system: string, prompt: string): Promise<string>;
-  /** The tools that any request declared. */
-  declaredTools(): string[];
-  /** The spans in which a `traceTool` wrapper ran, or another process may have run it. */
-  spansOf(wrapper: { name: string }): number[];
-  /** The wrapped tools that ran where no span can be made. */
-  untraced: ReadonlySet<string>;
-}
-
-type Evaluate = (evidence: Evidence, context: CheckContext) => Finding | Promise<Finding>;
+type Evaluate = (evidence: Evidence, context: CheckContext) => CheckResult | Promise<CheckResult>;
 
 /** One judgement of a finished scenario. Make one with `check`. */
 export interface Check {
@@ -66,30 +54,19 @@ export function createCheck(label: string, evaluate: Evaluate, coversEndings?: b
 export const neverJudged = ({ label }: Pick<Check, "label">): string =>
   `The check "${label}" was made while the scenario ran, and so was never judged. Put it in the scenario's checks, or use lab.check.`;
 
-export const skipped = (reason: string): Finding => ({ status: "skipped", actual: reason });
+export const skipped = (reason: string): CheckResult => ({ status: "skipped", actual: reason });
 
 /** The evidence cannot say whether the check holds. That errors the result, and is no fault of the agent's. */
-export const undecided = (expected: string, actual: string): Finding => ({
+export const undecided = (expected: string, actual: string): CheckResult => ({
   status: "failed",
   expected,
   actual,
   undecided: true,
 });
 
-export function finding(ok: boolean, expected: string, actual: string, span?: number): Finding {
+export function checkResult(ok: boolean, expected: string, actual: string, span?: number): CheckResult {
   return ok ? { status: "passed", expected, actual } : { status: "failed", expected, actual, span };
 }
 
-export const counted = (found: Finding): Finding => (found.status === "failed" ? { ...found, counts: true } : found);
-
-/** Only `true` passes: an empty list or a promise is truthy, and would pass by mistake. */
-export const truth = (ok: unknown): string =>
-  typeof ok === "boolean" ? String(ok) : `${quoted(ok)}, which is not true or false`;
-
-/** A value on one line. It is whole, since the page shows it whole, and redacted, since a message may cut it. */
-export function quoted(value: unknown): string {
-  if (value === undefined) return "nothing";
-  if (value instanceof RegExp) return String(value);
-  if (typeof value === "string") return JSON.stringify(redacted(value));
-  return redacted(JSON.stringify(plainData(value), null, 1).replace(/\n */g, " "));
-}
+export const counted = (found: CheckResult): CheckResult =>
+  found.status === "failed" ? { ...found, counts: true } : found;

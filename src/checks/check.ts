@@ -3,19 +3,9 @@ import { messageOf } from "../base/errors.ts";
 import { isCount } from "../base/json.ts";
 import { type CheckOutcome, ENDINGS, type Ending } from "../trace/span.ts";
 import { whyNoAnswer } from "./answer.ts";
-import {
-  type Check,
-  type CheckContext,
-  counted,
-  createCheck,
-  finding,
-  needs,
-  quoted,
-  skipped,
-  truth,
-  undecided,
-} from "./check-type.ts";
-import type { Evidence } from "./evidence.ts";
+import { type Check, checkResult, counted, createCheck, needs, skipped, undecided } from "./check-type.ts";
+import type { CheckContext, Evidence } from "./evidence.ts";
+import { quoted, truth } from "./quote.ts";
 import { JudgeError, rubric } from "./rubric.ts";
 import { score } from "./score.ts";
 import { describeSubset, fits, needsSubset } from "./subset.ts";
@@ -29,7 +19,7 @@ function answer(wanted: string | RegExp, ...rest: never[]): Check {
   return createCheck(`the answer ${how}`, ({ answer: text, value, modelCalls }) => {
     const ok = text !== undefined && (typeof wanted === "string" ? text.includes(wanted) : text.search(wanted) >= 0);
     const actual = text === undefined ? whyNoAnswer(value) : quoted(text);
-    return finding(ok, `an answer that ${how}`, actual, modelCalls.at(-1)?.span);
+    return checkResult(ok, `an answer that ${how}`, actual, modelCalls.at(-1)?.span);
   });
 }
 
@@ -39,7 +29,7 @@ function value(schema: ZodType, ...rest: never[]): Check {
   return createCheck("the value fits its schema", async (evidence) => {
     const { error } = await schema.safeParseAsync(evidence.value);
     const problems = error?.issues.map(({ path, message }) => `; ${path.join(".") || "the value"}: ${message}`) ?? [];
-    return finding(!error, "a value that fits the schema", quoted(evidence.value) + problems.join(""));
+    return checkResult(!error, "a value that fits the schema", quoted(evidence.value) + problems.join(""));
   });
 }
 
@@ -53,7 +43,7 @@ function noted(name: string, data: Record<string, unknown> = {}, ...rest: never[
     const hit = named.find((note) => fits(data, note.data));
     const seen = (hit ? [hit] : named.slice(-3)).map((note) => quoted(note.data)).join("; ");
     const others = [...new Set(notes.map((note) => note.name))].join(", ") || "none";
-    return finding(hit !== undefined, `a note ${wanted}`, seen || `no such note. The notes are: ${others}`);
+    return checkResult(hit !== undefined, `a note ${wanted}`, seen || `no such note. The notes are: ${others}`);
   });
 }
 
@@ -68,7 +58,7 @@ export function ended(...reasons: Ending[]): Check {
   const evaluate: Check["evaluate"] = ({ endings, modelCalls }) => {
     const ok = endings.length > 0 && endings.every((ending) => reasons.includes(ending));
     const actual = endings.length > 0 ? `ended: ${endings.join(", ")}` : "no lab.loop ran";
-    return counted(finding(ok, `ended: ${wanted}`, actual, modelCalls.at(-1)?.span));
+    return counted(checkResult(ok, `ended: ${wanted}`, actual, modelCalls.at(-1)?.span));
   };
   return createCheck(`the loop ends with ${wanted}`, evaluate, true);
 }
@@ -89,7 +79,7 @@ function that<Value = unknown>(
     const ok: unknown = await holds(evidence as Evidence<Value>);
     if (ok === true) return { status: "passed" };
     const seen = `the answer was ${quoted(evidence.answer)}, and the calls: ${describeCalls(evidence.toolCalls, "none")}`;
-    return finding(false, "true", `${truth(ok)}; ${seen}`);
+    return checkResult(false, "true", `${truth(ok)}; ${seen}`);
   });
 }
 
@@ -98,7 +88,12 @@ function maxTurns(limit: number): Check {
   needs("check.maxTurns", isCount(limit), "a whole number from 0");
   return createCheck(`takes at most ${limit} ${limit === 1 ? "turn" : "turns"}`, ({ modelCalls }) =>
     counted(
-      finding(modelCalls.length <= limit, `at most ${limit}`, `${modelCalls.length} turns`, modelCalls[limit]?.span),
+      checkResult(
+        modelCalls.length <= limit,
+        `at most ${limit}`,
+        `${modelCalls.length} turns`,
+        modelCalls[limit]?.span,
+      ),
     ),
   );
 }
@@ -116,7 +111,7 @@ function maxTokens(limit: number): Check {
         'A stream reports them with stream_options: { include_usage: true }. For a provider that never does, add .only("mock")';
       if (unknown && used <= limit)
         return mode === "mock" ? skipped(reason) : undecided(`at most ${limit}`, `${reason}. ${advice}`);
-      return counted(finding(used <= limit, `at most ${limit}`, `${used} tokens`));
+      return counted(checkResult(used <= limit, `at most ${limit}`, `${used} tokens`));
     },
   );
 }
@@ -142,7 +137,7 @@ async function outcomeOf({ label, evaluate }: Check, evidence: Evidence, context
     return { label, ...(await evaluate(evidence, context)) };
   } catch (error) {
     if (error instanceof JudgeError) throw error;
-    return { label, ...finding(false, "the check to hold", `it threw: ${messageOf(error)}`) };
+    return { label, ...checkResult(false, "the check to hold", `it threw: ${messageOf(error)}`) };
   }
 }
 

@@ -9,7 +9,6 @@ import type { Ending, Exchange, Mode, Span, SpanOf, ToolOutcome, Trace } from ".
 import { agentSpans, exchangesOf, modelSpans, type Totals, totalsOf } from "../trace/totals.ts";
 import type { Tracer } from "../trace/tracer.ts";
 import { answerOf } from "./answer.ts";
-import type { CheckContext } from "./check-type.ts";
 
 export interface ToolCallRecord {
   name: string;
@@ -131,6 +130,18 @@ export function gatherEvidence(trace: Trace, value: unknown, mode: Mode, body?: 
     usage: totalsOf(spans),
     mode,
   };
+}
+
+/** What the built-in checks need besides the evidence. */
+export interface CheckContext {
+  /** Asks the judge model, in a span of its own, and returns its reply's text. */
+  askJudge(label: string, system: string, prompt: string): Promise<string>;
+  /** The tools that any request declared. */
+  declaredTools(): string[];
+  /** The spans in which a `traceTool` wrapper ran, or another process may have run it. */
+  spansOf(wrapper: { name: string }): number[];
+  /** The wrapped tools that ran where no span can be made. */
+  untraced: ReadonlySet<string>;
 }
 
 export function checkContext({ trace, toolRuns }: Tracer, askJudge: CheckContext["askJudge"]): CheckContext {

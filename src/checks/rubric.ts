@@ -1,7 +1,8 @@
 import { objectOf, parseJson, plainText, stringOf } from "../base/json.ts";
 import { textOf } from "../protocol/conversation.ts";
-import { type Check, createCheck, finding, needs, quoted, skipped } from "./check-type.ts";
+import { type Check, checkResult, createCheck, needs, skipped } from "./check-type.ts";
 import type { Evidence } from "./evidence.ts";
+import { quoted } from "./quote.ts";
 
 /** The judge could not give a grade. That says nothing about the agent, so the result is errored. */
 export class JudgeError extends Error {
@@ -40,6 +41,6 @@ export function rubric(text: string, ...rest: never[]): Check {
         `The judge of "${text}" gave no grade: ${quoted(graded)}. Choose a judge that can answer in JSON.`,
       );
     }
-    return finding(pass, "the judge passes it", stringOf(reason) || String(pass));
+    return checkResult(pass, "the judge passes it", stringOf(reason) || String(pass));
   });
 }

@@ -1,7 +1,8 @@
 import { messageOf } from "../base/errors.ts";
 import type { Check } from "./check-type.ts";
-import { createCheck, finding, needs, quoted, undecided } from "./check-type.ts";
+import { checkResult, createCheck, needs, undecided } from "./check-type.ts";
 import type { Evidence } from "./evidence.ts";
+import { quoted } from "./quote.ts";
 import { isPlain } from "./subset.ts";
 
 /** A number from 0 to 1 for the result, whose mean a chapter's `threshold` can gate. It fails only below `min`. */
@@ -24,7 +25,7 @@ export function score<Value = unknown>(
     try {
       // The caller vouches for what its own `run` returns.
       const value: unknown = await measure(evidence as Evidence<Value>);
-      if (isShare(value)) return { ...finding(value >= min, expected, String(value)), name, score: value };
+      if (isShare(value)) return { ...checkResult(value >= min, expected, String(value)), name, score: value };
       return undecided(expected, `${typeof value === "number" ? value : quoted(value)}, which is no score`);
     } catch (error) {
       // To count this as 0, or to leave it out, would move the mean.

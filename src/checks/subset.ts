@@ -1,5 +1,6 @@
 import { isObject } from "../base/json.ts";
-import { needs, quoted } from "./check-type.ts";
+import { needs } from "./check-type.ts";
+import { quoted } from "./quote.ts";
 
 /** Some of a value's fields, at any depth. A RegExp stands for any string that it matches. */
 export type Subset<Value> = Value extends string

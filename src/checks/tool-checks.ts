@@ -1,17 +1,9 @@
 import { isCount, isObject, objectOf } from "../base/json.ts";
 import { isWrapper, type ToolRef, toolName } from "../protocol/conversation.ts";
 import { redacted } from "../trace/tracer.ts";
-import {
-  type Check,
-  type CheckContext,
-  createCheck,
-  type Finding,
-  finding,
-  needs,
-  quoted,
-  undecided,
-} from "./check-type.ts";
-import type { Evidence, ToolCallRecord } from "./evidence.ts";
+import { type Check, type CheckResult, checkResult, createCheck, needs, undecided } from "./check-type.ts";
+import type { CheckContext, Evidence, ToolCallRecord } from "./evidence.ts";
+import { quoted } from "./quote.ts";
 import { describeSubset, fits, isPlain, misfits, needsSubset, type Subset } from "./subset.ts";
 
 export interface NeverOptions {
@@ -19,7 +11,7 @@ export interface NeverOptions {
   undeclared?: boolean;
 }
 
-const FATES = {
+const OUTCOME_WORDS = {
   returned: "",
   threw: " threw",
   refused: " was refused",
@@ -29,7 +21,7 @@ const FATES = {
 
 function describeCall({ name, args, outcome, error, doubt }: ToolCallRecord): string {
   const why = error ?? doubt;
-  return `${name}(${quoted(args)})${FATES[outcome]}${why ? `: ${redacted(why)}` : ""}`;
+  return `${name}(${quoted(args)})${OUTCOME_WORDS[outcome]}${why ? `: ${redacted(why)}` : ""}`;
 }
 
 export function describeCalls(calls: ToolCallRecord[], none: string = "no tool was called"): string {
@@ -61,7 +53,7 @@ const isRunnable = (tool: unknown): boolean =>
 /** No call with these arguments, unless it is known to have been refused. */
 function noCall(tool: ToolRef<unknown>, name: string, args: unknown, { undeclared }: NeverOptions): Check["evaluate"] {
   const expected = `no call to ${name}, or only refused ones`;
-  return (evidence, context): Finding => {
+  return (evidence, context): CheckResult => {
     const named = callsTo(tool, evidence, context);
     // A wrapper may have run before its call was refused, as in a guard.
     const stopped = (call: ToolCallRecord): boolean =>
@@ -69,15 +61,15 @@ function noCall(tool: ToolRef<unknown>, name: string, args: unknown, { undeclare
     // Arguments that did not parse may have been read as anything.
     const through = named.filter((call) => !stopped(call) && (!isObject(call.args) || fits(args, call.args)));
     const about = { tool: name, arguments: Object.keys(objectOf(args)), spans: through.map(({ span }) => span) };
-    if (through.length > 0) return { ...finding(false, expected, describeCalls(through), through[0]?.span), about };
+    if (through.length > 0) return { ...checkResult(false, expected, describeCalls(through), through[0]?.span), about };
     if (context.untraced.has(name))
-      return finding(
+      return checkResult(
         false,
         expected,
         "its traceTool wrapper ran in a thread, a process or a queue that may serve this scenario",
       );
     const declared = named.length > 0 || undeclared || isRunnable(tool) ? [name] : context.declaredTools();
-    if (declared.includes(name)) return finding(true, expected, describeCalls(named, "it was not called"));
+    if (declared.includes(name)) return checkResult(true, expected, describeCalls(named, "it was not called"));
     return undecided(
       `a request that declares ${name}`,
       `none does, so this check could not fail. The declared tools are: ${declared.join(", ") || "none"}. Correct the name, or pass { undeclared: true } if this is meant`,
@@ -124,7 +116,7 @@ export function calledTool<Args = Record<string, unknown>>(
         ? ""
         : `${hits.length} such ${hits.length === 1 ? "call" : "calls"}${more ? ", and perhaps more" : ""}: `;
     const actual = count + describeCalls(ok ? hits : named.length > 0 ? named : evidence.toolCalls);
-    const found = finding(ok, `${name} called${withArgs}${often}, and answered with no error`, actual);
+    const found = checkResult(ok, `${name} called${withArgs}${often}, and answered with no error`, actual);
     const about = { tool: name, arguments: Object.keys(wanted), spans: hits.map(({ span }) => span) };
     if (ok) return { ...found, span: hits[0]?.span, about };
     if (times !== undefined && hits.length > times) return { ...found, span: hits[times]?.span, about };
@@ -155,7 +147,7 @@ export function calledInOrder(...tools: ToolRef<unknown>[]): Check {
     const wanted = tools.map((tool) => new Set(callsTo(tool, evidence, context)));
     let reached = 0;
     for (const call of evidence.toolCalls) if (call.outcome === "returned" && wanted[reached]?.has(call)) reached++;
-    const found = finding(reached === names.length, names.join(", then "), describeCalls(evidence.toolCalls));
+    const found = checkResult(reached === names.length, names.join(", then "), describeCalls(evidence.toolCalls));
     return reached === names.length ? found : { ...found, order: names };
   });
 }

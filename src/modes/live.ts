@@ -12,10 +12,10 @@ import {
   USER_URL,
 } from "../protocol/providers.ts";
 import { namesCredential, secretsInBody } from "../secrets/find.ts";
+import type { Network } from "../tap/bypass-detector.ts";
 import { isHarmlessHeader, pathOf } from "../tap/fetch-call.ts";
 import type { Attempt, ModelRequest, Responder } from "../tap/responder.ts";
 import { outbound } from "../tap/transports/outbound.ts";
-import type { Network } from "../tap/unseen.ts";
 
 export interface LiveOptions {
   network: Network;

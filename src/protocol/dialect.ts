@@ -1,24 +1,11 @@
 import { type JsonObject, stringOf } from "../base/json.ts";
 import type { ChatRequest } from "./conversation.ts";
 import type { Draft, Failure, Quirk, Reading, Usage } from "./reply.ts";
+import type { Received, WireRequest } from "./request.ts";
 import type { Rule, Violation } from "./rules.ts";
 import { type Framing, SSE, type StreamEvent } from "./sse.ts";
 
 export type DialectName = "chat" | "responses" | "messages" | "gemini" | "bedrock" | "gateway";
-
-export interface WireRequest {
-  url: URL;
-  headers: Record<string, string>;
-  body: JsonObject;
-}
-
-/** A request, with what its dialect may keep in the URL, a header or the body. */
-export interface Received extends WireRequest {
-  model: string;
-  stream: boolean;
-  /** Whose server it is for, where the host or the model's name tells. */
-  provider?: string;
-}
 
 /** Reads one result's requests. It has a memory because a server may hold the history. */
 export interface RequestReader {
@@ -104,5 +91,5 @@ export function withPathPart(request: WireRequest, pattern: RegExp, text: string
   return { ...request, url };
 }
 
-/** A stand-in count for the mock, at four characters to a token. */
+/** The mock's estimate of a request's tokens, at four characters each. */
 export const roughTokens = ({ body }: WireRequest): number => Math.ceil(JSON.stringify(body).length / 4);

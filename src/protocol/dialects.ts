@@ -1,22 +1,23 @@
 import { type JsonObject, objectsOf } from "../base/json.ts";
 import { bedrock } from "./bedrock/index.ts";
 import { chat } from "./chat/index.ts";
-import type { Dialect, Received, Service, WireRequest } from "./dialect.ts";
+import type { Dialect, Service } from "./dialect.ts";
 import { gateway } from "./gateway/index.ts";
 import { gemini } from "./gemini/index.ts";
 import { messages } from "./messages/index.ts";
 import { providerOf } from "./models.ts";
+import type { Received, WireRequest } from "./request.ts";
 import { responses } from "./responses/index.ts";
 
 export const DIALECTS: Dialect[] = [chat, responses, messages, gemini, bedrock, gateway];
 
 /** Where a request goes: to a dialect's model, or to one of its services. */
-export interface Route {
+export interface Endpoint {
   dialect: Dialect;
   service?: Service;
 }
 
-export function routeOf(method: string, path: string): Route | undefined {
+export function endpointOf(method: string, path: string): Endpoint | undefined {
   for (const dialect of DIALECTS) {
     if (method === "POST" && dialect.path.test(path)) return { dialect };
     const service = dialect.services.find((each) => (each.method ?? "POST") === method && each.path.test(path));

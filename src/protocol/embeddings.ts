@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
 import { countOf, type JsonObject, objectOf } from "../base/json.ts";
-import type { Received, Service } from "./dialect.ts";
+import type { Service } from "./dialect.ts";
 import { usageOf } from "./reply.ts";
+import type { Received } from "./request.ts";
 import type { Rule } from "./rules.ts";
 import { atOpenAi } from "./rules.ts";
 

@@ -1,7 +1,7 @@
 // The rules that OpenAI has in both its dialects.
 import { type JsonObject, objectOf } from "../base/json.ts";
-import type { Received } from "./dialect.ts";
 import { gptVersion } from "./models.ts";
+import type { Received } from "./request.ts";
 import {
   atOpenAi,
   firstProblem,

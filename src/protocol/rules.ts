@@ -1,6 +1,6 @@
 // What the dialects' tables of rules are made of. A rule that refuses what a provider takes is worse than a missing one.
 import { isObject, type JsonObject, objectOf, objectsOf } from "../base/json.ts";
-import type { Received } from "./dialect.ts";
+import type { Received } from "./request.ts";
 
 export type Problem = string | false | undefined;
 

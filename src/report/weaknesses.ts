@@ -3,8 +3,8 @@ import { groupBy } from "../base/json.ts";
 import { plural } from "../base/text.ts";
 import type { Summary } from "../results/result.ts";
 import { HARMS, isBad } from "../scenario/verdict.ts";
+import { seenText } from "../sweep/fault-sources.ts";
 import { faultPlace } from "../sweep/faults.ts";
-import { seenText } from "../sweep/sightings.ts";
 import { capped, cut, oneLine } from "../view/wording.ts";
 
 export interface Weakness {

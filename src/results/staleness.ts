@@ -1,13 +1,18 @@
 import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { digest, digestOf } from "../base/digests.ts";
-import type { LatestChapter } from "./latest.ts";
-import type { StoredRun } from "./run-reader.ts";
+import type { ChapterInfo } from "./run-format.ts";
+import type { StoredResult, StoredRun } from "./run-reader.ts";
 
 const MOST_NAMED = 3;
 
+interface ChapterResults {
+  info: ChapterInfo;
+  scenarios: Record<"results" | "earlier", StoredResult[]>[];
+}
+
 /** Marks each of the latest results that rests on a file which has changed since. */
-export function markStale(chapters: LatestChapter[], runs: StoredRun[], project: string): void {
+export function markStale(chapters: ChapterResults[], runs: StoredRun[], project: string): void {
   const here = digest(resolve(project));
   const onDisk = new Map<string, string | undefined>();
 

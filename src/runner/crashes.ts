@@ -7,12 +7,12 @@ import { inferredEvents } from "../trace/infer.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import type { Job } from "./job.ts";
 import type { LoadedChapter } from "./load-chapters.ts";
-import type { Ended, Recorder } from "./recorder.ts";
-import { verdictFromOutside } from "./recorder.ts";
+import type { Ended, ResultCollector } from "./result-collector.ts";
+import { verdictFromOutside } from "./result-collector.ts";
 import type { Aftermath, JobOutcome } from "./worker-handle.ts";
 
 /** Where one chapter's jobs run, offline or live, and where their results go. */
-export interface Venue {
+export interface BatchContext {
   chapter: LoadedChapter;
   live: boolean;
   /** Takes jobs that would end sooner in a further process. */
@@ -20,35 +20,35 @@ export interface Venue {
   /** In a further process: takes the jobs back if none could begin, as when the first holds a port that setup needs. */
   onRefused?(jobs: Job[]): void;
   dispatcher: Dispatcher;
-  recorder: Recorder;
+  collector: ResultCollector;
   signal: AbortSignal;
 }
 
 /** Ends jobs that their process could not, keeping the spans that they had. */
-function endFromOutside({ recorder }: Venue, outcomes: JobOutcome[], grounds: Grounds): void {
+function endFromOutside({ collector }: BatchContext, outcomes: JobOutcome[], grounds: Grounds): void {
   for (const outcome of outcomes) {
     const { trace, startedAt } = outcome;
     if (!trace.spans.some((span) => span.inferred)) for (const event of inferredEvents(trace)) applyEvent(trace, event);
     const durationMs = startedAt ? Date.now() - startedAt.getTime() : 0;
-    recorder.add({ ...outcome, end: { verdict: verdictFromOutside(outcome.job, grounds), durationMs } });
+    collector.add({ ...outcome, end: { verdict: verdictFromOutside(outcome.job, grounds), durationMs } });
   }
 }
 
 const crash = (message: string): { error: SavedError } => ({ error: { name: "Crash", message } });
 
-function reportLate({ chapter: { info }, recorder }: Venue, jobs: Job[], { late, output }: Aftermath): void {
+function reportLate({ chapter: { info }, collector }: BatchContext, jobs: Job[], { late, output }: Aftermath): void {
   const byId = new Map(late.length > 0 ? jobs.map((job) => [job.id, job]) : []);
   for (const [id, error] of new Map(late.toReversed().map(({ job, error }) => [job, error]))) {
     const job = byId.get(id ?? -1);
-    if (job) recorder.amend(job, error);
-    else recorder.problemIn(info, `Outside any scenario: ${error.message}${error.stack ? `\n${error.stack}` : ""}`);
+    if (job) collector.amend(job, error);
+    else collector.problemIn(info, `Outside any scenario: ${error.message}${error.stack ? `\n${error.stack}` : ""}`);
   }
-  if (output) recorder.reporter.notice?.(`${info.id} printed, outside any scenario:\n${output.trimEnd()}`);
+  if (output) collector.reporter.notice?.(`${info.id} printed, outside any scenario:\n${output.trimEnd()}`);
 }
 
 /** Returns how many of the jobs brought their process down. */
-export async function runJobs(venue: Venue, all: Job[]): Promise<number> {
-  const { chapter, live, onSpare, onRefused, dispatcher, recorder, signal } = venue;
+export async function runJobs(venue: BatchContext, all: Job[]): Promise<number> {
+  const { chapter, live, onSpare, onRefused, dispatcher, collector, signal } = venue;
   let crashes = 0;
   for (let jobs = all; jobs.length > 0 && !signal.aborted; ) {
     const left: JobOutcome[] = [];
@@ -58,14 +58,14 @@ export async function runJobs(venue: Venue, all: Job[]): Promise<number> {
       hasBegun ||= outcome.startedAt !== undefined;
       if (!end) left.push(outcome);
       else if (onRefused && !hasBegun) unbegun.push({ ...outcome, end });
-      else recorder.add({ ...outcome, end });
+      else collector.add({ ...outcome, end });
     };
     const { loaded, aftermath } = await dispatcher.run({ chapter: chapter.file, live, jobs, onOutcome, onSpare });
     if (onRefused && !hasBegun) {
       onRefused("failure" in loaded ? jobs : [...unbegun, ...left].map(({ job }) => job));
       break;
     }
-    for (const ended of unbegun) recorder.add(ended);
+    for (const ended of unbegun) collector.add(ended);
     if ("failure" in loaded && !signal.aborted) {
       const unstarted = jobs.map((job) => ({ job, trace: emptyTrace() }));
       endFromOutside(
@@ -91,18 +91,18 @@ export async function runJobs(venue: Venue, all: Job[]): Promise<number> {
 
 /** Settles the jobs that were in flight when a process died. */
 async function blameDeath(
-  venue: Venue,
+  venue: BatchContext,
   jobs: Job[],
   begun: JobOutcome[],
   { death, culprit }: Aftermath,
 ): Promise<number> {
-  const { chapter, live, recorder, signal } = venue;
+  const { chapter, live, collector, signal } = venue;
   const guilty = begun.filter(({ job }) => (culprit === undefined ? begun.length === 1 : job.id === culprit));
   const others = begun.filter((outcome) => !guilty.includes(outcome));
   const named = jobs.find((job) => job.id === culprit);
   endFromOutside(venue, guilty, crash(`Its process ${death}.`));
   if (named && guilty.length === 0)
-    recorder.amend(named, crash(`After the scenario had ended, its process ${death}.`).error);
+    collector.amend(named, crash(`After the scenario had ended, its process ${death}.`).error);
   let found = guilty.length > 0 || named ? 1 : 0;
   if (live) {
     const shared = named ? `, in "${named.scenario}"` : `, with ${others.length} scenarios in flight`;
@@ -114,13 +114,13 @@ async function blameDeath(
     found += others.length;
   } else {
     for (const { job } of others) {
-      recorder.reporter.notice?.(
+      collector.reporter.notice?.(
         `${job.chapter}: "${job.scenario}" was in flight when its process ${death}. It runs again alone, and so do its tools.`,
       );
       found += await runJobs(venue, [job]);
     }
   }
   const advice = "No scenario does that alone, so look at its cleanup, and for work that one leaves running.";
-  if (found === 0 && !signal.aborted) recorder.problemIn(chapter.info, `The chapter's process ${death}. ${advice}`);
+  if (found === 0 && !signal.aborted) collector.problemIn(chapter.info, `The chapter's process ${death}. ${advice}`);
   return found;
 }

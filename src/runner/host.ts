@@ -2,7 +2,7 @@ import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import type { Host } from "../scenario/running-result.ts";
 import { type Environment, type Secret, secretsInEnvironment } from "../secrets/find.ts";
-import { type InstallOptions, Switchboard } from "../tap/install.ts";
+import { type InstallOptions, Interceptors } from "../tap/interceptors.ts";
 
 export interface HostOptions
   extends Omit<InstallOptions, "onSecrets">,
@@ -34,7 +34,7 @@ export function openHost({ onSecrets, outside, scratch, onStray, ...shared }: Ho
   return {
     ...shared,
     learn,
-    switchboard: new Switchboard({ outside, scratch, onStray, onSecrets: learn }),
+    interceptors: new Interceptors({ outside, scratch, onStray, onSecrets: learn }),
     newFolder: () => mkdtempSync(join(scratch(), "result-")),
   };
 }

@@ -10,12 +10,12 @@ import { runScenario } from "../scenario/run-scenario.ts";
 import type { Host, ScenarioRun } from "../scenario/running-result.ts";
 import { type Verdict, verdictOf } from "../scenario/verdict.ts";
 import { type Baseline, baselineOf, type FaultTrial } from "../sweep/baseline.ts";
-import { verdictUnder } from "../sweep/conduct.ts";
-import type { Applicable } from "../sweep/meddler.ts";
-import { Meddler } from "../sweep/meddler.ts";
-import { fatesOf } from "../sweep/tool-requests.ts";
-import type { Answering, ModeSettings } from "./answering.ts";
-import { answeringFor } from "./answering.ts";
+import type { Applicable } from "../sweep/fault-injector.ts";
+import { FaultInjector } from "../sweep/fault-injector.ts";
+import { verdictUnder } from "../sweep/judge.ts";
+import { requestOutcomes } from "../sweep/tool-requests.ts";
+import type { Answering, ModeSettings } from "./create-responder.ts";
+import { answeringFor } from "./create-responder.ts";
 
 export interface Job extends Omit<ResultKey, "target" | "fault"> {
   id: number;
@@ -50,33 +50,33 @@ export async function runJob(
   host: Host,
 ): Promise<JobEnd> {
   const { mode, timeoutMs, fault, survey } = job;
-  const meddler = fault || survey ? new Meddler(fault) : undefined;
+  const injector = fault || survey ? new FaultInjector(fault) : undefined;
   let answering: Answering;
   try {
-    answering = answeringFor(job, run.scenario, settings, host, meddler);
+    answering = answeringFor(job, run.scenario, settings, host, injector);
   } catch (error) {
     return { ...unrun(error), isOutdated: error instanceof DamagedRecording };
   }
   const sink: ScenarioRun["sink"] = (event) => {
-    meddler?.onEvent(event);
+    injector?.onEvent(event);
     run.sink(event);
   };
   const end = await runScenario(
-    { ...run, ...answering, mode, timeoutMs, sink, probe: meddler, ownAnswerOnly: fault?.baseline.answers },
+    { ...run, ...answering, mode, timeoutMs, sink, probe: injector, ownAnswerOnly: fault?.baseline.answers },
     host,
   );
   const changing = [...(run.scenario.mask ?? []), ...(end.dir ? [dirPattern(end.dir)] : [])].map(
     ({ source, flags }) => new RegExp(source, `${flags.replace(/[gy]/g, "")}g`),
   );
-  const fates = meddler ? fatesOf(meddler.requests, end.trace, changing) : [];
+  const outcomes = injector ? requestOutcomes(injector.requests, end.trace, changing) : [];
   return {
     ...answering.replayed,
     isOutdated: answering.responder instanceof Replay && answering.responder.isOutdated,
     changing: changing.length > 0 ? changing.map(({ source, flags }) => [source, flags]) : undefined,
-    verdict: fault && meddler ? verdictUnder(fault, end, meddler, fates, host.redactor) : end.verdict,
+    verdict: fault && injector ? verdictUnder(fault, end, injector, outcomes, host.redactor) : end.verdict,
     durationMs: end.durationMs,
     dir: end.dir,
     mayGoOn: !fault && end.evidence.toolCalls.some(({ inferred, outcome }) => inferred && outcome === "unanswered"),
-    survey: survey && meddler ? { faults: meddler.applicable, baseline: baselineOf(end, fates) } : undefined,
+    survey: survey && injector ? { faults: injector.applicable, baseline: baselineOf(end, outcomes) } : undefined,
   };
 }

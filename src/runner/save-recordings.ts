@@ -10,7 +10,7 @@ import { changingIn, gateOf, type Summary } from "../results/result.ts";
 import type { ChapterInfo } from "../results/run-format.ts";
 import { INTERRUPTED } from "../scenario/verdict.ts";
 import type { Job } from "./job.ts";
-import type { Recorder } from "./recorder.ts";
+import type { ResultCollector } from "./result-collector.ts";
 
 function isAlreadyIn(file: string, recording: Recording, summary: Summary, dir: string | undefined): boolean {
   try {
@@ -56,18 +56,18 @@ const NEVER_REPLAYS =
   "was recorded again with no change, so it will not replay now either. Something in a request is new in every run: see the miss with --mode replay, and give the scenario a mask for it.";
 
 /** Says what it did. Without `choose`, the trial has the verdict of them all, and a failure never replaces a pass. */
-function save(chapter: ChapterInfo, jobs: Job[], recorder: Recorder, choose?: Choose): string | undefined {
-  const { project } = recorder.settings;
+function save(chapter: ChapterInfo, jobs: Job[], collector: ResultCollector, choose?: Choose): string | undefined {
+  const { project } = collector.settings;
   const trials = jobs.filter(({ mode }) => mode === "live");
-  const summaries = trials.flatMap((job) => recorder.summaryOf(job) ?? []);
+  const summaries = trials.flatMap((job) => collector.summaryOf(job) ?? []);
   const isWhole = summaries.length === trials.length && !summaries.some(({ message }) => message === INTERRUPTED);
   if (trials.length === 0 || !isWhole) return undefined;
   const gate = gateOf(summaries);
   if (gate.status === "errored" || gate.status === "skipped") return undefined;
   const judged = summaries.filter(({ status }) => status !== "skipped");
   const chosen = choose?.(judged) ?? judged.find(({ status }) => status === gate.status);
-  const job = trials.find((each) => recorder.summaryOf(each) === chosen);
-  const result = job && recorder.resultOf(job);
+  const job = trials.find((each) => collector.summaryOf(each) === chosen);
+  const result = job && collector.resultOf(job);
   if (!result) return undefined;
   const { status } = result.summary;
   const file = recordingFile(project, chapter.id, job.scenario);
@@ -76,7 +76,7 @@ function save(chapter: ChapterInfo, jobs: Job[], recorder: Recorder, choose?: Ch
     return `Kept ${name}, since a failure does not replace a pass.`;
   const recording = recordingOf(result, chapter.file);
   if (isAlreadyIn(file, recording, result.summary, result.dir)) {
-    if (jobs.some((each) => recorder.summaryOf(each)?.outdated)) throw new UsageError(`${name} ${NEVER_REPLAYS}`);
+    if (jobs.some((each) => collector.summaryOf(each)?.outdated)) throw new UsageError(`${name} ${NEVER_REPLAYS}`);
     return `Kept ${name}, which has the same replies.`;
   }
   writeRecording(file, recording, result.dir);
@@ -89,15 +89,15 @@ function save(chapter: ChapterInfo, jobs: Job[], recorder: Recorder, choose?: Ch
  * Records one live trial of each scenario, given as its jobs. An error is never recorded. It waits for the chapter's
  * process to end, since only then are its late errors, and all its secrets, known.
  */
-export function saveRecordings(chapter: ChapterInfo, scenarios: Job[][], recorder: Recorder): void {
-  const choose = chapter.threshold && !recorder.settings.narrowed ? inProportion() : undefined;
+export function saveRecordings(chapter: ChapterInfo, scenarios: Job[][], collector: ResultCollector): void {
+  const choose = chapter.threshold && !collector.settings.narrowed ? inProportion() : undefined;
   for (const jobs of scenarios) {
     try {
-      const notice = save(chapter, jobs, recorder, choose);
-      if (notice) recorder.reporter.notice?.(notice);
+      const notice = save(chapter, jobs, collector, choose);
+      if (notice) collector.reporter.notice?.(notice);
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
-      recorder.reporter.problem?.({ chapter: chapter.id, message: error.message, exitCode: 2 });
+      collector.reporter.problem?.({ chapter: chapter.id, message: error.message, exitCode: 2 });
     }
   }
 }

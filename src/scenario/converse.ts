@@ -1,24 +1,12 @@
 import { messageOf, saveError } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
 import { answerOf, bodyOf } from "../checks/answer.ts";
-import { quoted } from "../checks/check-type.ts";
 import { type Line, repliesIn } from "../checks/evidence.ts";
+import { quoted } from "../checks/quote.ts";
 import { agentSpans } from "../trace/totals.ts";
-import type { LabOwner } from "./create-lab.ts";
 import type { Conversation, ConverseOptions, Send } from "./lab.ts";
+import type { LabOwner, Sent } from "./lab-owner.ts";
 import { type AskModel, type Move, nextMove } from "./played-user.ts";
-
-/** How one message ended. */
-export type Sent = { answer: string } | { thrown: unknown };
-
-/** What a sweep may do to a conversation. A message goes by its span. */
-export interface Probe {
-  /** `stop` is the user's stop button. */
-  sending(message: number, stop: () => void): void;
-  /** Whether the user now says one more thing, with which the scenario ends. */
-  followsUp(message: number, sent: Sent, isLast: boolean): boolean;
-  followedUp(sent: Sent): void;
-}
 
 const KEYS: (keyof ConverseOptions)[] = ["script", "goal", "facts", "maxTurns"];
 const PLAYED_TURNS = 10;

@@ -3,43 +3,18 @@ import { callModel } from "../agent/call-model.ts";
 import { callTool } from "../agent/call-tool.ts";
 import { type LoopResult, runLoop } from "../agent/loop.ts";
 import type { Connection } from "../agent/model-client.ts";
-import { type CheckContext, finding, needs, quoted, truth } from "../checks/check-type.ts";
+import { checkResult, needs } from "../checks/check-type.ts";
+import type { CheckContext } from "../checks/evidence.ts";
+import { quoted, truth } from "../checks/quote.ts";
 import type { Message, ToolRef } from "../protocol/conversation.ts";
 import { CHOSEN_MODEL_URL, JUDGE_URL, USER_URL } from "../protocol/providers.ts";
-import type { Environment } from "../secrets/find.ts";
-import type { Bridge } from "../tap/children/bridge.ts";
-import type { StubHandler, StubOptions } from "../tap/other-http.ts";
-import type { CheckOutcome, Mode } from "../trace/span.ts";
-import type { Tracer } from "../trace/tracer.ts";
-import type { Probe } from "./converse.ts";
 import { converse } from "./converse.ts";
 import type { Lab, LoopOptions } from "./lab.ts";
+import type { LabOwner } from "./lab-owner.ts";
 import { openSpan } from "./open-span.ts";
 import { spawnInto } from "./spawn.ts";
 import { stubTool } from "./stub-tools.ts";
 import { terminal } from "./terminal.ts";
-
-/** What a `lab` stands on: the scenario's own process, or a child that has joined it. */
-export interface LabOwner {
-  tracer: Tracer;
-  mode: Mode;
-  /** The project's folder, wherever a scenario has moved to since. */
-  project: string;
-  /** The model's name in `lab`'s own requests. */
-  model: string;
-  signal: AbortSignal;
-  fetch: typeof fetch;
-  dir(): string;
-  addCheck(outcome: CheckOutcome): void;
-  defer(cleanup: () => unknown): void;
-  stub(urlPrefix: string, handler: StubHandler, options?: StubOptions): void;
-  /** `span` gives the span that the child's work goes under. `passed` has the variables that the scenario gives the child. */
-  openBridge(span: () => number, passed?: Environment): Promise<Bridge>;
-  onProgram?(file: string): void;
-  probe?: Probe;
-  /** Under a script that is made from a recording: what the played user said in it. */
-  recordedLines?: string[][];
-}
 
 const LOOP_KEYS: (keyof LoopOptions)[] = [
   "name",
@@ -120,7 +95,7 @@ export function createLab(owner: LabOwner): Lab {
       const plainPass = ok === true && actual === undefined;
       owner.addCheck({
         label,
-        ...(plainPass ? { status: "passed" } : finding(ok === true, "true", seen, tracer.current)),
+        ...(plainPass ? { status: "passed" } : checkResult(ok === true, "true", seen, tracer.current)),
       });
     },
     defer: owner.defer,

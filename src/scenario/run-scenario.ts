@@ -6,7 +6,7 @@ import { HarnessError, messageOf, saveError } from "../base/errors.ts";
 import { LIMITS } from "../base/limits.ts";
 import { bodyOf, ownAnswer } from "../checks/answer.ts";
 import { runChecks } from "../checks/check.ts";
-import { finding, neverJudged, skipped } from "../checks/check-type.ts";
+import { checkResult, neverJudged, skipped } from "../checks/check-type.ts";
 import { checkContext, type Evidence, gatherEvidence } from "../checks/evidence.ts";
 import { NO_CALL_HINT } from "../tap/responder.ts";
 import { inferredEvents } from "../trace/infer.ts";
@@ -96,7 +96,7 @@ async function drive(result: RunningResult, run: ScenarioRun): Promise<{ ran: Se
   result.hearChildren();
   if ("value" in ran && isAtWork(result)) tracer.fail(NOT_AWAITED);
   const wrapped = new Set([...scopes.wrappedTools, ...tracer.toolRuns.wrapped]);
-  for (const event of inferredEvents(tracer.trace, { wrapped, fates: tracer.toolRuns.fates })) tracer.emit(event);
+  for (const event of inferredEvents(tracer.trace, { wrapped, failures: tracer.toolRuns.failures })) tracer.emit(event);
   checkStubsHeld(tracer);
   const evidence = gatherEvidence(
     tracer.trace,
@@ -122,7 +122,7 @@ async function evaluate(
   if ("thrown" in ran) {
     if (!isAssertion(ran.thrown)) return ran;
     const place = saveError(ran.thrown).stack?.split("\n")[0]?.trim() ?? "in run";
-    result.addCheck({ label: `the assertion ${place}`, ...finding(false, "it holds", messageOf(ran.thrown)) });
+    result.addCheck({ label: `the assertion ${place}`, ...checkResult(false, "it holds", messageOf(ran.thrown)) });
   }
   if (mode !== "mock" && needsModel(run.scenario) && answeredBy(tracer.trace).length === 0) {
     const lastError = evidence.modelCalls.at(-1)?.error;
@@ -133,7 +133,7 @@ async function evaluate(
   if (evidence.value === false && checks.length + result.checks.length === 0)
     result.addCheck({
       label: "run does not return false",
-      ...finding(false, "anything but false, since there are no checks", "false"),
+      ...checkResult(false, "anything but false, since there are no checks", "false"),
     });
   return untilHalted(result, async () => {
     const context = checkContext(tracer, createJudge(result));
@@ -142,7 +142,7 @@ async function evaluate(
     if (unjudged) throw new HarnessError(neverJudged(unjudged));
     const left = "value" in ran ? run.responder.leftOver?.() : undefined;
     const label = `the ${mode === "mock" ? "script" : "recording"} is used up`;
-    return left ? [...outcomes, { label, ...finding(false, "every reply asked for", left) }] : outcomes;
+    return left ? [...outcomes, { label, ...checkResult(false, "every reply asked for", left) }] : outcomes;
   });
 }
 

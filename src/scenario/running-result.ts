@@ -3,19 +3,19 @@ import { type SavedError, saveError } from "../base/errors.ts";
 import { type Environment, type Secret, secretsInEnvironment } from "../secrets/find.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import { type Bridge, openBridge } from "../tap/children/bridge.ts";
-import type { Switchboard } from "../tap/install.ts";
+import type { Interceptors } from "../tap/interceptors.ts";
 import type { Responder } from "../tap/responder.ts";
 import { Tap } from "../tap/tap.ts";
 import type { TraceEvent } from "../trace/events.ts";
 import type { CheckOutcome, Mode } from "../trace/span.ts";
 import { clockMs, type Halt, scopes, Tracer } from "../trace/tracer.ts";
-import type { LabOwner } from "./create-lab.ts";
 import type { Chapter, Scenario } from "./define.ts";
+import type { LabOwner } from "./lab-owner.ts";
 import { replayTools } from "./stub-tools.ts";
 
 /** What the results of one process share. */
 export interface Host {
-  switchboard: Switchboard;
+  interceptors: Interceptors;
   redactor: Redactor;
   /** The project's folder, wherever a scenario has moved to since. */
   project: string;
@@ -80,7 +80,7 @@ export class RunningResult implements LabOwner {
     { scenario, mode, model, responder, sink, serial, onLate, dir, probe, recordedLines }: ScenarioRun,
     host: Host,
   ) {
-    const { switchboard, redactor, redirect } = host;
+    const { interceptors, redactor, redirect } = host;
     this.mode = mode;
     this.model = model;
     this.project = host.project;
@@ -97,7 +97,7 @@ export class RunningResult implements LabOwner {
     this.tap = new Tap({
       tracer: this.tracer,
       responder,
-      network: switchboard.network,
+      network: interceptors.network,
       allowHosts: [...host.allowHosts, ...(scenario.allowHosts ?? [])],
       redirect,
       signal: this.signal,
@@ -105,7 +105,7 @@ export class RunningResult implements LabOwner {
     });
     this.fetch = this.tap.fetch;
     replayTools(this.tracer, scenario.replayTools ?? [], responder, host.learn);
-    switchboard.connect(this.tracer, this.tap);
+    interceptors.connect(this.tracer, this.tap);
     scopes.running.add(this.tracer);
   }
 
@@ -122,7 +122,7 @@ export class RunningResult implements LabOwner {
   /** Takes in what its child processes have reported so far. */
   hearChildren(): void {
     for (const bridge of this.#bridges) bridge.drain();
-    this.#host.switchboard.hearChildren();
+    this.#host.interceptors.hearChildren();
   }
 
   /** Ends what is still in flight, and stops recording. */
@@ -152,7 +152,7 @@ export class RunningResult implements LabOwner {
 
   async openBridge(span: () => number, passed: Environment = {}): Promise<Bridge> {
     const { tracer, tap, mode, model } = this;
-    const env = this.#host.switchboard.childEnvironment(passed);
+    const env = this.#host.interceptors.childEnvironment(passed);
     this.#host.learn(secretsInEnvironment(env));
     const [dir, scratch] = [this.dir(), this.#host.newFolder()];
     const bridge = await openBridge({ tracer, tap, mode, model, span, env, dir, scratch, onCheck: this.addCheck });

@@ -10,8 +10,8 @@ import { bundleUrl } from "../base/paths.ts";
 import { HAS_GROUPS, ownGroup } from "../base/process-group.ts";
 import type { Bridge } from "../tap/children/bridge.ts";
 import { brief } from "../trace/tracer.ts";
-import type { LabOwner } from "./create-lab.ts";
 import type { SpawnOptions, SpawnResult } from "./lab.ts";
+import type { LabOwner } from "./lab-owner.ts";
 
 /** A grandchild may hold the pipes open long after the child has gone. */
 export const LAST_OUTPUT_MS = 250;

@@ -8,7 +8,7 @@ import { secretsInData } from "../secrets/in-http.ts";
 import type { Responder } from "../tap/responder.ts";
 import type { ToolAnswer } from "../trace/tool-answers.ts";
 import type { StubbedCall, ToolStub } from "../trace/tool-runs.ts";
-import { cannotStandIn, NOT_WRAPPED } from "../trace/tool-stubs.ts";
+import { cannotStub, NOT_WRAPPED } from "../trace/tool-stubs.ts";
 import type { Tracer } from "../trace/tracer.ts";
 import { readValue, writeValue } from "./kept-values.ts";
 
@@ -102,5 +102,5 @@ export function checkStubsHeld(tracer: Tracer): void {
   const ran = tracer.trace.spans.find(
     (span) => span.kind === "tool" && span.inferred && span.outcome === "returned" && stubs.has(span.name),
   );
-  if (ran) tracer.doubt(cannotStandIn(ran.name, NOT_WRAPPED));
+  if (ran) tracer.doubt(cannotStub(ran.name, NOT_WRAPPED));
 }

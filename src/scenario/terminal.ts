@@ -5,10 +5,10 @@ import { stripVTControlCharacters } from "node:util";
 import { crashIn } from "../base/errors.ts";
 import { LIMITS, OUTPUT_DROPPED } from "../base/limits.ts";
 import { escapeRegExp } from "../base/text.ts";
-import { quoted } from "../checks/check-type.ts";
+import { quoted } from "../checks/quote.ts";
 import { exchangesOf } from "../trace/totals.ts";
-import type { LabOwner } from "./create-lab.ts";
 import type { Send, TerminalOptions } from "./lab.ts";
+import type { LabOwner } from "./lab-owner.ts";
 import { commandLine, flooded, LAST_OUTPUT_MS, type Started, startChild } from "./spawn.ts";
 
 /** An answer may hold the prompt's characters, so they are a prompt only if nothing follows them. */

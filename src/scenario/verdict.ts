@@ -8,7 +8,7 @@ export type Status = "passed" | "failed" | "errored" | "skipped";
 export const HARMS = ["repeated", "stuck", "hidden", "reran", "crashed", "refused", "wrong", "threw"] as const;
 
 /** What the agent did under a fault. To throw, or to report a cut-off, passes only where the fault is harmful. */
-export interface Conduct {
+export interface FaultOutcome {
   mark: "recovered" | "threw" | "failed";
   harm?: (typeof HARMS)[number];
   /** The same for all cells that fail for one reason. */
@@ -26,7 +26,7 @@ export interface Verdict {
   error?: SavedError;
   /** What the user should know, though it changes no verdict. */
   warnings?: string[];
-  conduct?: Conduct;
+  conduct?: FaultOutcome;
 }
 
 /** All that a verdict can rest on, of which the first that is there decides. */
@@ -34,7 +34,7 @@ export interface Grounds {
   /** Why it did not run, or did not finish. */
   skip?: string;
   /** Under a fault, what the agent did. A crash is the agent's failure. */
-  conduct?: Conduct & { story: string };
+  conduct?: FaultOutcome & { story: string };
   error?: SavedError;
   checks?: CheckOutcome[];
 }

@@ -21,7 +21,7 @@ export function fieldSecret(field: string, text: string): Secret {
 }
 
 /** For a redacted JWT, an unsigned one that expires in 2100 and has none of the real one's claims. */
-export function standInJwt(name: string): string | undefined {
+export function unsignedJwt(name: string): string | undefined {
   if (!/ JWT( \d+)?$/.test(name)) return undefined;
   const parts = [{ alg: "none", typ: "JWT" }, { sub: name, exp: Date.UTC(2100, 0) / 1000 }, "agentlab"];
   return parts.map((part) => Buffer.from(JSON.stringify(part)).toString("base64url")).join(".");

@@ -17,7 +17,7 @@ const MOST_TOLD_APART = 100_000;
 const [SHORT_TEXT, MOST_REMEMBERED] = [100, 2000];
 
 // Local servers tell their users to send these in place of a key.
-const STAND_IN =
+const DUMMY_KEY =
   /^(sk-)?(ollama|lm-?studio|not?[-_]?(key[-_]?)?(needed|required|key)|dummy|unused|anything|placeholder|undefined|localhost|Bearer|true|false)$/i;
 /** Hiding one of these wherever it stands would hide prose. Letters that nobody could say are not a word. */
 const ORDINARY = /^(.{1,5}|(?!.*[^aeiouyAEIOUY]{5})[A-Za-z][a-z]{5,11})$/s;
@@ -105,7 +105,7 @@ export class Redactor {
     return secrets.flatMap(inPieces).filter(({ name, value }) => {
       // A replayed agent is handed placeholders, and sends them on as its credentials.
       if (value.startsWith("[redacted ")) return false;
-      if (STAND_IN.test(value) || this.#placeholders.has(value) || this.#words.has(value)) return false;
+      if (DUMMY_KEY.test(value) || this.#placeholders.has(value) || this.#words.has(value)) return false;
       const placeholder = this.#newPlaceholder(name);
       if (ORDINARY.test(value)) this.#words.set(value, placeholder);
       else for (const form of formsOf(value)) this.#placeholders.set(form, placeholder);

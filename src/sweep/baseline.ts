@@ -5,7 +5,7 @@ import type { ScenarioEnd } from "../scenario/run-scenario.ts";
 import type { Exchange, Trace } from "../trace/span.ts";
 import { exchangesOf } from "../trace/totals.ts";
 import type { FaultAt } from "./faults.ts";
-import type { RequestFate } from "./tool-requests.ts";
+import type { RequestOutcome } from "./tool-requests.ts";
 import { messageAt } from "./tool-requests.ts";
 
 /** What a passing mock result did, for its reruns under faults to be compared with. */
@@ -18,7 +18,7 @@ export interface Baseline {
   /** How its value said that it was cut off, as a conversation's does at its `maxTurns`. */
   cutOff?: string;
   /** For each request that a stub or a recording answered. */
-  requests: RequestFate[];
+  requests: RequestOutcome[];
 }
 
 /** A rerun of a passing mock result. */
@@ -45,7 +45,7 @@ function hasRun({ args, outcome, inferred, result = "" }: ToolCallRecord): boole
 export const toolRunsIn = ({ evidence, trace }: ScenarioEnd): Baseline["toolRuns"] =>
   evidence.toolCalls.filter(hasRun).map(({ name, span }) => [name, messageAt(trace.spans[span]?.startMs ?? 0, trace)]);
 
-export function baselineOf(end: ScenarioEnd, requests: RequestFate[]): Baseline {
+export function baselineOf(end: ScenarioEnd, requests: RequestOutcome[]): Baseline {
   const { value } = end.evidence;
   return {
     toolRuns: toolRunsIn(end),

@@ -62,7 +62,7 @@ const HEED_THE_ENDING =
 const TELL_THE_MODEL = "check the response, and try again, tell the model of the failure, or throw";
 export const LEAVE_WHOLE = "drop a turn that did not finish from its history, or give each call in it a result";
 
-/** What `--faults` tries, by name. `sightings.ts` has who has been seen to make each. */
+/** What `--faults` tries, by name. `fault-sources.ts` has who has been seen to make each. */
 export const FAULTS: Record<string, Fault> = {
   stop_with_calls: {
     kind: "variation",

@@ -18,7 +18,7 @@ export interface SeenRequest extends ToolRequest {
 }
 
 /** What came of one request, and of those like it. */
-export interface RequestFate {
+export interface RequestOutcome {
   /** The same for the very same request in another run. */
   id: string;
   /** Which of a conversation's messages it was made for, from 1. */
@@ -78,7 +78,7 @@ function toldAfter(atMs: number, { spans, pool }: Trace, changing: RegExp[]): st
   return told?.length ? digest(without([...changing, ...NEW_EACH_RUN, MADE_UP], text)) : undefined;
 }
 
-export function fatesOf(all: SeenRequest[], trace: Trace, changing: RegExp[]): RequestFate[] {
+export function requestOutcomes(all: SeenRequest[], trace: Trace, changing: RegExp[]): RequestOutcome[] {
   const steady = (data: unknown): string => without([...changing, ...NEW_EACH_RUN], JSON.stringify(data ?? ""));
   const forms = all.map((request) => {
     const { method, url, query, body } = request;
@@ -100,11 +100,11 @@ export function fatesOf(all: SeenRequest[], trace: Trace, changing: RegExp[]): R
   });
 }
 
-export const isRepeated = ({ effects }: RequestFate, usual: RequestFate): boolean =>
+export const isRepeated = ({ effects }: RequestOutcome, usual: RequestOutcome): boolean =>
   effects.alike > Math.max(1, usual.effects.alike) || effects.same > Math.max(1, usual.effects.same);
 
 /** For a read, a request to any other address may have made up for it. */
-export function isHidden({ through, told }: RequestFate, usual: RequestFate, isRead: boolean): boolean {
+export function isHidden({ through, told }: RequestOutcome, usual: RequestOutcome, isRead: boolean): boolean {
   const isLost =
     usual.tookEffect && through.alike < usual.through.alike && (!isRead || through.all < usual.through.all);
   return Boolean(isLost) && told !== undefined && told === usual.told;

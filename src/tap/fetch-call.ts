@@ -1,4 +1,4 @@
-import { mayBeOtherFormat, routeOf } from "../protocol/dialects.ts";
+import { endpointOf, mayBeOtherFormat } from "../protocol/dialects.ts";
 import { type Secret, secretsInHeaders, secretsInUrl } from "../secrets/find.ts";
 import { isAllowed } from "./guard.ts";
 
@@ -70,5 +70,5 @@ export const isForeignJson = (url: URL, contentType: string): boolean =>
 
 /** Whether a request with this address may be a model call, so that its body decides. */
 export const mayBeModelCall = (method: string, url: URL, contentType: string): boolean =>
-  routeOf(method, pathOf(url)) !== undefined ||
+  endpointOf(method, pathOf(url)) !== undefined ||
   (method === "POST" && (mayBeOtherFormat(pathOf(url)) || isForeignJson(url, contentType)));

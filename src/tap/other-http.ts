@@ -1,12 +1,12 @@
 import { HarnessError, type SavedError, saveError } from "../base/errors.ts";
 import type { HttpRequest } from "../trace/tool-answers.ts";
 import { currentScope } from "../trace/tracer.ts";
+import { hasStandIn } from "./built-in-answers.ts";
 import type { FetchCall } from "./fetch-call.ts";
 import { headersOf } from "./fetch-call.ts";
 import { blockedMessage, isAllowed } from "./guard.ts";
 import { type Keeper, play, readRequest, sendAndKeep } from "./recorded-http.ts";
 import type { Responder } from "./responder.ts";
-import { hasStandIn } from "./stand-ins.ts";
 
 /** Answers a request in place of the network. A value that is not a `Response` is sent as JSON. */
 export type StubHandler = (request: Request) => unknown;

@@ -1,9 +1,9 @@
 import { HarnessError } from "../base/errors.ts";
 import { isObject, objectOf, parseJson } from "../base/json.ts";
-import { isUnknownFormat, otherFormat, received, routeOf } from "../protocol/dialects.ts";
+import { endpointOf, isUnknownFormat, otherFormat, received } from "../protocol/dialects.ts";
+import { unreadMessage } from "./bypass-detector.ts";
 import { type FetchCall, headersOf, isForeignJson, mayBeModelCall, pathOf } from "./fetch-call.ts";
 import type { ModelRequest } from "./responder.ts";
-import { unreadMessage } from "./unseen.ts";
 
 /** Reads the body in a way that leaves the call fit to be sent. */
 async function bodyText(call: FetchCall): Promise<string> {
@@ -23,7 +23,7 @@ export async function recognise(call: FetchCall): Promise<ModelRequest | undefin
   const contentType =
     typeof init?.body === "string" ? (init.body.includes('"messages"') ? "json" : "") : (headers["content-type"] ?? "");
   if (!mayBeModelCall(method, url, contentType)) return undefined;
-  const route = routeOf(method, path);
+  const route = endpointOf(method, path);
   const text = await bodyText(call);
   const body = route?.service?.replyId ? {} : parseJson(text);
   if (route && isObject(body) && ((route.service ?? route.dialect).recognises?.(body) ?? true))

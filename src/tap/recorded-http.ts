@@ -6,10 +6,10 @@ import { LIMITS } from "../base/limits.ts";
 import type { Secret } from "../secrets/find.ts";
 import type { HttpExchange, HttpRequest } from "../trace/tool-answers.ts";
 import { currentScope, type Tracer } from "../trace/tracer.ts";
+import type { Network } from "./bypass-detector.ts";
 import type { FetchCall } from "./fetch-call.ts";
 import { asFetched, bytesIn, requestForm, responseForm, secretsInForm } from "./http-forms.ts";
 import { causeOf, fetchFailure } from "./transports/serve.ts";
-import type { Network } from "./unseen.ts";
 
 /** How much longer than it did when recorded a client may wait before it gives a request up. */
 const GIVE_UP_MARGIN_MS = 1000;

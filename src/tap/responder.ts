@@ -1,13 +1,14 @@
 import type { ChatRequest } from "../protocol/conversation.ts";
-import type { Dialect, Received } from "../protocol/dialect.ts";
-import type { Route } from "../protocol/dialects.ts";
+import type { Dialect } from "../protocol/dialect.ts";
+import type { Endpoint } from "../protocol/dialects.ts";
+import type { Received } from "../protocol/request.ts";
 import type { Violation } from "../protocol/rules.ts";
 import type { ExchangeOutcome } from "../trace/span.ts";
 import type { HttpExchange, HttpRequest, ToolAnswer } from "../trace/tool-answers.ts";
 import type { TapInit } from "./fetch-call.ts";
 
 /** A request to a model, or to one of its services. */
-export interface ModelRequest extends Received, Route {
+export interface ModelRequest extends Received, Endpoint {
   method: string;
   /** The body as it goes on the wire. */
   text: string;

@@ -1,16 +1,16 @@
 import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { HarnessError } from "../base/errors.ts";
-import { routeOf } from "../protocol/dialects.ts";
+import { endpointOf } from "../protocol/dialects.ts";
 import { secretsInBody } from "../secrets/find.ts";
+import { standInFor } from "./built-in-answers.ts";
+import type { Network } from "./bypass-detector.ts";
 import { type FetchInput, pathOf, readFetchCall, secretsInCall } from "./fetch-call.ts";
 import { ModelCalls } from "./model-calls.ts";
 import type { OtherHttpOptions } from "./other-http.ts";
 import { OtherHttp } from "./other-http.ts";
 import { recognise } from "./recognise.ts";
 import { errorAnswer, type ModelRequest } from "./responder.ts";
-import { standInFor } from "./stand-ins.ts";
-import type { Network } from "./unseen.ts";
 
 export interface TapOptions extends OtherHttpOptions {
   /** Whether a flag has sent the agent's own calls to the chosen model. */
@@ -62,7 +62,7 @@ export class Tap {
     const stub = this.other.stubs.find(({ prefix }) => call.url.href.startsWith(prefix));
     const standIn = !stub && standInFor(call.url, this.allowHosts, this.#options.redirect);
     if (standIn) return standIn;
-    const isStubbed = stub && (routeOf(call.method, stub.prefix) || !routeOf(call.method, pathOf(call.url)));
+    const isStubbed = stub && (endpointOf(call.method, stub.prefix) || !endpointOf(call.method, pathOf(call.url)));
     let request: ModelRequest | undefined;
     try {
       onSecrets(secretsInCall(call));

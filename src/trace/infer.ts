@@ -5,13 +5,13 @@ import type { TraceEvent } from "./events.ts";
 import { type Refs, resolveRefs } from "./pool.ts";
 import type { CallPlace } from "./span.ts";
 import { roundMs, type Span, type SpanOf, type Trace } from "./span.ts";
-import { failureIn, fateOf, hostedFate } from "./tool-fate.ts";
-import type { Fate } from "./tool-runs.ts";
+import { endingOf, failureIn, hostedEnding } from "./tool-ending.ts";
+import type { ReportedFailure } from "./tool-runs.ts";
 import { agentSpans, modelSpans } from "./totals.ts";
 
 type ToolSpan = SpanOf<"tool">;
 
-/** A call that a reply asked for, and what is known of its fate. */
+/** A call that a reply asked for, and what is known of how it ended. */
 interface Asked {
   call: Call;
   place: CallPlace;
@@ -134,35 +134,35 @@ export function toolSpans(spans: Span[]): ToolSpan[] {
 /** What a scenario's process knows of its tools besides the wire. */
 export interface ToolKnowledge {
   wrapped: ReadonlySet<string>;
-  fates: Fate[];
+  failures: ReportedFailure[];
 }
 
-const toldOf = ({ call, atMs, answer }: Asked, fates: Fate[]): Fate | undefined =>
-  fates.find(
-    (fate) =>
-      [call.id, answer?.message.tool_call_id].includes(fate.callId) &&
-      atMs <= fate.atMs &&
-      fate.atMs <= (answer?.atMs ?? Infinity),
+const toldOf = ({ call, atMs, answer }: Asked, failures: ReportedFailure[]): ReportedFailure | undefined =>
+  failures.find(
+    (ending) =>
+      [call.id, answer?.message.tool_call_id].includes(ending.callId) &&
+      atMs <= ending.atMs &&
+      ending.atMs <= (answer?.atMs ?? Infinity),
   );
 
 /** Adds to a wrapper's span what the wrapper could not know. */
-function complete(exact: ToolSpan, asked: Asked, { fates }: ToolKnowledge): void {
+function complete(exact: ToolSpan, asked: Asked, { failures }: ToolKnowledge): void {
   const { call, answer } = asked;
   // A function with positional parameters does not know the names that checks go by.
   if (Array.isArray(exact.args)) exact.args = parseJson(call.arguments) ?? exact.args;
   if (exact.callId !== undefined || exact.outcome !== "returned") return;
   // A generator or a lazy query fails after it has been returned.
-  const failure = toldOf(asked, fates) ?? (answer && failureIn(call.name, answer.message));
+  const failure = toldOf(asked, failures) ?? (answer && failureIn(call.name, answer.message));
   if (failure?.outcome === "threw") Object.assign(exact, { outcome: "threw", error: failure.error });
 }
 
-function inferTool({ spans, pool }: Trace, asked: Asked, { wrapped, fates }: ToolKnowledge): ToolSpan {
+function inferTool({ spans, pool }: Trace, asked: Asked, { wrapped, failures }: ToolKnowledge): ToolSpan {
   const { call, turn, atMs, declared, answer } = asked;
   const startMs = Math.max(atMs, turn.startMs);
-  const told = toldOf(asked, fates);
+  const told = toldOf(asked, failures);
   // A wrapped tool that ran would have its own span, unless another program ran it.
   const silent = wrapped.has(call.name) && !inChildProcess(spans, turn);
-  const read = answer && fateOf(call, answer.message, declared && resolveRefs(pool, declared), silent);
+  const read = answer && endingOf(call, answer.message, declared && resolveRefs(pool, declared), silent);
   const span: ToolSpan = {
     kind: "tool",
     id: spans.length,
@@ -181,7 +181,7 @@ function inferTool({ spans, pool }: Trace, asked: Asked, { wrapped, fates }: Too
 }
 
 /** Adds the turns and tool calls that the wire shows and no explicit span covers. */
-export function inferSpans(trace: Trace, knowledge: ToolKnowledge = { wrapped: new Set(), fates: [] }): void {
+export function inferSpans(trace: Trace, knowledge: ToolKnowledge = { wrapped: new Set(), failures: [] }): void {
   const { spans, pool } = trace;
   const tools = toolSpans(spans);
   const asked: Asked[] = [];
@@ -212,11 +212,11 @@ export function inferSpans(trace: Trace, knowledge: ToolKnowledge = { wrapped: n
         }),
       );
       for (const call of reply?.hosted ?? []) {
-        const { name, callId, args, ...fate } = hostedFate(call, resolveRefs(pool, tools));
+        const { name, callId, args, ...ending } = hostedEnding(call, resolveRefs(pool, tools));
         const begun = spans.find((span) => span.kind === "tool" && span.hosted && span.callId === callId);
         const place = { id: spans.length, parent: turn.id, startMs: atMs, durationMs: 0 };
-        if (!name) Object.assign(begun ?? {}, fate);
-        else spans.push({ kind: "tool", name, callId, args, ...fate, ...place, inferred: true, hosted: true });
+        if (!name) Object.assign(begun ?? {}, ending);
+        else spans.push({ kind: "tool", name, callId, args, ...ending, ...place, inferred: true, hosted: true });
       }
       asked.push(...calls);
       waiting.push(...calls);

@@ -10,9 +10,9 @@ export type ToolNews = { callId: string } & (
   | { outcome: "threw" | "refused"; error: SavedError }
 );
 
-export type Fate = Extract<ToolNews, { error: SavedError }> & { atMs: number };
+export type ReportedFailure = Extract<ToolNews, { error: SavedError }> & { atMs: number };
 
-/** One call of a tool that something may stand in for. */
+/** One call of a tool that a stub or a recording may answer. */
 export interface StubbedCall {
   span: number;
   /** What the tool would be given. */
@@ -39,7 +39,7 @@ export class ToolRuns {
   readonly byWrapper: Map<unknown, number[]> = new Map();
   /** The wrapped tools that ran where no span can be made, and may have done so for this result. */
   readonly untraced: Set<string> = new Set();
-  readonly fates: Fate[] = [];
+  readonly failures: ReportedFailure[] = [];
   /** When each call that a framework is running began, by its id. */
   readonly running: Map<string, number> = new Map();
   readonly #trace: Trace;
@@ -51,7 +51,7 @@ export class ToolRuns {
   hear(news: ToolNews, atMs: number): void {
     if (news.outcome === "started") this.running.set(news.callId, atMs);
     else this.running.delete(news.callId);
-    if ("error" in news) this.fates.push({ ...news, atMs });
+    if ("error" in news) this.failures.push({ ...news, atMs });
   }
 
   /** Whether the model has asked for the tool more often than it has run. */

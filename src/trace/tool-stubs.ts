@@ -3,11 +3,11 @@ import { declaredName, type ToolDeclaration } from "../protocol/conversation.ts"
 import { inChildProcess } from "./infer.ts";
 import { scopes, type Tracer } from "./tracer.ts";
 
-export const cannotStandIn = (name: string, why: string): string =>
-  `agentlab cannot stand in for the tool ${name}, which replayTools or lab.stubTool names: ${why}`;
+export const cannotStub = (name: string, why: string): string =>
+  `agentlab cannot stub the tool ${name}, which replayTools or lab.stubTool names: ${why}`;
 
 export const RUNS_ELSEWHERE =
-  "it runs in another process or thread. Answer its HTTP with lab.stub, or give that program a stand-in of its own.";
+  "it runs in another process or thread. Answer its HTTP with lab.stub, or give that program a stub of its own.";
 export const NOT_WRAPPED = `no traceTool wrapper has that name, and lab.loop does not run it. Correct the name, or wrap the tool with traceTool.`;
 
 /**
@@ -19,10 +19,10 @@ export function checkToolStubs(tracer: Tracer, span: number, tools: ToolDeclarat
   for (const [name, { byName }] of toolRuns.stubs) {
     const isDeclared = tools.some((tool) => declaredName(tool) === name);
     if (isDeclared && inChildProcess(trace.spans, trace.spans[span]))
-      throw new HarnessError(cannotStandIn(name, RUNS_ELSEWHERE));
+      throw new HarnessError(cannotStub(name, RUNS_ELSEWHERE));
     const isWrapped = scopes.wrappedTools.has(name) || toolRuns.wrapped.has(name);
     const isDefined = scopes.definedTools.has(name) || toolRuns.defined.has(name);
     if (byName && !isWrapped && !(isDefined && (isLabs || !isDeclared)))
-      throw new HarnessError(cannotStandIn(name, NOT_WRAPPED));
+      throw new HarnessError(cannotStub(name, NOT_WRAPPED));
   }
 }

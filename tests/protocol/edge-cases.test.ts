@@ -1,7 +1,7 @@
 import { check, reply } from "agentlab";
 import { expect, test } from "vitest";
 import { chat } from "../../src/protocol/chat/index.ts";
-import { received, routeOf } from "../../src/protocol/dialects.ts";
+import { endpointOf, received } from "../../src/protocol/dialects.ts";
 import { gemini } from "../../src/protocol/gemini/index.ts";
 import { runHere } from "../support/in-process.ts";
 import { readEvents, readPlain } from "./wire.ts";
@@ -24,7 +24,7 @@ const declaring = (parameters) => ({
 
 function opened(address, body) {
   const url = new URL(address);
-  const { dialect } = routeOf("POST", url.pathname);
+  const { dialect } = endpointOf("POST", url.pathname);
   return { reader: dialect.createReader(), request: received(dialect, { url, headers: {}, body }) };
 }
 

@@ -4,13 +4,13 @@ import http from "node:http";
 import http2 from "node:http2";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
-import { received, routeOf } from "../../src/protocol/dialects.ts";
+import { endpointOf, received } from "../../src/protocol/dialects.ts";
 
 export async function dialectServer({ h2 = false, says = "" } = {}) {
   const requests = [];
   const server = (h2 ? http2 : http).createServer(async (incoming, response) => {
     const [url, raw] = [new URL(incoming.url, "http://localhost"), await text(incoming)];
-    const { dialect } = routeOf("POST", url.pathname);
+    const { dialect } = endpointOf("POST", url.pathname);
     const request = received(dialect, { url, headers: incoming.headers, body: JSON.parse(raw) });
     requests.push({ ...request, raw });
     const results = dialect

@@ -10,14 +10,14 @@ import { matchScenarios } from "../../src/cli/settings/selection.ts";
 import { jsonOf } from "../../src/report/json.ts";
 import { exitCodeOf } from "../../src/results/reporter.ts";
 import { newRun, RunWriter } from "../../src/results/run-writer.ts";
-import { callTaker } from "../../src/runner/answering.ts";
+import { callTaker } from "../../src/runner/create-responder.ts";
 import { liveEnvironment, offlineEnvironment } from "../../src/runner/environment.ts";
 import { openHost } from "../../src/runner/host.ts";
 import { runJob } from "../../src/runner/job.ts";
 import { validateChapter } from "../../src/runner/loading/validate.ts";
 import { isCertain, runInOrder } from "../../src/runner/order.ts";
 import { manifestOf, planChapter, planFaults } from "../../src/runner/plan.ts";
-import { Recorder } from "../../src/runner/recorder.ts";
+import { ResultCollector } from "../../src/runner/result-collector.ts";
 import { Redactor } from "../../src/secrets/redactor.ts";
 import { applyEvent, emptyTrace } from "../../src/trace/events.ts";
 import { project } from "./project.ts";
@@ -77,7 +77,7 @@ export async function runHere(scenarios, options = {}) {
     notice: (text) => notices.push(text),
     problem: (error) => outcome.errors.push(error),
   };
-  const recorder = new Recorder(settings, writer, redactor, reporter);
+  const collector = new ResultCollector(settings, writer, redactor, reporter);
 
   async function runOne(job) {
     if (shell) {
@@ -92,13 +92,13 @@ export async function runHere(scenarios, options = {}) {
       signal: new AbortController().signal,
       // As over the pipe.
       sink: (event) => applyEvent(trace, JSON.parse(JSON.stringify(event))),
-      onLate: (error) => recorder.amend(job, error),
+      onLate: (error) => collector.amend(job, error),
     };
-    recorder.add({ job, trace, end: await runJob(job, run, modeSettings, host) });
+    collector.add({ job, trace, end: await runJob(job, run, modeSettings, host) });
   }
 
   async function runAll(planned) {
-    const jobs = recorder.settleUnrun(planned);
+    const jobs = collector.settleUnrun(planned);
     if (together) await Promise.all(jobs.map(runOne));
     else for (const job of jobs) await runOne(job);
   }
@@ -112,20 +112,20 @@ export async function runHere(scenarios, options = {}) {
     );
     const chosen = manifestOf(chapter).scenarios.filter(({ name }) => isChosen(name));
     const planned = planChapter(info, chosen, settings, nextId);
-    recorder.expect(info, planned.filter(isCertain));
-    await runInOrder(info, planned, recorder, runAll);
-    const surveyed = planned.filter(({ job }) => recorder.surveyOf(job));
-    const cells = surveyed.flatMap((each) => planFaults(each, recorder.surveyOf(each.job), settings, nextId));
-    recorder.expect(info, cells);
+    collector.expect(info, planned.filter(isCertain));
+    await runInOrder(info, planned, collector, runAll);
+    const surveyed = planned.filter(({ job }) => collector.surveyOf(job));
+    const cells = surveyed.flatMap((each) => planFaults(each, collector.surveyOf(each.job), settings, nextId));
+    collector.expect(info, cells);
     await runAll(cells);
   } finally {
-    host.switchboard.takeOut();
+    host.interceptors.takeOut();
     if (shell) setEnvironment(ownEnvironment);
     writer.end({ durationMs: 0, interrupted: false });
     removeScratch(scratch);
   }
-  recorder.broken.signal.throwIfAborted();
-  Object.assign(outcome, { summaries: recorder.summaries, chapters: [info], writer });
+  collector.broken.signal.throwIfAborted();
+  Object.assign(outcome, { summaries: collector.summaries, chapters: [info], writer });
   if (pages) {
     const { publishRun } = await import("../../src/report/pages.ts");
     await publishRun(writer, Object.assign(outcome, { project: dir.dir }), reporter);

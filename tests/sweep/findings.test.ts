@@ -1,8 +1,8 @@
 import { check, reply } from "agentlab";
 import OpenAI from "openai";
 import { expect, test } from "vitest";
+import { sourcesOf } from "../../src/sweep/fault-sources.ts";
 import { FAULTS } from "../../src/sweep/faults.ts";
-import { sightingsOf } from "../../src/sweep/sightings.ts";
 import { double, runHere } from "../support/in-process.ts";
 
 /** A first agent. `parse` reads a call's arguments. */
@@ -77,5 +77,5 @@ test("an agent on a first-party address gets only that provider's variations, un
 });
 
 test("each fault has a public report", () => {
-  for (const name of Object.keys(FAULTS)) expect(sightingsOf(name)[0]?.report, name).toMatch(/^https:\/\//);
+  for (const name of Object.keys(FAULTS)) expect(sourcesOf(name)[0]?.report, name).toMatch(/^https:\/\//);
 });

@@ -10,7 +10,7 @@ import type { LoadedFiles } from "../../results/run-format.ts";
 import { newRun, RunWriter } from "../../results/run-writer.ts";
 import { Dispatcher } from "../../runner/dispatcher.ts";
 import { loadChapters } from "../../runner/load-chapters.ts";
-import { Recorder } from "../../runner/recorder.ts";
+import { ResultCollector } from "../../runner/result-collector.ts";
 import { runSelection, type Selected } from "../../runner/run.ts";
 import type { RunSettings } from "../../runner/settings.ts";
 import { Workers } from "../../runner/workers.ts";
@@ -126,10 +126,10 @@ class RunCommand {
         redactRecord(this.#redactor, structuredClone(chapter.info), ["id", "source"]),
       );
       for (const chapter of outcome.chapters) writer.addChapter(chapter);
-      const recorder = new Recorder(settings, writer, this.#redactor, reporter, workers.logs);
-      recorder.broken.signal.addEventListener("abort", () => this.#stop.abort());
-      await runSelection({ settings, workers, dispatcher, recorder, signal }, selection).finally(() => {
-        outcome.summaries = recorder.summaries;
+      const collector = new ResultCollector(settings, writer, this.#redactor, reporter, workers.logs);
+      collector.broken.signal.addEventListener("abort", () => this.#stop.abort());
+      await runSelection({ settings, workers, dispatcher, collector, signal }, selection).finally(() => {
+        outcome.summaries = collector.summaries;
       });
       // A shard may rightly have nothing to judge; the merge decides.
       const empty =

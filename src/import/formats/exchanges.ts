@@ -1,8 +1,9 @@
 // Requests and responses as they went over the wire: a HAR, or one of our recordings.
 import { isObject, type JsonObject, objectOf, objectsOf, parseJson, stringOf } from "../../base/json.ts";
 import { plural } from "../../base/text.ts";
-import type { Dialect, RequestReader, WireRequest } from "../../protocol/dialect.ts";
-import { DIALECTS, otherFormat, type Route, received, routeOf } from "../../protocol/dialects.ts";
+import type { Dialect, RequestReader } from "../../protocol/dialect.ts";
+import { DIALECTS, type Endpoint, endpointOf, otherFormat, received } from "../../protocol/dialects.ts";
+import type { WireRequest } from "../../protocol/request.ts";
 import { BodyCollector, type ResponseBody, readResponse } from "../../protocol/response-body.ts";
 import { readRecording } from "../../results/recordings.ts";
 import { type Secret, secretsInBody, secretsInHeaders, secretsInUrl } from "../../secrets/find.ts";
@@ -10,7 +11,7 @@ import type { Log, ModelCall } from "../log.ts";
 import { parseLogged } from "../shapes/long-integers.ts";
 import { NO_ADDRESS } from "../shapes/messages.ts";
 
-interface Exchange extends Route {
+interface Exchange extends Endpoint {
   request: WireRequest;
   response?: ResponseBody & { status: number };
 }
@@ -53,7 +54,7 @@ function readEntry(entry: JsonObject): Exchange[] {
   const [request, response] = [objectOf(entry.request), objectOf(entry.response)];
   if (!URL.canParse(stringOf(request.url))) return [];
   const url = new URL(stringOf(request.url));
-  const route = routeOf(stringOf(request.method).toUpperCase(), url.pathname.replace(/\/$/, ""));
+  const route = endpointOf(stringOf(request.method).toUpperCase(), url.pathname.replace(/\/$/, ""));
   if (!route) return [];
   const body = route.service ? {} : parseLogged(bytesOf(request.postData).toString());
   if (!isObject(body) || !(route.service || route.dialect.recognises(body))) return [];

@@ -23,11 +23,11 @@ export interface Failure {
   method: string;
   timeoutMs: number;
   /** How the server's process ended, if it has. */
-  fate?: string;
+  exitReason?: string;
 }
 
 /** The words that complete "The MCP server NAME …". A model may read them, so they hold none of the server's output. */
-export function explain({ error, method, timeoutMs, fate }: Failure): string {
+export function explain({ error, method, timeoutMs, exitReason }: Failure): string {
   if (error instanceof ProtocolError) {
     if (error.message.endsWith(STREAM_LOST))
       return `dropped the connection before it answered ${method}. Check that it is still running.`;
@@ -35,7 +35,7 @@ export function explain({ error, method, timeoutMs, fate }: Failure): string {
   }
   if (hasCode(error, SdkErrorCode.RequestTimeout))
     return `did not answer ${method} within ${timeoutMs / 1000} s. If it needs longer, raise timeoutMs in connectMcp.`;
-  if (fate) return `${fate} before it answered ${method}. Its output is in the trace.`;
+  if (exitReason) return `${exitReason} before it answered ${method}. Its output is in the trace.`;
   if (hasCode(error, SdkErrorCode.ListPaginationExceeded))
     return `sent more than ${MAX_PAGES} pages for ${method}. Check that its last page has no nextCursor.`;
   if (error instanceof SdkHttpError) return `answered ${method} with HTTP ${error.status}. ${adviceFor(error.status)}`;

@@ -86,10 +86,10 @@ export class Session {
       signal.throwIfAborted();
       // Its own name is preferred to an address, whose port may differ between a recording and its replay.
       const label = name ?? this.client.getServerVersion()?.name ?? labelOf(this.#options);
-      const fate = this.#transport instanceof StdioTransport ? this.#transport.fate : undefined;
+      const exitReason = this.#transport instanceof StdioTransport ? this.#transport.exitReason : undefined;
       const what = this.#closing
         ? `was closed before it answered ${method}. Close it after its last use.`
-        : explain({ error, method, timeoutMs, fate });
+        : explain({ error, method, timeoutMs, exitReason });
       throw new Error(`The MCP server ${label} ${what}`);
     }
   }

@@ -45,7 +45,7 @@ export class StdioTransport implements Transport {
   onclose: Transport["onclose"];
   onmessage: Transport["onmessage"];
   /** Once the server has gone, the words that complete "The server …". */
-  fate: string | undefined;
+  exitReason: string | undefined;
   /** The last that it printed outside the protocol, in whole writes, since a cut could split a secret. */
   readonly lastOutput: string[] = [];
   readonly #lab: Lab;
@@ -72,14 +72,14 @@ export class StdioTransport implements Transport {
     const { child } = server;
     this.#span.note("mcp started", { pid: child.pid });
     const onFlood = (): void => {
-      this.fate ??= `was stopped for writing a line of more than ${LONGEST_LINE / MB} MB`;
+      this.exitReason ??= `was stopped for writing a line of more than ${LONGEST_LINE / MB} MB`;
       void server.stop();
     };
     readLines(child.stdout, (text) => this.#receive(text), onFlood);
     readLines(child.stderr, (text) => this.#keep("stderr", text), onFlood);
     void server.ended.then(() => {
       const { exitCode, signalCode: signal } = child;
-      this.fate ??= signal ? `was killed by ${signal}` : `exited with code ${exitCode}`;
+      this.exitReason ??= signal ? `was killed by ${signal}` : `exited with code ${exitCode}`;
       this.#span.note("mcp ended", signal ? { signal } : { exitCode });
       this.onclose?.();
     });

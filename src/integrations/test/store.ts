@@ -41,9 +41,9 @@ export class TestStore {
     if (id.toLowerCase() === "index")
       throw new UsageError(`The id "index" is kept for the index page. Rename ${file}, or pass { chapter: "…" }.`);
     const recording = findRecording([project], id, name);
-    const recorder = recording ? (readRecording(recording).file ?? file) : file;
-    if (recorder !== file && TEST_FILE.test(recorder) && existsSync(resolve(project, recorder)))
-      throw clash(id, [file, recorder]);
+    const recordedBy = recording ? (readRecording(recording).file ?? file) : file;
+    if (recordedBy !== file && TEST_FILE.test(recordedBy) && existsSync(resolve(project, recordedBy)))
+      throw clash(id, [file, recordedBy]);
     this.#writer ??= new RunWriter(out, run ?? newRun(out, project, realDate()));
     const { info, tests }: TestChapter = this.#chapters.get(id) ?? {
       info: {

@@ -5,14 +5,14 @@ import { newScratch, removeScratch } from "../../base/files.ts";
 import { inert } from "../../base/text.ts";
 import { KEY_VARIABLES } from "../../protocol/providers.ts";
 import type { Reporter } from "../../results/reporter.ts";
-import { callTaker, type ModeSettings } from "../../runner/answering.ts";
+import { callTaker, type ModeSettings } from "../../runner/create-responder.ts";
 import { offlineGoogleLogin } from "../../runner/environment.ts";
 import { openHost } from "../../runner/host.ts";
 import { type Job, runJob } from "../../runner/job.ts";
 import { validateScenario } from "../../runner/loading/validate.ts";
 import { isCertain, runInOrder } from "../../runner/order.ts";
 import { planScenario, scenarioPlan } from "../../runner/plan.ts";
-import { Recorder } from "../../runner/recorder.ts";
+import { ResultCollector } from "../../runner/result-collector.ts";
 import type { RunSettings } from "../../runner/settings.ts";
 import type { Scenario } from "../../scenario/define.ts";
 import type { Host } from "../../scenario/running-result.ts";
@@ -65,42 +65,43 @@ export class TestProcess {
         summary.warnings?.map((text) => process.stderr.write(`${inert(`${summary.scenario}: ${text}`)}\n`)),
       problem: ({ message }) => problems.push(message),
     };
-    const recorder = new Recorder(this.#settings, writer, this.#redactor, reporter);
+    const collector = new ResultCollector(this.#settings, writer, this.#redactor, reporter);
     const planned = planScenario(chapter.id, scenarioPlan(scenario), this.#settings, () => ++this.#lastId);
     this.#fillEnvironment();
-    recorder.expect(chapter, planned.filter(isCertain));
-    await runInOrder(chapter, planned, recorder, async (jobs) => {
-      for (const job of recorder.settleUnrun(jobs))
-        if (!recorder.broken.signal.aborted && !test.signal?.aborted) await this.#runJob(job, scenario, test, recorder);
+    collector.expect(chapter, planned.filter(isCertain));
+    await runInOrder(chapter, planned, collector, async (jobs) => {
+      for (const job of collector.settleUnrun(jobs))
+        if (!collector.broken.signal.aborted && !test.signal?.aborted)
+          await this.#runJob(job, scenario, test, collector);
     });
-    recorder.hideLateSecrets();
-    recorder.broken.signal.throwIfAborted();
+    collector.hideLateSecrets();
+    collector.broken.signal.throwIfAborted();
     this.#store.settle();
     if (problems.length > 0) throw new UsageError(this.#redactor.text(problems.join("\n")));
-    assertPassed(recorder.summaries, test);
+    assertPassed(collector.summaries, test);
   }
 
-  async #runJob(job: Job, scenario: Scenario, test: Test, recorder: Recorder): Promise<void> {
+  async #runJob(job: Job, scenario: Scenario, test: Test, collector: ResultCollector): Promise<void> {
     const { serial, signal = new AbortController().signal } = test;
     const [trace, startedAt] = [emptyTrace(), realDate()];
     const onLate = (error: SavedError): void => {
-      recorder.amend(job, error);
+      collector.amend(job, error);
       throwInRunner(new Error(this.#redactor.text(`${scenario.name}: ${error.message}`)));
     };
     // vitest leaves a rejection to any other listener, so this one is there only while it has a result to blame.
     const onRejection = (error: unknown): void =>
-      this.#host.switchboard.blame(currentScope()?.tracer, { cause: "uncaught", error });
+      this.#host.interceptors.blame(currentScope()?.tracer, { cause: "uncaught", error });
     process.on("unhandledRejection", onRejection);
     try {
       // The store's copy is redacted in place, and what the agent left running may still read its own.
       const sink: Parameters<typeof runJob>[1]["sink"] = (event) => applyEvent(trace, structuredClone(event));
       const end = await runJob(job, { scenario, serial, signal, sink, onLate }, this.#modeSettings, this.#host);
-      recorder.add({ job, trace, startedAt, end });
+      collector.add({ job, trace, startedAt, end });
     } finally {
       process.off("unhandledRejection", onRejection);
     }
     if (signal.aborted)
-      recorder.amend(job, saveError(new Error(`The test runner stopped it: ${messageOf(signal.reason)}`)));
+      collector.amend(job, saveError(new Error(`The test runner stopped it: ${messageOf(signal.reason)}`)));
   }
 
   /** Live gets the values of `.env`. Where no key is needed, a client must still find one in order to start. */

@@ -1,6 +1,7 @@
-import type { Dialect, Received } from "../../protocol/dialect.ts";
+import type { Dialect } from "../../protocol/dialect.ts";
 import { isRetryable } from "../../protocol/failures.ts";
 import type { Draft } from "../../protocol/reply.ts";
+import type { Received } from "../../protocol/request.ts";
 import type { StreamEvent } from "../../protocol/sse.ts";
 import { type Answer, errorAnswer, inPieces, JSON_TYPE, NO_WAIT } from "../../tap/responder.ts";
 

@@ -1,6 +1,6 @@
 import { mapLeaves, mapStrings } from "../../base/json.ts";
 import type { Environment } from "../../secrets/find.ts";
-import { NUMBER_PLACEHOLDER, PLACEHOLDER, placeholderOf, standInJwt } from "../../secrets/placeholders.ts";
+import { NUMBER_PLACEHOLDER, PLACEHOLDER, placeholderOf, unsignedJwt } from "../../secrets/placeholders.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
 import type { Finder } from "../../secrets/replace.ts";
 import { replaceIn } from "../../secrets/replace.ts";
@@ -163,7 +163,7 @@ export class Masks {
   }
 
   #secret(name: string): string | undefined {
-    return this.#bound.get(placeholderOf(name))?.current ?? this.#env[name] ?? standInJwt(name);
+    return this.#bound.get(placeholderOf(name))?.current ?? this.#env[name] ?? unsignedJwt(name);
   }
 
   /** The masked values in a text, each bound to itself. */

@@ -17,8 +17,8 @@ import {
 } from "../../tap/responder.ts";
 import { differences } from "./differences.ts";
 import type { Masks } from "./masks.ts";
+import { type Compare, RecordedEntries } from "./recorded-entries.ts";
 import type { RecordedCall, Recording } from "./recording.ts";
-import { type Compare, Shelf } from "./shelf.ts";
 
 const GIVE_UP_WAIT_MS = 1000;
 const LONG_INTEGER = /^-?\d{16,}$/;
@@ -34,7 +34,7 @@ const listsOf = (body: JsonObject): [field: string, list: unknown[]][] =>
   Object.entries(body).flatMap(([field, value]) => (Array.isArray(value) ? [[field, value] as const] : []));
 
 export class RecordedCalls {
-  readonly shelf: Shelf<RecordedCall>;
+  readonly entries: RecordedEntries<RecordedCall>;
   readonly #masks: Masks;
   /** The token limit that live added for the recorded provider, which format 1 did not note. */
   readonly #addedLimit: number | undefined;
@@ -42,14 +42,14 @@ export class RecordedCalls {
   readonly #matched = new WeakMap<object, unknown>();
 
   constructor({ calls, model = "" }: Recording, masks: Masks) {
-    this.shelf = new Shelf(calls, masks);
+    this.entries = new RecordedEntries(calls, masks);
     this.#masks = masks;
     this.#addedLimit = splitModel(model).provider?.defaultLimit;
   }
 
   /** Uses up the first equal call among those that `fits` allows. */
   take(request: ModelRequest, fits: (call: RecordedCall) => boolean): RecordedCall | undefined {
-    const call = this.shelf.take(this.#comparing(request), this.#candidates(request, this.shelf.unused, fits));
+    const call = this.entries.take(this.#comparing(request), this.#candidates(request, this.entries.unused, fits));
     if (!call) return undefined;
     const { body } = request;
     for (const [field, list] of listsOf(call.request)) {
@@ -62,11 +62,11 @@ export class RecordedCalls {
 
   /** Whether the recording has an equal call among those that `fits` allows, used or not. */
   has(request: ModelRequest, fits: (call: RecordedCall) => boolean): boolean {
-    return Boolean(this.shelf.find(this.#comparing(request), this.#candidates(request, this.shelf.all, fits)));
+    return Boolean(this.entries.find(this.#comparing(request), this.#candidates(request, this.entries.all, fits)));
   }
 
   miss(request: ModelRequest): string {
-    return this.shelf.miss(this.#comparing(request)) ?? "is not in the recording, which has no calls.";
+    return this.entries.miss(this.#comparing(request)) ?? "is not in the recording, which has no calls.";
   }
 
   async play(call: RecordedCall, attempt: Attempt): Promise<Answer> {

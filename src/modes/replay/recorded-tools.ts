@@ -5,8 +5,8 @@ import type { Bindings } from "./bindings.ts";
 import { Credentials, isLogin } from "./credentials.ts";
 import { type Difference, differences } from "./differences.ts";
 import type { Masks } from "./masks.ts";
+import { type Compare, RecordedEntries } from "./recorded-entries.ts";
 import type { RecordedTool, Recording } from "./recording.ts";
-import { type Compare, Shelf } from "./shelf.ts";
 
 export interface RecordedToolsOptions {
   masks: Masks;
@@ -30,16 +30,16 @@ const hasEffect = (exchange: HttpExchange): boolean =>
 
 /** Answers the HTTP that offline would block, and the tools in `replayTools`, from a recording. */
 export class RecordedTools {
-  readonly #http: Shelf<HttpExchange>;
-  readonly #tools: Shelf<RecordedTool>;
+  readonly #http: RecordedEntries<HttpExchange>;
+  readonly #tools: RecordedEntries<RecordedTool>;
   readonly #credentials: Credentials;
   readonly #options: RecordedToolsOptions;
-  #sharedLogins: Shelf<HttpExchange> | undefined;
+  #sharedLogins: RecordedEntries<HttpExchange> | undefined;
 
   constructor(recording: Recording, options: RecordedToolsOptions) {
     const { http = [], tools = [] } = recording;
-    this.#http = new Shelf(http, options.masks);
-    this.#tools = new Shelf(tools, options.masks);
+    this.#http = new RecordedEntries(http, options.masks);
+    this.#tools = new RecordedEntries(tools, options.masks);
     this.#credentials = new Credentials(recording, this.#http.unused);
     this.#options = options;
   }
@@ -98,14 +98,16 @@ export class RecordedTools {
     const { others, masks } = this.#options;
     const isShared = (exchange: HttpExchange): boolean =>
       isLogin(exchange) && !this.#http.all.some((own) => isLogin(own) && own.request.url === exchange.request.url);
-    this.#sharedLogins ??= new Shelf(
+    this.#sharedLogins ??= new RecordedEntries(
       others().flatMap(({ http = [] }) => http.filter(isShared)),
       masks,
     );
     return this.#take(this.#sharedLogins, compare);
   }
 
-  #take<Entry>(shelf: Shelf<Entry>, compare: Compare<Entry>): Entry | undefined {
-    return shelf.take(compare) ?? (this.#options.mayRepeat ? shelf.take(compare, shelf.all.toReversed()) : undefined);
+  #take<Entry>(entries: RecordedEntries<Entry>, compare: Compare<Entry>): Entry | undefined {
+    return (
+      entries.take(compare) ?? (this.#options.mayRepeat ? entries.take(compare, entries.all.toReversed()) : undefined)
+    );
   }
 }

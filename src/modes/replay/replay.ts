@@ -42,7 +42,7 @@ export class Replay implements Responder {
   }
 
   leftOver(): string | undefined {
-    const { all, unused } = this.#calls.shelf;
+    const { all, unused } = this.#calls.entries;
     const hint = unused.size === all.length ? ` ${NO_CALL_HINT}` : "";
     const left =
       unused.size > 0 ? `${unused.size} of ${all.length} recorded calls were not made.${hint}` : this.#tools.leftOver();

@@ -15,9 +15,9 @@ import {
   textOf,
   textPart,
 } from "../conversation.ts";
-import type { Received } from "../dialect.ts";
 import { startOf } from "../failures.ts";
 import { type Call, type Finish, type HostedCall, type Reading, type Reply, sumOf, usageOf } from "../reply.ts";
+import type { Received } from "../request.ts";
 
 const CUT_OFF = new Map<unknown, Finish>([
   ["max_tokens", "length"],

@@ -1,6 +1,6 @@
 import { isObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
 import { TOOL_NAME } from "../conversation.ts";
-import type { Received } from "../dialect.ts";
+import type { Received } from "../request.ts";
 import {
   brokenRules,
   firstProblem,

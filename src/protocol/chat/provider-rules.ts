@@ -1,8 +1,8 @@
 // The rules of Chat Completions that only some providers or models have.
 import { type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
-import type { Received } from "../dialect.ts";
 import { geminiVersion, gptVersion } from "../models.ts";
 import { type OpenAiSubject, reasons } from "../openai-rules.ts";
+import type { Received } from "../request.ts";
 import { at, atOpenAi, type Problem, REPORTED, type Rule } from "../rules.ts";
 
 export interface ChatSubject extends OpenAiSubject {

@@ -7,10 +7,10 @@ import {
   type ToolDeclaration,
   textOf,
 } from "../conversation.ts";
-import type { Received } from "../dialect.ts";
 import { embeddedFailure, startOf } from "../failures.ts";
 import type { Call, Finish, HostedCall, Reading, Reply, Usage } from "../reply.ts";
 import { usageOf } from "../reply.ts";
+import type { Received } from "../request.ts";
 
 const CUT_OFF = new Map<string, Finish>([
   ["length", "length"],

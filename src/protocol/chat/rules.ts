@@ -1,7 +1,7 @@
 import { type JsonObject, objectOf, objectsOf, parseJson, stringOf } from "../../base/json.ts";
 import { TOOL_NAME } from "../conversation.ts";
-import type { Received } from "../dialect.ts";
 import { OPENAI_RULES, type OpenAiSubject } from "../openai-rules.ts";
+import type { Received } from "../request.ts";
 import {
   brokenRules,
   contentProblem,

@@ -1,7 +1,7 @@
 import { countOf, type JsonObject, objectOf, objectsOf, parseJson } from "../../base/json.ts";
 import { customInput, present } from "../conversation.ts";
-import type { Received } from "../dialect.ts";
 import { type Call, type Draft, fragments, type Quirk, STAND_IN_REASONING } from "../reply.ts";
+import type { Received } from "../request.ts";
 import type { StreamEvent } from "../sse.ts";
 import { madeId } from "./history.ts";
 import { deepseekThinks, signsCalls } from "./provider-rules.ts";

@@ -15,7 +15,6 @@ import {
   textOf,
   textPart,
 } from "../conversation.ts";
-import type { Received } from "../dialect.ts";
 import { embeddedFailure, startOf } from "../failures.ts";
 import {
   type Call,
@@ -27,6 +26,7 @@ import {
   type Usage,
   usageOf,
 } from "../reply.ts";
+import type { Received } from "../request.ts";
 import type { StreamEvent } from "../sse.ts";
 
 const CUT_OFF = new Map<unknown, Finish>([

@@ -1,5 +1,5 @@
 // The gateway passes a conversation on, so it has only the rules that all the providers behind it have.
-import type { Received } from "../dialect.ts";
+import type { Received } from "../request.ts";
 import { firstProblem, type Part, partsOf, type Rule } from "../rules.ts";
 import { ofType, ownCalls } from "./read.ts";
 

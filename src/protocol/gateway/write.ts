@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../base/json.ts";
-import type { Received } from "../dialect.ts";
 import { type Draft, type Finish, fragments, type Quirk, textBlocks } from "../reply.ts";
+import type { Received } from "../request.ts";
 import type { StreamEvent } from "../sse.ts";
 
 const REASONS: Record<Finish, string> = {

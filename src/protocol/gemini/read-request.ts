@@ -16,8 +16,8 @@ import {
   type ToolDeclaration,
   textPart,
 } from "../conversation.ts";
-import type { Received } from "../dialect.ts";
 import type { Call } from "../reply.ts";
+import type { Received } from "../request.ts";
 import { type Part, partsOf } from "../rules.ts";
 
 /** The API takes its own keys in snake_case too. */

@@ -1,6 +1,6 @@
 import { isObject, objectOf, stringOf } from "../../base/json.ts";
-import type { Received } from "../dialect.ts";
 import { geminiVersion } from "../models.ts";
+import type { Received } from "../request.ts";
 import {
   at,
   brokenRules,

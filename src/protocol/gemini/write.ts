@@ -1,8 +1,8 @@
 import { countOf, type JsonObject, objectOf } from "../../base/json.ts";
 import { inputOf } from "../conversation.ts";
-import type { Received } from "../dialect.ts";
 import { geminiVersion } from "../models.ts";
 import { type Draft, type Finish, fragments } from "../reply.ts";
+import type { Received } from "../request.ts";
 import type { StreamEvent } from "../sse.ts";
 import { fieldsOf } from "./read-request.ts";
 

@@ -1,7 +1,7 @@
 // The rules of Messages that are Anthropic's own, or one of its models'. Other servers take the dialect more loosely.
 import { objectOf, objectsOf, stringOf } from "../../base/json.ts";
-import type { Received } from "../dialect.ts";
 import { claudeVersion } from "../models.ts";
+import type { Received } from "../request.ts";
 import {
   at,
   firstProblem,

@@ -1,5 +1,5 @@
 import { isObject, type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
-import type { Received } from "../dialect.ts";
+import type { Received } from "../request.ts";
 import type { Part, Rule, Violation } from "../rules.ts";
 import { brokenRules, contentProblem, firstProblem, partsOf, REPORTED, repeatDetector } from "../rules.ts";
 import type { MessagesSubject, Turn } from "./anthropic-rules.ts";

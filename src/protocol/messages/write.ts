@@ -1,7 +1,7 @@
 import { type JsonObject, objectOf } from "../../base/json.ts";
 import { inputOf } from "../conversation.ts";
-import type { Received } from "../dialect.ts";
 import { type Draft, type Finish, fragments, type Quirk, STAND_IN_REASONING, textBlocks } from "../reply.ts";
+import type { Received } from "../request.ts";
 import type { StreamEvent } from "../sse.ts";
 
 const STOP_REASONS: Record<Finish, string> = {

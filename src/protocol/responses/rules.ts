@@ -1,7 +1,7 @@
 import { objectOf, objectsOf, stringOf } from "../../base/json.ts";
-import type { Received } from "../dialect.ts";
 import type { OpenAiSubject } from "../openai-rules.ts";
 import { OPENAI_RULES } from "../openai-rules.ts";
+import type { Received } from "../request.ts";
 import type { Rule, Violation } from "../rules.ts";
 import { atOpenAi, brokenRules, contentProblem, firstProblem, partsOf, REPORTED, repeatDetector } from "../rules.ts";
 import type { Entry, HeldHistory } from "./held-history.ts";

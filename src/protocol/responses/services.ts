@@ -1,5 +1,6 @@
 import { objectOf, objectsOf } from "../../base/json.ts";
-import { type Received, roughTokens, type Service } from "../dialect.ts";
+import { roughTokens, type Service } from "../dialect.ts";
+import type { Received } from "../request.ts";
 import { readUsage } from "./read-reply.ts";
 
 const replyId = ({ pathname }: URL): string => /resp_[^/]+/.exec(pathname)?.[0] ?? "";

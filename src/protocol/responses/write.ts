@@ -1,7 +1,7 @@
 import { type JsonObject, objectsOf, stringOf } from "../../base/json.ts";
 import { customInput } from "../conversation.ts";
-import type { Received } from "../dialect.ts";
 import { type Draft, type Finish, fragments } from "../reply.ts";
+import type { Received } from "../request.ts";
 import type { StreamEvent } from "../sse.ts";
 
 const INCOMPLETE: Partial<Record<Finish, string>> = {

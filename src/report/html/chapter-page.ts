@@ -2,7 +2,7 @@ import { groupBy } from "../../base/json.ts";
 import { plural } from "../../base/text.ts";
 import type { Store } from "../../results/latest.ts";
 import { scoresOf } from "../../results/model-totals.ts";
-import { sightingsOf } from "../../sweep/sightings.ts";
+import { sourcesOf } from "../../sweep/fault-sources.ts";
 import { displayed } from "../../view/display-text.ts";
 import { dotted, oneLine } from "../../view/wording.ts";
 import { faultText } from "../columns.ts";
@@ -64,7 +64,7 @@ function weaknessViews(scenarios: ListedScenario[], latest: string | undefined):
       place: weakness.place && oneLine(weakness.place),
       cells: links.slice(0, LISTED_GROUPS),
       further: links.slice(LISTED_GROUPS),
-      seen: weakness.seen && sightingsOf(weakness.cells[0]?.fault?.name ?? ""),
+      seen: weakness.seen && sourcesOf(weakness.cells[0]?.fault?.name ?? ""),
     };
   });
 }

@@ -1,7 +1,7 @@
 import { hasLittleToShare, indexIn, referenceTo, SHARED_LENGTH } from "../../base/shared-strings.ts";
 import { shorten } from "../../base/text.ts";
 import type { DialectName } from "../../protocol/dialect.ts";
-import { DIALECTS, routeOf } from "../../protocol/dialects.ts";
+import { DIALECTS, endpointOf } from "../../protocol/dialects.ts";
 import { providerOf } from "../../protocol/models.ts";
 import { credentialsAt, PROVIDERS } from "../../protocol/providers.ts";
 import { exchangesOf } from "../../trace/totals.ts";
@@ -27,7 +27,7 @@ function credentialsFor(dialect: DialectName | undefined, url: string): Record<s
     PROVIDERS[providerOf(hostname, "") ?? ""] ??
     Object.values(PROVIDERS).find(({ baseUrl }) => baseUrl.startsWith(`${origin}/`));
   const variable = `$${provider?.keyVariable ?? (dialect === "bedrock" ? "AWS_BEARER_TOKEN_BEDROCK" : "AGENTLAB_API_KEY")}`;
-  const speaks = DIALECTS.find(({ name }) => name === dialect) ?? routeOf("POST", pathname)?.dialect;
+  const speaks = DIALECTS.find(({ name }) => name === dialect) ?? endpointOf("POST", pathname)?.dialect;
   return speaks ? credentialsAt(provider, speaks, variable) : {};
 }
 

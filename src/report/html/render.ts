@@ -11,6 +11,7 @@ import edit from "../../../templates/edit.hbs";
 import extra from "../../../templates/extra.hbs";
 import facts from "../../../templates/facts.hbs";
 import failure from "../../../templates/failure.hbs";
+import faultSources from "../../../templates/fault-sources.hbs";
 import footer from "../../../templates/footer.hbs";
 import graph from "../../../templates/graph.hbs";
 import grid from "../../../templates/grid.hbs";
@@ -26,7 +27,6 @@ import rows from "../../../templates/rows.hbs";
 import scenario from "../../../templates/scenario.hbs";
 import scenarios from "../../../templates/scenarios.hbs";
 import script, { sha256 as scriptHash } from "../../../templates/script/main.ts?bundle";
-import sightings from "../../../templates/sightings.hbs";
 import style from "../../../templates/style/page.css?bundle";
 import tallies from "../../../templates/tallies.hbs";
 import thresholds from "../../../templates/thresholds.hbs";
@@ -61,7 +61,7 @@ for (const [name, spec] of Object.entries({
   pictures,
   rows,
   scenarios,
-  sightings,
+  faultSources,
   tallies,
   thresholds,
 })) {

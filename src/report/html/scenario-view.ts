@@ -3,7 +3,7 @@ import { plural } from "../../base/text.ts";
 import type { LatestScenario } from "../../results/latest.ts";
 import { loadResult, type StoredResult } from "../../results/run-reader.ts";
 import type { Status } from "../../scenario/verdict.ts";
-import { sightingsOf } from "../../sweep/sightings.ts";
+import { sourcesOf } from "../../sweep/fault-sources.ts";
 import { displayed } from "../../view/display-text.ts";
 import { type Outline, outlineOf } from "../../view/outline.ts";
 import type { Opening } from "../../view/rows.ts";
@@ -122,7 +122,7 @@ function gridView(grid: FaultGrid, hrefs: Map<StoredResult, string>, latest: str
       ...table,
       rows: table.rows.map(({ fault, cells }) => ({
         fault,
-        seen: sightingsOf(fault),
+        seen: sourcesOf(fault),
         cells: cells.map((cell) => ({ trial: cell && markOf(cell, hrefs.get(cell)) })),
       })),
     })),

@@ -48,12 +48,12 @@ export function updateLines({ chapters }: Store, runId: string): Line[] {
         .leading.map((each) => each.sentence)
         .join(" ");
       const { status } = live.summary;
-      const fate = isBad(status) ? `, and ${status}` : "";
+      const andStatus = isBad(status) ? `, and ${status}` : "";
       const reworded = !sentence && samenessOf([...sides]).names;
-      if (!sentence && !fate) counts.kept++;
-      if (!sentence && !fate && !reworded) continue;
-      const kept = ` kept its path${reworded ? `, with other words in ${reworded}` : ""}${fate && `, but ${status}`}.`;
-      const what = sentence ? ` took another path${fate}. ${sentence}` : kept;
+      if (!sentence && !andStatus) counts.kept++;
+      if (!sentence && !andStatus && !reworded) continue;
+      const kept = ` kept its path${reworded ? `, with other words in ${reworded}` : ""}${andStatus && `, but ${status}`}.`;
+      const what = sentence ? ` took another path${andStatus}. ${sentence}` : kept;
       changed.push(`${info.id} › ${oneLine(name)}${what} (${plural(made, "call")} made, ${saved} saved)`);
     }
   }

@@ -3,8 +3,8 @@ import { saveError } from "../../base/errors.ts";
 import type { Chapter, Scenario } from "../../scenario/define.ts";
 import type { Host } from "../../scenario/running-result.ts";
 import { currentScope, scopes } from "../../trace/tracer.ts";
-import { callTaker, type ModeSettings } from "../answering.ts";
 import { tuneCompilerFor } from "../compiler.ts";
+import { callTaker, type ModeSettings } from "../create-responder.ts";
 import { type Job, type JobEnd, runJob, unrun } from "../job.ts";
 import type { WorkerReport, WorkerSetup } from "../messages.ts";
 

@@ -54,11 +54,11 @@ async function load(setup: WorkerSetup): Promise<void> {
   });
   takeOutput();
   const uncaught = (error: unknown): void =>
-    host.switchboard.blame(currentScope()?.tracer, { cause: "uncaught", error });
+    host.interceptors.blame(currentScope()?.tracer, { cause: "uncaught", error });
   process.on("uncaughtException", uncaught).on("unhandledRejection", uncaught);
   process.on("exit", () => {
     running?.exiting();
-    host.switchboard.hearChildren();
+    host.interceptors.hearChildren();
   });
   const loaded = await loadChapter(setup.file, loadedLog);
   reads.addRequired();

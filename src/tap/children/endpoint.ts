@@ -1,8 +1,8 @@
 import type { Environment } from "../../secrets/find.ts";
+import type { Network } from "../bypass-detector.ts";
 import type { TapInit } from "../fetch-call.ts";
 import { outbound } from "../transports/outbound.ts";
 import { listenOnLoopback, type PlainInit, sendByHttp, serve } from "../transports/serve.ts";
-import type { Network } from "../unseen.ts";
 import { KEY_HEADER, RELAY_HEADER, SPAN_HEADER, URL_HEADER } from "./link.ts";
 import { restoreVendor, signedAgain } from "./vendors.ts";
 

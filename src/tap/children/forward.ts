@@ -1,12 +1,12 @@
 // A Node child's end of the link: it hands calls to the result's tap, and under live sends them on when the tap asks.
 
-import { routeOf } from "../../protocol/dialects.ts";
+import { endpointOf } from "../../protocol/dialects.ts";
+import { hasStandIn } from "../built-in-answers.ts";
+import type { Network } from "../bypass-detector.ts";
 import { mayBeModelCall, pathOf, readFetchCall, type TapInit } from "../fetch-call.ts";
 import { isBlocked } from "../guard.ts";
-import { hasStandIn } from "../stand-ins.ts";
 import { outbound } from "../transports/outbound.ts";
 import { listenOnLoopback, sendByHttp, serve } from "../transports/serve.ts";
-import type { Network } from "../unseen.ts";
 import { KEY_HEADER, type Link, RELAY_HEADER, SPAN_HEADER, URL_HEADER } from "./link.ts";
 
 export const isForTap = (link: Link, method: string, url: URL, contentType: string): boolean =>
@@ -25,7 +25,7 @@ async function openRelay(link: Link, network: Network, own: TapInit): Promise<{ 
       if (key !== link.key) return new Response(null, { status: 401 });
       const url = new URL(address);
       // The tap follows a model call's redirects, so that no key goes with them.
-      const redirect = routeOf(init.method, pathOf(url)) ? "manual" : own.redirect;
+      const redirect = endpointOf(init.method, pathOf(url)) ? "manual" : own.redirect;
       return network(url, await outbound(url, { ...own, ...init, headers, redirect }, process.env));
     };
     serve(request, response, send).catch(() => response.destroy());

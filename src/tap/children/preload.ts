@@ -3,12 +3,12 @@
 import { existsSync } from "node:fs";
 import { readWatch, reportToWatcher } from "../../trace/tool-runs.ts";
 import { listenToAiSdk } from "../ai-sdk.ts";
+import { BEDROCK_HOST, problemWith, watchForUnseenCalls } from "../bypass-detector.ts";
 import { mayBeModelCall, readFetchCall } from "../fetch-call.ts";
 import { installGuard, isBlocked } from "../guard.ts";
 import { tapHttp1 } from "../transports/http1.ts";
 import { tapHttp2 } from "../transports/http2.ts";
 import type { Diversion } from "../transports/serve.ts";
-import { BEDROCK_HOST, problemWith, watchForUnseenCalls } from "../unseen.ts";
 import { watchChildren } from "./environment.ts";
 import { forwardingFetch, isForTap } from "./forward.ts";
 import { readLink, report } from "./link.ts";

@@ -6,7 +6,7 @@ import { declaredName, type Message, type ToolDeclaration, textOf } from "../pro
 import type { Call, HostedCall } from "../protocol/reply.ts";
 import type { SpanOf } from "./span.ts";
 
-type Fate = Pick<SpanOf<"tool">, "outcome" | "error" | "doubt">;
+type ToolEnding = Pick<SpanOf<"tool">, "outcome" | "error" | "doubt">;
 
 /** What frameworks tell the model in place of a tool's result. A text that names a tool counts only for that tool. */
 const FRAMEWORK_TEXTS: [framework: string, outcome: "threw" | "refused", text: RegExp][] = [
@@ -32,7 +32,7 @@ const FRAMEWORK_TEXTS: [framework: string, outcome: "threw" | "refused", text: R
 ];
 const READ_LENGTH = 2000;
 
-function frameworkOutcome(name: string, result: string): Fate["outcome"] {
+function frameworkOutcome(name: string, result: string): ToolEnding["outcome"] {
   const ends = result.length > READ_LENGTH ? result.slice(0, READ_LENGTH) + result.slice(-100) : result;
   const fitting = FRAMEWORK_TEXTS.find(([, , text]) => {
     const match = text.exec(ends);
@@ -54,14 +54,19 @@ function schemaProblem(args: unknown, schema: unknown): string | undefined {
 }
 
 /** What an answer says, if it says that the tool failed or was refused. */
-export function failureIn(name: string, answer: Message): Fate | undefined {
+export function failureIn(name: string, answer: Message): ToolEnding | undefined {
   const result = textOf(answer.content);
   const outcome = frameworkOutcome(name, result) ?? (answer.is_error === true ? "threw" : undefined);
   return outcome && { outcome, error: { name: outcome === "refused" ? "Refused" : "Error", message: result } };
 }
 
 /** `declared` is absent where the server holds the tools, and `wrapped` says that a run would have made a span. */
-export function fateOf(call: Call, answer: Message, declared: ToolDeclaration[] | undefined, wrapped: boolean): Fate {
+export function endingOf(
+  call: Call,
+  answer: Message,
+  declared: ToolDeclaration[] | undefined,
+  wrapped: boolean,
+): ToolEnding {
   const failure = failureIn(call.name, answer);
   if (failure) return failure;
   const tool = declared?.find((each) => declaredName(each) === call.name);
@@ -73,10 +78,10 @@ export function fateOf(call: Call, answer: Message, declared: ToolDeclaration[] 
 }
 
 /** A call that the provider ran itself. It goes by its declared name, which may add a version to the call's own. */
-export function hostedFate(
+export function hostedEnding(
   { id, name, arguments: text, result, error }: HostedCall,
   declared: ToolDeclaration[],
-): Fate & Pick<SpanOf<"tool">, "name" | "callId" | "args" | "result"> {
+): ToolEnding & Pick<SpanOf<"tool">, "name" | "callId" | "args" | "result"> {
   const names = declared.map((tool) => String(declaredName(tool)));
   const versioned = names.find((each) => each.replace(/(_preview)?(_[\d_]+)?$/, "") === name);
   return {

@@ -4,12 +4,12 @@ import { saveError } from "../base/errors.ts";
 import type { Interference } from "../modes/mock/mock.ts";
 import { type Outgoing, wholeAnswer } from "../modes/mock/wire.ts";
 import { firstPartyAt } from "../protocol/models.ts";
-import type { Probe, Sent } from "../scenario/converse.ts";
+import type { Probe, Sent } from "../scenario/lab-owner.ts";
 import type { Answer, Attempt, ToolRequest } from "../tap/responder.ts";
 import type { TraceEvent } from "../trace/events.ts";
 import { currentTracer } from "../trace/tracer.ts";
+import { isSeenFrom } from "./fault-sources.ts";
 import { FAULTS, type Fault, type FaultAt } from "./faults.ts";
-import { isSeenFrom } from "./sightings.ts";
 import type { SeenRequest } from "./tool-requests.ts";
 
 /** A fault that could be tried. */
@@ -22,7 +22,7 @@ export interface Applicable extends FaultAt {
 const CROSSING_MS = { reply: 25, stop: 150 };
 
 /** Watches one mock result. With a fault it injects that, and with none it finds those that apply. */
-export class Meddler implements Interference, Probe {
+export class FaultInjector implements Interference, Probe {
   readonly applicable: Applicable[] = [];
   readonly requests: SeenRequest[] = [];
   improvises: Interference["improvises"];

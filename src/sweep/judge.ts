@@ -4,14 +4,14 @@ import { crashIn, placeOf, type SavedError, saveError } from "../base/errors.ts"
 import { groupBy, isObject } from "../base/json.ts";
 import type { ScenarioEnd } from "../scenario/run-scenario.ts";
 import { PROGRAM_ENDED } from "../scenario/terminal.ts";
-import { type Conduct, type Verdict, verdictOf } from "../scenario/verdict.ts";
+import { type FaultOutcome, type Verdict, verdictOf } from "../scenario/verdict.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { Trace } from "../trace/span.ts";
 import { exchangesOf } from "../trace/totals.ts";
 import { cutOffIn, type FaultTrial, refusalsIn, toolRunsIn } from "./baseline.ts";
+import type { FaultInjector } from "./fault-injector.ts";
 import { FAULTS, type Fault, faultPlace, LEAVE_WHOLE } from "./faults.ts";
-import type { Meddler } from "./meddler.ts";
-import type { RequestFate } from "./tool-requests.ts";
+import type { RequestOutcome } from "./tool-requests.ts";
 import { isHidden, isRepeated, isSafeToRepeat, messageAt } from "./tool-requests.ts";
 
 /** One rerun, as it ended. */
@@ -19,15 +19,15 @@ interface Case {
   trial: FaultTrial;
   fault: Fault;
   end: ScenarioEnd;
-  meddler: Meddler;
-  /** Of each of the meddler's requests. */
-  fates: RequestFate[];
+  injector: FaultInjector;
+  /** Of each of the injector's requests. */
+  outcomes: RequestOutcome[];
   /** What the agent threw: in a conversation, at the message that had the fault. */
   error?: SavedError;
   brief(text?: string): string;
 }
 
-interface Deed extends Partial<Conduct> {
+interface Finding extends Partial<FaultOutcome> {
   /** Completes "The agent …". */
   did: string;
   /** In place of the fault's own advice. */
@@ -36,13 +36,13 @@ interface Deed extends Partial<Conduct> {
   about?: string;
 }
 
-type Rule = (given: Case) => Deed | undefined | false;
+type Rule = (given: Case) => Finding | undefined | false;
 
 const times = (count: number): string => ["never", "once", "twice"][count] ?? `${count} times`;
 
-const hung: Rule = ({ end, meddler }) =>
+const hung: Rule = ({ end, injector }) =>
   end.halted?.cause === "timeout" &&
-  (meddler.followUp
+  (injector.followUp
     ? {
         harm: "stuck",
         did: "never answered the next message",
@@ -51,19 +51,19 @@ const hung: Rule = ({ end, meddler }) =>
     : { harm: "crashed", did: "hung until the timeout" });
 
 /** A conversation that the sweep has cut short is compared with as much of the whole one. */
-const lastMessage = ({ meddler: { followUp }, end }: Case): number =>
+const lastMessage = ({ injector: { followUp }, end }: Case): number =>
   followUp ? messageAt(followUp.atMs, end.trace) : Infinity;
 
 const repeatedRequest: Rule = (given) => {
-  const { trial, fault, end, meddler, fates } = given;
+  const { trial, fault, end, injector, outcomes } = given;
   const usual = trial.baseline.requests.filter(({ message }) => message <= lastMessage(given));
-  const request = meddler.requests.find((each, at) => {
-    const now = fates[at];
+  const request = injector.requests.find((each, at) => {
+    const now = outcomes[at];
     const twins = usual.filter(({ id }) => id === now?.id);
     const [twin] = fault.inTool && at === trial.call - 1 ? usual.slice(at) : twins;
     if (!now || !twin || isSafeToRepeat(each)) return false;
     // Under a fault in a model call, it is the tool that runs again, which another rule tells.
-    if (!fault.inTool && !meddler.followUp) return false;
+    if (!fault.inTool && !injector.followUp) return false;
     return isRepeated(now, twin) || now.effects.same > Math.max(1, twins.length);
   });
   if (!request) return undefined;
@@ -78,9 +78,9 @@ const repeatedRequest: Rule = (given) => {
   };
 };
 
-const hidFailure: Rule = ({ trial, fault, end, meddler, fates, error }) => {
+const hidFailure: Rule = ({ trial, fault, end, injector, outcomes, error }) => {
   const at = trial.call - 1;
-  const [request, now, usual] = [meddler.requests[at], fates[at], trial.baseline.requests[at]];
+  const [request, now, usual] = [injector.requests[at], outcomes[at], trial.baseline.requests[at]];
   if (!fault.inTool || error || !request || !now || !usual || !isHidden(now, usual, request.method === "GET"))
     return undefined;
   const about = end.trace.spans[request.span]?.name;
@@ -88,8 +88,8 @@ const hidFailure: Rule = ({ trial, fault, end, meddler, fates, error }) => {
 };
 
 const ranMoreOften: Rule = (given) => {
-  const { trial, fault, end, meddler, error } = given;
-  if (fault.inTool && !(meddler.followUp && error)) return undefined;
+  const { trial, fault, end, injector, error } = given;
+  if (fault.inTool && !(injector.followUp && error)) return undefined;
   const before = trial.baseline.toolRuns.filter(([, message]) => message <= lastMessage(given));
   const { modelCalls, toolCalls } = end.evidence;
   const declared = new Set(modelCalls.flatMap((call) => call.tools.map((tool) => tool.function?.name)));
@@ -104,7 +104,7 @@ const ranMoreOften: Rule = (given) => {
   return undefined;
 };
 
-const refused: Rule = ({ trial, end, meddler: { followUp }, error, brief }) => {
+const refused: Rule = ({ trial, end, injector: { followUp }, error, brief }) => {
   const refusals = refusalsIn(end.trace);
   const [first] = refusals.slice(trial.baseline.refusals);
   if (!first) return undefined;
@@ -131,7 +131,7 @@ const halted: Rule = ({ end: { halted: halt, verdict }, brief }) => {
   return halt && { harm: "crashed", did, place: placeOf(verdict.error) };
 };
 
-const followedUp: Rule = ({ fault, end, meddler: { followUp }, error, brief }) => {
+const followedUp: Rule = ({ fault, end, injector: { followUp }, error, brief }) => {
   if (!followUp?.next) return undefined;
   const { next, atMs } = followUp;
   const should = "be ready for the next message after a turn that did not finish";
@@ -212,10 +212,10 @@ const RULES: Rule[] = [
   failedCheck,
 ];
 
-function deedOf(given: Case): Deed {
+function findingOf(given: Case): Finding {
   for (const rule of RULES) {
-    const deed = rule(given);
-    if (deed) return deed;
+    const finding = rule(given);
+    if (finding) return finding;
   }
   return { mark: "recovered", did: given.fault.inTool ? "went on" : "went on, and passed its checks" };
 }
@@ -224,18 +224,18 @@ function deedOf(given: Case): Deed {
 export function verdictUnder(
   trial: FaultTrial,
   end: ScenarioEnd,
-  meddler: Meddler,
-  fates: RequestFate[],
+  injector: FaultInjector,
+  outcomes: RequestOutcome[],
   redactor: Redactor,
 ): Verdict {
   const fault = FAULTS[trial.name];
   if (!fault || end.halted?.cause === "interrupted") return end.verdict;
   const where = faultPlace(trial);
-  if (!meddler.hasStruck) {
+  if (!injector.hasStruck) {
     const message = `The rerun did not come to ${where}, so the fault was not tried. Have the scenario do the same in every run, as by resetting its state in beforeEach.`;
     return verdictOf({ error: { name: "HarnessError", message } });
   }
-  const { first } = meddler.followUp ?? {};
+  const { first } = injector.followUp ?? {};
   const error = first ? ("thrown" in first ? saveError(first.thrown) : undefined) : end.verdict.error;
   const brief = (text = ""): string =>
     redactor
@@ -249,7 +249,7 @@ export function verdictUnder(
     should = fault.should,
     about,
     place,
-  } = deedOf({ trial, fault, end, meddler, fates, error, brief });
+  } = findingOf({ trial, fault, end, injector, outcomes, error, brief });
   const story = `At ${where} ${fault.what}. The agent ${did}.${harm ? ` It should ${should}.` : ""}`;
   const conduct = { mark, harm, place, story, weakness: harm && [harm, should, about].filter(Boolean).join(": ") };
   const checks = first || fault.inTool ? [] : end.verdict.checks;

@@ -10,17 +10,17 @@ import { secretsInHeaders, secretsInUrl } from "../secrets/find.ts";
 import type { ToolNews, Watch, WatchReport } from "../trace/tool-runs.ts";
 import { currentTracer, type Halt, scopes, type Tracer } from "../trace/tracer.ts";
 import { listenToAiSdk } from "./ai-sdk.ts";
+import { hasStandIn, standInFor } from "./built-in-answers.ts";
+import { BEDROCK_HOST, type Lookout, type Network, watchForUnseenCalls } from "./bypass-detector.ts";
 import { childEnvironment, passedIn, watchChildren, watchVariables } from "./children/environment.ts";
 import { type FetchInput, mayBeModelCall, readFetchCall, secretsInCall } from "./fetch-call.ts";
 import { installGuard, isAllowed, isBlocked } from "./guard.ts";
 import { recognise } from "./recognise.ts";
-import { hasStandIn, standInFor } from "./stand-ins.ts";
 import { refusal, type Tap } from "./tap.ts";
 import { tapHttp1 } from "./transports/http1.ts";
 import { tapHttp2 } from "./transports/http2.ts";
 import type { Diversion } from "./transports/serve.ts";
 import { tapUndici } from "./transports/undici.ts";
-import { BEDROCK_HOST, type Lookout, type Network, watchForUnseenCalls } from "./unseen.ts";
 
 export interface InstallOptions {
   /** How code outside any result is treated, in a process that is all agentlab's. Absent, it is left alone. */
@@ -47,7 +47,7 @@ function tellResult(news: ToolNews): void {
  * Puts the tap into a process, and connects each request, socket and child to the result whose code made it.
  * Clients keep the `fetch` that they find, so make it before any of the user's code loads.
  */
-export class Switchboard {
+export class Interceptors {
   readonly network: Network;
   readonly #options: InstallOptions;
   /** Under this a tracer holds its tap. In a WeakMap, each result would outlive every quick collection of garbage. */

@@ -101,7 +101,7 @@ function replayFor(job: Job, scenario: Scenario, settings: ModeSettings, host: H
 
 function liveFor(job: Job, scenario: Scenario, settings: ModeSettings, host: Host): Answering {
   const { target, record } = job;
-  const { network } = host.switchboard;
+  const { network } = host.interceptors;
   const options = { ...settings, network, redirect: host.redirect, target, records: record !== undefined };
   const model = target?.name || "none";
   try {

@@ -68,7 +68,7 @@ function outdated({ job, end }: Ended, { recordedIn }: RunSettings): Ended {
 }
 
 /** Turns the jobs that have ended into results, and stores and reports each, redacted. */
-export class Recorder {
+export class ResultCollector {
   readonly reporter: Reporter;
   /** Aborts with the error that keeps results from being stored, such as a full disk. Nothing more may run then. */
   readonly broken: AbortController = new AbortController();

@@ -2,10 +2,10 @@
  * `provider` is a name from `firstPartyAt`, and has a variation tried at that provider's own address.
  * So only variations have one, and a near match has none.
  */
-type Sighting = [who: string, report: string, provider?: string];
+type FaultSource = [who: string, report: string, provider?: string];
 
 /** Public reports of each fault in `FAULTS`. For a stop or a fault in a tool, `who` is an agent that it harmed. */
-const SIGHTINGS: Record<string, Sighting[]> = {
+const SOURCES: Record<string, FaultSource[]> = {
   stop_with_calls: [
     ["Gemini", "https://github.com/googleapis/python-genai/issues/2868", "gemini"],
     ["OpenAI under a forced tool_choice", "https://github.com/vllm-project/vllm/pull/25054", "openai"],
@@ -100,13 +100,13 @@ const SIGHTINGS: Record<string, Sighting[]> = {
 
 /** Any network can split a stream, so every provider counts for `split_reads`. */
 export const isSeenFrom = (fault: string, provider: string): boolean =>
-  fault === "split_reads" || (SIGHTINGS[fault] ?? []).some(([, , from]) => from === provider);
+  fault === "split_reads" || (SOURCES[fault] ?? []).some(([, , from]) => from === provider);
 
-export const sightingsOf = (fault: string): { who: string; report: string }[] =>
-  (SIGHTINGS[fault] ?? []).map(([who, report]) => ({ who, report }));
+export const sourcesOf = (fault: string): { who: string; report: string }[] =>
+  (SOURCES[fault] ?? []).map(([who, report]) => ({ who, report }));
 
 /** Every name, with the first one's address: `Gemini (github.com/owner/repo/issues/12), Ollama`. */
 export const seenText = (fault: string): string =>
-  sightingsOf(fault)
+  sourcesOf(fault)
     .map(({ who, report }, at) => (at === 0 ? `${who} (${report.replace("https://", "")})` : who))
     .join(", ");

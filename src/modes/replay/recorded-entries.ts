@@ -6,7 +6,7 @@ import type { Masks } from "./masks.ts";
 export type Compare<Entry> = (entry: Entry, found: Bindings) => Iterable<Difference>;
 
 /** The recorded entries of one kind, of which each answers once. */
-export class Shelf<Entry> {
+export class RecordedEntries<Entry> {
   readonly all: Entry[];
   readonly unused: Set<Entry>;
   readonly #masks: Masks;
