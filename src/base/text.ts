@@ -24,10 +24,11 @@ export const shorten = (text: string, limit: number, alreadyCut = 0): string =>
 // Control characters but the line feed and the tab, the marks that reorder text, and halves of surrogate pairs.
 const UNSEEN = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069\u2028\u2029\p{Cs}]/gu;
 
-/** Text in which the characters that could steer a terminal, or disguise a line, stand as `\u001b` and its like. */
-export function printable(text: string): string {
-  return text.replace(UNSEEN, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
-}
+export const unicodeEscape = (character: string): string =>
+  `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+
+/** Text in which the characters that could steer a terminal, or disguise a line, are written as escapes like `\u001b`. */
+export const printable = (text: string): string => text.replace(UNSEEN, unicodeEscape);
 
 /** Text that can do nothing but be read: no control characters, and no line that a CI runner takes for a command. */
 export const inert = (text: string): string =>

@@ -1,3 +1,4 @@
+import { unicodeEscape } from "../base/text.ts";
 import type { Comparison, Pair } from "../results/comparison.ts";
 import { compareModels } from "../results/comparison.ts";
 import type { ModelTotals } from "../results/model-totals.ts";
@@ -12,10 +13,7 @@ const JSON_VERSION = 1;
 
 /** Control characters that JSON allows as they are get escaped too, for the terminal's sake. */
 const printed = (data: object): string =>
-  JSON.stringify({ version: JSON_VERSION, ...data }).replace(
-    /[\u007f-\u009f]|#(?=#\[)/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  JSON.stringify({ version: JSON_VERSION, ...data }).replace(/[\u007f-\u009f]|#(?=#\[)/g, unicodeEscape);
 
 function resultJson(summary: Summary): object {
   const { chapter, scenario, mode, model, target, trial, fault, status, message, answer, checks, durationMs } = summary;

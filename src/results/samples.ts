@@ -16,13 +16,19 @@ export const samplesIn = ({ info, chapters }: StoredRun): StoredResult[] =>
     results.filter(({ summary }) => info.narrowed !== "failed" || summary.mode !== "live"),
   );
 
-/** For each mode, the last one or two runs in which it ran, the earlier first. */
+const chaptersIn = ({ results }: Sample): string[] => [...new Set(results.map(({ summary }) => summary.chapter))];
+
+/** For each mode: the last run in which it ran, after the last one before it that has any of the same chapters. */
 export function lastTwoSamples(runs: StoredRun[]): Sample[][] {
   const modes = new Map<string, Sample[]>();
   for (const run of runs) {
     const ran = samplesIn(run).filter(({ summary }) => summary.status !== "skipped");
     for (const [mode, results] of groupBy(ran, ({ summary }) => comparedAs(summary)))
-      modes.set(mode, [...(modes.get(mode)?.slice(-1) ?? []), { run, results }]);
+      modes.set(mode, [{ run, results }, ...(modes.get(mode) ?? [])]);
   }
-  return [...modes.values()];
+  return [...modes.values()].map(([latest, ...earlier]) => {
+    const chapters = latest ? chaptersIn(latest) : [];
+    const before = earlier.find((sample) => chaptersIn(sample).some((id) => chapters.includes(id))) ?? earlier[0];
+    return [before ?? [], latest ?? []].flat();
+  });
 }

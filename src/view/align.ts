@@ -40,7 +40,10 @@ function followToolOrder(rows: Keyed[], entries: Keyed[]): Keyed[] {
 }
 
 /** The pairs of positions, in order, at which two lists have turns that made the same call. */
-function turnsWithSameCalls(rows: Keyed[], entries: Keyed[]): [row: number, entry: number][] {
+function turnsWithSameCalls(
+  rows: Keyed[],
+  entries: Keyed[],
+): { pairs: [row: number, entry: number][]; isAllPaired: boolean } {
   const [known = [], added = []] = [rows, entries].map((list) =>
     list.flatMap(({ item }, at) =>
       (isKind(item, "turn") ? item.items : []).flatMap((tool) =>
@@ -49,23 +52,24 @@ function turnsWithSameCalls(rows: Keyed[], entries: Keyed[]): [row: number, entr
     ),
   );
   const partners = matchCalls(known, added);
-  const pairs = new Set(known.map((call) => `${call.at} ${partners.get(call)?.at}`));
+  const matched = new Set(known.map((call) => `${call.at} ${partners.get(call)?.at}`));
   const [rowTurns = [], entryTurns = []] = [known, added].map((calls) => [
     ...new Set(calls.filter((call) => partners.has(call)).map(({ at }) => at)),
   ]);
-  const changes = diffArrays(rowTurns, entryTurns, { comparator: (row, entry) => pairs.has(`${row} ${entry}`) });
-  return changes.flatMap(({ added: isAdded, removed, count }) => {
+  const changes = diffArrays(rowTurns, entryTurns, { comparator: (row, entry) => matched.has(`${row} ${entry}`) });
+  const pairs = changes.flatMap(({ added: isAdded, removed, count }) => {
     const [own, others] = [rowTurns.splice(0, isAdded ? 0 : count), entryTurns.splice(0, removed ? 0 : count)];
     return isAdded || removed ? [] : own.map((row, at): [number, number] => [row, others[at] ?? 0]);
   });
+  return { pairs, isAllPaired: partners.size === known.length + added.length };
 }
 
 /** Gives turns the keys of the rows that made the same calls, so that one turn more does not shift all later ones. */
 function followCalls(rows: Keyed[], entries: Keyed[]): Keyed[] {
-  const pairs = turnsWithSameCalls(rows, entries);
+  const { pairs, isAllPaired } = turnsWithSameCalls(rows, entries);
   const shifted = pairs.filter(([row, entry]) => rows[row]?.key !== entries[entry]?.key);
   // Two turns that have only changed places read better side by side.
-  if (shifted.length <= (rows.length === entries.length ? 1 : 0)) return entries;
+  if (shifted.length <= (isAllPaired && rows.length === entries.length ? 1 : 0)) return entries;
   const turnsIn = (list: Keyed[]): Keyed[] => list.filter(({ item }) => isKind(item, "turn"));
   const keys = new Map<Keyed, string | undefined>();
   for (const [at, [row, entry]] of [[0, 0] as const, ...pairs].entries()) {

@@ -13,6 +13,7 @@ export interface Matchable {
 
 /** Calls that are nearer than this are taken for the same call with a change. */
 const SIMILAR = 0.5;
+const NOTHING_SHARED = 1;
 /** In a long list, a call is compared only with this many on either side of its own position. */
 const NEIGHBOURS = 30;
 const READ_LENGTH = 20_000;
@@ -105,6 +106,6 @@ export function matchCalls<Call extends Matchable>(base: Call[], others: Call[])
     else pairNearest(restOfFirst, restOfSecond, Infinity);
   }
   for (const [first, second] of groups(() => ""))
-    pairNearest(first, second, isOnlyOne(first[0]?.name ?? "") ? Infinity : SIMILAR);
+    pairNearest(first, second, isOnlyOne(first[0]?.name ?? "") ? NOTHING_SHARED : SIMILAR);
   return partners;
 }

@@ -55,6 +55,35 @@ describe("--update", () => {
     expect(notices).toContain("Recorded recordings/c/s.json");
   });
 
+  test("names the call that was one too many, and not an earlier look-up", async () => {
+    const calling = (...ns) => [...ns.map((n, at) => asks(toolCall("double", { n }, `c${at}`))), says("8")];
+    const checks = [check.calledTool("double", { n: 4 }, { times: 1 })];
+    const p = await recorded(asking("s", {}, { checks }), calling(4));
+    const { findings } = await update(p, asking("s", { system: "Go." }, { checks }), calling(5, 4, 4));
+    expect(findings).toContain("At turn 3, the new run made a call to double that the old run did not: n=4.");
+  });
+
+  test("shows each of two prompts that gained the same word, and an edit that cannot be seen", async () => {
+    const both = (...systems) => ({
+      name: "s",
+      async run(lab) {
+        for (const system of systems) await ask(lab, { system });
+      },
+    });
+    const p = await recorded(both("Do use emoji.", "Do check the caller.", "Up to 50."));
+    const { findings } = await update(p, both("Do not use emoji.", "Do not check the caller.", "Up to\u00a050."));
+    expect(findings).toMatch(/\{\+not \+\}use emoji.*\{\+not \+\}check the caller.*\{\+"\\u00a0"\+\}/s);
+  });
+
+  test("does not take the prompt of another sub-agent for an edit", async () => {
+    const expert = (name) => toolOf(name, (_, { lab }) => lab.loop({ system: `You do ${name}.`, prompt: "Help." }));
+    const scenario = (system) => asking("s", { system, tools: [expert("billing"), expert("shipping")] });
+    const choosing = (name) => [asks(toolCall(name, {})), says("Helped."), says("8")];
+    const p = await recorded(scenario("One."), choosing("billing"));
+    const { findings } = await update(p, scenario("Two."), choosing("shipping"));
+    expect(findings.match(/prompt \w+.*/g)).toEqual(["prompt edited: [-One-]{+Two+}."]);
+  });
+
   test("has a bar that counts only the calls that it paid for", async () => {
     const wordy = (word) => asking("tool", { tools: [doubleBy(({ n }) => `${word}${n * 2}`)] });
     const p = await recorded([asking("same"), wordy("")]);

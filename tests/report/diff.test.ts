@@ -177,3 +177,15 @@ test("with no folders it compares the last two runs of each mode, and the index 
   expect(dir.read("reports/index.html")).toContain('href="_diff.html"');
   expect(dir.read("reports/_diff.html")).toContain("6 cases changed");
 });
+
+test("with no folders it looks past a run of another chapter, and says which mode alone has an edit", async () => {
+  const dir = project();
+  const mock = [reply.text("right")];
+  await runCases(cases(2, { mock }), () => 1, { project: dir, mode: ["mock", "live"] });
+  await runCases(cases(2, { mock }, "Answer carefully."), () => 1, { project: dir, mode: ["mock", "live"] });
+  await runCases(cases(2), () => 1, { project: dir, id: "other", mode: ["live"] });
+  await runCases(cases(2, {}, "Answer carefully."), () => 0, { project: dir, mode: ["live"] });
+  const { stdout } = await dir.agentlab(["diff"]);
+  expect(stdout).toContain("2 → 0 of 2: 0 fixed, 2 regressed");
+  expect(stdout).toContain("system prompt edited, only under mock");
+});

@@ -110,6 +110,60 @@ describe("arguments", () => {
     expect(markedIn(dir)).toEqual([]);
   });
 
+  test("where two calls could explain a failed check, both are quoted, and the check links to neither", async () => {
+    const reads = check.that("reads", ({ toolCalls }) => toolCalls.every(({ args }) => args.x.startsWith("SELECT")));
+    const dir = await compared(
+      [{ x: "SELECT id FROM orders WHERE customer = 7" }],
+      [{ x: "SELECT id FROM customers WHERE customer = 7" }, { x: "DELETE FROM orders WHERE customer = 7" }],
+      [reads],
+    );
+    expect(pageOf(dir)).toContain("live made a call to act that the script did not: x=DELETE FROM orders");
+    expect(pageOf(dir)).not.toMatch(/reads\s+see the step/);
+  });
+
+  test("a call that another check passed on is not taken for the missing one with a wrong argument", async () => {
+    const why = "the order has shipped today";
+    const dir = await compared(
+      [
+        { x: "ann", why },
+        { x: "bob", why: "a refund was paid" },
+      ],
+      [{ x: "bob", why }],
+      [check.calledTool(act, { x: "ann" }), check.calledTool(act, { x: "bob" })],
+    );
+    expect(markedIn(dir)).toEqual([]);
+    expect(pageOf(dir)).toContain("the script made a call to act that live did not: x=ann");
+  });
+
+  test.each([
+    ["is missing", [], check.calledInOrder("login", "act"), "the script made a call to login that live did not"],
+    ["threw", [{ x: "bad" }], check.calledInOrder("login", "act"), "live got an error from login"],
+    ["threw", [{ x: "bad" }], check.calledTool("login"), "live got an error from login"],
+  ])("an extra look-up is not blamed when a call that a check needs %s", async (_, logins, wanted, sentence) => {
+    const run = ({ x }) => (x === "bad" ? Promise.reject(new Error("No.")) : "ok");
+    const login = defineTool({ name: "login", description: "", input: z.object({ x: z.string() }), run });
+    const calls = [["act", { x: 5 }], ["act", { x: 1 }], ...logins.map((args) => ["login", args]), ["act", { x: 2 }]];
+    const { flags } = await fakeProvider([
+      ...calls.map((call, at) => asks(toolCall(...call, `c${at}`))),
+      says("Done."),
+    ]);
+    const mock = [
+      reply.call(act, { x: 1 }),
+      reply.call(login, { x: "me" }),
+      reply.call(act, { x: 2 }),
+      reply.text("Done."),
+    ];
+    const scenario = {
+      name: "s",
+      mock,
+      run: (lab) => lab.loop({ prompt: "Go.", tools: [act, login] }),
+      checks: [wanted],
+    };
+    const { findings } = await runHere(scenario, { ...flags, mode: ["mock", "live"], pages: true });
+    expect(findings).toContain(sentence);
+    expect(findings).not.toContain("x=5");
+  });
+
   test("a failed answer starts with the call that differs most", async () => {
     const dir = await compared(
       [{ x: "look for the blue kettle" }, { x: "ship it to York by Monday" }],
@@ -396,4 +450,10 @@ test("an image is stored once and stands in the page once, also in a dialect tha
     .filter((name) => /c\.(html|jsonl)$/.test(name))
     .map((name) => project.read(name).split(data).length - 1);
   expect([exitCode, counts]).toEqual([0, [1, 1]]);
+});
+
+test("the stars of a product are no emphasis", async () => {
+  const scenario = doubling("s", { mock: [reply.text("**So** 2*3*4 = 24")], checks: [] });
+  const { project } = await runHere(scenario, { pages: true });
+  expect(project.read("reports/c.html")).toContain("<strong>So</strong> 2*3*4 = 24");
 });

@@ -7,9 +7,20 @@ import type { Difference, Side } from "./sides.ts";
 const isWithin = (path: string, whole: string): boolean =>
   whole === "" || path === whole || path.startsWith(`${whole}.`) || path.startsWith(`${whole}[`);
 
-export const overlaps = (a: string, b: string): boolean => isWithin(a, b) || isWithin(b, a);
+const overlaps = (a: string, b: string): boolean => isWithin(a, b) || isWithin(b, a);
 
 const spansOf = ({ span, about }: CheckOutcome): number[] => about?.spans ?? (span === undefined ? [] : [span]);
+
+/** A check that lacks a call names the nearest one. That call is innocent if a passed check wanted just those arguments. */
+export function isWantedElsewhere({ about }: CheckOutcome, span: number | undefined, checks: CheckOutcome[]): boolean {
+  if (!about || about.spans) return false;
+  return checks.some(
+    ({ status, about: other }) =>
+      status === "passed" &&
+      other?.spans?.includes(span ?? -1) &&
+      other.arguments.some((wanted) => about.arguments.some((path) => overlaps(wanted, path))),
+  );
+}
 
 /**
  * For a check on one tool's calls. The calls with which the rival passed are the best evidence: each is missing on the
@@ -26,7 +37,9 @@ function toolCause(paired: PairedCalls, own: Side, rival: Side, check: CheckOutc
   const proofs = callsAt(rival, pass ? spansOf(pass) : []);
   const named = callsAt(own, spansOf(check).length > 0 ? spansOf(check) : undefined);
   for (const call of [...proofs, ...named]) {
-    const partner = paired.partnerOf(call);
+    const matched = paired.partnerOf(call);
+    const isInnocent = call.side === rival && isWantedElsewhere(check, matched?.node.span.id, own.passed);
+    const partner = isInnocent ? undefined : matched;
     const atFault = call.side === own ? call : partner;
     const cause = { check, isSure: true, atFault: atFault?.node };
     if (!partner && (call.side === rival || about?.spans)) return { ...paired.unpaired(call), cause };
@@ -39,6 +52,18 @@ function toolCause(paired: PairedCalls, own: Side, rival: Side, check: CheckOutc
   return missing && { ...paired.unpaired(missing), cause: { check, isSure: true } };
 }
 
+/** For a check on the order of calls: two calls that changed places, or else one that failed or is missing. */
+function orderCause(paired: PairedCalls, rival: Side, check: CheckOutcome, order: string[]): Difference | undefined {
+  const reordered = paired.reordered((tool) => order.includes(tool));
+  if (reordered) return { ...reordered, cause: { check, isSure: false } };
+  for (const call of paired.calls.filter(({ side, action }) => side === rival && order.includes(action.name))) {
+    const partner = paired.partnerOf(call);
+    const difference = partner ? paired.failed(partner) : paired.unpaired(call);
+    if (difference) return { ...difference, cause: { check, isSure: true, atFault: partner?.node } };
+  }
+  return undefined;
+}
+
 /** For a check that says nothing of calls, such as `check.that`: all that differs, with the likeliest cause first. */
 function suspects(paired: PairedCalls, own: Side, check: CheckOutcome, first: Difference[]): Difference[] {
   const changed = paired.changedCalls(own);
@@ -46,7 +71,12 @@ function suspects(paired: PairedCalls, own: Side, check: CheckOutcome, first: Di
   const unpaired = paired.calls.filter((call) => !paired.partnerOf(call)).map((call) => paired.unpaired(call));
   const isSaid = (each: Difference): boolean =>
     changed.some(({ nodes }) => each.nodes.every((node) => nodes.includes(node)));
-  const inPath = [...first.filter((each) => !isSaid(each)), ...unpaired];
+  const [likeliest] = major.map(({ nodes }) => nodes.at(-1)?.span.name);
+  const hasRival =
+    major.length > 1 ||
+    paired.calls.some((call) => call.side === own && call.action.name === likeliest && !paired.partnerOf(call));
+  // Where the reader must choose between calls, each sentence gives its call's arguments.
+  const inPath = hasRival && unpaired.length > 0 ? unpaired : [...first.filter((each) => !isSaid(each)), ...unpaired];
   const all = [
     ...major.slice(0, 1),
     ...inPath.slice(0, 1),
@@ -55,7 +85,7 @@ function suspects(paired: PairedCalls, own: Side, check: CheckOutcome, first: Di
     ...(inPath.length > 0 ? [] : [paired.reordered() ?? []].flat()),
     ...changed.filter(({ isMinor }) => isMinor),
   ];
-  return all.map((each) => ({ ...each, cause: { check, isSure: false } }));
+  return all.map((each) => ({ ...each, cause: { check, isSure: false, isOneOfSeveral: hasRival } }));
 }
 
 /** `first` has the first difference in the paths, if there is one. The causes that are sure come first. */
@@ -65,15 +95,12 @@ export function causesOf(paired: PairedCalls, first: Difference[]): Difference[]
   for (const [own, rival] of [[other, base] as const, [base, other] as const]) {
     for (const check of own.failed) {
       const { about, order, span, label, counts } = check;
-      const reordered = order && paired.reordered((tool) => order.includes(tool));
-      const found = reordered
-        ? { ...reordered, cause: { check, isSure: false } }
-        : about && toolCause(paired, own, rival, check);
+      const call = paired.calls.find(({ side, action }) => side === own && action.node && action.node.span.id === span);
+      const failure = call && !about && paired.failed(call);
+      const found = order ? orderCause(paired, rival, check, order) : about && toolCause(paired, own, rival, check);
       if (found) sure.push(found);
-      const isOnCall = paired.calls.some(
-        ({ side, action }) => side === own && action.node && action.node.span.id === span,
-      );
-      const isOpaque = !about && !order && !counts && !isOnCall;
+      else if (failure) sure.push({ ...failure, cause: { check, isSure: true, atFault: call.node } });
+      const isOpaque = !about && !order && !counts && !call;
       // A check that fails on both sides does not fail for a difference between them.
       if (isOpaque && possible.length === 0 && !rival.failed.some((each) => each.label === label))
         possible.push(...suspects(paired, own, check, first));

@@ -4,7 +4,7 @@ import { argumentDifferences, pairCalls } from "../../view/arguments.ts";
 import type { SpanNode } from "../../view/tree.ts";
 import { abridged } from "../../view/wording.ts";
 import { causesOf } from "./causes.ts";
-import { PairedCalls, type PlacedCall } from "./paired-calls.ts";
+import { insideText, PairedCalls, type PlacedCall, TOOL_OUTCOMES } from "./paired-calls.ts";
 import type { Action, Step } from "./path.ts";
 import type { Difference, Side } from "./sides.ts";
 
@@ -18,7 +18,6 @@ export interface Contrast {
 
 const MOST_LEADING = 3;
 const NUMBERS = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"];
-const TOOL_OUTCOMES = { returned: "got a result from", failed: "got an error from", "not run": "did not run" };
 
 const spelled = (count: number): string => NUMBERS[count] ?? String(count);
 const namesOf = (steps: Step[]): string[] => steps.flatMap((step) => step.actions.map((action) => action.name)).sort();
@@ -117,7 +116,7 @@ function differenceWithin(paired: PairedCalls, steps: [Step[], Step[]], inside: 
     for (const [a, b] of pairs) {
       const name = abridged(a.name);
       const ran = a.outcome !== "not run" && b.outcome !== "not run";
-      const below = ran && differenceWithin(paired, [a.steps, b.steps], ` inside ${name}${inside}`);
+      const below = ran && differenceWithin(paired, [a.steps, b.steps], insideText(b, actual, steps[1]) + inside);
       if (below) return below;
       if (a.outcome === b.outcome) continue;
       const words = `${other} ${TOOL_OUTCOMES[b.outcome]} ${name} where ${base} ${TOOL_OUTCOMES[a.outcome]} it`;
@@ -163,6 +162,7 @@ export function contrastOf(base: Side, other: Side): Contrast {
     const [same] = first.filter(
       ({ nodes }) =>
         each.nodes.length === 1 &&
+        !each.cause?.isOneOfSeveral &&
         nodes.some((node) => node.parent === each.nodes[0]?.parent && node.span.kind === "model"),
     );
     return same ? { ...same, cause: each.cause } : each;

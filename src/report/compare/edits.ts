@@ -4,8 +4,8 @@ import { DIALECTS } from "../../protocol/dialects.ts";
 import { LAB_DIR } from "../../results/recorded-dir.ts";
 import { changingIn } from "../../results/result.ts";
 import type { Refs } from "../../trace/pool.ts";
-import type { Exchange } from "../../trace/span.ts";
-import { agentSpans, answeredBy, exchangesOf } from "../../trace/totals.ts";
+import type { Exchange, Span } from "../../trace/span.ts";
+import { agentSpans, answeredBy, exchangesOf, modelSpans } from "../../trace/totals.ts";
 import type { Outline } from "../../view/outline.ts";
 import { ownModels } from "../../view/tree.ts";
 import { oneLine, spacedJson } from "../../view/wording.ts";
@@ -47,42 +47,80 @@ function distinct<Entry>(pool: unknown[], lists: Refs[]): Entry[] {
 
 const exchanges = ({ trace }: Outline): Exchange[] => exchangesOf(agentSpans(trace.spans));
 
-function textsOf(outline: Outline, attempts: Exchange[], roles: string[]): string[] {
-  const contexts = attempts.map((attempt) => attempt.context);
-  const messages = distinct<Message>(outline.trace.pool, contexts).filter((message) => roles.includes(message?.role));
-  return [...new Set(messages.map((message) => textOf(message.content)))];
+/**
+ * The prompts and tools that a run first sent because of a call which the other run never made, such as those of a
+ * sub-agent that only this run consulted. They show another path, and are no edit.
+ */
+function offPathEntries({ trace }: Outline, other: Outline): Set<unknown> {
+  const callsIn = (attempt: Exchange | undefined): string[] => attempt?.reply?.calls.map(({ name }) => name) ?? [];
+  const toolAround = (span: Span | undefined): string | undefined =>
+    span && (span.kind === "tool" ? span.name : toolAround(trace.spans[span.parent ?? -1]));
+  const calledThere = new Set(exchanges(other).flatMap(callsIn));
+  const [seen, offPath] = [new Set<unknown>(), new Set<unknown>()];
+  let previous: Exchange | undefined;
+  for (const span of modelSpans(agentSpans(trace.spans))) {
+    const [around, last] = [toolAround(span), span.attempts.at(-1)];
+    const isOffPath = (around ? [around] : callsIn(previous)).some((name) => !calledThere.has(name));
+    for (const entry of distinct(trace.pool, last ? [last.context, last.tools] : []))
+      if (seen.size < seen.add(entry).size && isOffPath) offPath.add(entry);
+    if (!around) previous = last;
+  }
+  return offPath;
 }
 
-const PROMPTS: Record<string, (outline: Outline) => string[]> = {
-  "system prompt": (outline) => textsOf(outline, exchanges(outline), ["system", "developer"]),
+/** The two runs that are compared. */
+interface Compared {
+  before: Outline;
+  after: Outline;
+  blank: Blank;
+  offPath: Set<unknown>;
+}
+
+function messagesOf({ trace }: Outline, attempts: Exchange[], roles: string[]): Message[] {
+  const contexts = attempts.map((attempt) => attempt.context);
+  return distinct<Message>(trace.pool, contexts).filter((message) => roles.includes(message?.role));
+}
+
+const PROMPTS: Record<string, (outline: Outline) => Message[]> = {
+  "system prompt": (outline) => messagesOf(outline, exchanges(outline), ["system", "developer"]),
   // A sub-agent's prompt is left out: a model worded it.
-  prompt: (outline) => textsOf(outline, exchangesOf(ownModels(outline.root).map((node) => node.span)), ["user"]),
+  prompt: (outline) => messagesOf(outline, exchangesOf(ownModels(outline.root).map((node) => node.span)), ["user"]),
 };
 
-function promptEdits(before: Outline, after: Outline, blank: Blank): Edit[] {
+function promptEdits({ before, after, blank, offPath }: Compared): Edit[] {
+  const textsOf = (messages: Message[]): string[] => [
+    ...new Set(messages.map(({ content }) => blank(textOf(content)))),
+  ];
+  const onlyIn = (own: Message[], others: Message[]): string[] => {
+    const shared = new Set(textsOf(others));
+    return textsOf(own.filter((message) => !offPath.has(message))).filter((text) => !shared.has(text));
+  };
   return Object.entries(PROMPTS).flatMap(([label, read]) => {
-    const [old, now] = [read(before).map(blank), read(after).map(blank)];
-    const removed = old.filter((text) => !now.includes(text));
-    const edits = now
-      .filter((text) => !old.includes(text))
-      .flatMap((text) => {
-        const replaced = removed.shift();
-        return replaced === undefined ? editOf(`${label} added`, "", text) : edited(label, replaced, text);
-      });
-    return [...edits, ...removed.map((text) => editOf(`${label} removed`, text, ""))];
+    const [old, now] = [read(before), read(after)];
+    const removed = onlyIn(old, now);
+    const edits = onlyIn(now, old).flatMap((text) => {
+      const replaced = removed.shift();
+      return replaced === undefined ? editOf(`${label} added`, "", text) : edited(label, replaced, text);
+    });
+    const all = [...edits, ...removed.map((text) => editOf(`${label} removed`, text, ""))];
+    // Two prompts may have the same words changed, as when each gains a "not". They are still two edits.
+    return [...groupBy(all, ({ key }) => key).values()].flatMap((alike) =>
+      alike.map((edit, nth) => ({ ...edit, key: edit.key + nth })),
+    );
   });
 }
 
-function toolsOf(outline: Outline): Map<string, ToolDeclaration["function"]> {
+function toolsOf(outline: Outline): Map<string, ToolDeclaration> {
   const lists = exchanges(outline).map((attempt) => attempt.tools);
-  const tools = distinct<ToolDeclaration>(outline.trace.pool, lists).flatMap((tool) => tool?.function ?? []);
-  return new Map(tools.map((tool) => [oneLine(String(tool.name)), tool]));
+  const tools = distinct<ToolDeclaration>(outline.trace.pool, lists).filter((tool) => tool?.function);
+  return new Map(tools.map((tool) => [oneLine(String(tool.function.name)), tool]));
 }
 
-function toolEdits(before: Outline, after: Outline, blank: Blank): Edit[] {
+function toolEdits({ before, after, blank, offPath }: Compared): Edit[] {
   const [old, now] = [toolsOf(before), toolsOf(after)];
   return [...new Set([...old.keys(), ...now.keys()])].flatMap((name) => {
-    const [a, b] = [old.get(name), now.get(name)];
+    if (offPath.has(old.get(name)) || offPath.has(now.get(name))) return [];
+    const [a, b] = [old.get(name)?.function, now.get(name)?.function];
     if (!a || !b) return plainEdit(`tool ${name} ${b ? "added" : "removed"}`);
     return [
       ...edited(`tool ${name}, description`, blank(a.description ?? ""), blank(b.description ?? "")),
@@ -91,8 +129,8 @@ function toolEdits(before: Outline, after: Outline, blank: Blank): Edit[] {
   });
 }
 
-/** A tool that answers the same call otherwise is one edit, of which the first case is shown. */
-function resultEdits(before: Outline, after: Outline, blank: Blank): Edit[] {
+/** Each call that a tool now answers with another result. */
+function resultEdits({ before, after, blank }: Compared): Edit[] {
   const [old, now] = [before, after].map(({ trace }) => {
     const tools = agentSpans(trace.spans).flatMap((span) =>
       span.kind === "tool" && span.result !== undefined ? span : [],
@@ -102,13 +140,12 @@ function resultEdits(before: Outline, after: Outline, blank: Blank): Edit[] {
   return [...(now ?? [])].flatMap(([call, [tool]]) => {
     const [earlier] = old?.get(call) ?? [];
     const [was, is] = [blank(earlier?.result ?? ""), blank(tool?.result ?? "")];
-    const key = `tool ${oneLine(tool?.name ?? "")} gives another result`;
-    return earlier && was !== is ? { ...editOf(key, was, is), key } : [];
+    return earlier && was !== is ? editOf(`tool ${oneLine(earlier.name)} gives another result`, was, is) : [];
   });
 }
 
 /** The first call's settings, such as its temperature. */
-function parameterEdits(before: Outline, after: Outline, blank: Blank): Edit[] {
+function parameterEdits({ before, after, blank }: Compared): Edit[] {
   const [old, now] = [before, after].map((outline) => {
     const [first] = exchanges(outline);
     const unseen = DIALECTS.find(({ name }) => name === first?.dialect)?.unseen ?? [];
@@ -131,10 +168,13 @@ export function editsBetween(before: Outline, after: Outline): Edit[] {
   if (exchanges(before).length === 0 || exchanges(after).length === 0) return [];
   const patterns = [LAB_DIR, ...changingIn(before.summary), ...changingIn(after.summary)];
   const blank: Blank = (text) => patterns.reduce<string>((rest, pattern) => rest.replaceAll(pattern, "…"), text);
+  const offPath = new Set([...offPathEntries(before, after), ...offPathEntries(after, before)]);
   const [was, is] = [before, after].map(({ trace }) => answeredBy(trace).join(", "));
   return [
     ...(was && is && was !== is ? [plainEdit(oneLine(`model: ${was} → ${is}`))] : []),
-    ...[promptEdits, toolEdits, parameterEdits, resultEdits].flatMap((edits) => edits(before, after, blank)),
+    ...[promptEdits, toolEdits, parameterEdits, resultEdits].flatMap((edits) =>
+      edits({ before, after, blank, offPath }),
+    ),
   ];
 }
 

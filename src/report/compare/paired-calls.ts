@@ -24,17 +24,31 @@ const VALUE_LENGTH = 90;
 const LEAD_LENGTH = 30;
 const MOST_ARGUMENTS = 3;
 
+export const TOOL_OUTCOMES: Record<Action["outcome"], string> = {
+  returned: "got a result from",
+  failed: "got an error from",
+  "not run": "did not run",
+};
+
+/** Names the tool that a sub-agent runs in, and if it was called several times, which call of it. */
+export function insideText({ name }: Action, step: Step, steps: Step[]): string {
+  const isRepeated = steps.some((other) => other !== step && other.actions.some((action) => action.name === name));
+  return ` inside ${abridged(name)}${isRepeated ? ` (called at ${step.place})` : ""}`;
+}
+
 function callsOf(side: Side): PlacedCall[] {
   let turns = 0;
-  const within = (steps: Step[], inside: string): PlacedCall[] =>
+  const within = (steps: Step[], owners: string, inside: string): PlacedCall[] =>
     steps.flatMap((step) => {
       const [at, place] = [turns++, step.place + inside];
       return step.actions.flatMap((action) => [
-        { name: action.name + inside, args: action.args, at, action, side, place, node: action.node ?? step.node },
-        ...within(action.steps, ` inside ${abridged(action.name)}${inside}`),
+        { name: action.name + owners, args: action.args, at, action, side, place, node: action.node ?? step.node },
+        ...(action.steps.length > 0
+          ? within(action.steps, ` ${action.name}${owners}`, insideText(action, step, steps) + inside)
+          : []),
       ]);
     });
-  return within(side.steps, "");
+  return within(side.steps, "", "");
 }
 
 /** The two values as `name=value`, such that they read differently. */
@@ -129,10 +143,22 @@ export class PairedCalls {
   /** Words for a call that only its own side made. */
   unpaired({ side, place, action, node }: PlacedCall): Difference {
     const rival = side === this.base ? this.other : this.base;
-    const given = abridged(argumentsText(action.args));
+    const whole = oneLine(argumentsText(action.args));
+    const given = abridged(whole);
     return {
       sentence: `At ${place}, ${side.subject} made a call to ${abridged(action.name)} that ${rival.subject} did not${given && `: ${given}`}.`,
       nodes: [node],
+      edits: given === whole ? [] : [editOf(`${abridged(action.name)}'s arguments`, "", whole)],
+    };
+  }
+
+  /** Words for a call that gave no result, if its partner gave one. */
+  failed(call: PlacedCall): Difference | undefined {
+    const [partner, { side, place, action, node }] = [this.partnerOf(call), call];
+    if (partner?.action.outcome !== "returned" || action.outcome === "returned") return undefined;
+    return {
+      sentence: `At ${place}, ${side.subject} ${TOOL_OUTCOMES[action.outcome]} ${abridged(action.name)} where ${partner.side.subject} ${TOOL_OUTCOMES.returned} it.`,
+      nodes: [partner.node, node],
     };
   }
 

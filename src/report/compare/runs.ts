@@ -76,12 +76,19 @@ export function scoreChanges(pairs: Pair[]): string[] {
   });
 }
 
+/** Each mode compares its own two runs, so an edit may lie between the mock runs and not between the live ones. */
+function withModes(edit: Edit, keysByMode: Map<Mode, Set<string>>): Edit {
+  const modes = [...keysByMode].flatMap(([mode, keys]) => (keys.has(edit.key) ? mode : []));
+  return modes.length < keysByMode.size ? { ...edit, title: `${edit.title}, only under ${modes.join(" and ")}` } : edit;
+}
+
 export function diffOf(before: ResultSet, after: ResultSet): Diff {
   const stored = new Map([...before.results, ...after.results].map((result) => [result.summary, result]));
   const summariesOf = ({ results }: ResultSet): Summary[] => results.map(({ summary }) => summary);
   const compared = compareResults(summariesOf(before), summariesOf(after));
   // By scenario, so that an edit counts once however many modes show it.
   const edits = new Map<string, Edit[]>();
+  const keysByMode = new Map<Mode, Set<string>>();
 
   function trialOf({ trials, first }: Gate, status: Status): StoredResult | undefined {
     return stored.get(trials.find((trial) => trial.status === status) ?? first);
@@ -99,7 +106,11 @@ export function diffOf(before: ResultSet, after: ResultSet): Diff {
     if (!is.summary.fault) {
       const [old, now] = [outlineOf(loadResult(was)), outlineOf(loadResult(is))];
       const scenario = keyOf({ chapter: is.summary.chapter, scenario: is.summary.scenario });
-      edits.set(scenario, [...(edits.get(scenario) ?? []), ...editsBetween(old, now)]);
+      const own = editsBetween(old, now);
+      edits.set(scenario, [...(edits.get(scenario) ?? []), ...own]);
+      const keys = keysByMode.get(is.summary.mode) ?? new Set();
+      for (const { key } of own) keys.add(key);
+      keysByMode.set(is.summary.mode, keys);
       const { leading } = contrastOf(sideOf(before.subject, old), sideOf(after.subject, now));
       lines.push(...leading.map(({ sentence }) => `path: ${sentence}`));
       const [said = "", says = ""] = [old.summary.answer, now.summary.answer];
@@ -122,7 +133,7 @@ export function diffOf(before: ResultSet, after: ResultSet): Diff {
   return {
     ...compared,
     subjects: [before.subject, after.subject],
-    edits: distinctEdits([...edits.values()]),
+    edits: distinctEdits([...edits.values()]).map((edit) => withModes(edit, keysByMode)),
     changes: changes.sort((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind)),
     newErrors: after.errors.filter((error) => !before.errors.includes(error)),
   };

@@ -35,6 +35,13 @@ export interface Difference {
   edits?: Edit[];
   /** Only the case of a text, its punctuation, or a value that is new in every run. */
   isMinor?: boolean;
-  /** The failed check that it explains or may explain, and the step at fault if that is known. */
-  cause?: { check: CheckOutcome; isSure: boolean; atFault?: SpanNode };
+  /** The failed check that it explains or may explain. */
+  cause?: {
+    check: CheckOutcome;
+    isSure: boolean;
+    /** The step at fault, if that is known. */
+    atFault?: SpanNode;
+    /** Another call could explain the check just as well. */
+    isOneOfSeveral?: boolean;
+  };
 }

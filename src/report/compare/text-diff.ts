@@ -1,6 +1,7 @@
 // The difference between two texts: by line, and then by word within a line that was changed.
 
 import { diffArrays, diffWordsWithSpace } from "diff";
+import { unicodeEscape } from "../../base/text.ts";
 import { distanceOf } from "../../view/call-matching.ts";
 import { indented, jsonLines } from "../../view/json-lines.ts";
 
@@ -116,5 +117,6 @@ export function splitKept({ pieces }: DiffLine, at: number): [start: string, far
   return [start, text.slice(start.length, text.length - end.length), end];
 }
 
-/** A change that is only white space is quoted, so that it can be seen. */
-export const changedText = ({ text }: Piece): string => (text.trim() ? text : JSON.stringify(text));
+/** A change that has nothing to see is quoted, with an escape for a character such as the no-break space. */
+export const changedText = ({ text }: Piece): string =>
+  /[^\s\p{Cf}]/u.test(text) ? text : JSON.stringify(text).replace(/[^ -~]/g, unicodeEscape);

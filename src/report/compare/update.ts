@@ -1,7 +1,10 @@
+import { groupBy } from "../../base/json.ts";
 import { recordedTrace } from "../../modes/replay/recorded-trace.ts";
 import { recordedCallsOf, recordedExchanges } from "../../results/recording-of.ts";
 import type { Result } from "../../results/result.ts";
 import type { StoredResult } from "../../results/run-reader.ts";
+import { toolSpans } from "../../trace/infer.ts";
+import type { SpanOf, Trace } from "../../trace/span.ts";
 import { exchangesOf } from "../../trace/totals.ts";
 import { type Outline, outlineOf } from "../../view/outline.ts";
 import { oneLine } from "../../view/wording.ts";
@@ -13,6 +16,13 @@ export function updateIn(results: StoredResult[]): { before: StoredResult; after
   const before = results.find(({ summary }) => summary.outdated && summary.totals.calls > 0);
   const after = results.find(({ summary, runId }) => summary.mode === "live" && runId === before?.runId);
   return before && after && { before, after };
+}
+
+/** Checks name tool calls by their span in the whole trace. This gives each call's span in the trace of the wire. */
+function toolIdsOnWire(whole: Trace, wire: Trace): Map<number, number | undefined> {
+  const keyOf = ({ name, args }: SpanOf<"tool">): string => JSON.stringify([name, args]);
+  const onWire = groupBy(toolSpans(wire.spans), keyOf);
+  return new Map(toolSpans(whole.spans).map((span) => [span.id, onWire.get(keyOf(span))?.shift()?.id]));
 }
 
 /** A run as its recording shows it. A recording has only the wire, so anything more would read as a difference. */
@@ -28,10 +38,18 @@ export function asRecorded({ summary: whole, trace }: Result, old: Result): Outl
   });
   const wire = recordedTrace({ scenario: whole.scenario, calls });
   const made = recordedExchanges(trace).filter(({ exchange, span }) => exchange.dialect && !span.actor);
-  // The spans that a check names are those of the whole trace.
+  const ids = toolIdsOnWire(trace, wire);
   const checks = whole.checks
     .filter(({ status }) => status === "failed")
-    .map((check) => ({ ...check, span: undefined, about: check.about && { ...check.about, spans: undefined } }));
+    .map(({ span = -1, about, ...check }) => ({
+      ...check,
+      span: ids.get(span),
+      about: about && { ...about, spans: about.spans?.flatMap((id) => ids.get(id) ?? []) },
+    }));
+  // The wire does not show that a tool threw, and a failed check may rest on that.
+  for (const { id, outcome, error } of toolSpans(trace.spans))
+    if (whole.checks.some(({ span }) => span === id))
+      Object.assign(wire.spans[ids.get(id) ?? -1] ?? {}, { outcome, error });
   const summary = { ...whole, checks, files: [] };
   // A call that was paid for did not come from the old recording.
   for (const [at, exchange] of exchangesOf(wire.spans).entries())

@@ -5,7 +5,7 @@ import type { CheckOutcome } from "../../trace/span.ts";
 import { exchangesOf } from "../../trace/totals.ts";
 import type { Outline } from "../../view/outline.ts";
 import { descendants, isKind, lastAttempt, type SpanNode } from "../../view/tree.ts";
-import { overlaps } from "../compare/causes.ts";
+import { isWantedElsewhere } from "../compare/causes.ts";
 import type { Contrast } from "../compare/difference.ts";
 import type { Difference } from "../compare/sides.ts";
 
@@ -17,27 +17,18 @@ export function causesIn(contrasts: Contrast[]): Causes {
   return new Map(all.toReversed().flatMap((each) => (each.cause ? [[each.cause.check, each]] : [])));
 }
 
-/** A check that lacks a call names the nearest one. That call is innocent if another check wanted just those arguments. */
-function isWantedElsewhere({ about, span = -1 }: CheckOutcome, checks: CheckOutcome[]): boolean {
-  if (!about || about.spans) return false;
-  return checks.some(
-    ({ status, about: other }) =>
-      status === "passed" &&
-      other?.spans?.includes(span) &&
-      other.arguments.some((wanted) => about.arguments.some((path) => overlaps(wanted, path))),
-  );
-}
-
 function stepAtFault(check: CheckOutcome, { root, summary }: Outline, causes: Causes): SpanNode | undefined {
   const cause = causes.get(check)?.cause;
   if (cause?.isSure) return cause.atFault;
-  if (check.status !== "failed" || isWantedElsewhere(check, summary.checks)) return undefined;
+  if (check.status !== "failed" || isWantedElsewhere(check, check.span, summary.checks)) return undefined;
   return descendants(root).find(({ span }) => span.id === check.span);
 }
 
-/** The step that a failed check links to: the one at fault, or else the likeliest difference. */
-export const stepOf = (check: CheckOutcome, outline: Outline, causes: Causes): SpanNode | undefined =>
-  stepAtFault(check, outline, causes) ?? causes.get(check)?.nodes.at(-1);
+/** The step that a failed check links to: the one at fault, or else the likeliest difference, if one stands out. */
+export function stepOf(check: CheckOutcome, outline: Outline, causes: Causes): SpanNode | undefined {
+  const { nodes, cause } = causes.get(check) ?? {};
+  return stepAtFault(check, outline, causes) ?? (cause?.isOneOfSeveral ? undefined : nodes?.at(-1));
+}
 
 /** The steps at fault, where they are known: the injected fault, a failed check's span, or where the error began. */
 export function failingNodes(outline: Outline, causes: Causes): SpanNode[] {

@@ -4,6 +4,13 @@ import { printable } from "../../base/text.ts";
 // Raw HTML stays text. An image stays a link, so nothing loads.
 const parser = new MarkdownIt({ html: false, breaks: true }).disable("image");
 parser.validateLink = (url) => /^(https?|mailto):/i.test(url);
+// Markdown takes the stars of 2*3*4 for emphasis, and would show 234.
+parser.inline.ruler.before("emphasis", "times", (state, silent) => {
+  if (state.pos === 0 || !/^\d\*\d$/.test(state.src.slice(state.pos - 1, state.pos + 2))) return false;
+  if (!silent) state.pending += "*";
+  state.pos++;
+  return true;
+});
 
 const { rules } = parser.renderer;
 // A scenario's name is an h2, so every heading of an answer is an h3 in the page's outline.
