@@ -68,7 +68,7 @@ const builds = await Promise.all([
   }),
   build({
     ...shared,
-    entryPoints: ["src/tap/children/preload.ts"],
+    entryPoints: ["src/tap/gateway/preload.ts"],
     outfile: "dist/preload.cjs",
     format: "cjs",
     external: ["undici"],

@@ -2,7 +2,7 @@ import { saveError } from "../base/errors.ts";
 import { isObject, plainData, plainText } from "../base/json.ts";
 import { BODY_LIMIT_TEXT, LIMITS } from "../base/limits.ts";
 import { WRAPPER } from "../protocol/conversation.ts";
-import { readWatch, reportToWatcher } from "../trace/tool-runs.ts";
+import { readLink, reportToParent } from "../trace/link.ts";
 import { cannotStub, RUNS_ELSEWHERE } from "../trace/tool-stubs.ts";
 import { currentTracer, scopes, type Tracer } from "../trace/tracer.ts";
 
@@ -27,16 +27,16 @@ function claimantOf(name: string): Tracer | undefined {
   for (const tracer of own ? [own, ...others] : others) tracer.doubt(message);
   if (own || others.length > 0) return undefined;
   if (scopes.onStray) scopes.onStray(message);
-  else reportToWatcher({ ran: name });
+  else reportToParent({ ran: name });
   return undefined;
 }
 
 /** Throws if a stubbed tool is about to run where its stub cannot answer, as in a child process. */
 function refuseOutOfReach(name: string, claimant: Tracer | undefined): void {
   if (claimant?.toolRuns.stubs.has(name)) return;
-  if (readWatch()?.stubbedTools?.includes(name)) {
+  if (readLink()?.stubbedTools?.includes(name)) {
     const problem = cannotStub(name, RUNS_ELSEWHERE);
-    reportToWatcher({ problem });
+    reportToParent({ problem });
     throw new Error(problem);
   }
   const stubbing = claimant ? [] : [...scopes.running].filter(({ toolRuns }) => toolRuns.stubs.has(name));

@@ -11,9 +11,10 @@ import {
   type Target,
   USER_URL,
 } from "../protocol/providers.ts";
-import { namesCredential, secretsInBody } from "../secrets/find.ts";
+import { secretsInBody } from "../secrets/find.ts";
+import { header, namesCredential } from "../secrets/names.ts";
 import type { Network } from "../tap/bypass-detector.ts";
-import { isHarmlessHeader, pathOf } from "../tap/fetch-call.ts";
+import { pathOf } from "../tap/fetch-call.ts";
 import type { Attempt, ModelRequest, Responder } from "../tap/responder.ts";
 import { outbound } from "../tap/transports/outbound.ts";
 
@@ -88,7 +89,9 @@ const MOST_REDIRECTS = 5;
 
 const harmless = (headers: Record<string, string>): Record<string, string> =>
   Object.fromEntries(
-    Object.entries(headers).filter(([name]) => isHarmlessHeader(name) && !/^(host|content-length)$/.test(name)),
+    Object.entries(headers).filter(
+      ([name]) => header.isHarmlessInRequest(name) && !/^(host|content-length)$/.test(name),
+    ),
   );
 
 /** Follows redirects itself, because fetch drops only `Authorization` on the way to another origin. */

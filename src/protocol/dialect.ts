@@ -50,8 +50,8 @@ export interface Dialect extends Addressing {
   label: string;
   /** The end of its URL, after a provider's base URL. */
   path: RegExp;
-  /** Tells its requests from those of an unrelated API with the same path. */
-  recognises(body: JsonObject): boolean;
+  /** For a path that unrelated APIs have too: tells this dialect's requests from theirs. */
+  recognises?(body: JsonObject): boolean;
   services: Service[];
   framing: Framing;
   /** Top-level request fields that the model never sees, and replay ignores. */

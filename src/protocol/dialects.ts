@@ -2,6 +2,7 @@ import { type JsonObject, objectsOf } from "../base/json.ts";
 import { bedrock } from "./bedrock/index.ts";
 import { chat } from "./chat/index.ts";
 import type { Dialect, Service } from "./dialect.ts";
+import { EMBEDDINGS } from "./embeddings.ts";
 import { gateway } from "./gateway/index.ts";
 import { gemini } from "./gemini/index.ts";
 import { messages } from "./messages/index.ts";
@@ -11,7 +12,7 @@ import { responses } from "./responses/index.ts";
 
 export const DIALECTS: Dialect[] = [chat, responses, messages, gemini, bedrock, gateway];
 
-/** Where a request goes: to a dialect's model, or to one of its services. */
+/** What a URL leads to: a dialect's model, or one of its services. */
 export interface Endpoint {
   dialect: Dialect;
   service?: Service;
@@ -38,11 +39,15 @@ interface Format {
   path: RegExp;
   /** For a path that other servers have too, such as a user's own. */
   fits?(body: JsonObject): boolean;
+  /** The hosts and paths at which it needs no body to be known. */
+  sureAt?: RegExp;
 }
 
 const hasMessages = ({ messages }: JsonObject): boolean =>
   objectsOf(messages).some((each) => "role" in each && "content" in each);
 const named = (body: JsonObject): boolean => typeof (body.model ?? body.model_id) === "string";
+
+const COHERE = /^api\.cohere\.(com|ai)\//;
 
 const FORMATS: Format[] = [
   {
@@ -56,14 +61,26 @@ const FORMATS: Format[] = [
     label: "Cohere's chat",
     path: /\/v[12]\/chat$/,
     fits: (body) => named(body) && (hasMessages(body) || "message" in body),
+    sureAt: COHERE,
   },
   {
     label: "Ollama's own",
     path: /\/api\/(chat|generate)$/,
     fits: (body) => named(body) && (hasMessages(body) || "prompt" in body),
+    sureAt: /^[^/]+:11434\//,
   },
-  { label: "Cohere's generate", path: /\/v1\/generate$/, fits: (body) => named(body) && "prompt" in body },
-  { label: "legacy Completions", path: /(?<!\/chat)\/completions$/, fits: (body) => "prompt" in body },
+  {
+    label: "Cohere's generate",
+    path: /\/v1\/generate$/,
+    fits: (body) => named(body) && "prompt" in body,
+    sureAt: COHERE,
+  },
+  {
+    label: "legacy Completions",
+    path: /(?<!\/chat)\/completions$/,
+    fits: (body) => "prompt" in body,
+    sureAt: /\/(v1|openai)\/completions$/,
+  },
   { label: "OpenAI Assistants", path: /\/(v1|openai)\/threads(\/[^/]+)?\/runs$/ },
   { label: "Anthropic's batch", path: /\/v1\/messages\/batches$/ },
   { label: "OpenAI's batch", path: /\/batches$/, fits: (body) => "input_file_id" in body },
@@ -79,3 +96,17 @@ export const otherFormat = (path: string, body?: JsonObject): string | undefined
 /** A body with a model and a conversation, at an address that is in no table. Counting its tokens runs no model. */
 export const isUnknownFormat = (path: string, body: JsonObject): boolean =>
   named(body) && hasMessages(body) && !/token/.test(path);
+
+export const isRealtimePath = (path: string): boolean =>
+  /\/(v1|openai)\/(realtime|responses)$|BidiGenerateContent/.test(path);
+
+/** Whether a POST whose body cannot be seen is a model call. `headers` is a text with the names of its headers. */
+export function isSurelyModelCall(host: string, path: string, headers: string): boolean {
+  const { dialect, service } = endpointOf("POST", path) ?? {};
+  if (!dialect) return FORMATS.some((format) => format.path.test(path) && format.sureAt?.test(host + path));
+  if (service && service !== EMBEDDINGS) return false;
+  // Other APIs have paths that end in `/messages` or `/responses` too, but not straight after a model API's prefix.
+  return (
+    !(service ?? dialect).recognises || /\/(v1|openai|ai)\/[^/]+$/.test(path) || /anthropic-version/i.test(headers)
+  );
+}

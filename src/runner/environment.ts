@@ -8,7 +8,8 @@ import { readUserFile } from "../base/files.ts";
 import { bundlePath } from "../base/paths.ts";
 import { KEY_VARIABLES } from "../protocol/providers.ts";
 import type { Environment } from "../secrets/find.ts";
-import { dummyKey } from "../tap/children/environment.ts";
+import { variable } from "../secrets/names.ts";
+import { dummyKey } from "../tap/gateway/environment.ts";
 
 /** The shell's variables over those of `.env`. An empty one, as CI gives for a secret that is not set, hides nothing. */
 export function readEnvironment(
@@ -19,9 +20,7 @@ export function readEnvironment(
   return { file, env: { ...shell, ...Object.fromEntries(Object.entries(file).filter(([name]) => !shell[name])) } };
 }
 
-const OTHER_MODEL_KEYS =
-  /^(AZURE_OPENAI|AZURE|GOOGLE|GOOGLE_GENERATIVE_AI|XAI|TOGETHER|TOGETHER_AI|COHERE|CO|FIREWORKS|CEREBRAS|PERPLEXITY|VOYAGE|AI_GATEWAY|LANGSMITH|LANGCHAIN)_API_KEY$|^(ANTHROPIC_AUTH_TOKEN|OPENAI_ADMIN_KEY|AWS_BEARER_TOKEN_BEDROCK)$/;
-// A proxy on this machine would carry a connection past the guard.
+// With a proxy set, clients would send their requests for this machine to it too.
 const WITHHELD = /^((https?|all)_proxy|AGENTLAB_(JUDGE_|USER_)?BASE_URL|OPENAI_CUSTOM_HEADERS)$/i;
 const TRACING = ["LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING", "LANGCHAIN_TRACING_V2"];
 
@@ -42,7 +41,7 @@ export function offlineEnvironment(env: Environment): Environment {
   return {
     ...offlineGoogleLogin(env),
     ...Object.fromEntries(kept),
-    ...dummies([...KEY_VARIABLES, ...Object.keys(env).filter((name) => OTHER_MODEL_KEYS.test(name))]),
+    ...dummies([...KEY_VARIABLES, ...Object.keys(env).filter(variable.isModelKey)]),
     LANGSMITH_TRACING: "false",
     LANGCHAIN_TRACING_V2: "false",
   };

@@ -2,10 +2,10 @@ import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import type { Host } from "../scenario/running-result.ts";
 import { type Environment, type Secret, secretsInEnvironment } from "../secrets/find.ts";
-import { type InstallOptions, Interceptors } from "../tap/interceptors.ts";
+import { type InterceptorOptions, Interceptors } from "../tap/interceptors.ts";
 
 export interface HostOptions
-  extends Omit<InstallOptions, "onSecrets">,
+  extends Omit<InterceptorOptions, "onSecrets">,
     Pick<Host, "project" | "redactor" | "allowHosts" | "redirect" | "onProgram"> {
   /** Gets each secret that is new, before any event that may hold it. */
   onSecrets?(secrets: Secret[]): void;

@@ -104,9 +104,9 @@ export function createLab(owner: LabOwner): Lab {
     spawn: (command, args, options) => spawnInto(owner, command, args, options),
     async childEnv(env) {
       const span = tracer.current;
-      const bridge = await owner.openBridge(() => span, env);
-      owner.defer(bridge.close);
-      return bridge.variables;
+      const joined = await owner.joinProgram(() => span, env);
+      owner.defer(joined.close);
+      return joined.variables;
     },
   };
   return Object.defineProperties(lab, { [OWNER]: { value: owner }, dir: DIR });

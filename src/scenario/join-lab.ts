@@ -2,7 +2,8 @@ import { messageOf } from "../base/errors.ts";
 import { neverJudged } from "../checks/check-type.ts";
 import { secretsInEnvironment } from "../secrets/find.ts";
 import { Redactor } from "../secrets/redactor.ts";
-import { fetchInSpan, readLink, report } from "../tap/children/link.ts";
+import { SPAN_HEADER } from "../tap/gateway/headers.ts";
+import { readLink, reportToParent } from "../trace/link.ts";
 import { Tracer } from "../trace/tracer.ts";
 import { createLab } from "./create-lab.ts";
 import type { Lab } from "./lab.ts";
@@ -11,7 +12,16 @@ const notInChild = (what: string) => (): never => {
   throw new Error(`${what} is not available in a child process. Call it in the scenario.`);
 };
 
-/** One that throws does not stop the rest. */
+/** A fetch all of whose calls go to the result's tap, each under the span that made it. */
+function fetchInSpan(next: typeof fetch, span: () => number): typeof fetch {
+  return (input, init) => {
+    const headers = new Headers(init?.headers ?? (input instanceof Request ? input.headers : undefined));
+    headers.set(SPAN_HEADER, `${process.pid}:${span()}`);
+    return next(input, { ...init, headers });
+  };
+}
+
+/** A cleanup that throws does not stop the rest. */
 async function runAll(cleanups: (() => unknown)[]): Promise<void> {
   const next = cleanups.shift();
   if (!next) return;
@@ -25,15 +35,16 @@ async function runAll(cleanups: (() => unknown)[]): Promise<void> {
 /** In a program that `lab.spawn` started: runs `body` with a `lab` whose spans, notes and checks join that result. */
 export async function joinLab<T>(body: (lab: Lab) => T): Promise<Awaited<T>> {
   const link = readLink();
-  if (!link) throw new Error("joinLab works only in a program that lab.spawn started.");
+  if (!link?.joined) throw new Error("joinLab works only in a program that lab.spawn started.");
+  const { originMs, mode, model, dir } = link.joined;
   const stop = new AbortController();
   const tracer = new Tracer({
     name: "child",
-    originMs: link.originMs,
+    originMs,
     redactor: new Redactor({ secrets: secretsInEnvironment(process.env) }),
-    sink: (event) => report(link, { event }),
+    sink: (event) => reportToParent({ event }, link),
     onHalt: ({ error, goOn }) => {
-      report(link, { problem: messageOf(error) });
+      reportToParent({ problem: messageOf(error) }, link);
       if (!goOn) stop.abort(error);
     },
   });
@@ -41,16 +52,16 @@ export async function joinLab<T>(body: (lab: Lab) => T): Promise<Awaited<T>> {
   const cleanups: (() => unknown)[] = [];
   const lab = createLab({
     tracer,
-    mode: link.mode,
+    mode,
     project: process.cwd(),
-    model: link.model,
+    model,
     signal: stop.signal,
     fetch: globalThis.fetch,
-    dir: () => link.dir,
-    addCheck: (check) => report(link, { check }),
+    dir: () => dir,
+    addCheck: (check) => reportToParent({ check }, link),
     defer: (cleanup) => cleanups.unshift(cleanup),
     stub: notInChild("lab.stub"),
-    openBridge: notInChild("Starting another program through lab"),
+    joinProgram: notInChild("Starting another program through lab"),
   });
   try {
     return await tracer.enter(0, () => body(lab));

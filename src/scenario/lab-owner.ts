@@ -1,5 +1,5 @@
 import type { Environment } from "../secrets/find.ts";
-import type { Bridge } from "../tap/children/bridge.ts";
+import type { JoinedProgram } from "../tap/gateway/gateway.ts";
 import type { StubHandler, StubOptions } from "../tap/other-http.ts";
 import type { CheckOutcome, Mode } from "../trace/span.ts";
 import type { Tracer } from "../trace/tracer.ts";
@@ -31,7 +31,7 @@ export interface LabOwner {
   defer(cleanup: () => unknown): void;
   stub(urlPrefix: string, handler: StubHandler, options?: StubOptions): void;
   /** `span` gives the span that the child's work goes under. `passed` has the variables that the scenario gives the child. */
-  openBridge(span: () => number, passed?: Environment): Promise<Bridge>;
+  joinProgram(span: () => number, passed?: Environment): Promise<JoinedProgram>;
   onProgram?(file: string): void;
   probe?: Probe;
   /** Under a script that is made from a recording: what the played user said in it. */

@@ -81,7 +81,11 @@ function untilHalted<T>({ signal, tracer }: RunningResult, body: () => Promise<T
 }
 
 /** Runs the agent, and completes the trace with what only the wire shows. */
-async function drive(result: RunningResult, run: ScenarioRun): Promise<{ ran: Settled<unknown>; evidence: Evidence }> {
+async function drive(
+  result: RunningResult,
+  run: ScenarioRun,
+  host: Host,
+): Promise<{ ran: Settled<unknown>; evidence: Evidence }> {
   const { tracer } = result;
   const lab = createLab(result);
   let body: string | undefined;
@@ -93,7 +97,7 @@ async function drive(result: RunningResult, run: ScenarioRun): Promise<{ ran: Se
   });
   // Lets a rejection that nothing awaits, and the end of a stream, arrive.
   await nextTask();
-  result.hearChildren();
+  host.interceptors.gateway.drain();
   if ("value" in ran && isAtWork(result)) tracer.fail(NOT_AWAITED);
   const wrapped = new Set([...scopes.wrappedTools, ...tracer.toolRuns.wrapped]);
   for (const event of inferredEvents(tracer.trace, { wrapped, failures: tracer.toolRuns.failures })) tracer.emit(event);
@@ -180,7 +184,7 @@ export async function runScenario(run: ScenarioRun, host: Host): Promise<Scenari
   const timer = timeoutMs === undefined ? undefined : setTimeout(timeOut, timeoutMs, timeoutMs / 1000);
   signal.addEventListener("abort", interrupt);
 
-  const { ran, evidence } = await drive(result, run);
+  const { ran, evidence } = await drive(result, run, host);
   // Before the checks quote anything.
   host.learn("environment");
   const evaluated = await evaluate(result, run, ran, evidence);
@@ -190,7 +194,7 @@ export async function runScenario(run: ScenarioRun, host: Host): Promise<Scenari
     await cleanUp(result);
     host.learn("environment");
   }
-  result.hearChildren();
+  host.interceptors.gateway.drain();
   signal.removeEventListener("abort", interrupt);
 
   const { halted } = result;

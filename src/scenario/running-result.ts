@@ -1,8 +1,8 @@
 import { setMaxListeners } from "node:events";
 import { type SavedError, saveError } from "../base/errors.ts";
-import { type Environment, type Secret, secretsInEnvironment } from "../secrets/find.ts";
+import type { Environment, Secret } from "../secrets/find.ts";
 import type { Redactor } from "../secrets/redactor.ts";
-import { type Bridge, openBridge } from "../tap/children/bridge.ts";
+import type { JoinedProgram } from "../tap/gateway/gateway.ts";
 import type { Interceptors } from "../tap/interceptors.ts";
 import type { Responder } from "../tap/responder.ts";
 import { Tap } from "../tap/tap.ts";
@@ -72,7 +72,6 @@ export class RunningResult implements LabOwner {
   halted: Halt | undefined;
   folder: string | undefined;
   readonly #stop = new AbortController();
-  readonly #bridges: Bridge[] = [];
   readonly #host: Host;
   readonly #onLate: ScenarioRun["onLate"];
 
@@ -105,7 +104,7 @@ export class RunningResult implements LabOwner {
     });
     this.fetch = this.tap.fetch;
     replayTools(this.tracer, scenario.replayTools ?? [], responder, host.learn);
-    interceptors.connect(this.tracer, this.tap);
+    interceptors.connect(this.tap);
     scopes.running.add(this.tracer);
   }
 
@@ -119,18 +118,13 @@ export class RunningResult implements LabOwner {
     }
   }
 
-  /** Takes in what its child processes have reported so far. */
-  hearChildren(): void {
-    for (const bridge of this.#bridges) bridge.drain();
-    this.#host.interceptors.hearChildren();
-  }
-
   /** Ends what is still in flight, and stops recording. */
   close(): void {
     this.#stop.abort(ENDED);
     for (const socket of this.tap.sockets) socket.destroy();
     this.tracer.closed = true;
     scopes.running.delete(this.tracer);
+    this.#host.interceptors.gateway.forget(this.tracer);
   }
 
   dir(): string {
@@ -147,16 +141,18 @@ export class RunningResult implements LabOwner {
     this.cleanups.push(cleanup);
   };
 
-  readonly stub: LabOwner["stub"] = (prefix, handler, options) =>
-    void this.tap.other.stubs.unshift({ ...options, prefix, handler });
+  readonly stub: LabOwner["stub"] = (prefix, handler, options) => this.tap.addStub({ ...options, prefix, handler });
 
-  async openBridge(span: () => number, passed: Environment = {}): Promise<Bridge> {
-    const { tracer, tap, mode, model } = this;
-    const env = this.#host.interceptors.childEnvironment(passed);
-    this.#host.learn(secretsInEnvironment(env));
-    const [dir, scratch] = [this.dir(), this.#host.newFolder()];
-    const bridge = await openBridge({ tracer, tap, mode, model, span, env, dir, scratch, onCheck: this.addCheck });
-    this.#bridges.push(bridge);
-    return bridge;
+  joinProgram(span: () => number, passed: Environment = {}): Promise<JoinedProgram> {
+    const { tap, mode, model } = this;
+    return this.#host.interceptors.gateway.join({
+      tap,
+      mode,
+      model,
+      span,
+      passed,
+      dir: this.dir(),
+      onCheck: this.addCheck,
+    });
   }
 }

@@ -8,7 +8,7 @@ import { messageOf, saveError } from "../base/errors.ts";
 import { BODY_LIMIT_TEXT, LIMITS, OUTPUT_DROPPED } from "../base/limits.ts";
 import { bundleUrl } from "../base/paths.ts";
 import { HAS_GROUPS, ownGroup } from "../base/process-group.ts";
-import type { Bridge } from "../tap/children/bridge.ts";
+import type { JoinedProgram } from "../tap/gateway/gateway.ts";
 import { brief } from "../trace/tracer.ts";
 import type { SpawnOptions, SpawnResult } from "./lab.ts";
 import type { LabOwner } from "./lab-owner.ts";
@@ -47,7 +47,7 @@ export interface Started {
   child: ChildProcessWithoutNullStreams;
   /** Signals it and all that it has started, by default to kill them. */
   kill(signal?: NodeJS.Signals): void;
-  bridge: Bridge;
+  joined: JoinedProgram;
 }
 
 /** `span` gives the span that its work goes under. */
@@ -61,9 +61,9 @@ export async function startChild(
   const cwd = resolve(owner.project, options.cwd ?? ".");
   for (const word of [command, ...args])
     if (/^[^\n\0]{1,300}\.\w{1,4}$/.test(word)) owner.onProgram?.(resolve(cwd, word));
-  const bridge = await owner.openBridge(span, options.env);
+  const joined = await owner.joinProgram(span, options.env);
   try {
-    const child = spawn(command, args, { cwd, env: bridge.env, detached: HAS_GROUPS });
+    const child = spawn(command, args, { cwd, env: joined.env, detached: HAS_GROUPS });
     // The command may be only a launcher, such as a shell or npm, for the program that does the work.
     const kill = ownGroup(child);
     await once(child, "spawn");
@@ -73,9 +73,9 @@ export async function startChild(
     }
     // A child may exit without reading its input.
     child.stdin.on("error", () => undefined);
-    return { child, kill, bridge };
+    return { child, kill, joined };
   } catch (error) {
-    bridge.close();
+    joined.close();
     // The system's error names the command even when it is the folder that is missing.
     const problem = !existsSync(cwd)
       ? `the folder ${options.cwd} does not exist. Give cwd as a path from the project's folder.`
@@ -95,10 +95,10 @@ async function runChild(
   options: SpawnOptions,
 ): Promise<SpawnResult> {
   const { tracer } = owner;
-  const { child, bridge } = await startChild(owner, () => id, command, args, options);
+  const { child, joined } = await startChild(owner, () => id, command, args, options);
   child.stdin.end(options.input);
   tracer.emit({ type: "update", id, fields: { pid: child.pid } });
-  return outcomeOf(child, () => tracer.fail(flooded(command))).finally(bridge.close);
+  return outcomeOf(child, () => tracer.fail(flooded(command))).finally(joined.close);
 }
 
 export function spawnInto(

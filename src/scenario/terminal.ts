@@ -111,7 +111,7 @@ export function terminal(owner: LabOwner, command: string, args: string[], optio
     const made = new Session(started, promptPattern(prompt), isBusy, () => tracer.fail(flooded(command)));
     owner.defer(() => {
       started.kill();
-      started.bridge.close();
+      started.joined.close();
     });
     const waiting = (): void =>
       void tracer.warnings.add(
@@ -127,14 +127,14 @@ export function terminal(owner: LabOwner, command: string, args: string[], optio
   async function exchange(text: string, signal: AbortSignal | undefined): Promise<Output> {
     session ??= await start();
     const own = session;
-    const { child, kill, bridge } = own.started;
+    const { child, kill, joined } = own.started;
     if (own.hasExited) throw exited(own, "before this message", own.output);
     const interrupt = (): void => kill("SIGINT");
     signal?.addEventListener("abort", interrupt);
     child.stdin.write(`${text.replace(/\s*[\r\n]\s*/g, " ")}\n`);
     const output = await own.read();
     signal?.removeEventListener("abort", interrupt);
-    bridge.drain();
+    joined.drain();
     const kept = (printed: string): string => tracer.redactor.excerpt(printed, LIMITS.outputLength, OUTPUT_DROPPED);
     tracer.emit({
       type: "update",

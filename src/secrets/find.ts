@@ -2,6 +2,7 @@
 import { unescape as decode } from "node:querystring";
 import { isObject, type JsonObject } from "../base/json.ts";
 import { KEY_VARIABLES } from "../protocol/providers.ts";
+import { namesCredential, setting, variable } from "./names.ts";
 
 export interface Secret {
   /** What its placeholder calls it. */
@@ -26,26 +27,11 @@ export const KNOWN_LOOKS: RegExp = new RegExp(
   "g",
 );
 
-const SECRET_VARIABLE =
-  /(^|_)(\w*KEY|\w*TOKEN|PASS|PWD(?<!^PWD)|PAT|AUTH|DSN|COOKIE|JWT|SALT|BEARER)S?\d*(_|$)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|AUTHORIZATION|CONNECTION_STRING/i;
-const PASSWORD_VARIABLE = /(PASSWORD|PASSWD|PASSPHRASE|SECRET|_PASS|_PWD|_PW|_PIN)_?\d*$/i;
-const PUBLIC_VARIABLE = /MODEL|DEPLOYMENT|(^|_)(ID|NAME|VERSION|REGION|HOST|PATH|DIR|FILE|BUCKET|SHA|COMMIT)$/i;
-// For the name of a header, a field or a URL parameter. `keyword`, `author`, `sort_key` and `pageToken` are not credentials.
-const CREDENTIAL_NAME =
-  /(key|token|secret|password|passwd|credentials?|signature|cookie|authorization|connection_string|key_?string)\d*$|(^|[-_])(auth|sig|pwd|pass)$/i;
-const BOOKKEEPING_NAME =
-  /(sort|page|next|cursor|continuation|sync|idempotency|cache|partition|websocket)[-_]?(key|token)$/i;
 /** The fields of a request that hold what the model reads, or a schema. */
 const CONTENT_FIELD =
   /^(messages|input|contents|system|system_?instruction|instructions|prompt|input_?schema|\w*schema|response_format|description)$/i;
-/** The fields in which any value may be a credential, whatever its name. */
-const HOLDER_FIELD = /(headers|secrets|credentials)$|^env$/i;
-/** A value with such a name is a credential, whatever it looks like. */
-const CERTAIN_NAME = /authorization|password|api[-_]?key|cookie|connection_string|(access|auth)[-_]?token/i;
 const SCHEME = /^(Bearer|Basic|Token)\s+/i;
 const SHORTEST_BY_NAME = 12;
-
-export const namesCredential = (name: string): boolean => CREDENTIAL_NAME.test(name) && !BOOKKEEPING_NAME.test(name);
 
 /** For a value that only its place suggests is a secret, as in `?key=weather`. */
 export const looksSecret = (value: string): boolean =>
@@ -118,8 +104,8 @@ function partsOf(value: string): string[] {
 }
 
 function isSecretVariable(name: string, value: string): boolean {
-  if (KEY_VARIABLES.includes(name) || PASSWORD_VARIABLE.test(name)) return true;
-  if (!SECRET_VARIABLE.test(name)) return false;
+  if (KEY_VARIABLES.includes(name) || variable.isPassword(name)) return true;
+  if (!variable.maybeSecret(name)) return false;
   return value.length >= SHORTEST_BY_NAME || (namesCredential(name) && looksSecret(value));
 }
 
@@ -140,7 +126,7 @@ export function secretsInDotenv(file: Record<string, string>): Secret[] {
   const byLook = Object.entries(file).flatMap(([name, value]) => {
     // A value may be a list, a header, a command or JSON, with the secret inside it.
     const words = value.split(/[\s"',;{}[\]]+/);
-    const generated = PUBLIC_VARIABLE.test(name) ? [] : words.flatMap(withoutLabel).filter(looksGenerated);
+    const generated = variable.isPublic(name) ? [] : words.flatMap(withoutLabel).filter(looksGenerated);
     return named(name, [...generated, ...words.flatMap(tokensInPath)]);
   });
   return [...secretsInEnvironment(file), ...byLook];
@@ -152,7 +138,7 @@ export function secretsInHeaders(headers: Record<string, string>): Secret[] {
     const value = text.replace(SCHEME, "");
     const password = /^Basic /i.test(text) ? Buffer.from(value, "base64").toString().replace(/^.*?:/, "") : "";
     const cookies = /^cookie$/i.test(header) ? (text.match(/(?<==)[^;]{12,}/g) ?? []) : [];
-    const certain = CERTAIN_NAME.test(header);
+    const certain = setting.isCredential(header);
     return certain || looksSecret(value) ? named(`${header} header`, [value, password, ...cookies]) : [];
   });
 }
@@ -163,10 +149,10 @@ const isSchema = (name: string, value: JsonObject): boolean =>
 
 function secretsInField(name: string, value: unknown, inHeaders: boolean): Secret[] {
   if (Array.isArray(value)) return value.flatMap((item) => secretsInField(name, item, inHeaders));
-  if (isObject(value)) return isSchema(name, value) ? [] : secretsInBody(value, HOLDER_FIELD.test(name));
+  if (isObject(value)) return isSchema(name, value) ? [] : secretsInBody(value, setting.holdsCredentials(name));
   if (typeof value !== "string") return [];
   const bare = value.replace(SCHEME, "");
-  const certain = CERTAIN_NAME.test(name) || SCHEME.test(value);
+  const certain = setting.isCredential(name) || SCHEME.test(value);
   const isNamed = namesCredential(name) || (inHeaders && name === "value");
   const secret = isNamed ? certain || looksSecret(bare) : inHeaders && (certain || looksGenerated(bare));
   const inUrl = /url$/i.test(name) ? [...secretsInUrl(value), ...named(`${name} field`, tokensInPath(value))] : [];

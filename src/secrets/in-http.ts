@@ -1,34 +1,23 @@
-// The credentials in a tool's HTTP and data. These are mostly data, in which a field called `key` is seldom a secret.
+// The credentials in a tool's HTTP and data.
+
 import { mapLeaves, parseJson } from "../base/json.ts";
-import { looksGenerated, looksSecret, namesCredential, type Secret, secretsInUrl } from "./find.ts";
+import { looksGenerated, looksSecret, type Secret, secretsInUrl } from "./find.ts";
+import { field, namesCredential } from "./names.ts";
 import { fieldSecret } from "./placeholders.ts";
 
-/** A name's last word says what it holds, so `secretary` and `authorization_status` are data. */
-const CERTAIN =
-  /(authorization|passw(or)?d|passphrase|secret|cookie|connection_?string|(api|access|private|secret|session|signing)[-_]?key|(access|auth|refresh|id|session|bearer)[-_]?token)s?([-_]?(value|string|hash|confirm(ation)?|new|old|\d+))?$|^(jwt|pwd|(client_)?assertion|(device|auth)_code|code_verifier)$/i;
-/** These name a credential only sometimes, so the value decides. */
-const DOUBTFUL = /key$|^((authorization_?)?code|app_?id|session(_?id)?|sid)$/i;
-const BOOKKEEPING = /(sort|page|cache|partition|idempotency)[-_]?key$/i;
-/** An object of credentials, and the fields in it that are one whatever they look like. */
-const HOLDER = /(credentials?|secrets|^auth)$/i;
-const CERTAIN_IN_HOLDER = /^(pin|pw|pass|key|token)$/i;
-/** A number under any other name, such as `cookies`, is a count. */
-const MAY_BE_NUMBER = /pass|pw|pin|secret|key|token/i;
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 /** As GraphQL and source code write a field. */
 const FIELD_IN_TEXT = /(?<![\w-])([\w-]{1,60})"? ?[:=] ?"((?:[^"\\\n]|\\.){1,4000})"/g;
 
-export const isCertainName = (name: string): boolean => CERTAIN.test(name);
-
 function isCredential(name: string, value: string, holder = ""): boolean {
-  if (isCertainName(name)) return value !== "";
+  if (field.isCredential(name)) return value !== "";
   if (
-    HOLDER.test(holder) &&
-    (CERTAIN_IN_HOLDER.test(name) ? value !== "" : !/id$/i.test(name) && looksGenerated(value))
+    field.holdsCredentials(holder) &&
+    (field.isCredentialInHolder(name) ? value !== "" : !/id$/i.test(name) && looksGenerated(value))
   )
     return true;
   if (name === "key" && UUID.test(value)) return false;
-  if (DOUBTFUL.test(name)) return !BOOKKEEPING.test(name) && looksGenerated(value);
+  if (field.isDoubtful(name)) return !field.isBookkeeping(name) && looksGenerated(value);
   return namesCredential(name) && looksSecret(value);
 }
 
@@ -48,7 +37,7 @@ export function secretsInData(data: unknown): Secret[] {
     // A field called `value` goes by the name of what it is the value of.
     const names = path.slice(-100).split(/[.[\]]/);
     const [name = "", holder] = names.filter((each) => !/^(\d*|value)$/i.test(each)).reverse();
-    const isLongNumber = typeof value === "number" && /^\d{4,}$/.test(String(value)) && MAY_BE_NUMBER.test(name);
+    const isLongNumber = typeof value === "number" && /^\d{4,}$/.test(String(value)) && field.mayHoldNumber(name);
     if (typeof value !== "string" && !isLongNumber) return;
     const text = String(value);
     found.push(isCredential(name, text, holder) ? [fieldSecret(name, text)] : secretsInText(text));

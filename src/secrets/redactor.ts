@@ -1,5 +1,6 @@
 import { escapeRegExp, splitAt } from "../base/text.ts";
-import { KNOWN_LOOKS, namesCredential, type Secret } from "./find.ts";
+import { KNOWN_LOOKS, type Secret } from "./find.ts";
+import { field, namesCredential } from "./names.ts";
 import { ANY_PLACEHOLDER, asNumberPlaceholder, keepingJsonValid, placeholderOf } from "./placeholders.ts";
 import { type Finder, type Replacement, replaceIn } from "./replace.ts";
 
@@ -173,7 +174,7 @@ export class Redactor {
   /** The placeholder for an ordinary word, in a field whose name says that it is a password there. */
   #asPassword(value: string, key: string): string | undefined {
     const placeholder = this.#words.get(value);
-    return placeholder && (namesCredential(key) || /(^|_)(pin|pw|passphrase)$/i.test(key)) ? placeholder : undefined;
+    return placeholder && (namesCredential(key) || field.isPin(key)) ? placeholder : undefined;
   }
 
   /** Different values get different placeholders, so that replay can tell them apart. */

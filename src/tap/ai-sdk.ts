@@ -21,7 +21,7 @@ function denialsIn(event: unknown): ToolNews[] {
     });
 }
 
-/** Returns its undoing. */
+/** Returns a function that removes the listener. */
 export function listenToAiSdk(tell: (news: ToolNews) => void, save: (error: unknown) => SavedError): () => void {
   const listener = {
     onStart(event: unknown): void {

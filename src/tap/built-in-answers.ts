@@ -1,13 +1,12 @@
 // Requests that SDKs make beside their model calls, and that agentlab answers itself.
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { isAllowed } from "./guard.ts";
 
-interface StandIn {
+export interface BuiltInAnswer {
   address: RegExp;
-  /** Under live too, once a flag has sent the agent to another model. */
+  /** It is answered under live too, if a flag has sent the agent to another model. */
   whenRedirected?: boolean;
-  /** It goes nowhere offline, even to a host that is allowed. */
+  /** Offline, it is answered even if its host is allowed. */
   always?: boolean;
   answer(url: URL): unknown;
 }
@@ -22,7 +21,7 @@ function tokenizer({ pathname }: URL): unknown {
   }
 }
 
-const STAND_INS: StandIn[] = [
+const BUILT_IN_ANSWERS: BuiltInAnswer[] = [
   // `@openai/agents` sends conversations to OpenAI whatever its base URL.
   { address: /\/v1\/traces\/ingest$/, whenRedirected: true, always: true, answer: () => ({}) },
   { address: /smith\.langchain\.com(\/api\/v1)?\/runs(\/batch|\/multipart)?$/, always: true, answer: () => ({}) },
@@ -33,12 +32,5 @@ const STAND_INS: StandIn[] = [
   },
 ];
 
-export const hasStandIn = ({ host, pathname }: URL): boolean =>
-  STAND_INS.some(({ address }) => address.test(host + pathname));
-
-/** `allowHosts` is absent under live. */
-export function standInFor(url: URL, allowHosts: string[] | undefined, redirect: boolean): Response | undefined {
-  const row = STAND_INS.find(({ address }) => address.test(url.host + url.pathname));
-  const applies = allowHosts ? row?.always || !isAllowed(url.hostname, allowHosts) : redirect && row?.whenRedirected;
-  return row && applies ? Response.json(row.answer(url)) : undefined;
-}
+export const builtInAnswerFor = ({ host, pathname }: URL): BuiltInAnswer | undefined =>
+  BUILT_IN_ANSWERS.find(({ address }) => address.test(host + pathname));

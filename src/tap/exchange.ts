@@ -72,8 +72,6 @@ export class OpenExchange {
       const text = typeof body === "string" ? body : "";
       this.#body.add(text, this.#elapsedMs());
       this.#end({});
-      if (this.#options.request.init?.readsText)
-        return Object.assign(new Response(null, { status, statusText, headers }), { text: async () => text });
       return new Response(NO_BODY_STATUSES.includes(status) ? null : text, { status, statusText, headers });
     }
     const stream = new ReadableStream<Uint8Array>({

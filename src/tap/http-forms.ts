@@ -6,8 +6,8 @@ import { spellingsIn } from "../base/exact-json.ts";
 import { groupBy, parseJson } from "../base/json.ts";
 import { looksSecret, type Secret, secretsInHeaders } from "../secrets/find.ts";
 import { secretsInData } from "../secrets/in-http.ts";
+import { header } from "../secrets/names.ts";
 import type { HttpRequest, HttpResponse } from "../trace/tool-answers.ts";
-import { isSensitiveInResponse } from "./fetch-call.ts";
 
 const FORM = /^[\w.%[\]-]+=[^\s&]*(&[\w.%[\]-]+=[^\s&]*)*$/;
 /** These describe the bytes on the wire, which a recording does not keep. */
@@ -83,7 +83,7 @@ function keptHeader(name: string, value: string, learn: (secrets: Secret[]) => v
   const secrets = [...secretsInHeaders({ [name]: value }), ...secretsInData(value)];
   learn(secrets);
   // A challenge says how to log in, and holds no credential.
-  return secrets.length === 0 && isSensitiveInResponse(name) && name !== "www-authenticate" ? WITHHELD : value;
+  return secrets.length === 0 && header.isSensitiveInResponse(name) && name !== "www-authenticate" ? WITHHELD : value;
 }
 
 export function responseForm(response: Response, bytes: Buffer, learn: (secrets: Secret[]) => void): HttpResponse {

@@ -1,30 +1,25 @@
-import { randomUUID } from "node:crypto";
 import { errorMonitor } from "node:events";
 import type { ClientRequest } from "node:http";
-import { join } from "node:path";
+import type { Socket } from "node:net";
 import { HarnessError, saveError } from "../base/errors.ts";
-import { LineTail } from "../base/line-tail.ts";
+import { isThisMachine } from "../base/hosts.ts";
 import { bundlePath } from "../base/paths.ts";
-import type { Environment, Secret } from "../secrets/find.ts";
-import { secretsInHeaders, secretsInUrl } from "../secrets/find.ts";
-import type { ToolNews, Watch, WatchReport } from "../trace/tool-runs.ts";
+import { type Secret, secretsInHeaders, secretsInUrl } from "../secrets/find.ts";
+import type { Link, NetworkRules } from "../trace/link.ts";
+import type { ToolNews } from "../trace/tool-runs.ts";
 import { currentTracer, type Halt, scopes, type Tracer } from "../trace/tracer.ts";
 import { listenToAiSdk } from "./ai-sdk.ts";
-import { hasStandIn, standInFor } from "./built-in-answers.ts";
-import { BEDROCK_HOST, type Lookout, type Network, watchForUnseenCalls } from "./bypass-detector.ts";
-import { childEnvironment, passedIn, watchChildren, watchVariables } from "./children/environment.ts";
-import { type FetchInput, mayBeModelCall, readFetchCall, secretsInCall } from "./fetch-call.ts";
-import { installGuard, isAllowed, isBlocked } from "./guard.ts";
-import { recognise } from "./recognise.ts";
-import { refusal, type Tap } from "./tap.ts";
-import { tapHttp1 } from "./transports/http1.ts";
-import { tapHttp2 } from "./transports/http2.ts";
-import type { Diversion } from "./transports/serve.ts";
-import { tapUndici } from "./transports/undici.ts";
+import type { Network } from "./bypass-detector.ts";
+import { type FetchInput, readFetchCall, secretsInCall } from "./fetch-call.ts";
+import { linkChildren, linkVariables } from "./gateway/environment.ts";
+import { Gateway } from "./gateway/gateway.ts";
+import { isBlocked, isRecorded } from "./route.ts";
+import { fetchWithoutResult, type Tap } from "./tap.ts";
+import { Transports } from "./transports/transports.ts";
 
-export interface InstallOptions {
-  /** How code outside any result is treated, in a process that is all agentlab's. Absent, it is left alone. */
-  outside?: { allowHosts?: string[]; redirect: boolean };
+export interface InterceptorOptions {
+  /** The rules for code outside any result, in a process that is all agentlab's. Without them, that code is left alone. */
+  outside?: NetworkRules;
   /** A private folder, asked for when a child process first needs it. */
   scratch(): string;
   onSecrets(secrets: Secret[]): void;
@@ -35,6 +30,8 @@ export interface InstallOptions {
 const NO_SCENARIO =
   "A model call was made with no scenario in its context, as at import, in setup, or from a server that setup started. Make it from run or beforeEach, or set `serial: true` so that a server's calls join the one running scenario.";
 const ENDED = "The scenario has already ended, so this call was not made. Await it in `run`.";
+/** Under these rules every request passes, except for a model call. */
+const ONLY_MODEL_CALLS: NetworkRules = { live: true, allowHosts: [] };
 
 const harness = (message: string, goOn = false): Halt => ({ cause: "harness", error: new HarnessError(message), goOn });
 
@@ -45,77 +42,50 @@ function tellResult(news: ToolNews): void {
 
 /**
  * Puts the tap into a process, and connects each request, socket and child to the result whose code made it.
- * Clients keep the `fetch` that they find, so make it before any of the user's code loads.
+ * Clients keep the `fetch` that they find, so create it before any of the user's code loads.
  */
 export class Interceptors {
   readonly network: Network;
-  readonly #options: InstallOptions;
-  /** Under this a tracer holds its tap. In a WeakMap, each result would outlive every quick collection of garbage. */
+  readonly gateway: Gateway;
+  readonly #options: InterceptorOptions;
+  /** The property of a tracer that holds its tap. A WeakMap would keep each result until a full garbage collection. */
   readonly #tapKey = Symbol("tap");
-  readonly #lookout: Lookout;
-  readonly #undoings: (() => void)[];
-  #hasUndici = false;
-  #reports: LineTail<WatchReport & Pick<Watch, "owner">> | undefined;
+  readonly #transports: Transports;
+  readonly #removers: (() => void)[];
 
-  constructor(options: InstallOptions) {
-    const { fetch } = globalThis;
+  constructor(options: InterceptorOptions) {
     const preload = bundlePath("preload.cjs");
     this.#options = options;
-    this.#lookout = watchForUnseenCalls(
-      (message) => this.#isWatched() && this.blame(currentTracer(), harness(message, true)),
-    );
-    this.network = this.#lookout.network;
-    globalThis.fetch = (input, init) => this.#fetch(input, init);
-    const diversion: Diversion = {
-      wants: (method, url, type) =>
-        this.#mayTake(url) &&
-        (mayBeModelCall(method, url, type) ||
-          hasStandIn(url) ||
-          // Its trailers would be lost on the way.
-          (this.#isRecorded(url) && !type.startsWith("application/grpc")) ||
-          this.#stubs().some((prefix) => url.href.startsWith(prefix))),
-      standsInFor: (url) =>
-        this.#mayTake(url) &&
-        (BEDROCK_HOST.test(url.hostname) ||
-          (this.#isRecorded(url) && Boolean(this.#allowHosts())) ||
-          this.#stubs().some((prefix) => prefix.startsWith(url.origin))),
-      blocks: (url) => isBlocked(url.hostname, this.#allowHosts()),
-      letPass: this.#lookout.letPass,
-      fetch: (url, init) => this.#fetch(url, init),
-    };
-    this.#undoings = [
-      tapHttp1(diversion, (request, url) => this.#watchRequest(request, url)),
-      tapHttp2(diversion),
-      () => Object.assign(globalThis, { fetch }),
-      () => this.#reports?.close(),
-      this.#lookout.stop,
-      listenToAiSdk(tellResult, saveError),
-      watchChildren(() => (this.#isWatched() ? this.#watch() : undefined), preload),
-      installGuard({
-        allowHosts: () => this.#allowHosts(),
-        onBlocked: (message) => this.blame(currentTracer(), harness(message)),
-        onAllowed: (socket, host) => {
-          this.#lookout.sawHost(host);
-          if (!this.#lookout.isCleared()) this.#currentTap()?.other.sawConnection(host);
-          if (this.#allowHosts() && !isAllowed(host, options.outside?.allowHosts ?? []))
-            this.#currentTap()?.sockets.push(socket);
-        },
-      }),
-    ];
+    this.#transports = new Transports({
+      rules: (url) => this.#rules(url),
+      fetch: (input, init) => this.#fetch(input, init),
+      onBlocked: (message) => this.blame(currentTracer(), harness(message)),
+      onBypass: (message) => this.#rules() && this.blame(currentTracer(), harness(message, true)),
+      onPass: (request, url) => this.#watchRequest(request, url),
+      onConnect: (socket, host, isOwn) => this.#watchConnection(socket, host, isOwn),
+    });
+    this.network = this.#transports.network;
+    this.gateway = new Gateway({
+      scratch: options.scratch,
+      network: this.network,
+      onProblem: (tracer, message) => this.blame(tracer, harness(message)),
+    });
+    this.#removers = [listenToAiSdk(tellResult, saveError), linkChildren(() => this.#link(), preload)];
     // For a child that native code starts.
-    if (options.outside) Object.assign(process.env, watchVariables(this.#watch(), preload, process.env.NODE_OPTIONS));
+    const link = options.outside && this.#link();
+    if (link) Object.assign(process.env, linkVariables(link, preload, process.env.NODE_OPTIONS));
   }
 
-  takeOut(): void {
-    for (const undo of this.#undoings.splice(0)) undo();
+  remove(): void {
+    this.#transports.remove();
+    this.gateway.close();
+    for (const remove of this.#removers.splice(0)) remove();
   }
 
-  connect(tracer: Tracer, tap: Tap): void {
-    Reflect.set(tracer, this.#tapKey, tap);
-    if (this.#hasUndici || !tap.other.usesRecording) return;
-    this.#hasUndici = true;
-    const wants = (url: URL): boolean => !this.#lookout.isCleared() && this.#isRecorded(url);
-    this.#undoings.push(tapUndici(wants, (url, init) => this.#fetch(url, init)));
+  /** From now on, the requests of the tap's result go to the tap. */
+  connect(tap: Tap): void {
+    Reflect.set(tap.tracer, this.#tapKey, tap);
+    this.#transports.interceptUndici();
   }
 
   /** A problem belongs to the result whose code caused it, or else to all that it may have harmed. */
@@ -125,36 +95,21 @@ export class Interceptors {
     if (blamed.length === 0) this.#options.onStray(halt.error);
   }
 
-  /** The environment for a child of the running code, which passes it these variables. */
-  childEnvironment(passed: Environment): Environment {
-    return childEnvironment(process.env, passedIn(passed), this.#watch(), bundlePath("preload.cjs"));
-  }
-
-  /** Takes in what child processes and threads have reported so far. */
-  hearChildren(): void {
-    this.#reports?.drain();
-  }
-
   #currentTap(): Tap | undefined {
     const tracer = currentTracer();
     return tracer && Reflect.get(tracer, this.#tapKey);
   }
 
-  #isWatched(): boolean {
-    return Boolean(this.#options.outside ?? currentTracer());
+  #rules(url?: URL): NetworkRules | undefined {
+    const rules = this.#currentTap()?.rules ?? this.#options.outside;
+    // In a test runner, a model call to a provider may come from a scenario that has lost its context, and would be paid for.
+    const mayBeLost = !rules && url && scopes.running.size > 0 && !isThisMachine(url.hostname);
+    return mayBeLost ? ONLY_MODEL_CALLS : rules;
   }
 
-  /** Another test may have a server of its own. A provider's may be paid for by a scenario whose context was lost. */
-  #mayTake(url: URL): boolean {
-    return this.#isWatched() || (scopes.running.size > 0 && !isAllowed(url.hostname, []));
-  }
-
-  #isRecorded({ hostname }: URL): boolean {
-    return this.#currentTap()?.other.isRecorded(hostname) ?? false;
-  }
-
-  #stubs(): string[] {
-    return this.#currentTap()?.stubbed ?? [];
+  #link(): Link | undefined {
+    const rules = this.#rules();
+    return rules && this.gateway.linkFor(rules, currentTracer());
   }
 
   #watchRequest(request: ClientRequest, url: URL): void {
@@ -167,40 +122,24 @@ export class Interceptors {
     request.once("close", () => end({ status: Reflect.get(request, "res")?.statusCode }));
   }
 
-  #allowHosts(): string[] | undefined {
-    return (this.#currentTap() ?? this.#options.outside)?.allowHosts;
-  }
-
-  #watch(): Watch {
-    this.#reports ??= new LineTail(join(this.#options.scratch(), `watch-${randomUUID()}`), (report) => {
-      // A child that outlives the result that started it, as in a pool, may be working for any other.
-      const owner = [...scopes.running].find(({ originMs }) => originMs === report.owner);
-      if ("problem" in report) this.blame(owner, harness(report.problem));
-      else for (const { toolRuns } of owner ? [owner] : scopes.running) toolRuns.untraced.add(report.ran);
-    });
-    return {
-      allowHosts: this.#allowHosts(),
-      reports: this.#reports.file,
-      pid: process.pid,
-      owner: currentTracer()?.originMs,
-      stubbedTools: [...(currentTracer()?.toolRuns.stubs.keys() ?? [])],
-    };
+  #watchConnection(socket: Socket, host: string, isOwn: boolean): void {
+    const tap = this.#currentTap();
+    if (!tap) return;
+    const { rules } = tap;
+    if (rules.live && !isOwn && isRecorded(host, rules)) tap.other.warnOfConnection(host);
+    if (!rules.live && isBlocked(host, this.#options.outside ?? { live: false, allowHosts: [] }))
+      tap.sockets.push(socket);
   }
 
   async #fetch(input: FetchInput, init?: RequestInit): Promise<Response> {
-    const { outside, onSecrets } = this.#options;
     const [tracer, tap] = [currentTracer(), this.#currentTap()];
     if (tap && (!tracer?.closed || tracer.abandoned)) return tap.fetch(input, init);
-    if (!this.#isWatched() && scopes.running.size === 0) return this.network(input, init);
+    if (!this.#rules() && scopes.running.size === 0) return this.network(input, init);
     const call = readFetchCall(input, init);
-    if (!this.#mayTake(call.url)) return this.network(input, init);
-    const standIn = this.#isWatched() && standInFor(call.url, this.#allowHosts(), outside?.redirect ?? false);
-    if (standIn) return standIn;
-    onSecrets(secretsInCall(call));
-    const request = await recognise(call).catch(() => null);
-    if (request === undefined) return this.network(call.input, call.init);
-    const message = tap ? ENDED : NO_SCENARIO;
-    this.blame(tracer, harness(message));
-    return refusal(request ?? undefined, message);
+    const rules = this.#rules(call.url);
+    if (!rules) return this.network(input, init);
+    this.#options.onSecrets(secretsInCall(call));
+    const onRefused = (message: string): void => this.blame(tracer, harness(message));
+    return fetchWithoutResult(call, rules, this.network, () => (tap ? ENDED : NO_SCENARIO), onRefused);
   }
 }

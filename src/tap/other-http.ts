@@ -1,12 +1,11 @@
 import { HarnessError, type SavedError, saveError } from "../base/errors.ts";
 import type { HttpRequest } from "../trace/tool-answers.ts";
 import { currentScope } from "../trace/tracer.ts";
-import { hasStandIn } from "./built-in-answers.ts";
 import type { FetchCall } from "./fetch-call.ts";
-import { headersOf } from "./fetch-call.ts";
-import { blockedMessage, isAllowed } from "./guard.ts";
-import { type Keeper, play, readRequest, sendAndKeep } from "./recorded-http.ts";
+import { blockedMessage } from "./guard.ts";
+import { play, type RecordingOptions, readRequest, sendAndKeep } from "./recorded-http.ts";
 import type { Responder } from "./responder.ts";
+import type { Route } from "./route.ts";
 
 /** Answers a request in place of the network. A value that is not a `Response` is sent as JSON. */
 export type StubHandler = (request: Request) => unknown;
@@ -21,10 +20,8 @@ export interface Stub extends StubOptions {
   handler: StubHandler;
 }
 
-export interface OtherHttpOptions extends Keeper {
+export interface OtherHttpOptions extends RecordingOptions {
   responder: Responder;
-  /** The hosts that may be reached offline. */
-  allowHosts: string[];
 }
 
 const nameOf = (method: string, url: URL): string => `${method} ${url.host}${url.pathname}`;
@@ -32,8 +29,9 @@ const nameOf = (method: string, url: URL): string => `${method} ${url.host}${url
 const unrecordable = (host: string): string =>
   `The connection to ${host} cannot be recorded, so replay will block it. Name its tool in replayTools, or add the host to allowHosts.`;
 
-/** One result's requests that are no model calls. Each goes to a stub, the recording or the network, and shows as a span. */
+/** One result's requests that are no model calls. Each goes where its route says, and shows as a span. */
 export class OtherHttp {
+  /** The newest comes first. */
   readonly stubs: Stub[] = [];
   readonly #options: OtherHttpOptions;
 
@@ -41,36 +39,29 @@ export class OtherHttp {
     this.#options = options;
   }
 
-  /** Whether what offline would block is being recorded, or is answered from a recording. */
-  get usesRecording(): boolean {
-    const { records, answerHttp } = this.#options.responder;
-    return Boolean(records || answerHttp);
-  }
-
-  /** Whether a recording has, or is to have, the requests to this host. */
-  isRecorded(host: string): boolean {
-    return this.usesRecording && !isAllowed(host, this.#options.allowHosts);
-  }
-
-  /** Shows a request that goes its own way. Returns what ends its span. */
+  /** Starts a span for a request that keeps its own socket. Returns a function that ends the span. */
   watch(method: string, url: URL): (ending: { status?: number; error?: SavedError }) => void {
     const { tracer } = this.#options;
     const id = tracer.start({ kind: "http", name: nameOf(method, url) });
     return (ending) => tracer.end(id, ending);
   }
 
-  /** Takes a connection that is no request of the tap's, as a database client's is. */
-  sawConnection(host: string): void {
-    const { tracer, responder } = this.#options;
-    if (!responder.records || !this.isRecorded(host) || this.#inKeptTool()) return;
-    tracer.warnings.add(unrecordable(host));
+  /** Warns of a connection that the recording will lack, as a database client's. */
+  warnOfConnection(host: string): void {
+    this.#options.tracer.warnings.add(unrecordable(host));
   }
 
-  async send(call: FetchCall, stub: Stub | undefined): Promise<Response> {
-    const { tracer } = this.#options;
+  async send(call: FetchCall, route: Exclude<Route, { to: "model" | "built-in" }>): Promise<Response> {
+    const { tracer, network } = this.#options;
+    const stub = route.to === "stub" ? this.stubs.find(({ prefix }) => prefix === route.prefix) : undefined;
     const id = tracer.start({ kind: "http", name: nameOf(call.method, call.url), answeredBy: stub && "stub" });
     try {
-      const response = await (stub ? this.#stubbed(stub, call, id) : this.#unstubbed(call, id));
+      if (route.to === "block") throw new HarnessError(blockedMessage(call.url.hostname));
+      const response = await (stub
+        ? this.#stubbed(stub, call, id)
+        : route.to === "recording"
+          ? this.#recorded(call, id)
+          : network(call.input, call.init));
       tracer.end(id, { status: response.status });
       return response;
     } catch (error) {
@@ -79,22 +70,14 @@ export class OtherHttp {
     }
   }
 
-  /** A tool in `replayTools` is recorded whole, and nothing that it does is. */
-  #inKeptTool(): boolean {
-    return [...this.#options.tracer.lineage()].some((span) => span.kind === "tool" && span.answer);
-  }
-
-  async #unstubbed(call: FetchCall, id: number): Promise<Response> {
-    const { tracer, responder, network, allowHosts, onSecrets } = this.#options;
-    const { hostname } = call.url;
-    if (responder.records && this.isRecorded(hostname) && !hasStandIn(call.url) && !this.#inKeptTool()) {
-      // An HTTP/2 client connects before it makes its request.
-      tracer.warnings.delete(unrecordable(hostname));
+  async #recorded(call: FetchCall, id: number): Promise<Response> {
+    const { tracer, responder, onSecrets } = this.#options;
+    const { answerHttp } = responder;
+    if (!answerHttp) {
+      // An HTTP/2 client connects before it makes its request, and that connection has been warned of.
+      tracer.warnings.delete(unrecordable(call.url.hostname));
       return sendAndKeep(call, id, this.#options);
     }
-    if (responder.sends || isAllowed(hostname, allowHosts)) return network(call.input, call.init);
-    if (!responder.answerHttp) throw new HarnessError(blockedMessage(hostname));
-    const { answerHttp } = responder;
     const request = await readRequest(call, onSecrets);
     return this.#offered(request, call, id, () => {
       const exchange = answerHttp(request);
@@ -116,11 +99,11 @@ export class OtherHttp {
       : answer();
   }
 
-  /** A sweep may meddle with the agent's requests, and not with a check's or a cleanup's. */
+  /** A sweep may inject a fault into the agent's requests, but not into those of a check or a cleanup. */
   #offered(request: HttpRequest, call: FetchCall, span: number, answer: () => Promise<Response>): Promise<Response> {
     const { onRequest } = this.#options.responder;
     return onRequest && !currentScope()?.afterRun
-      ? onRequest({ ...request, headers: headersOf(call), span }, answer)
+      ? onRequest({ ...request, headers: call.headers, span }, answer)
       : answer();
   }
 }

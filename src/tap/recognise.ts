@@ -1,9 +1,14 @@
 import { HarnessError } from "../base/errors.ts";
 import { isObject, objectOf, parseJson } from "../base/json.ts";
 import { endpointOf, isUnknownFormat, otherFormat, received } from "../protocol/dialects.ts";
+import type { NetworkRules } from "../trace/link.ts";
 import { unreadMessage } from "./bypass-detector.ts";
-import { type FetchCall, headersOf, isForeignJson, mayBeModelCall, pathOf } from "./fetch-call.ts";
+import { type FetchCall, pathOf } from "./fetch-call.ts";
 import type { ModelRequest } from "./responder.ts";
+import { isForeignJson, type RequestHead, type Route, routeOf } from "./route.ts";
+
+/** A route that is certain, because the body of what may be a model call has been read. */
+export type FinalRoute = Exclude<Route, { to: "model" }> | { to: "model"; request: ModelRequest };
 
 /** Reads the body in a way that leaves the call fit to be sent. */
 async function bodyText(call: FetchCall): Promise<string> {
@@ -16,22 +21,36 @@ async function bodyText(call: FetchCall): Promise<string> {
   return new TextDecoder().decode(bytes);
 }
 
-/** The request to a model or one of its services that a call is, if it is one. It throws for one in a format that is not read. */
-export async function recognise(call: FetchCall): Promise<ModelRequest | undefined> {
-  const { method, url, init } = call;
-  const [path, headers] = [pathOf(url), headersOf(call)];
-  const contentType =
-    typeof init?.body === "string" ? (init.body.includes('"messages"') ? "json" : "") : (headers["content-type"] ?? "");
-  if (!mayBeModelCall(method, url, contentType)) return undefined;
-  const route = endpointOf(method, path);
+/** The call as a request to a model or one of its services, if it is one. Throws if its format cannot be read. */
+async function modelRequestIn(call: FetchCall, head: RequestHead): Promise<ModelRequest | undefined> {
+  const { method, url, headers } = call;
+  const path = pathOf(url);
+  const endpoint = endpointOf(method, path);
   const text = await bodyText(call);
-  const body = route?.service?.replyId ? {} : parseJson(text);
-  if (route && isObject(body) && ((route.service ?? route.dialect).recognises?.(body) ?? true))
-    return { ...route, ...received(route.dialect, { url, headers, body }), method, text, init: call.init };
+  const body = endpoint?.service?.replyId ? {} : parseJson(text);
+  if (endpoint && isObject(body) && ((endpoint.service ?? endpoint.dialect).recognises?.(body) ?? true))
+    return { ...endpoint, ...received(endpoint.dialect, { url, headers, body }), method, text, init: call.init };
   const format =
-    (route && headers["content-encoding"] && "a compressed") ||
+    (endpoint && headers["content-encoding"] && "a compressed") ||
     otherFormat(path, objectOf(body)) ||
-    (isForeignJson(url, contentType) && isUnknownFormat(path, objectOf(body)) && "an unknown");
+    (isForeignJson(head) && isUnknownFormat(path, objectOf(body)) && "an unknown");
   if (format) throw new HarnessError(`${unreadMessage(format, url.host + path)} It was not sent.`);
   return undefined;
+}
+
+export function headOf({ method, url, headers, init }: FetchCall): RequestHead {
+  // Code that posts a string often leaves out its type.
+  const isJson = typeof init?.body === "string" && init.body.includes('"messages"');
+  return { method, url, contentType: isJson ? "application/json" : headers["content-type"] };
+}
+
+export async function finalRoute(
+  call: FetchCall,
+  rules: NetworkRules,
+  head: RequestHead = headOf(call),
+): Promise<FinalRoute> {
+  const route = routeOf(head, rules);
+  if (route.to !== "model") return route;
+  const request = await modelRequestIn(call, head);
+  return request ? { to: "model", request } : finalRoute(call, rules, { ...head, isModelCall: false });
 }

@@ -14,7 +14,7 @@ import { causeOf, fetchFailure } from "./transports/serve.ts";
 /** How much longer than it did when recorded a client may wait before it gives a request up. */
 const GIVE_UP_MARGIN_MS = 1000;
 
-export interface Keeper {
+export interface RecordingOptions {
   tracer: Tracer;
   network: Network;
   /** Aborts when the result ends. */
@@ -28,7 +28,7 @@ const tooLarge = (what: string, { host }: URL): string =>
 /** Reads the body in a way that leaves the call fit to be sent. */
 export async function readRequest(
   call: FetchCall,
-  onSecrets: Keeper["onSecrets"],
+  onSecrets: RecordingOptions["onSecrets"],
   limit = Infinity,
 ): Promise<HttpRequest> {
   const request = new Request(call.input, call.init);
@@ -46,8 +46,8 @@ function lostTo(error: unknown): HttpExchange["lost"] {
 }
 
 /** Sends a request, and keeps in its span whatever comes back, while the client reads it as usual. */
-export async function sendAndKeep(call: FetchCall, id: number, keeper: Keeper): Promise<Response> {
-  const { tracer, network, signal, onSecrets } = keeper;
+export async function sendAndKeep(call: FetchCall, id: number, options: RecordingOptions): Promise<Response> {
+  const { tracer, network, signal, onSecrets } = options;
   const request = await readRequest(call, onSecrets, LIMITS.recordedBodyBytes);
   const afterRun = currentScope()?.afterRun || undefined;
   const keep = (rest: Omit<HttpExchange, "request">): void =>

@@ -1,41 +1,59 @@
 import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { HarnessError } from "../base/errors.ts";
-import { endpointOf } from "../protocol/dialects.ts";
-import { secretsInBody } from "../secrets/find.ts";
-import { standInFor } from "./built-in-answers.ts";
+import { type Environment, secretsInBody, secretsInEnvironment } from "../secrets/find.ts";
+import type { NetworkRules } from "../trace/link.ts";
+import type { Tracer } from "../trace/tracer.ts";
 import type { Network } from "./bypass-detector.ts";
-import { type FetchInput, pathOf, readFetchCall, secretsInCall } from "./fetch-call.ts";
+import { type FetchCall, type FetchInput, readFetchCall, secretsInCall } from "./fetch-call.ts";
 import { ModelCalls } from "./model-calls.ts";
-import type { OtherHttpOptions } from "./other-http.ts";
-import { OtherHttp } from "./other-http.ts";
-import { recognise } from "./recognise.ts";
+import { OtherHttp, type OtherHttpOptions, type Stub } from "./other-http.ts";
+import { finalRoute } from "./recognise.ts";
 import { errorAnswer, type ModelRequest } from "./responder.ts";
 
-export interface TapOptions extends OtherHttpOptions {
-  /** Whether a flag has sent the agent's own calls to the chosen model. */
-  redirect: boolean;
-}
+export type TapOptions = OtherHttpOptions & Pick<NetworkRules, "allowHosts" | "redirect">;
 
 /** A 400, which no client retries. */
-export function refusal(request: ModelRequest | undefined, message: string): Response {
+function refusal(request: ModelRequest | undefined, message: string): Response {
   const { status, headers, body } = errorAnswer(request?.dialect, 400, message);
   return new Response(String(body), { status, headers });
 }
 
-/** One result's fetch. It tells model calls, which go to its mode, from other HTTP. */
+/** For code that works for no running result. No mode can answer its model calls, so they are refused with `reason`. */
+export async function fetchWithoutResult(
+  call: FetchCall,
+  rules: NetworkRules,
+  network: Network,
+  reason: (address: string) => string,
+  onRefused: (message: string) => void,
+): Promise<Response> {
+  const refuse = (message: string, request?: ModelRequest): Response => {
+    onRefused(message);
+    return refusal(request, message);
+  };
+  const route = await finalRoute(call, rules).catch((error: unknown) => {
+    if (error instanceof HarnessError) return error;
+    throw error;
+  });
+  if (route instanceof HarnessError) return refuse(route.message);
+  if (route.to === "model") return refuse(reason(call.url.host + call.url.pathname), route.request);
+  // A request that is blocked goes on to its socket, where the guard stops it.
+  return route.to === "built-in" ? Response.json(route.answer(call.url)) : network(call.input, call.init);
+}
+
+/** One result's fetch. Model calls go to its mode, and other requests to a stub, the recording or the network. */
 export class Tap {
-  /** The hosts that may be reached. Absent under live, where all may. */
-  readonly allowHosts: string[] | undefined;
+  readonly tracer: Tracer;
   readonly other: OtherHttp;
-  /** Connections that only this result may have. They end with it, so that no other reuses them. */
+  /** Connections that only this result may have. They end with it, so that no other result reuses them. */
   readonly sockets: Socket[] = [];
   readonly #options: TapOptions;
   readonly #calls: ModelCalls;
+  readonly #followers: (() => void)[] = [];
 
   constructor(options: TapOptions) {
     this.#options = options;
-    this.allowHosts = options.responder.sends ? undefined : options.allowHosts;
+    this.tracer = options.tracer;
     this.other = new OtherHttp(options);
     this.#calls = new ModelCalls(options.tracer, options.responder);
     options.signal.addEventListener("abort", () => this.#calls.stop(options.signal.reason), { once: true });
@@ -46,42 +64,58 @@ export class Tap {
     return this.#calls.waiting;
   }
 
-  get network(): Network {
-    return this.#options.network;
+  /** The rules for the running code. */
+  get rules(): NetworkRules {
+    const { responder, allowHosts, redirect } = this.#options;
+    // A tool in `replayTools` is recorded whole, so the requests that it makes are not.
+    const records =
+      responder.records && ![...this.tracer.lineage()].some((span) => span.kind === "tool" && span.answer);
+    const stubs = this.other.stubs.map(({ prefix }) => prefix);
+    return {
+      live: responder.sends,
+      allowHosts,
+      redirect,
+      stubs,
+      usesRecording: Boolean(records || responder.answerHttp),
+    };
   }
 
-  get stubbed(): string[] {
-    return this.other.stubs.map((stub) => stub.prefix);
+  /** Calls `follower` with the rules now, and again whenever a stub is added. */
+  followRules(follower: (rules: NetworkRules) => void): void {
+    const span = this.tracer.current;
+    this.#followers.push(() => this.tracer.enter(span, () => follower(this.rules)));
+    follower(this.rules);
+  }
+
+  addStub(stub: Stub): void {
+    this.other.stubs.unshift(stub);
+    for (const tell of this.#followers) tell();
+  }
+
+  learnSecretsIn(env: Environment): void {
+    this.#options.onSecrets(secretsInEnvironment(env));
   }
 
   readonly fetch = async (input: FetchInput, init?: RequestInit): Promise<Response> => {
     const { tracer, signal, network, onSecrets } = this.#options;
     const call = readFetchCall(input, init);
     if (!call.url.protocol.startsWith("http")) return network(input, init);
-    // A stub takes a model's path only by naming it, so that one for a provider's other API leaves model calls alone.
-    const stub = this.other.stubs.find(({ prefix }) => call.url.href.startsWith(prefix));
-    const standIn = !stub && standInFor(call.url, this.allowHosts, this.#options.redirect);
-    if (standIn) return standIn;
-    const isStubbed = stub && (endpointOf(call.method, stub.prefix) || !endpointOf(call.method, pathOf(call.url)));
     let request: ModelRequest | undefined;
     try {
       onSecrets(secretsInCall(call));
-      request = isStubbed ? undefined : await recognise(call);
+      const route = await finalRoute(call, this.rules);
+      if (route.to === "built-in") return Response.json(route.answer(call.url));
+      if (route.to === "model") request = route.request;
       if (request) onSecrets(secretsInBody(request.body));
       if (signal.aborted) {
         // The pause keeps an agent that retries for ever from starving the other scenarios.
         await sleep(10);
         return refusal(request, signal.reason.message);
       }
-      return await (request ? this.#calls.send(request, call.signal) : this.other.send(call, stub));
+      return await (route.to === "model" ? this.#calls.send(route.request, call.signal) : this.other.send(call, route));
     } catch (error) {
       if (!(error instanceof HarnessError)) throw error;
       return refusal(request, tracer.fail(error.message).message);
     }
   };
-
-  /** The hosts whose requests a recording does not take, if it takes the rest. */
-  get recordedBut(): string[] | undefined {
-    return this.other.usesRecording ? this.#options.allowHosts : undefined;
-  }
 }

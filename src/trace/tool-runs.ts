@@ -1,5 +1,3 @@
-import { appendFileSync, existsSync } from "node:fs";
-import { isMainThread } from "node:worker_threads";
 import type { SavedError } from "../base/errors.ts";
 import type { Trace } from "./span.ts";
 import { exchangesOf } from "./totals.ts";
@@ -65,37 +63,4 @@ export class ToolRuns {
   get listening(): boolean {
     return exchangesOf(this.#trace.spans).some(({ providerMs }) => providerMs === undefined);
   }
-}
-
-// How a Node process or thread that a scenario started tells the scenario's process what it could not be allowed.
-
-/** Holds a `Watch` as JSON, in the environment of every process and thread that a scenario starts. */
-export const WATCH_VARIABLE = "AGENTLAB_WATCH";
-
-export interface Watch {
-  /** The hosts that it may reach. Absent under live, where all may. */
-  allowHosts?: string[];
-  /** The file to which it appends reports. A write to a file survives a SIGKILL that comes straight after it. */
-  reports: string;
-  /** The process that reads them. */
-  pid: number;
-  /** When the result that started it began, if one did. */
-  owner?: number;
-  /** The variables that the scenario gave it on purpose, which it may hand on to its own children. */
-  passed?: string[];
-  /** The tools that the scenario stands in for, and that therefore must not run there. */
-  stubbedTools?: string[];
-}
-
-/** A problem that errors the result, or the name of a wrapped tool that ran. */
-export type WatchReport = { problem: string } | { ran: string };
-
-export const readWatch = (env: NodeJS.ProcessEnv = process.env): Watch | undefined =>
-  JSON.parse(env[WATCH_VARIABLE] || "null") ?? undefined;
-
-export function reportToWatcher(report: WatchReport): void {
-  const watch = readWatch();
-  // The scenario's own process has a watch too, for a child that native code starts.
-  if (watch && !(watch.pid === process.pid && isMainThread) && existsSync(watch.reports))
-    appendFileSync(watch.reports, `${JSON.stringify({ owner: watch.owner, ...report })}\n`);
 }

@@ -30,7 +30,7 @@ function serve(dialect, replies, changeEvents = (events) => events) {
   const fetch = async (_url, init) => {
     const body = JSON.parse(init.body);
     const [broken] = reader.violations(body);
-    if (broken || !dialect.recognises(body)) {
+    if (broken || dialect.recognises?.(body) === false) {
       return Response.json(dialect.writeError(400, broken?.message ?? "Not recognised"), { status: 400 });
     }
     const next = draft({ id: `r${requests.length}`, ...replies[requests.length] });

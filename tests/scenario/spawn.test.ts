@@ -52,14 +52,17 @@ describe("a child's model calls", () => {
     expect((await runHere(scenario, { mode: ["replay"], project })).results).toMatchObject(served);
   });
 
-  test("are refused without its key, or with another child's, unless they come through the preload, and reach no provider", async () => {
+  test("are refused without a key, or with an ended result's, unless they come through the preload, and reach no provider", async () => {
     const provider = await fakeProvider([says("Served.")]);
+    let ended;
+    const first = doing("first", async (lab) => {
+      ended = (await lab.childEnv()).OPENAI_API_KEY;
+    });
     async function run(lab) {
-      const other = (await lab.childEnv()).OPENAI_API_KEY;
-      for (const USE_KEY of ["", "wrong", other])
+      for (const USE_KEY of ["", "wrong", ended])
         log((await lab.spawn("sh", ["-c", `NODE_OPTIONS= node client.mjs`], { env: { USE_KEY } })).stdout);
     }
-    await withChild(client, doing("s", run), provider.flags);
+    await withChild(client, [first, doing("s", run)], provider.flags);
     expect(logged).toEqual(Array(3).fill(expect.stringMatching(/^401 .*OPENAI_API_KEY/)));
     expect(provider.requests).toEqual([]);
   });

@@ -119,7 +119,7 @@ export async function runHere(scenarios, options = {}) {
     collector.expect(info, cells);
     await runAll(cells);
   } finally {
-    host.interceptors.takeOut();
+    host.interceptors.remove();
     if (shell) setEnvironment(ownEnvironment);
     writer.end({ durationMs: 0, interrupted: false });
     removeScratch(scratch);

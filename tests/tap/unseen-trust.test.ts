@@ -3,7 +3,7 @@ import http from "node:http";
 import { connect } from "node:net";
 import { gzipSync } from "node:zlib";
 import { check, reply } from "agentlab";
-import { fetch as ownFetch } from "undici";
+import { Agent, fetch as ownFetch } from "undici";
 import { expect, test } from "vitest";
 import { all, complete, liveAt, post, scenarios, user } from "../scenario/own-agent.ts";
 import { fakeProvider, says } from "../support/fake-provider.ts";
@@ -28,7 +28,8 @@ test("a model call that gets past the tap errors the result, and says so", async
     const request = http.request(server.url + path, { method: "POST", createConnection }).end(JSON.stringify(HI));
     await (await once(request, "response"))[0].toArray();
   };
-  const byUndici = async () => (await ownFetch(`${server.url}/responses`, { method: "POST", body: "{}" })).text();
+  const byUndici = async () =>
+    (await ownFetch(`${server.url}/responses`, { method: "POST", body: "{}", dispatcher: new Agent() })).text();
   const list = scenarios({
     chat: beside(byHttp("/chat/completions?api-version=1")),
     messages: beside(byHttp("/messages")),

@@ -57,7 +57,7 @@ function readEntry(entry: JsonObject): Exchange[] {
   const route = endpointOf(stringOf(request.method).toUpperCase(), url.pathname.replace(/\/$/, ""));
   if (!route) return [];
   const body = route.service ? {} : parseLogged(bytesOf(request.postData).toString());
-  if (!isObject(body) || !(route.service || route.dialect.recognises(body))) return [];
+  if (!isObject(body) || !(route.service || (route.dialect.recognises?.(body) ?? true))) return [];
   const collector = new BodyCollector(route.dialect.framing);
   collector.add(bytesOf(response.content), 0);
   return [

@@ -1,14 +1,14 @@
 // `agentlab/test`: scenarios inside any test runner. Importing it puts the tap into the process.
 
 import type { Scenario } from "../../scenario/define.ts";
-import { readWatch } from "../../trace/tool-runs.ts";
+import { readLink } from "../../trace/link.ts";
 import { tappedProcess } from "./test-process.ts";
 import { currentTest, type TestOptions } from "./tests.ts";
 
 export type { TestOptions };
 
 // A chapter may share a helper with a test, and its process has the tap already.
-if (!readWatch()) tappedProcess();
+if (!readLink()) tappedProcess();
 
 /**
  * Runs a scenario as a test: under mock, and against its recording if it has one. `AGENTLAB_MODE` chooses other modes.

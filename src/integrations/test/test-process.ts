@@ -17,7 +17,7 @@ import type { RunSettings } from "../../runner/settings.ts";
 import type { Scenario } from "../../scenario/define.ts";
 import type { Host } from "../../scenario/running-result.ts";
 import { Redactor } from "../../secrets/redactor.ts";
-import { dummyKey } from "../../tap/children/environment.ts";
+import { dummyKey } from "../../tap/gateway/environment.ts";
 import { applyEvent, emptyTrace } from "../../trace/events.ts";
 import { currentScope, scopes } from "../../trace/tracer.ts";
 import { assertPassed } from "./assertion.ts";

@@ -1,6 +1,6 @@
 // What a tool may send in place of each credential that a recording has redacted.
 import { isObject } from "../../base/json.ts";
-import { isCertainName } from "../../secrets/in-http.ts";
+import { field } from "../../secrets/names.ts";
 import { sourceOf } from "../../secrets/placeholders.ts";
 import type { HttpExchange } from "../../trace/tool-answers.ts";
 import type { Leeway } from "./masks.ts";
@@ -45,7 +45,7 @@ export class Credentials {
     const source = sourceOf(name);
     if (source.kind === "environment") return "any";
     if (source.kind === "pattern") return "secret";
-    if (!this.#isHandedOut(name)) return source.kind === "look" || isCertainName(source.field) ? "any" : "secret";
+    if (!this.#isHandedOut(name)) return source.kind === "look" || field.isCredential(source.field) ? "any" : "secret";
     // The agent has skipped its login, so it has kept the token that another scenario's handed out.
     const isKept = [...this.#unused].some((each) => isLogin(each) && namesIn(each.response).includes(name));
     return isKept ? "kept" : "same";
@@ -58,7 +58,7 @@ export class Credentials {
       if (name && this.leeway(name) === "any")
         return current != null || sourceOf(name).kind === "environment" || isLogin(exchange) ? recorded : current;
       if (!isObject(recorded) || !(isObject(current) || current === undefined)) return current;
-      const fields = Object.keys(recorded).map((field) => [field, visit(recorded[field], current?.[field])]);
+      const fields = Object.keys(recorded).map((key) => [key, visit(recorded[key], current?.[key])]);
       return { ...current, ...Object.fromEntries(fields) };
     };
     return visit(exchange.request, request);

@@ -13,7 +13,6 @@ export const bedrock: Dialect = {
   name: "bedrock",
   label: "Bedrock Converse",
   path: /\/model\/.+\/converse(-stream)?$/,
-  recognises: () => true,
   addressOf: ({ url }) => ({
     model: decode(MODEL.exec(url.pathname)?.[0] ?? ""),
     stream: url.pathname.endsWith("-stream"),

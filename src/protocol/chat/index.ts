@@ -11,7 +11,6 @@ export const chat: Dialect = {
   name: "chat",
   label: "Chat Completions",
   path: /\/chat\/completions$/,
-  recognises: () => true,
   services: [EMBEDDINGS],
   unseen: ["model", "stream_options", "user", "metadata", "store", "safety_identifier", "prompt_cache_key"],
   rules: [...RULES, ...EMBEDDING_RULES],

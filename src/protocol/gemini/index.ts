@@ -13,7 +13,6 @@ export const gemini: Dialect = {
   name: "gemini",
   label: "Gemini generateContent",
   path: /\/(models|tunedModels|endpoints)\/[^/]+:(streamG|g)enerateContent$/,
-  recognises: () => true,
   addressOf: ({ url }) => ({
     model: decode(MODEL.exec(url.pathname)?.[0] ?? ""),
     stream: url.pathname.endsWith(":streamGenerateContent") && url.searchParams.get("alt") === "sse",

@@ -46,7 +46,7 @@ async function load(setup: WorkerSetup): Promise<void> {
     redactor: new Redactor(setup.known),
     allowHosts,
     redirect,
-    outside: { allowHosts: live ? undefined : allowHosts, redirect },
+    outside: { live, allowHosts, redirect },
     scratch: () => setup.scratch,
     onProgram: reads.add,
     onSecrets: (secrets) => send({ type: "secrets", secrets }),
@@ -58,7 +58,7 @@ async function load(setup: WorkerSetup): Promise<void> {
   process.on("uncaughtException", uncaught).on("unhandledRejection", uncaught);
   process.on("exit", () => {
     running?.exiting();
-    host.interceptors.hearChildren();
+    host.interceptors.gateway.drain();
   });
   const loaded = await loadChapter(setup.file, loadedLog);
   reads.addRequired();

@@ -1,10 +1,10 @@
-// Brings `node:http` and `node:https` to the tap. A request that it wants gets a socket to a server of its own, in
-// place of one from its agent. Any other keeps its agent and its socket, and is only watched.
+// Brings `node:http` and `node:https` to the tap. A request that the tap is to answer gets a socket to a loopback
+// server, in place of one from its agent. Any other request keeps its agent and its socket, and is only watched.
 import { AsyncResource } from "node:async_hooks";
 import http, { type Agent, ClientRequest } from "node:http";
 import https, { type RequestOptions } from "node:https";
 import { connect, isIPv6 } from "node:net";
-import { causeOf, type Diversion, listenOnLoopback, SEEN, sendByHttp, serve } from "./serve.ts";
+import { causeOf, type Interception, listenOnLoopback, SEEN, sendByHttp, serve } from "./serve.ts";
 
 /** What an agent is asked for a socket with, which Node's types leave out. */
 interface Pool extends Agent {
@@ -25,7 +25,12 @@ const isDefault = ({ path }: ClientRequest, { agent, ca, cert, pfx, rejectUnauth
   path.startsWith("/") &&
   !(ca || cert || pfx || rejectUnauthorized === false);
 
-async function divert(request: ClientRequest, options: RequestOptions, url: URL, { fetch }: Diversion): Promise<void> {
+async function divert(
+  request: ClientRequest,
+  options: RequestOptions,
+  url: URL,
+  { fetch }: Interception,
+): Promise<void> {
   const { protocol, path, timeout }: RequestOptions = request;
   // The client's own agent takes it from here, with its proxy and its certificates.
   const carrier = (_url: unknown, init: RequestInit = {}): Promise<Response> =>
@@ -47,8 +52,11 @@ async function divert(request: ClientRequest, options: RequestOptions, url: URL,
   request.onSocket(socket);
 }
 
-/** Every request sets its `agent` before it asks that for a socket, whichever function made it. Returns its undoing. */
-export function tapHttp1(diversion: Diversion, watch?: Watcher): () => void {
+/**
+ * Every request sets its `agent` before it asks that for a socket, whichever function made it.
+ * Returns a function that removes the patch.
+ */
+export function tapHttp1(interception: Interception, watch?: Watcher): () => void {
   const before = Object.getOwnPropertyDescriptor(ClientRequest.prototype, "agent");
   const own = (request: object, value: unknown): unknown =>
     Object.defineProperty(request, "agent", { value, writable: true, enumerable: true, configurable: true });
@@ -63,12 +71,14 @@ export function tapHttp1(diversion: Diversion, watch?: Watcher): () => void {
       request.method === "CONNECT"
     );
     const url = isPlain ? urlOf(request, options) : undefined;
-    if (url && diversion.wants(request.method, url, String(request.getHeader("content-type") ?? ""))) {
+    const contentType = String(request.getHeader("content-type") ?? "");
+    // A request that is blocked goes on to its socket, where the guard stops it as a failed connection.
+    if (url && !["pass", "block"].includes(interception.route({ method: request.method, url, contentType }))) {
       Object.assign(request, { [SEEN]: true });
-      divert(request, { ...options, agent }, url, diversion).catch((error) => request.emit("error", error));
+      divert(request, { ...options, agent }, url, interception).catch((error) => request.emit("error", error));
     } else if (url) {
       watch?.(request, url);
-      diversion.letPass(() => agent.addRequest(request, options));
+      interception.letPass(() => agent.addRequest(request, options));
     } else agent.addRequest(request, options);
   }
 

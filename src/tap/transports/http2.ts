@@ -1,4 +1,4 @@
-// Brings `node:http2` to the tap. A stream that it wants goes to a server in memory, on a session of its own.
+// Brings `node:http2` to the tap. A stream that the tap is to answer goes to a server in memory, on a session of its own.
 
 import { AsyncResource } from "node:async_hooks";
 import http2, { type ClientHttp2Session, type Http2Server, type OutgoingHttpHeaders } from "node:http2";
@@ -6,7 +6,7 @@ import { syncBuiltinESMExports } from "node:module";
 import { Duplex } from "node:stream";
 import { isObject, objectOf } from "../../base/json.ts";
 import { tunnelTo } from "./outbound.ts";
-import { bytesOf, causeOf, type Diversion, fetchFailure, headersFor, responseOf, serve } from "./serve.ts";
+import { bytesOf, causeOf, fetchFailure, headersFor, type Interception, responseOf, serve } from "./serve.ts";
 
 type Connect = typeof http2.connect;
 
@@ -45,37 +45,35 @@ function sendByHttp2(session: ClientHttp2Session, original: OutgoingHttpHeaders,
   });
 }
 
-/** Returns its undoing. */
-export function tapHttp2(diversion: Diversion): () => void {
+/** Returns a function that removes the patch. */
+export function tapHttp2(interception: Interception): () => void {
   const { connect } = http2;
 
   function tapped(authority: string | URL, ...rest: unknown[]): ClientHttp2Session {
     const open = (...more: unknown[]): ClientHttp2Session => Reflect.apply(connect, http2, [authority, ...more]);
     if (!URL.canParse(String(authority))) return open(...rest);
     const origin = new URL(authority);
-    const standsIn = diversion.standsInFor(origin);
+    const isDeferred = interception.defersConnection(origin);
     // A client connects before it says what for, and a model call to a blocked host needs no connection.
-    const isBlocked = !standsIn && diversion.blocks(origin);
-    const session = standsIn || isBlocked ? sessionInMemory(connect, origin, http2.createServer()) : open(...rest);
-    const meetGuard = AsyncResource.bind(() => open().on("error", (error) => session.destroy(error)));
+    const isBlocked = !isDeferred && interception.route({ method: "GET", url: origin }) === "block";
+    const session = isDeferred || isBlocked ? sessionInMemory(connect, origin, http2.createServer()) : open(...rest);
     let wasAsked = false;
-    if (isBlocked) process.nextTick(() => wasAsked || meetGuard());
-    if (standsIn)
+    if (isBlocked) process.nextTick(() => wasAsked || session.destroy(interception.block(origin.hostname)));
+    if (isDeferred)
       for (const listener of rest) if (typeof listener === "function") session.once("connect", () => listener(session));
     const request = session.request.bind(session);
     session.request = (headers: OutgoingHttpHeaders = {}, options) => {
       const url = new URL(origin.origin + (headers[":path"] ?? "/"));
+      const [method, contentType] = [String(headers[":method"] ?? "GET"), String(headers["content-type"])];
+      const to = interception.route({ method, url, contentType });
       wasAsked = true;
-      if (!standsIn && !diversion.wants(String(headers[":method"] ?? "GET"), url, String(headers["content-type"]))) {
-        if (isBlocked) meetGuard();
-        return request(headers, options);
-      }
+      if (to === "pass" && !isDeferred && !isBlocked) return request(headers, options);
       const carrier = async (_url: unknown, init: RequestInit = {}): Promise<Response> => {
         const own = objectOf(rest.find(isObject));
         const tunnel = own.createConnection ? undefined : await tunnelTo(url, process.env);
         return sendByHttp2(open({ ...own, ...(tunnel && { createConnection: () => tunnel }) }), headers, init);
       };
-      const inContext = AsyncResource.bind(diversion.fetch);
+      const inContext = AsyncResource.bind(interception.fetch);
       const server = http2.createServer((incoming, response) =>
         serve(incoming, response, (init) => inContext(url.href, { ...init, carrier, redirect: "manual" })).catch(
           (error) => stream.destroy(causeOf(error)),
@@ -83,6 +81,8 @@ export function tapHttp2(diversion: Diversion): () => void {
       );
       const own = sessionInMemory(connect, origin, server);
       const stream = own.request(headers, options);
+      // HTTP/2 writes below the socket's stream, where the guard would not see a session that is already open.
+      if (to === "block") stream.destroy(interception.block(origin.hostname));
       return stream.once("close", () => own.close());
     };
     return session;

@@ -4,9 +4,9 @@ import http from "node:http";
 import https from "node:https";
 import type { Duplex } from "node:stream";
 import { connect } from "node:tls";
+import { isThisMachine } from "../../base/hosts.ts";
 import { type Environment, userInfo } from "../../secrets/find.ts";
 import type { TapInit } from "../fetch-call.ts";
-import { isAllowed } from "../guard.ts";
 
 export interface Dispatcher {
   dispatch(options: object, handler: object): boolean;
@@ -26,7 +26,7 @@ function proxyFor({ protocol, hostname, port }: URL, env: Environment): string |
       return entry === "*" || (fits && (!only || only === (port || (protocol === "https:" ? "443" : "80"))));
     });
   const proxy = read(`${protocol.slice(0, -1)}_proxy`);
-  return proxy && !isExempt && !isAllowed(hostname, []) ? proxy.replace(/^(?!\w+:\/\/)/, "http://") : undefined;
+  return proxy && !isExempt && !isThisMachine(hostname) ? proxy.replace(/^(?!\w+:\/\/)/, "http://") : undefined;
 }
 
 /** The options with which to send it. A client's own proxy or transport comes first. */

@@ -1,4 +1,5 @@
 // Between Node's own HTTP streams and fetch's requests and responses, in both directions.
+
 import { once } from "node:events";
 import http, {
   type IncomingHttpHeaders,
@@ -15,15 +16,17 @@ import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
 import type { TapInit } from "../fetch-call.ts";
+import type { RequestHead, Route } from "../route.ts";
 
-/** Which requests a transport hands over, and to what. */
-export interface Diversion {
-  wants(method: string, url: URL, contentType: string): boolean;
-  /** Whether a connection to this origin is not to be made before a request needs it. */
-  standsInFor(origin: URL): boolean;
-  /** Whether the guard would stop a connection to this origin. */
-  blocks(origin: URL): boolean;
-  /** Sends a request that is not wanted, and whose connection therefore hides no model call. */
+/** What a transport needs in order to hand its requests to the tap. */
+export interface Interception {
+  /** Where a request of the running code goes. */
+  route(head: RequestHead): Route["to"];
+  /** Whether a connection to this origin must wait until a request shows what it is for. */
+  defersConnection(origin: URL): boolean;
+  /** Reports that a host was blocked, and returns the error for the client. */
+  block(host: string): Error;
+  /** Sends a request that passes, and whose connection therefore hides no model call. */
   letPass(send: () => void): void;
   fetch(url: string, init: TapInit): Promise<Response>;
 }

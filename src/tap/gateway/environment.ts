@@ -5,21 +5,13 @@ import { devNull } from "node:os";
 import threads, { type WorkerOptions } from "node:worker_threads";
 import { isObject } from "../../base/json.ts";
 import { type Environment, KNOWN_LOOKS } from "../../secrets/find.ts";
-import { readWatch, WATCH_VARIABLE, type Watch } from "../../trace/tool-runs.ts";
-import { BRIDGE_KEY_PREFIX } from "./link.ts";
+import { variable } from "../../secrets/names.ts";
+import { LINK_VARIABLE, type Link, readLink } from "../../trace/link.ts";
+import { TOKEN_PREFIX } from "./headers.ts";
 
-/** Passwords are left, for a database on this machine. */
-const CREDENTIAL =
-  /(KEY|TOKEN|SECRET|CREDENTIALS?|_PAT|KEY_ID)S?_?\d*$|^(AZURE|AWS|GOOGLE|ARM)_.*(PASSWORD|CONNECTION_STRING)|_CUSTOM_HEADERS$/i;
-/** As in `AWS_BEARER_TOKEN_BEDROCK`. Settings have such names too, and shorter values. */
-const QUALIFIED_CREDENTIAL = /(^|_)((API)?KEY|TOKEN|SECRET|CREDENTIALS?)_/i;
-const SHORTEST_QUALIFIED = 14;
-/** A setting that is about a credential, such as where to get one. */
-const ABOUT_CREDENTIAL = /_(URL|URI|ENDPOINT|HOST|FILE|PATH|DIR|NAME|PREFIX|HEADER|TYPE|LIMIT|TTL)$|^GIT_CONFIG_/i;
 const SHORTEST_CREDENTIAL = 8;
-/** Other ways in which cloud SDKs find credentials. */
-const CLOUD_SOURCES =
-  /^(AWS_(DEFAULT_)?PROFILE|AWS_(WEB_IDENTITY|CONTAINER|ROLE)_\w+|AZURE_(FEDERATED_TOKEN_FILE|CLIENT_CERTIFICATE_PATH)|(MSI|IDENTITY)_(ENDPOINT|HEADER))$/;
+/** For a name that settings have too, such as `TOKEN_MODE`. A setting's value is shorter. */
+const SHORTEST_DOUBTFUL = 14;
 const COPIED_SHARE = 0.75;
 const PROXY = /^(https?|all)_proxy$/i;
 
@@ -38,17 +30,16 @@ const NO_CLOUD: Environment = {
 };
 
 function isCredential(name: string, value = ""): boolean {
-  // The key that `lab.spawn` gives opens only the result's own endpoint.
-  if (value.length < SHORTEST_CREDENTIAL || value.startsWith(BRIDGE_KEY_PREFIX)) return false;
-  if (CREDENTIAL.test(name)) return true;
-  if (QUALIFIED_CREDENTIAL.test(name) && !ABOUT_CREDENTIAL.test(name) && value.length >= SHORTEST_QUALIFIED)
-    return true;
+  // The key that `lab.spawn` gives opens only the gateway.
+  if (value.length < SHORTEST_CREDENTIAL || value.startsWith(TOKEN_PREFIX)) return false;
+  if (variable.isRemoteCredential(name)) return true;
+  if (variable.maybeRemoteCredential(name) && value.length >= SHORTEST_DOUBTFUL) return true;
   return /^sk-[\w-]{16}/.test(value) || value.search(KNOWN_LOOKS) >= 0;
 }
 
 /** Dummies take the place of credentials, and not nothing, so that a child that reads `.env` does not find them there. */
 function withoutCredentials(env: Environment): Environment {
-  const kept = Object.entries(env).filter(([name]) => !CLOUD_SOURCES.test(name) && !PROXY.test(name));
+  const kept = Object.entries(env).filter(([name]) => !variable.leadsToCredential(name) && !PROXY.test(name));
   return {
     ...Object.fromEntries(kept.map(([name, value]) => [name, isCredential(name, value) ? dummyKey(name) : value])),
     ...NO_CLOUD,
@@ -56,16 +47,16 @@ function withoutCredentials(env: Environment): Environment {
 }
 
 /** The variables that put the guard into a Node process or thread. */
-export function watchVariables(watch: Watch, preload: string, nodeOptions = ""): Record<string, string> {
+export function linkVariables(link: Link, preload: string, nodeOptions = ""): Record<string, string> {
   const option = `--require ${JSON.stringify(preload)}`;
   const NODE_OPTIONS = nodeOptions.includes(option) ? nodeOptions : `${option} ${nodeOptions}`.trim();
-  return { [WATCH_VARIABLE]: JSON.stringify(watch), NODE_OPTIONS };
+  return { [LINK_VARIABLE]: JSON.stringify(link), NODE_OPTIONS };
 }
 
 /** What a scenario passed on purpose. A copy of most of this process's environment passes only what differs from it. */
 export function passedIn(given: Environment): Environment {
   const names = Object.keys(process.env);
-  const isCopy = WATCH_VARIABLE in given || names.filter((name) => name in given).length > names.length * COPIED_SHARE;
+  const isCopy = LINK_VARIABLE in given || names.filter((name) => name in given).length > names.length * COPIED_SHARE;
   return isCopy
     ? Object.fromEntries(Object.entries(given).filter(([name, value]) => value !== process.env[name]))
     : given;
@@ -75,23 +66,23 @@ export function passedIn(given: Environment): Environment {
 export function childEnvironment(
   inherited: Environment,
   passed: Environment,
-  watch: Watch,
+  link: Link,
   preload: string,
 ): Environment {
-  const handedOn = Object.entries(inherited).filter(([name]) => watch.passed?.includes(name));
+  const handedOn = Object.entries(inherited).filter(([name]) => link.passed?.includes(name));
   const meant = { ...Object.fromEntries(handedOn), ...passed };
-  const env = { ...(watch.allowHosts ? withoutCredentials(inherited) : inherited), ...meant };
-  return { ...env, ...watchVariables({ ...watch, passed: Object.keys(meant) }, preload, env.NODE_OPTIONS) };
+  const env = { ...(link.rules.live ? inherited : withoutCredentials(inherited)), ...meant };
+  return { ...env, ...linkVariables({ ...link, passed: Object.keys(meant) }, preload, env.NODE_OPTIONS) };
 }
 
-/** Gives the environment to every process and thread that starts while `watchOf` gives a watch. Returns its undoing. */
-export function watchChildren(watchOf: () => Watch | undefined, preload: string): () => void {
+/** Links every process and thread that starts while `linkOf` gives a link. Returns a function that removes the patch. */
+export function linkChildren(linkOf: () => Link | undefined, preload: string): () => void {
   function prepare(given: Environment = process.env): Environment {
-    const watch = watchOf();
-    if (!watch) return given;
-    // The variables of `lab.childEnv` have a watch of their own, and may have been added to this process's.
-    const own = given[WATCH_VARIABLE] === process.env[WATCH_VARIABLE] ? undefined : readWatch(given);
-    return childEnvironment(given, passedIn(given), own ?? watch, preload);
+    const link = linkOf();
+    if (!link) return given;
+    // The variables of `lab.childEnv` have a link of their own, and may have been added to this process's.
+    const own = given[LINK_VARIABLE] === process.env[LINK_VARIABLE] ? undefined : readLink(given);
+    return childEnvironment(given, passedIn(given), own ?? link, preload);
   }
 
   const { Worker } = threads;
@@ -100,13 +91,13 @@ export function watchChildren(watchOf: () => Watch | undefined, preload: string)
   // Every way of starting a process that does not block ends in this method, which Node's types leave out.
   const prototype = ChildProcess.prototype as unknown as { spawn(options: { envPairs?: string[] }): unknown };
   const { spawn } = prototype;
-  prototype.spawn = function watched(options) {
+  prototype.spawn = function linked(options) {
     const pairs = (options.envPairs ?? []).map((pair) => pair.split(/(?<=.)=(.*)/s, 2));
     const env = Object.entries(prepare(Object.fromEntries(pairs))).filter(([, value]) => value !== undefined);
     return spawn.call(this, { ...options, envPairs: env.map((pair) => pair.join("=")) });
   };
   for (const [name, start] of Object.entries(blocking)) {
-    const watched = (command: string, ...rest: unknown[]): unknown => {
+    const linked = (command: string, ...rest: unknown[]): unknown => {
       const options: { env?: Environment } = rest.find(isObject) ?? {};
       return Reflect.apply(start, childProcess, [
         command,
@@ -114,18 +105,18 @@ export function watchChildren(watchOf: () => Watch | undefined, preload: string)
         { ...options, env: prepare(options.env ?? undefined) },
       ]);
     };
-    Object.assign(childProcess, { [name]: watched });
+    Object.assign(childProcess, { [name]: linked });
   }
   threads.Worker = class extends Worker {
     constructor(file: string | URL, options: WorkerOptions = {}) {
-      const watch = watchOf();
+      const link = linkOf();
       const env = typeof options.env === "symbol" ? process.env : { ...(options.env ?? process.env) };
       const { NODE_OPTIONS } = env;
-      if (watch) Object.assign(env, watchVariables(watch, preload, NODE_OPTIONS));
+      if (link) Object.assign(env, linkVariables(link, preload, NODE_OPTIONS));
       // A thread reads NODE_OPTIONS again only if it is given options of its own.
       super(
         file,
-        !watch ? options : typeof options.env === "symbol" ? { execArgv: [], ...options } : { ...options, env },
+        !link ? options : typeof options.env === "symbol" ? { execArgv: [], ...options } : { ...options, env },
       );
       // The thread has read it by now. In a shared environment it would put the guard into every later child.
       if (NODE_OPTIONS === undefined) delete env.NODE_OPTIONS;

@@ -1,4 +1,5 @@
-// The variables through which SDKs in every language are pointed at a child's endpoint, and the undoing of that.
+// The variables through which SDKs in every language are pointed at the gateway, and how a request gets
+// its real address and key back.
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
@@ -7,7 +8,7 @@ import { CHOSEN_MODEL_URL } from "../../protocol/providers.ts";
 import type { Environment } from "../../secrets/find.ts";
 import type { PlainInit } from "../transports/serve.ts";
 
-/** One whose key is replaced too, by one that says which vendor it stands for. */
+/** A vendor whose key is replaced too, by a token that ends with the name of the key's variable. */
 interface KeyedVendor {
   keyVariable: string;
   urlVariables: string[];
@@ -36,7 +37,7 @@ const SIGNED_FOR = /^AWS4-HMAC-SHA256 Credential=[^/]+\/\d+\/([\w-]+)\//;
 const regionOf = (authorization = "", env: Environment): string | undefined =>
   SIGNED_FOR.exec(authorization)?.[1] ?? (env.AWS_REGION || env.AWS_DEFAULT_REGION);
 
-/** These keep their credentials, which come in many kinds, and have the endpoint's key in their base URL. */
+/** These keep their credentials, which come in many kinds, and have the token in their base URL. */
 const ORIGINS: Record<string, (path: string, headers: Record<string, string>, env: Environment) => string> = {
   GOOGLE_GEMINI_BASE_URL: () => "https://generativelanguage.googleapis.com",
   GOOGLE_VERTEX_BASE_URL: (path) => {
@@ -94,7 +95,7 @@ export function withoutBedrockKey({ AWS_BEARER_TOKEN_BEDROCK: key, ...env }: Env
   return key && !hasLogin ? { ...env, AWS_ACCESS_KEY_ID: "offline", AWS_SECRET_ACCESS_KEY: "offline" } : env;
 }
 
-/** AWS's signature covers the address, so one that was made for the endpoint is made again. */
+/** AWS's signature covers the address, so one that was made for the gateway is made again. */
 export async function signedAgain(url: URL, init: PlainInit, env: Environment): Promise<PlainInit> {
   const { authorization = "", "x-amz-date": _date, "x-amz-security-token": _token, ...headers } = init.headers;
   const region = SIGNED_FOR.exec(authorization)?.[1];

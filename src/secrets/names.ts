@@ -1,0 +1,85 @@
+// What credentials are called: as variables, headers, fields and URL parameters. A rule that hides a value can afford
+// to be wide. A rule that replaces a value, or excuses it under replay, must be narrow, so each use has its own rule.
+
+import { KEY_VARIABLES } from "../protocol/providers.ts";
+
+const named =
+  (pattern: RegExp, except?: RegExp) =>
+  (name: string): boolean =>
+    pattern.test(name) && !except?.test(name);
+
+type NameTest = ReturnType<typeof named>;
+
+/** The names of environment variables. */
+export const variable = {
+  /** Its value is a secret, however short. */
+  isPassword: named(/(PASSWORD|PASSWD|PASSPHRASE|SECRET|_PASS|_PWD|_PW|_PIN)_?\d*$/i),
+  /** Its value is a secret if it is long or looks like one. */
+  maybeSecret: named(
+    /(^|_)(\w*KEY|\w*TOKEN|PASS|PWD(?<!^PWD)|PAT|AUTH|DSN|COOKIE|JWT|SALT|BEARER)S?\d*(_|$)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|AUTHORIZATION|CONNECTION_STRING/i,
+  ),
+  /** Its value is no secret, though it may look generated. */
+  isPublic: named(/MODEL|DEPLOYMENT|(^|_)(ID|NAME|VERSION|REGION|HOST|PATH|DIR|FILE|BUCKET|SHA|COMMIT)$/i),
+  /** The key of a model provider or a tracing service. */
+  isModelKey: (name: string): boolean =>
+    KEY_VARIABLES.includes(name) ||
+    /^(AZURE_OPENAI|AZURE|GOOGLE|GOOGLE_GENERATIVE_AI|XAI|TOGETHER|TOGETHER_AI|COHERE|CO|FIREWORKS|CEREBRAS|PERPLEXITY|VOYAGE|AI_GATEWAY|LANGSMITH|LANGCHAIN)_API_KEY$|^(ANTHROPIC_AUTH_TOKEN|OPENAI_ADMIN_KEY|AWS_BEARER_TOKEN_BEDROCK)$/.test(
+      name,
+    ),
+  /** A credential for a remote service. Passwords are left out, since a database on this machine needs them. */
+  isRemoteCredential: named(
+    /(KEY|TOKEN|SECRET|CREDENTIALS?|_PAT|KEY_ID)S?_?\d*$|^(AZURE|AWS|GOOGLE|ARM)_.*(PASSWORD|CONNECTION_STRING)|_CUSTOM_HEADERS$/i,
+  ),
+  /** Such as `AWS_BEARER_TOKEN_BEDROCK`, but not a setting about a credential, such as `TOKEN_URL`. */
+  maybeRemoteCredential: named(
+    /(^|_)((API)?KEY|TOKEN|SECRET|CREDENTIALS?)_/i,
+    /_(URL|URI|ENDPOINT|HOST|FILE|PATH|DIR|NAME|PREFIX|HEADER|TYPE|LIMIT|TTL)$|^GIT_CONFIG_/i,
+  ),
+  /** It tells a cloud SDK where to get credentials. */
+  leadsToCredential: named(
+    /^(AWS_(DEFAULT_)?PROFILE|AWS_(WEB_IDENTITY|CONTAINER|ROLE)_\w+|AZURE_(FEDERATED_TOKEN_FILE|CLIENT_CERTIFICATE_PATH)|(MSI|IDENTITY)_(ENDPOINT|HEADER))$/,
+  ),
+} satisfies Record<string, NameTest>;
+
+/** For a header, a field or a URL parameter. `keyword`, `author`, `sort_key` and `pageToken` are not credentials. */
+export const namesCredential: NameTest = named(
+  /(key|token|secret|password|passwd|credentials?|signature|cookie|authorization|connection_string|key_?string)\d*$|(^|[-_])(auth|sig|pwd|pass)$/i,
+  /(sort|page|next|cursor|continuation|sync|idempotency|cache|partition|websocket)[-_]?(key|token)$/i,
+);
+
+/** The lower-case names of headers. A request's values are kept by an allow-list, and a response's by a deny-list. */
+export const header = {
+  isHarmlessInRequest: named(
+    /^(accept(-encoding|-language)?|content-(type|length)|connection|host|user-agent|sec-fetch-mode|anthropic-(version|beta)|openai-beta|ai-language-model-[a-z-]+|ai-gateway-protocol-version|x-stainless-[a-z-]+)$/,
+  ),
+  isSensitiveInResponse: named(
+    /cookie|auth|key|token(?!s)|secret|passw|credential|session|account|organi[sz]ation|\borg\b|project|workspace|tenant|team|user|customer|email|subscription/,
+  ),
+} satisfies Record<string, NameTest>;
+
+/** The names of headers, and of the fields that configure a model request. */
+export const setting = {
+  /** Its value is a credential, whatever it looks like. */
+  isCredential: named(/authorization|password|api[-_]?key|cookie|connection_string|(access|auth)[-_]?token/i),
+  /** An object in which any value may be a credential. */
+  holdsCredentials: named(/(headers|secrets|credentials)$|^env$/i),
+} satisfies Record<string, NameTest>;
+
+/** The names of fields in a tool's data, where a field called `key` is seldom a secret. */
+export const field = {
+  /** The last word says what a field holds, so `secretary` and `authorization_status` are data. */
+  isCredential: named(
+    /(authorization|passw(or)?d|passphrase|secret|cookie|connection_?string|(api|access|private|secret|session|signing)[-_]?key|(access|auth|refresh|id|session|bearer)[-_]?token)s?([-_]?(value|string|hash|confirm(ation)?|new|old|\d+))?$|^(jwt|pwd|(client_)?assertion|(device|auth)_code|code_verifier)$/i,
+  ),
+  /** Its value is a credential only if it looks generated. */
+  isDoubtful: named(/key$|^((authorization_?)?code|app_?id|session(_?id)?|sid)$/i),
+  isBookkeeping: named(/(sort|page|cache|partition|idempotency)[-_]?key$/i),
+  holdsCredentials: named(/(credentials?|secrets|^auth)$/i),
+  /** Inside an object of credentials, its value is one whatever it looks like. */
+  isCredentialInHolder: named(/^(pin|pw|pass|key|token)$/i),
+  /** A number under any other name, such as `cookies`, is a count. */
+  mayHoldNumber: named(/pass|pw|pin|secret|key|token/i),
+  isPassword: named(/(pass(word|wd|phrase)|pwd)$/i),
+  /** An ordinary word in it is hidden, if that word is known to be a secret. */
+  isPin: named(/(^|_)(pin|pw|passphrase)$/i),
+} satisfies Record<string, NameTest>;

@@ -1,0 +1,11 @@
+// The headers with which a Node child and the gateway pass a request to each other.
+
+/** Starts every token, so that a token is not taken for a real credential. */
+export const TOKEN_PREFIX = "agentlab-";
+export const TOKEN_HEADER = "x-agentlab-key";
+/** The URL that the request is really for. */
+export const URL_HEADER = "x-agentlab-url";
+/** The child's own id for the span that made the request. */
+export const SPAN_HEADER = "x-agentlab-span";
+/** The URL at which the child sends the request on, with its own proxy and certificates. */
+export const RELAY_HEADER = "x-agentlab-relay";

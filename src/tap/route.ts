@@ -1,0 +1,64 @@
+// Where a request goes. Every transport asks `routeOf`, in a scenario's own process and in the programs that it starts.
+
+import { isAllowed, isThisMachine } from "../base/hosts.ts";
+import { endpointOf, mayBeOtherFormat } from "../protocol/dialects.ts";
+import type { NetworkRules } from "../trace/link.ts";
+import { type BuiltInAnswer, builtInAnswerFor } from "./built-in-answers.ts";
+import { pathOf } from "./fetch-call.ts";
+
+/** What is known of a request before its body has been read. */
+export interface RequestHead {
+  method: string;
+  url: URL;
+  contentType?: string;
+  /** Set to false once the body has shown that a request which looked like a model call is not one. */
+  isModelCall?: false;
+}
+
+export type Route =
+  /** The mode answers: the script, the recording or the provider. */
+  | { to: "model" }
+  | { to: "stub"; prefix: string }
+  | { to: "built-in"; answer: BuiltInAnswer["answer"] }
+  /** Offline the recording answers. Under live the request is sent, and kept for the recording. */
+  | { to: "recording" }
+  | { to: "pass" }
+  | { to: "block" };
+
+/** A recording would lose gRPC's trailers. */
+const GRPC = /^application\/grpc(?!-web)/;
+
+/** A server on this machine may be the user's own, whose model calls are seen when it makes them. */
+export const isForeignJson = ({ url, contentType = "" }: RequestHead): boolean =>
+  /json/.test(contentType) && !isThisMachine(url.hostname);
+
+/** Whether the rules forbid a connection to this host. */
+export const isBlocked = (host: string, { live, allowHosts }: NetworkRules): boolean =>
+  !live && !isAllowed(host, allowHosts);
+
+/** Whether the requests to this host go into a recording, or are answered from one. */
+export const isRecorded = (host: string, { usesRecording, allowHosts }: NetworkRules): boolean =>
+  Boolean(usesRecording) && !isAllowed(host, allowHosts);
+
+export function routeOf(head: RequestHead, rules: NetworkRules): Route {
+  const { method, url, contentType = "" } = head;
+  if (!url.protocol.startsWith("http")) return { to: "pass" };
+  const isModelPath = endpointOf(method, pathOf(url)) !== undefined;
+  const mayBeModelCall =
+    head.isModelCall ?? (isModelPath || (method === "POST" && (mayBeOtherFormat(pathOf(url)) || isForeignJson(head))));
+
+  const prefix = rules.stubs?.find((each) => url.href.startsWith(each));
+  // A stub for `https://api.openai.com/` is meant for files or moderation. It takes model calls only if it names their path.
+  if (prefix !== undefined && (!mayBeModelCall || !isModelPath || endpointOf(method, prefix)))
+    return { to: "stub", prefix };
+
+  const builtIn = builtInAnswerFor(url);
+  const isAnswered = rules.live
+    ? rules.redirect && builtIn?.whenRedirected
+    : builtIn?.always || isBlocked(url.hostname, rules);
+  if (builtIn && isAnswered) return { to: "built-in", answer: builtIn.answer };
+
+  if (mayBeModelCall) return { to: "model" };
+  if (isRecorded(url.hostname, rules) && !builtIn && !GRPC.test(contentType)) return { to: "recording" };
+  return { to: isBlocked(url.hostname, rules) ? "block" : "pass" };
+}

@@ -1,0 +1,85 @@
+import type { Socket } from "node:net";
+import type { NetworkRules } from "../../trace/link.ts";
+import { BEDROCK_HOST, BypassDetector, type Network } from "../bypass-detector.ts";
+import { blockedMessage, installGuard } from "../guard.ts";
+import { isRecorded, routeOf } from "../route.ts";
+import { tapHttp1, type Watcher } from "./http1.ts";
+import { tapHttp2 } from "./http2.ts";
+import type { Interception } from "./serve.ts";
+import { tapUndici } from "./undici.ts";
+
+export interface TransportOptions {
+  /** The rules for the running code, or nothing if agentlab leaves it alone. `url` is what it asks for, if that is known. */
+  rules(url?: URL): NetworkRules | undefined;
+  /** Becomes the global `fetch`, and gets the requests of every other transport that do not simply pass. */
+  fetch: typeof fetch;
+  onBlocked(message: string): void;
+  /** Hears of a request that got past the tap. */
+  onBypass(message: string): void;
+  /** In a joined program: the gateway's URL, at which a model call is no bypass. */
+  gateway?: string;
+  /** Hears of a `node:http` request that keeps its own socket. */
+  onPass?: Watcher;
+  /** Hears of a connection to another machine. `isOwn` says that the tap itself made it. */
+  onConnect?(socket: Socket, host: string, isOwn: boolean): void;
+}
+
+/** Patches every way in which Node reaches the network, so that each follows the same rules. */
+export class Transports {
+  /** Node's own fetch, for the requests that the tap has seen. */
+  readonly network: Network;
+  readonly #interception: Interception;
+  readonly #removers: (() => unknown)[];
+
+  constructor({ rules, fetch, onBlocked, onBypass, gateway, onPass, onConnect }: TransportOptions) {
+    const original = globalThis.fetch;
+    const route: Interception["route"] = (head) => {
+      const own = detector.isCleared ? undefined : rules(head.url);
+      return own ? routeOf(head, own).to : "pass";
+    };
+    const detector: BypassDetector = new BypassDetector({ onBypass, route, gateway });
+    const block = (host: string): Error => {
+      onBlocked(blockedMessage(host));
+      return new Error(blockedMessage(host));
+    };
+    this.network = detector.network;
+    this.#interception = {
+      route,
+      block,
+      fetch,
+      letPass: (send) => detector.letPass(send),
+      defersConnection(url) {
+        const own = rules(url);
+        if (!own) return false;
+        const isAnsweredHere =
+          own.stubs?.some((prefix) => prefix.startsWith(url.origin)) || (!own.live && isRecorded(url.hostname, own));
+        return isAnsweredHere || url.origin === gateway || BEDROCK_HOST.test(url.hostname);
+      },
+    };
+    globalThis.fetch = fetch;
+    this.#removers = [
+      () => Object.assign(globalThis, { fetch: original }),
+      () => detector.stop(),
+      tapHttp1(this.#interception, onPass),
+      tapHttp2(this.#interception),
+      installGuard({
+        rules,
+        block,
+        onConnect(socket, host) {
+          detector.sawConnection(host);
+          onConnect?.(socket, host, detector.isCleared);
+        },
+      }),
+    ];
+  }
+
+  /** Call it again after the user's code has run, since `setGlobalDispatcher` replaces what this patches. */
+  interceptUndici(): void {
+    const remove = tapUndici(this.#interception);
+    if (remove) this.#removers.push(remove);
+  }
+
+  remove(): void {
+    for (const remove of this.#removers.splice(0).reverse()) remove();
+  }
+}

@@ -1,0 +1,152 @@
+// A request goes to the same place whichever client sends it, from the scenario's own process or from a program.
+import { once } from "node:events";
+import http from "node:http";
+import net from "node:net";
+import { join } from "node:path";
+import { check, reply } from "agentlab";
+import axios from "axios";
+import { Agent, ProxyAgent, request } from "undici";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { elsewhere } from "../support/elsewhere.ts";
+import { doing, runHere } from "../support/in-process.ts";
+import { project } from "../support/project.ts";
+import { CLIENTS } from "./clients.mjs";
+
+const BLOCKED = "errored: A connection to shop.test was blocked";
+const outcomeOf = ({ status, answer, message }) =>
+  status === "passed" ? answer : `${status}: ${message.split(",")[0]}`;
+
+const PLACES = {
+  "this process": (_lab, name) => CLIENTS[name],
+  "a program"(lab, name) {
+    const send = lab.terminal(process.execPath, [join(import.meta.dirname, "clients.mjs")], { prompt: "> " });
+    return (url, body) => send(JSON.stringify([name, url, body]));
+  },
+};
+const senders = Object.keys(PLACES).flatMap((place) => Object.keys(CLIENTS).map((name) => [name, place]));
+
+describe.each(senders)("%s in %s", (name, place) => {
+  const serve = (json) => elsewhere(() => json, { h2: name === "http2" });
+
+  test("reaches a stub, the recording, the server or the block, as the mode and the host say", async () => {
+    const shop = await serve({ from: "server" });
+    const hosts = {
+      remote: shop.url,
+      allowed: `http://allowed.test:${shop.port}`,
+      local: `http://127.0.0.1:${shop.port}`,
+    };
+    const scenarios = Object.entries(hosts).flatMap(([host, url]) =>
+      [host, `stubbed ${host}`].map((label) => {
+        async function run(lab) {
+          if (label !== host) lab.stub(`${url}/`, () => ({ from: "stub" }));
+          const got = await PLACES[place](lab, name)(`${url}/${host}`, "{}");
+          return got.startsWith("{") ? JSON.parse(got).from : got;
+        }
+        return doing(label, run, { allowHosts: ["allowed.test"] });
+      }),
+    );
+    const dir = project();
+    async function under(options) {
+      const { results } = await runHere(scenarios, { project: dir, ...options });
+      const outcomes = Object.fromEntries(results.map((result) => [result.scenario, outcomeOf(result)]));
+      return { ...outcomes, received: shop.requests.splice(0).map(({ url }) => url) };
+    }
+    const always = {
+      allowed: "server",
+      local: "server",
+      "stubbed remote": "stub",
+      "stubbed allowed": "stub",
+      "stubbed local": "stub",
+    };
+    expect(await under({ mode: ["mock"] })).toEqual({ ...always, remote: BLOCKED, received: ["/allowed", "/local"] });
+    const live = { ...always, remote: "server", received: ["/remote", "/allowed", "/local"] };
+    expect(await under({ mode: ["live"] })).toEqual(live);
+    expect(await under({ mode: ["live"], record: true })).toEqual(live);
+    expect(await under({ mode: ["replay"] })).toEqual({ ...live, received: ["/allowed", "/local"] });
+  });
+
+  test("has its model call answered by the mode, though a stub covers the provider", async () => {
+    const said = (content) => ({ choices: [{ message: { role: "assistant", content }, finish_reason: "stop" }] });
+    const provider = await serve(said("From the provider."));
+    async function run(lab) {
+      lab.stub(`${provider.url}/`, () => said("From the stub."));
+      const body = JSON.stringify({ model: "m", messages: [{ role: "user", content: "Hi" }] });
+      return JSON.parse(await PLACES[place](lab, name)(`${provider.url}/v1/chat/completions`, body)).choices[0].message
+        .content;
+    }
+    const scenario = { name: "s", mock: [reply.text("From the script.")], run, checks: [check.answer("From")] };
+    const { results } = await runHere(scenario, { mode: ["mock", "live", "replay"], record: true });
+    expect(results.map(outcomeOf)).toEqual(["From the script.", "From the provider.", "From the provider."]);
+    expect(provider.requests).toHaveLength(1);
+  });
+});
+
+test("a stub that is added while a program runs answers that program", async () => {
+  const shop = await elsewhere(() => ({ from: "server" }));
+  const url = `http://127.0.0.1:${shop.port}/orders`;
+  async function run(lab) {
+    const post = PLACES["a program"](lab, "fetch");
+    const before = await post(url, "{}");
+    lab.stub(url, () => ({ from: "stub" }));
+    return before + (await post(url, "{}"));
+  }
+  expect((await runHere(doing("s", run))).named.s.answer).toBe('{"from":"server"}{"from":"stub"}');
+});
+
+test("a stubbed request on an undici dispatcher of its own is not sent, and errors the result", async () => {
+  const shop = await elsewhere(() => ({}));
+  const url = `http://127.0.0.1:${shop.port}/refunds`;
+  function run(lab) {
+    lab.stub(url, () => ({}));
+    return request(url, { method: "POST", dispatcher: new Agent() }).catch(() => "Gave up.");
+  }
+  const { named } = await runHere(doing("s", run));
+  expect(named.s).toMatchObject({ status: "errored", message: expect.stringContaining("dispatcher of its own") });
+  expect(shop.requests).toEqual([]);
+});
+
+describe("offline, another machine is not reached", () => {
+  /** A server that keeps all the bytes that it gets, as a proxy or a database would. */
+  async function listener() {
+    const received = [];
+    const server = net.createServer((socket) =>
+      socket.on("error", () => undefined).on("data", (data) => received.push(String(data))),
+    );
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => server.close().unref());
+    return { received, port: server.address().port };
+  }
+  const blocked = async (send) => outcomeOf((await runHere(doing("s", () => send().catch(() => "Gave up.")))).named.s);
+  const write = (socket, data) => new Promise((resolve) => socket.on("error", () => undefined).write(data, resolve));
+  const socksRequest = Buffer.concat([Buffer.from([5, 1, 0, 3, 9]), Buffer.from("shop.test"), Buffer.from([0, 80])]);
+
+  test.each([
+    [
+      "by a whole URL",
+      (port) => axios.delete("http://shop.test/orders/7", { proxy: { protocol: "http", host: "127.0.0.1", port } }),
+    ],
+    ["by CONNECT", (port) => request("https://shop.test/", { dispatcher: new ProxyAgent(`http://127.0.0.1:${port}`) })],
+    ["by SOCKS", (port) => write(net.connect(port, "127.0.0.1"), socksRequest)],
+  ])("through a proxy on this machine, %s", async (_how, send) => {
+    const proxy = await listener();
+    expect(await blocked(() => send(proxy.port))).toBe(BLOCKED);
+    expect(proxy.received).toEqual([]);
+  });
+
+  test("on a connection that was kept alive", async () => {
+    const shop = await elsewhere(() => ({}));
+    const client = axios.create({ baseURL: shop.url, httpAgent: new http.Agent({ keepAlive: true }) });
+    await client.get("/health");
+    expect(await blocked(() => client.delete("/orders/7"))).toBe(BLOCKED);
+    expect(shop.requests.map(({ url }) => url)).toEqual(["/health"]);
+  });
+
+  test("on a database's socket that was opened before the scenario", async () => {
+    await elsewhere(() => ({}));
+    const database = await listener();
+    const socket = net.connect(database.port, "shop.test");
+    await once(socket, "connect");
+    expect(await blocked(() => write(socket, "DELETE FROM orders"))).toBe(BLOCKED);
+    expect(database.received).toEqual([]);
+  });
+});
