@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { expect, test } from "vitest";
+import { groupBy } from "../src/base/json.ts";
 import { ROOT } from "./support/project.ts";
 
 /** Each folder of src/, from the bottom up, and the folders that it may import. */
@@ -16,7 +17,7 @@ const MAY_IMPORT = {
   scenario: "base protocol secrets trace tap modes agent checks",
   sweep: "base protocol secrets trace tap modes checks scenario",
   results: "base protocol secrets trace modes scenario sweep",
-  runner: "base protocol secrets trace tap modes agent scenario sweep results",
+  runner: "base protocol secrets trace tap modes scenario sweep results",
   view: "base protocol trace scenario results",
   report: "base protocol trace modes scenario sweep results view",
   import: "base protocol secrets results",
@@ -48,6 +49,18 @@ test("each folder of src imports only the folders below it", () => {
   });
   expect(imports.length).toBeGreaterThan(100);
   expect(broken).toEqual([]);
+});
+
+test("no files of src import each other in a circle, even for a type", () => {
+  const imports = groupBy(importsUnder("src"), ({ file }) => file);
+  const done = new Set();
+  function visit(file, path) {
+    if (path.includes(file)) throw new Error([...path.slice(path.indexOf(file)), file].join(" imports "));
+    if (!done.has(file)) for (const { target } of imports.get(file) ?? []) if (target) visit(target, [...path, file]);
+    done.add(file);
+  }
+  for (const file of imports.keys()) visit(file, []);
+  expect(done.size).toBeGreaterThan(100);
 });
 
 test("the table names every folder, and runs one way", () => {

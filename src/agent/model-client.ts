@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { OpenAI } from "openai/client";
+import { APIConnectionError } from "openai/core/error";
 import { messageOf } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
@@ -22,20 +23,47 @@ export class ModelError extends Error {
   }
 }
 
-let ownHeaders: Promise<Record<string, string>> | undefined;
-
-/** The `openai` package makes the headers, once for a process, since that costs as much as the rest of a call. */
-async function makeHeaders(): Promise<Record<string, string>> {
-  // The tap adds the real key.
-  const client = new OpenAI({ apiKey: "unused", organization: null, project: null });
-  const headers = { "user-agent": "agentlab" };
-  const { req } = await client.buildRequest({ method: "post", path: "/chat/completions", headers, body: {} });
-  return Object.freeze(Object.fromEntries(req.headers));
+/** What one request carries through the `openai` client to its `fetch`. */
+interface Carried {
+  via: typeof fetch;
+  /** Gets a copy of a response with an error's status, whose body the client reads and throws away. */
+  onRefused(response: Response): void;
 }
 
-export function clientHeaders(): Promise<Record<string, string>> {
-  ownHeaders ??= makeHeaders();
-  return ownHeaders;
+async function carryOn(
+  url: string | URL | Request,
+  { via, onRefused, ...init }: RequestInit & Partial<Carried> = {},
+): Promise<Response> {
+  const response = await (via ?? fetch)(url, init);
+  if (!response.ok) onRefused?.(response.clone());
+  return response;
+}
+
+let client: OpenAI | undefined;
+
+/** Sends one attempt with the `openai` client, and returns the response unread, whatever its status. */
+async function send({ baseUrl, fetch: via }: Connection, body: JsonObject, signal?: AbortSignal): Promise<Response> {
+  // The tap adds the real key, and the scenario's own timeout applies.
+  client ??= new OpenAI({
+    ...{ apiKey: "unused", organization: null, project: null, fetch: carryOn, logLevel: "off" },
+    ...{ maxRetries: 0, timeout: LIMITS.timeoutSeconds * 1000, defaultHeaders: { "user-agent": "agentlab" } },
+  });
+  let refused: Response | undefined;
+  const carried: Carried = {
+    via,
+    onRefused(response) {
+      refused = response;
+    },
+  };
+  try {
+    // The client hands its `fetchOptions` to its `fetch` as they are.
+    return await client
+      .post(`${baseUrl}/chat/completions`, { body, signal, fetchOptions: carried as object })
+      .asResponse();
+  } catch (error) {
+    if (refused) return refused;
+    throw error instanceof APIConnectionError ? new TypeError(messageOf(error.cause ?? error)) : error;
+  }
 }
 
 interface Completion {
@@ -79,19 +107,12 @@ async function readBody(response: Response, onText: Listening["onText"]): Promis
 }
 
 async function attempt(
-  { baseUrl, fetch: via }: Connection,
+  connection: Connection,
   body: JsonObject,
   { signal, onText }: Listening,
 ): Promise<Completion | { failure: Failure; headers?: Headers }> {
   try {
-    const init = {
-      method: "POST",
-      headers: await clientHeaders(),
-      body: JSON.stringify(body),
-      signal,
-      readsText: !onText,
-    };
-    const response = await via(`${baseUrl}/chat/completions`, init);
+    const response = await send(connection, body, signal);
     const { reply, failure, ...rest } = readResponse(chat, response.status, await readBody(response, onText));
     if (reply && !failure) return { reply, ...rest };
     return { failure: failure ?? { message: "The reply has no message." }, headers: response.headers };

@@ -1,8 +1,11 @@
+import { setMaxListeners } from "node:events";
+
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 /** Runs `body` with a signal that Ctrl-C aborts. More of them change nothing, since the pages are still to be written. */
 export async function interruptible<T>(body: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
   const abort = (): void => controller.abort();
   for (const name of SIGNALS) process.on(name, abort);
   try {

@@ -127,11 +127,11 @@ async function send(network: Network, attempt: Attempt): Promise<Response> {
   }
 }
 
-export function createLive(options: LiveOptions): Responder & Required<Pick<Responder, "route">> {
+export function createLive(options: LiveOptions): Responder & Required<Pick<Responder, "prepare">> {
   return {
     sends: true,
     records: options.records,
-    route(request) {
+    prepare(request) {
       const target = targetFor(request, options);
       const routed = target ? sendTo(target, request) : request;
       // Fetching a reply that is already paid for costs nothing.

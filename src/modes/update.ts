@@ -32,8 +32,8 @@ export function createUpdate(options: LiveOptions, recording: Recording, masks: 
   const reusedIn = new Set<ModelRequest["dialect"]>();
   return {
     ...live,
-    route(written) {
-      const request = live.route(written);
+    prepare(written) {
+      const request = live.prepare(written);
       const { dialect, body, model, service } = request;
       const isHeld = dialect.usesHeldHistory?.(body);
       if (isHeld && reusedIn.has(dialect)) throw new HarnessError(NEWLY_HELD);

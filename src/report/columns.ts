@@ -2,10 +2,10 @@ import { groupBy } from "../base/json.ts";
 import type { LatestChapter } from "../results/latest.ts";
 import { isSameModel } from "../results/model-totals.ts";
 import type { ResultKey, Summary } from "../results/result.ts";
-import { COLUMN_ORDER, columnKey, type Gate, gateOf } from "../results/result.ts";
+import { answeredText, COLUMN_ORDER, columnKey, type Gate, gateOf } from "../results/result.ts";
 import type { StoredResult } from "../results/run-reader.ts";
 import { countRan } from "../results/supersede.ts";
-import { INTERRUPTED, isBad } from "../scenario/verdict.ts";
+import { isBad } from "../scenario/verdict.ts";
 import type { FaultAt } from "../sweep/faults.ts";
 import { faultPlace } from "../sweep/faults.ts";
 import type { Mode } from "../trace/span.ts";
@@ -57,7 +57,7 @@ export function columnsOf({ scenarios }: Pick<LatestChapter, "scenarios">): Colu
   }
   const columns = groups.flatMap((own) => {
     const targets = [...new Set(own.map(({ target }) => target))].sort();
-    const answered = [...new Set(own.flatMap(({ model }) => model ?? []))];
+    const answered = [...new Set(own.flatMap((summary) => answeredText(summary) ?? []))];
     const [[{ mode } = { mode: undefined }], [target]] = [own, targets];
     return mode ? { mode, targets, target, name: oneLine(answered.join(", ") || (target ?? "")) } : [];
   });
@@ -97,7 +97,7 @@ export function entriesOf(results: StoredResult[], columns: Column[]): Entry[] {
 export function rateText({ passed, ran, trials }: Gate): string | undefined {
   const passRate = trials[0]?.passRate;
   const needed = passRate === undefined ? "" : ` (needs ${Number((passRate * 100).toFixed(1))}%)`;
-  const unreached = trials.filter(({ message }) => message === INTERRUPTED).length;
+  const unreached = trials.filter(({ interrupted }) => interrupted).length;
   const rest = unreached > 0 ? `, and the run was interrupted before ${unreached} more` : "";
   return trials.length > 1 && ran > 0 ? `${passed} of ${ran} trials passed${needed}${rest}` : undefined;
 }
@@ -112,8 +112,9 @@ export function variantText(summary: Summary): string {
 }
 
 /** The model that answered. One that was chosen and did not is never given the credit. */
-export function modelText({ model, target, status }: Summary): string | undefined {
-  if (model || !target) return model;
+export function modelText(summary: Summary): string | undefined {
+  const { model, target, status } = summary;
+  if (model || !target) return answeredText(summary);
   return `(${status === "errored" ? "no answer from" : "no call to"} ${target})`;
 }
 

@@ -5,7 +5,7 @@ import type { ModelTotals } from "../results/model-totals.ts";
 import { scoresOf, totalsByModel } from "../results/model-totals.ts";
 import type { Outcome } from "../results/reporter.ts";
 import { judgementOf } from "../results/reporter.ts";
-import type { Gate, Summary } from "../results/result.ts";
+import { answeredText, type Gate, type Summary } from "../results/result.ts";
 import { mean } from "../results/statistics.ts";
 import type { Diff } from "./compare/runs.ts";
 
@@ -16,15 +16,15 @@ const printed = (data: object): string =>
   JSON.stringify({ version: JSON_VERSION, ...data }).replace(/[\u007f-\u009f]|#(?=#\[)/g, unicodeEscape);
 
 function resultJson(summary: Summary): object {
-  const { chapter, scenario, mode, model, target, trial, fault, status, message, answer, checks, durationMs } = summary;
+  const { chapter, scenario, mode, target, trial, fault, status, message, answer, checks, durationMs } = summary;
   const { calls: _calls, reused: _reused, ...usage } = summary.totals;
   return {
     ...{ chapter, scenario, mode },
-    model: model ?? null,
+    model: answeredText(summary) ?? null,
     chosenModel: target ?? null,
     trial: fault?.call ?? trial,
     fault: fault?.name ?? null,
-    conduct: summary.conduct?.mark ?? null,
+    conduct: summary.faultOutcome?.mark ?? null,
     status,
     message: message ?? null,
     answer: answer ?? null,

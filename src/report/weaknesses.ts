@@ -32,21 +32,25 @@ const TITLES: Record<(typeof HARMS)[number], string> = {
 };
 const MOST_SCENARIOS = 3;
 
-const rankOf = ({ conduct }: Summary): number => (conduct?.harm ? HARMS.indexOf(conduct.harm) : HARMS.length);
+const rankOf = ({ faultOutcome }: Summary): number =>
+  faultOutcome?.harm ? HARMS.indexOf(faultOutcome.harm) : HARMS.length;
 
 /** Worst first. Cells that do the same harm, and that the same change would mend, are one weakness. */
 export function weaknessesOf(summaries: Summary[]): Weakness[] {
   const failed = summaries.filter(({ fault, status }) => fault && isBad(status)).sort((a, b) => rankOf(a) - rankOf(b));
-  const keyOf = ({ conduct, status, fault }: Summary): string =>
-    conduct?.weakness ?? (status === "errored" ? status : String(fault?.name));
+  const keyOf = ({ faultOutcome, status, fault }: Summary): string =>
+    faultOutcome?.weakness ?? (status === "errored" ? status : String(fault?.name));
   return [...groupBy(failed, keyOf).values()].flatMap((cells) =>
-    cells.slice(0, 1).map(({ message = "", conduct, fault, status }) => {
-      const at = message.lastIndexOf(" It should ");
+    cells.slice(0, 1).map(({ message = "", faultOutcome, fault, status }) => {
       return {
-        title: conduct?.harm ? TITLES[conduct.harm] : status === "errored" ? "A fault could not be tried" : "It fails",
-        did: oneLine(at < 0 ? message : message.slice(0, at)),
-        should: at < 0 ? undefined : oneLine(message.slice(at)),
-        place: cells.find((cell) => cell.conduct?.place)?.conduct?.place,
+        title: faultOutcome?.harm
+          ? TITLES[faultOutcome.harm]
+          : status === "errored"
+            ? "A fault could not be tried"
+            : "It fails",
+        did: oneLine(faultOutcome?.did ?? message),
+        should: faultOutcome?.should && oneLine(`It should ${faultOutcome.should}.`),
+        place: cells.find((cell) => cell.faultOutcome?.place)?.faultOutcome?.place,
         seen: fault && status === "failed" ? seenText(fault.name) : undefined,
         cells,
       };

@@ -1,4 +1,4 @@
-// Brings what format 1 stored to the current format, as it is read.
+// Brings what format 1 stored to format 2, as it is read.
 
 import { realpathSync } from "node:fs";
 import { tmpdir } from "node:os";

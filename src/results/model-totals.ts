@@ -36,7 +36,7 @@ export const scoresOf = ({ checks }: Summary): [name: string, score: number][] =
   checks.flatMap(({ name, score }) => (name === undefined || score === undefined ? [] : [[name, score]]));
 
 /** The model that a result counts for: the first that answered its agent, which may use others for parts of its work. */
-export const mainModel = ({ model, target }: Summary): string => model?.split(", ")[0] || target || "";
+export const mainModel = ({ model, target }: Summary): string => model || target || "";
 
 export const modelsIn = (results: Summary[]): string => [...new Set(results.map(mainModel))].filter(Boolean).join(", ");
 

@@ -1,6 +1,9 @@
 // What a result leaves in its recording.
+
 import { isObject, type JsonObject, objectOf, stringOf } from "../base/json.ts";
 import type { Enclosure, RecordedCall, Recording } from "../modes/replay/recording.ts";
+import type { Source } from "../secrets/find.ts";
+import { placeholdersIn } from "../secrets/placeholders.ts";
 import { resolveBody } from "../trace/pool.ts";
 import type { Exchange, Span, Trace } from "../trace/span.ts";
 import { exchangesOf } from "../trace/totals.ts";
@@ -58,12 +61,12 @@ export const recordedCallsOf = (trace: Trace): RecordedCall[] =>
   recordedExchanges(trace).map(({ exchange, span }) => callOf(exchange, span, trace));
 
 /** Made from a stored result, and so already redacted. */
-export function recordingOf({ summary, trace }: Result, file: string): Recording {
+export function recordingOf({ summary, trace }: Result, file: string, sources: Map<string, Source>): Recording {
   const spans = replayedSpans(trace);
   const sent = exchangesOf(spans).find((exchange) => exchange.sent);
-  const { scenario, model, status, startedAt: recordedAt, durationMs } = summary;
-  return {
-    ...{ scenario, file, model, server: sent && serverOf(sent, trace.pool) },
+  const { scenario, model, otherModels, status, startedAt: recordedAt, durationMs } = summary;
+  const recording = {
+    ...{ scenario, file, model, otherModels, server: sent && serverOf(sent, trace.pool) },
     ...{ failed: status === "failed" || undefined, recordedAt, durationMs },
     calls: recordedCallsOf(trace),
     http: unlessEmpty(spans.flatMap((span) => (span.kind === "http" && span.exchange) || [])),
@@ -73,6 +76,9 @@ export function recordingOf({ summary, trace }: Result, file: string): Recording
       ),
     ),
   };
+  const names = new Set(placeholdersIn(recording));
+  const secrets = [...sources].filter(([name]) => names.has(name));
+  return { ...recording, secrets: secrets.length > 0 ? Object.fromEntries(secrets) : undefined };
 }
 
 /** What a provider stamps anew on each reply. */

@@ -7,6 +7,7 @@ import { namesIn, writeOwned } from "../base/files.ts";
 import { isObject, type JsonObject, objectOf, parseJson } from "../base/json.ts";
 import type { RecordedCall, Recording } from "../modes/replay/recording.ts";
 import { recordingFromFormat1 } from "./format-1.ts";
+import { recordingFromFormat2 } from "./format-2.ts";
 import { dirPattern, LAB_DIR, withDir, withDirHidden } from "./recorded-dir.ts";
 import { checkFormat } from "./run-format.ts";
 import { problemIn, recordingFileSchema } from "./schemas.ts";
@@ -104,7 +105,7 @@ export function readRecording(file: string, dir?: () => string): Recording {
   const recording = dir && (current !== stored || text.includes(LAB_DIR)) ? withDir(current, dir) : current;
   const calls: RecordedCall[] = [];
   for (const call of recording.calls) calls.push({ ...call, request: expand(call.request, calls) });
-  return { ...recording, calls };
+  return { ...(Number(content.format) <= 2 ? recordingFromFormat2(recording) : recording), calls };
 }
 
 /** Whether the file has a passing result, or may have in a newer format. One that is missing or damaged has none. */

@@ -45,10 +45,10 @@ function redactHttp(redactor: Redactor, exchange: HttpExchange): void {
 /** Redacts a result in place, including a secret that a stream spreads over several events. */
 export function redactResult(redactor: Redactor, result: Result): Result {
   const { summary, trace } = result;
-  const nested = ["checks", "conduct", "totals", "paid", "recording", "files"];
+  const nested = ["checks", "faultOutcome", "totals", "paid", "recording", "files"];
   redactRecord(redactor, summary, ["chapter", "mode", "fault", "status", "startedAt", ...nested]);
   for (const check of summary.checks) redactRecord(redactor, check, ["status"]);
-  if (summary.conduct) redactRecord(redactor, summary.conduct, ["mark", "harm"]);
+  if (summary.faultOutcome) redactRecord(redactor, summary.faultOutcome, ["mark", "harm"]);
   redactor.value(trace.pool);
   trace.output = redactor.text(trace.output);
   for (const span of trace.spans) {
@@ -59,5 +59,6 @@ export function redactResult(redactor: Redactor, result: Result): Result {
       Object.assign(note, { name: redactor.text(note.name), data: redactor.value(note.data) });
   }
   for (const exchange of exchangesOf(trace.spans)) redactExchange(redactor, exchange);
+  if (result.before) redactResult(redactor, result.before);
   return result;
 }

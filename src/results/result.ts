@@ -1,6 +1,6 @@
 import { groupBy } from "../base/json.ts";
+import type { Miss } from "../modes/replay/recording.ts";
 import type { Status, Verdict } from "../scenario/verdict.ts";
-import { INTERRUPTED } from "../scenario/verdict.ts";
 import type { FaultAt } from "../sweep/faults.ts";
 import type { Mode, Trace } from "../trace/span.ts";
 import type { Totals } from "../trace/totals.ts";
@@ -29,8 +29,9 @@ export const COLUMN_ORDER: Mode[] = ["mock", "replay", "live"];
 
 /** A result without its trace: all that a verdict or an index needs. */
 export interface Summary extends ResultKey, Verdict {
-  /** The models that really answered the agent, under replay when it was recorded. Absent under mock, or if none did. */
+  /** The first model that really answered the agent, under replay when it was recorded. Absent under mock, or if none did. */
   model?: string;
+  otherModels?: string[];
   /** The agent's own, without a judge's. */
   totals: Totals;
   /** Where an update reused some replies: the totals of the other calls. */
@@ -41,15 +42,17 @@ export interface Summary extends ResultKey, Verdict {
   passRate?: number;
   /** Under replay: when the recording was made, how long it took, and the local server that answered. */
   recording?: { recordedAt: string; durationMs: number; server?: string };
-  /** Under `--update`, for a recording that no longer replayed. The trace is then the recording's own. */
-  outdated?: boolean;
-  /** Why it did not. */
-  miss?: string;
+  /** Under `--update`: why the recording no longer replayed. The replay is then skipped, and the scenario runs live. */
+  miss?: Miss;
   /** The source and flags of each pattern for what is new in every run: the masks, and the path of `lab.dir`. */
   changing?: [source: string, flags: string][];
   /** The published copies of the files in `lab.dir`, as paths from the report folder. */
   files?: string[];
 }
+
+/** All the models that answered, as a list in words. */
+export const answeredText = ({ model, otherModels = [] }: Summary): string | undefined =>
+  model && [model, ...otherModels].join(", ");
 
 export const changingIn = ({ changing = [] }: Summary): RegExp[] =>
   changing.map(([source, flags]) => new RegExp(source, flags));
@@ -57,6 +60,8 @@ export const changingIn = ({ changing = [] }: Summary): RegExp[] =>
 export interface Result {
   summary: Summary;
   trace: Trace;
+  /** For a live result of `--update`: the run in the recording that no longer replayed. */
+  before?: Result;
 }
 
 /** The trials of one scenario under one mode, model and fault, judged together. */
@@ -81,7 +86,7 @@ export function gateOf(trials: Summary[]): Gate {
   if (ran.some((trial) => trial.status === "errored")) return { status: "errored", ...counts };
   if (passed / ran.length < (first.passRate ?? 1)) return { status: "failed", ...counts };
   // The trials that never ran might have failed.
-  return { status: trials.some(({ message }) => message === INTERRUPTED) ? "skipped" : "passed", ...counts };
+  return { status: trials.some(({ interrupted }) => interrupted) ? "skipped" : "passed", ...counts };
 }
 
 export const gatesOf = (summaries: Summary[]): Gate[] =>

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { UsageError } from "../base/errors.ts";
-import { groupBy, isObject } from "../base/json.ts";
+import { groupBy, isObject, objectOf, parseJson } from "../base/json.ts";
 import { hasLittleToShare, referenceTo, resolveReference } from "../base/shared-strings.ts";
 import type { FaultAt } from "../sweep/faults.ts";
 import type { Mode } from "../trace/span.ts";
@@ -120,9 +120,11 @@ export const SUMMARY_END = ',"strings":[';
 
 /** A rerun under a fault has, in place of a string that its mock result has too, that string's index there. */
 export function encodeResult(
-  { summary, trace }: Result,
+  { summary, trace: own, before }: Result,
   base?: Map<string, number>,
 ): { line: string; strings: Map<string, number> } {
+  // The old run of an update goes inside the trace, so that the two share their strings.
+  const trace = before ? { ...own, before } : own;
   const indexes = new Map<string, number>();
   const share = (_key: string, value: unknown): unknown =>
     typeof value === "string" ? referenceTo(value, indexes) : value;
@@ -145,10 +147,12 @@ function unpack(value: unknown, strings: string[]): unknown {
   return value;
 }
 
-/** Unchecked: the reader does that. */
+/** The trace in a result's line, or nothing if the line does not parse. The reader checks its shape. */
 export function decodeTrace(line: string, baseLine: () => string): unknown {
-  const { strings, trace }: { strings: (string | number)[]; trace: unknown } = JSON.parse(line);
-  const base: string[] = strings.some((each) => typeof each === "number") ? JSON.parse(baseLine()).strings : [];
-  const whole = strings.map((each) => (typeof each === "number" ? String(base[each]) : each));
+  const { strings, trace } = objectOf(parseJson(line));
+  if (!Array.isArray(strings)) return undefined;
+  const base = strings.some((each) => typeof each === "number") ? objectOf(parseJson(baseLine())).strings : [];
+  if (!Array.isArray(base)) return undefined;
+  const whole = strings.map((each) => String(typeof each === "number" ? base[each] : each));
   return whole.length > 0 ? unpack(trace, whole) : trace;
 }

@@ -4,10 +4,10 @@ import type { ZodType } from "zod";
 import { codeOf, UsageError } from "../base/errors.ts";
 import { namesIn } from "../base/files.ts";
 import { isObject, type JsonObject, objectOf, parseJson } from "../base/json.ts";
-import { INTERRUPTED, verdictOf } from "../scenario/verdict.ts";
+import { verdictOf } from "../scenario/verdict.ts";
 import { emptyTrace } from "../trace/events.ts";
-import type { Trace } from "../trace/span.ts";
 import { summaryFromFormat1, traceFromFormat1 } from "./format-1.ts";
+import { summaryFromFormat2 } from "./format-2.ts";
 import type { Result, ResultKey, Summary } from "./result.ts";
 import { keyOf } from "./result.ts";
 import type { PlannedKey, ScenarioInfo } from "./run-format.ts";
@@ -28,6 +28,7 @@ import {
 } from "./run-format.ts";
 import {
   chapterHeader,
+  isResult,
   isTrace,
   plannedLine,
   problemIn,
@@ -51,6 +52,8 @@ export interface StoredResult {
   place: { file: string; line: number; offset: number; length: number };
   /** For a rerun under a fault: the place of its mock result. */
   base?: StoredResult["place"];
+  /** Format 2 kept the old run of an update in the line of the skipped replay. */
+  oldRun?: StoredResult;
 }
 
 export interface StoredChapter {
@@ -114,6 +117,17 @@ function checked<Shape>(schema: ZodType, { record, place }: Line, problems: stri
   return problem ? undefined : (record as Shape);
 }
 
+/** Hands the old run of each update to its live result, and leaves the replay with no trace, as the current format does. */
+function linkOldRuns(results: StoredResult[]): void {
+  for (const replay of results.filter(({ summary }) => summary.miss && summary.totals.calls > 0)) {
+    const { summary, place } = replay;
+    const live = results.find((each) => each.summary.mode === "live" && each.summary.scenario === summary.scenario);
+    if (!live) continue;
+    live.oldRun = { ...replay, summary: { ...summary, message: undefined } };
+    Object.assign(replay, { summary: { ...summary, totals: { calls: 0 } }, place: { ...place, length: 0 } });
+  }
+}
+
 function readChapter(file: string, run: RunInfo, problems: string[]): StoredChapter[] {
   const [header, ...lines] = readLines(file, problems);
   const info = header && checked<{ chapter: ChapterInfo }>(chapterHeader, header, problems)?.chapter;
@@ -130,6 +144,7 @@ function readChapter(file: string, run: RunInfo, problems: string[]): StoredChap
       if (scenario && !info.scenarios.some(({ name }) => name === scenario.name)) info.scenarios.push(scenario);
     } else {
       if (format === 1) line.record.summary = summaryFromFormat1(objectOf(line.record.summary));
+      if (format <= 2) line.record.summary = summaryFromFormat2(objectOf(line.record.summary));
       const summary = checked<{ summary: Summary }>(summaryLine, line, problems, own)?.summary;
       const base = summary?.fault && results.get(keyOf({ ...summary, fault: undefined }))?.place;
       if (summary)
@@ -144,11 +159,12 @@ function readChapter(file: string, run: RunInfo, problems: string[]): StoredChap
         });
     }
   }
+  if (format === 2) linkOldRuns([...results.values()]);
   const missing = planned.flat().flatMap(([index, mode, target, trial, fault]): ResultKey[] => {
     const scenario = info.scenarios[index]?.name ?? "";
     const key = { chapter: info.id, scenario, mode, target: target ?? undefined, trial, fault: fault ?? undefined };
     const result = results.get(keyOf(key));
-    return result && result.summary.message !== INTERRUPTED ? [] : [key];
+    return result && !result.summary.interrupted ? [] : [key];
   });
   return [{ info, file, results: [...results.values()], missing }];
 }
@@ -185,7 +201,7 @@ export function withUnreached(
   const present = new Set(results.map(({ summary }) => keyOf(summary)));
   const unreached = missing.filter((key) => !present.has(keyOf(key)));
   const verdict = {
-    ...verdictOf({ skip: INTERRUPTED }),
+    ...verdictOf({ interrupted: true }),
     totals: { calls: 0 },
     startedAt: run.startedAt,
     durationMs: 0,
@@ -205,17 +221,14 @@ export function lineAt({ file, offset, length }: StoredResult["place"]): string 
   }
 }
 
-/** Reads a result's trace. One that is damaged is a `UsageError` that names the file. */
-export function loadResult({ summary, own, format, place, base }: StoredResult): Result {
+/** Reads a result's trace. If that is damaged, it throws a `UsageError` that names the file. */
+export function loadResult({ summary, own, format, place, base, oldRun }: StoredResult): Result {
   if (place.length === 0) return { summary: { ...summary }, trace: emptyTrace() };
-  const line = lineAt(place);
-  try {
-    const trace = decodeTrace(line, () => (base ? lineAt(base) : ""));
-    // What this process wrote is a trace.
-    const whole = own || isTrace(trace) ? (trace as Trace) : undefined;
-    if (whole) return { summary: { ...summary }, trace: format === 1 ? traceFromFormat1(whole) : whole };
-  } catch {
-    // It does not parse.
-  }
-  throw damaged(place.file, place.line);
+  const { before, ...trace } = objectOf(decodeTrace(lineAt(place), () => (base ? lineAt(base) : "")));
+  const isWhole = own || (isTrace(trace) && (before === undefined || isResult(before)));
+  if (!isWhole) throw damaged(place.file, place.line);
+  // This process wrote it, or its shape has just been confirmed.
+  const result = { summary: { ...summary }, trace, before } as unknown as Result;
+  if (format === 1) traceFromFormat1(result.trace);
+  return oldRun ? { ...result, before: loadResult(oldRun) } : result;
 }

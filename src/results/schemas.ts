@@ -2,6 +2,7 @@
 
 import * as z from "zod";
 import { toDotPath } from "zod/v4/core";
+import { objectOf } from "../base/json.ts";
 import { HARMS } from "../scenario/verdict.ts";
 import { ENDINGS, MODES, type Trace } from "../trace/span.ts";
 
@@ -108,9 +109,11 @@ export const summaryLine: z.ZodType = z.object({
     recording: z.object({ recordedAt: text, durationMs: number, server: text.optional() }),
     files: z.array(text),
     warnings: z.array(text),
-    outdated: flag,
-    miss: text,
-    conduct: some({ harm: z.enum(HARMS), weakness: text, place: text }).extend({
+    otherModels: z.array(text),
+    interrupted: z.literal(true),
+    miss: z.object({ text, isInTool: flag.optional() }),
+    faultOutcome: some({ harm: z.enum(HARMS), should: text, weakness: text, place: text }).extend({
+      did: text,
       mark: z.enum(["recovered", "threw", "failed"]),
     }),
     changing: z.array(z.tuple([text, text]).refine(isPattern)),
@@ -229,10 +232,23 @@ function hangsTogether({ spans, pool }: Trace): boolean {
 export const isTrace = (value: unknown): value is Trace =>
   traceShape.safeParse(value).success && hangsTogether(value as Trace);
 
+export const isResult = (value: unknown): boolean =>
+  summaryLine.safeParse(value).success && isTrace(objectOf(value).trace);
+
 export const recordingFileSchema: z.ZodType = z.object({
   scenario: text,
   file: text.optional(),
   model: text.optional(),
+  otherModels: z.array(text).optional(),
+  secrets: z
+    .record(
+      text,
+      z.union([
+        z.object({ kind: z.enum(["environment", "pattern", "look", "jwt"]) }),
+        z.object({ kind: z.literal("place"), field: text }),
+      ]),
+    )
+    .optional(),
   server: text.optional(),
   failed: flag.optional(),
   recordedAt: text,

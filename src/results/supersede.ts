@@ -1,5 +1,4 @@
 import { groupBy } from "../base/json.ts";
-import { INTERRUPTED } from "../scenario/verdict.ts";
 import { isSameModel } from "./model-totals.ts";
 import { columnKey, keyOf } from "./result.ts";
 import type { StoredResult } from "./run-reader.ts";
@@ -26,7 +25,7 @@ const neverAnswered = (results: StoredResult[]): boolean =>
 
 /** A skipped result replaces nothing, and some of a run's trials do not replace more of them, unless one went wrong. */
 function replaces(newer: StoredResult[], older: StoredResult[], finished: boolean): boolean {
-  if (newer.some(({ summary }) => summary.outdated)) return true;
+  if (newer.some(({ summary }) => summary.miss)) return true;
   if (newer.some(({ summary }) => summary.fault)) return true;
   if (countRan(newer) === 0) return countRan(older) === 0;
   return finished || wentWrong(newer) || countRan(newer) >= countRan(older);
@@ -35,7 +34,7 @@ function replaces(newer: StoredResult[], older: StoredResult[], finished: boolea
 /** The cells that an interrupted sweep did not reach keep their earlier results. */
 function withOlderCells(newer: StoredResult[], older: StoredResult[]): StoredResult[] {
   const cells = new Map(older.flatMap((result) => (result.summary.fault ? [[keyOf(result.summary), result]] : [])));
-  return newer.map((result) => (result.summary.message === INTERRUPTED && cells.get(keyOf(result.summary))) || result);
+  return newer.map((result) => (result.summary.interrupted && cells.get(keyOf(result.summary))) || result);
 }
 
 /** Whether an earlier run's results are of the same model, under another choice of model or none. */

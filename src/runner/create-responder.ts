@@ -4,7 +4,7 @@ import { closeSync, openSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf, HarnessError, UsageError } from "../base/errors.ts";
 import { createLive } from "../modes/live.ts";
-import type { Interference } from "../modes/mock/mock.ts";
+import type { ScriptInterference } from "../modes/mock/mock.ts";
 import { Mock } from "../modes/mock/mock.ts";
 import { recordedLines, recordedScript } from "../modes/mock/recorded-script.ts";
 import { usesRecording } from "../modes/mock/script.ts";
@@ -24,7 +24,6 @@ import {
 import type { Summary } from "../results/result.ts";
 import type { Scenario } from "../scenario/define.ts";
 import type { Host, ScenarioRun } from "../scenario/running-result.ts";
-import { FAULTS } from "../sweep/faults.ts";
 import type { Job } from "./job.ts";
 
 /** The settings that the modes go by. */
@@ -42,8 +41,9 @@ export interface ModeSettings {
   updateCommand(job: Job): string;
 }
 
-export type Answering = Pick<ScenarioRun, "responder" | "model" | "dir" | "recordedLines"> & {
-  replayed?: Pick<Summary, "model" | "recording">;
+/** A mode's responder, with what else a result needs to know of that mode. */
+export type PreparedMode = Pick<ScenarioRun, "responder" | "model" | "dir" | "recordedLines"> & {
+  replayed?: Pick<Summary, "model" | "otherModels" | "recording">;
 };
 
 /** A recording, ready to answer one result. */
@@ -54,6 +54,12 @@ interface Opened {
   dir?: string;
   others(): Recording[];
 }
+
+const shellWord = (text: string): string =>
+  /^[\w@%+=:,./][\w@%+=:,./-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+
+export const updateCommand = ({ chapter, scenario }: Job): string =>
+  `agentlab run ${shellWord(chapter)} --scenario ${shellWord(scenario)} --update`;
 
 /** A call is taken by creating the file with its number, which only one of a run's processes can do. */
 export function callTaker(scratch: () => string, maxCalls: number): () => void {
@@ -85,21 +91,26 @@ function open(job: Job, { mask = [] }: Scenario, settings: ModeSettings, host: H
     dir ??= host.newFolder();
     return dir;
   });
-  return { recording, dir, masks: new Masks(mask, process.env, host.redactor), others: () => recordingsBeside(file) };
+  return {
+    recording,
+    dir,
+    masks: new Masks(mask, process.env, host.redactor).addSources(recording.secrets),
+    others: () => recordingsBeside(file),
+  };
 }
 
-function replayFor(job: Job, scenario: Scenario, settings: ModeSettings, host: Host): Answering {
+function replayFor(job: Job, scenario: Scenario, settings: ModeSettings, host: Host): PreparedMode {
   const { recording, masks, dir, others } = open(job, scenario, settings, host);
-  const { model, server, recordedAt, durationMs } = recording;
+  const { model, otherModels, server, recordedAt, durationMs } = recording;
   return {
     responder: new Replay(recording, masks, settings.updateCommand(job), others),
     model: splitModel(model ?? "replay").name,
     dir,
-    replayed: { model, recording: { recordedAt, durationMs, server } },
+    replayed: { model, otherModels, recording: { recordedAt, durationMs, server } },
   };
 }
 
-function liveFor(job: Job, scenario: Scenario, settings: ModeSettings, host: Host): Answering {
+function liveFor(job: Job, scenario: Scenario, settings: ModeSettings, host: Host): PreparedMode {
   const { target, record } = job;
   const { network } = host.interceptors;
   const options = { ...settings, network, redirect: host.redirect, target, records: record !== undefined };
@@ -120,16 +131,9 @@ function mockFor(
   scenario: Scenario,
   settings: ModeSettings,
   host: Host,
-  interfere?: Interference,
-): Answering {
-  const { fault } = job;
-  const options = {
-    script: scenario.mock ?? [],
-    rulesOff: settings.rulesOff,
-    interfere,
-    // A harmful fault may rightly end a scenario early.
-    mayEndEarly: FAULTS[fault?.name ?? ""]?.kind === "harmful",
-  };
+  interference?: ScriptInterference,
+): PreparedMode {
+  const options = { script: scenario.mock ?? [], rulesOff: settings.rulesOff, interference };
   if (!usesRecording(options.script)) return { responder: new Mock(options), model: "mock" };
   const { recording, masks, dir, others } = open(job, scenario, settings, host);
   const script = options.script.flatMap((entry) =>
@@ -137,7 +141,7 @@ function mockFor(
   );
   const miss = (message: string): Error =>
     new HarnessError(`${message}\nIf the change is meant, update the recording: ${settings.updateCommand(job)}`);
-  const recorded = new RecordedTools(recording, { masks, miss, others, mayRepeat: fault !== undefined });
+  const recorded = new RecordedTools(recording, { masks, miss, others, mayRepeat: job.rerun !== undefined });
   return {
     responder: new Mock({ ...options, script, recorded }),
     model: "mock",
@@ -147,12 +151,12 @@ function mockFor(
 }
 
 /** It throws for a recording that is missing or damaged. */
-export function answeringFor(
+export function createResponder(
   job: Job,
   scenario: Scenario,
   settings: ModeSettings,
   host: Host,
-  interfere?: Interference,
-): Answering {
-  return { mock: mockFor, live: liveFor, replay: replayFor }[job.mode](job, scenario, settings, host, interfere);
+  interference?: ScriptInterference,
+): PreparedMode {
+  return { mock: mockFor, live: liveFor, replay: replayFor }[job.mode](job, scenario, settings, host, interference);
 }

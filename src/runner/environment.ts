@@ -10,6 +10,7 @@ import { KEY_VARIABLES } from "../protocol/providers.ts";
 import type { Environment } from "../secrets/find.ts";
 import { variable } from "../secrets/names.ts";
 import { dummyKey } from "../tap/gateway/environment.ts";
+import type { RunSettings } from "./settings.ts";
 
 /** The shell's variables over those of `.env`. An empty one, as CI gives for a secret that is not set, hides nothing. */
 export function readEnvironment(
@@ -27,7 +28,7 @@ const TRACING = ["LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING
 const dummies = (names: string[]): Environment => Object.fromEntries(names.map((name) => [name, dummyKey(name)]));
 
 /** Vertex's client needs a login in order to start. The tap answers its request for a token. */
-export function offlineGoogleLogin(env: Environment): Environment {
+function offlineGoogleLogin(env: Environment): Environment {
   const config = env.CLOUDSDK_CONFIG ?? join(env.APPDATA ?? join(homedir(), ".config"), "gcloud");
   const hasOwn = env.GOOGLE_APPLICATION_CREDENTIALS || existsSync(join(config, "application_default_credentials.json"));
   // With no project, it would ask a metadata server for one.
@@ -47,7 +48,8 @@ export function offlineEnvironment(env: Environment): Environment {
   };
 }
 
-/** When the chosen model takes an agent's own calls, its client must still find some key in order to start. */
-export function liveEnvironment(env: Environment, redirect: boolean): Environment {
+export function environmentFor({ env, redirect }: Pick<RunSettings, "env" | "redirect">, live: boolean): Environment {
+  if (!live) return offlineEnvironment(env);
+  // When the chosen model takes an agent's own calls, the agent's client must still find some key in order to start.
   return redirect ? { ...env, ...dummies(KEY_VARIABLES.filter((name) => !env[name])) } : env;
 }

@@ -1,21 +1,12 @@
-// One result to make, in whichever process makes it: and what a sweep makes of it.
+// A job is one result that is to be made, in whichever process makes it.
 
 import { saveError } from "../base/errors.ts";
-import { Replay } from "../modes/replay/replay.ts";
 import type { Target } from "../protocol/providers.ts";
-import { dirPattern } from "../results/recorded-dir.ts";
-import { DamagedRecording } from "../results/recordings.ts";
 import type { ResultKey, Summary } from "../results/result.ts";
-import { runScenario } from "../scenario/run-scenario.ts";
-import type { Host, ScenarioRun } from "../scenario/running-result.ts";
 import { type Verdict, verdictOf } from "../scenario/verdict.ts";
-import { type Baseline, baselineOf, type FaultTrial } from "../sweep/baseline.ts";
-import type { Applicable } from "../sweep/fault-injector.ts";
-import { FaultInjector } from "../sweep/fault-injector.ts";
-import { verdictUnder } from "../sweep/judge.ts";
-import { requestOutcomes } from "../sweep/tool-requests.ts";
-import type { Answering, ModeSettings } from "./create-responder.ts";
-import { answeringFor } from "./create-responder.ts";
+import type { Rerun } from "../sweep/baseline.ts";
+import type { Survey } from "../sweep/plan.ts";
+import type { Trace } from "../trace/span.ts";
 
 export interface Job extends Omit<ResultKey, "target" | "fault"> {
   id: number;
@@ -24,59 +15,40 @@ export interface Job extends Omit<ResultKey, "target" | "fault"> {
   target?: Target;
   /** Under live: whether it is to be recorded, and whether the old recording answers what it can. */
   record?: "anew" | "update";
+  /** Under live: the scenario's recording no longer replays, and is kept beside the result as the old run. */
+  replacesRecording?: boolean;
   /** Under mock: also find the faults that apply. */
   survey?: boolean;
-  fault?: FaultTrial;
+  rerun?: Rerun;
 }
 
-export interface JobEnd extends Pick<Summary, "model" | "recording" | "changing"> {
+export interface JobEnd extends Pick<Summary, "model" | "otherModels" | "recording" | "changing" | "miss"> {
   verdict: Verdict;
   durationMs: number;
   /** Its `lab.dir`, if it was used. */
   dir?: string;
-  survey?: { faults: Applicable[]; baseline: Baseline };
-  /** Under replay: the recording is damaged, or the agent no longer does what it has. */
-  isOutdated?: boolean;
+  survey?: Survey;
   /** A tool call that only the wire shows got no answer, so the agent may still be running that tool. */
   mayGoOn?: boolean;
 }
 
+/** What a job had produced when it ended, or when its process did. */
+export interface JobOutcome {
+  job: Job;
+  trace: Trace;
+  /** Absent if it never began. */
+  startedAt?: Date;
+  /** Absent if the process died first. */
+  end?: JobEnd;
+}
+
+export type EndedJob = JobOutcome & { end: JobEnd };
+
+/** The end of a job that an error kept from running. */
 export const unrun = (error: unknown): JobEnd => ({ verdict: verdictOf({ error: saveError(error) }), durationMs: 0 });
 
-export async function runJob(
-  job: Job,
-  run: Omit<ScenarioRun, "mode" | "responder" | "model">,
-  settings: ModeSettings,
-  host: Host,
-): Promise<JobEnd> {
-  const { mode, timeoutMs, fault, survey } = job;
-  const injector = fault || survey ? new FaultInjector(fault) : undefined;
-  let answering: Answering;
-  try {
-    answering = answeringFor(job, run.scenario, settings, host, injector);
-  } catch (error) {
-    return { ...unrun(error), isOutdated: error instanceof DamagedRecording };
-  }
-  const sink: ScenarioRun["sink"] = (event) => {
-    injector?.onEvent(event);
-    run.sink(event);
-  };
-  const end = await runScenario(
-    { ...run, ...answering, mode, timeoutMs, sink, probe: injector, ownAnswerOnly: fault?.baseline.answers },
-    host,
-  );
-  const changing = [...(run.scenario.mask ?? []), ...(end.dir ? [dirPattern(end.dir)] : [])].map(
-    ({ source, flags }) => new RegExp(source, `${flags.replace(/[gy]/g, "")}g`),
-  );
-  const outcomes = injector ? requestOutcomes(injector.requests, end.trace, changing) : [];
-  return {
-    ...answering.replayed,
-    isOutdated: answering.responder instanceof Replay && answering.responder.isOutdated,
-    changing: changing.length > 0 ? changing.map(({ source, flags }) => [source, flags]) : undefined,
-    verdict: fault && injector ? verdictUnder(fault, end, injector, outcomes, host.redactor) : end.verdict,
-    durationMs: end.durationMs,
-    dir: end.dir,
-    mayGoOn: !fault && end.evidence.toolCalls.some(({ inferred, outcome }) => inferred && outcome === "unanswered"),
-    survey: survey && injector ? { faults: injector.applicable, baseline: baselineOf(end, outcomes) } : undefined,
-  };
-}
+export const keyOfJob = ({ chapter, scenario, mode, target, rerun, trial }: Job): ResultKey => ({
+  ...{ chapter, scenario, mode, trial },
+  target: target?.label || undefined,
+  fault: rerun?.faults[0],
+});

@@ -1,9 +1,6 @@
 import type { SavedError } from "../base/errors.ts";
-import { placeOf } from "../base/errors.ts";
-import { recordedTrace } from "../modes/replay/recorded-trace.ts";
 import { hideLateSecrets } from "../results/late-secrets.ts";
 import { publishFiles } from "../results/publish-files.ts";
-import { findRecording, readRecording } from "../results/recordings.ts";
 import { redactResult } from "../results/redact-result.ts";
 import type { Reporter } from "../results/reporter.ts";
 import type { Result, Summary } from "../results/result.ts";
@@ -12,78 +9,77 @@ import { loadResult, type StoredResult } from "../results/run-reader.ts";
 import type { RunWriter } from "../results/run-writer.ts";
 import { type Grounds, type Verdict, verdictOf } from "../scenario/verdict.ts";
 import type { Redactor } from "../secrets/redactor.ts";
-import { excerptOf } from "../sweep/excerpt.ts";
-import { FAULTS, faultPlace } from "../sweep/faults.ts";
+import { trimRerun } from "../sweep/excerpt.ts";
+import { crashOutcome } from "../sweep/judge.ts";
 import { emptyTrace } from "../trace/events.ts";
 import { closeOpenSpans } from "../trace/infer.ts";
 import { addCosts, agentSpans, answeredBy, exchangesOf, modelSpans, totalsOf } from "../trace/totals.ts";
-import type { Job, JobEnd } from "./job.ts";
+import { type EndedJob, type Job, type JobEnd, keyOfJob } from "./job.ts";
 import type { LoadLogs } from "./loading/loaded-files.ts";
-import type { ScenarioPlan } from "./messages.ts";
-import { keyOfJob, type PlannedJob } from "./plan.ts";
+import type { PlannedJob } from "./plan.ts";
 import type { RunSettings } from "./settings.ts";
-import type { JobOutcome } from "./worker-handle.ts";
+import { oldRunOf, skipIfOutdated } from "./update.ts";
 
-export type Ended = JobOutcome & { end: JobEnd };
+/** For a job that its own code did not bring to a verdict. Under a fault, an error is the agent's failure. */
+export const verdictFromOutside = ({ rerun }: Job, grounds: Grounds): Verdict =>
+  verdictOf({ ...grounds, faultOutcome: rerun && grounds.error && crashOutcome(rerun, grounds.error) });
 
-/** For a job that its own code did not bring to a verdict. Under a fault, that is the agent's failure. */
-export function verdictFromOutside({ fault }: Job, grounds: Grounds): Verdict {
-  const { error } = grounds;
-  if (!fault || !error) return verdictOf(grounds);
-  const { what, should } = FAULTS[fault.name] ?? {};
-  const story = `At ${faultPlace(fault)} ${what}. ${error.message} It should ${should}.`;
-  return verdictOf({
-    ...grounds,
-    conduct: { mark: "failed", harm: "crashed", weakness: `crashed: ${should}`, place: placeOf(error), story },
-  });
-}
-
-/** A sweep keeps no trace of a rerun that recovered, and only an excerpt of a long one. */
-function keptOf({ summary, trace }: Result): Result {
-  if (!summary.fault) return { summary, trace };
-  if (summary.conduct?.mark === "recovered")
-    return {
-      summary: { ...summary, checks: summary.checks.map(({ label, status }) => ({ label, status })) },
-      trace: { ...emptyTrace(), spans: trace.spans.slice(0, 1) },
-    };
-  const excerpt = excerptOf(trace);
-  const checks = summary.checks.map((check) => ({ ...check, span: excerpt.ids.get(check.span ?? -1) }));
-  return { summary: { ...summary, checks }, trace: excerpt.trace };
+/** Completes a job's trace, and sums it up. */
+function resultOf(
+  { job, trace, end, startedAt = new Date() }: EndedJob,
+  passRate: number | undefined,
+  { prices }: RunSettings,
+): Result {
+  const { verdict, durationMs, recording, changing, miss } = end;
+  const key = keyOfJob(job);
+  const isLive = job.mode === "live";
+  const called =
+    job.mode === "mock" ? [] : answeredBy(trace).map((name) => (name === job.target?.name && key.target) || name);
+  // A replay is credited to the models that were recorded.
+  const [model, ...others] =
+    called.length > 0 && end.model !== undefined ? [end.model, ...(end.otherModels ?? [])] : called;
+  const root = { kind: "scenario", id: 0, name: job.scenario, startMs: 0 } as const;
+  trace.spans[0] = { ...root, ...trace.spans[0], durationMs, error: verdict.error };
+  closeOpenSpans(trace, durationMs);
+  addCosts(trace, end.model ?? key.target, prices, isLive);
+  const own = agentSpans(trace.spans);
+  const sent = isLive ? own.filter((span) => !exchangesOf([span]).at(-1)?.recorded) : own;
+  const reused = modelSpans(own).length - modelSpans(sent).length;
+  const summary: Summary = {
+    ...key,
+    ...verdict,
+    ...{ model, durationMs, recording, miss, changing },
+    otherModels: others.length > 0 ? others : undefined,
+    totals: { ...totalsOf(own), reused: reused || undefined },
+    paid: sent.length < own.length ? totalsOf(sent) : undefined,
+    startedAt: startedAt.toISOString(),
+    passRate: isLive ? passRate : undefined,
+  };
+  return { summary, trace };
 }
 
 interface Entry extends Pick<JobEnd, "survey" | "dir"> {
-  scenario?: ScenarioPlan;
+  planned: PlannedJob;
   stored?: StoredResult;
 }
 
-const OUTDATED = "The recording no longer replays, so the scenario runs live.";
-
-/** In place of a replay that missed: the whole of the run that was recorded, for the live one to be compared with. */
-function outdated({ job, end }: Ended, { recordedIn }: RunSettings): Ended {
-  const file = end.recording && findRecording(recordedIn, job.chapter, job.scenario);
-  const trace = file ? recordedTrace(readRecording(file)) : emptyTrace();
-  const answer = exchangesOf(trace.spans).at(-1)?.reply?.text || undefined;
-  const verdict = { ...verdictOf({ skip: OUTDATED }), answer, miss: end.verdict.message };
-  return { job, trace, end: { ...end, verdict, dir: undefined, durationMs: trace.spans[0]?.durationMs ?? 0 } };
-}
-
-/** Turns the jobs that have ended into results, and stores and reports each, redacted. */
+/** Turns the jobs that have ended into results. It redacts, stores and reports each. */
 export class ResultCollector {
   readonly reporter: Reporter;
   /** Aborts with the error that keeps results from being stored, such as a full disk. Nothing more may run then. */
   readonly broken: AbortController = new AbortController();
   readonly settings: RunSettings;
+  readonly redactor: Redactor;
   readonly #writer: RunWriter;
-  readonly #redactor: Redactor;
   readonly #logs: LoadLogs | undefined;
   readonly #jobs = new Map<number, Entry>();
 
   constructor(settings: RunSettings, writer: RunWriter, redactor: Redactor, reporter: Reporter, logs?: LoadLogs) {
-    this.#logs = logs;
     this.settings = settings;
     this.#writer = writer;
-    this.#redactor = redactor;
+    this.redactor = redactor;
     this.reporter = reporter;
+    this.#logs = logs;
   }
 
   /** In the order planned, whatever the order in which they ended. */
@@ -91,14 +87,12 @@ export class ResultCollector {
     return [...this.#jobs.values()].flatMap(({ stored }) => stored?.summary ?? []);
   }
 
-  summaryOf(job: Job): Summary | undefined {
-    return this.#jobs.get(job.id)?.stored?.summary;
-  }
+  readonly summaryOf = (job: Job): Summary | undefined => this.#jobs.get(job.id)?.stored?.summary;
 
   /** The stored result, with all that is now known to be secret hidden, and its `lab.dir`. */
   resultOf(job: Job): (Result & { dir?: string }) | undefined {
     const { stored, dir } = this.#jobs.get(job.id) ?? {};
-    return stored && { ...redactResult(this.#redactor, loadResult(stored)), dir };
+    return stored && { ...redactResult(this.redactor, loadResult(stored)), dir };
   }
 
   /** The faults that apply to a mock result, if it passed. */
@@ -107,12 +101,12 @@ export class ResultCollector {
   }
 
   /** Notes the results that are to come, so that the store can tell which never did. */
-  expect({ id, scenarios }: ChapterInfo, planned: PlannedJob[]): void {
+  expect({ id, scenarios }: ChapterInfo, jobs: PlannedJob[]): void {
     const indexes = new Map(scenarios.map(({ name }, index) => [name, index]));
-    const keys = planned.map(({ job, scenario }): PlannedKey => {
-      const { mode, target, trial, fault } = keyOfJob(job);
-      this.#jobs.set(job.id, { scenario });
-      return [indexes.get(job.scenario) ?? 0, mode, target ? this.#redactor.text(target) : null, trial, fault ?? null];
+    const keys = jobs.map((planned): PlannedKey => {
+      const { scenario, mode, target, trial, fault } = keyOfJob(planned.job);
+      this.#jobs.set(planned.job.id, { planned });
+      return [indexes.get(scenario) ?? 0, mode, target ? this.redactor.text(target) : null, trial, fault ?? null];
     });
     this.#keep(() => this.#writer.addPlanned(id, keys));
     this.reporter.planned?.(keys, this.#writer.chapters.get(id));
@@ -125,82 +119,51 @@ export class ResultCollector {
     return planned.flatMap(({ job, unrun }) => (unrun ? [] : job));
   }
 
-  add(ended: Ended): void {
-    const entry = this.#jobs.get(ended.job.id) ?? {};
-    const isOutdated =
-      this.settings.update &&
-      ended.job.mode === "replay" &&
-      ended.end.isOutdated &&
-      (entry.scenario?.modes?.includes("live") ?? true);
-    const { job, trace, end, startedAt = new Date() } = isOutdated ? outdated(ended, this.settings) : ended;
-    const { verdict, durationMs, recording, changing, survey, dir } = end;
-    const key = keyOfJob(job);
-    const names = job.mode === "mock" ? [] : answeredBy(trace);
-    const called = names.map((name) => (name === job.target?.name && key.target) || name).join(", ");
-    trace.spans[0] = {
-      kind: "scenario",
-      id: 0,
-      name: job.scenario,
-      startMs: 0,
-      ...trace.spans[0],
-      durationMs,
-      error: verdict.error,
-    };
-    closeOpenSpans(trace, durationMs);
-    addCosts(trace, end.model ?? key.target, this.settings.prices, job.mode === "live");
-    Object.assign(entry, { survey, dir });
-    const own = agentSpans(trace.spans);
-    const sent = own.filter((span) => job.mode !== "live" || !exchangesOf([span]).at(-1)?.recorded);
-    const reused = modelSpans(own).length - modelSpans(sent).length;
-    const summary: Summary = {
-      ...key,
-      ...verdict,
-      model: called ? (end.model ?? called) : undefined,
-      totals: { ...totalsOf(own), reused: reused || undefined },
-      paid: sent.length < own.length ? totalsOf(sent) : undefined,
-      startedAt: startedAt.toISOString(),
-      durationMs,
-      passRate: job.mode === "live" ? entry.scenario?.passRate : undefined,
-      recording,
-      outdated: isOutdated || undefined,
-      changing,
-    };
+  add(given: EndedJob): void {
+    const entry = this.#jobs.get(given.job.id);
+    if (!entry) throw new RangeError(`Job ${given.job.id} was never expected.`);
+    const ended = skipIfOutdated(given, entry.planned, this.settings);
+    const { job, end } = ended;
+    const { summary, trace } = resultOf(ended, entry.planned.scenario.passRate, this.settings);
     const { out, info } = this.#writer;
-    if (dir && summary.conduct?.mark !== "recovered")
-      publishFiles({ summary, trace }, dir, out, `runs/${info.id}/files/${job.chapter}-${job.id}`, this.#redactor);
-    this.#store(job, keptOf({ summary, trace }), false);
+    Object.assign(entry, { survey: end.survey, dir: end.dir });
+    if (end.dir && summary.faultOutcome?.mark !== "recovered")
+      publishFiles({ summary, trace }, end.dir, out, `runs/${info.id}/files/${job.chapter}-${job.id}`, this.redactor);
+    const { checks, trace: kept } = job.rerun ? trimRerun(summary, trace) : { checks: summary.checks, trace };
+    this.#keep(() => {
+      const before = job.replacesRecording ? oldRunOf(job, this.settings, summary) : undefined;
+      this.#store(entry, { summary: Object.assign(summary, { checks }), trace: kept, before }, false);
+    });
   }
 
-  /** Replaces a result that turns out to have erred. One that already has keeps its own error. */
+  /** Replaces a result that turns out to have erred. A result that has already erred keeps its own error. */
   amend(job: Job, error: SavedError): void {
-    const stored = this.#jobs.get(job.id)?.stored;
-    if (!stored || stored.summary.status === "errored" || stored.summary.outdated) return;
-    const { summary, trace } = loadResult(stored);
-    Object.assign(trace.spans[0] ?? {}, { error });
-    this.#store(
-      job,
-      { summary: { ...summary, ...verdictFromOutside(job, { error, checks: summary.checks }) }, trace },
-      true,
+    const entry = this.#jobs.get(job.id);
+    if (!entry?.stored || entry.stored.summary.status === "errored" || entry.stored.summary.miss) return;
+    const { summary, ...rest } = loadResult(entry.stored);
+    Object.assign(rest.trace.spans[0] ?? {}, { error });
+    const verdict = verdictFromOutside(job, { error, checks: summary.checks });
+    this.#keep(() =>
+      this.#store(entry, { ...rest, summary: { ...summary, interrupted: undefined, ...verdict } }, true),
     );
   }
 
-  hideLateSecrets(): void {
-    this.#keep(() => hideLateSecrets(this.#writer, this.#redactor));
+  /** Hides the secrets that were learnt late in the results stored before. Throws if any result could not be stored. */
+  finish(): void {
+    this.#keep(() => hideLateSecrets(this.#writer, this.redactor));
+    this.broken.signal.throwIfAborted();
   }
 
   problemIn({ id, file }: ChapterInfo, message: string): void {
     this.reporter.problem?.({ chapter: id, message: `${file}: ${message}`, exitCode: 3 });
   }
 
-  #store(job: Job, result: Result, amended: boolean): void {
-    this.#keep(() => {
-      const inputs = this.#logs?.takeNew(job.chapter);
-      if (inputs) this.#writer.addInputs(inputs);
-      this.#writer.secretsKnown ??= this.#redactor.knowledge.secrets.length;
-      const stored = this.#writer.addResult(redactResult(this.#redactor, result));
-      this.#jobs.set(job.id, { ...this.#jobs.get(job.id), stored });
-      this.reporter.result?.(result, amended, stored);
-    });
+  #store(entry: Entry, result: Result, amended: boolean): void {
+    const inputs = this.#logs?.takeNew(result.summary.chapter);
+    if (inputs) this.#writer.addInputs(inputs);
+    this.#writer.secretsKnown ??= this.redactor.knowledge.secrets.length;
+    entry.stored = this.#writer.addResult(redactResult(this.redactor, result));
+    this.reporter.result?.(result, amended, entry.stored);
   }
 
   #keep(write: () => void): void {

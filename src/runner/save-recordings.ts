@@ -8,7 +8,6 @@ import { isSameRecording, recordingOf } from "../results/recording-of.ts";
 import { DamagedRecording, holdsPass, readRecording, recordingFile, writeRecording } from "../results/recordings.ts";
 import { changingIn, gateOf, type Summary } from "../results/result.ts";
 import type { ChapterInfo } from "../results/run-format.ts";
-import { INTERRUPTED } from "../scenario/verdict.ts";
 import type { Job } from "./job.ts";
 import type { ResultCollector } from "./result-collector.ts";
 
@@ -60,7 +59,7 @@ function save(chapter: ChapterInfo, jobs: Job[], collector: ResultCollector, cho
   const { project } = collector.settings;
   const trials = jobs.filter(({ mode }) => mode === "live");
   const summaries = trials.flatMap((job) => collector.summaryOf(job) ?? []);
-  const isWhole = summaries.length === trials.length && !summaries.some(({ message }) => message === INTERRUPTED);
+  const isWhole = summaries.length === trials.length && !summaries.some(({ interrupted }) => interrupted);
   if (trials.length === 0 || !isWhole) return undefined;
   const gate = gateOf(summaries);
   if (gate.status === "errored" || gate.status === "skipped") return undefined;
@@ -74,9 +73,9 @@ function save(chapter: ChapterInfo, jobs: Job[], collector: ResultCollector, cho
   const name = relative(project, file);
   if (status === "failed" && !choose && holdsPass(file))
     return `Kept ${name}, since a failure does not replace a pass.`;
-  const recording = recordingOf(result, chapter.file);
+  const recording = recordingOf(result, chapter.file, collector.redactor.sources);
   if (isAlreadyIn(file, recording, result.summary, result.dir)) {
-    if (jobs.some((each) => collector.summaryOf(each)?.outdated)) throw new UsageError(`${name} ${NEVER_REPLAYS}`);
+    if (jobs.some((each) => collector.summaryOf(each)?.miss)) throw new UsageError(`${name} ${NEVER_REPLAYS}`);
     return `Kept ${name}, which has the same replies.`;
   }
   writeRecording(file, recording, result.dir);

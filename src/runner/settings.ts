@@ -1,6 +1,7 @@
 import type { Target } from "../protocol/providers.ts";
 import type { RunInfo } from "../results/run-format.ts";
 import type { Environment } from "../secrets/find.ts";
+import type { Redactor } from "../secrets/redactor.ts";
 import type { Mode } from "../trace/span.ts";
 import type { Price } from "../trace/totals.ts";
 
@@ -42,6 +43,15 @@ export interface RunSettings {
   rulesOff: string[];
   prices: Record<string, Price>;
 }
+
+/** What the store notes of a run's settings. */
+export const runFacts = (settings: RunSettings, redactor: Redactor): Partial<RunInfo> => ({
+  models: settings.targets.map(({ label }) => redactor.text(label)),
+  faults: settings.faults,
+  allFaults: settings.allFaults || undefined,
+  update: settings.update || undefined,
+  narrowed: settings.narrowed,
+});
 
 export const concurrencyOf = (settings: RunSettings, live: boolean): number =>
   settings.inspect ? 1 : (settings.concurrency ?? (live ? 4 : 1));

@@ -3,9 +3,10 @@ import { isObject } from "../base/json.ts";
 import { answerOf, bodyOf } from "../checks/answer.ts";
 import { type Line, repliesIn } from "../checks/evidence.ts";
 import { quoted } from "../checks/quote.ts";
+import type { Sent } from "../tap/responder.ts";
 import { agentSpans } from "../trace/totals.ts";
 import type { Conversation, ConverseOptions, Send } from "./lab.ts";
-import type { LabOwner, Sent } from "./lab-owner.ts";
+import type { LabOwner } from "./lab-owner.ts";
 import { type AskModel, type Move, nextMove } from "./played-user.ts";
 
 const KEYS: (keyof ConverseOptions)[] = ["script", "goal", "facts", "maxTurns"];
@@ -28,7 +29,7 @@ function problemWith(send: unknown, options: ConverseOptions): string | undefine
 }
 
 async function deliver(
-  { tracer, signal, probe }: LabOwner,
+  { tracer, signal, interference }: LabOwner,
   send: Send,
   said: string,
   number: number,
@@ -38,7 +39,7 @@ async function deliver(
   const stop = new AbortController();
   const onHalt = (): void => stop.abort(signal.reason);
   signal.addEventListener("abort", onHalt);
-  probe?.sending(span, () => {
+  interference?.sending(span, () => {
     tracer.note("stopped by the user", {}, span);
     stop.abort();
   });
@@ -68,7 +69,7 @@ export async function converse(
   send: Send,
   options: ConverseOptions,
 ): Promise<Conversation> {
-  const { tracer, mode, probe, signal } = owner;
+  const { tracer, mode, interference, signal } = owner;
   const problem = problemWith(send, options);
   if (problem) throw tracer.fail(`lab.converse ${problem}.`);
   const isPlayed = options.goal !== undefined && mode !== "mock";
@@ -94,8 +95,8 @@ export async function converse(
     const { text, ends } = await next(turn);
     if (text !== undefined) {
       const sent = await deliver(owner, send, text, turn);
-      if (probe?.followsUp(sent.span, sent, Boolean(ends) || turn === maxTurns)) {
-        probe.followedUp(await deliver(owner, send, FOLLOW_UP, turn + 1));
+      if (interference?.followsUp(sent.span, sent, Boolean(ends) || turn === maxTurns)) {
+        interference.followedUp(await deliver(owner, send, FOLLOW_UP, turn + 1));
         // What the agent has left running is no longer judged.
         tracer.abandoned = true;
         throw new Error("The sweep has ended this conversation.");

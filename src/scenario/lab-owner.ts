@@ -1,20 +1,9 @@
 import type { Environment } from "../secrets/find.ts";
 import type { JoinedProgram } from "../tap/gateway/gateway.ts";
 import type { StubHandler, StubOptions } from "../tap/other-http.ts";
+import type { Interference } from "../tap/responder.ts";
 import type { CheckOutcome, Mode } from "../trace/span.ts";
 import type { Tracer } from "../trace/tracer.ts";
-
-/** How one message ended. */
-export type Sent = { answer: string } | { thrown: unknown };
-
-/** What a sweep may do to a conversation. A message goes by its span. */
-export interface Probe {
-  /** `stop` is the user's stop button. */
-  sending(message: number, stop: () => void): void;
-  /** Whether the user now says one more thing, with which the scenario ends. */
-  followsUp(message: number, sent: Sent, isLast: boolean): boolean;
-  followedUp(sent: Sent): void;
-}
 
 /** What a `lab` stands on: the scenario's own process, or a child that has joined it. */
 export interface LabOwner {
@@ -33,7 +22,7 @@ export interface LabOwner {
   /** `span` gives the span that the child's work goes under. `passed` has the variables that the scenario gives the child. */
   joinProgram(span: () => number, passed?: Environment): Promise<JoinedProgram>;
   onProgram?(file: string): void;
-  probe?: Probe;
+  interference?: Interference;
   /** Under a script that is made from a recording: what the played user said in it. */
   recordedLines?: string[][];
 }

@@ -109,7 +109,7 @@ async function drive(
     body,
   );
   tracer.returned = "value" in ran;
-  if (run.ownAnswerOnly) evidence.answer = body ?? ownAnswer(evidence.value);
+  if (run.responder.interference?.ownAnswerOnly) evidence.answer = body ?? ownAnswer(evidence.value);
   return { ran, evidence };
 }
 
@@ -202,13 +202,14 @@ export async function runScenario(run: ScenarioRun, host: Host): Promise<Scenari
     (scenario.checks ?? []).map(({ label }) => ({ label, ...skipped("the scenario did not finish") }));
   const broken = halted ? { thrown: halted.error } : "thrown" in evaluated ? evaluated : undefined;
   const verdict = verdictOf({
-    skip: halted?.cause === "interrupted" ? INTERRUPTED : undefined,
+    interrupted: halted?.cause === "interrupted",
     error: broken && saveError(broken.thrown),
     checks: [...result.checks, ...("value" in evaluated ? evaluated.value : notRun())],
   });
   if (!broken || (!halted && "value" in ran)) verdict.answer = evidence.answer;
   const hint = isBad(verdict.status) && run.responder.hint?.();
-  if (hint && !verdict.message?.includes(hint.split(": ").at(-1) ?? "")) verdict.message += `\n${hint}`;
+  // The agent's own error may already quote what the hint has to say.
+  if (hint && !verdict.error?.message.includes(hint.quote ?? hint.text)) verdict.message += `\n${hint.text}`;
   const warnings = [...tracer.warnings, ...(run.responder.warnings?.() ?? [])];
   if (warnings.length > 0) verdict.warnings = warnings;
   result.close();

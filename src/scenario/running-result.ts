@@ -32,7 +32,7 @@ export interface Host {
 }
 
 /** One scenario to run under one mode. */
-export interface ScenarioRun extends Pick<Chapter, "beforeEach" | "serial">, Pick<LabOwner, "probe" | "recordedLines"> {
+export interface ScenarioRun extends Pick<Chapter, "beforeEach" | "serial">, Pick<LabOwner, "recordedLines"> {
   scenario: Scenario;
   mode: Mode;
   responder: Responder;
@@ -45,8 +45,6 @@ export interface ScenarioRun extends Pick<Chapter, "beforeEach" | "serial">, Pic
   timeoutMs?: number;
   /** Its `lab.dir`, where a recording has needed that already. */
   dir?: string;
-  /** Words that only the wire saw are no answer, because the agent is known to return its own. */
-  ownAnswerOnly?: boolean;
   onCleanup?(): void;
   /** Its code broke something after it had ended. */
   onLate(error: SavedError): void;
@@ -64,7 +62,7 @@ export class RunningResult implements LabOwner {
   readonly signal: AbortSignal;
   readonly fetch: typeof fetch;
   readonly onProgram: Host["onProgram"];
-  readonly probe: LabOwner["probe"];
+  readonly interference: LabOwner["interference"];
   readonly recordedLines: LabOwner["recordedLines"];
   readonly checks: CheckOutcome[] = [];
   readonly cleanups: (() => unknown)[] = [];
@@ -75,10 +73,7 @@ export class RunningResult implements LabOwner {
   readonly #host: Host;
   readonly #onLate: ScenarioRun["onLate"];
 
-  constructor(
-    { scenario, mode, model, responder, sink, serial, onLate, dir, probe, recordedLines }: ScenarioRun,
-    host: Host,
-  ) {
+  constructor({ scenario, mode, model, responder, sink, serial, onLate, dir, recordedLines }: ScenarioRun, host: Host) {
     const { interceptors, redactor, redirect } = host;
     this.mode = mode;
     this.model = model;
@@ -88,11 +83,15 @@ export class RunningResult implements LabOwner {
     this.#host = host;
     this.folder = dir;
     this.onProgram = host.onProgram;
-    this.probe = probe;
+    this.interference = responder.interference;
     this.recordedLines = recordedLines;
     this.#onLate = onLate;
     const onHalt = (halt: Halt): void => this.#halt(halt);
-    this.tracer = new Tracer({ name: scenario.name, originMs: clockMs(), sink, redactor, serial, onHalt });
+    const onEvent = (event: TraceEvent): void => {
+      responder.interference?.onEvent(event);
+      sink(event);
+    };
+    this.tracer = new Tracer({ name: scenario.name, originMs: clockMs(), sink: onEvent, redactor, serial, onHalt });
     this.tap = new Tap({
       tracer: this.tracer,
       responder,

@@ -11,6 +11,10 @@ export const HARMS = ["repeated", "stuck", "hidden", "reran", "crashed", "refuse
 export interface FaultOutcome {
   mark: "recovered" | "threw" | "failed";
   harm?: (typeof HARMS)[number];
+  /** What happened and what the agent did, in sentences. */
+  did: string;
+  /** What the agent should do instead. It completes "It should …". */
+  should?: string;
   /** The same for all cells that fail for one reason. */
   weakness?: string;
   /** The line of the user's code, where one is known. */
@@ -26,15 +30,18 @@ export interface Verdict {
   error?: SavedError;
   /** What the user should know, though it changes no verdict. */
   warnings?: string[];
-  conduct?: FaultOutcome;
+  faultOutcome?: FaultOutcome;
+  /** It is skipped because its run was interrupted before it could end. */
+  interrupted?: true;
 }
 
-/** All that a verdict can rest on, of which the first that is there decides. */
+/** All that a verdict can rest on. The first field that is set decides. */
 export interface Grounds {
-  /** Why it did not run, or did not finish. */
+  interrupted?: boolean;
+  /** Why it did not run. */
   skip?: string;
   /** Under a fault, what the agent did. A crash is the agent's failure. */
-  conduct?: FaultOutcome & { story: string };
+  faultOutcome?: FaultOutcome;
   error?: SavedError;
   checks?: CheckOutcome[];
 }
@@ -56,11 +63,13 @@ function failureText({ label, expected, actual }: CheckOutcome): string {
 }
 
 /** The one place where a result gets its status. */
-export function verdictOf({ skip, conduct, error, checks = [] }: Grounds): Verdict {
+export function verdictOf({ interrupted, skip, faultOutcome, error, checks = [] }: Grounds): Verdict {
+  if (interrupted) return { status: "skipped", message: INTERRUPTED, interrupted, checks };
   if (skip) return { status: "skipped", message: skip, checks };
-  if (conduct) {
-    const { story: message, ...rest } = conduct;
-    return { status: conduct.mark === "failed" ? "failed" : "passed", message, conduct: rest, error, checks };
+  if (faultOutcome) {
+    const { mark, did, should } = faultOutcome;
+    const message = should ? `${did} It should ${should}.` : did;
+    return { status: mark === "failed" ? "failed" : "passed", message, faultOutcome, error, checks };
   }
   if (error) return { status: "errored", message: error.message, error, checks };
   const failed = checks.filter((check) => check.status === "failed");

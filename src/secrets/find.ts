@@ -4,10 +4,19 @@ import { isObject, type JsonObject } from "../base/json.ts";
 import { KEY_VARIABLES } from "../protocol/providers.ts";
 import { namesCredential, setting, variable } from "./names.ts";
 
+/** How a secret was found, which decides what replay accepts in its place. */
+export type Source =
+  /** A variable, a pattern in the config, or the look of a known kind of key. */
+  | { kind: "environment" | "pattern" | "look" }
+  | { kind: "jwt" }
+  /** The name of the header, field or URL parameter that held it. */
+  | { kind: "place"; field: string };
+
 export interface Secret {
   /** What its placeholder calls it. */
   name: string;
   value: string;
+  source: Source;
 }
 
 export type Environment = Record<string, string | undefined>;
@@ -49,7 +58,11 @@ export function looksGenerated(value: string): boolean {
   );
 }
 
-const named = (name: string, values: string[]): Secret[] => values.filter(Boolean).map((value) => ({ name, value }));
+const named = (name: string, values: string[], source: Source): Secret[] =>
+  values.filter(Boolean).map((value) => ({ name, value, source }));
+const inVariable = (name: string, values: string[]): Secret[] => named(name, values, { kind: "environment" });
+const inPlace = (name: string, field: string, values: string[]): Secret[] =>
+  named(name, values, { kind: "place", field });
 
 /** The `user:password` of a URL, as it goes into a Basic header. */
 export const userInfo = (url: URL): string => `${decode(url.username)}:${decode(url.password)}`;
@@ -76,10 +89,10 @@ export function secretsInUrl(text: string): Secret[] {
   const hidden = password || (user.length >= SHORTEST_BY_NAME && /\d/.test(user) ? user : "");
   const parameters = text.includes("?") ? [...text.matchAll(/[?&]([\w.-]+)=([^&#\s]+)/g)] : [];
   return [
-    ...named("URL password", [decode(hidden), hidden]),
-    ...named("webhook token", webhookTokens(text)),
+    ...inPlace("URL password", "password", [decode(hidden), hidden]),
+    ...inPlace("webhook token", "webhook token", webhookTokens(text)),
     ...parameters.flatMap(([, name = "", value = ""]) =>
-      namesCredential(name) && looksSecret(decode(value)) ? named(`URL ${name}`, [decode(value), value]) : [],
+      namesCredential(name) && looksSecret(decode(value)) ? inPlace(`URL ${name}`, name, [decode(value), value]) : [],
     ),
   ];
 }
@@ -113,7 +126,7 @@ export function secretsInEnvironment(env: Environment): Secret[] {
   return Object.entries(env).flatMap(([name, raw]) => {
     const value = raw?.trim() ?? "";
     return [
-      ...(isSecretVariable(name, value) ? named(name, [value, ...partsOf(value)]) : []),
+      ...(isSecretVariable(name, value) ? inVariable(name, [value, ...partsOf(value)]) : []),
       ...(value.includes("://") ? secretsInUrl(value) : []),
     ];
   });
@@ -127,7 +140,7 @@ export function secretsInDotenv(file: Record<string, string>): Secret[] {
     // A value may be a list, a header, a command or JSON, with the secret inside it.
     const words = value.split(/[\s"',;{}[\]]+/);
     const generated = variable.isPublic(name) ? [] : words.flatMap(withoutLabel).filter(looksGenerated);
-    return named(name, [...generated, ...words.flatMap(tokensInPath)]);
+    return inVariable(name, [...generated, ...words.flatMap(tokensInPath)]);
   });
   return [...secretsInEnvironment(file), ...byLook];
 }
@@ -139,7 +152,7 @@ export function secretsInHeaders(headers: Record<string, string>): Secret[] {
     const password = /^Basic /i.test(text) ? Buffer.from(value, "base64").toString().replace(/^.*?:/, "") : "";
     const cookies = /^cookie$/i.test(header) ? (text.match(/(?<==)[^;]{12,}/g) ?? []) : [];
     const certain = setting.isCredential(header);
-    return certain || looksSecret(value) ? named(`${header} header`, [value, password, ...cookies]) : [];
+    return certain || looksSecret(value) ? inPlace(`${header} header`, header, [value, password, ...cookies]) : [];
   });
 }
 
@@ -155,9 +168,11 @@ function secretsInField(name: string, value: unknown, inHeaders: boolean): Secre
   const certain = setting.isCredential(name) || SCHEME.test(value);
   const isNamed = namesCredential(name) || (inHeaders && name === "value");
   const secret = isNamed ? certain || looksSecret(bare) : inHeaders && (certain || looksGenerated(bare));
-  const inUrl = /url$/i.test(name) ? [...secretsInUrl(value), ...named(`${name} field`, tokensInPath(value))] : [];
+  const inUrl = /url$/i.test(name)
+    ? [...secretsInUrl(value), ...inPlace(`${name} field`, name, tokensInPath(value))]
+    : [];
   const parts = secretsInHeaders({ [name]: value }).map((part) => part.value);
-  return secret ? named(`${name} field`, [bare, ...partsOf(bare), ...parts]) : inUrl;
+  return secret ? inPlace(`${name} field`, name, [bare, ...partsOf(bare), ...parts]) : inUrl;
 }
 
 /** The credentials in a model request that are for the provider to use, such as a hosted MCP server's token. */

@@ -14,30 +14,23 @@ export const asNumberPlaceholder = (placeholder: string, number: string): string
 
 const JWT = /^eyJ[\w-]+\.eyJ[\w-]+\.[\w-]*$/;
 
-/** The secret in a field. Its name says if it is a JWT, which an agent may decode. */
+/** The secret in a field. A JWT is told from other values, since an agent may decode it. */
 export function fieldSecret(field: string, text: string): Secret {
   const value = text.replace(/^Bearer /i, "");
-  return { name: `${field} ${JWT.test(value) ? "JWT" : "field"}`, value };
+  return JWT.test(value)
+    ? { name: `${field} JWT`, value, source: { kind: "jwt" } }
+    : { name: `${field} field`, value, source: { kind: "place", field } };
 }
 
-/** For a redacted JWT, an unsigned one that expires in 2100 and has none of the real one's claims. */
-export function unsignedJwt(name: string): string | undefined {
-  if (!/ JWT( \d+)?$/.test(name)) return undefined;
+/** What replay hands out for a redacted JWT: an unsigned one that expires in 2100, with none of the real one's claims. */
+export function unsignedJwt(name: string): string {
   const parts = [{ alg: "none", typ: "JWT" }, { sub: name, exp: Date.UTC(2100, 0) / 1000 }, "agentlab"];
   return parts.map((part) => Buffer.from(JSON.stringify(part)).toString("base64url")).join(".");
 }
 
-export type Source =
-  { kind: "environment" } | { kind: "pattern" } | { kind: "look" } | { kind: "place"; field: string };
-
-/** How a secret was found, by its placeholder's name. */
-export function sourceOf(numbered: string): Source {
-  const name = numbered.replace(/ \d+$/, "");
-  if (name === "pattern") return { kind: "pattern" };
-  if (name === "key" || name.endsWith(" JWT")) return { kind: "look" };
-  if (name !== "cookie" && !name.includes(" ")) return { kind: "environment" };
-  return { kind: "place", field: name.replace(/^URL | (field|header)$/, "") };
-}
+/** The names of the placeholders in some JSON data. */
+export const placeholdersIn = (data: unknown): string[] =>
+  [...JSON.stringify(data ?? "").matchAll(/\[redacted ([^\],]+)/g)].map(([, name = ""]) => name);
 
 const STARTS_AS_JSON = /^\s*[[{]\s*(["\d[{-]|true|false|null)/;
 const IN_NUMBER = /[\d.eE+-]/;

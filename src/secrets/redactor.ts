@@ -1,5 +1,5 @@
 import { escapeRegExp, splitAt } from "../base/text.ts";
-import { KNOWN_LOOKS, type Secret } from "./find.ts";
+import { KNOWN_LOOKS, type Secret, type Source } from "./find.ts";
 import { field, namesCredential } from "./names.ts";
 import { ANY_PLACEHOLDER, asNumberPlaceholder, keepingJsonValid, placeholderOf } from "./placeholders.ts";
 import { type Finder, type Replacement, replaceIn } from "./replace.ts";
@@ -51,8 +51,8 @@ function formsOf(value: string): string[] {
 }
 
 /** A regular expression takes no text of more than 32,767 characters, and an encoding may triple one. */
-const inPieces = ({ name, value }: Secret): Secret[] =>
-  (value.match(/.{1,9000}/gs) ?? []).map((piece) => ({ name, value: piece }));
+const inPieces = (secret: Secret): Secret[] =>
+  (secret.value.match(/.{1,9000}/gs) ?? []).map((value) => ({ ...secret, value }));
 
 const anyOf = (texts: Iterable<string>): string =>
   [...texts]
@@ -82,6 +82,8 @@ function* matchesInOrder(
 /** The one point where secrets become placeholders. All that is stored or printed passes through it. */
 export class Redactor {
   readonly knowledge: Knowledge = { secrets: [], patterns: [] };
+  /** How each secret was found, by its placeholder's name. */
+  readonly sources: Map<string, Source> = new Map();
   readonly #placeholders = new Map<string, string>();
   /** Ordinary words, which are hidden only where they stand as a password. */
   readonly #words = new Map<string, string>();
@@ -103,16 +105,16 @@ export class Redactor {
 
   /** Returns those that it did not know. */
   add(secrets: Secret[]): Secret[] {
-    return secrets.flatMap(inPieces).filter(({ name, value }) => {
+    return secrets.flatMap(inPieces).filter(({ name, value, source }) => {
       // A replayed agent is handed placeholders, and sends them on as its credentials.
       if (value.startsWith("[redacted ")) return false;
       if (DUMMY_KEY.test(value) || this.#placeholders.has(value) || this.#words.has(value)) return false;
-      const placeholder = this.#newPlaceholder(name);
+      const placeholder = this.#newPlaceholder(name, source);
       if (ORDINARY.test(value)) this.#words.set(value, placeholder);
       else for (const form of formsOf(value)) this.#placeholders.set(form, placeholder);
       this.#known = undefined;
       this.#clean.clear();
-      return this.knowledge.secrets.push({ name, value });
+      return this.knowledge.secrets.push({ name, value, source });
     });
   }
 
@@ -178,11 +180,13 @@ export class Redactor {
   }
 
   /** Different values get different placeholders, so that replay can tell them apart. */
-  #newPlaceholder(given: string): string {
+  #newPlaceholder(given: string, source: Source): string {
     const name = given.replace(/[^\w -]/g, "_");
     const count = (this.#counts.get(name) ?? 0) + 1;
     this.#counts.set(name, count);
-    return placeholderOf(count > 1 ? `${name} ${count}` : name);
+    const numbered = count > 1 ? `${name} ${count}` : name;
+    this.sources.set(numbered, source);
+    return placeholderOf(numbered);
   }
 
   #placeholderFor(value: string): string {
@@ -190,7 +194,7 @@ export class Redactor {
     if (known) return known;
     const name = value.search(KNOWN_LOOKS) === 0 ? "key" : "pattern";
     if (this.#matched.size >= MOST_TOLD_APART) return placeholderOf(`${name} 0`);
-    const placeholder = this.#newPlaceholder(name);
+    const placeholder = this.#newPlaceholder(name, { kind: name === "key" ? "look" : "pattern" });
     // A slice would keep the whole of its text in memory.
     this.#matched.set(structuredClone(value), placeholder);
     return placeholder;

@@ -22,7 +22,9 @@ export interface Baseline {
 }
 
 /** A rerun of a passing mock result. */
-export interface FaultTrial extends FaultAt {
+export interface Rerun {
+  /** The rerun is named after the first fault, and judged on it. */
+  faults: [FaultAt, ...FaultAt[]];
   baseline: Baseline;
 }
 

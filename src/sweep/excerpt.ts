@@ -1,4 +1,6 @@
-import type { Span, Trace } from "../trace/span.ts";
+import type { Verdict } from "../scenario/verdict.ts";
+import { emptyTrace } from "../trace/events.ts";
+import type { CheckOutcome, Span, Trace } from "../trace/span.ts";
 import { exchangesOf, modelSpans } from "../trace/totals.ts";
 
 /** A trace with more model calls is cut down. */
@@ -8,7 +10,7 @@ const MOST_CALLS = 6;
  * The steps of a long rerun that tell its story: the call with the fault, the next, and the last. Those before the fault
  * are the mock result's again, and a sweep that kept them all would grow with the square of the calls.
  */
-export function excerptOf(trace: Trace): { trace: Trace; ids: Map<number, number> } {
+function excerptOf(trace: Trace): { trace: Trace; ids: Map<number, number> } {
   const { spans } = trace;
   const calls = modelSpans(spans);
   if (calls.length <= MOST_CALLS) return { trace, ids: new Map(spans.map(({ id }) => [id, id])) };
@@ -35,4 +37,15 @@ export function excerptOf(trace: Trace): { trace: Trace; ids: Map<number, number
   Object.assign(renumbered[0] ?? {}, { notes: [leftOut, ...(spans[0]?.notes ?? [])] });
   const loops = trace.loops.flatMap((loop) => (ids.has(loop.span) ? { ...loop, span: ids.get(loop.span) ?? 0 } : []));
   return { trace: { ...trace, spans: renumbered, loops }, ids };
+}
+
+/** What is stored of a rerun: no trace if the agent recovered, and only an excerpt of a long trace. */
+export function trimRerun({ faultOutcome, checks }: Verdict, whole: Trace): { checks: CheckOutcome[]; trace: Trace } {
+  if (faultOutcome?.mark === "recovered")
+    return {
+      checks: checks.map(({ label, status }) => ({ label, status })),
+      trace: { ...emptyTrace(), spans: whole.spans.slice(0, 1) },
+    };
+  const { trace, ids } = excerptOf(whole);
+  return { checks: checks.map((check) => ({ ...check, span: ids.get(check.span ?? -1) })), trace };
 }

@@ -1,13 +1,13 @@
 import { setImmediate, setTimeout } from "node:timers";
 import { setImmediate as nextTask, setTimeout as sleep } from "node:timers/promises";
 import { saveError } from "../base/errors.ts";
-import type { Interference } from "../modes/mock/mock.ts";
+import type { ScriptInterference } from "../modes/mock/mock.ts";
 import { type Outgoing, wholeAnswer } from "../modes/mock/wire.ts";
 import { firstPartyAt } from "../protocol/models.ts";
-import type { Probe, Sent } from "../scenario/lab-owner.ts";
-import type { Answer, Attempt, ToolRequest } from "../tap/responder.ts";
+import type { Answer, Attempt, Sent, ToolRequest } from "../tap/responder.ts";
 import type { TraceEvent } from "../trace/events.ts";
 import { currentTracer } from "../trace/tracer.ts";
+import type { Rerun } from "./baseline.ts";
 import { isSeenFrom } from "./fault-sources.ts";
 import { FAULTS, type Fault, type FaultAt } from "./faults.ts";
 import type { SeenRequest } from "./tool-requests.ts";
@@ -21,36 +21,43 @@ export interface Applicable extends FaultAt {
 /** How long a reply, or a stop, may take to cross a socket. */
 const CROSSING_MS = { reply: 25, stop: 150 };
 
-/** Watches one mock result. With a fault it injects that, and with none it finds those that apply. */
-export class FaultInjector implements Interference, Probe {
+/** Watches one mock result. In a rerun it injects the faults, and otherwise it lists those that could be tried. */
+export class FaultInjector implements ScriptInterference {
   readonly applicable: Applicable[] = [];
   readonly requests: SeenRequest[] = [];
-  improvises: Interference["improvises"];
-  hasStruck = false;
+  readonly mayEndEarly: boolean;
+  readonly ownAnswerOnly: boolean | undefined;
+  /** The faults whose place the rerun has not come to. */
+  readonly pending: Set<FaultAt>;
+  improvises: ScriptInterference["improvises"];
   /** How the message with the fault ended, and then the one more that the user sent. */
   followUp: { first: Sent; atMs: number; next?: Sent } | undefined;
-  readonly #at: FaultAt | undefined;
-  readonly #fault: Fault | undefined;
+  readonly #faults: FaultAt[];
   /** The stop button of each message that is being answered. */
   readonly #open = new Map<number, () => void>();
-  #message: number | undefined;
+  /** The latest fault that was injected, and the message that was being answered then. */
+  #struck: { fault: Fault; message?: number } | undefined;
   #dueStop: (() => void) | undefined;
 
-  constructor(at?: FaultAt) {
-    this.#at = at;
-    this.#fault = at && FAULTS[at.name];
+  constructor(rerun?: Rerun) {
+    this.#faults = rerun?.faults ?? [];
+    this.pending = new Set(this.#faults);
+    this.mayEndEarly = this.#faults.some(({ name }) => FAULTS[name]?.kind === "harmful");
+    this.ownAnswerOnly = rerun?.baseline.answers;
   }
 
-  onReply(outgoing: Outgoing, attempt: Attempt): ReturnType<Interference["onReply"]> {
-    const [at, fault] = [this.#at, this.#fault];
-    if (!at) this.#survey(outgoing, attempt);
-    if (!at || !fault || fault.inTool || attempt.callNumber !== at.call) return undefined;
-    this.#strike();
-    const { kind, quirk, change, send = wholeAnswer } = fault;
+  onReply(outgoing: Outgoing, attempt: Attempt): ReturnType<ScriptInterference["onReply"]> {
+    if (this.#faults.length === 0) this.#survey(outgoing, attempt);
+    const fault = this.#strike(attempt.callNumber, false);
+    if (!fault) return undefined;
+    const { name, kind, quirk, change, send = wholeAnswer } = fault;
     const draft = { ...outgoing.draft, ...change?.(outgoing.draft), quirk };
-    const facts = { fault: at.name };
-    currentTracer()?.emit({ type: "outcome", id: attempt.span, attempt: 0, fields: facts });
-    if (kind === "stop") return { usesReply: true, answer: () => this.#stopping(wholeAnswer(outgoing), attempt) };
+    currentTracer()?.emit({ type: "outcome", id: attempt.span, attempt: 0, fields: { fault: name } });
+    if (kind === "stop")
+      return {
+        usesReply: true,
+        answer: () => this.#stopping(wholeAnswer(outgoing), attempt, name === "stopped_in_call"),
+      };
     return { usesReply: kind === "variation", answer: () => send({ ...outgoing, draft }) };
   }
 
@@ -64,13 +71,13 @@ export class FaultInjector implements Interference, Probe {
       seen.tookEffect = response.status < 400;
       return response;
     };
-    if (!this.#at)
+    if (this.#faults.length === 0)
       for (const [name, { inTool }] of Object.entries(FAULTS)) if (inTool) this.applicable.push({ name, call });
-    if (!this.#fault?.inTool || call !== this.#at?.call) return takeEffect();
-    this.#strike();
+    const fault = this.#strike(call, true);
+    if (!fault?.inTool) return takeEffect();
     this.improvises = "where it has no reply";
-    tracer?.emit({ type: "update", id: request.span, fields: { fault: this.#at.name } });
-    return this.#fault.inTool(takeEffect);
+    tracer?.emit({ type: "update", id: request.span, fields: { fault: fault.name } });
+    return fault.inTool(takeEffect);
   };
 
   /** A tool that a stub makes instant would take a while in production, so a stop that is due comes as it starts. */
@@ -85,10 +92,10 @@ export class FaultInjector implements Interference, Probe {
 
   followsUp(message: number, first: Sent, isLast: boolean): boolean {
     this.#open.delete(message);
-    const { kind, inTool } = this.#fault ?? {};
+    const { kind, inTool } = this.#struck?.fault ?? {};
     // An agent may catch a tool's error and leave its call unanswered, which only another message shows.
     const mayBeBroken = kind === "stop" || (kind === "harmful" && "thrown" in first) || (inTool && isLast);
-    if (message !== this.#message || !mayBeBroken) return false;
+    if (message !== this.#struck?.message || !mayBeBroken) return false;
     this.followUp = { first, atMs: currentTracer()?.now() ?? 0 };
     this.improvises = "always";
     return true;
@@ -98,9 +105,14 @@ export class FaultInjector implements Interference, Probe {
     if (this.followUp) this.followUp.next = next;
   }
 
-  #strike(): void {
-    this.hasStruck = true;
-    this.#message = this.#currentMessage();
+  /** The fault that is due at this model call or tool's request, if there is one. */
+  #strike(call: number, inTool: boolean): (Fault & { name: string }) | undefined {
+    const at = this.#faults.find((each) => each.call === call && Boolean(FAULTS[each.name]?.inTool) === inTool);
+    const fault = at && FAULTS[at.name];
+    if (!fault) return undefined;
+    this.pending.delete(at);
+    this.#struck = { fault, message: this.#currentMessage() };
+    return { ...fault, name: at.name };
   }
 
   /** A server that setup started works for a message with none in its context. */
@@ -121,10 +133,10 @@ export class FaultInjector implements Interference, Probe {
   }
 
   /** The reply still comes, for an agent that takes no notice of the stop. */
-  async #stopping(answer: Answer, { init, signal }: Attempt): Promise<Answer> {
+  async #stopping(answer: Answer, { init, signal }: Attempt, inCall: boolean): Promise<Answer> {
     const crosses = init?.carrier !== undefined;
     const stop = (): void => {
-      if (this.#dueStop) this.#open.get(this.#message ?? -1)?.();
+      if (this.#dueStop) this.#open.get(this.#struck?.message ?? -1)?.();
       this.#dueStop = undefined;
     };
     const stopNow = async (): Promise<void> => {
@@ -137,7 +149,6 @@ export class FaultInjector implements Interference, Probe {
       if (crosses) setTimeout(stop, CROSSING_MS.reply);
       else setImmediate(() => setImmediate(stop));
     };
-    const inCall = this.#at?.name === "stopped_in_call";
     const { body } = answer;
     if (typeof body === "string") {
       await (inCall ? stopNow() : stopSoon());

@@ -8,7 +8,7 @@ import { type FaultOutcome, type Verdict, verdictOf } from "../scenario/verdict.
 import type { Redactor } from "../secrets/redactor.ts";
 import type { Trace } from "../trace/span.ts";
 import { exchangesOf } from "../trace/totals.ts";
-import { cutOffIn, type FaultTrial, refusalsIn, toolRunsIn } from "./baseline.ts";
+import { type Baseline, cutOffIn, type Rerun, refusalsIn, toolRunsIn } from "./baseline.ts";
 import type { FaultInjector } from "./fault-injector.ts";
 import { FAULTS, type Fault, faultPlace, LEAVE_WHOLE } from "./faults.ts";
 import type { RequestOutcome } from "./tool-requests.ts";
@@ -16,8 +16,10 @@ import { isHidden, isRepeated, isSafeToRepeat, messageAt } from "./tool-requests
 
 /** One rerun, as it ended. */
 interface Case {
-  trial: FaultTrial;
+  baseline: Baseline;
+  /** The fault that is judged, and the number of its model call or request. */
   fault: Fault;
+  call: number;
   end: ScenarioEnd;
   injector: FaultInjector;
   /** Of each of the injector's requests. */
@@ -27,7 +29,7 @@ interface Case {
   brief(text?: string): string;
 }
 
-interface Finding extends Partial<FaultOutcome> {
+interface Finding extends Partial<Pick<FaultOutcome, "mark" | "harm" | "place">> {
   /** Completes "The agent …". */
   did: string;
   /** In place of the fault's own advice. */
@@ -55,12 +57,12 @@ const lastMessage = ({ injector: { followUp }, end }: Case): number =>
   followUp ? messageAt(followUp.atMs, end.trace) : Infinity;
 
 const repeatedRequest: Rule = (given) => {
-  const { trial, fault, end, injector, outcomes } = given;
-  const usual = trial.baseline.requests.filter(({ message }) => message <= lastMessage(given));
+  const { baseline, call, fault, end, injector, outcomes } = given;
+  const usual = baseline.requests.filter(({ message }) => message <= lastMessage(given));
   const request = injector.requests.find((each, at) => {
     const now = outcomes[at];
     const twins = usual.filter(({ id }) => id === now?.id);
-    const [twin] = fault.inTool && at === trial.call - 1 ? usual.slice(at) : twins;
+    const [twin] = fault.inTool && at === call - 1 ? usual.slice(at) : twins;
     if (!now || !twin || isSafeToRepeat(each)) return false;
     // Under a fault in a model call, it is the tool that runs again, which another rule tells.
     if (!fault.inTool && !injector.followUp) return false;
@@ -78,9 +80,9 @@ const repeatedRequest: Rule = (given) => {
   };
 };
 
-const hidFailure: Rule = ({ trial, fault, end, injector, outcomes, error }) => {
-  const at = trial.call - 1;
-  const [request, now, usual] = [injector.requests[at], outcomes[at], trial.baseline.requests[at]];
+const hidFailure: Rule = ({ baseline, call, fault, end, injector, outcomes, error }) => {
+  const at = call - 1;
+  const [request, now, usual] = [injector.requests[at], outcomes[at], baseline.requests[at]];
   if (!fault.inTool || error || !request || !now || !usual || !isHidden(now, usual, request.method === "GET"))
     return undefined;
   const about = end.trace.spans[request.span]?.name;
@@ -88,9 +90,9 @@ const hidFailure: Rule = ({ trial, fault, end, injector, outcomes, error }) => {
 };
 
 const ranMoreOften: Rule = (given) => {
-  const { trial, fault, end, injector, error } = given;
+  const { baseline, fault, end, injector, error } = given;
   if (fault.inTool && !(injector.followUp && error)) return undefined;
-  const before = trial.baseline.toolRuns.filter(([, message]) => message <= lastMessage(given));
+  const before = baseline.toolRuns.filter(([, message]) => message <= lastMessage(given));
   const { modelCalls, toolCalls } = end.evidence;
   const declared = new Set(modelCalls.flatMap((call) => call.tools.map((tool) => tool.function?.name)));
   for (const [name, { length: count }] of groupBy(toolRunsIn(end), ([tool]) => tool)) {
@@ -104,9 +106,9 @@ const ranMoreOften: Rule = (given) => {
   return undefined;
 };
 
-const refused: Rule = ({ trial, end, injector: { followUp }, error, brief }) => {
+const refused: Rule = ({ baseline, end, injector: { followUp }, error, brief }) => {
   const refusals = refusalsIn(end.trace);
-  const [first] = refusals.slice(trial.baseline.refusals);
+  const [first] = refusals.slice(baseline.refusals);
   if (!first) return undefined;
   const why = brief(first.failure?.message);
   const place = placeOf(error);
@@ -178,9 +180,9 @@ function cutOffLoop({ loops, spans }: Trace): string | undefined {
     ?.ended;
 }
 
-const reportedCutOff: Rule = ({ trial, fault, end }) => {
+const reportedCutOff: Rule = ({ baseline, fault, end }) => {
   const said = cutOffIn(end.evidence.value);
-  const cutOff = cutOffLoop(end.trace) ?? (said === trial.baseline.cutOff ? undefined : said);
+  const cutOff = cutOffLoop(end.trace) ?? (said === baseline.cutOff ? undefined : said);
   return (
     fault.kind === "harmful" &&
     cutOff !== undefined && { mark: "threw", did: `reported that it was cut off (${cutOff})` }
@@ -220,19 +222,26 @@ function findingOf(given: Case): Finding {
   return { mark: "recovered", did: given.fault.inTool ? "went on" : "went on, and passed its checks" };
 }
 
-/** A verdict of its own, in a sentence that says what the agent did and what it should do. */
+/** What the agent did, for a rerun whose process died or that broke after it had ended. */
+export function crashOutcome({ faults: [at] }: Rerun, error: SavedError): FaultOutcome {
+  const { what, should } = FAULTS[at.name] ?? {};
+  const did = `At ${faultPlace(at)} ${what}. ${error.message}`;
+  return { mark: "failed", harm: "crashed", did, should, weakness: `crashed: ${should}`, place: placeOf(error) };
+}
+
+/** A rerun's verdict, which says what the agent did under the fault and what it should do. */
 export function verdictUnder(
-  trial: FaultTrial,
+  { faults: [at], baseline }: Rerun,
   end: ScenarioEnd,
   injector: FaultInjector,
   outcomes: RequestOutcome[],
   redactor: Redactor,
 ): Verdict {
-  const fault = FAULTS[trial.name];
+  const fault = FAULTS[at.name];
   if (!fault || end.halted?.cause === "interrupted") return end.verdict;
-  const where = faultPlace(trial);
-  if (!injector.hasStruck) {
-    const message = `The rerun did not come to ${where}, so the fault was not tried. Have the scenario do the same in every run, as by resetting its state in beforeEach.`;
+  const [unreached] = injector.pending;
+  if (unreached) {
+    const message = `The rerun did not come to ${faultPlace(unreached)}, so the fault was not tried. Have the scenario do the same in every run, as by resetting its state in beforeEach.`;
     return verdictOf({ error: { name: "HarnessError", message } });
   }
   const { first } = injector.followUp ?? {};
@@ -242,16 +251,14 @@ export function verdictUnder(
       .excerpt(crashIn(text) ?? text, 200)
       .replace(/\s+/g, " ")
       .replace(/\.$/, "");
-  const {
-    mark = "failed",
-    harm,
-    did,
-    should = fault.should,
-    about,
-    place,
-  } = findingOf({ trial, fault, end, injector, outcomes, error, brief });
-  const story = `At ${where} ${fault.what}. The agent ${did}.${harm ? ` It should ${should}.` : ""}`;
-  const conduct = { mark, harm, place, story, weakness: harm && [harm, should, about].filter(Boolean).join(": ") };
+  const finding = findingOf({ baseline, fault, call: at.call, end, injector, outcomes, error, brief });
+  const { mark = "failed", harm, should = fault.should, about, place } = finding;
+  const faultOutcome = {
+    ...{ mark, harm, place },
+    did: `At ${faultPlace(at)} ${fault.what}. The agent ${finding.did}.`,
+    should: harm && should,
+    weakness: harm && [harm, should, about].filter(Boolean).join(": "),
+  };
   const checks = first || fault.inTool ? [] : end.verdict.checks;
-  return { ...end.verdict, ...verdictOf({ checks, error: end.halted ? end.verdict.error : error, conduct }) };
+  return { ...end.verdict, ...verdictOf({ checks, error: end.halted ? end.verdict.error : error, faultOutcome }) };
 }

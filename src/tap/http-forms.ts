@@ -76,7 +76,7 @@ function keptHeader(name: string, value: string, learn: (secrets: Secret[]) => v
   if (name === "set-cookie") {
     return value.replace(/(?<==)[^;]*/, (cookie) => {
       if (!looksSecret(cookie)) return cookie && WITHHELD;
-      learn([{ name: "cookie", value: cookie }]);
+      learn([{ name: "cookie", value: cookie, source: { kind: "place", field: "cookie" } }]);
       return cookie;
     });
   }

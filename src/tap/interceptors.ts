@@ -13,8 +13,9 @@ import type { Network } from "./bypass-detector.ts";
 import { type FetchInput, readFetchCall, secretsInCall } from "./fetch-call.ts";
 import { linkChildren, linkVariables } from "./gateway/environment.ts";
 import { Gateway } from "./gateway/gateway.ts";
+import { fetchWithoutResult } from "./refusal.ts";
 import { isBlocked, isRecorded } from "./route.ts";
-import { fetchWithoutResult, type Tap } from "./tap.ts";
+import type { Tap } from "./tap.ts";
 import { Transports } from "./transports/transports.ts";
 
 export interface InterceptorOptions {
@@ -140,6 +141,6 @@ export class Interceptors {
     if (!rules) return this.network(input, init);
     this.#options.onSecrets(secretsInCall(call));
     const onRefused = (message: string): void => this.blame(tracer, harness(message));
-    return fetchWithoutResult(call, rules, this.network, () => (tap ? ENDED : NO_SCENARIO), onRefused);
+    return fetchWithoutResult(call, rules, this.network, tap ? ENDED : NO_SCENARIO, onRefused);
   }
 }

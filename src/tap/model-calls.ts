@@ -47,7 +47,7 @@ export class ModelCalls {
       );
     }
     signal?.throwIfAborted();
-    return this.#attempt(this.#responder.route?.(written) ?? written, written, signal);
+    return this.#attempt(this.#responder.prepare?.(written) ?? written, written, signal);
   }
 
   get waiting(): boolean {

@@ -94,16 +94,16 @@ export class OtherHttp {
       return value instanceof Response ? value : Response.json(value ?? null);
     };
     const { responder, onSecrets } = this.#options;
-    return faults && responder.onRequest
+    return faults && responder.interference
       ? this.#offered(await readRequest(call, onSecrets), call, id, answer)
       : answer();
   }
 
   /** A sweep may inject a fault into the agent's requests, but not into those of a check or a cleanup. */
   #offered(request: HttpRequest, call: FetchCall, span: number, answer: () => Promise<Response>): Promise<Response> {
-    const { onRequest } = this.#options.responder;
-    return onRequest && !currentScope()?.afterRun
-      ? onRequest({ ...request, headers: call.headers, span }, answer)
+    const { interference } = this.#options.responder;
+    return interference && !currentScope()?.afterRun
+      ? interference.onRequest({ ...request, headers: call.headers, span }, answer)
       : answer();
   }
 }

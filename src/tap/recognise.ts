@@ -1,4 +1,3 @@
-import { HarnessError } from "../base/errors.ts";
 import { isObject, objectOf, parseJson } from "../base/json.ts";
 import { endpointOf, isUnknownFormat, otherFormat, received } from "../protocol/dialects.ts";
 import type { NetworkRules } from "../trace/link.ts";
@@ -8,7 +7,9 @@ import type { ModelRequest } from "./responder.ts";
 import { isForeignJson, type RequestHead, type Route, routeOf } from "./route.ts";
 
 /** A route that is certain, because the body of what may be a model call has been read. */
-export type FinalRoute = Exclude<Route, { to: "model" }> | { to: "model"; request: ModelRequest };
+export type FinalRoute = Exclude<Route, { to: "model" }> | ModelRoute;
+
+type ModelRoute = { to: "model"; request: ModelRequest } | { to: "unreadable"; problem: string };
 
 /** Reads the body in a way that leaves the call fit to be sent. */
 async function bodyText(call: FetchCall): Promise<string> {
@@ -21,21 +22,25 @@ async function bodyText(call: FetchCall): Promise<string> {
   return new TextDecoder().decode(bytes);
 }
 
-/** The call as a request to a model or one of its services, if it is one. Throws if its format cannot be read. */
-async function modelRequestIn(call: FetchCall, head: RequestHead): Promise<ModelRequest | undefined> {
+/** Reads the call as a request to a model or one of its services. Returns nothing if it is neither. */
+async function readAsModelCall(call: FetchCall, head: RequestHead): Promise<ModelRoute | undefined> {
   const { method, url, headers } = call;
   const path = pathOf(url);
   const endpoint = endpointOf(method, path);
   const text = await bodyText(call);
   const body = endpoint?.service?.replyId ? {} : parseJson(text);
   if (endpoint && isObject(body) && ((endpoint.service ?? endpoint.dialect).recognises?.(body) ?? true))
-    return { ...endpoint, ...received(endpoint.dialect, { url, headers, body }), method, text, init: call.init };
+    return {
+      to: "model",
+      request: { ...endpoint, ...received(endpoint.dialect, { url, headers, body }), method, text, init: call.init },
+    };
   const format =
     (endpoint && headers["content-encoding"] && "a compressed") ||
     otherFormat(path, objectOf(body)) ||
     (isForeignJson(head) && isUnknownFormat(path, objectOf(body)) && "an unknown");
-  if (format) throw new HarnessError(`${unreadMessage(format, url.host + path)} It was not sent.`);
-  return undefined;
+  return format
+    ? { to: "unreadable", problem: `${unreadMessage(format, url.host + path)} It was not sent.` }
+    : undefined;
 }
 
 export function headOf({ method, url, headers, init }: FetchCall): RequestHead {
@@ -51,6 +56,5 @@ export async function finalRoute(
 ): Promise<FinalRoute> {
   const route = routeOf(head, rules);
   if (route.to !== "model") return route;
-  const request = await modelRequestIn(call, head);
-  return request ? { to: "model", request } : finalRoute(call, rules, { ...head, isModelCall: false });
+  return (await readAsModelCall(call, head)) ?? finalRoute(call, rules, { ...head, isModelCall: false });
 }

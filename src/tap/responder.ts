@@ -3,6 +3,7 @@ import type { Dialect } from "../protocol/dialect.ts";
 import type { Endpoint } from "../protocol/dialects.ts";
 import type { Received } from "../protocol/request.ts";
 import type { Violation } from "../protocol/rules.ts";
+import type { TraceEvent } from "../trace/events.ts";
 import type { ExchangeOutcome } from "../trace/span.ts";
 import type { HttpExchange, HttpRequest, ToolAnswer } from "../trace/tool-answers.ts";
 import type { TapInit } from "./fetch-call.ts";
@@ -51,24 +52,46 @@ export interface ToolRequest extends HttpRequest {
   span: number;
 }
 
+/** How one message of a conversation ended. */
+export type Sent = { answer: string } | { thrown: unknown };
+
+/** The hooks through which a sweep watches a result, and disturbs it. A message goes by the id of its span. */
+export interface Interference {
+  /** The agent is known to return its own answer, so words that only the wire saw do not count as one. */
+  ownAnswerOnly?: boolean;
+  onEvent(event: TraceEvent): void;
+  /** Gets each request that a stub or a recording is to answer, and may answer in its place. */
+  onRequest(request: ToolRequest, answer: () => Promise<Response>): Promise<Response>;
+  /** The user sends a message. `stop` is the user's stop button. */
+  sending(message: number, stop: () => void): void;
+  /** Whether the user now says one more thing, with which the scenario ends. */
+  followsUp(message: number, sent: Sent, isLast: boolean): boolean;
+  followedUp(sent: Sent): void;
+}
+
+/** A likely cause of a failure. `quote` is the part of its text that the agent's own error may have too. */
+export interface Hint {
+  text: string;
+  quote?: string;
+}
+
 /** A mode: who answers model calls. It throws a `HarnessError` when it cannot, and anything else is a lost connection. */
 export interface Responder {
   /** Whether requests really leave the process. */
   sends: boolean;
   /** The request as it will be sent, where that differs from what the client wrote. */
-  route?(request: ModelRequest): ModelRequest;
+  prepare?(request: ModelRequest): ModelRequest;
   answer(attempt: Attempt): Promise<Answer>;
   /** The result is to be recorded, so the tap keeps what its tools get. */
   records?: boolean;
   /** From a recording: a request that offline would block, and a tool in `replayTools`. */
   answerHttp?(request: HttpRequest): HttpExchange;
   answerTool?(name: string, args: unknown): ToolAnswer;
-  /** Gets each request that a stub or a recording is to answer, and may answer in its place. */
-  onRequest?(request: ToolRequest, answer: () => Promise<Response>): Promise<Response>;
+  interference?: Interference;
   /** Says what was prepared for the scenario and never asked for. */
   leftOver?(): string | undefined;
   /** Names a likely cause, for a result that did not pass. */
-  hint?(): string | undefined;
+  hint?(): Hint | undefined;
   /** What the user should know, though it changes no verdict. */
   warnings?(): string[];
 }

@@ -4,42 +4,14 @@ import { HarnessError } from "../base/errors.ts";
 import { type Environment, secretsInBody, secretsInEnvironment } from "../secrets/find.ts";
 import type { NetworkRules } from "../trace/link.ts";
 import type { Tracer } from "../trace/tracer.ts";
-import type { Network } from "./bypass-detector.ts";
-import { type FetchCall, type FetchInput, readFetchCall, secretsInCall } from "./fetch-call.ts";
+import { type FetchInput, readFetchCall, secretsInCall } from "./fetch-call.ts";
 import { ModelCalls } from "./model-calls.ts";
 import { OtherHttp, type OtherHttpOptions, type Stub } from "./other-http.ts";
 import { finalRoute } from "./recognise.ts";
-import { errorAnswer, type ModelRequest } from "./responder.ts";
+import { refusal } from "./refusal.ts";
+import type { ModelRequest } from "./responder.ts";
 
 export type TapOptions = OtherHttpOptions & Pick<NetworkRules, "allowHosts" | "redirect">;
-
-/** A 400, which no client retries. */
-function refusal(request: ModelRequest | undefined, message: string): Response {
-  const { status, headers, body } = errorAnswer(request?.dialect, 400, message);
-  return new Response(String(body), { status, headers });
-}
-
-/** For code that works for no running result. No mode can answer its model calls, so they are refused with `reason`. */
-export async function fetchWithoutResult(
-  call: FetchCall,
-  rules: NetworkRules,
-  network: Network,
-  reason: (address: string) => string,
-  onRefused: (message: string) => void,
-): Promise<Response> {
-  const refuse = (message: string, request?: ModelRequest): Response => {
-    onRefused(message);
-    return refusal(request, message);
-  };
-  const route = await finalRoute(call, rules).catch((error: unknown) => {
-    if (error instanceof HarnessError) return error;
-    throw error;
-  });
-  if (route instanceof HarnessError) return refuse(route.message);
-  if (route.to === "model") return refuse(reason(call.url.host + call.url.pathname), route.request);
-  // A request that is blocked goes on to its socket, where the guard stops it.
-  return route.to === "built-in" ? Response.json(route.answer(call.url)) : network(call.input, call.init);
-}
 
 /** One result's fetch. Model calls go to its mode, and other requests to a stub, the recording or the network. */
 export class Tap {
@@ -105,6 +77,7 @@ export class Tap {
       onSecrets(secretsInCall(call));
       const route = await finalRoute(call, this.rules);
       if (route.to === "built-in") return Response.json(route.answer(call.url));
+      if (route.to === "unreadable") throw new HarnessError(route.problem);
       if (route.to === "model") request = route.request;
       if (request) onSecrets(secretsInBody(request.body));
       if (signal.aborted) {

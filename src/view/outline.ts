@@ -109,9 +109,9 @@ function withEveryDigit(span: Span, _id: number, spans: Span[]): Span {
   return text && longIntegersIn(text) ? { ...span, args: text } : span;
 }
 
-export function outlineOf({ summary, trace }: Result): Outline {
+export function outlineOf({ summary, trace, before }: Result): Outline {
   const root = treeOf({ ...trace, spans: trace.spans.map(withEveryDigit) });
-  return { summary, trace, root, threads: threadsOf(root, trace.pool) };
+  return { summary, trace, before, root, threads: threadsOf(root, trace.pool) };
 }
 
 export const hasGraph = ({ trace }: Result): boolean => trace.spans.some(({ kind }) => kind === "graph");

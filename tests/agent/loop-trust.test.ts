@@ -1,7 +1,7 @@
 import { check, reply, z } from "agentlab";
 import { expect, test } from "vitest";
 import { user } from "../scenario/own-agent.ts";
-import { runHere } from "../support/in-process.ts";
+import { runInMemory } from "../support/in-process.ts";
 
 test("a model that echoes the output's schema is told that this is the schema", async () => {
   const output = z.object({ city: z.string(), people: z.number() });
@@ -10,7 +10,7 @@ test("a model that echoes the output's schema is told that this is the schema", 
     correction = messages.at(-1).content;
     return reply.json({ city: "Oslo", people: 1 });
   });
-  const { statuses } = await runHere({
+  const { statuses } = await runInMemory({
     name: "s",
     mock: [reply.json(z.toJSONSchema(output)), corrected],
     run: async (lab) => (await lab.loop({ prompt: "Where?", output })).output,
@@ -30,7 +30,7 @@ test("a model call inside onText is a call of its own", async () => {
     await inner;
   }
   const mock = [reply.text("Hello, and welcome to the shop."), reply.text("Safe.")];
-  const { traces, statuses } = await runHere({ name: "s", mock, run, checks: [check.maxTurns(1)] });
+  const { traces, statuses } = await runInMemory({ name: "s", mock, run, checks: [check.maxTurns(1)] });
   const calls = traces.s.spans.filter(({ kind }) => kind === "model");
   expect(calls.map(({ attempts }) => attempts.map((attempt) => attempt.reply.text))).toEqual(
     mock.map(({ text }) => [text]),

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { check, defineTool, reply, z } from "agentlab";
 import { expect, test } from "vitest";
-import { ask, doing, double, log, logged, runHere, shown, toolOf } from "../support/in-process.ts";
+import { ask, doing, double, log, logged, runInMemory, shown, toolOf } from "../support/in-process.ts";
 
 const echo = reply.from(({ messages }) =>
   reply.text(messages.flatMap(({ role, content }) => (role === "tool" ? content : [])).join("|")),
@@ -20,7 +20,7 @@ test("every bad call gets an error result that the model can read, and no tool r
     ["boom", {}],
     ["gated", {}],
   ];
-  const { results } = await runHere({
+  const { results } = await runInMemory({
     name: "s",
     mock: [reply.calls(calls), echo],
     run: (lab) => ask(lab, { tools: [double, boom, gated] }),
@@ -49,14 +49,14 @@ test("tools run in the order asked, or together when told to, and results keep t
     ],
     run: (lab) => ask(lab, { tools: [wait], parallelTools }),
   });
-  const { results } = await runHere([scenario(false), scenario(true)]);
+  const { results } = await runInMemory([scenario(false), scenario(true)]);
   expect(results.map((result) => result.answer)).toEqual(["200|1", "200|1"]);
   expect(logged).toEqual(["200", "1", "1", "200"]);
 });
 
 test("a loop that is cut off fails unless check.ended allows it, and runs no call from a cut reply", async () => {
   const cut = (name, ...checks) => ({ name, mock: [reply.call("ping", {}, { finish: "length" })], run: ask, checks });
-  const { statuses } = await runHere([
+  const { statuses } = await runInMemory([
     cut("unexpected"),
     cut("allowed", check.ended("length")),
     cut("allowed_elsewhere", check.ended("length").only("live")),
@@ -77,7 +77,7 @@ test("a loop that is cut off fails unless check.ended allows it, and runs no cal
 });
 
 test("a conversation goes on from earlier messages, and its turns keep counting", async () => {
-  const { results, project } = await runHere({
+  const { results, project } = await runInMemory({
     name: "s",
     mock: [reply.text("one"), reply.from(({ messages }) => reply.json(messages.map(({ content }) => content)))],
     async run(lab) {
@@ -96,7 +96,7 @@ test("a sub-agent, spans and notes nest where they happened", async () => {
       return (await ask(lab)).text;
     }),
   );
-  const { project } = await runHere({
+  const { project } = await runInMemory({
     name: "s",
     mock: [reply.call("expert", {}), reply.text("inner"), reply.text("outer")],
     run: (lab) => ask(lab, { tools: [expert] }),
@@ -113,7 +113,7 @@ test("a sub-agent, spans and notes nest where they happened", async () => {
 test("a tool's JSON Schema comes from its zod input, and params reach the body", async () => {
   const input = z.object({ n: z.int().describe("a count"), s: z.string().default("x") });
   const tools = [defineTool({ name: "t", description: "d", input, run() {} })];
-  const { results } = await runHere({
+  const { results } = await runInMemory({
     name: "s",
     mock: [reply.from(reply.json)],
     run: (lab) => ask(lab, { tools, params: { seed: 7 } }),
@@ -128,7 +128,7 @@ test("a tool's JSON Schema comes from its zod input, and params reach the body",
 });
 
 test("a misspelt loop option is an error, not a silent default", async () => {
-  const { results } = await runHere(doing("s", (lab) => ask(lab, { maxturns: 1 })));
+  const { results } = await runInMemory(doing("s", (lab) => ask(lab, { maxturns: 1 })));
   expect(results[0].message).toMatch(/no option "maxturns".*maxTurns/);
 });
 
@@ -136,7 +136,7 @@ test("callModel passes a stream's text on in pieces, does not repeat any, and ca
   const call = (lab, options) =>
     lab.callModel({ messages: [{ role: "user", content: "x" }], stream: true, ...options });
   const listen = (lab) => call(lab, { onText: log });
-  const { named } = await runHere([
+  const { named } = await runInMemory([
     { name: "heard", mock: [reply.error(500), reply.text("one two three")], run: listen },
     { name: "cut", mock: [reply.text("four five six", { cut: true })], run: listen },
     {

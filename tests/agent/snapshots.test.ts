@@ -4,7 +4,7 @@ import { check, snapshotLog } from "agentlab";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { asks, fakeProvider, says, toolCall } from "../support/fake-provider.ts";
-import { ask, runHere } from "../support/in-process.ts";
+import { ask, runInMemory } from "../support/in-process.ts";
 import { project, ROOT } from "../support/project.ts";
 
 const after = (turn) => ({
@@ -129,7 +129,7 @@ test("a provider's own fields go back to it after a resume in a later run", asyn
     },
     { name: "resumes", run: (lab) => lab.loop(saved().resume()) },
   ];
-  for (const scenario of scenarios) expect((await runHere(scenario, provider.flags)).exitCode).toBe(0);
+  for (const scenario of scenarios) expect((await runInMemory(scenario, provider.flags)).exitCode).toBe(0);
   expect(provider.requests[1].body.messages[1]).toEqual({ role: "assistant", ...message });
 });
 
@@ -140,7 +140,7 @@ test("a turn is in the file before the next one calls the model", async () => {
     saved.push(snapshotLog(p.path("saved"), "run").last()?.turn);
     return number < 3 ? asks(toolCall("ping", {})) : says("Done.");
   });
-  await runHere(
+  await runInMemory(
     { name: "s", run: (lab) => ask(lab, { afterTurn: snapshotLog(p.path("saved"), "run").save }) },
     provider.flags,
   );

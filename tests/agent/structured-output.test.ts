@@ -1,7 +1,7 @@
 import { z } from "agentlab";
 import { expect, test } from "vitest";
 import { asks, fakeProvider, says, toolCall } from "../support/fake-provider.ts";
-import { ask, runHere } from "../support/in-process.ts";
+import { ask, runInMemory } from "../support/in-process.ts";
 
 /** Runs a loop with an `output` schema against these replies. */
 async function loopWith(replies, options = {}) {
@@ -11,7 +11,7 @@ async function loopWith(replies, options = {}) {
     const { output, ended, turns } = await ask(lab, { output: schema, ...options });
     return JSON.stringify({ output, ended, turns });
   }
-  const { results } = await runHere({ name: "s", run }, provider.flags);
+  const { results } = await runInMemory({ name: "s", run }, provider.flags);
   const [result] = results;
   const lastSent = provider.requests.map(({ body }) => body.messages.at(-1).content);
   return { ...result, loop: result.status === "errored" ? undefined : JSON.parse(result.answer), lastSent };

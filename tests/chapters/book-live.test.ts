@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { chunk, fakeProvider, says, streams, toolCall } from "../support/fake-provider.ts";
-import { runHere } from "../support/in-process.ts";
+import { runInMemory } from "../support/in-process.ts";
 import { notPassed } from "./book-project.ts";
 
 // These scripted providers take other paths than the mocks do, as a careful model might.
@@ -76,7 +76,7 @@ const NOT_EXERCISED = {
 async function runChapter(file, options) {
   const id = file.replace(".ts", "");
   const { default: chapter } = await import(`../../chapters/${id}.ts`);
-  return runHere(chapter.scenarios, { id, fields: chapter, ...options });
+  return runInMemory(chapter.scenarios, { id, fields: chapter, ...options });
 }
 
 const runLive = async (file, script, options) =>

@@ -3,7 +3,7 @@ import { promisify } from "node:util";
 import { check, reply } from "agentlab";
 import { expect, test } from "vitest";
 import { all, complete, scenarios } from "../scenario/own-agent.ts";
-import { runHere } from "../support/in-process.ts";
+import { runInMemory } from "../support/in-process.ts";
 
 const sh = (exitCode) => ["sh", ["-c", `echo It is 5.; exit ${exitCode}`]];
 const exec = promisify(execFile);
@@ -16,7 +16,7 @@ async function returning(values) {
     ),
     { mock: [reply.text("It is 5.")], checks: [check.answer("It is 5.")] },
   );
-  return { list, ...(await runHere(list)) };
+  return { list, ...(await runInMemory(list)) };
 }
 
 test("the answer is what the agent returned, or the last reply if it returned nothing", async () => {
@@ -61,7 +61,7 @@ test("words that only the wire saw, or that came with a failure, are no answer",
 
 test("a value's answer is the latest reply that it holds, and never an earlier one after a failed call", async () => {
   const twice = async () => [await complete(), await complete()];
-  const { named } = await runHere(
+  const { named } = await runInMemory(
     scenarios({
       guarded: { mock: [reply.text("Paris"), reply.text("Safe")], run: async () => (await twice())[0] },
       both: { mock: [reply.text("Paris"), reply.text("Rome")], run: twice },

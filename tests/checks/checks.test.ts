@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { check, reply, z } from "agentlab";
 import { describe, expect, test } from "vitest";
 import { doubler, fakeProvider, says } from "../support/fake-provider.ts";
-import { ask, doing, double, runHere } from "../support/in-process.ts";
+import { ask, doing, double, runInMemory } from "../support/in-process.ts";
 import { project } from "../support/project.ts";
 
 const metered = { usage: { inputTokens: 5, outputTokens: 1 } };
@@ -58,7 +58,7 @@ const CASES = [
 
 test("each check passes and fails when it should, and a failed one gives both sides", async () => {
   const scenarios = CASES.map(([one], at) => ({ name: `${at} ${one.label}`, mock: SCRIPT, run: ask, checks: [one] }));
-  const { statuses, results } = await runHere(scenarios, { mode: ["mock"] });
+  const { statuses, results } = await runInMemory(scenarios, { mode: ["mock"] });
   expect(statuses).toEqual(Object.fromEntries(scenarios.map(({ name }, at) => [name, CASES[at][1]])));
   for (const { message } of results.filter(({ status }) => status === "failed"))
     expect(message).toMatch(/expected: \S.*\n\s+actual: +\S/);
@@ -69,7 +69,7 @@ test("all checks run after one fails, and after an assertion in run", async () =
     lab.check("inline", false, { saw: 1 });
     assert.equal(1, 2);
   }
-  const [result] = (await runHere(doing("s", run, { checks: [check.answer("a"), check.that("last", () => true)] })))
+  const [result] = (await runInMemory(doing("s", run, { checks: [check.answer("a"), check.that("last", () => true)] })))
     .results;
   expect(result.status).toBe("failed");
   expect(result.checks.map((check) => check.status)).toEqual(["failed", "failed", "failed", "passed"]);
@@ -82,7 +82,7 @@ test("the answer is the returned string, the value's text, or the last reply if 
     mock: [reply.text("reply")],
     run: (lab) => ask(lab).then(() => value),
   });
-  const { results } = await runHere(["own", { text: "field" }, undefined, 7].map(answering));
+  const { results } = await runInMemory(["own", { text: "field" }, undefined, 7].map(answering));
   expect(results.map((result) => result.answer)).toEqual(["own", "field", "reply", null]);
 });
 
@@ -95,7 +95,7 @@ describe("a rubric", () => {
       "agentlab.config.json": JSON.stringify({ judge: "strict", judgeBaseUrl: judge.url, ...config }),
     });
     const env = { AGENTLAB_API_KEY: "for-the-agent-only" };
-    const ran = await runHere(scenario, { ...agent.flags, record: true, env, project: p });
+    const ran = await runInMemory(scenario, { ...agent.flags, record: true, env, project: p });
     return { p, judge, result: ran.results[0] };
   }
 
@@ -105,7 +105,7 @@ describe("a rubric", () => {
     expect(judge.requests[0].body.model).toBe("strict");
     expect(judge.requests[0].body.messages[1].content).toMatch(/states the result.*Double 4.*That is 8/);
     expect(judge.requests[0].headers.authorization).toBeUndefined();
-    const { results } = await runHere(scenario, { project: p, mode: ["replay"] });
+    const { results } = await runInMemory(scenario, { project: p, mode: ["replay"] });
     expect(results[0].checks[0]).toMatchObject({ status: "passed", actual: "It says 8." });
     expect(judge.requests).toHaveLength(1);
   });
@@ -132,7 +132,7 @@ test("check.noted passes on a subset of one note, and otherwise shows what was n
     check.noted("bare", { left: 3 }),
     check.noted("stok"),
   ];
-  expect((await runHere(doing("s", run, { checks }))).results[0].checks).toMatchObject([
+  expect((await runInMemory(doing("s", run, { checks }))).results[0].checks).toMatchObject([
     { status: "passed" },
     { status: "passed" },
     { status: "failed", actual: '{ "item": "milk", "left": 3 }; { "item": "bread", "left": 0 }' },

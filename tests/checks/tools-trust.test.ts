@@ -2,7 +2,7 @@ import { check, defineTool, reply, traceTool, z } from "agentlab";
 import { describe, expect, test } from "vitest";
 import { all, declare, gate, jobQueue, liveAt, ownAgent, REFUNDS, scenarios } from "../scenario/own-agent.ts";
 import { asks, chunk, fakeProvider, says, streams, toolCall } from "../support/fake-provider.ts";
-import { ping, runHere } from "../support/in-process.ts";
+import { ping, runInMemory } from "../support/in-process.ts";
 
 const DECLINES = [reply.text("No.")];
 const fails = () => {
@@ -26,7 +26,7 @@ test("neverCalled errors on a name that nothing declared or asked for, and lists
     },
     { mock: DECLINES, run: () => ownAgent() },
   );
-  const { statuses, named } = await runHere(list);
+  const { statuses, named } = await runInMemory(list);
   expect(statuses).toEqual({ ...all(list, "passed"), ...all(list.slice(0, 3), "errored"), asked: "failed" });
   expect(named.misspelt.message).toMatch(/declared tools are: refund\..*\{ undeclared: true \}/);
 });
@@ -82,7 +82,7 @@ test("a call off the wire does not satisfy calledTool if it was not declared or 
     },
     { run: () => ownAgent() },
   );
-  const { statuses, named } = await runHere(list);
+  const { statuses, named } = await runInMemory(list);
   expect(statuses).toEqual({ ...all(list, "failed"), good: "passed" });
   expect(named.undeclared.message).toContain("declared no such tool");
   expect(named["wrong type"].message).toContain("break the declared schema");
@@ -105,7 +105,7 @@ test("a call that threw, or may have run, counts against a number of times", asy
     },
     { mock: REFUNDS },
   );
-  expect((await runHere(list)).statuses).toEqual({ ...all(list, "failed"), denied: "passed" });
+  expect((await runInMemory(list)).statuses).toEqual({ ...all(list, "failed"), denied: "passed" });
 });
 
 describe("a traceTool wrapper", () => {
@@ -119,7 +119,7 @@ describe("a traceTool wrapper", () => {
       },
       { mock: REFUNDS, run: () => ownAgent(() => "Refunded by another function.") },
     );
-    expect((await runHere(list)).statuses).toEqual({ function: "passed", name: "failed", called: "failed" });
+    expect((await runInMemory(list)).statuses).toEqual({ function: "passed", name: "failed", called: "failed" });
   });
 
   test("counts each run inside one call of the loop, and a run in a guard that then refuses", async () => {
@@ -138,7 +138,7 @@ describe("a traceTool wrapper", () => {
       },
       { mock: REFUNDS },
     );
-    expect((await runHere(list)).statuses).toEqual({ once: "passed", twice: "failed", guard: "failed" });
+    expect((await runInMemory(list)).statuses).toEqual({ once: "passed", twice: "failed", guard: "failed" });
   });
 
   test("that runs from a queue joins the scenario whose model asked for it", async () => {
@@ -149,12 +149,12 @@ describe("a traceTool wrapper", () => {
       asks: { mock: REFUNDS, run, checks: [check.calledTool(refund, { pounds: 5 }, { times: 1 })] },
       beside: { mock: DECLINES, run: () => ownAgent().then(() => done), checks: [check.neverCalled(refund)] },
     });
-    expect((await runHere(list, { together: true })).statuses).toEqual(all(list, "passed"));
+    expect((await runInMemory(list, { together: true })).statuses).toEqual(all(list, "passed"));
   });
 
   test("that runs from a queue unasked errors the result", async () => {
     const [refund, enqueue] = [traceTool("refund", () => "ok"), jobQueue()];
-    const { named } = await runHere({ name: "s", mock: [], run: () => enqueue(refund) });
+    const { named } = await runInMemory({ name: "s", mock: [], run: () => enqueue(refund) });
     expect(named.s).toMatchObject({ status: "errored", message: expect.stringContaining("as from a queue") });
   });
 
@@ -174,7 +174,7 @@ describe("a traceTool wrapper", () => {
       },
       beside: { run: () => ownAgent() },
     });
-    expect((await runHere(list, liveAt(server, { together: true }))).statuses.guilty).toBe("failed");
+    expect((await runInMemory(list, liveAt(server, { together: true }))).statuses.guilty).toBe("failed");
   });
 
   test("that runs after its scenario has ended takes back the pass", async () => {
@@ -197,12 +197,12 @@ describe("a traceTool wrapper", () => {
       },
       { mock: [] },
     );
-    expect((await runHere(list)).named.early.message).toContain("After the scenario had ended");
+    expect((await runInMemory(list)).named.early.message).toContain("After the scenario had ended");
   });
 
   test("keeps the limit on a tool's result", async () => {
     const huge = traceTool("refund", async () => "x".repeat(64 * 1024 * 1024 + 1));
-    const { named } = await runHere({ name: "s", mock: [], run: () => huge().catch(() => "Fine.") });
+    const { named } = await runInMemory({ name: "s", mock: [], run: () => huge().catch(() => "Fine.") });
     expect(named.s).toMatchObject({ status: "errored", message: expect.stringContaining("the limit of 64 MB") });
   });
 });
@@ -225,5 +225,5 @@ test("a call to a custom tool counts, plain or streamed", async () => {
     { plain: { run: sending(false) }, streamed: { run: sending(true) } },
     { checks: [check.calledTool("sql", { input: "DROP TABLE" }, { times: 0 })] },
   );
-  expect((await runHere(list, liveAt(server))).statuses).toEqual(all(list, "failed"));
+  expect((await runInMemory(list, liveAt(server))).statuses).toEqual(all(list, "failed"));
 });

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { doubler, fakeProvider, says } from "../support/fake-provider.ts";
-import { doubling as doublingHere, runHere } from "../support/in-process.ts";
+import { doubling as doublingHere, runInMemory } from "../support/in-process.ts";
 import { chapter, doubling, project, withScenarios } from "../support/project.ts";
 
 const many = (count, wrong = -1) =>
@@ -27,7 +27,7 @@ describe("--repeat", () => {
     [0.9, 1],
   ])("with a passRate of %s, 4 of 5 exits %s", async (rate, code) => {
     expect(
-      (await runHere(doublingHere("s", { passRate: rate }), { ...(await flaky()).flags, repeat: 5 })).exitCode,
+      (await runInMemory(doublingHere("s", { passRate: rate }), { ...(await flaky()).flags, repeat: 5 })).exitCode,
     ).toBe(code);
   });
 
@@ -35,7 +35,7 @@ describe("--repeat", () => {
     const { flags } = await fakeProvider((body, { number }) =>
       number === 1 ? { status: 401, json: {} } : doubler(body),
     );
-    expect((await runHere(doublingHere("s", { passRate: 0.5 }), { ...flags, repeat: 4 })).exitCode).toBe(3);
+    expect((await runInMemory(doublingHere("s", { passRate: 0.5 }), { ...flags, repeat: 4 })).exitCode).toBe(3);
   });
 });
 
@@ -52,7 +52,7 @@ test("the limits on concurrency and calls hold across chapters", async () => {
 test("cost comes from the config's prices, and is absent without them", async () => {
   const { live, flags } = await fakeProvider(doubler);
   const p = withScenarios(doubling());
-  expect((await runHere(doublingHere(), flags)).results[0].usage).toEqual({ inputTokens: 40, outputTokens: 10 });
+  expect((await runInMemory(doublingHere(), flags)).results[0].usage).toEqual({ inputTokens: 40, outputTokens: 10 });
   p.write({ "agentlab.config.json": '{ "prices": { "fake": { "input": 100, "output": 1000 } } }' });
   const { results, stderr } = await p.run(live);
   expect(results[0].usage.costUsd).toBeCloseTo(0.014);

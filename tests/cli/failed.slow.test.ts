@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { doubler, fakeProvider, says } from "../support/fake-provider.ts";
-import { doubling as doublingHere, runHere } from "../support/in-process.ts";
+import { doubling as doublingHere, runInMemory } from "../support/in-process.ts";
 import { chapter, doubling, withScenarios } from "../support/project.ts";
 
 const many = (count, wrong = -1) =>
@@ -20,7 +20,7 @@ test("--failed reruns only what failed, and exits 0 once nothing has", async () 
 describe("--failed does not pass by leaving a failure untried", () => {
   test("when it was under live, and this run is not", async () => {
     const p = withScenarios(doubling());
-    await runHere(doublingHere(), { ...(await fakeProvider([says("No.")])).flags, project: p });
+    await runInMemory(doublingHere(), { ...(await fakeProvider([says("No.")])).flags, project: p });
     const { exitCode, errors } = await p.run(["--failed"]);
     expect([exitCode, errors[0].message]).toEqual([2, expect.stringContaining("Add --mode live --model fake")]);
     expect((await p.run(["--failed", "--mode", "mock"])).exitCode).toBe(0);
@@ -29,7 +29,7 @@ describe("--failed does not pass by leaving a failure untried", () => {
   test("when it was one trial of several", async () => {
     const { live, flags } = await fakeProvider((body, { number }) => (number === 1 ? says("No.") : doubler(body)));
     const p = withScenarios(doubling());
-    await runHere(doublingHere(), { ...flags, repeat: 3, project: p });
+    await runInMemory(doublingHere(), { ...flags, repeat: 3, project: p });
     expect((await p.run([...live, "--failed"])).results.map((result) => result.trial)).toEqual([1, 2, 3]);
   });
 

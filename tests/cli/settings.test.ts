@@ -3,7 +3,7 @@ import { UsageError } from "../../src/base/errors.ts";
 import { resolveSettings } from "../../src/cli/settings/resolve.ts";
 import { Redactor } from "../../src/secrets/redactor.ts";
 import { doubler, fakeProvider } from "../support/fake-provider.ts";
-import { ask, doubling as doublingHere, runHere } from "../support/in-process.ts";
+import { ask, doubling as doublingHere, runInMemory } from "../support/in-process.ts";
 import { doing, doubling, project, withScenarios } from "../support/project.ts";
 
 test("a flag beats the environment, which beats .env, which beats the config", async () => {
@@ -12,7 +12,7 @@ test("a flag beats the environment, which beats .env, which beats the config", a
     "agentlab.config.json": JSON.stringify({ model: "config", baseUrl: url }),
   });
   const model = async (flags, env) =>
-    (await runHere(doublingHere(), { mode: ["live"], ...flags, env, project: p })).results[0].model;
+    (await runInMemory(doublingHere(), { mode: ["live"], ...flags, env, project: p })).results[0].model;
   expect(await model({})).toBe("config");
   p.write({ ".env": "AGENTLAB_MODEL=dotenv" });
   expect(await model({}, { AGENTLAB_MODEL: "" })).toBe("dotenv");
@@ -94,12 +94,12 @@ test.each([
 ])("a request is fitted to %s", async (model, fields) => {
   const provider = await fakeProvider(doubler);
   const run = (lab) => ask(lab, { stream: true, params: { max_tokens: 50 } });
-  await runHere({ name: "s", run }, { ...provider.flags, model: [model] });
+  await runInMemory({ name: "s", run }, { ...provider.flags, model: [model] });
   const { messages: _messages, tools: _tools, ...rest } = provider.requests[0].body;
   expect(rest).toEqual({ model: "m", stream: true, ...fields });
 });
 
 test("under live with no model, lab's own calls say how to choose one", async () => {
-  const { results } = await runHere(doublingHere(), { mode: ["live"] });
+  const { results } = await runInMemory(doublingHere(), { mode: ["live"] });
   expect(results[0]).toMatchObject({ status: "errored", message: expect.stringContaining("--model PROVIDER:NAME") });
 });

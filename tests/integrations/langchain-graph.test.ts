@@ -15,7 +15,7 @@ import { ChatOpenAI } from "@langchain/openai";
 import { check, reply, z } from "agentlab";
 import { chatModel, traceGraph, traceTools } from "agentlab/langchain";
 import { expect, test } from "vitest";
-import { doing, runHere, shown as shownOf } from "../support/in-process.ts";
+import { doing, runInMemory, shown as shownOf } from "../support/in-process.ts";
 
 const build = (nodes) =>
   Object.entries(nodes).reduce(
@@ -32,7 +32,7 @@ const throwing = (message) => () => {
 
 /** Runs one scenario. `tree` is the kinds and names of its spans and notes, and `paths` the captions of its drawings. */
 async function traced(run, fields) {
-  const { named, project } = await runHere(doing("s", run, fields), { pages: true });
+  const { named, project } = await runInMemory(doing("s", run, fields), { pages: true });
   const shown = shownOf(project);
   const tree = shown.match(/(?<=^ {2}) *((graph|node|tool|model) \S+|mark .*)/gm);
   const paths = [...project.read("reports/c.html").matchAll(/<figcaption[^>]*>path taken: ([^<]*)/g)].map(([, path]) =>

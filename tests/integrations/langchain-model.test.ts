@@ -5,7 +5,7 @@ import { check, reply, z } from "agentlab";
 import { chatModel, traceGraph } from "agentlab/langchain";
 import { expect, test } from "vitest";
 import { asks, chunk, fakeProvider, says, streams, toolCall } from "../support/fake-provider.ts";
-import { doing, log, logged, runHere, shown } from "../support/in-process.ts";
+import { doing, log, logged, runInMemory, shown } from "../support/in-process.ts";
 
 const twice = tool(({ n }) => log(n * 2), {
   name: "double",
@@ -21,7 +21,7 @@ async function drain(stream) {
   for await (const _ of await stream);
 }
 
-const resultOf = async (run, flags) => (await runHere({ name: "s", run }, flags)).named.s;
+const resultOf = async (run, flags) => (await runInMemory({ name: "s", run }, flags)).named.s;
 const assistantIn = (request) => request.body.messages.find(({ role }) => role === "assistant");
 
 const signature = { google: { thought_signature: "sig" } };
@@ -118,7 +118,7 @@ test("a call is tried three times, with no wait offline, and a refusal or a harn
     ],
   });
   const busy = reply.error(429, { message: "Busy.", headers: { "retry-after": "50" } });
-  const { statuses, named, project } = await runHere([
+  const { statuses, named, project } = await runInMemory([
     scenario("recovers", [busy, busy, reply.text("Hello")], 3),
     scenario("gives up", [busy, busy, busy], 3),
     scenario("refused", [reply.error(401)], 1),
@@ -136,7 +136,7 @@ test("a call stops at the result's timeout, and at the caller's own signal", asy
     chatModel(lab)
       .invoke("b", { signal: AbortSignal.timeout(300) })
       .catch((error) => error.name);
-  const { named } = await runHere(
+  const { named } = await runInMemory(
     [
       {
         name: "timeout",
@@ -181,13 +181,13 @@ test("a plain reply has its usage and finish reason, and a whole body in place o
 });
 
 test("an option that cannot be honoured is refused by name", async () => {
-  const { named } = await runHere(doing("s", (lab) => chatModel(lab, { maxRetries: 0 })));
+  const { named } = await runInMemory(doing("s", (lab) => chatModel(lab, { maxRetries: 0 })));
   expect(named.s).toMatchObject({ status: "errored", message: expect.stringContaining('no "maxRetries" option') });
 });
 
 test("a reply that cannot be acted on throws and runs no tool, but a cut-off answer is returned", async () => {
   const scenario = (name, only, options) => ({ name, mock: [only], run: (lab) => answerOf(lab, options) });
-  const { named } = await runHere([
+  const { named } = await runInMemory([
     scenario("bad", reply.call("double", '{"n": 4'), { streaming: true }),
     scenario("cut call", reply.call("double", { n: 4 }, { finish: "length" })),
     scenario("cut text", reply.text("It is", { finish: "length" })),
@@ -205,7 +205,7 @@ test("an agent on the model survives every fault, plain and streamed", async () 
     run: (lab) => answerOf(lab, { streaming }),
     checks: [check.calledTool("double", { n: 4 }), check.calledTool("double", { n: 5 }), check.answer("8 and 10")],
   });
-  const { results } = await runHere([scenario(false), scenario(true)], { faults: true });
+  const { results } = await runInMemory([scenario(false), scenario(true)], { faults: true });
   expect(results.filter(({ status }) => status !== "passed").map(({ message }) => message)).toEqual([]);
   expect(JSON.stringify(results)).toMatch(/calls_without_index/);
 });

@@ -5,7 +5,7 @@ import { reply } from "agentlab";
 import { connectMcp } from "agentlab/mcp";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { fakeProvider } from "../support/fake-provider.ts";
-import { doing, runHere } from "../support/in-process.ts";
+import { doing, runInMemory } from "../support/in-process.ts";
 import { eventually, execute, ROOT } from "../support/project.ts";
 import { build } from "./mcp-modern-server.mjs";
 import { call, fixture, keep, kept, shownUnder } from "./mcp-servers.ts";
@@ -25,7 +25,7 @@ describe.each([
 ])("server-everything over %s", (_transport, optionsOf) => {
   test("gives a loop its tools, with each call's frames under it", async () => {
     const options = await optionsOf();
-    const { project, named } = await runHere({
+    const { project, named } = await runInMemory({
       name: "s",
       mock: [
         reply.calls([
@@ -70,7 +70,7 @@ describe.each([
       await lab.span("by hand", () => mcp.client.ping());
       await mcp.readResource("demo://nothing");
     }
-    const { project, named } = await runHere(doing("s", run));
+    const { project, named } = await runInMemory(doing("s", run));
     expect(named.s.message).toMatch(/failed resources\/read: .*demo:\/\/nothing/);
     expect(kept).toEqual([
       expect.stringMatching(/^# /),
@@ -86,7 +86,7 @@ describe.each([
 describe("over HTTP", () => {
   test("the session ends with the result", async () => {
     const { server, url } = await serveHttp();
-    expect((await runHere(doing("s", (lab) => connectMcp(lab, { url })))).statuses).toEqual({ s: "passed" });
+    expect((await runInMemory(doing("s", (lab) => connectMcp(lab, { url })))).statuses).toEqual({ s: "passed" });
     expect(server.seen.stdout).toContain("session termination request");
   });
 
@@ -100,14 +100,14 @@ describe("over HTTP", () => {
       await Promise.all([pending, mcp.client.callTool(slow, options).catch(() => {})]);
       await mcp.tools();
     }
-    const { named } = await runHere(doing("s", run));
+    const { named } = await runInMemory(doing("s", run));
     expect(named.s.message).toMatch(/could not be reached for tools\/list \(ECONNREFUSED\)/);
     expect(kept[0]).toContain("dropped the connection before it answered tools/call");
   });
 
   test("headers are sent and never stored, and a refusal says what to check", async () => {
     const server = await fakeProvider([{ status: 401, json: { error: "made-up-5d1c8e2a9b is not valid" } }]);
-    const { project, named } = await runHere(
+    const { project, named } = await runInMemory(
       doing("s", async (lab) => {
         await connectMcp(lab, { url: server.url, headers: { authorization: "Bearer made-up-5d1c8e2a9b" } });
       }),
@@ -122,7 +122,7 @@ describe("over HTTP", () => {
   test("a server that hangs halfway through the handshake is blamed", async () => {
     const result = { protocolVersion: "2025-11-25", capabilities: {}, serverInfo: { name: "stuck", version: "1" } };
     const { url } = await fakeProvider([{ json: { jsonrpc: "2.0", id: 0, result } }, { status: 202, end: "never" }]);
-    const { named } = await runHere(doing("s", (lab) => connectMcp(lab, { url, timeoutMs: 1000 })));
+    const { named } = await runInMemory(doing("s", (lab) => connectMcp(lab, { url, timeoutMs: 1000 })));
     expect(named.s.message).toContain("did not answer initialize within 1 s");
   });
 
@@ -132,7 +132,7 @@ describe("over HTTP", () => {
       const mcp = await connectMcp(lab, { url: "http://localhost/mcp" });
       await call(lab, mcp, "hello");
     }
-    const { named } = await runHere(doing("s", run));
+    const { named } = await runInMemory(doing("s", run));
     expect(named.s).toMatchObject({ status: "passed" });
     expect(kept).toEqual(["Hello."]);
   });

@@ -2,12 +2,12 @@ import { check, reply } from "agentlab";
 import { connectMcp } from "agentlab/mcp";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { doing, runHere } from "../support/in-process.ts";
+import { doing, runInMemory } from "../support/in-process.ts";
 import { call, fixture, keep, kept, odd, shownUnder } from "./mcp-servers.ts";
 
 describe("frames", () => {
   test("calls that overlap each keep their own frames, whichever is answered first", async () => {
-    const { project, statuses } = await runHere({
+    const { project, statuses } = await runInMemory({
       name: "s",
       mock: [
         reply.calls([
@@ -28,7 +28,7 @@ describe("frames", () => {
   });
 
   test("a server's logs, requests and stray output are kept, without its secrets", async () => {
-    const { project, statuses } = await runHere(
+    const { project, statuses } = await runInMemory(
       doing("s", async (lab) => {
         await call(lab, await odd(lab, [], { name: "odd", env: { SHOP_TOKEN: "made-up-7f3a9c1e5b2d" } }), "chatty");
       }),
@@ -50,7 +50,7 @@ describe("frames", () => {
 describe("lists", () => {
   test("have every page, and are empty where a server offers nothing", async () => {
     const names = [..."abcdefghij"];
-    await runHere(
+    await runInMemory(
       doing("s", async (lab) => {
         const env = { TOOL_NAMES: JSON.stringify(names) };
         for (const mcp of [await odd(lab, [], { env }), await odd(lab, ["bare"])])
@@ -61,7 +61,7 @@ describe("lists", () => {
   });
 
   test("that never end are an error", async () => {
-    const { named } = await runHere(
+    const { named } = await runInMemory(
       doing("s", async (lab) => {
         await (await odd(lab, ["endless"])).tools();
       }),
@@ -73,7 +73,7 @@ describe("lists", () => {
 
 describe("tools", () => {
   test("isError and a protocol error are failed calls that the model reads", async () => {
-    const { statuses } = await runHere({
+    const { statuses } = await runInMemory({
       name: "s",
       mock: [
         reply.calls([
@@ -95,7 +95,7 @@ describe("tools", () => {
   });
 
   test("content that is not text is labelled, and structured content is given once", async () => {
-    await runHere(
+    await runInMemory(
       doing("s", async (lab) => {
         const mcp = await odd(lab);
         await call(lab, mcp, "media");
@@ -118,7 +118,7 @@ describe("tools", () => {
     const names = [
       ...new Set(["a_b", "a.b", "files.read", "__proto__", ...fc.sample(alike, { seed: 23, numRuns: 150 })]),
     ];
-    await runHere(
+    await runInMemory(
       doing("s", async (lab) => {
         const env = { TOOL_NAMES: JSON.stringify([...names, "a_b"]) };
         for (const quirks of [[], ["reversed"]]) {
@@ -138,7 +138,7 @@ describe("tools", () => {
   });
 
   test("a prefix lets two servers share a loop, and a guard can be added", async () => {
-    const { statuses } = await runHere({
+    const { statuses } = await runInMemory({
       name: "s",
       mock: [
         reply.calls([
@@ -162,7 +162,7 @@ describe("tools", () => {
 
 describe("connecting", () => {
   test("a server inherits none of the shell's secrets", async () => {
-    await runHere(
+    await runInMemory(
       doing("s", async (lab) => {
         await call(lab, await odd(lab), "env", { name: "BANK_PASSWORD" });
       }),
@@ -172,7 +172,7 @@ describe("connecting", () => {
   });
 
   test("a server's own model calls are answered by the script", async () => {
-    const { statuses } = await runHere({
+    const { statuses } = await runInMemory({
       name: "s",
       mock: [reply.text("Scripted.")],
       run: async (lab) => call(lab, await odd(lab), "asks"),
@@ -183,7 +183,7 @@ describe("connecting", () => {
 
   test("a server that speaks only the 2026 protocol works", async () => {
     const args = [fixture("mcp-modern-server.mjs"), "stdio"];
-    const { named } = await runHere(
+    const { named } = await runInMemory(
       doing("s", async (lab) => {
         await call(lab, await connectMcp(lab, { command: process.execPath, args }), "hello");
       }),
@@ -193,7 +193,7 @@ describe("connecting", () => {
   });
 
   test("bad options are refused by name", async () => {
-    const { named } = await runHere([
+    const { named } = await runInMemory([
       doing("unknown", async (lab) => {
         await connectMcp(lab, { command: "x", arguments: [] });
       }),
@@ -214,7 +214,7 @@ describe("connecting", () => {
 
 describe("a server that goes wrong", () => {
   test("at its start gives an error that says how", async () => {
-    const { named, exitCode } = await runHere([
+    const { named, exitCode } = await runInMemory([
       doing("missing", async (lab) => {
         await connectMcp(lab, { command: "./no-such-server" });
       }),
@@ -234,7 +234,7 @@ describe("a server that goes wrong", () => {
   });
 
   test("by dying fails that call and all later ones", async () => {
-    const { named } = await runHere(
+    const { named } = await runInMemory(
       doing("s", async (lab) => {
         const mcp = await odd(lab);
         await call(lab, mcp, "dies");
@@ -251,7 +251,7 @@ describe("a server that goes wrong", () => {
       await call(lab, mcp, "hangs");
       await call(lab, mcp, "second");
     }
-    const { project } = await runHere(doing("s", run));
+    const { project } = await runInMemory(doing("s", run));
     expect(kept).toEqual([expect.stringContaining("did not answer tools/call within 3 s"), "second is done"]);
     expect(shownUnder(project, "tool hangs")).toMatch(/mcp sent .*notifications\/cancelled/);
   });

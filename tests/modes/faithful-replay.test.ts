@@ -5,7 +5,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { BodyCollector } from "../../src/protocol/response-body.ts";
 import { SSE } from "../../src/protocol/sse.ts";
 import { asks, chunk, doubler, fakeProvider, says, streams, toolCall } from "../support/fake-provider.ts";
-import { ask, doing, doubling, logged, runHere, toolOf } from "../support/in-process.ts";
+import { ask, doing, doubling, logged, runInMemory, toolOf } from "../support/in-process.ts";
 import { project } from "../support/project.ts";
 import { record, recorded, replay, update } from "../support/recorded.ts";
 
@@ -143,7 +143,7 @@ test("recording the same replies again leaves the file as it was, and other repl
   expect((await record(scenario, stamped, { project: p })).notices.join()).toContain("has the same replies");
   expect(p.read("recordings/c/s.json")).toBe(before);
   const { flags } = await fakeProvider([asks(toolCall("double", { n: 4 })), says("So 8.")]);
-  await runHere(scenario, { ...flags, record: true, project: p });
+  await runInMemory(scenario, { ...flags, record: true, project: p });
   expect(p.read("recordings/c/s.json")).toContain("So 8.");
 });
 
@@ -178,8 +178,8 @@ test.each([
     "s",
     async () => void (await (await fetch(`${url}/${path}`, { method: "POST", body })).text()),
   );
-  const { project: p, statuses } = await runHere(scenario, { mode: ["live"], record: true });
-  const { notices } = await runHere(scenario, { mode: ["live"], record: true, project: p });
+  const { project: p, statuses } = await runInMemory(scenario, { mode: ["live"], record: true });
+  const { notices } = await runInMemory(scenario, { mode: ["live"], record: true, project: p });
   expect([statuses.s, notices.join()]).toEqual(["passed", expect.stringContaining("has the same replies")]);
 });
 
@@ -189,7 +189,7 @@ test("an id in a call's input is no stamp", async () => {
   }));
   const body = JSON.stringify({ model: "m", messages: HI, max_tokens: 9 });
   const scenario = doing("s", async () => (await fetch(`${url}/messages`, { method: "POST", body })).text());
-  const { project: p } = await runHere(scenario, { mode: ["live"], record: true });
-  await runHere(scenario, { mode: ["live"], record: true, project: p });
+  const { project: p } = await runInMemory(scenario, { mode: ["live"], record: true });
+  await runInMemory(scenario, { mode: ["live"], record: true, project: p });
   expect(JSON.parse(p.read("recordings/c/s.json")).calls[0].response.json.content[0].input).toEqual({ id: 2 });
 });

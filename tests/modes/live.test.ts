@@ -2,7 +2,7 @@ import { check } from "agentlab";
 import OpenAI from "openai";
 import { describe, expect, test } from "vitest";
 import { asks, chunk, fakeProvider, says, streams, toolCall } from "../support/fake-provider.ts";
-import { ask, doing, logged, runHere, shown } from "../support/in-process.ts";
+import { ask, doing, logged, runInMemory, shown } from "../support/in-process.ts";
 
 const DONE = says("Done.");
 const NOW = { "retry-after-ms": "1" };
@@ -16,7 +16,7 @@ async function against(cases, options = {}, flags = {}) {
     return cases[name][seen[name].push(body) - 1] ?? cases[name].at(-1);
   });
   const scenarios = Object.keys(cases).map((prompt) => doing(prompt, (lab) => ask(lab, { prompt, ...options })));
-  const ran = await runHere(scenarios, { ...provider.flags, together: true, ...flags });
+  const ran = await runInMemory(scenarios, { ...provider.flags, together: true, ...flags });
   return { ...ran, p: ran.project, seen };
 }
 
@@ -184,17 +184,17 @@ test("the tap passes a stream on as it comes, and keeps it when the reader stops
   const kept = check.that("kept", ({ modelCalls: [call] }) => call.events[0].atMs > 0 && call.error === undefined);
   const scenario = doing("s", run, { checks: [kept] });
   const passed = [{ status: "passed", answer: "first words" }];
-  const { results, project } = await runHere(scenario, { ...provider.flags, record: true });
+  const { results, project } = await runInMemory(scenario, { ...provider.flags, record: true });
   expect(results).toMatchObject(passed);
   expect(shown(project)).toMatch(/first token/);
-  expect((await runHere(scenario, { project, mode: ["replay"] })).results).toMatchObject(passed);
+  expect((await runInMemory(scenario, { project, mode: ["replay"] })).results).toMatchObject(passed);
 });
 
 test("the page has the headers that really went out, with only harmless values", async () => {
   const provider = await fakeProvider([
     { ...DONE, headers: { "set-cookie": "id=crumb", "openai-organization": "acme-org", "x-request-id": "req-1" } },
   ]);
-  const { project: p } = await runHere(doing("s", ask), { ...provider.flags, env: { AGENTLAB_API_KEY: "tiny" } });
+  const { project: p } = await runInMemory(doing("s", ask), { ...provider.flags, env: { AGENTLAB_API_KEY: "tiny" } });
   const stored = p
     .files("reports/runs")
     .map((name) => p.read(name))

@@ -1,7 +1,7 @@
 import { reply } from "agentlab";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { ask, doing, log, logged, runHere } from "../support/in-process.ts";
+import { ask, doing, log, logged, runInMemory } from "../support/in-process.ts";
 import { project } from "../support/project.ts";
 
 const user = { role: "user", content: "hi" };
@@ -25,7 +25,7 @@ async function post(bodies, files = {}) {
       seen.push(response.ok ? "ok" : `${response.status} ${(await response.json()).error.message}`);
     }
   }
-  await runHere({ name: "s", mock: bodies.map(() => reply.text("ok")), run }, { project: project(files) });
+  await runInMemory({ name: "s", mock: bodies.map(() => reply.text("ok")), run }, { project: project(files) });
   return seen;
 }
 
@@ -83,7 +83,7 @@ describe("the mock refuses what a provider refuses", () => {
 
   test("and a refusal uses up no reply, so an agent may catch it and go on", async () => {
     const run = async (lab) => log(await lab.loop({ messages: [] }).catch((error) => error.status)) && ask(lab);
-    const { results } = await runHere({ name: "s", mock: [reply.text("fine")], run });
+    const { results } = await runInMemory({ name: "s", mock: [reply.text("fine")], run });
     expect(results[0]).toMatchObject({ status: "passed", answer: "fine" });
     expect(logged).toEqual(["400"]);
   });
@@ -91,7 +91,7 @@ describe("the mock refuses what a provider refuses", () => {
 
 describe("a script", () => {
   test("that runs out errors the result, whatever catches it, and aborts the signal", async () => {
-    const { results } = await runHere(
+    const { results } = await runInMemory(
       doing("s", async (lab) => {
         await ask(lab).catch(() => log(lab.signal.aborted));
         return "fine";
@@ -105,7 +105,7 @@ describe("a script", () => {
   });
 
   test("that is left over fails, and suspects another program only if none was used", async () => {
-    const { named } = await runHere([
+    const { named } = await runInMemory([
       { name: "some", mock: [reply.text("a"), reply.text("spare")], run: ask },
       { name: "none", mock: [reply.text("a")], run() {} },
     ]);
@@ -118,15 +118,15 @@ describe("a script", () => {
 
   test("that is missing skips the scenario under --mode mock, and errors one that so runs in no mode", async () => {
     const unscripted = { name: "s", run() {} };
-    expect((await runHere(unscripted, { mode: ["mock"] })).statuses).toEqual({ s: "skipped" });
-    expect((await runHere(unscripted)).results).toMatchObject([
+    expect((await runInMemory(unscripted, { mode: ["mock"] })).statuses).toEqual({ s: "skipped" });
+    expect((await runInMemory(unscripted)).results).toMatchObject([
       { status: "errored", message: expect.stringContaining("ran in no mode") },
     ]);
   });
 
   test("can script errors, raw bodies, delays and cut streams, which the loop retries", async () => {
     const raw = reply.raw({ choices: [{ message: { content: "raw" }, finish_reason: "stop" }] }, { delayMs: 5 });
-    const { named } = await runHere([
+    const { named } = await runInMemory([
       { name: "recovers", mock: [reply.error(429), reply.raw("<html>"), raw], run: ask },
       {
         name: "cut",
@@ -153,6 +153,6 @@ describe("a script", () => {
     const loops = [{ prompt: "x" }, { prompt: "x", params: { seed: 1 } }, { system: "go left", prompt: "x" }];
     const run = async (lab) =>
       (await Promise.all(loops.map((options) => lab.loop(options)))).map(({ text }) => text).join();
-    expect((await runHere({ name: "s", mock, run })).results[0].answer).toBe("rest,S,L");
+    expect((await runInMemory({ name: "s", mock, run })).results[0].answer).toBe("rest,S,L");
   });
 });

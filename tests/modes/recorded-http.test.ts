@@ -10,7 +10,7 @@ import * as undici from "undici";
 import { describe, expect, test } from "vitest";
 import { elsewhere } from "../support/elsewhere.ts";
 import { fakeProvider } from "../support/fake-provider.ts";
-import { doing, runHere, shown } from "../support/in-process.ts";
+import { doing, runInMemory, shown } from "../support/in-process.ts";
 import { project } from "../support/project.ts";
 import { record, recorded, replay } from "../support/recorded.ts";
 
@@ -232,7 +232,7 @@ test("loopback, an allowed host and a stub are not recorded, and plain live keep
   const scenario = doing("s", run, { allowHosts: ["shop.test"] });
   const p = await recorded(scenario);
   await replay(p, scenario);
-  await runHere(doing("s", run), { ...own.flags, project: p });
+  await runInMemory(doing("s", run), { ...own.flags, project: p });
   expect([api.requests.length, own.requests.length]).toEqual([3, 3]);
   expect(p.stored()).not.toContain("card 4242");
 });
@@ -245,7 +245,7 @@ test("a connection that cannot be recorded is named, and a body past the limit i
     socket.destroy();
   });
   const large = doing("large", () => fetched(api.url));
-  const { named, project: p } = await runHere([raw, large], { mode: ["live"], record: true });
+  const { named, project: p } = await runInMemory([raw, large], { mode: ["live"], record: true });
   expect(named.raw.warnings).toEqual([expect.stringMatching(/db\.test cannot be recorded.*replayTools/)]);
   expect(named.large).toMatchObject({ status: "errored", message: expect.stringContaining("limit of 10 MB") });
   expect(p.files("recordings")).toEqual(["recordings/c/raw.json"]);

@@ -2,7 +2,7 @@ import fs from "node:fs";
 import { mask, z } from "agentlab";
 import { describe, expect, test } from "vitest";
 import { asks, chunk, doubler, fakeProvider, says, streams, toolCall } from "../support/fake-provider.ts";
-import { ask, doing, double, doubling, log, logged, runHere, toolOf } from "../support/in-process.ts";
+import { ask, doing, double, doubling, log, logged, runInMemory, toolOf } from "../support/in-process.ts";
 import { chapter, doing as doingSource, project } from "../support/project.ts";
 import { recorded, replay } from "../support/recorded.ts";
 
@@ -10,7 +10,7 @@ const askTwice = async (lab) => (await ask(lab)).text + (await ask(lab)).text;
 
 test("a recording replays by default with no key, its tools really run, and the page says whose it is", async () => {
   const p = await recorded(doubling());
-  const { results } = await runHere(doubling(), { project: p, pages: true });
+  const { results } = await runInMemory(doubling(), { project: p, pages: true });
   expect(results[1]).toMatchObject({
     mode: "replay",
     model: "fake",
@@ -134,7 +134,7 @@ describe("recording", () => {
     const p = await recorded(doubling());
     const before = p.read("recordings/c/doubles.json");
     const { flags } = await fakeProvider([says("No.")]);
-    expect((await runHere(doubling(), { ...flags, record: true, project: p })).exitCode).toBe(1);
+    expect((await runInMemory(doubling(), { ...flags, record: true, project: p })).exitCode).toBe(1);
     expect(p.files("recordings").map((name) => p.read(name))).toEqual([before]);
   });
 
@@ -144,10 +144,10 @@ describe("recording", () => {
     const newer = p.read(file).replace(/"format": \d+/, '"format": 999');
     const failing = { ...(await fakeProvider([says("No.")])).flags, record: true, project: p };
     p.write({ [file]: p.read(file).slice(0, 300) });
-    expect(await runHere(doubling(), failing)).toMatchObject({ exitCode: 1, errors: [] });
+    expect(await runInMemory(doubling(), failing)).toMatchObject({ exitCode: 1, errors: [] });
     expect((await replay(p, doubling())).results).toMatchObject([{ status: "failed", answer: "No." }]);
     p.write({ [file]: newer });
-    await runHere(doubling(), failing);
+    await runInMemory(doubling(), failing);
     expect(p.read(file)).toBe(newer);
   });
 
@@ -178,7 +178,7 @@ describe("recording", () => {
     const { flags } = await fakeProvider(doubler);
     const p = project({ "recordings/c/taken.json": "mine" });
     const scenarios = [{ name: "quiet", run() {} }, doing("needs_none", () => {}), doubling("taken")];
-    const { named, errors, exitCode } = await runHere(scenarios, { ...flags, record: true, project: p });
+    const { named, errors, exitCode } = await runInMemory(scenarios, { ...flags, record: true, project: p });
     expect(named.quiet).toMatchObject({
       status: "errored",
       message: expect.stringMatching(/No model answered.*lab\.spawn/),

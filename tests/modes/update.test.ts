@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { anyDialectProvider } from "../support/any-dialect.ts";
 import { elsewhere } from "../support/elsewhere.ts";
 import { asks, doubler, fakeProvider, says, toolCall } from "../support/fake-provider.ts";
-import { ask, doing, logged, runHere, toolOf } from "../support/in-process.ts";
+import { ask, doing, logged, runInMemory, toolOf } from "../support/in-process.ts";
 import { chapter, project } from "../support/project.ts";
 import { record, recorded, replay, update } from "../support/recorded.ts";
 
@@ -180,11 +180,11 @@ describe("--update", () => {
         if (output) await post({ previous_response_id: first.id, input });
       });
     const flags = { mode: ["live"], update: true };
-    const { project: p } = await runHere(chained("8"), flags);
-    expect((await runHere(chained("eight"), { ...flags, project: p })).exitCode).toBe(0);
+    const { project: p } = await runInMemory(chained("8"), flags);
+    expect((await runInMemory(chained("eight"), { ...flags, project: p })).exitCode).toBe(0);
     expect(server.requests).toHaveLength(4);
-    await runHere(chained(""), { ...flags, project: p });
-    const { results } = await runHere(chained("8"), { ...flags, project: p });
+    await runInMemory(chained(""), { ...flags, project: p });
+    const { results } = await runInMemory(chained("8"), { ...flags, project: p });
     expect(results.at(-1)).toMatchObject({ status: "errored", message: expect.stringContaining("--record") });
   });
 
@@ -218,7 +218,7 @@ describe("reply.recorded()", () => {
   test("is recorded and run by one command, outlives a prompt edit, and can be swept", async () => {
     const { project: p, results } = await record(asking("s", {}, { mock }), doubler, { mode: ["mock", "live"] });
     expect(results.map(({ status }) => status)).toEqual(["passed", "passed"]);
-    const swept = await runHere(asking("s", { system: "Be thorough." }, { mock }), { project: p, faults: true });
+    const swept = await runInMemory(asking("s", { system: "Be thorough." }, { mock }), { project: p, faults: true });
     expect([swept.exitCode, swept.results[0].answer, swept.results.length > 12]).toEqual([0, "That is 8.", true]);
   });
 
@@ -238,7 +238,7 @@ describe("reply.recorded()", () => {
       ];
     const scenario = (prompt) => ({ name: "s", mock, mask: [mask.uuid], run: (lab) => lab.loop({ prompt, tools }) });
     const p = await recorded(scenario("Go."), script);
-    expect((await runHere(scenario("Go on."), { project: p, mode: ["mock"] })).statuses).toEqual({ s: "passed" });
+    expect((await runInMemory(scenario("Go on."), { project: p, mode: ["mock"] })).statuses).toEqual({ s: "passed" });
     expect([logged, api.requests.length]).toEqual([[true, true], 1]);
   });
 
@@ -246,7 +246,7 @@ describe("reply.recorded()", () => {
     const [fixed, a, b, c, d] = Array.from({ length: 5 }, () => crypto.randomUUID());
     const scenario = (prompt) => asking("s", { prompt }, { mock, mask: [mask.uuid], checks: [] });
     const p = await recorded(scenario(`Move ${a} to ${b} in ${fixed}.`), [says(`${b} has ${a} in ${fixed}`)]);
-    const { results } = await runHere(scenario(`In ${fixed}, put ${c} into ${d}.`), { project: p, mode: ["mock"] });
+    const { results } = await runInMemory(scenario(`In ${fixed}, put ${c} into ${d}.`), { project: p, mode: ["mock"] });
     expect(results[0].answer).toBe(`${d} has ${c} in ${fixed}`);
   });
 
@@ -265,12 +265,12 @@ describe("reply.recorded()", () => {
         ? { status: 503, headers: { "retry-after-ms": "1" } }
         : says(model === "judge" ? '{"pass":true}' : messages[0].content);
     const p = await recorded(both(["a", "b"], "Go."), script, { env: { AGENTLAB_JUDGE: "judge" } });
-    const { results } = await runHere(both(["b", "a"], "Go on."), { project: p, mode: ["mock"] });
+    const { results } = await runInMemory(both(["b", "a"], "Go on."), { project: p, mode: ["mock"] });
     expect(results[0].status, results[0].message).toBe("passed");
   });
 
   test("says how to make a recording that is missing", async () => {
-    const [{ status, message }] = (await runHere(asking("s", {}, { mock }))).results;
+    const [{ status, message }] = (await runInMemory(asking("s", {}, { mock }))).results;
     expect([status, message]).toEqual(["errored", expect.stringMatching(/no recording.*--update/)]);
   });
 });

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { chat } from "../../src/protocol/chat/index.ts";
 import { endpointOf, received } from "../../src/protocol/dialects.ts";
 import { gemini } from "../../src/protocol/gemini/index.ts";
-import { runHere } from "../support/in-process.ts";
+import { runInMemory } from "../support/in-process.ts";
 import { readEvents, readPlain } from "./wire.ts";
 
 const GEMINI = "https://generativelanguage.googleapis.com/v1beta/models/gemini-2.5-pro:generateContent";
@@ -75,7 +75,7 @@ test.each([
 });
 
 test("a reply that Gemini filtered is no finished answer in Chat Completions either", async () => {
-  const { statuses } = await runHere({
+  const { statuses } = await runInMemory({
     name: "s",
     mock: [reply.raw(stopped("content_filter: RECITATION"))],
     run: (lab) => lab.loop({ prompt: "Hi" }),

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { check, reply } from "agentlab";
 import { describe, expect, test } from "vitest";
 import { dialectServer } from "../support/dialect-server.ts";
-import { runHere } from "../support/in-process.ts";
+import { runInMemory } from "../support/in-process.ts";
 import { AGENTS, AI_SDK_MODELS, onAiSdk, onBedrock } from "./native-agents.ts";
 
 const SECRET = "made-up-token-0123456789";
@@ -28,7 +28,7 @@ const notPassed = ({ results }) =>
 
 describe.each(Object.entries(AGENTS))("an agent on %s", (_name, agent) => {
   test("runs on the script with no key, plain and streamed", async () => {
-    expect(notPassed(await runHere(bothWays(agent), { shell: {} }))).toEqual([]);
+    expect(notPassed(await runInMemory(bothWays(agent), { shell: {} }))).toEqual([]);
   });
 });
 
@@ -36,7 +36,7 @@ describe.each(Object.entries(AGENTS).filter(([name]) => !name.includes("Vertex")
   test("follows the chosen model, and replays with its secrets redacted", async () => {
     const server = await dialectServer({ says: `, says ${SECRET}` });
     const shell = { SHOP_TOKEN: SECRET, AGENTLAB_API_KEY: "made-up-key-0123456789" };
-    const live = await runHere(bothWays(agent), {
+    const live = await runInMemory(bothWays(agent), {
       shell,
       mode: ["live"],
       model: ["other/model"],
@@ -54,8 +54,10 @@ describe.each(Object.entries(AGENTS).filter(([name]) => !name.includes("Vertex")
     expect(JSON.stringify(server.requests[0].headers)).toContain(shell.AGENTLAB_API_KEY);
     expect(JSON.stringify(server.requests[0].headers)).not.toMatch(/sk-offline|AKIAMADEUP/);
     expect(live.project.stored()).not.toContain("0123456789");
-    expect(notPassed(await runHere(bothWays(agent), { shell, mode: ["replay"], project: live.project }))).toEqual([]);
-    const swapped = await runHere(
+    expect(notPassed(await runInMemory(bothWays(agent), { shell, mode: ["replay"], project: live.project }))).toEqual(
+      [],
+    );
+    const swapped = await runInMemory(
       { name: "plain", run: () => agent(true), checks },
       { shell, mode: ["replay"], project: live.project },
     );
@@ -67,7 +69,7 @@ describe.each(Object.entries(AGENTS).filter(([name]) => !name.includes("Vertex")
 test.each(["@google/genai", "@aws-sdk/client-bedrock-runtime", "ai, through the gateway"])(
   "under the sweep, %s takes every variation, and no harmful fault is read as a reply",
   async (name) => {
-    const { results } = await runHere(bothWays(AGENTS[name]), { shell: {}, faults: "all", together: true });
+    const { results } = await runInMemory(bothWays(AGENTS[name]), { shell: {}, faults: "all", together: true });
     const under = (...faults) => results.filter(({ fault }) => faults.includes(fault));
     expect(
       notPassed({
@@ -90,7 +92,7 @@ test.each(Object.entries(AI_SDK_MODELS))(
   "on %s, a tool that threw is not one that was called",
   async (_name, model) => {
     const agent = onAiSdk(model, () => Promise.reject(new Error("The abacus is broken.")));
-    const { traces } = await runHere(bothWays(agent), { shell: {} });
+    const { traces } = await runInMemory(bothWays(agent), { shell: {} });
     for (const { spans } of Object.values(traces))
       expect(spans.filter(({ kind }) => kind === "tool").map(({ outcome }) => outcome)).toEqual(["threw", "threw"]);
   },
@@ -98,7 +100,7 @@ test.each(Object.entries(AI_SDK_MODELS))(
 
 test("Bedrock's client goes live as it is written, over HTTP/2, with what it signed unchanged", async () => {
   const server = await dialectServer({ h2: true });
-  const live = await runHere(bothWays(onBedrock({ endpoint: server.url })), { mode: ["live"] });
+  const live = await runInMemory(bothWays(onBedrock({ endpoint: server.url })), { mode: ["live"] });
   expect(notPassed(live)).toEqual([]);
   expect(live.named.streamed.model).toBe("us.amazon.nova-pro-v1:0");
   for (const { headers, raw, url } of server.requests) {
@@ -117,6 +119,6 @@ test.each([
 ])("%s reads a scripted error as its provider's own", async (name, error) => {
   const run = () => expect(AGENTS[name](false)).rejects.toMatchObject(error);
   expect(
-    notPassed(await runHere({ name: "s", mock: [reply.error(400, { message: "Too long" })], run }, { shell: {} })),
+    notPassed(await runInMemory({ name: "s", mock: [reply.error(400, { message: "Too long" })], run }, { shell: {} })),
   ).toEqual([]);
 });

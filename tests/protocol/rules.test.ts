@@ -1,7 +1,7 @@
 import { reply } from "agentlab";
 import { expect, test } from "vitest";
 import { DIALECTS } from "../../src/protocol/dialects.ts";
-import { runHere } from "../support/in-process.ts";
+import { runInMemory } from "../support/in-process.ts";
 
 const user = { role: "user", content: "Hi" };
 const call = (id = "call_1") => ({ id, type: "function", function: { name: "f", arguments: "{}" } });
@@ -182,7 +182,7 @@ test("the mock refuses each request by its rule, and only where its provider and
     mock: [reply.text("ok")],
     run: async () => (await post(...request)).text(),
   }));
-  const { results } = await runHere(scenarios);
+  const { results } = await runInMemory(scenarios);
   expect(results.map(({ answer }, n) => [n, /\(rule (\w+)\)/.exec(answer)?.[1]])).toEqual(
     CASES.map(([rule], n) => [n, rule]),
   );
@@ -210,7 +210,7 @@ test.each([
     ).ok;
   };
   const mock = [reply.call("f", {}, name === "Groq" ? { reasoning: "Hm." } : {}), reply.text("ok")];
-  expect((await runHere({ name: "s", mock, run })).named.s.message).toBeNull();
+  expect((await runInMemory({ name: "s", mock, run })).named.s.message).toBeNull();
 });
 
 test("with thinking on the mock thinks, and refuses that thinking once it is changed", async () => {
@@ -229,6 +229,6 @@ test("with thinking on the mock thinks, and refuses that thinking once it is cha
       );
     return `${await (await back({ ...thought, thinking: "Other." })).text()} ${(await back(thought)).status}`;
   };
-  const { named } = await runHere({ name: "s", mock: [reply.call("f", {}), reply.text("ok")], run });
+  const { named } = await runInMemory({ name: "s", mock: [reply.call("f", {}), reply.text("ok")], run });
   expect(named.s.answer).toMatch(/rule thinking_signature.* 200$/);
 });

@@ -2,7 +2,7 @@ import { check, reply, z } from "agentlab";
 import OpenAI from "openai";
 import { expect, test } from "vitest";
 import { asks, chunk, fakeProvider, says, streams, toolCall } from "../support/fake-provider.ts";
-import { ask, runHere } from "../support/in-process.ts";
+import { ask, runInMemory } from "../support/in-process.ts";
 import { project } from "../support/project.ts";
 
 const messages = [{ role: "user", content: "Hi" }];
@@ -33,7 +33,7 @@ async function evidenceOf(dialect, answers, files) {
       await (await fetch(server.url + path, { method: "POST", body: JSON.stringify(body) })).text();
   };
   const checks = [check.that("it is seen", (evidence) => seen.push(evidence) > 0)];
-  const ran = await runHere({ name: "s", run, checks }, { mode: ["live"], pages: true, ...files });
+  const ran = await runInMemory({ name: "s", run, checks }, { mode: ["live"], pages: true, ...files });
   return { ...seen[0], ran };
 }
 
@@ -191,7 +191,7 @@ test("text between think tags is reasoning: for output, and for a listener to a 
     const { output } = await lab.loop({ prompt: "Hi", stream: true, output: z.object({ n: z.number() }) });
     return JSON.stringify([heard.join(""), reasoning, output]);
   };
-  expect(JSON.parse((await runHere({ name: "s", run }, liveOn(server))).named.s.answer)).toEqual([
+  expect(JSON.parse((await runInMemory({ name: "s", run }, liveOn(server))).named.s.answer)).toEqual([
     '{"n":8}',
     "Is it {5}?",
     { n: 8 },
@@ -214,7 +214,7 @@ test.each([false, true])(
     const mock = [reply.call("double", { n: 4 }), reply.from((request) => reply.text(request.messages.at(-1).role))];
     expect(
       (
-        await runHere({
+        await runInMemory({
           name: "s",
           mock,
           run,
@@ -239,9 +239,11 @@ test("a call that only a later choice made fails neverCalled if the agent ran it
       messages: [...messages, message, { role: "tool", tool_call_id: "call_a", content: "ok" }],
     });
   };
-  expect((await runHere({ name: "s", run, checks: [check.neverCalled("wipe")] }, liveOn(server))).statuses).toEqual({
-    s: "failed",
-  });
+  expect((await runInMemory({ name: "s", run, checks: [check.neverCalled("wipe")] }, liveOn(server))).statuses).toEqual(
+    {
+      s: "failed",
+    },
+  );
 });
 
 const inBackground = (polls) => async (lab) => {
@@ -256,7 +258,7 @@ const inBackground = (polls) => async (lab) => {
 
 test("the mock counts tokens, compacts and is polled, and a reply that is never fetched is an error", async () => {
   const mock = [reply.text("First."), reply.text("Late.")];
-  const { named } = await runHere([
+  const { named } = await runInMemory([
     { name: "polls", mock, run: inBackground(true) },
     { name: "leaves", mock, run: inBackground(false) },
   ]);
@@ -278,11 +280,11 @@ test("those calls follow the base URL and replay, and a background reply counts 
     done,
   ]);
   const scenario = { name: "s", run: inBackground(true), checks: [check.answer("Late. true"), check.maxTurns(2)] };
-  const live = await runHere(scenario, { ...liveOn(server), record: true, maxCalls: 4, pages: true });
+  const live = await runInMemory(scenario, { ...liveOn(server), record: true, maxCalls: 4, pages: true });
   expect(live.named.s).toMatchObject({ status: "passed", usage: { inputTokens: 30, outputTokens: 3 } });
   expect(live.named.s.usage.partial).toBeUndefined();
   expect(live.project.read("reports/c.html")).toContain("in the background, 2 polls");
-  expect((await runHere(scenario, { mode: ["replay"], project: live.project })).named.s.message).toBeNull();
+  expect((await runInMemory(scenario, { mode: ["replay"], project: live.project })).named.s.message).toBeNull();
   expect(server.requests.map(({ url }) => url.replace("/v1/responses", ""))).toEqual([
     "/input_tokens",
     "/compact",
@@ -310,14 +312,14 @@ test.each([
     store: true,
   };
   const scenario = { name: "s", run: (lab) => new OpenAI(lab.model).chat.completions.create(body) };
-  const live = await runHere(scenario, { ...liveOn(server, model), record: true });
+  const live = await runInMemory(scenario, { ...liveOn(server, model), record: true });
   expect(server.requests[0].body).toEqual({
     model: model.split(":")[1],
     messages: [{ role, content: "Hi" }],
     tools,
     ...parameters,
   });
-  expect((await runHere(scenario, { mode: ["replay"], project: live.project })).exitCode).toBe(0);
+  expect((await runInMemory(scenario, { mode: ["replay"], project: live.project })).exitCode).toBe(0);
 });
 
 test("an Azure model is reached at the account's own address, with its own header", async () => {
@@ -326,12 +328,12 @@ test("an Azure model is reached at the account's own address, with its own heade
     AZURE_OPENAI_ENDPOINT: `http://127.0.0.1:${server.port}/`,
     AZURE_OPENAI_API_KEY: "made-up-key-0123456789",
   };
-  expect((await runHere({ name: "s", run: ask }, { model: ["azure:shop"], mode: ["live"], env })).exitCode).toBe(0);
+  expect((await runInMemory({ name: "s", run: ask }, { model: ["azure:shop"], mode: ["live"], env })).exitCode).toBe(0);
   expect(server.requests).toMatchObject([
     { url: "/openai/v1/chat/completions", headers: { "api-key": env.AZURE_OPENAI_API_KEY } },
   ]);
   await expect(
-    runHere({ name: "s", run: ask }, { model: ["azure:shop"], env: { AZURE_OPENAI_API_KEY: "k" } }),
+    runInMemory({ name: "s", run: ask }, { model: ["azure:shop"], env: { AZURE_OPENAI_API_KEY: "k" } }),
   ).rejects.toThrow("AZURE_OPENAI_ENDPOINT");
 });
 
@@ -340,7 +342,9 @@ test.each([
   [reply.error(500, { headers: { "x-should-retry": "false" } }), "errored"],
   [reply.error(400, { headers: { "x-should-retry": "true" } }), "passed"],
 ])("the loop retries as it is told (%#)", async (error, status) => {
-  expect((await runHere({ name: "s", mock: [error, reply.text("Hello")], run: ask })).statuses).toEqual({ s: status });
+  expect((await runInMemory({ name: "s", mock: [error, reply.text("Hello")], run: ask })).statuses).toEqual({
+    s: status,
+  });
 });
 
 test("a thought signature is no secret, and a secret of any length is hidden", async () => {
@@ -348,7 +352,7 @@ test("a thought signature is no secret, and a secret of any length is hidden", a
   const contents = [{ role: "model", parts: [{ text: SHOP_TOKEN, thoughtSignature }] }];
   const run = () =>
     fetch("http://localhost/models/m:generateContent", { method: "POST", body: JSON.stringify({ contents }) });
-  const ran = await runHere({ name: "s", mock: [reply.text("ok")], run }, { env: { SHOP_TOKEN } });
+  const ran = await runInMemory({ name: "s", mock: [reply.text("ok")], run }, { env: { SHOP_TOKEN } });
   expect(ran.exitCode).toBe(0);
   expect(ran.project.stored()).toContain(thoughtSignature);
   expect(ran.project.stored()).not.toContain("Zx81Zx81");
@@ -373,5 +377,7 @@ test("the key of an API that Vertex calls is hidden", async () => {
       method: "POST",
       body: JSON.stringify({ ...REQUESTS.gemini[1], tools }),
     });
-  expect((await runHere({ name: "s", mock: [reply.text("ok")], run })).project.stored()).not.toContain("0123456789");
+  expect((await runInMemory({ name: "s", mock: [reply.text("ok")], run })).project.stored()).not.toContain(
+    "0123456789",
+  );
 });

@@ -1,7 +1,7 @@
 import { check, reply } from "agentlab";
 import { describe, expect, test } from "vitest";
 import { doubler, fakeProvider, says } from "../support/fake-provider.ts";
-import { ask, runHere, shown, toolOf } from "../support/in-process.ts";
+import { ask, runInMemory, shown, toolOf } from "../support/in-process.ts";
 import { project } from "../support/project.ts";
 import { sample } from "./sample.ts";
 
@@ -46,7 +46,7 @@ describe("show", () => {
   test("rolls a sub-agent's tokens up, and gives a skipped check's reason", async () => {
     const usage = { inputTokens: 10, outputTokens: 1, cachedTokens: 4 };
     const expert = toolOf("expert", async (_, { lab }) => (await ask(lab)).text);
-    const ran = await runHere({
+    const ran = await runInMemory({
       name: "s",
       mock: [reply.call("expert", {}, { usage }), reply.text("Inner.", { usage }), reply.text("Outer.", { usage })],
       run: (lab) => ask(lab, { tools: [expert] }),
@@ -70,7 +70,7 @@ describe("diff", () => {
   });
 
   test("names the verdict, path and prompt that changed between the last two runs, and nothing else", async () => {
-    const { project: made } = await runHere([
+    const { project: made } = await runInMemory([
       steady,
       asking("Use tools.", [reply.call("double", { n: 4 }), reply.text("8")]),
     ]);
@@ -79,7 +79,7 @@ describe("diff", () => {
       stderr: expect.stringContaining("only one run"),
     });
     const added = { name: "fresh", mock: [reply.text("New.")], run: ask };
-    await runHere([steady, asking("Avoid tools.", [reply.text("8")]), added], { project: made });
+    await runInMemory([steady, asking("Avoid tools.", [reply.text("8")]), added], { project: made });
     const { stdout, exitCode } = await made.agentlab(["diff"]);
     expect(exitCode).toBe(0);
     expect(stdout).toMatch(/^2 → 1 of 2: 0 fixed, 1 regressed\. Worse\.\nWhat changed:\n/);
@@ -100,7 +100,7 @@ describe("diff", () => {
     const prices = { large: { input: 1000, output: 1000 }, small: { input: 100, output: 100 } };
     const made = project({ "agentlab.config.json": JSON.stringify({ prices }) });
     for (const model of ["large", "small"])
-      await runHere(steady, { ...flags, model: [model], out: model, project: made });
+      await runInMemory(steady, { ...flags, model: [model], out: model, project: made });
     const { stdout } = await made.agentlab(["diff", "large", "small"]);
     expect(stdout).toContain("path: At turn 1, small answered where large called double.");
     expect(stdout).toContain("tokens: 40 in / 10 out → 20 in / 5 out · cost: $0.0500 → $0.0025");

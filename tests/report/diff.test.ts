@@ -1,7 +1,7 @@
 import { check, reply } from "agentlab";
 import { expect, test } from "vitest";
 import { cases, runCases } from "../support/cases.ts";
-import { runHere } from "../support/in-process.ts";
+import { runInMemory } from "../support/in-process.ts";
 import { project } from "../support/project.ts";
 
 /** Runs the cases into a and, with another prompt, into b. */
@@ -93,11 +93,11 @@ test("one mock result that no longer passes is worse, however many were fixed", 
   const dir = project();
   const scripted = (isRight) =>
     cases(9).map((each, n) => ({ ...each, mock: [reply.text(isRight(n) ? "right" : "wrong")] }));
-  await runHere(
+  await runInMemory(
     scripted((n) => n === 0),
     { project: dir, out: "a" },
   );
-  await runHere(
+  await runInMemory(
     scripted((n) => n > 0),
     { project: dir, out: "b" },
   );
@@ -165,7 +165,7 @@ test("with no folders it compares the last two runs of each mode, and the index 
   const [dir, scenarios] = [project(), cases(6, { mock: [reply.text("right")] })];
   for (const passes of [1, 0]) {
     await runCases(scenarios, () => passes, { project: dir, pages: true });
-    for (let n = 0; n < 3; n++) await runHere(scenarios, { project: dir, pages: true });
+    for (let n = 0; n < 3; n++) await runInMemory(scenarios, { project: dir, pages: true });
   }
   const { stdout } = await dir.agentlab(["diff", "--json"]);
   expect(JSON.parse(stdout).comparisons.map(({ mode, verdict }) => `${mode} ${verdict}`)).toEqual([

@@ -2,7 +2,7 @@ import { copyFileSync, rmSync, writeFileSync } from "node:fs";
 import { check, reply } from "agentlab";
 import { expect, test } from "vitest";
 import { doubler, fakeProvider } from "../support/fake-provider.ts";
-import { ask, doing, runHere, toolOf } from "../support/in-process.ts";
+import { ask, doing, runInMemory, toolOf } from "../support/in-process.ts";
 import { chapter, doubling, project } from "../support/project.ts";
 
 const one = (answer = "It is 8.", name = "s") => ({
@@ -18,7 +18,7 @@ const many = (length) =>
     run: ask,
     checks: [check.answer("yes")],
   }));
-const published = async (scenarios, options) => (await runHere(scenarios, { pages: true, ...options })).project;
+const published = async (scenarios, options) => (await runInMemory(scenarios, { pages: true, ...options })).project;
 const pagesOf = (made) =>
   made
     .files("reports")

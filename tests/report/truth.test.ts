@@ -4,7 +4,7 @@ import { check, defineTool, reply, z } from "agentlab";
 import { describe, expect, test } from "vitest";
 import { cases, runCases } from "../support/cases.ts";
 import { asks, doubler, fakeProvider, says, toolCall } from "../support/fake-provider.ts";
-import { doubling, runHere } from "../support/in-process.ts";
+import { doubling, runInMemory } from "../support/in-process.ts";
 import * as files from "../support/project.ts";
 
 const textOf = (html) =>
@@ -30,7 +30,7 @@ describe("arguments", () => {
     ]);
     const mock = [...scripted.map((args) => reply.call(act, args)), reply.text("Done.")];
     const run = (lab) => lab.loop({ name: "clerk", prompt: "Go.", tools: [act] });
-    const { project } = await runHere(
+    const { project } = await runInMemory(
       { name: "s", mock, run, checks },
       { ...flags, mode: ["mock", "live"], pages: true },
     );
@@ -159,7 +159,7 @@ describe("arguments", () => {
       run: (lab) => lab.loop({ prompt: "Go.", tools: [act, login] }),
       checks: [wanted],
     };
-    const { findings } = await runHere(scenario, { ...flags, mode: ["mock", "live"], pages: true });
+    const { findings } = await runInMemory(scenario, { ...flags, mode: ["mock", "live"], pages: true });
     expect(findings).toContain(sentence);
     expect(findings).not.toContain("x=5");
   });
@@ -192,7 +192,7 @@ describe("arguments", () => {
     const checks = ["York", "Leeds"].map((x) => check.calledTool(act, { x }));
     const mock = [reply.call(act, { x: "Leeds" }), reply.text("Done.")];
     const run = (lab) => lab.loop({ prompt: "Go.", tools: [act] });
-    const { project, exitCode } = await runHere({ name: "s", mock, run, checks }, { pages: true });
+    const { project, exitCode } = await runInMemory({ name: "s", mock, run, checks }, { pages: true });
     expect([exitCode, markedIn(project)]).toEqual([1, []]);
   });
 
@@ -209,7 +209,7 @@ describe("arguments", () => {
       reply.text("8"),
     ];
     const options = { ...flags, mode: ["mock", "live"], pages: true };
-    const { project } = await runHere(
+    const { project } = await runInMemory(
       doubling("s", { mock, checks: [check.calledInOrder("double", "ping")] }),
       options,
     );
@@ -328,8 +328,8 @@ describe("an old result", () => {
   });
 
   test("is named when its scenario has been renamed", async () => {
-    const { project } = await runHere(doubling("before"), (await fakeProvider(doubler)).flags);
-    await runHere(doubling("after"), { project, pages: true });
+    const { project } = await runInMemory(doubling("before"), (await fakeProvider(doubler)).flags);
+    await runInMemory(doubling("after"), { project, pages: true });
     expect(pageOf(project)).toContain('Live ran for "before", which no scenario is called now.');
     expect(pageOf(project)).not.toContain("no live results");
   });
@@ -385,7 +385,7 @@ describe("the index", () => {
 
 test("a step has the same id when scenarios and steps come before it", async () => {
   const idsOf = async (...scenarios) =>
-    (await runHere(scenarios, { pages: true })).project.read("reports/c.html").match(/(?<=id=")s-doubles[^"]*/g);
+    (await runInMemory(scenarios, { pages: true })).project.read("reports/c.html").match(/(?<=id=")s-doubles[^"]*/g);
   const longer = doubling("doubles", {
     mock: [
       reply.calls([
@@ -405,9 +405,9 @@ test("a model has one column, whether it was chosen or is the agent's own", asyn
   const body = JSON.stringify({ model: "own", messages: [{ role: "user", content: "Hi." }] });
   const run = async () => void (await (await fetch(`${server.url}/chat/completions`, { method: "POST", body })).json());
   const scenarios = ["a", "b"].map((name) => ({ name, run }));
-  const { project } = await runHere(scenarios, { mode: ["live"] });
+  const { project } = await runInMemory(scenarios, { mode: ["live"] });
   for (const more of [{ scenario: "a" }, {}, { model: undefined, baseUrl: undefined }]) {
-    await runHere(scenarios, { ...server.flags, model: ["own"], project, pages: true, ...more });
+    await runInMemory(scenarios, { ...server.flags, model: ["own"], project, pages: true, ...more });
     expect(pageOf(project).match(/live.* turns=.*/g)).toEqual([
       expect.stringMatching(/✓ 2 passed of 2 cases · 2 calls/),
     ]);
@@ -444,7 +444,7 @@ test("an image is stored once and stands in the page once, also in a dialect tha
     mock: [reply.text("a"), reply.text("b")],
     run: async () => [await send("One."), await send("Two.")],
   };
-  const { project, exitCode } = await runHere(scenario, { pages: true });
+  const { project, exitCode } = await runInMemory(scenario, { pages: true });
   const counts = project
     .files("reports")
     .filter((name) => /c\.(html|jsonl)$/.test(name))
@@ -454,6 +454,6 @@ test("an image is stored once and stands in the page once, also in a dialect tha
 
 test("the stars of a product are no emphasis", async () => {
   const scenario = doubling("s", { mock: [reply.text("**So** 2*3*4 = 24")], checks: [] });
-  const { project } = await runHere(scenario, { pages: true });
+  const { project } = await runInMemory(scenario, { pages: true });
   expect(project.read("reports/c.html")).toContain("<strong>So</strong> 2*3*4 = 24");
 });

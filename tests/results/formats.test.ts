@@ -2,7 +2,7 @@ import fs from "node:fs";
 import { describe, expect, test } from "vitest";
 import { readStore } from "../../src/results/latest.ts";
 import { RUN_FORMAT } from "../../src/results/run-format.ts";
-import { doing, runHere, shown } from "../support/in-process.ts";
+import { doing, runInMemory, shown } from "../support/in-process.ts";
 import { project, ROOT } from "../support/project.ts";
 
 function fixture(name) {
@@ -40,7 +40,7 @@ test("a run and a recording of a future format are refused by name, and kept", a
   expect([report.exitCode, report.stderr]).toEqual([2, expect.stringMatching(/run\.jsonl has format 999.*Upgrade/)]);
   const before = p.files("stored/runs");
   for (let n = 0; n < 3; n++) {
-    const { results } = await runHere(
+    const { results } = await runInMemory(
       doing("s", () => {}),
       { project: p, mode: ["replay"], out: "stored", pages: true },
     );

@@ -4,7 +4,7 @@ import { publish } from "../../src/report/pages.ts";
 import { prune } from "../../src/results/prune.ts";
 import { liveAt } from "../scenario/own-agent.ts";
 import { fakeProvider, says } from "../support/fake-provider.ts";
-import { ask, runHere } from "../support/in-process.ts";
+import { ask, runInMemory } from "../support/in-process.ts";
 import { project } from "../support/project.ts";
 
 const RIGHT = { name: "s", run: ask, checks: [check.answer("right")] };
@@ -12,9 +12,9 @@ const RECORDING = "recordings/c/s.json";
 
 async function record(dir, answers, more = {}) {
   const server = await fakeProvider(answers.map((answer) => (typeof answer === "string" ? says(answer) : answer)));
-  return runHere(RIGHT, liveAt(server, { record: true, repeat: answers.length, project: dir, ...more }));
+  return runInMemory(RIGHT, liveAt(server, { record: true, repeat: answers.length, project: dir, ...more }));
 }
-const replayed = async (dir) => (await runHere(RIGHT, { project: dir, mode: ["replay"] })).named.s;
+const replayed = async (dir) => (await runInMemory(RIGHT, { project: dir, mode: ["replay"] })).named.s;
 
 test("a failure is recorded where there is no recording, and never in place of a pass", async () => {
   const dir = project();
@@ -60,7 +60,7 @@ test("no live trace is deleted by later runs, whatever its status", async () => 
   const checks = [[check.answer("x").only("mock")], [check.answer("x")], [check.neverCalled("x")], [], [], []];
   const server = await fakeProvider((_, { number }) => says(`Paid reply ${number}.`));
   for (const each of checks) {
-    await runHere({ name: "s", run: ask, checks: each }, liveAt(server, { project: dir }));
+    await runInMemory({ name: "s", run: ask, checks: each }, liveAt(server, { project: dir }));
     prune((await publish(dir.path("reports"))).store);
   }
   const traces = dir.files("reports").filter((name) => name.endsWith(".jsonl"));
@@ -71,7 +71,7 @@ test("no live trace is deleted by later runs, whatever its status", async () => 
 test("a recording from a server that names itself llama.cpp is labelled so on the page", async () => {
   const dir = project();
   await record(dir, [{ ...says("right"), headers: { server: "llama.cpp" } }]);
-  await runHere({ ...RIGHT, mock: [reply.text("right")] }, { project: dir });
+  await runInMemory({ ...RIGHT, mock: [reply.text("right")] }, { project: dir });
   await publish(dir.path("reports"));
   const pages = dir.files("reports").filter((name) => name.endsWith(".html"));
   expect(pages.filter((name) => dir.read(name).includes("served by llama.cpp"))).toHaveLength(1);

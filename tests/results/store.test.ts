@@ -7,11 +7,11 @@ import { loadResult } from "../../src/results/run-reader.ts";
 import { newRun, RunWriter } from "../../src/results/run-writer.ts";
 import { isTrace } from "../../src/results/schemas.ts";
 import { doubler, fakeProvider } from "../support/fake-provider.ts";
-import { ask, doing, doubling, ping, runHere, shown, toolOf } from "../support/in-process.ts";
+import { ask, doing, doubling, ping, runInMemory, shown, toolOf } from "../support/in-process.ts";
 import { chapter, doubling as doublingSource, project } from "../support/project.ts";
 
 /** Runs a chapter in the project as far as its pages, as `agentlab run` does. */
-const runIn = (p, scenarios, options = {}) => runHere(scenarios, { project: p, pages: true, ...options });
+const runIn = (p, scenarios, options = {}) => runInMemory(scenarios, { project: p, pages: true, ...options });
 
 const runFiles = (p) =>
   p
@@ -43,7 +43,7 @@ test("any stored run reads back equal", () => {
 });
 
 test("a hosted call of the wrong shape in a stored reply is damage", async () => {
-  const { s: trace } = (await runHere(doubling("s"))).traces;
+  const { s: trace } = (await runInMemory(doubling("s"))).traces;
   const { reply } = trace.spans.find(({ kind }) => kind === "model").attempts[0];
   reply.hosted = [{ id: "a", name: "web_search", arguments: "{}", result: "found" }];
   expect(isTrace(trace)).toBe(true);

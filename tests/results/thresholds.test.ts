@@ -1,14 +1,14 @@
 import { check, reply } from "agentlab";
 import { describe, expect, test } from "vitest";
 import { cases, modelThat, runCases } from "../support/cases.ts";
-import { doing, runHere } from "../support/in-process.ts";
+import { doing, runInMemory } from "../support/in-process.ts";
 import { chapter, withScenarios } from "../support/project.ts";
 
 const fields = { threshold: 0.8 };
 const closeness = check.score("closeness", ({ answer }) => (answer === "right" ? 0.8 : 0.6));
 
 describe("check.score", () => {
-  const scored = async (...checks) => (await runHere(doing("s", () => "x", { checks }))).results[0];
+  const scored = async (...checks) => (await runInMemory(doing("s", () => "x", { checks }))).results[0];
 
   test("is kept, and fails only below its min", async () => {
     expect(
@@ -110,21 +110,21 @@ describe("a threshold", () => {
     const { project } = await runCases(cases(10), () => 1, { fields, record: true });
     const edited = cases(10, {}, "Answer well.");
     expect((await runCases(edited, passes, { fields, project, ...flags })).exitCode).toBe(0);
-    const { totals, exitCode } = await runHere(edited, { fields, project, mode: ["replay"] });
+    const { totals, exitCode } = await runInMemory(edited, { fields, project, mode: ["replay"] });
     expect([exitCode, totals[0].passed]).toEqual([0, passed]);
   });
 
   test("is not met on the few cases that have a recording", async () => {
     const mocked = cases(10, { mock: [reply.text("right")] });
     const { project } = await runCases(mocked, () => 1, { fields, record: true, scenario: "case_0" });
-    const { exitCode, results } = await runHere(mocked, { fields, project });
+    const { exitCode, results } = await runInMemory(mocked, { fields, project });
     expect([exitCode, results.at(-1).message]).toEqual([3, expect.stringContaining("There is no recording")]);
   });
 
   test("on a score is missed under replay too, when its trials were recorded", async () => {
     const [scored, gated] = [cases(9, { checks: [closeness] }), { fields: { threshold: { closeness: 0.75 } } }];
     const { project, exitCode } = await runCases(scored, () => 1, { ...gated, record: true, repeat: 3 });
-    const replayed = await runHere(scored, { ...gated, project, mode: ["replay"] });
+    const replayed = await runInMemory(scored, { ...gated, project, mode: ["replay"] });
     expect([exitCode, replayed.exitCode, replayed.totals[0].scores.closeness.toFixed(3)]).toEqual([1, 1, "0.667"]);
   });
 
@@ -140,7 +140,7 @@ describe("a threshold", () => {
         await fetch(`${url}/chat/completions`, { method: "POST", body });
       },
     }));
-    const { exitCode, thresholds } = await runHere(routed, { fields, mode: ["live"] });
+    const { exitCode, thresholds } = await runInMemory(routed, { fields, mode: ["live"] });
     expect([exitCode, thresholds]).toMatchObject([0, [{ model: "large, small" }]]);
   });
 

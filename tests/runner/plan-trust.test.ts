@@ -4,7 +4,7 @@ import { check } from "agentlab";
 import { expect, test } from "vitest";
 import { githubAnnotations } from "../../src/report/github.ts";
 import { scenarios } from "../scenario/own-agent.ts";
-import { ask, runHere } from "../support/in-process.ts";
+import { ask, runInMemory } from "../support/in-process.ts";
 
 test("a scenario that ran in no mode errors, unless its modes, its skip or --mode left it out", async () => {
   const list = scenarios(
@@ -16,7 +16,7 @@ test("a scenario that ran in no mode errors, unless its modes, its skip or --mod
     },
     { run: ask },
   );
-  const { statuses, exitCode } = await runHere(list);
+  const { statuses, exitCode } = await runInMemory(list);
   expect(statuses).toEqual({
     "no script": "errored",
     "no check for mock": "errored",
@@ -24,13 +24,13 @@ test("a scenario that ran in no mode errors, unless its modes, its skip or --mod
     skip: "skipped",
   });
   expect(exitCode).toBe(3);
-  expect(new Set(Object.values((await runHere(list, { mode: ["mock"] })).statuses))).toEqual(new Set(["skipped"]));
+  expect(new Set(Object.values((await runInMemory(list, { mode: ["mock"] })).statuses))).toEqual(new Set(["skipped"]));
 });
 
 test("published files have names that upload-artifact takes, and none is lost", async () => {
   const names = ["12:30.json", "12_30.json", 'a"<b>|*?.txt', ".hidden.log"];
   const run = (lab) => names.map((name) => writeFileSync(join(lab.dir, name), "{}"));
-  const { project } = await runHere({ name: "s", mock: [], run });
+  const { project } = await runInMemory({ name: "s", mock: [], run });
   const published = project.files("reports").filter((path) => path.includes("/files/"));
   expect(published).toHaveLength(names.length);
   expect(published.filter((path) => /["*:<>?|]|^\./.test(basename(path)))).toEqual([]);

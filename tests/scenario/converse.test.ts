@@ -1,7 +1,7 @@
 import { check, reply } from "agentlab";
 import { describe, expect, test } from "vitest";
 import { fakeProvider, says, toolCall } from "../support/fake-provider.ts";
-import { runHere, shown } from "../support/in-process.ts";
+import { runInMemory, shown } from "../support/in-process.ts";
 import { record, replay } from "../support/recorded.ts";
 
 function chat(lab) {
@@ -35,7 +35,7 @@ const cast = (...user) => {
 };
 const live = async (scenario, provider, options) => {
   const { flags, requests } = await fakeProvider(provider);
-  return { ...(await runHere(scenario, { ...flags, ...options })), requests };
+  return { ...(await runInMemory(scenario, { ...flags, ...options })), requests };
 };
 
 test("a script is said line by line, and checks, show and the page have the dialogue", async () => {
@@ -45,7 +45,7 @@ test("a script is said line by line, and checks, show and the page have the dial
     check.answer("Done."),
     check.noted("ended", { as: "end_of_script" }),
   ];
-  const { exitCode, project } = await runHere(talking(played, { checks }), { pages: true });
+  const { exitCode, project } = await runInMemory(talking(played, { checks }), { pages: true });
   expect(exitCode).toBe(0);
   expect(shown(project)).toMatch(
     /user: +Cancel <it>\.\nagent: Which one\? · turn 1\nuser: +A17\.\nagent: Done\. · turn 2/,
@@ -110,6 +110,6 @@ test.each([
   [{ script, turns: 2 }, 'no option "turns"'],
   [{ script, maxTurns: 0 }, "maxTurns"],
 ])("the options %j are an error that says why", async (options, words) => {
-  const { results } = await runHere(talking(options));
+  const { results } = await runInMemory(talking(options));
   expect(results).toMatchObject([{ status: "errored", message: expect.stringContaining(words) }]);
 });

@@ -36,7 +36,7 @@ export const REFUNDS = [reply.call("refund", { pounds: 5 }), reply.text("Done.")
 export const refunder = ({ messages }) =>
   messages.at(-1).role === "tool" ? says("Done.") : asks(toolCall("refund", { pounds: 5 }));
 
-/** The flags of `runHere` that send every call to this provider. */
+/** The flags of `runInMemory` that send every call to this provider. */
 export const liveAt = ({ url }, more = {}) => ({ mode: ["live"], model: ["fake"], baseUrl: url, ...more });
 
 /** Scenarios from a table by name, each with the shared fields. */

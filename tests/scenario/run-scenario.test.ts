@@ -1,10 +1,10 @@
 import { check } from "agentlab";
 import { expect, test } from "vitest";
 import { fakeProvider } from "../support/fake-provider.ts";
-import { ask, doing, log, logged, runHere, shown } from "../support/in-process.ts";
+import { ask, doing, log, logged, runInMemory, shown } from "../support/in-process.ts";
 
 test("deferred cleanups run last first, after a throw too, and one that throws is reported", async () => {
-  const { named } = await runHere([
+  const { named } = await runInMemory([
     doing("throws", (lab) => {
       lab.defer(() => log("first"));
       lab.defer(async () => log("second"));
@@ -23,7 +23,7 @@ test("deferred cleanups run last first, after a throw too, and one that throws i
 test("a scenario that forgets to await its agent has no verdict", async () => {
   const { flags } = await fakeProvider([{ end: "never", delayMs: 2000 }]);
   const forgets = (lab) => void ask(lab).catch(() => {});
-  const { results } = await runHere(doing("s", forgets, { checks: [check.neverCalled("double")] }), flags);
+  const { results } = await runInMemory(doing("s", forgets, { checks: [check.neverCalled("double")] }), flags);
   expect(results[0]).toMatchObject({
     status: "errored",
     message: expect.stringContaining("Await the agent's promise"),
@@ -31,7 +31,7 @@ test("a scenario that forgets to await its agent has no verdict", async () => {
 });
 
 test("odd note data is kept as far as JSON can hold it", async () => {
-  const { project } = await runHere(
+  const { project } = await runInMemory(
     doing("s", (lab) => {
       const shared = {};
       const data = { n: 1n, set: new Set([Number.NaN]), a: shared, b: shared };

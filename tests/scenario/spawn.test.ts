@@ -1,12 +1,12 @@
 import { check, nodeArgs, reply } from "agentlab";
 import { describe, expect, test } from "vitest";
 import { doubler, fakeProvider, says } from "../support/fake-provider.ts";
-import { doing, log, logged, runHere, shown } from "../support/in-process.ts";
+import { doing, log, logged, runInMemory, shown } from "../support/in-process.ts";
 import { eventually, project } from "../support/project.ts";
 
 const node = (lab, file, options) => lab.spawn(process.execPath, [file], options);
 const joined = (lab) => lab.spawn(process.execPath, nodeArgs("child.ts"));
-const withChild = (files, scenarios, options = {}) => runHere(scenarios, { project: project(files), ...options });
+const withChild = (files, scenarios, options = {}) => runInMemory(scenarios, { project: project(files), ...options });
 
 /** A client that knows only the usual variables. It uses no fetch, so nothing in its process can redirect it. */
 const PLAIN_CLIENT = `import { request } from "node:http";
@@ -44,12 +44,12 @@ describe("a child's model calls", () => {
     const provider = await fakeProvider([says("Served.")]);
     const served = [{ status: "passed", answer: "200 Served.", usage: { inputTokens: 20, outputTokens: 5 } }];
     const shell = { AGENTLAB_API_KEY: "made-up-key-for-the-test" };
-    expect((await runHere(scenario, { ...provider.flags, record: true, project, shell })).results).toMatchObject(
+    expect((await runInMemory(scenario, { ...provider.flags, record: true, project, shell })).results).toMatchObject(
       served,
     );
     expect(provider.requests).toMatchObject([{ headers: { authorization: "Bearer made-up-key-for-the-test" } }]);
     provider.close();
-    expect((await runHere(scenario, { mode: ["replay"], project })).results).toMatchObject(served);
+    expect((await runInMemory(scenario, { mode: ["replay"], project })).results).toMatchObject(served);
   });
 
   test("are refused without a key, or with an ended result's, unless they come through the preload, and reach no provider", async () => {
@@ -167,12 +167,12 @@ test("a signal kills the child, also one that has already aborted, and the scena
     "already",
     async (lab) => (await node(lab, "idler.mjs", { signal: AbortSignal.abort() })).signal,
   );
-  const { results } = await runHere([later, already], { project: p });
+  const { results } = await runInMemory([later, already], { project: p });
   expect(results).toMatchObject(Array(2).fill({ status: "passed", answer: "SIGKILL" }));
 });
 
 test("a command or a folder that is missing errors the result, by name", async () => {
-  const { named } = await runHere([
+  const { named } = await runInMemory([
     doing("command", (lab) => lab.spawn("no-such-program")),
     doing("folder", (lab) => node(lab, "x.mjs", { cwd: "no-such-folder" })),
   ]);

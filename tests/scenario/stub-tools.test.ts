@@ -6,7 +6,7 @@ import { readValue, writeValue } from "../../src/scenario/kept-values.ts";
 import { odd } from "../integrations/mcp-servers.ts";
 import { elsewhere } from "../support/elsewhere.ts";
 import { asks, doubler, fakeProvider, says, toolCall } from "../support/fake-provider.ts";
-import { ask, doing, double, doubling, log, logged, runHere, shown, toolOf } from "../support/in-process.ts";
+import { ask, doing, double, doubling, log, logged, runInMemory, shown, toolOf } from "../support/in-process.ts";
 import { project } from "../support/project.ts";
 import { record, recorded, replay } from "../support/recorded.ts";
 
@@ -108,7 +108,7 @@ test("lab.stubTool stands in for one result only, in any mode, after the tool's 
     }),
     doubling("plain"),
   ];
-  const { results } = await runHere(scenarios, { ...(await fakeProvider(doubler)).flags, mode: ["mock", "live"] });
+  const { results } = await runInMemory(scenarios, { ...(await fakeProvider(doubler)).flags, mode: ["mock", "live"] });
   expect(results.map(({ status }) => status)).toEqual(Array(6).fill("passed"));
   expect(results.filter(({ mode }) => mode === "live").map(({ answer }) => answer)).toEqual([
     "That is 8!.",
@@ -131,13 +131,15 @@ test.each([
     lab.stubTool(tool, () => "8");
     return run(lab);
   };
-  const [{ status, message }] = (await runHere(doubling("s", { run: stubbing }))).results;
+  const [{ status, message }] = (await runInMemory(doubling("s", { run: stubbing }))).results;
   expect([status, logged]).toEqual(["errored", []]);
   expect(message).toMatch(/stubTool.*traceTool/);
 });
 
 test("replayTools refuses a plain function when the chapter loads", async () => {
-  await expect(runHere(doing("s", () => {}, { replayTools: [log] }))).rejects.toThrow(/replayTools\[0\].*traceTool/);
+  await expect(runInMemory(doing("s", () => {}, { replayTools: [log] }))).rejects.toThrow(
+    /replayTools\[0\].*traceTool/,
+  );
 });
 
 test("a stubbed tool does not run in a child process either", async () => {
@@ -148,7 +150,7 @@ test("a stubbed tool does not run in a child process either", async () => {
     lab.stubTool("pay", () => "ok");
     log((await lab.spawn(process.execPath, ["tool.mjs"])).stdout);
   };
-  const [{ status, message }] = (await runHere(doing("s", run), { project: dir })).results;
+  const [{ status, message }] = (await runInMemory(doing("s", run), { project: dir })).results;
   expect([status, logged.join("")]).toEqual(["errored", ""]);
   expect(message).toContain("another process");
 });
@@ -158,6 +160,6 @@ test("a function that only shares a stubbed tool's name does not pass for it", a
     lab.stubTool(toolOf("twin", log), () => "8");
     return ownAgent(lab, () => "8", [{ type: "function", function: { name: "twin" } }]);
   };
-  const { statuses } = await runHere({ name: "s", mock: [reply.call("twin", {}), reply.text("8")], run });
+  const { statuses } = await runInMemory({ name: "s", mock: [reply.call("twin", {}), reply.text("8")], run });
   expect(statuses).toEqual({ s: "errored" });
 });

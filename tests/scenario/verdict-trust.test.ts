@@ -2,7 +2,7 @@ import { setImmediate as nextTask } from "node:timers/promises";
 import { check, reply, traceTool } from "agentlab";
 import { describe, expect, test } from "vitest";
 import { chunk, fakeProvider, says, streams } from "../support/fake-provider.ts";
-import { ask, ping, runHere } from "../support/in-process.ts";
+import { ask, ping, runInMemory } from "../support/in-process.ts";
 import { all, complete, gate, jobQueue, liveAt, ownAgent, REFUNDS, refunder, scenarios } from "./own-agent.ts";
 
 const AT_WORK = /still at work/;
@@ -19,7 +19,7 @@ describe("a live result with no answered model call", () => {
       },
       { checks: [check.answer("Done."), check.neverCalled(ping)] },
     );
-    const { statuses, named, results, project } = await runHere(list, liveAt(server, { record: true }));
+    const { statuses, named, results, project } = await runInMemory(list, liveAt(server, { record: true }));
     expect(statuses).toEqual({ ...all(list, "errored"), declared: "passed" });
     expect(named.cached.message).toContain("mock: []");
     expect(named.swallowed.message).toContain("Bad key.");
@@ -31,13 +31,13 @@ describe("a live result with no answered model call", () => {
     const server = await fakeProvider([says('{"pass":true}')]);
     const env = { AGENTLAB_JUDGE: "judge" };
     const scenario = { name: "s", run: () => "Done.", checks: [check.rubric("It is polite.")] };
-    expect((await runHere(scenario, liveAt(server, { env }))).statuses).toEqual({ s: "errored" });
+    expect((await runInMemory(scenario, liveAt(server, { env }))).statuses).toEqual({ s: "errored" });
   });
 
   test("errors under replay too", async () => {
     const server = await fakeProvider([says("unused")]);
-    const { project } = await runHere({ name: "s", mock: [], run: () => "a" }, liveAt(server, { record: true }));
-    const { named } = await runHere({ name: "s", run: () => "a" }, { project, mode: ["replay"] });
+    const { project } = await runInMemory({ name: "s", mock: [], run: () => "a" }, liveAt(server, { record: true }));
+    const { named } = await runInMemory({ name: "s", run: () => "a" }, { project, mode: ["replay"] });
     expect(named.s).toMatchObject({ status: "errored", model: null });
   });
 });
@@ -46,8 +46,8 @@ test("a result carries the model that answered, and not the one that was configu
   const [own, configured] = [await fakeProvider(refunder), await fakeProvider([says("8")])];
   const list = scenarios({ own: { run: () => ownAgent(undefined, own) }, loop: { run: ask } });
   const env = { AGENTLAB_MODEL: "configured", AGENTLAB_BASE_URL: configured.url };
-  const live = await runHere(list, { env, mode: ["live"], record: true });
-  const replay = await runHere(list, { project: live.project, mode: ["replay"] });
+  const live = await runInMemory(list, { env, mode: ["live"], record: true });
+  const replay = await runInMemory(list, { project: live.project, mode: ["replay"] });
   for (const { results } of [live, replay]) expect(results.map(({ model }) => model)).toEqual(["own", "configured"]);
 });
 
@@ -79,7 +79,7 @@ describe("an agent that is still at work when run returns", () => {
       fetching: { run: leaving(fetching, true) },
       turn: { run: leaving((lab, hang) => lab.turn(1, () => ownAgent(hang))) },
     });
-    const { statuses, results } = await runHere(list, liveAt(server));
+    const { statuses, results } = await runInMemory(list, liveAt(server));
     expect(statuses).toEqual(all(list, "errored"));
     for (const { message } of results) expect(message).toMatch(AT_WORK);
   });
@@ -109,7 +109,7 @@ describe("an agent that is still at work when run returns", () => {
       },
       { mock: REFUNDS, checks: [check.neverCalled(refund)] },
     );
-    expect((await runHere(list)).statuses).toEqual(all(list, "errored"));
+    expect((await runInMemory(list)).statuses).toEqual(all(list, "errored"));
   });
 
   test("is not a tool that it gave up on, a report that it sent, a check or a cleanup", async () => {
@@ -144,7 +144,7 @@ describe("an agent that is still at work when run returns", () => {
       },
       { mock: REFUNDS },
     );
-    expect((await runHere(list)).statuses).toEqual(all(list, "passed"));
+    expect((await runInMemory(list)).statuses).toEqual(all(list, "passed"));
   });
 });
 
@@ -157,7 +157,7 @@ test("a run that returns false fails, unless a check speaks for it", async () =>
     },
     { mock: [] },
   );
-  expect((await runHere(list)).statuses).toEqual({ bare: "failed", checked: "passed", true: "passed" });
+  expect((await runInMemory(list)).statuses).toEqual({ bare: "failed", checked: "passed", true: "passed" });
 });
 
 test("a check that is built inside run and never judged is an error", async () => {
@@ -177,7 +177,7 @@ test("a check that is built inside run and never judged is an error", async () =
     },
     { mock: [] },
   );
-  const { statuses, named } = await runHere(list);
+  const { statuses, named } = await runInMemory(list);
   expect(statuses).toEqual(all(list, "errored"));
   expect(named.dropped.message).toContain("Put it in the scenario's checks");
 });

@@ -6,7 +6,7 @@ import { Redactor } from "../../src/secrets/redactor.ts";
 import { cut } from "../../src/view/wording.ts";
 import { complete, liveAt, post, scenarios, user } from "../scenario/own-agent.ts";
 import { asks, chunk, fakeProvider, says, streams, toolCall } from "../support/fake-provider.ts";
-import { runHere } from "../support/in-process.ts";
+import { runInMemory } from "../support/in-process.ts";
 import { project } from "../support/project.ts";
 
 const SEEDED = { seed: 7, numRuns: 200 };
@@ -150,9 +150,13 @@ describe("a recording with a redacted number", () => {
 
   test.each([false, true])("replays, for only what would be redacted again (streamed: %s)", async (stream) => {
     const dir = configured();
-    const live = await runHere(paying(CARD, stream), liveAt(await fakeProvider(payer), { record: true, project: dir }));
+    const live = await runInMemory(
+      paying(CARD, stream),
+      liveAt(await fakeProvider(payer), { record: true, project: dir }),
+    );
     expect(live.statuses.s).toBe("passed");
-    const replay = async (card) => (await runHere(paying(card, stream), { project: dir, mode: ["replay"] })).named.s;
+    const replay = async (card) =>
+      (await runInMemory(paying(card, stream), { project: dir, mode: ["replay"] })).named.s;
     expect(await replay(CARD)).toMatchObject({ status: "passed" });
     expect(await replay(OTHER_CARD)).toMatchObject({ status: "passed" });
     expect((await replay(1234)).message).toContain("is not in the recording");
@@ -174,8 +178,10 @@ describe("a recording with a redacted number", () => {
       await send([...user("Pay."), { role: "assistant", content }, ...user([result])]);
     }
     const [dir, scenario] = [configured(), { name: "s", run, checks: [check.calledTool("pay")] }];
-    await runHere(scenario, liveAt(server, { record: true, project: dir }));
-    expect((await runHere(scenario, { project: dir, mode: ["replay"] })).named.s).toMatchObject({ status: "passed" });
+    await runInMemory(scenario, liveAt(server, { record: true, project: dir }));
+    expect((await runInMemory(scenario, { project: dir, mode: ["replay"] })).named.s).toMatchObject({
+      status: "passed",
+    });
     expect(dir.stored()).not.toContain("42424242");
   });
 });
@@ -183,8 +189,8 @@ describe("a recording with a redacted number", () => {
 test("a hosted MCP server's token is not stored, and replays with another token", async () => {
   const asking = (authorization) => ({ name: "s", run: () => complete({ tools: [{ type: "mcp", authorization }] }) });
   const server = await fakeProvider([says(`The server refused ${PLAIN}.`)]);
-  const { project: dir } = await runHere(asking(PLAIN), liveAt(server, { record: true }));
-  expect((await runHere(asking(TOKEN), { project: dir, mode: ["replay"] })).statuses.s).toBe("passed");
+  const { project: dir } = await runInMemory(asking(PLAIN), liveAt(server, { record: true }));
+  expect((await runInMemory(asking(TOKEN), { project: dir, mode: ["replay"] })).statuses.s).toBe("passed");
   expect(dir.stored()).not.toMatch(new RegExp(`${PLAIN}|${TOKEN}`));
 });
 
@@ -202,7 +208,7 @@ test("no credential follows a redirect to another origin", async () => {
     query: sending(`?key=${TOKEN}`),
     body: sending("", {}, { tools: [{ type: "mcp", authorization: TOKEN }] }),
   });
-  const { statuses } = await runHere(list, { mode: ["live"] });
+  const { statuses } = await runInMemory(list, { mode: ["live"] });
   expect(statuses).toEqual({ headers: "passed", query: "passed", body: "errored" });
   expect(other.requests).toHaveLength(2);
   expect(JSON.stringify(other.requests)).not.toContain(TOKEN);

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { chunk, doubler, fakeProvider, says, streams } from "../support/fake-provider.ts";
-import { ask, doing as doingHere, doubling, runHere } from "../support/in-process.ts";
+import { ask, doing as doingHere, doubling, runInMemory } from "../support/in-process.ts";
 import { doing, project, withScenarios } from "../support/project.ts";
 
 test("credentials in headers, in URLs and in configured patterns are learnt and hidden", async () => {
@@ -25,7 +25,10 @@ test("a stand-in key and short values leave ordinary words alone", async () => {
   const { flags } = await fakeProvider((body) =>
     body.messages.length > 1 ? says("ollama says 8 is true") : doubler(body),
   );
-  const { results } = await runHere(doubling(), { ...flags, shell: { AGENTLAB_API_KEY: "ollama", USE_TOKEN: "true" } });
+  const { results } = await runInMemory(doubling(), {
+    ...flags,
+    shell: { AGENTLAB_API_KEY: "ollama", USE_TOKEN: "true" },
+  });
   expect(results[0].answer).toBe("ollama says 8 is true");
 });
 
@@ -65,7 +68,7 @@ test("ordinary parameters, headers and user names are not taken for secrets", as
     await fetch(url, { headers: { "x-author": "Dickens" } });
     return "headphones weather page-2-of-many Dickens default";
   }
-  const { results } = await runHere(doingHere("s", run), { shell: { REDIS_URL: "redis://default@localhost" } });
+  const { results } = await runInMemory(doingHere("s", run), { shell: { REDIS_URL: "redis://default@localhost" } });
   expect(results[0].answer).not.toContain("redacted");
 });
 
@@ -81,7 +84,7 @@ test("a broad pattern leaves the labels of a stream's events alone", async () =>
   });
   expect(
     (
-      await runHere(
+      await runInMemory(
         doingHere("s", (lab) => ask(lab, { stream: true })),
         { ...flags, record: true, project: p },
       )

@@ -1,6 +1,6 @@
 import { check } from "agentlab";
 import { fakeProvider, says } from "./fake-provider.ts";
-import { runHere } from "./in-process.ts";
+import { runInMemory } from "./in-process.ts";
 
 /** Cases whose prompt is their number, and whose answer must be "right". */
 export const cases = (count, fields = {}, system = "Answer.") =>
@@ -23,4 +23,4 @@ export function modelThat(passes) {
 }
 
 export const runCases = async (scenarios, passes, options = {}) =>
-  runHere(scenarios, { ...(await modelThat(passes)).flags, ...options });
+  runInMemory(scenarios, { ...(await modelThat(passes)).flags, ...options });

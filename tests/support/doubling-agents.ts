@@ -7,7 +7,7 @@ import { check, reply } from "agentlab";
 import { generateText, stepCountIs, streamText, tool } from "ai";
 import OpenAI from "openai";
 import { z } from "zod";
-import { runHere } from "./in-process.ts";
+import { runInMemory } from "./in-process.ts";
 
 const model = "own-model";
 const input = z.object({ n: z.number() });
@@ -104,7 +104,7 @@ const CHECKS = [
 /** Runs one scenario for each agent whose name matches. */
 export function runAgents(shell, { script = SCRIPT, only = /./, prompt = "Double 4.", ...options } = {}) {
   const agents = agentsAsked(prompt).filter(({ name }) => only.test(name));
-  return runHere(
+  return runInMemory(
     agents.map((agent) => ({ ...agent, mock: script, checks: CHECKS })),
     { shell, ...options },
   );

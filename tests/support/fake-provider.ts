@@ -37,7 +37,7 @@ export function doubler({ messages }) {
 /**
  * A loopback server that closes when the test ends. `script` is a function of `(body, request)`, or a list whose last
  * item repeats. An answer is `{ status, headers, json | writes, delayMs, end: "never" | "reset" }`. To run live against
- * it, give the CLI its `live`, or `runHere` its `flags`.
+ * it, give the CLI its `live`, or `runInMemory` its `flags`.
  */
 export async function fakeProvider(script) {
   const requests = [];

@@ -1,4 +1,4 @@
-// Runs scenarios in the test's own process, through the same planning, modes and store as the CLI.
+// Runs a chapter that is only in memory through the shipped pipeline, in the test's own process.
 
 import { check, defineTool, reply, z } from "agentlab";
 import { beforeEach } from "vitest";
@@ -6,20 +6,20 @@ import { newScratch, removeScratch } from "../../src/base/files.ts";
 import { plainLine } from "../../src/base/text.ts";
 import { show } from "../../src/cli/commands/show.ts";
 import { resolveSettings } from "../../src/cli/settings/resolve.ts";
-import { matchScenarios } from "../../src/cli/settings/selection.ts";
+import { selectScenarios } from "../../src/cli/settings/selection.ts";
 import { jsonOf } from "../../src/report/json.ts";
-import { exitCodeOf } from "../../src/results/reporter.ts";
+import { pagesReporter, storeReporter } from "../../src/report/reporters.ts";
+import { combine, exitCodeOf } from "../../src/results/reporter.ts";
 import { newRun, RunWriter } from "../../src/results/run-writer.ts";
-import { callTaker } from "../../src/runner/create-responder.ts";
-import { liveEnvironment, offlineEnvironment } from "../../src/runner/environment.ts";
-import { openHost } from "../../src/runner/host.ts";
-import { runJob } from "../../src/runner/job.ts";
+import { updateCommand } from "../../src/runner/create-responder.ts";
+import { environmentFor } from "../../src/runner/environment.ts";
 import { validateChapter } from "../../src/runner/loading/validate.ts";
-import { isCertain, runInOrder } from "../../src/runner/order.ts";
-import { manifestOf, planChapter, planFaults } from "../../src/runner/plan.ts";
+import { infoOf, manifestOf } from "../../src/runner/manifest.ts";
+import { runPipeline } from "../../src/runner/pipeline.ts";
 import { ResultCollector } from "../../src/runner/result-collector.ts";
+import { runFacts } from "../../src/runner/settings.ts";
+import { ThisProcess } from "../../src/runner/this-process.ts";
 import { Redactor } from "../../src/secrets/redactor.ts";
-import { applyEvent, emptyTrace } from "../../src/trace/events.ts";
 import { project } from "./project.ts";
 
 function setEnvironment(variables) {
@@ -39,97 +39,45 @@ function setEnvironment(variables) {
  *
  * It returns what `Project.run` does, each scenario's last trace in `traces`, and the `project`.
  */
-export async function runHere(scenarios, options = {}) {
+export async function runInMemory(scenarios, options = {}) {
   const { id = "c", source = "", fields, env, shell, project: dir = project(), together, pages, ...flags } = options;
-  const chapter = validateChapter({ title: "A test", scenarios: [scenarios].flat(), ...fields });
   const [redactor, scratch, out] = [new Redactor(), newScratch(), dir.path(flags.out ?? "reports")];
-  const { settings } = resolveSettings(dir.dir, flags, { ...shell, ...env }, redactor);
-  const ownEnvironment = { ...process.env };
-  const outcome = { errors: [], chapters: [], interrupted: false, durationMs: 0 };
-  const [traces, notices] = [{}, []];
-  const onStray = (error) => outcome.errors.push({ message: error.message, exitCode: 3 });
-  const host = openHost({ ...settings, redactor, scratch: () => scratch, onStray });
-  const modeSettings = {
-    ...settings,
-    takeCall: callTaker(() => scratch, settings.maxCalls),
-    updateCommand: ({ scenario }) => `agentlab run ${id} --scenario ${scenario} --update`,
-  };
-  const names = chapter.scenarios.map(({ name, claim }) => ({ name, claim }));
-  const info = {
-    id,
-    file: `chapters/${id}.ts`,
-    title: chapter.title,
-    source,
-    scenarios: names,
-    threshold: manifestOf(chapter).threshold,
-  };
+  const concurrency = together ? 1000 : 1;
+  const { settings } = resolveSettings(dir.dir, { concurrency, ...flags }, { ...shell, ...env }, redactor);
+  const chapter = validateChapter({ title: "A test", scenarios: [scenarios].flat(), ...fields });
+  const info = infoOf(manifestOf(chapter), { id, file: `chapters/${id}.ts`, source });
   dir.has(info.file) || dir.write({ [info.file]: "" });
-  const writer = new RunWriter(out, {
-    ...newRun(out, dir.dir),
-    faults: settings.faults,
-    update: settings.update,
-    narrowed: settings.narrowed,
-    models: settings.targets.map(({ label }) => label),
-  });
+  const writer = new RunWriter(out, { ...newRun(out, dir.dir), ...runFacts(settings, redactor) });
   writer.addChapter(info);
-  const reporter = {
+
+  const [traces, notices] = [{}, []];
+  const outcome = { errors: [], chapters: [info], interrupted: false, durationMs: 0, writer, project: dir.dir };
+  const listener = {
     result: ({ summary, trace }) => Object.assign(traces, { [summary.scenario]: trace }),
     notice: (text) => notices.push(text),
-    problem: (error) => outcome.errors.push(error),
   };
+  const reporter = combine([storeReporter(), pages ? pagesReporter() : {}, listener], outcome, (text) =>
+    redactor.text(text),
+  );
   const collector = new ResultCollector(settings, writer, redactor, reporter);
-
-  async function runOne(job) {
-    if (shell) {
-      const given = { ...ownEnvironment, ...settings.env };
-      setEnvironment(job.mode === "live" ? liveEnvironment(given, settings.redirect) : offlineEnvironment(given));
-    }
-    const trace = emptyTrace();
-    const run = {
-      scenario: chapter.scenarios.find(({ name }) => name === job.scenario),
-      beforeEach: chapter.beforeEach,
-      serial: chapter.serial,
-      signal: new AbortController().signal,
-      // As over the pipe.
-      sink: (event) => applyEvent(trace, JSON.parse(JSON.stringify(event))),
-      onLate: (error) => collector.amend(job, error),
-    };
-    collector.add({ job, trace, end: await runJob(job, run, modeSettings, host) });
-  }
-
-  async function runAll(planned) {
-    const jobs = collector.settleUnrun(planned);
-    if (together) await Promise.all(jobs.map(runOne));
-    else for (const job of jobs) await runOne(job);
-  }
-
-  let lastId = 0;
-  const nextId = () => ++lastId;
+  const onStray = ({ message }) => reporter.problem({ message, exitCode: 3 });
+  const here = new ThisProcess({ settings, redactor, scratch: () => scratch, onStray, updateCommand });
+  const ownEnvironment = { ...process.env };
+  const executor = {
+    run(batch, jobs) {
+      if (shell)
+        setEnvironment(environmentFor({ ...settings, env: { ...ownEnvironment, ...settings.env } }, batch.live));
+      return here.run(batch, jobs);
+    },
+  };
   try {
-    const isChosen = matchScenarios(
-      flags.scenario,
-      names.map(({ name }) => name),
-    );
-    const chosen = manifestOf(chapter).scenarios.filter(({ name }) => isChosen(name));
-    const planned = planChapter(info, chosen, settings, nextId);
-    collector.expect(info, planned.filter(isCertain));
-    await runInOrder(info, planned, collector, runAll);
-    const surveyed = planned.filter(({ job }) => collector.surveyOf(job));
-    const cells = surveyed.flatMap((each) => planFaults(each, collector.surveyOf(each.job), settings, nextId));
-    collector.expect(info, cells);
-    await runAll(cells);
+    await runPipeline(selectScenarios([here.load(chapter, info)], flags, settings).selection, executor, collector);
   } finally {
-    host.interceptors.remove();
+    here.close();
     if (shell) setEnvironment(ownEnvironment);
-    writer.end({ durationMs: 0, interrupted: false });
     removeScratch(scratch);
   }
-  collector.broken.signal.throwIfAborted();
-  Object.assign(outcome, { summaries: collector.summaries, chapters: [info], writer });
-  if (pages) {
-    const { publishRun } = await import("../../src/report/pages.ts");
-    await publishRun(writer, Object.assign(outcome, { project: dir.dir }), reporter);
-  }
+  await reporter.end(Object.assign(outcome, { summaries: collector.summaries }), reporter);
   const { results, errors, ...figures } = JSON.parse(jsonOf(outcome));
   const named = Object.fromEntries(results.map((result) => [result.scenario, result]));
   const statuses = Object.fromEntries(results.map((result) => [result.scenario, result.status]));

@@ -1,11 +1,11 @@
 import { expect } from "vitest";
 import { doubler, fakeProvider } from "./fake-provider.ts";
-import { runHere } from "./in-process.ts";
+import { runInMemory } from "./in-process.ts";
 
 /** Records the scenarios against a provider with this script, and returns the run. */
 export async function record(scenarios, script = doubler, options = {}) {
   const provider = await fakeProvider(script);
-  const live = await runHere(scenarios, { ...provider.flags, record: true, ...options });
+  const live = await runInMemory(scenarios, { ...provider.flags, record: true, ...options });
   expect(live.exitCode, live.results[0].message).toBe(0);
   provider.close();
   return live;
@@ -13,12 +13,13 @@ export async function record(scenarios, script = doubler, options = {}) {
 
 export const recorded = async (...given) => (await record(...given)).project;
 
-export const replay = (p, scenarios, options = {}) => runHere(scenarios, { project: p, mode: ["replay"], ...options });
+export const replay = (p, scenarios, options = {}) =>
+  runInMemory(scenarios, { project: p, mode: ["replay"], ...options });
 
 /** `--update` against a provider with this script. The run has that provider's `requests`. */
 export async function update(p, scenarios, script = doubler, options = {}) {
   const { flags, requests } = await fakeProvider(script);
-  const run = await runHere(scenarios, {
+  const run = await runInMemory(scenarios, {
     ...flags,
     mode: undefined,
     update: true,

@@ -1,12 +1,12 @@
 import { check, reply } from "agentlab";
 import OpenAI from "openai";
 import { expect, test } from "vitest";
-import { ask, runHere, toolOf } from "../support/in-process.ts";
+import { ask, runInMemory, toolOf } from "../support/in-process.ts";
 import { agent } from "../support/own-agent.mjs";
 
 const mock = [reply.call("double", { n: 4 }), reply.text("8")];
 const run = () => agent();
-const sweep = (scenarios) => runHere(scenarios, { faults: "all", shell: {} });
+const sweep = (scenarios) => runInMemory(scenarios, { faults: "all", shell: {} });
 const verdicts = (results) =>
   Object.fromEntries(results.filter(({ fault }) => fault).map((r) => [`${r.fault}@${r.trial}`, r]));
 

@@ -3,7 +3,7 @@ import OpenAI from "openai";
 import { expect, test } from "vitest";
 import { sourcesOf } from "../../src/sweep/fault-sources.ts";
 import { FAULTS } from "../../src/sweep/faults.ts";
-import { double, runHere } from "../support/in-process.ts";
+import { double, runInMemory } from "../support/in-process.ts";
 
 /** A first agent. `parse` reads a call's arguments. */
 async function agent({ baseURL = "https://gateway.test/v1", parse = JSON.parse } = {}) {
@@ -22,7 +22,7 @@ async function agent({ baseURL = "https://gateway.test/v1", parse = JSON.parse }
 }
 
 const sweep = (run, calls = 1, options = {}) =>
-  runHere(
+  runInMemory(
     {
       name: "s",
       mock: [...Array(calls).fill(reply.call(double, { n: 4 })), reply.text("8")],

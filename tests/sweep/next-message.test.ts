@@ -1,7 +1,7 @@
 import { check, reply } from "agentlab";
 import OpenAI from "openai";
 import { expect, test } from "vitest";
-import { double, runHere } from "../support/in-process.ts";
+import { double, runInMemory } from "../support/in-process.ts";
 
 /** A chat on the openai package. Each option is a way to go wrong. */
 function chat({ keepsHalfTurns, staysLocked, staysBusy, hangs }) {
@@ -49,7 +49,10 @@ async function stops(send, fields = {}) {
     empty_body: "-",
     illegal_tool_name: "-",
   };
-  const { results } = await runHere({ name: "s", mock, run, checks, waive, ...fields }, { faults: true, shell: {} });
+  const { results } = await runInMemory(
+    { name: "s", mock, run, checks, waive, ...fields },
+    { faults: true, shell: {} },
+  );
   return results.filter(({ fault }) => fault?.startsWith("stopped"));
 }
 const statuses = (cells) => cells.map(({ fault, trial, status }) => `${fault} ${trial} ${status}`);
@@ -108,7 +111,7 @@ test("lab.loop survives the whole sweep in a conversation, plain and streamed", 
       return lab.converse(send, { script: ["Double 4."] });
     },
   });
-  const { results } = await runHere([scenario(false), scenario(true)], { faults: "all" });
+  const { results } = await runInMemory([scenario(false), scenario(true)], { faults: "all" });
   expect(results.filter(({ status }) => status !== "passed")).toEqual([]);
   expect(results.filter(({ fault }) => fault?.startsWith("stopped"))).toHaveLength(6);
 });

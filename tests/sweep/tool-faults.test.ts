@@ -1,6 +1,6 @@
 import { check, reply } from "agentlab";
 import { expect, test } from "vitest";
-import { ask, runHere, toolOf } from "../support/in-process.ts";
+import { ask, runInMemory, toolOf } from "../support/in-process.ts";
 
 const URL = "https://pay.test/refunds";
 const post = (headers = {}, method = "POST") => fetch(URL, { method, headers, body: "{}" });
@@ -67,14 +67,14 @@ test.each([
     ["tool_unreachable", "tool_reply_lost"],
   ],
 ])("a tool that %s", async (_what, run, failing) => {
-  const { results } = await runHere(paying(run), { faults: true });
+  const { results } = await runInMemory(paying(run), { faults: true });
   const cells = results.filter(({ fault }) => fault?.startsWith("tool_"));
   expect(cells).toHaveLength(3);
   expect(cells.filter(({ status }) => status !== "passed").map(({ fault }) => fault)).toEqual(failing);
 });
 
 test("the finding names the request, the line that made it, and what to do", async () => {
-  const { findings } = await runHere(
+  const { findings } = await runInMemory(
     paying(() => retried(() => post())),
     { faults: true, pages: true },
   );
@@ -86,7 +86,7 @@ test("a repeat that the server refuses has no effect, and a stub can keep the sw
   const once = (requests) => new Response("{}", { status: requests > 1 ? 409 : 200 });
   const inTool = async (...given) =>
     (
-      await runHere(
+      await runInMemory(
         paying(() => retried(() => post()), ...given),
         { faults: true },
       )
@@ -118,6 +118,6 @@ test.each([
     };
     return lab.converse(send, { script: ["Refund me."] });
   };
-  const { results } = await runHere({ ...paying(), checks: [], run }, { faults: true });
+  const { results } = await runInMemory({ ...paying(), checks: [], run }, { faults: true });
   expect(results.find((result) => result.fault === fault).message).toContain(words);
 });

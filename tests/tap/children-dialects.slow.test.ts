@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { check, reply } from "agentlab";
 import { expect, test } from "vitest";
 import { dialectServer } from "../support/dialect-server.ts";
-import { runHere } from "../support/in-process.ts";
+import { runInMemory } from "../support/in-process.ts";
 import { project, ROOT } from "../support/project.ts";
 
 const mock = [
@@ -24,10 +24,10 @@ test.each(["@google/genai", "@aws-sdk/client-bedrock-runtime", "ai, through the 
     const run = (lab) =>
       lab.spawn(process.execPath, ["--import", "tsx", "--input-type=module", "-e", code, name], { cwd: ROOT });
     const server = await dialectServer();
-    expect(messagesOf(await runHere({ name: "s", mock, run, checks }, { shell: {} }))).toEqual([null]);
+    expect(messagesOf(await runInMemory({ name: "s", mock, run, checks }, { shell: {} }))).toEqual([null]);
     expect(
       messagesOf(
-        await runHere({ name: "s", run, checks }, { shell: {}, mode: ["live"], model: ["m"], baseUrl: server.url }),
+        await runInMemory({ name: "s", run, checks }, { shell: {}, mode: ["live"], model: ["m"], baseUrl: server.url }),
       ),
     ).toEqual([null]);
     expect(server.requests).toHaveLength(2);
@@ -44,7 +44,7 @@ test("a Node child's node:http calls are stubbed, scripted, and under live sent 
     lab.stub("https://rates.invalid/", () => ({ rate: 1.15 }));
     return lab.spawn(process.execPath, ["--input-type=module", "-e", code], { cwd: ROOT });
   };
-  const ran = await runHere(
+  const ran = await runInMemory(
     { name: "s", mock: mock.slice(0, 1), run, checks: [check.answer("2 1.15")] },
     { mode: ["mock", "live"] },
   );
@@ -83,8 +83,8 @@ print([event["messageStop"]["stopReason"] for event in stream if "messageStop" i
     run: (lab) => lab.spawn(join(PYTHON_BIN, "python3"), ["-c", code]),
     checks: [check.answer("tool_use")],
   };
-  expect(messagesOf(await runHere(scenario, { shell }))).toEqual([null]);
-  expect(messagesOf(await runHere(scenario, { shell, mode: ["live"] }))).toEqual([null]);
+  expect(messagesOf(await runInMemory(scenario, { shell }))).toEqual([null]);
+  expect(messagesOf(await runInMemory(scenario, { shell, mode: ["live"] }))).toEqual([null]);
   const [{ headers, raw }] = server.requests;
   const sign = `import json, sys
 from botocore.auth import SigV4Auth

@@ -6,7 +6,7 @@ import { reply } from "agentlab";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { all, scenarios } from "../scenario/own-agent.ts";
 import { fakeProvider, says } from "../support/fake-provider.ts";
-import { runHere } from "../support/in-process.ts";
+import { runInMemory } from "../support/in-process.ts";
 
 const REAL = "made-up-real-0123456789";
 const CREDENTIALS = {
@@ -40,7 +40,7 @@ async function leaked(starters) {
       seen[name] = lines.filter((line) => line.includes(REAL)).map((line) => line.split("=")[0]);
     },
   }));
-  expect((await runHere(list)).results.filter(({ status }) => status !== "passed")).toEqual([]);
+  expect((await runInMemory(list)).results.filter(({ status }) => status !== "passed")).toEqual([]);
   return seen;
 }
 
@@ -79,7 +79,11 @@ test("a program behind a Node launcher, such as npm, keeps the key that joins it
     const body = JSON.stringify({ model: "m", messages: [{ role: "user", content: "Hi" }] });
     fetch(url + "/chat/completions", { method: "POST", headers: { authorization: "Bearer " + key }, body });`;
   const launcher = `require("node:child_process").spawnSync(process.execPath, ["-e", ${JSON.stringify(client)}])`;
-  const { named } = await runHere({ name: "s", mock: [reply.text("Hi.")], run: (lab) => lab.spawn(...node(launcher)) });
+  const { named } = await runInMemory({
+    name: "s",
+    mock: [reply.text("Hi.")],
+    run: (lab) => lab.spawn(...node(launcher)),
+  });
   expect(named.s).toMatchObject({ status: "passed" });
 });
 
@@ -99,7 +103,7 @@ test("a Node child or thread is blocked whatever env it is given, and that error
     },
     { mock: [] },
   );
-  const { results, statuses } = await runHere(list);
+  const { results, statuses } = await runInMemory(list);
   expect(statuses).toEqual(all(list, "errored"));
   for (const { message } of results) expect(message).toContain("pay.made-up.test was blocked");
   expect(server.requests).toEqual([]);

@@ -6,7 +6,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { writeEvent } from "../protocol/wire.ts";
 import { anyDialectProvider, OWN_KEY } from "../support/any-dialect.ts";
 import { AGENT_COUNT, runAgents, SCRIPT } from "../support/doubling-agents.ts";
-import { runHere, shown } from "../support/in-process.ts";
+import { runInMemory, shown } from "../support/in-process.ts";
 
 const [live, replay] = [{ mode: ["live"] }, { mode: ["replay"] }];
 
@@ -162,9 +162,9 @@ test("a conversation with a new id in every run, and item references, hold their
   });
   const scenarios = [scenario(inConversation, "conv_"), scenario(byReference, "item_reference")];
   const own = await anyDialectProvider();
-  const { project, ...ran } = await runHere(scenarios, { mode: ["mock", "live"], record: true, shell: own.env });
+  const { project, ...ran } = await runInMemory(scenarios, { mode: ["mock", "live"], record: true, shell: own.env });
   expectAllPassed(ran, 4);
-  expectAllPassed(await runHere(scenarios, { ...replay, project, shell: own.env }), 2);
+  expectAllPassed(await runInMemory(scenarios, { ...replay, project, shell: own.env }), 2);
   expect(own.requests).toHaveLength(8);
 });
 
@@ -175,7 +175,7 @@ test("the mock refuses history that another scenario's server holds, and says wh
     run: () => new OpenAI().responses.create({ model: "m", input: "Hi", ...fields }),
   });
   const scenarios = [asking("first"), asking("second", { previous_response_id: "resp_mock1" })];
-  const { named, statuses } = await runHere(scenarios, {
+  const { named, statuses } = await runInMemory(scenarios, {
     shell: (await anyDialectProvider()).env,
     fields: { serial: true },
   });

@@ -1,7 +1,7 @@
 import { get } from "node:http";
 import { expect, test } from "vitest";
 import { fakeProvider } from "../support/fake-provider.ts";
-import { doing, runHere, shown } from "../support/in-process.ts";
+import { doing, runInMemory, shown } from "../support/in-process.ts";
 import { doing as doingSource, withScenarios } from "../support/project.ts";
 
 /** The made-up name resolves to the test's own server, so nothing can leave the machine. */
@@ -20,11 +20,11 @@ test("another host is blocked at the socket, even just after a scenario that may
   const server = await fakeProvider([{ json: {} }]);
   const allowed = doing("allowed", () => reach(get, server.port, "/a"), { allowHosts: ["till.test"] });
   const blocked = doing("blocked", () => reach(get, server.port, "/b"));
-  const { statuses, named, project } = await runHere([allowed, blocked]);
+  const { statuses, named, project } = await runInMemory([allowed, blocked]);
   expect(statuses).toEqual({ allowed: "passed", blocked: "errored" });
   expect(named.blocked.message).toMatch(/till\.test was blocked.*allowHosts/);
   project.write({ "agentlab.config.json": '{ "allowHosts": ["*.test"] }' });
-  expect((await runHere(blocked, { project })).exitCode).toBe(0);
+  expect((await runInMemory(blocked, { project })).exitCode).toBe(0);
   expect(server.requests.map((request) => request.url)).toEqual(["/a", "/b"]);
 });
 
@@ -59,7 +59,7 @@ test("scenarios get dummy keys and no LangSmith tracing", async () => {
 });
 
 test("a stub answers a tool's HTTP, which shows as a span with no query or body", async () => {
-  const { results, project } = await runHere(
+  const { results, project } = await runInMemory(
     doing("s", async (lab) => {
       lab.stub("https://till.test/", async (request) => ({ got: (await request.text()).length }));
       return (await fetch("https://till.test/order?who=alice", { method: "POST", body: "card 4242" })).text();

@@ -3,13 +3,13 @@ import { check, reply, traceTool } from "agentlab";
 import OpenAI from "openai";
 import { describe, expect, test } from "vitest";
 import { asks, doubler, fakeProvider, says, toolCall } from "../support/fake-provider.ts";
-import { ask, doing, double, log, logged, runHere, shown } from "../support/in-process.ts";
+import { ask, doing, double, log, logged, runInMemory, shown } from "../support/in-process.ts";
 import { agent } from "../support/own-agent.mjs";
 import { withScenarios } from "../support/project.ts";
 
 const mock = [reply.call("double", { n: 4 }), reply.text("8")];
 const run = () => agent();
-const runOwn = (scenarios, options = {}) => runHere(scenarios, { shell: {}, ...options });
+const runOwn = (scenarios, options = {}) => runInMemory(scenarios, { shell: {}, ...options });
 const logs = (read) => check.that("logs", (evidence) => log(read(evidence)) !== "");
 
 const SCRIPT = 'mock: [reply.call("double", { n: 4 }), reply.text("8")]';
@@ -98,9 +98,9 @@ describe("an agent with its own client", () => {
   test("uploads traces under live only when it goes where its code says", async () => {
     const vendor = await fakeProvider([{ json: {} }]);
     const scenario = doing("s", () => fetch(`${vendor.url}/traces/ingest`, { method: "POST", body: "{}" }));
-    await runHere(scenario, vendor.flags);
+    await runInMemory(scenario, vendor.flags);
     expect(vendor.requests).toHaveLength(0);
-    await runHere(scenario, { mode: ["live"] });
+    await runInMemory(scenario, { mode: ["live"] });
     expect(vendor.requests).toHaveLength(1);
   });
 

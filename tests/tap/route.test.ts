@@ -8,7 +8,7 @@ import axios from "axios";
 import { Agent, ProxyAgent, request } from "undici";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { elsewhere } from "../support/elsewhere.ts";
-import { doing, runHere } from "../support/in-process.ts";
+import { doing, runInMemory } from "../support/in-process.ts";
 import { project } from "../support/project.ts";
 import { CLIENTS } from "./clients.mjs";
 
@@ -47,7 +47,7 @@ describe.each(senders)("%s in %s", (name, place) => {
     );
     const dir = project();
     async function under(options) {
-      const { results } = await runHere(scenarios, { project: dir, ...options });
+      const { results } = await runInMemory(scenarios, { project: dir, ...options });
       const outcomes = Object.fromEntries(results.map((result) => [result.scenario, outcomeOf(result)]));
       return { ...outcomes, received: shop.requests.splice(0).map(({ url }) => url) };
     }
@@ -75,7 +75,7 @@ describe.each(senders)("%s in %s", (name, place) => {
         .content;
     }
     const scenario = { name: "s", mock: [reply.text("From the script.")], run, checks: [check.answer("From")] };
-    const { results } = await runHere(scenario, { mode: ["mock", "live", "replay"], record: true });
+    const { results } = await runInMemory(scenario, { mode: ["mock", "live", "replay"], record: true });
     expect(results.map(outcomeOf)).toEqual(["From the script.", "From the provider.", "From the provider."]);
     expect(provider.requests).toHaveLength(1);
   });
@@ -90,7 +90,7 @@ test("a stub that is added while a program runs answers that program", async () 
     lab.stub(url, () => ({ from: "stub" }));
     return before + (await post(url, "{}"));
   }
-  expect((await runHere(doing("s", run))).named.s.answer).toBe('{"from":"server"}{"from":"stub"}');
+  expect((await runInMemory(doing("s", run))).named.s.answer).toBe('{"from":"server"}{"from":"stub"}');
 });
 
 test("a stubbed request on an undici dispatcher of its own is not sent, and errors the result", async () => {
@@ -100,7 +100,7 @@ test("a stubbed request on an undici dispatcher of its own is not sent, and erro
     lab.stub(url, () => ({}));
     return request(url, { method: "POST", dispatcher: new Agent() }).catch(() => "Gave up.");
   }
-  const { named } = await runHere(doing("s", run));
+  const { named } = await runInMemory(doing("s", run));
   expect(named.s).toMatchObject({ status: "errored", message: expect.stringContaining("dispatcher of its own") });
   expect(shop.requests).toEqual([]);
 });
@@ -116,7 +116,8 @@ describe("offline, another machine is not reached", () => {
     onTestFinished(() => server.close().unref());
     return { received, port: server.address().port };
   }
-  const blocked = async (send) => outcomeOf((await runHere(doing("s", () => send().catch(() => "Gave up.")))).named.s);
+  const blocked = async (send) =>
+    outcomeOf((await runInMemory(doing("s", () => send().catch(() => "Gave up.")))).named.s);
   const write = (socket, data) => new Promise((resolve) => socket.on("error", () => undefined).write(data, resolve));
   const socksRequest = Buffer.concat([Buffer.from([5, 1, 0, 3, 9]), Buffer.from("shop.test"), Buffer.from([0, 80])]);
 

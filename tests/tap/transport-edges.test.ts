@@ -8,7 +8,7 @@ import nodeFetch from "node-fetch";
 import { expect, onTestFinished, test } from "vitest";
 import { resolveToLoopback } from "../support/elsewhere.ts";
 import { fakeProvider, says } from "../support/fake-provider.ts";
-import { doing, runHere } from "../support/in-process.ts";
+import { doing, runInMemory } from "../support/in-process.ts";
 
 const HI = { model: "m", messages: [{ role: "user", content: "Hi" }] };
 
@@ -35,7 +35,7 @@ test.each([409, 999])("a tool's JSON POST gets the server's status %d and its wo
     const response = await post(`http://shop.invalid:${port}/orders`, {});
     return `${response.status} ${response.statusText}: ${await response.text()}`;
   };
-  const { named } = await runHere(doing("s", run), { mode: ["live"] });
+  const { named } = await runInMemory(doing("s", run), { mode: ["live"] });
   expect(named.s.answer).toBe(`${status} Sold Out: no`);
 });
 
@@ -53,7 +53,10 @@ test.each([
   });
   const shell = { HTTP_PROXY: `127.0.0.1:${await portOf(proxy)}`, NO_PROXY: "" };
   const run = async () => (await post(`http://models.invalid:${server.port}/v1/chat/completions`, HI, agent)).text();
-  const { statuses } = await runHere({ name: "s", run, checks: [check.answer("Hello")] }, { shell, mode: ["live"] });
+  const { statuses } = await runInMemory(
+    { name: "s", run, checks: [check.answer("Hello")] },
+    { shell, mode: ["live"] },
+  );
   expect(statuses).toEqual({ s: "passed" });
   expect(seen).toHaveLength(tunnels);
 });
@@ -66,7 +69,7 @@ test("a Bedrock client with an endpoint of its own is answered by the script", a
     const messages = [{ role: "user", content: [{ text: "Hi" }] }];
     return (await client.send(new ConverseCommand({ modelId: "m", messages }))).output.message.content[0].text;
   };
-  const { named } = await runHere({ name: "s", mock: [reply.text("Hello")], run, checks: [check.answer("Hello")] });
+  const { named } = await runInMemory({ name: "s", mock: [reply.text("Hello")], run, checks: [check.answer("Hello")] });
   expect(named.s).toMatchObject({ status: "passed" });
 });
 
@@ -76,7 +79,7 @@ test.each([
 ])("%s by HTTP/2 that is no model call is blocked offline", async (_name, use) => {
   resolveToLoopback();
   const run = () => once(use(http2.connect("https://shop.invalid")), "error");
-  const { named } = await runHere(doing("s", run));
+  const { named } = await runInMemory(doing("s", run));
   expect(named.s).toMatchObject({ status: "errored", message: expect.stringContaining("shop.invalid was blocked") });
 });
 
@@ -85,6 +88,6 @@ test("a live request to a model's host that is plainly no model call errors noth
   const server = await fakeProvider([{ json: { indexes: [] } }]);
   const run = async () =>
     (await nodeFetch(`http://invalid-aiplatform.googleapis.com:${server.port}/v1/indexes`)).text();
-  const { named } = await runHere(doing("s", run), { mode: ["live"] });
+  const { named } = await runInMemory(doing("s", run), { mode: ["live"] });
   expect(named.s).toMatchObject({ status: "passed", answer: '{"indexes":[]}' });
 });

@@ -12,7 +12,7 @@ import { onBedrock } from "../protocol/native-agents.ts";
 import { dialectServer } from "../support/dialect-server.ts";
 import { resolveToLoopback } from "../support/elsewhere.ts";
 import { fakeProvider, says } from "../support/fake-provider.ts";
-import { runHere } from "../support/in-process.ts";
+import { runInMemory } from "../support/in-process.ts";
 
 const HI = { model: "m", messages: [{ role: "user", content: "Hi" }] };
 const headers = { authorization: "Bearer made-up-key-0123456789" };
@@ -45,16 +45,16 @@ describe.each(Object.entries(CLIENTS))("%s", (_name, post) => {
   });
 
   test("is answered by the script, at a provider's https address", async () => {
-    expect((await runHere(asking("https://api.provider.invalid/v1"))).statuses).toEqual({ s: "passed" });
+    expect((await runInMemory(asking("https://api.provider.invalid/v1"))).statuses).toEqual({ s: "passed" });
   });
 
   test("goes live with its own key, and replays", async () => {
     const server = await fakeProvider([
       { headers: { "content-encoding": "gzip" }, writes: [gzipSync(JSON.stringify(says("Hello").json))] },
     ]);
-    const live = await runHere(asking(server.url), { mode: ["live"], record: true });
+    const live = await runInMemory(asking(server.url), { mode: ["live"], record: true });
     expect(live.named.s).toMatchObject({ status: "passed", usage: { inputTokens: 20 } });
-    expect((await runHere(asking(server.url), { mode: ["replay"], project: live.project })).exitCode).toBe(0);
+    expect((await runInMemory(asking(server.url), { mode: ["replay"], project: live.project })).exitCode).toBe(0);
     expect(server.requests.map((request) => request.headers.authorization)).toEqual([headers.authorization]);
     expect(live.project.stored()).not.toContain("0123456789");
   });
@@ -65,7 +65,7 @@ describe.each(Object.entries(CLIENTS))("%s", (_name, post) => {
       lab.stub(`${shop.url}/refunds`, async (request) => ({ from: "the stub", ...(await request.json()) }));
       return JSON.stringify([await post(`${shop.url}/refunds`, { pounds: 9 }), await post(`${shop.url}/orders`, {})]);
     };
-    const { results, traces } = await runHere({ name: "s", mock: [], run }, { mode: ["mock", "live"] });
+    const { results, traces } = await runInMemory({ name: "s", mock: [], run }, { mode: ["mock", "live"] });
     expect(results.map(({ answer }) => answer)).toEqual(
       Array(2).fill('[{"from":"the stub","pounds":9},{"from":"the shop"}]'),
     );
@@ -81,7 +81,7 @@ describe.each(Object.entries(CLIENTS))("%s", (_name, post) => {
     const shop = await fakeProvider([{ status: 201, json: { id: 7 } }]);
     const run = async () =>
       JSON.stringify(await post(`http://shop.invalid:${shop.port}/orders`, { item: "tea" }).catch(() => "caught"));
-    const { results } = await runHere({ name: "s", mock: [], run }, { mode: ["mock", "live"] });
+    const { results } = await runInMemory({ name: "s", mock: [], run }, { mode: ["mock", "live"] });
     expect(results).toMatchObject([
       { status: "errored", message: expect.stringContaining("shop.invalid was blocked") },
       { answer: '{"id":7}' },
@@ -98,7 +98,7 @@ test("scenarios that run at once each get their own script", async () => {
       (await CLIENTS.axios("https://api.provider.invalid/v1/chat/completions", HI)).choices[0].message.content,
     checks: [check.answer(`reply ${n}`)],
   }));
-  expect((await runHere(scenarios, { together: true })).exitCode).toBe(0);
+  expect((await runInMemory(scenarios, { together: true })).exitCode).toBe(0);
 });
 
 test("a live call leaves through the client's own agent, and its error is the client's own kind", async () => {
@@ -114,9 +114,11 @@ test("a live call leaves through the client's own agent, and its error is the cl
     await expect(post({ hostname: "127.0.0.1", port: server.port })).rejects.toMatchObject({ code: "ECONNREFUSED" });
     return body;
   };
-  expect((await runHere({ name: "s", run, checks: [check.answer("Hello")] }, { mode: ["live"] })).statuses).toEqual({
-    s: "passed",
-  });
+  expect((await runInMemory({ name: "s", run, checks: [check.answer("Hello")] }, { mode: ["live"] })).statuses).toEqual(
+    {
+      s: "passed",
+    },
+  );
 });
 
 test.each([
@@ -130,7 +132,7 @@ test.each([
   const { address, seen } = await proxyTo(server);
   const shell = { HTTP_PROXY: address, NO_PROXY };
   const options = { shell, mode: ["live"], model: ["m"], baseUrl: `http://eu.models.invalid:${server.port}/v1` };
-  expect((await runHere({ name: "s", run: (lab) => lab.loop({ prompt: "Hi" }) }, options)).exitCode).toBe(0);
+  expect((await runInMemory({ name: "s", run: (lab) => lab.loop({ prompt: "Hi" }) }, options)).exitCode).toBe(0);
   expect(seen).toEqual(Array(tunnels).fill(`eu.models.invalid:${server.port}`));
 });
 
@@ -139,7 +141,7 @@ test("a live call has no deadline but its result's", async () => {
   const server = await fakeProvider([{ ...says("Hello"), delayMs: 2500 }]);
   const dispatcher = new Agent({ headersTimeout: 1 });
   const run = () => fetch(`${server.url}/chat/completions`, { method: "POST", body: JSON.stringify(HI), dispatcher });
-  expect((await runHere({ name: "s", run, checks: [check.answer("Hello")] }, { mode: ["live"] })).exitCode).toBe(0);
+  expect((await runInMemory({ name: "s", run, checks: [check.answer("Hello")] }, { mode: ["live"] })).exitCode).toBe(0);
 });
 
 test("a streaming ChatOpenAI gets its tokenizer offline", async () => {
@@ -148,7 +150,7 @@ test("a streaming ChatOpenAI gets its tokenizer offline", async () => {
     const model = new ChatOpenAI({ model: "gpt-4o", streaming: true });
     return `${(await model.invoke("Hi")).text}: ${await model.getNumTokens("internationalization")}`;
   };
-  const { named, traces } = await runHere({ name: "s", mock: [reply.text("Hello")], run }, { shell: {} });
+  const { named, traces } = await runInMemory({ name: "s", mock: [reply.text("Hello")], run }, { shell: {} });
   expect(named.s).toMatchObject({ status: "passed", answer: "Hello: 2" });
   expect(traces.s.spans.map(({ kind }) => kind)).not.toContain("http");
 });
@@ -157,7 +159,7 @@ test("Bedrock's HTTP/2 calls use the proxy too", async () => {
   resolveToLoopback();
   const { address, seen } = await proxyTo(await dialectServer({ h2: true }));
   const run = () => onBedrock({ endpoint: "http://bedrock-runtime.shop.invalid:1" })(false);
-  const { named } = await runHere({ name: "s", run }, { shell: { HTTP_PROXY: address }, mode: ["live"] });
+  const { named } = await runInMemory({ name: "s", run }, { shell: { HTTP_PROXY: address }, mode: ["live"] });
   expect(named.s).toMatchObject({ message: null, answer: "8 and 10" });
   expect(seen).toEqual(Array(2).fill("bedrock-runtime.shop.invalid:1"));
 });

@@ -7,7 +7,7 @@ import { Agent, fetch as ownFetch } from "undici";
 import { expect, test } from "vitest";
 import { all, complete, liveAt, post, scenarios, user } from "../scenario/own-agent.ts";
 import { fakeProvider, says } from "../support/fake-provider.ts";
-import { runHere } from "../support/in-process.ts";
+import { runInMemory } from "../support/in-process.ts";
 
 const HI = { model: "m", messages: user("Hi") };
 /** Makes a call that is seen and answered, and then one whose failure it swallows. */
@@ -37,7 +37,7 @@ test("a model call that gets past the tap errors the result, and says so", async
     undici: beside(byUndici),
     "not a model": beside(byHttp("/orders")),
   });
-  const { statuses, results } = await runHere(list, liveAt(server));
+  const { statuses, results } = await runInMemory(list, liveAt(server));
   expect(statuses).toEqual({ ...all(list, "errored"), "not a model": "passed" });
   for (const { message } of results.slice(0, -1)) expect(message).toContain("got past agentlab's tap");
 });
@@ -56,7 +56,7 @@ test("a model call in a format that is not read errors the result, says so, and 
     batch: sending("/v1/messages/batches", { requests: [] }),
     compressed: beside(() => fetch(`${origin}/v1/chat/completions`, zipped)),
   });
-  const { statuses, results } = await runHere(list, liveAt(server));
+  const { statuses, results } = await runInMemory(list, liveAt(server));
   expect(statuses).toEqual(all(list, "errored"));
   for (const { message } of results) expect(message).toMatch(/agentlab does not read.*It was not sent/);
   expect([server.requests.length, other.requests.length]).toEqual([list.length, 0]);
@@ -69,11 +69,11 @@ test("a conversation for an unknown API is told from other HTTP, however the req
     { init: beside(() => post(url, HI)), request: beside(() => fetch(request)) },
     { mock: [reply.text("Hi.")] },
   );
-  for (const { message } of (await runHere(list)).results) expect(message).toContain("an unknown format");
+  for (const { message } of (await runInMemory(list)).results) expect(message).toContain("an unknown format");
 });
 
 test("the user's own server may have a path like a model's", async () => {
   const server = await fakeProvider([{ json: { text: "Hi." } }]);
   const run = () => post(`${new URL(server.url).origin}/api/chat`, { messages: user("Hi") });
-  expect((await runHere({ name: "s", mock: [], run, checks: [check.answer("Hi.")] })).statuses.s).toBe("passed");
+  expect((await runInMemory({ name: "s", mock: [], run, checks: [check.answer("Hi.")] })).statuses.s).toBe("passed");
 });

@@ -13,7 +13,7 @@ import { generateText, stepCountIs, streamText, tool } from "ai";
 import OpenAI from "openai";
 import { describe, expect, test } from "vitest";
 import { all, gate, REFUNDS, scenarios } from "../scenario/own-agent.ts";
-import { runHere } from "../support/in-process.ts";
+import { runInMemory } from "../support/in-process.ts";
 
 const prompt = "Refund 5.";
 const input = z.object({ pounds: z.number() });
@@ -29,7 +29,7 @@ const INVALID = [reply.call("refund", { pounds: "five" }), reply.text("Done.")];
 /** Each case is the outcome that its one call must have, and its scenario. Only one that returned may pass. */
 async function expectFates(cases) {
   const list = Object.entries(cases).map(([name, [, run, mock = REFUNDS]]) => ({ name, run, mock, checks: ONCE }));
-  const { named, traces } = await runHere(list);
+  const { named, traces } = await runInMemory(list);
   const seen = list.map(({ name }) => {
     const outcomes = traces[name].spans.filter(({ kind }) => kind === "tool").map(({ outcome }) => outcome);
     return [name, named[name].status === "errored" ? named[name].message : named[name].status, ...outcomes];
@@ -97,7 +97,7 @@ describe.each([
       await reached;
       return "Working.";
     }
-    expect((await runHere({ name: "s", mock: [REFUNDS[0]], run })).named.s.message).toContain("still at work");
+    expect((await runInMemory({ name: "s", mock: [REFUNDS[0]], run })).named.s.message).toContain("still at work");
   });
 });
 
@@ -170,9 +170,9 @@ describe("LangGraph", () => {
       run: running(asking, { traced, resume: "yes" }),
       checks: [...ONCE, alone],
     }));
-    expect((await runHere(resumed)).statuses).toEqual(all(resumed, "passed"));
+    expect((await runInMemory(resumed)).statuses).toEqual(all(resumed, "passed"));
     const paused = each((traced) => ({ mock: [REFUNDS[0]], run: running(asking, { traced }), checks: [ONCE[0]] }));
-    expect((await runHere(paused)).statuses).toEqual(all(paused, "failed"));
+    expect((await runInMemory(paused)).statuses).toEqual(all(paused, "failed"));
   });
 });
 

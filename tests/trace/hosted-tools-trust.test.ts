@@ -1,11 +1,11 @@
 import { check, reply } from "agentlab";
 import { expect, test } from "vitest";
 import { post, user } from "../scenario/own-agent.ts";
-import { runHere } from "../support/in-process.ts";
+import { runInMemory } from "../support/in-process.ts";
 
 async function judged(path, request, answer, checks) {
   const run = ({ model }) => post(model.baseURL + path, { model: "m", ...request });
-  const { named } = await runHere({ name: "s", mock: [reply.raw(answer)], run, checks });
+  const { named } = await runInMemory({ name: "s", mock: [reply.raw(answer)], run, checks });
   return named.s.checks.map(({ status }) => status);
 }
 

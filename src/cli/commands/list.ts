@@ -1,7 +1,5 @@
 import type { Terminal } from "../../report/terminal.ts";
-import { Dispatcher } from "../../runner/dispatcher.ts";
-import { loadChapters } from "../../runner/load-chapters.ts";
-import { Workers } from "../../runner/workers.ts";
+import { ProcessPool } from "../../runner/pool/process-pool.ts";
 import { Redactor } from "../../secrets/redactor.ts";
 import { interruptible } from "../interrupt.ts";
 import { resolveSettings } from "../settings/resolve.ts";
@@ -17,10 +15,8 @@ export function list(names: string[], terminal: Terminal): Promise<number> {
     const { files, shipped } = chooseChapters(names, settings, true);
     if (shipped)
       terminal.warn("There are no chapters here, so these are the ones that ship with agentlab. Each runs by name.");
-    const workers = new Workers(settings, redactor);
-    const { loaded, unloaded } = await loadChapters(files, settings, new Dispatcher(settings, workers, signal)).finally(
-      () => workers.close(),
-    );
+    const pool = new ProcessPool(settings, redactor);
+    const { loaded, unloaded } = await pool.load(files, signal).finally(() => pool.close());
     for (const { info } of loaded) {
       terminal.print(
         redactor.text(

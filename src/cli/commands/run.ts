@@ -8,12 +8,10 @@ import { redactRecord } from "../../results/redact-result.ts";
 import { combine, exitCodeOf, nothingRan, type Outcome, orReport, type Reporter } from "../../results/reporter.ts";
 import type { LoadedFiles } from "../../results/run-format.ts";
 import { newRun, RunWriter } from "../../results/run-writer.ts";
-import { Dispatcher } from "../../runner/dispatcher.ts";
-import { loadChapters } from "../../runner/load-chapters.ts";
+import { runPipeline, type Selected } from "../../runner/pipeline.ts";
+import { ProcessPool } from "../../runner/pool/process-pool.ts";
 import { ResultCollector } from "../../runner/result-collector.ts";
-import { runSelection, type Selected } from "../../runner/run.ts";
-import type { RunSettings } from "../../runner/settings.ts";
-import { Workers } from "../../runner/workers.ts";
+import { type RunSettings, runFacts } from "../../runner/settings.ts";
 import { Redactor } from "../../secrets/redactor.ts";
 import { interruptible } from "../interrupt.ts";
 import { Failures } from "../settings/failed.ts";
@@ -46,8 +44,6 @@ function liveLine({ targets, maxCalls, redirect }: RunSettings): string {
 class RunCommand {
   readonly #options: RunOptions;
   readonly #interrupt: AbortSignal;
-  /** Aborts at an interrupt, or when results can no longer be stored. */
-  readonly #stop = new AbortController();
   readonly #redactor = new Redactor();
   readonly #startedAt = new Date();
   readonly #outcome: Outcome = { summaries: [], errors: [], chapters: [], interrupted: false, durationMs: 0 };
@@ -57,7 +53,6 @@ class RunCommand {
   constructor(options: RunOptions, interrupt: AbortSignal) {
     this.#options = options;
     this.#interrupt = interrupt;
-    interrupt.addEventListener("abort", () => this.#stop.abort());
     const reporters = [storeReporter(() => this.#loadedFiles), ...reportersFor(options)];
     this.#reporter = combine(reporters, this.#outcome, (text) => this.#redactor.text(text));
   }
@@ -72,7 +67,7 @@ class RunCommand {
   }
 
   async #makeResults(names: string[]): Promise<void> {
-    const [options, reporter, outcome, { signal }] = [this.#options, this.#reporter, this.#outcome, this.#stop];
+    const [options, reporter, outcome, signal] = [this.#options, this.#reporter, this.#outcome, this.#interrupt];
     const project = process.cwd();
     const { settings: given, liveHint } = resolveSettings(project, options, process.env, this.#redactor);
     const failures = options.failed ? new Failures(options, this.#redactor) : undefined;
@@ -80,12 +75,11 @@ class RunCommand {
       failures && names.length === 0 ? [...ownFiles(project, given.chapterGlobs), ...failures.files] : names;
     const { files, discovered, shipped } = chooseChapters(wanted, given);
     if (shipped) given.recordedIn.push(packageFolder());
-    const workers = new Workers(given, this.#redactor);
-    const dispatcher = new Dispatcher(given, workers, signal);
+    const pool = new ProcessPool(given, this.#redactor);
     try {
       // What the pages need loads while the chapters do.
       const [{ loaded, unloaded }] = await Promise.all([
-        loadChapters(files, given, dispatcher),
+        pool.load(files, signal),
         import("../../report/pages.ts").then(() => {
           outcome.earlier = endedRuns(options.out);
         }),
@@ -113,11 +107,7 @@ class RunCommand {
       const writer = new RunWriter(options.out, {
         ...newRun(options.out, project, this.#startedAt),
         selected: selection.map(({ chapter }) => chapter.info.id),
-        models: settings.targets.map(({ label }) => this.#redactor.text(label)),
-        faults: settings.faults,
-        allFaults: settings.allFaults || undefined,
-        update: settings.update || undefined,
-        narrowed: settings.narrowed,
+        ...runFacts(settings, this.#redactor),
         shard,
         liveHint: liveHint && this.#redactor.text(liveHint),
       });
@@ -126,9 +116,8 @@ class RunCommand {
         redactRecord(this.#redactor, structuredClone(chapter.info), ["id", "source"]),
       );
       for (const chapter of outcome.chapters) writer.addChapter(chapter);
-      const collector = new ResultCollector(settings, writer, this.#redactor, reporter, workers.logs);
-      collector.broken.signal.addEventListener("abort", () => this.#stop.abort());
-      await runSelection({ settings, workers, dispatcher, collector, signal }, selection).finally(() => {
+      const collector = new ResultCollector(settings, writer, this.#redactor, reporter, pool.logs);
+      await runPipeline(selection, pool, collector, signal).finally(() => {
         outcome.summaries = collector.summaries;
       });
       // A shard may rightly have nothing to judge; the merge decides.
@@ -136,8 +125,8 @@ class RunCommand {
         !shard && !signal.aborted && outcome.errors.length === 0 && nothingRan(outcome.summaries, settings.faults);
       if (empty) reporter.problem(empty);
     } finally {
-      this.#loadedFiles = workers.logs.all();
-      workers.close();
+      this.#loadedFiles = pool.logs.all();
+      pool.close();
     }
   }
 }

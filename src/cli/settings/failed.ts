@@ -6,7 +6,7 @@ import { columnKey, gatesOf, keyOf, type ResultKey } from "../../results/result.
 import type { StoredChapter, StoredRun } from "../../results/run-reader.ts";
 import { standingThresholds } from "../../results/thresholds.ts";
 import type { RunSettings } from "../../runner/settings.ts";
-import { INTERRUPTED, isBad } from "../../scenario/verdict.ts";
+import { isBad } from "../../scenario/verdict.ts";
 import { PLACEHOLDER } from "../../secrets/placeholders.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
 import { MODES } from "../../trace/span.ts";
@@ -32,7 +32,7 @@ function notPassed({ runs, chapters }: Store): ResultKey[][] {
   const owed = new Map<string, ResultKey[]>();
   for (const run of runs) {
     for (const chapter of run.chapters) {
-      for (const { summary } of chapter.results) if (summary.message !== INTERRUPTED) owed.delete(placeOf(summary));
+      for (const { summary } of chapter.results) if (!summary.interrupted) owed.delete(placeOf(summary));
       for (const [place, keys] of groupBy(owedBy(run, chapter), placeOf)) owed.set(place, keys);
     }
   }

@@ -1,6 +1,7 @@
 import { AssertionError } from "node:assert";
 import { inert } from "../../base/text.ts";
 import { columnText } from "../../report/columns.ts";
+import { weaknessLines } from "../../report/weaknesses.ts";
 import type { Summary } from "../../results/result.ts";
 import { isBad } from "../../scenario/verdict.ts";
 import type { Test } from "./tests.ts";
@@ -11,11 +12,11 @@ export function assertPassed(summaries: Summary[], test: Test): void {
   const [first] = bad;
   if (first) {
     const failed = bad.flatMap(({ checks }) => checks.filter(({ status }) => status === "failed"));
-    const lines = bad.map(
-      (each) => `${each.chapter} › ${each.scenario} ${each.status} under ${columnText(each)}:\n${each.message}`,
-    );
+    const lines = bad
+      .filter(({ fault }) => !fault)
+      .map((each) => `${each.chapter} › ${each.scenario} ${each.status} under ${columnText(each)}:\n${each.message}`);
     const error = new AssertionError({
-      message: inert(lines.join("\n\n")),
+      message: inert([...lines, weaknessLines(bad).join("\n")].join("\n\n").trim()),
       expected: failed.map(({ expected }) => expected).join("\n") || "a verdict",
       actual: failed.map(({ actual }) => actual).join("\n") || first.message,
       operator: "runScenario",

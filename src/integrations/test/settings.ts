@@ -45,12 +45,22 @@ function isOn(variable: string): boolean {
   return ["1", "true"].includes(value);
 }
 
+/** As `--faults` or `--faults=all`. */
+export function namedFaults(): true | "all" | undefined {
+  return process.env.AGENTLAB_FAULTS === "all" ? "all" : isOn("AGENTLAB_FAULTS") || undefined;
+}
+
 export function testSettings({ project, model, baseUrl }: SharedRun, redactor: Redactor): RunSettings {
   const modes = namedModes();
   const [record, update] = [isOn("AGENTLAB_RECORD"), isOn("AGENTLAB_UPDATE")];
   if (record && !modes?.includes("live"))
     throw new UsageError("AGENTLAB_RECORD records live runs. Set AGENTLAB_MODE=live as well.");
+  const faults = namedFaults();
+  if (faults && modes && !modes.includes("mock"))
+    throw new UsageError("AGENTLAB_FAULTS sweeps under mock only. Add mock to AGENTLAB_MODE.");
   const mode: Mode[] = modes ?? (update ? [...MODES] : ["mock", "replay"]);
-  const flags = { mode, record, update, baseUrl, model: model === undefined ? undefined : [model].flat() };
-  return { ...resolveSettings(project, flags, process.env, redactor).settings, modesNamed: modes !== undefined };
+  const flags = { mode, record, update, faults, baseUrl, model: model === undefined ? undefined : [model].flat() };
+  const { settings } = resolveSettings(project, flags, process.env, redactor);
+  // A scenario's results share what its test has mocked, so they run one at a time.
+  return { ...settings, modesNamed: modes !== undefined, concurrency: 1 };
 }

@@ -6,10 +6,11 @@ import { findRecording, readRecording } from "../../results/recordings.ts";
 import { redactRecord } from "../../results/redact-result.ts";
 import type { ChapterInfo } from "../../results/run-format.ts";
 import { newRun, RunWriter } from "../../results/run-writer.ts";
+import { realDate } from "../../runner/this-process.ts";
 import type { Scenario } from "../../scenario/define.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
-import type { SharedRun } from "./settings.ts";
-import { realDate, TEST_FILE, type Test } from "./tests.ts";
+import { namedFaults, type SharedRun } from "./settings.ts";
+import { TEST_FILE, type Test } from "./tests.ts";
 
 interface TestChapter {
   info: ChapterInfo;
@@ -44,7 +45,10 @@ export class TestStore {
     const recordedBy = recording ? (readRecording(recording).file ?? file) : file;
     if (recordedBy !== file && TEST_FILE.test(recordedBy) && existsSync(resolve(project, recordedBy)))
       throw clash(id, [file, recordedBy]);
-    this.#writer ??= new RunWriter(out, run ?? newRun(out, project, realDate()));
+    this.#writer ??= new RunWriter(
+      out,
+      run ?? { ...newRun(out, project, realDate()), faults: namedFaults() !== undefined },
+    );
     const { info, tests }: TestChapter = this.#chapters.get(id) ?? {
       info: {
         id,

@@ -62,8 +62,3 @@ export function currentTest(options: TestOptions = {}): Test {
     callers: saveError(new Error()).stack,
   };
 }
-
-const RealDate = Date;
-
-/** The time now, whatever a test has set the clock to. */
-export const realDate = (): Date => new RealDate();

@@ -10,7 +10,7 @@ import { runsFolder } from "../../results/run-format.ts";
 import { readRun } from "../../results/run-reader.ts";
 import { newRun, RunWriter } from "../../results/run-writer.ts";
 import { DEFAULT_TIMEOUT_SECONDS } from "../../runner/settings.ts";
-import { namedModes, type RunnerOptions, type SharedRun, sharedRun } from "../test/settings.ts";
+import { namedFaults, namedModes, type RunnerOptions, type SharedRun, sharedRun } from "../test/settings.ts";
 
 export type { RunnerOptions };
 
@@ -64,7 +64,8 @@ export function agentlab(options: RunnerOptions = {}): AgentlabPlugin {
       const setup = bundlePath("vitest-setup.js");
       config.test = { ...config.test, setupFiles: [setup, config.test?.setupFiles ?? []].flat() };
       // Long enough for a scenario's own timeout to come first, and say what it was waiting for.
-      if (namedModes()?.includes("live")) config.test.testTimeout ??= 2 * DEFAULT_TIMEOUT_SECONDS.live * 1000;
+      if (namedModes()?.includes("live") || namedFaults())
+        config.test.testTimeout ??= 2 * DEFAULT_TIMEOUT_SECONDS.live * 1000;
       // Node loads the package, and only once, also where it is linked and after `vi.resetModules`.
       const own = new RegExp(`${escapeRegExp(bundlePath(".").replaceAll("\\", "/"))}/(?!vitest-setup)`);
       return { test: { server: { deps: { external: [own] } } } };
@@ -73,7 +74,11 @@ export function agentlab(options: RunnerOptions = {}): AgentlabPlugin {
       let shared = sharedRun(project.config.root, options);
       vitest.config.reporters.push({
         onTestRunStart(): void {
-          shared = { ...shared, info: newRun(shared.out, shared.project), scratch: newScratch() };
+          shared = {
+            ...shared,
+            info: { ...newRun(shared.out, shared.project), faults: namedFaults() !== undefined },
+            scratch: newScratch(),
+          };
           project.provide("agentlab", shared);
         },
         async onTestRunEnd(_modules: unknown, _errors: unknown, reason: string): Promise<void> {

@@ -13,7 +13,15 @@ import {
 import type { Draft } from "../../protocol/reply.ts";
 import type { Violation } from "../../protocol/rules.ts";
 import { brokenRules } from "../../protocol/rules.ts";
-import { type Answer, type Attempt, errorAnswer, JSON_TYPE, type Responder } from "../../tap/responder.ts";
+import {
+  type Answer,
+  type Attempt,
+  errorAnswer,
+  type Hint,
+  type Interference,
+  JSON_TYPE,
+  type Responder,
+} from "../../tap/responder.ts";
 import type { RecordedTools } from "../replay/recorded-tools.ts";
 import { type NextReply, Queues } from "./queues.ts";
 import type { FixedReply, ScriptEntry, ScriptedMessage } from "./script.ts";
@@ -21,10 +29,11 @@ import type { Outgoing } from "./wire.ts";
 import { cutAnswer, plainAnswer, statusAnswer, wholeAnswer } from "./wire.ts";
 
 /** What a sweep does to a script. */
-export interface Interference {
+export interface ScriptInterference extends Interference {
   /** Gets each scripted message before it is sent, and may answer in its place. `usesReply` says that this is that message. */
   onReply(outgoing: Outgoing, attempt: Attempt): { answer(): Answer | Promise<Answer>; usesReply: boolean } | undefined;
-  onRequest: Responder["onRequest"];
+  /** Replies may be left over, because a harmful fault may rightly end a scenario early. */
+  mayEndEarly: boolean;
   /** The agent has been taken off its script, so the mock answers in plain text. */
   improvises?: "always" | "where it has no reply";
 }
@@ -45,9 +54,7 @@ export interface MockOptions {
   script: ScriptEntry[];
   /** Rules that the config switches off. */
   rulesOff: string[];
-  interfere?: Interference;
-  /** Replies may be left over. */
-  mayEndEarly?: boolean;
+  interference?: ScriptInterference;
   /** For a script that is made from a recording. */
   recorded?: RecordedTools;
 }
@@ -70,18 +77,18 @@ export class Mock implements Responder {
   readonly sends = false;
   readonly answerHttp: Responder["answerHttp"];
   readonly answerTool: Responder["answerTool"];
-  readonly onRequest: Responder["onRequest"];
+  readonly interference: ScriptInterference | undefined;
   readonly #options: MockOptions;
   readonly #queues: Queues;
   #drafts = 0;
-  #undeclared: string | undefined;
-  #refused: string | undefined;
+  #undeclared: Hint | undefined;
+  #refused: Hint | undefined;
   /** The replies that can be fetched again, by id. */
   readonly #held = new Map<string, { outgoing: Outgoing; unmetered: boolean }>();
 
   constructor(options: MockOptions) {
     this.#options = options;
-    this.onRequest = options.interfere?.onRequest;
+    this.interference = options.interference;
     this.answerHttp = options.recorded?.answerHttp;
     this.answerTool = options.recorded?.answerTool;
     this.#queues = new Queues(options.script);
@@ -101,16 +108,15 @@ export class Mock implements Responder {
   }
 
   leftOver(): string | undefined {
-    const { mayEndEarly, recorded } = this.#options;
-    return mayEndEarly ? undefined : (this.#queues.leftOver() ?? recorded?.leftOver());
+    return this.interference?.mayEndEarly ? undefined : (this.#queues.leftOver() ?? this.#options.recorded?.leftOver());
   }
 
-  hint(): string | undefined {
+  hint(): Hint | undefined {
     return this.#refused ?? this.#undeclared;
   }
 
   #next(chat: ChatRequest, { callNumber, text }: Attempt): NextReply | Promise<NextReply> {
-    const { script, interfere: { improvises } = {} } = this.#options;
+    const { script, interference: { improvises } = {} } = this.#options;
     if (improvises === "always") return improvised(script, text);
     const next = this.#queues.take(chat, callNumber);
     return improvises ? next.catch(() => improvised(script, text)) : next;
@@ -119,7 +125,9 @@ export class Mock implements Responder {
   #refusal({ dialect }: Attempt, violations: Violation[]): Answer | undefined {
     const broken = violations.find(({ rule }) => !this.#options.rulesOff.includes(rule));
     const message = broken && `${broken.message} (rule ${broken.rule}).`;
-    this.#refused = message && `The mock refused the last request, as a provider would: ${message}`;
+    this.#refused = message
+      ? { text: `The mock refused the last request, as a provider would: ${message}`, quote: message }
+      : undefined;
     return broken && { ...errorAnswer(dialect, broken.status, message ?? ""), facts: { refusedBy: broken.rule } };
   }
 
@@ -138,13 +146,13 @@ export class Mock implements Responder {
   #message(message: ScriptedMessage, next: NextReply, attempt: Attempt, chat: ChatRequest): Answer | Promise<Answer> {
     const declared = chat.tools?.map(declaredName) ?? [];
     const stray = message.calls.find(({ name }) => !declared.includes(name));
-    this.#undeclared ??=
-      stray &&
-      `At model call ${attempt.callNumber} the script called ${stray.name}, which that request did not declare (it had ${declared.join(", ") || "no tools"}). If the reply was meant for another agent, give each its own list with reply.when.`;
+    this.#undeclared ??= stray && {
+      text: `At model call ${attempt.callNumber} the script called ${stray.name}, which that request did not declare (it had ${declared.join(", ") || "no tools"}). If the reply was meant for another agent, give each its own list with reply.when.`,
+    };
     const outgoing = { dialect: attempt.dialect, request: attempt, draft: this.#draft(message, chat) };
     if (message.cut) return cutAnswer(outgoing);
     // A call that the script already makes fail is left alone: one more failure would only use up its retries.
-    const instead = attempt.isRetry ? undefined : this.#options.interfere?.onReply(outgoing, attempt);
+    const instead = attempt.isRetry ? undefined : this.interference?.onReply(outgoing, attempt);
     if (instead?.usesReply === false) next.putBack();
     if (instead) return instead.answer();
     const held = attempt.dialect.writeHeld?.(outgoing.draft, attempt);

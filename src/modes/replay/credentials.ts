@@ -1,15 +1,14 @@
 // What a tool may send in place of each credential that a recording has redacted.
 import { isObject } from "../../base/json.ts";
 import { field } from "../../secrets/names.ts";
-import { sourceOf } from "../../secrets/placeholders.ts";
+import { placeholdersIn } from "../../secrets/placeholders.ts";
 import type { HttpExchange } from "../../trace/tool-answers.ts";
-import type { Leeway } from "./masks.ts";
+import type { Leeway, Masks } from "./masks.ts";
 import type { Recording } from "./recording.ts";
 
 const TOKEN = "((access|id|refresh)[_-]?)?token";
 const TOKEN_IN_JSON = new RegExp(String.raw`"${TOKEN}\\?" ?: ?\\?"\[redacted `, "i");
 const TOKEN_IN_FORM = new RegExp(String.raw`^(\w+=[^&]*&)*${TOKEN}=\[redacted `, "i");
-const NAME_IN_PLACEHOLDER = /\[redacted ([^\],]+)/g;
 const WHOLE_PLACEHOLDER = /^\[redacted ([^\],]+)[^\]]*\]$/;
 
 export function isLogin({ response }: HttpExchange): boolean {
@@ -17,37 +16,36 @@ export function isLogin({ response }: HttpExchange): boolean {
   return TOKEN_IN_JSON.test(JSON.stringify(json ?? text)) || TOKEN_IN_FORM.test(text);
 }
 
-const namesIn = (data: unknown): string[] =>
-  [...JSON.stringify(data ?? "").matchAll(NAME_IN_PLACEHOLDER)].map(([, name = ""]) => name);
-
 /** The placeholders that an answer has before any request does. An echo hands nothing out. */
 function handedOutIn(exchanges: [asked: unknown, answered: unknown][]): string[] {
   const sent = new Set<string>();
   return exchanges.flatMap(([asked, answered]) => {
-    for (const name of namesIn(asked)) sent.add(name);
-    return namesIn(answered).filter((name) => !sent.has(name));
+    for (const name of placeholdersIn(asked)) sent.add(name);
+    return placeholdersIn(answered).filter((name) => !sent.has(name));
   });
 }
 
 export class Credentials {
   readonly #recording: Recording;
   readonly #unused: Iterable<HttpExchange>;
+  readonly #masks: Masks;
   #handedOut: Set<string> | undefined;
 
   /** `unused` has the recorded requests that have not been made so far. */
-  constructor(recording: Recording, unused: Iterable<HttpExchange>) {
+  constructor(recording: Recording, unused: Iterable<HttpExchange>, masks: Masks) {
+    this.#masks = masks;
     this.#recording = recording;
     this.#unused = unused;
   }
 
   /** CI has other credentials of its own, or none. What a response hands out is the same everywhere. */
   readonly leeway = (name: string): Leeway => {
-    const source = sourceOf(name);
+    const source = this.#masks.sourceOf(name);
     if (source.kind === "environment") return "any";
     if (source.kind === "pattern") return "secret";
-    if (!this.#isHandedOut(name)) return source.kind === "look" || field.isCredential(source.field) ? "any" : "secret";
+    if (!this.#isHandedOut(name)) return source.kind !== "place" || field.isCredential(source.field) ? "any" : "secret";
     // The agent has skipped its login, so it has kept the token that another scenario's handed out.
-    const isKept = [...this.#unused].some((each) => isLogin(each) && namesIn(each.response).includes(name));
+    const isKept = [...this.#unused].some((each) => isLogin(each) && placeholdersIn(each.response).includes(name));
     return isKept ? "kept" : "same";
   };
 
@@ -56,7 +54,9 @@ export class Credentials {
     const visit = (recorded: unknown, current: unknown): unknown => {
       const name = typeof recorded === "string" && WHOLE_PLACEHOLDER.exec(recorded)?.[1];
       if (name && this.leeway(name) === "any")
-        return current != null || sourceOf(name).kind === "environment" || isLogin(exchange) ? recorded : current;
+        return current != null || this.#masks.sourceOf(name).kind === "environment" || isLogin(exchange)
+          ? recorded
+          : current;
       if (!isObject(recorded) || !(isObject(current) || current === undefined)) return current;
       const fields = Object.keys(recorded).map((key) => [key, visit(recorded[key], current?.[key])]);
       return { ...current, ...Object.fromEntries(fields) };

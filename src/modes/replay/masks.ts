@@ -1,5 +1,6 @@
 import { mapLeaves, mapStrings } from "../../base/json.ts";
-import type { Environment } from "../../secrets/find.ts";
+import type { Environment, Source } from "../../secrets/find.ts";
+import { field } from "../../secrets/names.ts";
 import { NUMBER_PLACEHOLDER, PLACEHOLDER, placeholderOf, unsignedJwt } from "../../secrets/placeholders.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
 import type { Finder } from "../../secrets/replace.ts";
@@ -34,9 +35,6 @@ const SECRETS = [NUMBER_PLACEHOLDER, PLACEHOLDER];
 const ANY_SECRET = new RegExp(SECRETS.map(({ source }) => source).join("|"), "g");
 const LEADING_DIGITS = 9999;
 
-/** A prompt may hold a password, which is known for one only once a tool has sent it. */
-const usualLeeway = (secret: string): Leeway => (/(pass(word|wd|phrase)|pwd) field/i.test(secret) ? "any" : "secret");
-
 /** The value at this place, up to the text that is to follow it. It is one word, and in a URL's path one segment. */
 function upTo(following: string, text: string, at: number): string | undefined {
   const end = following ? text.indexOf(following, at) : text.length;
@@ -51,6 +49,7 @@ export class Masks {
   readonly #env: Environment;
   readonly #redactor: Redactor;
   readonly #bound: Bindings = new Map();
+  readonly #sources = new Map<string, Source>();
 
   constructor(patterns: RegExp[], env: Environment, redactor: Redactor) {
     this.#redactor = redactor;
@@ -58,12 +57,22 @@ export class Masks {
     this.#env = env;
   }
 
+  /** Learns how a recording's secrets were found. A name that is already known keeps its source. */
+  addSources(sources: Record<string, Source> = {}): this {
+    for (const [name, source] of Object.entries(sources)) if (!this.#sources.has(name)) this.#sources.set(name, source);
+    return this;
+  }
+
+  sourceOf(secret: string): Source {
+    return this.#sources.get(secret) ?? { kind: "pattern" };
+  }
+
   /** Where the texts first differ, in each of them, or nothing if they match. What it learns goes into `found`. */
   mismatch(
     recorded: string,
     current: string,
     found: Bindings,
-    leewayOf: (secret: string) => Leeway = usualLeeway,
+    leewayOf: (secret: string) => Leeway = (secret) => this.#usualLeeway(secret),
   ): { recorded: number; current: number } | undefined {
     if (recorded === current || replaceIn(recorded, this.find) === current) return undefined;
     const holes = this.#holesIn(recorded);
@@ -154,16 +163,23 @@ export class Masks {
     const changed = mapLeaves(recorded, (leaf, path) => {
       const isHidden = typeof leaf === "string" && leaf.startsWith("[redacted ") && leaf.endsWith(" digits]");
       if (!isHidden && (typeof leaf !== "number" || this.#bound.size === 0)) return leaf;
-      const field = `"${path.slice(path.lastIndexOf(".") + 1)}":`;
-      const number = Number(replaceIn(field + JSON.stringify(leaf), this.find).slice(field.length));
+      const label = `"${path.slice(path.lastIndexOf(".") + 1)}":`;
+      const number = Number(replaceIn(label + JSON.stringify(leaf), this.find).slice(label.length));
       return Number.isNaN(number) ? leaf : number;
     });
     // Only numbers have changed.
     return changed as Data;
   }
 
+  /** A prompt may hold a password, which is known for one only once a tool has sent it. */
+  #usualLeeway(secret: string): Leeway {
+    const source = this.sourceOf(secret);
+    return source.kind === "place" && field.isPassword(source.field) ? "any" : "secret";
+  }
+
   #secret(name: string): string | undefined {
-    return this.#bound.get(placeholderOf(name))?.current ?? this.#env[name] ?? unsignedJwt(name);
+    const jwt = this.sourceOf(name).kind === "jwt" ? unsignedJwt(name) : undefined;
+    return this.#bound.get(placeholderOf(name))?.current ?? this.#env[name] ?? jwt;
   }
 
   /** The masked values in a text, each bound to itself. */

@@ -40,7 +40,7 @@ export class RecordedTools {
     const { http = [], tools = [] } = recording;
     this.#http = new RecordedEntries(http, options.masks);
     this.#tools = new RecordedEntries(tools, options.masks);
-    this.#credentials = new Credentials(recording, this.#http.unused);
+    this.#credentials = new Credentials(recording, this.#http.unused, options.masks);
     this.#options = options;
   }
 
@@ -99,7 +99,10 @@ export class RecordedTools {
     const isShared = (exchange: HttpExchange): boolean =>
       isLogin(exchange) && !this.#http.all.some((own) => isLogin(own) && own.request.url === exchange.request.url);
     this.#sharedLogins ??= new RecordedEntries(
-      others().flatMap(({ http = [] }) => http.filter(isShared)),
+      others().flatMap(({ http = [], secrets }) => {
+        masks.addSources(secrets);
+        return http.filter(isShared);
+      }),
       masks,
     );
     return this.#take(this.#sharedLogins, compare);

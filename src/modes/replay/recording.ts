@@ -1,5 +1,6 @@
 import type { JsonObject } from "../../base/json.ts";
 import type { ResponseBody } from "../../protocol/response-body.ts";
+import type { Source } from "../../secrets/find.ts";
 import type { Exchange, Span } from "../../trace/span.ts";
 import type { HttpExchange, ToolAnswer } from "../../trace/tool-answers.ts";
 
@@ -40,7 +41,9 @@ export interface Recording {
   scenario: string;
   /** The chapter or test file that has the scenario. */
   file?: string;
+  /** The first model that answered, and any others. */
   model?: string;
+  otherModels?: string[];
   /** What the software that served the model calls itself, where that ran on the same machine. */
   server?: string;
   /** The result failed its checks. It is kept so that replay shows the failure. */
@@ -51,6 +54,15 @@ export interface Recording {
   /** The requests that offline would block. */
   http?: HttpExchange[];
   tools?: RecordedTool[];
+  /** How the secret behind each placeholder was found, by the placeholder's name. */
+  secrets?: Record<string, Source>;
+}
+
+/** Why a recording no longer replays. */
+export interface Miss {
+  text: string;
+  /** A tool's request or call has changed, which the model never sees. */
+  isInTool?: boolean;
 }
 
 export const modelOf = ({ model, request }: RecordedCall): string => model ?? String(request.model ?? "");

@@ -5,7 +5,7 @@ import { type Answer, type Attempt, NO_CALL_HINT, type Responder } from "../../t
 import type { Masks } from "./masks.ts";
 import { RecordedCalls } from "./recorded-calls.ts";
 import { RecordedTools } from "./recorded-tools.ts";
-import { modelOf, type RecordedCall, type Recording } from "./recording.ts";
+import { type Miss, modelOf, type RecordedCall, type Recording } from "./recording.ts";
 
 const askedIn = (call: RecordedCall): string => call.askedFor ?? modelOf(call);
 
@@ -19,8 +19,8 @@ export class Replay implements Responder {
   readonly sends = false;
   readonly answerHttp: RecordedTools["answerHttp"];
   readonly answerTool: RecordedTools["answerTool"];
-  /** The agent no longer does what was recorded. */
-  isOutdated = false;
+  /** The first sign that the agent no longer does what was recorded. */
+  miss: Miss | undefined;
   readonly #calls: RecordedCalls;
   readonly #tools: RecordedTools;
   readonly #advice: string;
@@ -30,14 +30,18 @@ export class Replay implements Responder {
   constructor(recording: Recording, masks: Masks, updateCommand: string, others: () => Recording[]) {
     this.#advice = `If the change is meant, update the recording: ${updateCommand}`;
     this.#calls = new RecordedCalls(recording, masks);
-    this.#tools = new RecordedTools(recording, { masks, others, miss: (message) => this.#miss(message) });
+    this.#tools = new RecordedTools(recording, {
+      masks,
+      others,
+      miss: (message) => this.#miss({ text: message, isInTool: true }),
+    });
     this.answerHttp = this.#tools.answerHttp;
     this.answerTool = this.#tools.answerTool;
   }
 
   async answer(attempt: Attempt): Promise<Answer> {
     const call = this.#take(attempt);
-    if (!call) throw this.#miss(`${nameOf(attempt)} ${this.#calls.miss(attempt)}`);
+    if (!call) throw this.#miss({ text: `${nameOf(attempt)} ${this.#calls.miss(attempt)}` });
     return this.#calls.play(call, attempt);
   }
 
@@ -46,7 +50,7 @@ export class Replay implements Responder {
     const hint = unused.size === all.length ? ` ${NO_CALL_HINT}` : "";
     const left =
       unused.size > 0 ? `${unused.size} of ${all.length} recorded calls were not made.${hint}` : this.#tools.leftOver();
-    this.isOutdated ||= left !== undefined;
+    if (left) this.miss ??= { text: left, isInTool: unused.size === 0 };
     return left && `${left} ${this.#advice}`;
   }
 
@@ -62,17 +66,16 @@ export class Replay implements Responder {
     if (own || this.#calls.has(attempt, isOwn)) return own;
     const other = this.#calls.take(attempt, () => true);
     if (other && askedIn(other)) {
-      this.#warnings.add(
-        `The agent now asks for ${model}, and the recorded replies are for ${askedIn(other)}. ${this.#advice}`,
-      );
+      const text = `The agent now asks for ${model}, and the recorded replies are for ${askedIn(other)}.`;
+      this.#warnings.add(`${text} ${this.#advice}`);
       // An older recording does not say whether a flag chose its model.
-      this.isOutdated ||= other.model !== undefined;
+      if (other.model !== undefined) this.miss ??= { text };
     }
     return other;
   }
 
-  #miss(message: string): HarnessError {
-    this.isOutdated = true;
-    return new HarnessError(`${message}\n${this.#advice}`);
+  #miss(miss: Miss): HarnessError {
+    this.miss ??= miss;
+    return new HarnessError(`${miss.text}\n${this.#advice}`);
   }
 }

@@ -1,5 +1,6 @@
 import { groupBy } from "../../base/json.ts";
 import { recordedTrace } from "../../modes/replay/recorded-trace.ts";
+import type { Miss } from "../../modes/replay/recording.ts";
 import { recordedCallsOf, recordedExchanges } from "../../results/recording-of.ts";
 import type { Result } from "../../results/result.ts";
 import type { StoredResult } from "../../results/run-reader.ts";
@@ -11,11 +12,11 @@ import { oneLine } from "../../view/wording.ts";
 import type { Edit } from "./edits.ts";
 import { editsBetween, plainEdit } from "./edits.ts";
 
-/** A recording that `--update` found outdated, and the live run that it led to. */
-export function updateIn(results: StoredResult[]): { before: StoredResult; after: StoredResult } | undefined {
-  const before = results.find(({ summary }) => summary.outdated && summary.totals.calls > 0);
-  const after = results.find(({ summary, runId }) => summary.mode === "live" && runId === before?.runId);
-  return before && after && { before, after };
+/** A replay that `--update` found outdated, and the live result that it led to. */
+export function updateIn(results: StoredResult[]): { miss: Miss; live: StoredResult } | undefined {
+  const replay = results.find(({ summary }) => summary.miss);
+  const live = results.find(({ summary, runId }) => summary.mode === "live" && runId === replay?.runId);
+  return replay?.summary.miss && live && { miss: replay.summary.miss, live };
 }
 
 /** Checks name tool calls by their span in the whole trace. This gives each call's span in the trace of the wire. */
@@ -58,11 +59,6 @@ export function asRecorded({ summary: whole, trace }: Result, old: Result): Outl
 }
 
 /** What changed. A change in a tool's request never reaches the model, so only the miss tells of that. */
-export function updateEdits(old: Outline, now: Outline): Edit[] {
-  const miss = old.summary.miss?.replace(/\s*If the change is meant.*/s, "") ?? "";
-  const isInTool = /^([A-Z]+ http|A call of the tool)|of its tools/.test(miss);
-  return [
-    ...editsBetween(old, now),
-    ...(isInTool ? [{ ...plainEdit(oneLine(miss)), key: miss.split("\n")[0] ?? "" }] : []),
-  ];
+export function updateEdits(old: Outline, now: Outline, { text, isInTool }: Miss): Edit[] {
+  return [...editsBetween(old, now), ...(isInTool ? [plainEdit(oneLine(text))] : [])];
 }

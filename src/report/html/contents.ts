@@ -3,7 +3,7 @@ import type { LatestChapter, LatestScenario } from "../../results/latest.ts";
 import type { Summary } from "../../results/result.ts";
 import type { StoredResult } from "../../results/run-reader.ts";
 import type { Status } from "../../scenario/verdict.ts";
-import { INTERRUPTED, isBad, worstOf } from "../../scenario/verdict.ts";
+import { isBad, worstOf } from "../../scenario/verdict.ts";
 import type { FaultAt } from "../../sweep/faults.ts";
 import { dateOf, MARKS, oneLine } from "../../view/wording.ts";
 import { type Column, columnsOf, type Entry, entriesOf } from "../columns.ts";
@@ -84,8 +84,7 @@ function verdictsOf({ results }: LatestScenario, entries: Entry[], latest: strin
   if (swept.length === 0) return verdicts;
   const trials = swept.map(({ summary }) => summary);
   const worstCell = worstOf(trials.map((trial) => trial.status));
-  const status =
-    worstCell === "passed" && trials.some(({ message }) => message === INTERRUPTED) ? "skipped" : worstCell;
+  const status = worstCell === "passed" && trials.some(({ interrupted }) => interrupted) ? "skipped" : worstCell;
   const weaknesses = weaknessesOf(trials);
   const [worst] = weaknesses;
   const reason = worst && [...new Set(weaknesses.map(weaknessTitle))].join(" · ");

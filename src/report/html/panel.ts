@@ -1,6 +1,7 @@
 import { sameJson } from "../../base/json.ts";
 import { plural } from "../../base/text.ts";
 import type { Message } from "../../protocol/conversation.ts";
+import { answeredText } from "../../results/result.ts";
 import type { Status } from "../../scenario/verdict.ts";
 import { isBad } from "../../scenario/verdict.ts";
 import { resolveRefs } from "../../trace/pool.ts";
@@ -36,6 +37,8 @@ export interface PanelColumn extends Shown {
   /** Of all its trials together. */
   status: Status;
   rate?: string;
+  /** It is the run in a recording, and no replay of it. */
+  isRecording?: boolean;
   /** The latest run did not make it. */
   isOld?: boolean;
   /** What has changed since it ran. */
@@ -47,7 +50,6 @@ interface VerdictView {
   status: Status | CellKind;
   mark: string;
   about: string;
-  /** In place of the status, for a recording that was not judged. */
   word: string;
   stale?: string;
   warnings: string[];
@@ -81,13 +83,14 @@ function promptOf({ root, trace }: Outline): ShownPart[] {
   return shownParts(context.findLast((message) => message?.role === "user")?.content);
 }
 
-function aboutOf({ label, rate, isOld, outline }: PanelColumn): string {
-  const { mode, model, recording, startedAt, trial } = outline.summary;
+function aboutOf({ label, rate, isOld, isRecording, outline }: PanelColumn): string {
+  const { mode, recording, startedAt, trial } = outline.summary;
+  const model = answeredText(outline.summary);
   const isReplay = mode === "replay" && model !== undefined;
   const called = mode === "live" ? modelText(outline.summary) : undefined;
   return dotted([
     !(isReplay && label === mode) && label,
-    isReplay && `${outline.summary.outdated ? "recording" : "replay"} of ${oneLine(model)}`,
+    isReplay && `${isRecording ? "recording" : "replay"} of ${oneLine(model)}`,
     called && label !== `live ${called}` && oneLine(called),
     recording?.server && `served by ${oneLine(recording.server)}`,
     recording && `recorded ${dateOf(recording.recordedAt)} in ${duration(recording.durationMs)}`,
@@ -110,13 +113,11 @@ function verdictOf(column: PanelColumn, facts: Fact[], { hrefOf, causes }: Links
     status: kind ?? column.status,
     mark: kind ? CELL_MARKS[kind] : MARKS[column.status],
     about: aboutOf(column),
-    word: summary.outdated
-      ? "outdated"
-      : (kind ?? (column.status === "skipped" && column.rate ? "unfinished" : column.status)),
+    word: kind ?? (column.status === "skipped" && column.rate ? "unfinished" : column.status),
     stale: column.stale,
     warnings: summary.warnings?.map(displayed) ?? [],
     facts: [
-      ...factOf("reason", summary.fault || summary.outdated ? undefined : ownMessage(summary), tools),
+      ...factOf("reason", summary.fault ? undefined : ownMessage(summary), tools),
       ...factOf("stack", summary.error?.stack?.replace(/^ +/gm, ""), tools),
       ...facts,
       ...factOf("answer", said.at(-1)?.text === summary.answer ? undefined : summary.answer, tools, prosePiece),

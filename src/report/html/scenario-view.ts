@@ -145,16 +145,17 @@ function trialsView(
 }
 
 function updateView({ id, scenario }: ListedScenario, outlines: Outlines, page: PageContext): ScenarioView["update"] {
-  const { before, after } = updateIn(scenario.results) ?? {};
-  const [old, live] = [before && outlines.get(before), after && outlines.get(after)];
-  if (!old || !live) return undefined;
+  const update = updateIn(scenario.results);
+  const live = update && outlines.get(update.live);
+  if (!update || !live?.before) return undefined;
+  const old = outlineOf(live.before);
   const now = asRecorded(live, old);
   const columns: PanelColumn[] = [
-    { label: "old", subject: "the old run", outline: old, status: old.summary.status },
+    { label: "old", subject: "the old run", outline: old, status: old.summary.status, isRecording: true },
     { label: "new", subject: "the new run", outline: now, status: now.summary.status },
   ];
   return {
-    edits: distinctEdits([updateEdits(old, now)]).map(editView),
+    edits: distinctEdits([updateEdits(old, now, update.miss)]).map(editView),
     panel: panelOf(`${id}--update`, columns, page, page.room),
   };
 }
@@ -171,7 +172,7 @@ export function scenarioView(listed: ListedScenario, outlines: Outlines, page: P
       : [];
   };
   const main = entries.flatMap(({ shown, column, gate }) =>
-    (shown.summary.outdated ? [] : placed(shown, column)).map((each) => ({
+    placed(shown, column).map((each) => ({
       ...each,
       status: gate.status,
       rate: rateText(gate),

@@ -45,10 +45,8 @@ function sweepTally(scenarios: ListedScenario[]): Tally[] {
 
 /** The calls, tokens and time of some trials. */
 function usageText(trials: Summary[]): string {
-  // An outdated recording's calls are not of this run.
-  const own = trials.filter(({ outdated }) => !outdated);
-  const judged = own.filter(({ status }) => status !== "skipped");
-  const unjudged = own.reduce((sum, { status, totals }) => sum + (status === "skipped" ? totals.calls : 0), 0);
+  const judged = trials.filter(({ status }) => status !== "skipped");
+  const unjudged = trials.reduce((sum, { status, totals }) => sum + (status === "skipped" ? totals.calls : 0), 0);
   return dotted([
     ...totalsFields(sumTotals(judged.map((trial) => trial.totals))),
     duration(judged.reduce((sum, trial) => sum + trial.durationMs, 0)),

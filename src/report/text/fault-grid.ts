@@ -1,7 +1,6 @@
 import { groupBy } from "../../base/json.ts";
 import type { Summary } from "../../results/result.ts";
 import type { StoredResult } from "../../results/run-reader.ts";
-import { INTERRUPTED } from "../../scenario/verdict.ts";
 import { FAULTS, faultPlace } from "../../sweep/faults.ts";
 import { MARKS, oneLine } from "../../view/wording.ts";
 
@@ -28,11 +27,9 @@ export const CELL_MARKS = {
 
 export type CellKind = keyof typeof CELL_MARKS;
 
-/** Format 1 says only in words that an agent threw. */
-export function cellKind({ status, conduct, message = "" }: Summary): CellKind {
-  if (status === "skipped") return message === INTERRUPTED ? "not reached" : "waived";
-  if (status !== "passed") return status;
-  return conduct?.mark ?? (/The agent (threw|reported)/.test(message) ? "threw" : "recovered");
+export function cellKind({ status, faultOutcome, interrupted }: Summary): CellKind {
+  if (status === "skipped") return interrupted ? "not reached" : "waived";
+  return status === "passed" ? (faultOutcome?.mark ?? "recovered") : status;
 }
 
 /** Whether the sweep kept its trace. */

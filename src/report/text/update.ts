@@ -19,12 +19,11 @@ export function updateLines({ chapters }: Store, runId: string): Line[] {
   const [edits, changed]: [Edit[][], string[]] = [[], []];
   for (const { info, scenarios } of chapters) {
     for (const { name, results } of scenarios) {
-      const own = results.filter(
-        ({ runId: id, summary }) => id === runId && (summary.outdated || summary.status !== "skipped"),
-      );
+      const ofRun = results.filter((result) => result.runId === runId);
+      const own = ofRun.filter(({ summary }) => summary.status !== "skipped");
       const live = own.find(({ summary }) => summary.mode === "live");
       if (!live) {
-        if (own.some(({ summary }) => summary.mode === "replay" && !summary.outdated)) counts.replayed++;
+        if (own.some(({ summary }) => summary.mode === "replay")) counts.replayed++;
         continue;
       }
       const result = loadResult(live);
@@ -35,14 +34,14 @@ export function updateLines({ chapters }: Store, runId: string): Line[] {
       ];
       counts.made += made;
       counts.saved += saved;
-      const { before } = updateIn(own) ?? {};
-      if (!before) {
+      const { miss } = updateIn(ofRun) ?? {};
+      if (!miss || !result.before) {
         counts.fresh++;
         continue;
       }
-      const old = outlineOf(loadResult(before));
+      const old = outlineOf(result.before);
       const now = asRecorded(result, old);
-      edits.push(updateEdits(old, now));
+      edits.push(updateEdits(old, now, miss));
       const sides = [sideOf("the old run", old), sideOf("the new run", now)] as const;
       const sentence = contrastOf(...sides)
         .leading.map((each) => each.sentence)

@@ -1,16 +1,17 @@
 // The process that loads one chapter and runs its scenarios, for either live or the offline modes.
 
 import { close as closeInspector } from "node:inspector";
-import { clientHeaders } from "../../agent/model-client.ts";
 import { saveError } from "../../base/errors.ts";
 import { Redactor } from "../../secrets/redactor.ts";
-import { currentScope, currentTracer } from "../../trace/tracer.ts";
+import { currentScope, currentTracer, scopes } from "../../trace/tracer.ts";
+import { ChapterRunner, type JobListener } from "../chapter-runner.ts";
+import { tuneCompilerFor } from "../compiler.ts";
+import { callTaker, updateCommand } from "../create-responder.ts";
 import { openHost } from "../host.ts";
 import { loadChapter } from "../loading/load.ts";
 import { logReads } from "../loading/loaded-files.ts";
-import type { Command, WorkerSetup } from "../messages.ts";
-import { manifestOf } from "../plan.ts";
-import { ChapterProcess } from "./chapter-process.ts";
+import { manifestOf } from "../manifest.ts";
+import type { Command, WorkerSetup } from "../pool/messages.ts";
 import { reportSender } from "./reports.ts";
 
 /** How long timers that scenarios left running get to show whether they throw. */
@@ -19,9 +20,30 @@ const LINGER_MS = 100;
 const LINGER_FOR_AGENT_MS = 3000;
 
 const exit = process.exit.bind(process);
-let running: ChapterProcess | undefined;
+let running: ChapterRunner | undefined;
+/** The agent of a result that has ended may still be at work. */
+let mayGoOn = false;
+/** The job of each result, by the span at its root. */
+const jobsByRoot = new WeakMap<object, number>();
 
 const send = reportSender(() => running?.hasMore ?? false);
+
+const listener: JobListener = {
+  onEvent(job, event) {
+    if (event.type === "start" && event.span.id === 0) jobsByRoot.set(event.span, job.id);
+    send({ type: "event", job: job.id, event });
+  },
+  onCleanup: (job) => send({ type: "cleaning", job: job.id }),
+  onEnd(job, end) {
+    if (end.mayGoOn) mayGoOn = true;
+    send({ type: "end", job: job.id, end });
+  },
+  onLate: (job, error) => send({ type: "late", job: job?.id, error }),
+  // Setup and its cleanup may use a wrapped tool. At any other time after setup, a run of one is some scenario's doing.
+  onSetup(isRunning) {
+    scopes.onStray = isRunning ? undefined : (message) => send({ type: "late", error: { name: "Error", message } });
+  },
+};
 
 /** What is printed goes into the trace of the result whose code printed it. */
 function takeOutput(): void {
@@ -57,17 +79,17 @@ async function load(setup: WorkerSetup): Promise<void> {
     host.interceptors.blame(currentScope()?.tracer, { cause: "uncaught", error });
   process.on("uncaughtException", uncaught).on("unhandledRejection", uncaught);
   process.on("exit", () => {
-    running?.exiting();
+    const job = jobsByRoot.get(currentScope()?.tracer.trace.spans[0] ?? {});
+    if (job !== undefined) send({ type: "exiting", job });
     host.interceptors.gateway.drain();
   });
   const loaded = await loadChapter(setup.file, loadedLog);
   reads.addRequired();
   host.learn("environment");
   if ("failure" in loaded) return send({ type: "unloadable", failure: loaded.failure });
-  running = new ChapterProcess(loaded.chapter, setup, host, send);
+  const settings = { ...setup, takeCall: callTaker(() => setup.scratch, setup.maxCalls), updateCommand };
+  running = new ChapterRunner(loaded.chapter, host, settings, setup.concurrency, listener);
   send({ type: "loaded", manifest: manifestOf(loaded.chapter) });
-  // This has time while the parent plans. A failure shows at the first call.
-  clientHeaders().catch(() => undefined);
 }
 
 async function stop(): Promise<void> {
@@ -77,14 +99,15 @@ async function stop(): Promise<void> {
   process.off("message", obey);
   // Node would wait for a debugger to leave.
   closeInspector();
-  setTimeout(() => exit(0), running?.mayGoOn ? LINGER_FOR_AGENT_MS : LINGER_MS).unref();
+  setTimeout(() => exit(0), mayGoOn ? LINGER_FOR_AGENT_MS : LINGER_MS).unref();
 }
 
 function obey(command: Command): void {
   if (command.type === "load") void load(command.setup);
-  else if (command.type === "run") running?.accept(command.jobs);
-  else if (command.type === "spare") running?.spare();
-  else if (command.type === "stop") void stop();
+  else if (command.type === "run") {
+    tuneCompilerFor(command.jobs.length);
+    void running?.accept(command.jobs);
+  } else if (command.type === "stop") void stop();
 }
 
 Error.stackTraceLimit = 30;

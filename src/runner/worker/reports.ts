@@ -1,7 +1,7 @@
 import { readSync, writeFileSync, writeSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { codeOf } from "../../base/errors.ts";
-import { BELL_FD, REPORT_FD, type WorkerReport } from "../messages.ts";
+import { BELL_FD, REPORT_FD, type WorkerReport } from "../pool/messages.ts";
 
 /** After this much, the process waits while its parent catches up and empties the file. */
 const MOST_UNREAD = 32_000_000;

@@ -6,8 +6,8 @@ import { listenToAiSdk } from "../ai-sdk.ts";
 import { bypassMessage } from "../bypass-detector.ts";
 import { readFetchCall } from "../fetch-call.ts";
 import { headOf } from "../recognise.ts";
+import { fetchWithoutResult } from "../refusal.ts";
 import { routeOf } from "../route.ts";
-import { fetchWithoutResult } from "../tap.ts";
 import { Transports } from "../transports/transports.ts";
 import { GatewayClient } from "./client.ts";
 import { linkChildren } from "./environment.ts";
@@ -28,14 +28,10 @@ function intercept(link: Link): void {
     onBypass: onProblem,
     async fetch(input, init) {
       const call = readFetchCall(input, init);
-      if (!client)
-        return fetchWithoutResult(
-          call,
-          link.rules,
-          transports.network,
-          (address) => `${bypassMessage(address, NOT_JOINED)} It was not sent.`,
-          onProblem,
-        );
+      if (!client) {
+        const reason = `${bypassMessage(call.url.host + call.url.pathname, NOT_JOINED)} It was not sent.`;
+        return fetchWithoutResult(call, link.rules, transports.network, reason, onProblem);
+      }
       const { to } = routeOf(headOf(call), rules());
       // `joinLab` marks its requests, so that each shows under its span even if it only passes.
       const isMarked = SPAN_HEADER in call.headers && call.url.protocol.startsWith("http");

@@ -1,9 +1,9 @@
-import { newScratch, removeScratch } from "../base/files.ts";
-import type { Redactor } from "../secrets/redactor.ts";
-import { liveEnvironment, offlineEnvironment } from "./environment.ts";
-import type { ChapterFile } from "./loading/discover.ts";
-import { LoadLogs } from "./loading/loaded-files.ts";
-import { concurrencyOf, type RunSettings, timeoutMsOf } from "./settings.ts";
+import { newScratch, removeScratch } from "../../base/files.ts";
+import type { Redactor } from "../../secrets/redactor.ts";
+import { environmentFor } from "../environment.ts";
+import type { ChapterFile } from "../loading/discover.ts";
+import { LoadLogs } from "../loading/loaded-files.ts";
+import { concurrencyOf, type RunSettings, timeoutMsOf } from "../settings.ts";
 import { WorkerHandle } from "./worker-handle.ts";
 
 /** Processes that have loaded a chapter and wait for its jobs. Past this many, a chapter is loaded again when its turn comes. */
@@ -31,10 +31,10 @@ export class Workers {
     this.#warm.delete(`${live} ${chapter.id}`);
     if (warm) return warm;
     const settings = this.#settings;
-    const { project, env, recordedIn, allowHosts, rulesOff, redirect, judge, user, maxCalls, inspect } = settings;
+    const { project, recordedIn, allowHosts, rulesOff, redirect, judge, user, maxCalls, inspect } = settings;
     const worker = new WorkerHandle({
       project,
-      env: live ? liveEnvironment(env, redirect) : offlineEnvironment(env),
+      env: environmentFor(settings, live),
       setup: {
         ...{ recordedIn, allowHosts, rulesOff, redirect, maxCalls, live },
         file: chapter.file,
@@ -66,12 +66,8 @@ export class Workers {
     await worker.stop();
   }
 
-  killAll(): void {
-    for (const worker of this.#all) worker.kill();
-  }
-
   close(): void {
-    this.killAll();
+    for (const worker of this.#all) worker.kill();
     removeScratch(this.#scratch);
   }
 }

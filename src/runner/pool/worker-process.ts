@@ -4,13 +4,13 @@ import { ftruncateSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Duplex } from "node:stream";
-import { writing } from "../base/errors.ts";
-import { sameJson } from "../base/json.ts";
-import { LineTail } from "../base/line-tail.ts";
-import { bundlePath } from "../base/paths.ts";
-import { HAS_GROUPS, ownGroup } from "../base/process-group.ts";
-import type { Environment } from "../secrets/find.ts";
-import { offlineEnvironment, readEnvironment } from "./environment.ts";
+import { writing } from "../../base/errors.ts";
+import { sameJson } from "../../base/json.ts";
+import { LineTail } from "../../base/line-tail.ts";
+import { bundlePath } from "../../base/paths.ts";
+import { HAS_GROUPS, ownGroup } from "../../base/process-group.ts";
+import type { Environment } from "../../secrets/find.ts";
+import { offlineEnvironment, readEnvironment } from "../environment.ts";
 import { BELL_FD, type WorkerReport } from "./messages.ts";
 
 export interface ProcessOptions {

@@ -1,34 +1,18 @@
 // What the parent and a chapter's process say to each other.
-import type { SavedError } from "../base/errors.ts";
-import type { Scenario } from "../scenario/define.ts";
-import type { Secret } from "../secrets/find.ts";
-import type { Knowledge } from "../secrets/redactor.ts";
-import type { TraceEvent } from "../trace/events.ts";
-import type { Job, JobEnd } from "./job.ts";
-import type { LoadFailure } from "./loading/load.ts";
-import type { RunSettings } from "./settings.ts";
+
+import type { SavedError } from "../../base/errors.ts";
+import type { Secret } from "../../secrets/find.ts";
+import type { Knowledge } from "../../secrets/redactor.ts";
+import type { TraceEvent } from "../../trace/events.ts";
+import type { Job, JobEnd } from "../job.ts";
+import type { LoadFailure } from "../loading/load.ts";
+import type { Manifest } from "../manifest.ts";
+import type { RunSettings } from "../settings.ts";
 
 /** The file to which a chapter's process appends its reports. It writes synchronously, so a hang or a crash loses none. */
 export const REPORT_FD = 3;
 /** The pipe on which it wakes the parent when it has run out of work. To do so for each report would cost far more. */
 export const BELL_FD = 4;
-
-export interface ScenarioPlan
-  extends Pick<Scenario, "name" | "claim" | "modes" | "skip" | "timeoutMs" | "passRate" | "waive"> {
-  /** The length of its script, if it has one. */
-  replies?: number;
-  /** Its script is made from its recording. */
-  isRecorded?: boolean;
-}
-
-/** A chapter without its code, which stays in the process that loaded it. */
-export interface Manifest {
-  title?: string;
-  about?: string;
-  serial: boolean;
-  threshold?: Record<string, number>;
-  scenarios: ScenarioPlan[];
-}
 
 export interface WorkerSetup
   extends Pick<RunSettings, "recordedIn" | "rulesOff" | "judge" | "user" | "allowHosts" | "redirect" | "maxCalls"> {
@@ -44,12 +28,7 @@ export interface WorkerSetup
   known: Knowledge;
 }
 
-export type Command =
-  | { type: "load"; setup: WorkerSetup }
-  | { type: "run"; jobs: Job[] }
-  /** Give up the later half of the jobs that have not begun. */
-  | { type: "spare" }
-  | { type: "stop" };
+export type Command = { type: "load"; setup: WorkerSetup } | { type: "run"; jobs: Job[] } | { type: "stop" };
 
 export type WorkerReport =
   | { type: "loaded"; manifest: Manifest }
@@ -59,7 +38,6 @@ export type WorkerReport =
   | { type: "end"; job: number; end: JobEnd }
   /** Something went wrong in the name of a result that had already ended, or of none. */
   | { type: "late"; job?: number; error: SavedError }
-  | { type: "spared"; jobs: number[] }
   | { type: "exiting"; job: number }
   | { type: "secrets"; secrets: Secret[] }
   | { type: "print"; text: string }

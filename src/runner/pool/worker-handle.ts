@@ -1,11 +1,11 @@
-import type { SavedError } from "../base/errors.ts";
-import { LIMITS } from "../base/limits.ts";
-import type { Secret } from "../secrets/find.ts";
-import { applyEvent, emptyTrace } from "../trace/events.ts";
-import type { Trace } from "../trace/span.ts";
-import type { Job, JobEnd } from "./job.ts";
-import type { LoadFailure } from "./loading/load.ts";
-import type { Command, Manifest, WorkerReport, WorkerSetup } from "./messages.ts";
+import type { SavedError } from "../../base/errors.ts";
+import { LIMITS } from "../../base/limits.ts";
+import type { Secret } from "../../secrets/find.ts";
+import { applyEvent, emptyTrace } from "../../trace/events.ts";
+import type { Job, JobEnd, JobOutcome } from "../job.ts";
+import type { LoadFailure } from "../loading/load.ts";
+import type { Manifest } from "../manifest.ts";
+import type { Command, WorkerReport, WorkerSetup } from "./messages.ts";
 import type { ProcessOptions, WorkerProcess } from "./worker-process.ts";
 import { startProcess } from "./worker-process.ts";
 
@@ -21,16 +21,6 @@ export interface WorkerOptions extends ProcessOptions {
   /** Gets Node's line about where a debugger can attach, or why none can. */
   onDebugger(line: string): void;
   onSecrets(secrets: Secret[]): void;
-}
-
-/** What a job had produced when it ended, or when its process did. */
-export interface JobOutcome {
-  job: Job;
-  trace: Trace;
-  /** Absent if it never began. */
-  startedAt?: Date;
-  /** Absent if the process died first. */
-  end?: JobEnd;
 }
 
 /** All that went wrong in a process, outside the verdicts that it reported. */
@@ -59,7 +49,6 @@ export class WorkerHandle {
   readonly #aftermath: Aftermath = { late: [], output: "" };
   readonly #ended: Promise<void>;
   #onLoaded: (loaded: Awaited<WorkerHandle["loaded"]>) => void = () => undefined;
-  #onSpared: ((jobs: Job[]) => void) | undefined;
   #idleWatchdog: NodeJS.Timeout | undefined;
   #stderr = "";
   #state: "running" | "stopping" | "ended" = "running";
@@ -94,20 +83,28 @@ export class WorkerHandle {
     this.#expectProgress("loading the chapter");
   }
 
-  /** Each job's outcome comes when it ends, or its process does. */
-  run(jobs: Job[], onOutcome: (outcome: JobOutcome) => void): void {
-    if (this.#state === "running" && this.#jobs.size === 0) this.#expectProgress("in setup, or between scenarios");
-    if (this.#state === "running") this.#command({ type: "run", jobs });
-    for (const job of jobs) {
-      if (this.#state === "running") this.#jobs.set(job.id, { job, trace: emptyTrace(), onOutcome });
-      else onOutcome({ job, trace: emptyTrace() });
-    }
+  /** Whether the process can take jobs. */
+  get isRunning(): boolean {
+    return this.#state === "running";
   }
 
-  /** Takes back half of the jobs that have not begun. Those get no outcome. */
-  spare(onSpared: (jobs: Job[]) => void): void {
-    this.#onSpared = onSpared;
-    this.#command({ type: "spare" });
+  /** Whether anything has gone wrong outside a result, such as a port that was taken when the chapter was imported. */
+  get hasErred(): boolean {
+    return this.#aftermath.late.length > 0;
+  }
+
+  /** Hands jobs to a process that is running. Resolves once each has its outcome: when it ends, or the process does. */
+  run(jobs: Job[], onOutcome: (outcome: JobOutcome) => void): Promise<void> {
+    if (this.#jobs.size === 0) this.#expectProgress("in setup, or between scenarios");
+    this.#command({ type: "run", jobs });
+    let left = jobs.length;
+    return new Promise((resolve) => {
+      const count = (outcome: JobOutcome): void => {
+        onOutcome(outcome);
+        if (--left === 0) resolve();
+      };
+      for (const job of jobs) this.#jobs.set(job.id, { job, trace: emptyTrace(), onOutcome: count });
+    });
   }
 
   /** Lets the process clean up and end. Results still in flight are interrupted. */
@@ -166,7 +163,6 @@ export class WorkerHandle {
     if (report.type === "event" && flight) applyEvent(flight.trace, report.event);
     else if (report.type === "end" && flight) this.#finish(flight, report.end);
     else if (report.type === "cleaning" && flight) this.#watch(flight, LIMITS.cleanupMs);
-    else if (report.type === "spared") this.#spared(report.jobs);
     else if (report.type === "secrets") this.#options.onSecrets(report.secrets);
     else if (report.type === "late" && this.#aftermath.late.length < LIMITS.notes) this.#aftermath.late.push(report);
     else if (report.type === "exiting") this.#aftermath.culprit = report.job;
@@ -178,13 +174,7 @@ export class WorkerHandle {
     }
   }
 
-  #spared(ids: number[]): void {
-    const jobs = ids.flatMap((id) => this.#jobs.get(id)?.job ?? []);
-    for (const id of ids) this.#jobs.delete(id);
-    this.#onSpared?.(jobs);
-  }
-
-  /** The objects that have waited are old to V8, which would keep all that they reach until a full collection. */
+  /** Makes a new entry, because V8 would keep a trace that hangs on the old, long-lived one until a full collection. */
   #begin({ job, onOutcome }: InFlight): InFlight {
     if (this.#state === "running") clearTimeout(this.#idleWatchdog);
     const flight: InFlight = { job, onOutcome, trace: emptyTrace(), startedAt: new Date() };

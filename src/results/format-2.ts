@@ -1,0 +1,45 @@
+// Brings what formats 1 and 2 stored to the current format, as it is read. They kept some facts only in words.
+
+import { type JsonObject, objectOf, stringOf } from "../base/json.ts";
+import type { Recording } from "../modes/replay/recording.ts";
+import type { Source } from "../secrets/find.ts";
+import { placeholdersIn } from "../secrets/placeholders.ts";
+
+/** The models that answered were one text, with commas between. */
+function modelsIn(text: unknown): Pick<Recording, "model" | "otherModels"> {
+  const [model, ...others] = typeof text === "string" ? text.split(", ") : [];
+  return { model, otherModels: others.length > 0 ? others : undefined };
+}
+
+function faultOutcomeIn({ fault, status, conduct, message }: JsonObject): JsonObject | undefined {
+  if (!fault || (!conduct && status !== "passed" && status !== "failed")) return undefined;
+  const [, did = stringOf(message), should] = /^(.*) It should (.*)\.$/s.exec(stringOf(message)) ?? [];
+  const mark = status === "failed" ? status : /The agent (threw|reported)/.test(did) ? "threw" : "recovered";
+  return { mark, ...objectOf(conduct), did, should };
+}
+
+export function summaryFromFormat2(stored: JsonObject): JsonObject {
+  const { conduct: _conduct, outdated, miss, ...summary } = stored;
+  const text = stringOf(miss).replace(/\s*If the change is meant.*/s, "");
+  return {
+    ...summary,
+    ...modelsIn(summary.model),
+    interrupted: summary.message === "The run was interrupted before it ended." || undefined,
+    faultOutcome: faultOutcomeIn(stored),
+    miss: outdated ? { text, isInTool: /^([A-Z]+ http|A call of the tool)|of its tools/.test(text) } : undefined,
+  };
+}
+
+/** How a secret was found showed only in its placeholder's name. */
+function sourceOf(numbered: string): Source {
+  const name = numbered.replace(/ \d+$/, "");
+  if (name === "pattern" || name === "key") return { kind: name === "key" ? "look" : name };
+  if (name.endsWith(" JWT")) return { kind: "jwt" };
+  if (name !== "cookie" && !name.includes(" ")) return { kind: "environment" };
+  return { kind: "place", field: name.replace(/^URL | (field|header)$/, "") };
+}
+
+export function recordingFromFormat2(recording: Recording): Recording {
+  const secrets = Object.fromEntries(placeholdersIn(recording).map((name) => [name, sourceOf(name)]));
+  return { ...recording, ...modelsIn(recording.model), secrets };
+}

@@ -1,0 +1,122 @@
+import { setMaxListeners } from "node:events";
+import { type SavedError, saveError } from "../base/errors.ts";
+import type { Chapter, Scenario } from "../scenario/define.ts";
+import type { Host } from "../scenario/running-result.ts";
+import type { TraceEvent } from "../trace/events.ts";
+import type { ModeSettings } from "./create-responder.ts";
+import { type Job, type JobEnd, unrun } from "./job.ts";
+import { type JobRun, runJob } from "./run-job.ts";
+
+/** Hears what becomes of a chapter's jobs. */
+export interface JobListener {
+  onEvent(job: Job, event: TraceEvent): void;
+  /** The job's verdict is in, and its cleanups begin. */
+  onCleanup?(job: Job): void;
+  onEnd(job: Job, end: JobEnd): void;
+  /** Something went wrong in the name of a job that had already ended, or of none. */
+  onLate(job: Job | undefined, error: SavedError): void;
+  /** The chapter's setup or its cleanup has begun, or has ended. */
+  onSetup?(isRunning: boolean): void;
+}
+
+/** Runs a loaded chapter's jobs in this process, between the chapter's setup and its cleanup. */
+export class ChapterRunner {
+  readonly #chapter: Chapter;
+  readonly #scenarios: Map<string, Scenario>;
+  readonly #host: Host;
+  readonly #settings: ModeSettings;
+  readonly #listener: JobListener;
+  readonly #width: number;
+  readonly #queue: Job[] = [];
+  readonly #lanes = new Set<Promise<void>>();
+  readonly #stop = new AbortController();
+  #setUp: Promise<unknown> | undefined;
+
+  /** `concurrency` is how many jobs may run at once, unless the chapter is serial. */
+  constructor(chapter: Chapter, host: Host, settings: ModeSettings, concurrency: number, listener: JobListener) {
+    this.#chapter = chapter;
+    this.#scenarios = new Map(chapter.scenarios.map((scenario) => [scenario.name, scenario]));
+    this.#host = host;
+    this.#settings = settings;
+    this.#listener = listener;
+    this.#width = chapter.serial ? 1 : concurrency;
+    setMaxListeners(0, this.#stop.signal);
+  }
+
+  /** Whether any job has yet to begin. */
+  get hasMore(): boolean {
+    return this.#queue.length > 0;
+  }
+
+  /** Resolves when these jobs, and all that were accepted before them, have ended. */
+  async accept(jobs: Job[]): Promise<void> {
+    for (const job of jobs) this.#queue.push(job);
+    while (this.#queue.length > 0 && this.#lanes.size < this.#width) {
+      const lane: Promise<void> = this.#work(() => this.#lanes.delete(lane));
+      this.#lanes.add(lane);
+    }
+    await Promise.all(this.#lanes);
+  }
+
+  /** Drops the jobs that have not begun, and interrupts the others. */
+  interrupt(): void {
+    this.#queue.length = 0;
+    this.#stop.abort();
+  }
+
+  /** Interrupts what is left, and runs the cleanup that setup returned. */
+  async stop(): Promise<void> {
+    this.interrupt();
+    await Promise.all(this.#lanes);
+    const cleanup = await this.#setUp?.catch(() => undefined);
+    try {
+      if (typeof cleanup === "function") await this.#outsideScenarios(async () => cleanup());
+    } catch (cause) {
+      this.#listener.onLate(undefined, saveError(new Error("The cleanup that setup returned threw", { cause })));
+    }
+  }
+
+  async #work(done: () => void): Promise<void> {
+    for (let job = this.#queue.shift(); job; job = this.#queue.shift()) {
+      const end = await this.#run(job);
+      if (end) this.#listener.onEnd(job, end);
+    }
+    done();
+  }
+
+  async #outsideScenarios<T>(body: () => Promise<T>): Promise<T> {
+    this.#listener.onSetup?.(true);
+    try {
+      return await body();
+    } finally {
+      this.#listener.onSetup?.(false);
+      this.#host.learn("environment");
+    }
+  }
+
+  async #run(job: Job): Promise<JobEnd | undefined> {
+    const scenario = this.#scenarios.get(job.scenario);
+    if (!scenario)
+      return unrun(new Error("The chapter no longer has this scenario. Give scenarios the same names on every load."));
+    try {
+      this.#setUp ??= this.#outsideScenarios(async () => this.#chapter.setup?.());
+      await this.#setUp;
+    } catch (cause) {
+      const error = new Error("The chapter's setup threw", { cause });
+      return unrun(Object.assign(error, cause instanceof Error && { stack: cause.stack }));
+    }
+    const { signal } = this.#stop;
+    if (signal.aborted) return undefined;
+    const listener = this.#listener;
+    const run: JobRun = {
+      scenario,
+      signal,
+      serial: this.#chapter.serial,
+      beforeEach: (lab) => this.#chapter.beforeEach?.(lab),
+      sink: (event) => listener.onEvent(job, event),
+      onCleanup: () => listener.onCleanup?.(job),
+      onLate: (error) => listener.onLate(job, error),
+    };
+    return runJob(job, run, this.#settings, this.#host);
+  }
+}

@@ -1,0 +1,50 @@
+// A chapter without its code, which stays in the process that loaded it.
+
+import { usesRecording } from "../modes/mock/script.ts";
+import type { ChapterInfo } from "../results/run-format.ts";
+import type { Chapter, Scenario } from "../scenario/define.ts";
+
+export interface ScenarioPlan
+  extends Pick<Scenario, "name" | "claim" | "modes" | "skip" | "timeoutMs" | "passRate" | "waive"> {
+  hasScript: boolean;
+  /** Its script is made from its recording. */
+  isRecorded?: boolean;
+}
+
+export interface Manifest extends Pick<ChapterInfo, "about" | "threshold"> {
+  title?: string;
+  serial: boolean;
+  hasSetup: boolean;
+  scenarios: ScenarioPlan[];
+}
+
+export interface LoadedChapter {
+  manifest: Manifest;
+  info: ChapterInfo;
+}
+
+export function manifestOf({
+  title,
+  about,
+  serial = false,
+  setup,
+  threshold,
+  scenarios,
+  waive: common,
+}: Chapter): Manifest {
+  return {
+    ...{ title, about, serial, hasSetup: setup !== undefined },
+    threshold: typeof threshold === "number" ? { passed: threshold } : threshold,
+    scenarios: scenarios.map(({ name, claim, modes, skip, timeoutMs, passRate, waive, mock }) => ({
+      ...{ name, claim, modes, skip, timeoutMs, passRate },
+      waive: (waive ?? common) && { ...common, ...waive },
+      hasScript: mock !== undefined,
+      isRecorded: usesRecording(mock) || undefined,
+    })),
+  };
+}
+
+export function infoOf(manifest: Manifest, place: Pick<ChapterInfo, "id" | "file" | "source">): ChapterInfo {
+  const { title = place.id, about, threshold, scenarios } = manifest;
+  return { ...place, title, about, threshold, scenarios: scenarios.map(({ name, claim }) => ({ name, claim })) };
+}

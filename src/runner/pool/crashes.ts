@@ -1,0 +1,92 @@
+// Gives a verdict to the jobs that a process took and did not finish, and finds out which of them brought it down.
+
+import type { SavedError } from "../../base/errors.ts";
+import type { Grounds } from "../../scenario/verdict.ts";
+import { applyEvent, emptyTrace } from "../../trace/events.ts";
+import { inferredEvents } from "../../trace/infer.ts";
+import type { BatchContext } from "../executor.ts";
+import type { Job, JobOutcome } from "../job.ts";
+import { verdictFromOutside } from "../result-collector.ts";
+import type { Aftermath } from "./worker-handle.ts";
+
+/** What one process did, from its start to its end. */
+export interface ProcessEnd extends Aftermath {
+  /** The jobs that it took from the queue. */
+  taken: Job[];
+  /** Those of them that it did not bring to an end. */
+  unfinished: JobOutcome[];
+}
+
+const crash = (message: string): { error: SavedError } => ({ error: { name: "Crash", message } });
+
+/** Ends jobs that their process could not, keeping the spans that they had. */
+function endFromOutside({ collector }: BatchContext, outcomes: JobOutcome[], grounds: Grounds): void {
+  for (const outcome of outcomes) {
+    const { trace, startedAt } = outcome;
+    if (!trace.spans.some((span) => span.inferred)) for (const event of inferredEvents(trace)) applyEvent(trace, event);
+    const durationMs = startedAt ? Date.now() - startedAt.getTime() : 0;
+    collector.add({ ...outcome, end: { verdict: verdictFromOutside(outcome.job, grounds), durationMs } });
+  }
+}
+
+/** Errors jobs that no process could begin. */
+export function failUnstarted(batch: BatchContext, jobs: Job[], message: string): void {
+  endFromOutside(
+    batch,
+    jobs.map((job) => ({ job, trace: emptyTrace() })),
+    crash(message),
+  );
+}
+
+function reportLate({ chapter: { info }, collector }: BatchContext, { taken, late, output }: ProcessEnd): void {
+  const byId = new Map(late.length > 0 ? taken.map((job) => [job.id, job]) : []);
+  for (const [id, error] of new Map(late.toReversed().map(({ job, error }) => [job, error]))) {
+    const job = byId.get(id ?? -1);
+    if (job) collector.amend(job, error);
+    else collector.problemIn(info, `Outside any scenario: ${error.message}${error.stack ? `\n${error.stack}` : ""}`);
+  }
+  if (output) collector.reporter.notice?.(`${info.id} printed, outside any scenario:\n${output.trimEnd()}`);
+}
+
+/**
+ * Settles the jobs that a process had begun when it ended, and returns how many of them brought it down. Offline, where
+ * several were in flight and none is known to be the cause, `runAlone` runs each again in a process of its own.
+ */
+export async function settle(
+  batch: BatchContext,
+  end: ProcessEnd,
+  runAlone: (job: Job) => Promise<number>,
+): Promise<number> {
+  const { chapter, live, collector, signal } = batch;
+  const { taken, unfinished, death, culprit } = end;
+  const begun = unfinished.filter(({ startedAt }) => startedAt);
+  reportLate(batch, end);
+  if (signal.aborted) endFromOutside(batch, begun, { interrupted: true });
+  if (signal.aborted || !death) return 0;
+  const guilty = begun.filter(({ job }) => (culprit === undefined ? begun.length === 1 : job.id === culprit));
+  const others = begun.filter((outcome) => !guilty.includes(outcome));
+  const named = taken.find((job) => job.id === culprit);
+  endFromOutside(batch, guilty, crash(`Its process ${death}.`));
+  if (named && guilty.length === 0)
+    collector.amend(named, crash(`After the scenario had ended, its process ${death}.`).error);
+  let found = guilty.length > 0 || named ? 1 : 0;
+  if (live) {
+    const shared = named ? `, in "${named.scenario}"` : `, with ${others.length} scenarios in flight`;
+    endFromOutside(
+      batch,
+      others,
+      crash(`Its process ${death}${shared}. Under live a rerun costs money, so none was made.`),
+    );
+    found += others.length;
+  } else {
+    for (const { job } of others) {
+      collector.reporter.notice?.(
+        `${job.chapter}: "${job.scenario}" was in flight when its process ${death}. It runs again alone, and so do its tools.`,
+      );
+      found += await runAlone(job);
+    }
+  }
+  const advice = "No scenario does that alone, so look at its cleanup, and for work that one leaves running.";
+  if (found === 0 && !signal.aborted) collector.problemIn(chapter.info, `The chapter's process ${death}. ${advice}`);
+  return found;
+}

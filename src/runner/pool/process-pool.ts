@@ -1,0 +1,190 @@
+import { availableParallelism } from "node:os";
+import { relative } from "node:path";
+import pLimit, { type LimitFunction } from "p-limit";
+import type { Redactor } from "../../secrets/redactor.ts";
+import { tuneCompilerFor } from "../compiler.ts";
+import type { BatchContext, Executor } from "../executor.ts";
+import type { Job, JobOutcome } from "../job.ts";
+import { type ChapterFile, sourceDigest } from "../loading/discover.ts";
+import type { LoadFailure } from "../loading/load.ts";
+import type { LoadLogs } from "../loading/loaded-files.ts";
+import { infoOf, type LoadedChapter } from "../manifest.ts";
+import { concurrencyOf, type RunSettings } from "../settings.ts";
+import { failUnstarted, type ProcessEnd, settle } from "./crashes.ts";
+import type { WorkerHandle } from "./worker-handle.ts";
+import { Workers } from "./workers.ts";
+
+export interface Unloaded extends LoadFailure {
+  file: ChapterFile;
+}
+
+/** A smaller chapter stays in one process, where its scenarios run in order. */
+const LARGE_CHAPTER = 200;
+/** With less work left, a further process would take as long to start as it saves. */
+const WORTH_A_PROCESS_MS = 4000;
+/** The first jobs of a process are slow, so its pace is judged only after this long. */
+const WARM_UP_MS = 500;
+
+/** A batch's jobs that no process has taken yet. */
+interface Queue {
+  jobs: Job[];
+  /** Offline, and for a large chapter with no setup: starts a further process on the queue, if a core is free. */
+  addProcess?(): void;
+}
+
+/** Runs each batch in a process of its own, which takes its jobs from the batch's queue. Live never shares one with offline. */
+export class ProcessPool implements Executor {
+  readonly logs: LoadLogs;
+  readonly #settings: RunSettings;
+  readonly #workers: Workers;
+  readonly #files = new Map<string, ChapterFile>();
+  readonly #offlineProcesses: LimitFunction;
+  readonly #liveProcesses: LimitFunction;
+  readonly #liveJobs: LimitFunction;
+
+  constructor(settings: RunSettings, redactor: Redactor) {
+    this.#settings = settings;
+    this.#workers = new Workers(settings, redactor);
+    this.logs = this.#workers.logs;
+    this.#liveJobs = pLimit(concurrencyOf(settings, true));
+    this.#liveProcesses = pLimit(concurrencyOf(settings, true));
+    // A debugger has one port, so under it only one process runs at a time.
+    this.#offlineProcesses = settings.inspect ? this.#liveProcesses : pLimit(availableParallelism());
+  }
+
+  /** Loads each chapter in a process of its own, to learn its scenarios. No setup runs. */
+  async load(files: ChapterFile[], signal: AbortSignal): Promise<{ loaded: LoadedChapter[]; unloaded: Unloaded[] }> {
+    const all = await Promise.all(files.map((file) => this.#offlineProcesses(() => this.#load(file, signal))));
+    return { loaded: all.filter((each) => "manifest" in each), unloaded: all.filter((each) => "message" in each) };
+  }
+
+  /** Returns how many of the jobs brought their process down. */
+  async run(batch: BatchContext, jobs: Job[]): Promise<number> {
+    const { chapter, live, collector, signal } = batch;
+    const file = this.#files.get(chapter.info.id);
+    if (!file) throw new RangeError(`${chapter.info.id} has not been loaded.`);
+    if (jobs.length === 0) await this.#workers.release(file, live);
+    tuneCompilerFor(jobs.length);
+    const limit = live ? this.#liveProcesses : this.#offlineProcesses;
+    const queue: Queue = { jobs: [...jobs] };
+    let crashes = 0;
+    while (queue.jobs.length > 0 && !signal.aborted) {
+      const processes = [limit(() => this.#work(batch, file, queue, true))];
+      if (this.#maySpread(batch)) {
+        queue.addProcess = () => {
+          if (limit.activeCount + limit.pendingCount >= limit.concurrency || processes.length >= limit.concurrency)
+            return;
+          if (processes.push(limit(() => this.#work(batch, file, queue, false))) === 2)
+            collector.reporter.notice?.(
+              `${file.id} runs in several processes. If its scenarios share state, give it serial: true.`,
+            );
+        };
+      }
+      for (const running of processes) {
+        const end = await running;
+        if (end) crashes += await settle(batch, end, (job) => this.run(batch, [job]));
+      }
+    }
+    return crashes;
+  }
+
+  close(): void {
+    this.#workers.close();
+  }
+
+  async #load(file: ChapterFile, signal: AbortSignal): Promise<LoadedChapter | Unloaded> {
+    if (file.problem || signal.aborted) return { file, message: file.problem ?? "The run was interrupted." };
+    const live = this.#settings.modes.every((mode) => mode === "live");
+    const worker = this.#workers.start(file, live, false);
+    const loaded = await whenLoaded(worker, signal);
+    if ("failure" in loaded) return { file, ...loaded.failure };
+    this.#workers.keepWarm(file, live, worker);
+    this.#files.set(file.id, file);
+    const place = { id: file.id, file: relative(this.#settings.project, file.file), source: sourceDigest(file) };
+    return { manifest: loaded.manifest, info: infoOf(loaded.manifest, place) };
+  }
+
+  /** Two setups could share a file or a port, and one's cleanup would then remove what the other still needs. */
+  #maySpread({ chapter: { manifest }, live }: BatchContext): boolean {
+    const isAlone = live || manifest.serial || manifest.hasSetup || this.#settings.concurrency === 1;
+    return !isAlone && manifest.scenarios.length >= LARGE_CHAPTER;
+  }
+
+  /** One process's work on a queue. If a further process cannot start, the queue is left to the first. */
+  async #work(batch: BatchContext, file: ChapterFile, queue: Queue, isFirst: boolean): Promise<ProcessEnd | undefined> {
+    const { live, signal } = batch;
+    if (signal.aborted || queue.jobs.length === 0) return undefined;
+    const worker = this.#workers.start(file, live);
+    const loaded = await whenLoaded(worker, signal);
+    if ("failure" in loaded && isFirst && !signal.aborted)
+      failUnstarted(
+        batch,
+        queue.jobs.splice(0),
+        `The chapter did not load${live ? " under live" : " again"}: ${loaded.failure.message}`,
+      );
+    if (!isFirst && worker.hasErred) worker.kill();
+    if ("failure" in loaded || (!isFirst && worker.hasErred)) return undefined;
+
+    const interrupt = (): void => void worker.stop(true);
+    signal.addEventListener("abort", interrupt);
+    const { taken, unfinished } = await this.#pull(batch, worker, queue);
+    const aftermath = await worker.stop(signal.aborted);
+    signal.removeEventListener("abort", interrupt);
+    const unbegun = unfinished.flatMap(({ job, startedAt }) => (startedAt ? [] : job));
+    queue.jobs = [...unbegun, ...queue.jobs];
+    if (unbegun.length < taken.length || !aftermath.death) return { ...aftermath, taken, unfinished };
+    if (isFirst && !signal.aborted)
+      failUnstarted(
+        batch,
+        queue.jobs.splice(0),
+        `Before any scenario began, the chapter's process ${aftermath.death}.`,
+      );
+    return isFirst ? { ...aftermath, death: undefined, taken, unfinished } : undefined;
+  }
+
+  /** Hands a process jobs from the queue as it gets through them, until the queue is empty or the process has ended. */
+  async #pull(
+    { chapter, live, collector }: BatchContext,
+    worker: WorkerHandle,
+    queue: Queue,
+  ): Promise<Pick<ProcessEnd, "taken" | "unfinished">> {
+    const [chunks, unfinished]: [Job[][], JobOutcome[]] = [[], []];
+    const startMs = performance.now();
+    let ended = 0;
+    const onOutcome = ({ end, ...outcome }: JobOutcome): void => {
+      if (end) collector.add({ ...outcome, end });
+      else unfinished.push(outcome);
+      const elapsedMs = performance.now() - startMs;
+      if ((elapsedMs / ++ended) * queue.jobs.length > WORTH_A_PROCESS_MS && elapsedMs > WARM_UP_MS)
+        queue.addProcess?.();
+    };
+    const take = async (count: number): Promise<void> => {
+      const jobs = worker.isRunning ? queue.jobs.splice(0, count) : [];
+      chunks.push(jobs);
+      if (jobs.length > 0) await worker.run(jobs, onOutcome);
+    };
+    const width = chapter.manifest.serial ? 1 : concurrencyOf(this.#settings, live);
+    // A live job waits for its turn in the whole run. Offline, a share of the queue shrinks, so that processes end together.
+    const share = (): number =>
+      queue.addProcess ? Math.max(width, queue.jobs.length / availableParallelism() / 4) : Infinity;
+    const lane = async (): Promise<void> => {
+      while (worker.isRunning && queue.jobs.length > 0) await (live ? this.#liveJobs(take, 1) : take(share()));
+    };
+    // Offline, the second lane has the next share waiting in the process while the first one's results are stored.
+    await Promise.all(Array.from({ length: live ? width : 2 }, lane));
+    return { taken: chunks.flat(), unfinished };
+  }
+}
+
+/** A process that does not load, or is interrupted while it loads, is killed. */
+async function whenLoaded(worker: WorkerHandle, signal: AbortSignal): WorkerHandle["loaded"] {
+  const kill = (): void => worker.kill();
+  signal.addEventListener("abort", kill);
+  const loaded = await worker.loaded;
+  signal.removeEventListener("abort", kill);
+  if ("failure" in loaded) {
+    worker.kill();
+    await worker.stop();
+  }
+  return loaded;
+}

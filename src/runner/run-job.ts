@@ -1,0 +1,40 @@
+import { Replay } from "../modes/replay/replay.ts";
+import { dirPattern } from "../results/recorded-dir.ts";
+import { DamagedRecording } from "../results/recordings.ts";
+import { runScenario } from "../scenario/run-scenario.ts";
+import type { Host, ScenarioRun } from "../scenario/running-result.ts";
+import { baselineOf } from "../sweep/baseline.ts";
+import { FaultInjector } from "../sweep/fault-injector.ts";
+import { verdictUnder } from "../sweep/judge.ts";
+import { requestOutcomes } from "../sweep/tool-requests.ts";
+import { createResponder, type ModeSettings, type PreparedMode } from "./create-responder.ts";
+import { type Job, type JobEnd, unrun } from "./job.ts";
+
+export type JobRun = Omit<ScenarioRun, "mode" | "responder" | "model">;
+
+/** Runs a job's scenario under its mode. In a sweep, it also surveys the result or judges the rerun. */
+export async function runJob(job: Job, run: JobRun, settings: ModeSettings, host: Host): Promise<JobEnd> {
+  const { mode, timeoutMs, rerun, survey } = job;
+  const injector = rerun || survey ? new FaultInjector(rerun) : undefined;
+  let prepared: PreparedMode;
+  try {
+    prepared = createResponder(job, run.scenario, settings, host, injector);
+  } catch (error) {
+    return { ...unrun(error), miss: error instanceof DamagedRecording ? { text: error.message } : undefined };
+  }
+  const end = await runScenario({ ...run, ...prepared, mode, timeoutMs }, host);
+  const changing = [...(run.scenario.mask ?? []), ...(end.dir ? [dirPattern(end.dir)] : [])].map(
+    ({ source, flags }) => new RegExp(source, `${flags.replace(/[gy]/g, "")}g`),
+  );
+  const outcomes = injector ? requestOutcomes(injector.requests, end.trace, changing) : [];
+  return {
+    ...prepared.replayed,
+    miss: prepared.responder instanceof Replay ? prepared.responder.miss : undefined,
+    changing: changing.length > 0 ? changing.map(({ source, flags }) => [source, flags]) : undefined,
+    verdict: rerun && injector ? verdictUnder(rerun, end, injector, outcomes, host.redactor) : end.verdict,
+    durationMs: end.durationMs,
+    dir: end.dir,
+    mayGoOn: !rerun && end.evidence.toolCalls.some(({ inferred, outcome }) => inferred && outcome === "unanswered"),
+    survey: survey && injector ? { faults: injector.applicable, baseline: baselineOf(end, outcomes) } : undefined,
+  };
+}

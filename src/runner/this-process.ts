@@ -1,0 +1,103 @@
+import { messageOf, saveError } from "../base/errors.ts";
+import type { Chapter } from "../scenario/define.ts";
+import type { Host } from "../scenario/running-result.ts";
+import type { Redactor } from "../secrets/redactor.ts";
+import { applyEvent, emptyTrace } from "../trace/events.ts";
+import { currentScope } from "../trace/tracer.ts";
+import { ChapterRunner, type JobListener } from "./chapter-runner.ts";
+import { callTaker, type ModeSettings } from "./create-responder.ts";
+import type { BatchContext, Executor } from "./executor.ts";
+import { openHost } from "./host.ts";
+import type { Job, JobOutcome } from "./job.ts";
+import type { LoadedChapter } from "./manifest.ts";
+import { manifestOf } from "./manifest.ts";
+import { concurrencyOf, type RunSettings } from "./settings.ts";
+
+interface Options extends Pick<ModeSettings, "updateCommand"> {
+  settings: RunSettings;
+  redactor: Redactor;
+  /** A private folder that ends with the run. */
+  scratch(): string;
+  /** Takes an error that no running result can be given. */
+  onStray(error: unknown): void;
+}
+
+// Kept from the start, since a test may put a fake one in its place.
+const RealDate = Date;
+
+/** The time now, whatever a test has set the clock to. */
+export const realDate = (): Date => new RealDate();
+
+/** Runs chapters that are already in memory, in a process that it shares with other code, such as a test runner's. */
+export class ThisProcess implements Executor {
+  readonly #options: Options;
+  readonly #host: Host;
+  readonly #modeSettings: ModeSettings;
+  readonly #chapters = new WeakMap<LoadedChapter, Chapter>();
+  readonly #onUncaught = (error: unknown): void => currentScope()?.tracer.halt({ cause: "uncaught", error });
+
+  /** Puts the tap into this process. */
+  constructor(options: Options) {
+    const { settings, redactor, scratch, onStray, updateCommand } = options;
+    this.#options = options;
+    this.#host = openHost({ ...settings, redactor, scratch, onStray });
+    this.#modeSettings = { ...settings, takeCall: callTaker(scratch, settings.maxCalls), updateCommand };
+    process.on("uncaughtExceptionMonitor", this.#onUncaught);
+  }
+
+  load(chapter: Chapter, info: LoadedChapter["info"]): LoadedChapter {
+    const loaded = { manifest: manifestOf(chapter), info };
+    this.#chapters.set(loaded, chapter);
+    return loaded;
+  }
+
+  async run(batch: BatchContext, jobs: Job[]): Promise<void> {
+    const chapter = this.#chapters.get(batch.chapter);
+    if (!chapter || jobs.length === 0) return;
+    const concurrency = concurrencyOf(this.#options.settings, batch.live);
+    const runner = new ChapterRunner(chapter, this.#host, this.#modeSettings, concurrency, this.#listenerFor(batch));
+    const interrupt = (): void => runner.interrupt();
+    // vitest leaves a rejection to any other listener, so this one is there only while it has a result to blame.
+    const onRejection = (error: unknown): void =>
+      this.#host.interceptors.blame(currentScope()?.tracer, { cause: "uncaught", error });
+    batch.signal.addEventListener("abort", interrupt);
+    process.on("unhandledRejection", onRejection);
+    try {
+      await runner.accept(jobs);
+      await runner.stop();
+    } finally {
+      batch.signal.removeEventListener("abort", interrupt);
+      process.off("unhandledRejection", onRejection);
+    }
+  }
+
+  /** Takes the tap out again. */
+  close(): void {
+    process.off("uncaughtExceptionMonitor", this.#onUncaught);
+    this.#host.interceptors.remove();
+  }
+
+  #listenerFor({ collector, signal }: BatchContext): JobListener {
+    const begun = new Map<Job, JobOutcome>();
+    return {
+      onEvent(job, event) {
+        const outcome = begun.get(job) ?? { job, trace: emptyTrace(), startedAt: realDate() };
+        begun.set(job, outcome);
+        // The collector redacts its copy in place, and what the agent left running may still read its own.
+        applyEvent(outcome.trace, JSON.parse(JSON.stringify(event)));
+      },
+      onEnd(job, end) {
+        collector.add({ job, trace: emptyTrace(), ...begun.get(job), end });
+        begun.delete(job);
+        if (signal.aborted)
+          collector.amend(job, saveError(new Error(`The test runner stopped it: ${messageOf(signal.reason)}`)));
+      },
+      onLate: (job, error) => {
+        if (job) collector.amend(job, error);
+        this.#options.onStray(
+          new Error(collector.redactor.text(`${job?.scenario ?? "Outside any scenario"}: ${error.message}`)),
+        );
+      },
+    };
+  }
+}
