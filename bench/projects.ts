@@ -6,7 +6,7 @@ import { REALISTIC_CHAPTER } from "./realistic.ts";
 export const ROOT: string = dirname(import.meta.dirname);
 export const CLI: string = join(ROOT, "bin/agentlab.js");
 
-/** The same job for each contender: two-turn scenarios with one tool and two checks. */
+/** The same job for each contender: two-turn scenarios with one tool and two checks, on one unchanged agent. */
 export class Projects {
   readonly #scratch: string;
 
@@ -15,54 +15,61 @@ export class Projects {
   }
 
   agentlab(count: number): Program {
-    return this.#chapter(
-      "run: ({ item }) => '1.20 for ' + item",
-      `Array.from({ length: ${count} }, (_, n) => ({
+    const source = `import { check, defineChapter, reply } from "agentlab";
+      import { converse } from "../agent.mjs";
+      const scenarios = Array.from({ length: ${count} }, (_, n: number) => ({
         name: "case " + n,
         mock: [reply.call("price_of", { item: "item " + n }), reply.text("It is 1.20.")],
-        run: (lab) => lab.loop({ system: "Answer briefly.", prompt: "How much is item " + n + "?", tools: [priceOf] }),
+        run: async () => (await converse(n)).at(-1).content,
         checks: [check.calledTool("price_of"), check.answer(/1\\.20/)],
-      }))`,
-    );
+      }));
+      export default defineChapter({ title: "Cases", scenarios });`;
+    return { cwd: this.#folder({ "agent.mjs": AGENT, "chapters/cases.ts": source }), args: [CLI, "run"] };
   }
 
   /** One scenario of many turns, each with a tool result of its own. */
   longScenario(turns: number, resultBytes: number): Program {
-    return this.#chapter(
-      `run: () => randomBytes(${resultBytes / 2}).toString("hex")`,
-      `[{
+    const source = `import { randomBytes } from "node:crypto";
+      import { defineChapter, defineTool, reply, z } from "agentlab";
+      const run = () => randomBytes(${resultBytes / 2}).toString("hex");
+      const priceOf = defineTool({ name: "price_of", description: "A price.", input: z.object({ item: z.string() }), run });
+      export default defineChapter({ title: "Cases", scenarios: [{
         name: "long",
         timeoutMs: 600_000,
         mock: [...Array(${turns - 1}).fill(reply.call("price_of", { item: "milk" })), reply.text("Done.")],
         run: (lab) => lab.loop({ prompt: "Go on.", tools: [priceOf], maxTurns: ${turns} }),
-      }]`,
-    );
+      }] });`;
+    return { cwd: this.#folder({ "chapters/cases.ts": source }), args: [CLI, "run"] };
   }
 
   /** The `openai` client on a scripted fetch, with no tracing and no report. */
   floor(count: number): Program {
     const main = `import assert from "node:assert";
+      import { scriptCase } from "./script.mjs";
       import { converse } from "./agent.mjs";
       for (let n = 0; n < ${count}; n++) {
+        scriptCase(n);
         const messages = await converse(n);
         assert.equal(messages[2].tool_calls[0].function.name, "price_of");
         assert.match(messages.at(-1).content, /1\\.20/);
       }`;
-    return { cwd: this.#folder({ "agent.mjs": AGENT, "main.mjs": main }), args: ["main.mjs"] };
+    return { cwd: this.#folder({ "agent.mjs": AGENT, "script.mjs": SCRIPT, "main.mjs": main }), args: ["main.mjs"] };
   }
 
   vitest(count: number): Program {
     const suite = `import { expect, test } from "vitest";
+      import { scriptCase } from "./script.mjs";
       import { converse } from "./agent.mjs";
       for (let n: number = 0; n < ${count}; n++) {
         test("case " + n, async ({ annotate }) => {
-          const messages = await converse(n);
+          scriptCase(n);
+        const messages = await converse(n);
           await annotate("messages", { body: JSON.stringify(messages), bodyEncoding: "utf-8", contentType: "application/json" });
           expect(messages[2].tool_calls[0].function.name).toBe("price_of");
           expect(messages.at(-1).content).toMatch(/1\\.20/);
         });
       }`;
-    const cwd = this.#folder({ "agent.mjs": AGENT, "cases.test.ts": suite });
+    const cwd = this.#folder({ "agent.mjs": AGENT, "script.mjs": SCRIPT, "cases.test.ts": suite });
     return {
       cwd,
       args: [join(ROOT, "node_modules/vitest/vitest.mjs"), "run", "--reporter=default", "--reporter=html"],
@@ -78,14 +85,6 @@ export class Projects {
     return mkdtempSync(join(this.#scratch, "project-"));
   }
 
-  #chapter(toolBody: string, scenarios: string): Program {
-    const source = `import { randomBytes } from "node:crypto";
-      import { check, defineChapter, defineTool, reply, type Tool, z } from "agentlab";
-      const priceOf: Tool = defineTool({ name: "price_of", description: "A price.", input: z.object({ item: z.string() }), ${toolBody} });
-      export default defineChapter({ title: "Cases", scenarios: ${scenarios} });`;
-    return { cwd: this.#folder({ "chapters/cases.ts": source }), args: [CLI, "run"] };
-  }
-
   #folder(files: Record<string, string>): string {
     const folder = this.empty();
     symlinkSync(join(ROOT, "node_modules"), join(folder, "node_modules"));
@@ -97,17 +96,19 @@ export class Projects {
   }
 }
 
+/** What takes the place of agentlab's mock for the other contenders. */
+const SCRIPT = `const script = [];
+globalThis.fetch = async () => Response.json({ id: "r", choices: [{ index: 0, message: script.shift(), finish_reason: "stop" }] });
+export function scriptCase(n) {
+  const call = { id: "c", type: "function", function: { name: "price_of", arguments: JSON.stringify({ item: "item " + n }) } };
+  script.push({ role: "assistant", content: null, tool_calls: [call] }, { role: "assistant", content: "It is 1.20." });
+}`;
+
 const AGENT = `import OpenAI from "openai";
 const parameters = { type: "object", properties: { item: { type: "string" } }, required: ["item"] };
 const tools = [{ type: "function", function: { name: "price_of", description: "A price.", parameters } }];
-const script = [];
-const client = new OpenAI({
-  apiKey: "none",
-  fetch: async () => Response.json({ id: "r", choices: [{ index: 0, message: script.shift(), finish_reason: "stop" }] }),
-});
+const client = new OpenAI({ apiKey: "none" });
 export async function converse(n) {
-  const call = { id: "c", type: "function", function: { name: "price_of", arguments: JSON.stringify({ item: "item " + n }) } };
-  script.push({ role: "assistant", content: null, tool_calls: [call] }, { role: "assistant", content: "It is 1.20." });
   const messages = [{ role: "system", content: "Answer briefly." }, { role: "user", content: "How much is item " + n + "?" }];
   while (true) {
     const { message } = (await client.chat.completions.create({ model: "mock", messages, tools })).choices[0];

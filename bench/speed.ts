@@ -3,8 +3,8 @@ import { CLI, type Projects } from "./projects.ts";
 import { ms, row, seconds } from "./row.ts";
 
 const SIZES = [
-  { count: 1, rounds: 9, atMost: 0.6 },
-  { count: 1000, rounds: 5, atMost: 0.9 },
+  { count: 1, rounds: 9, atMost: 0.9 },
+  { count: 1000, rounds: 5, atMost: 1 },
   { count: 10_000, rounds: 3, atMost: 0.8 },
 ];
 

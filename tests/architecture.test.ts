@@ -20,7 +20,7 @@ const MAY_IMPORT = {
   runner: "base protocol secrets trace tap modes scenario sweep results",
   view: "base protocol trace scenario results",
   report: "base protocol trace modes scenario sweep results view",
-  import: "base protocol secrets results",
+  import: "base protocol secrets modes results",
   cli: "base protocol secrets trace scenario results runner view report import",
   "library.ts": "base protocol trace tap modes agent checks scenario",
   "index.ts": "library.ts",

@@ -10,12 +10,21 @@ const NUMBER = /^-?\d+(\.\d+)?([eE][+-]?\d+)?$/;
 /** Starts a string that stands for a number. No text has it by chance. */
 const MARK = `number-${Math.random().toString(36).slice(2)}:`;
 
+/** Valid JSON, with each number that `isWanted` as a string that starts with `mark`. */
+const quoteNumbers = (json: string, mark: string, isWanted: (token: string) => boolean): string =>
+  json.replace(STRING_OR_NUMBER, (token) => (token[0] !== '"' && isWanted(token) ? `"${mark}${token}"` : token));
+
+/** Whether a text is a whole number that JavaScript may round. */
+export const isLongInteger = (text: string): boolean => /^-?\d{16,}$/.test(text) && !Number.isSafeInteger(Number(text));
+
+/** JSON with each long integer as a string. Any other text stays as it is. */
+export const quoteLongIntegers = (json: string, mark = ""): string =>
+  /\d{16}/.test(json) && parseJson(json) !== undefined ? quoteNumbers(json, mark, isLongInteger) : json;
+
 /** Takes valid JSON. A small fraction such as `7e-05` is the same float in every language, and is left out. */
 export function spellingsIn(json: string): Spellings | undefined {
   if (!MAY_DIFFER.test(json)) return undefined;
-  const marked = json.replace(STRING_OR_NUMBER, (token) =>
-    token[0] === '"' || String(Number(token)) === token || /e-/i.test(token) ? token : `"${MARK}${token}"`,
-  );
+  const marked = quoteNumbers(json, MARK, (token) => String(Number(token)) !== token && !/e-/i.test(token));
   if (marked.length === json.length) return undefined;
   const found: [string, string][] = [];
   mapLeaves(JSON.parse(marked), (leaf, path) => {
@@ -32,11 +41,4 @@ export function exactJson(value: unknown, spellings?: Spellings, indent?: number
     return NUMBER.test(spelled) && JSON.stringify(Number(spelled)) === JSON.stringify(leaf) ? MARK + spelled : leaf;
   });
   return JSON.stringify(marked, null, indent).replace(new RegExp(`"${MARK}([^"]+)"`, "g"), "$1");
-}
-
-/** The whole numbers in a JSON text that JavaScript would round, as their digits, by path. */
-export function longIntegersIn(json: string): Spellings | undefined {
-  const spellings = /\d{16}/.test(json) && parseJson(json) !== undefined ? spellingsIn(json) : undefined;
-  const long = Object.entries(spellings ?? {}).filter(([, spelled]) => /^-?\d{16,}$/.test(spelled));
-  return long.length > 0 ? Object.fromEntries(long) : undefined;
 }

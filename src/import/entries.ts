@@ -1,9 +1,10 @@
 // A request's messages, as the things that were said and done in it.
+
+import { quoteLongIntegers } from "../base/exact-json.ts";
 import { isObject, objectOf, objectsOf, parseJson, stringOf } from "../base/json.ts";
 import { type ContentPart, imagePart, type Message, textOf, textPart } from "../protocol/conversation.ts";
 import type { Call, Finish } from "../protocol/reply.ts";
 import type { Outcome } from "./log.ts";
-import { quoteLongIntegers } from "./shapes/long-integers.ts";
 import { readCall } from "./shapes/messages.ts";
 
 export interface Prompt {

@@ -1,9 +1,10 @@
 // JavaScript rounds a 20-digit id, and two calls that differ only in its last digits would then be one.
+
+import { quoteLongIntegers } from "../base/exact-json.ts";
 import { groupBy, isObject, type JsonObject, objectOf, parseJson } from "../base/json.ts";
 import { asDeclaration } from "../protocol/conversation.ts";
 import { type Conversation, callsOf, type Step } from "./conversations.ts";
 import { argumentsKey } from "./entries.ts";
-import { quoteLongIntegers } from "./shapes/long-integers.ts";
 
 const AS_TEXT = "Ids too long for a JavaScript number are strings here, in the calls and in their tool's input.";
 

@@ -7,7 +7,7 @@ import type { StoredResult } from "../results/run-reader.ts";
 import { countRan } from "../results/supersede.ts";
 import { isBad } from "../scenario/verdict.ts";
 import type { FaultAt } from "../sweep/faults.ts";
-import { faultPlace } from "../sweep/faults.ts";
+import { faultUnit } from "../sweep/faults.ts";
 import type { Mode } from "../trace/span.ts";
 import { oneLine } from "../view/wording.ts";
 
@@ -102,7 +102,7 @@ export function rateText({ passed, ran, trials }: Gate): string | undefined {
   return trials.length > 1 && ran > 0 ? `${passed} of ${ran} trials passed${needed}${rest}` : undefined;
 }
 
-export const faultText = (fault: FaultAt): string => `${fault.name} at ${faultPlace(fault).replace("model ", "")}`;
+export const faultText = (fault: FaultAt): string => `${fault.name} at ${faultUnit(fault.name)} ${fault.call}`;
 
 /** Tells a result from the others of its scenario. */
 export function variantText(summary: Summary): string {

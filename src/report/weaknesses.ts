@@ -4,7 +4,7 @@ import { plural } from "../base/text.ts";
 import type { Summary } from "../results/result.ts";
 import { HARMS, isBad } from "../scenario/verdict.ts";
 import { seenText } from "../sweep/fault-sources.ts";
-import { faultPlace } from "../sweep/faults.ts";
+import { faultUnit } from "../sweep/faults.ts";
 import { capped, cut, oneLine } from "../view/wording.ts";
 
 export interface Weakness {
@@ -76,8 +76,7 @@ function cellLines(cells: Summary[]): string[] {
         (fault) => fault.name,
       ),
     ].map(([fault, places]) => {
-      const unit = faultPlace({ name: fault, call: 0 }).replace(/model | 0/g, "");
-      return `${fault} at ${unit}${places.length > 1 ? "s" : ""} ${rangesOf(places.map(({ call }) => call))}`;
+      return `${fault} at ${faultUnit(fault)}${places.length > 1 ? "s" : ""} ${rangesOf(places.map(({ call }) => call))}`;
     });
     return `${name}: ${faults.join("; ")}`;
   });

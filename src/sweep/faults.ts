@@ -294,5 +294,9 @@ export interface FaultAt {
   call: number;
 }
 
-export const faultPlace = ({ name, call }: FaultAt): string =>
-  `${FAULTS[name]?.inTool ? "request" : "model call"} ${call}`;
+/** What a fault's number counts. */
+export const faultUnit = (name: string): "request" | "call" => (FAULTS[name]?.inTool ? "request" : "call");
+
+export const faultUnitText = (name: string): string => (faultUnit(name) === "call" ? "model call" : "request");
+
+export const faultPlace = ({ name, call }: FaultAt): string => `${faultUnitText(name)} ${call}`;

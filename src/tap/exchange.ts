@@ -2,7 +2,6 @@ import { setImmediate } from "node:timers";
 import { messageOf } from "../base/errors.ts";
 import { objectOf } from "../base/json.ts";
 import { BODY_LIMIT_TEXT, LIMITS } from "../base/limits.ts";
-import type { RequestReader } from "../protocol/dialect.ts";
 import { BodyCollector, readResponse } from "../protocol/response-body.ts";
 import type { Exchange } from "../trace/span.ts";
 import { roundMs } from "../trace/span.ts";
@@ -15,13 +14,13 @@ const NO_BODY_STATUSES = [204, 205, 304];
 interface Options {
   tracer: Tracer;
   request: ModelRequest;
-  /** For a reply of the model's: its reader, and the request that asked for it. */
-  asked?: { reader: RequestReader; request: ModelRequest };
+  /** The answer is a model's reply, and not that of a service such as embeddings. */
+  asksModel: boolean;
   startMs: number;
   /** The client's own signal. */
   signal?: AbortSignal | null;
-  /** Gets the outcome, once, before the client sees the end of the body. */
-  onEnd(fields: Partial<Exchange>): void;
+  /** Gets the outcome and the whole reply, once, before the client sees the end of the body. */
+  onEnd(fields: Partial<Exchange>, reply: unknown): void;
 }
 
 /** One attempt in flight. It passes the answer on untouched, and keeps whatever arrives however the attempt ends. */
@@ -124,18 +123,20 @@ export class OpenExchange {
     this.#ended = true;
     this.#options.signal?.removeEventListener("abort", this.#onAbort);
     const providerMs = this.#elapsedMs();
-    const fields = this.#answer ? this.#read(this.#answer, ending) : ending;
+    const { body, ...fields } = this.#answer ? this.#read(this.#answer, ending) : { ...ending, body: undefined };
     if (!this.#answer) fields.failure ??= { message: "No response had come when the call was given up." };
-    this.#options.onEnd({ providerMs, ...fields });
+    this.#options.onEnd({ providerMs, ...fields }, body);
   }
 
-  #read({ status, headers, unmetered, facts }: Answer, ending: Partial<Exchange>): Partial<Exchange> {
-    const { tracer, request, asked } = this.#options;
-    const dialect = asked && request.dialect;
+  #read(
+    { status, headers, unmetered, facts }: Answer,
+    ending: Partial<Exchange>,
+  ): Omit<Partial<Exchange>, "body"> & { body: unknown } {
+    const { tracer, request, asksModel } = this.#options;
+    const dialect = asksModel ? request.dialect : undefined;
     const { readUsage } = request.service ?? {};
     const content = this.#body.finish();
     const { reply, usage, failure, pending, body } = readResponse(dialect, status, content);
-    if (!failure) asked?.reader.remember?.(asked.request.body, body);
     // A stream that the client chose to leave has not failed, though it lacks its end.
     const left = (ending.stoppedEarly || facts?.stoppedEarly) && failure?.unfinished;
     return {
@@ -144,11 +145,12 @@ export class OpenExchange {
       reply,
       usage: unmetered ? undefined : dialect ? usage : readUsage?.(objectOf(content.json)),
       pending,
-      free: (asked ? pending !== undefined : !readUsage) || undefined,
+      free: (asksModel ? pending !== undefined : !readUsage) || undefined,
       failure: left ? undefined : failure,
       ...facts,
       ...ending,
       ...(ending.stoppedEarly && content.events && !failure && { stoppedEarly: undefined }),
+      body,
     };
   }
 }

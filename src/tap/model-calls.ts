@@ -1,8 +1,8 @@
 import { HarnessError } from "../base/errors.ts";
 import { spellingsIn } from "../base/exact-json.ts";
 import { BODY_LIMIT_TEXT, LIMITS } from "../base/limits.ts";
+import { type Begun, CallReader } from "../protocol/call-reader.ts";
 import { defaultedParameters } from "../protocol/conversation.ts";
-import type { Dialect, RequestReader } from "../protocol/dialect.ts";
 import { EMBEDDINGS } from "../protocol/embeddings.ts";
 import { isForSettings } from "../protocol/providers.ts";
 import { publicUrl } from "../secrets/find.ts";
@@ -15,19 +15,14 @@ import { OpenExchange } from "./exchange.ts";
 import { recordedRequestHeaders } from "./fetch-call.ts";
 import { errorAnswer, type ModelRequest, type Responder } from "./responder.ts";
 
-const sameness = ({ url, text }: ModelRequest): string => url.pathname + text;
-
 /** Puts each of a result's model calls to its mode, and records every attempt in the call's span. */
 export class ModelCalls {
   readonly #tracer: Tracer;
   readonly #responder: Responder;
-  readonly #readers = new Map<Dialect, RequestReader>();
+  /** It knows each call by the id of its span. */
+  readonly #calls = new CallReader<number>();
   readonly #open = new Set<OpenExchange>();
   readonly #numbers = new Map<number, number>();
-  /** The span of each request whose last attempt failed, by the request's text. */
-  readonly #failed = new Map<string, number>();
-  /** The calls whose background replies are not ready, by the reply's id. */
-  readonly #pending = new Map<string, { span: number; request: ModelRequest; failed: boolean }>();
   #lastContext: Refs = [];
   #attempts = 0;
 
@@ -51,9 +46,7 @@ export class ModelCalls {
   }
 
   get waiting(): boolean {
-    return (
-      [...this.#open].some((exchange) => !exchange.whole) || [...this.#pending.values()].some(({ failed }) => !failed)
-    );
+    return [...this.#open].some((exchange) => !exchange.whole) || this.#calls.waiting;
   }
 
   /** Ends the attempts still in flight, keeping what they had received. */
@@ -66,14 +59,11 @@ export class ModelCalls {
     const { pool } = tracer;
     const { sends } = this.#responder;
     const { dialect, service, body } = request;
-    const replyId = service?.replyId?.(request.url);
-    // A poll is one more attempt at the call whose reply it fetches.
-    const polled = this.#pending.get(replyId ?? "");
-    const { id, joins } = polled ? { id: polled.span, joins: false } : this.#spanFor(request);
+    const begun = this.#calls.begin(request);
+    const { replyId, asked } = begun;
+    const { id, joins } = this.#spanFor(begun);
     const attempt = exchangesOf(tracer.trace.spans.slice(id, id + 1)).length;
-    const asked =
-      service && !polled ? undefined : { reader: this.#readerFor(dialect), request: polled?.request ?? request };
-    const chat = asked?.reader.read(asked.request);
+    const chat = asked?.chat;
     const { messages = [], tools: declared = [] } = chat ?? {};
     const [context, tools] = [pool.addList(messages, this.#lastContext), pool.addList(declared)];
     this.#lastContext = context;
@@ -104,17 +94,14 @@ export class ModelCalls {
     const exchange: OpenExchange = new OpenExchange({
       tracer,
       request,
-      asked,
+      asksModel: asked !== undefined,
       signal,
       startMs: recorded.startMs,
-      onEnd: (fields) => {
+      onEnd: (fields, reply) => {
         this.#open.delete(exchange);
         update(fields);
         if (!joins) tracer.end(id);
-        if (!joins && !polled && fields.failure) this.#failed.set(sameness(request), id);
-        if (asked && fields.pending)
-          this.#pending.set(fields.pending, { span: id, request: asked.request, failed: Boolean(fields.failure) });
-        else if (fields.response?.status === 200) this.#pending.delete(replyId ?? "");
+        this.#calls.end(begun, id, { ...fields, status: fields.response?.status, body: reply });
       },
     });
     this.#open.add(exchange);
@@ -143,23 +130,14 @@ export class ModelCalls {
     }
   }
 
-  /** An attempt joins the open model span, or that of the failed attempt that it repeats, or starts one. */
-  #spanFor(request: ModelRequest): { id: number; joins: boolean } {
-    const { service } = request;
+  /** An attempt joins the span of the call that it polls for, the open model span, or that of the call that it retries. */
+  #spanFor({ request: { service }, earlier, isPoll }: Begun<number>): { id: number; joins: boolean } {
     const tracer = this.#tracer;
     const current = tracer.trace.spans[tracer.current];
-    const joins = current?.kind === "model" && current.durationMs === undefined;
-    const retried = this.#failed.size > 0 ? this.#failed.get(sameness(request)) : undefined;
-    if (retried !== undefined) this.#failed.delete(sameness(request));
+    const joins = !isPoll && current?.kind === "model" && current.durationMs === undefined;
     const kind = service ? (service === EMBEDDINGS ? "embedding" : "service") : "model";
-    const id = joins ? current.id : (retried ?? tracer.start({ kind, name: service?.name ?? kind, attempts: [] }));
+    const id = joins ? current.id : (earlier ?? tracer.start({ kind, name: service?.name ?? kind, attempts: [] }));
     if (!service && !this.#numbers.has(id)) this.#numbers.set(id, this.#numbers.size + 1);
     return { id, joins };
-  }
-
-  #readerFor(dialect: Dialect): RequestReader {
-    const reader = this.#readers.get(dialect) ?? dialect.createReader();
-    this.#readers.set(dialect, reader);
-    return reader;
   }
 }

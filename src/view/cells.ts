@@ -1,4 +1,4 @@
-import { longIntegersIn } from "../base/exact-json.ts";
+import { quoteLongIntegers } from "../base/exact-json.ts";
 import { parseJson } from "../base/json.ts";
 import { plural, printable } from "../base/text.ts";
 import type { Note, Span, SpanOf } from "../trace/span.ts";
@@ -34,8 +34,6 @@ export interface CellTools {
 const INLINE_LENGTH = 240;
 /** The `detail` of a line whose own row opens to the whole text. */
 const OWN_ROW = "own";
-const TIME = /^[\d.]+ms/;
-const TOKENS = /^[\d?]+ in \/ [\d?]+ out$/;
 
 /** Each part of the path is encoded, so that no file name reads as a scheme or another host. */
 export function fileLink(path: string): Link {
@@ -59,16 +57,22 @@ function clipOf(phrase: Phrase, before = ""): Clip {
 /** What happened comes first. Time and tokens stand apart, and the other measures come last. */
 export function lineCell(line: Partial<SummaryLine> & { head: Phrase }, bar: string, failing = false): Cell {
   const { error, warning, content, remark, measures = [] } = line;
-  const figures = measures.filter((each) => typeof each === "string");
-  const time = figures.map((text) => TIME.exec(text)?.[0]).find(Boolean);
-  const tokens = figures.find((text) => TOKENS.test(text));
-  const others = dotted(figures.filter((text) => text !== tokens).map((text) => text.replace(TIME, "").trim()));
-  const rest = [others, ...measures.filter((each) => typeof each !== "string")].filter(Boolean);
+  const figures: Cell["figures"] = { bar };
+  const [plain, quotes]: [(string | undefined)[], Phrase[]] = [[], []];
+  for (const each of measures) {
+    if (typeof each === "string") plain.push(each);
+    else if ("label" in each) quotes.push(each);
+    else {
+      figures[each.figure] = each.text;
+      plain.push(each.aside);
+    }
+  }
+  const rest = [dotted(plain), ...quotes].filter(Boolean);
   const fields = Object.entries({ error, warning, content, measures: rest, remark }).flatMap(([tone, phrases = []]) =>
     phrases.map((phrase) => ({ tone, ...clipOf(phrase, "· ") })),
   );
   const { text: head, ...cutOff } = clipOf(line.head);
-  return { head, ...cutOff, fields, figures: { time, tokens, bar }, failing };
+  return { head, ...cutOff, fields, figures, failing };
 }
 
 /** A turn's line already has the words of its only model call. One that is in question has them again. */
@@ -126,7 +130,7 @@ function replyDetails(node: SpanNode, data: Blocks): Detail[] {
   const { text, reasoning, calls, finish, rawFinish } = attempt.reply;
   const written = calls.map((call) => {
     const args = parseJson(call.arguments);
-    return `${call.name}(${args === undefined || longIntegersIn(call.arguments) ? call.arguments : spacedJson(args)})`;
+    return `${call.name}(${args === undefined || quoteLongIntegers(call.arguments) !== call.arguments ? call.arguments : spacedJson(args)})`;
   });
   const blocks = [text, ...written].filter(Boolean).map((each) => data.block(each));
   const ending = attempt.failure ? "incomplete" : `finish: ${abridged(rawFinish ?? finish)}`;

@@ -5,8 +5,8 @@ import { agentSpans, totalsOf } from "../trace/totals.ts";
 import { barOf, lineCell } from "./cells.ts";
 import type { Outline } from "./outline.ts";
 import type { Cell, Row, Shown } from "./row-types.ts";
+import { measuresOf, timeOf } from "./summary-line.ts";
 import { descendants, type SpanNode } from "./tree.ts";
-import { milliseconds, totalsFields } from "./wording.ts";
 
 /** A span with more rows than this has those between its first and last few in ranges. */
 const MOST_ROWS = 60;
@@ -38,7 +38,7 @@ function rangeCell(rows: Row[], column: number, outline: Outline): Cell | undefi
   const flagged = own.filter((row) => isFlagged(row, column)).length;
   const line = {
     head,
-    measures: [milliseconds(durationMs), ...totalsFields(totalsOf(spans))],
+    measures: [timeOf({ durationMs }) ?? "", ...measuresOf(totalsOf(spans))],
     warning: flagged > 0 ? [`${flagged} with a warning or an error`] : [],
     content: tools.length > 0 ? [{ label: "used: ", text: tools.join(", ") }] : [],
   };

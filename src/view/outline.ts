@@ -1,4 +1,4 @@
-import { longIntegersIn } from "../base/exact-json.ts";
+import { quoteLongIntegers } from "../base/exact-json.ts";
 import { type Message, textOf } from "../protocol/conversation.ts";
 import type { Reply } from "../protocol/reply.ts";
 import type { Result } from "../results/result.ts";
@@ -106,7 +106,7 @@ function withEveryDigit(span: Span, _id: number, spans: Span[]): Span {
   if (span.kind !== "tool" || !span.inferred || !span.answers) return span;
   const [model, attempt, call] = span.answers;
   const text = exchangesOf(spans.slice(model, model + 1))[attempt]?.reply?.calls[call]?.arguments;
-  return text && longIntegersIn(text) ? { ...span, args: text } : span;
+  return text && quoteLongIntegers(text) !== text ? { ...span, args: text } : span;
 }
 
 export function outlineOf({ summary, trace, before }: Result): Outline {

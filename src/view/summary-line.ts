@@ -3,7 +3,7 @@ import type { ToolDeclaration } from "../protocol/conversation.ts";
 import { isCutOff } from "../protocol/reply.ts";
 import { resolveRefs } from "../trace/pool.ts";
 import type { AnsweredBy, Exchange, Note, Span, SpanOf } from "../trace/span.ts";
-import { totalsOf } from "../trace/totals.ts";
+import { type Totals, totalsOf } from "../trace/totals.ts";
 import type { Outline } from "./outline.ts";
 import { cacheBreaks } from "./outline.ts";
 import { isKind, lastAttempt, type NodeOf, nodesBelow, outerTurns, ownModels, type SpanNode } from "./tree.ts";
@@ -32,11 +32,18 @@ export interface Quote {
 
 export type Phrase = string | Quote;
 
+/** A measure that has a column of its own on a page. Its `aside` stays with the other measures. */
+export interface Figure {
+  figure: "time" | "tokens";
+  text: string;
+  aside?: string;
+}
+
 /** The one line that stands for a span, in parts that the page styles. Absent parts are empty. */
 export interface SummaryLine {
   head: Phrase;
   /** The declared tools, time, calls and tokens. */
-  measures: Phrase[];
+  measures: (Phrase | Figure)[];
   /** What was asked, given and answered. */
   content: Phrase[];
   warning: Phrase[];
@@ -44,10 +51,11 @@ export interface SummaryLine {
   remark: Phrase[];
 }
 
-type Maybe = Phrase | false | undefined;
+type Maybe<Part = Phrase> = Part | false | undefined;
 
 /** What one kind of span has to say. Where it leaves a part out, the part is what all spans have. */
-interface Parts extends Partial<Record<"measures" | "content" | "warning", Maybe[]>> {
+interface Parts extends Partial<Record<"content" | "warning", Maybe[]>> {
+  measures?: Maybe<Phrase | Figure>[];
   head?: string;
   error?: string;
   remark?: string;
@@ -61,15 +69,21 @@ const ANSWERED_BY: Record<AnsweredBy, string> = { stub: "stubbed", recording: "f
 const quote = (label: string, text: string | undefined, detail?: string): Quote | undefined =>
   text ? { label: `${label}: `, text, detail } : undefined;
 
-const timeOf = ({ durationMs }: Span): string | undefined =>
-  durationMs === undefined ? undefined : milliseconds(durationMs);
+export const timeOf = ({ durationMs }: Pick<Span, "durationMs">, aside?: string): Figure | undefined =>
+  durationMs === undefined ? undefined : { figure: "time", text: milliseconds(durationMs), aside };
+
+/** The fields of some totals, with their tokens as a figure. */
+export function measuresOf(totals: Totals, fieldsOf: (totals: Totals) => string[] = totalsFields): (string | Figure)[] {
+  const tokens = !totals.partial && tokensText(totals);
+  return fieldsOf(totals).map((text) => (text === tokens ? { figure: "tokens", text } : text));
+}
 
 const spanOf = ({ span }: SpanNode): Span => span;
 
 const spansBelow = (node: SpanNode): Span[] => nodesBelow(node).map(spanOf);
 
-const rolledUp = (node: SpanNode): string[] =>
-  node.items.length === 0 ? [] : totalsFields(totalsOf(spansBelow(node)));
+const rolledUp = (node: SpanNode): (string | Figure)[] =>
+  node.items.length === 0 ? [] : measuresOf(totalsOf(spansBelow(node)));
 
 function replyFields(models: NodeOf<"model">[]): Maybe[] {
   const replies = models.map((model) => lastAttempt(model)?.reply);
@@ -94,7 +108,7 @@ function scenarioParts(node: SpanNode, outline: Outline): Parts {
       timeOf(node.span),
       turns > 0 && plural(turns, "turn"),
       endings(node, outline),
-      ...totalsFields(outline.summary.totals),
+      ...measuresOf(outline.summary.totals),
     ],
   };
 }
@@ -104,8 +118,11 @@ function turnParts(node: NodeOf<"turn">, outline: Outline): Parts {
   const all = totalsOf(spansBelow(node));
   const usage =
     all.calls > models.length
-      ? [tokensText(totalsOf(models.map(spanOf))), `in all: ${totalsFields(all).join(", ")}`]
-      : usageFields(all);
+      ? [
+          ...measuresOf(totalsOf(models.map(spanOf)), (own) => present([tokensText(own)])),
+          `in all: ${totalsFields(all).join(", ")}`,
+        ]
+      : measuresOf(all, usageFields);
   return {
     head: `turn ${node.span.turn}`,
     measures: [timeOf(node.span), ...usage],
@@ -127,7 +144,7 @@ function sumOf(attempts: Exchange[], time: (attempt: Exchange) => number | undef
   return times.length > 0 ? times.reduce((sum, ms) => sum + ms) : undefined;
 }
 
-function callMeasures(span: SpanOf<"model" | "embedding" | "service">): string[] {
+function callMeasures(span: SpanOf<"model" | "embedding" | "service">): Parts["measures"] {
   const { attempts, durationMs } = span;
   const last = attempts.at(-1);
   const providerMs = sumOf(attempts, (attempt) => (attempt.sent ? attempt.providerMs : undefined));
@@ -135,14 +152,14 @@ function callMeasures(span: SpanOf<"model" | "embedding" | "service">): string[]
   const firstTokenMs = last?.recorded?.firstTokenMs ?? last?.firstTokenMs;
   const split =
     providerMs === undefined || durationMs === undefined
-      ? ""
-      : ` (model provider ${providerMs.toFixed(1)} · library ${Math.max(0, durationMs - providerMs).toFixed(1)})`;
-  return present([
-    `${timeOf(span) ?? ""}${split}`,
+      ? undefined
+      : `(model provider ${providerMs.toFixed(1)} · library ${Math.max(0, durationMs - providerMs).toFixed(1)})`;
+  return [
+    timeOf(span, split),
     recordedMs !== undefined && `recorded ${milliseconds(recordedMs)}`,
     firstTokenMs !== undefined && `first token ${milliseconds(firstTokenMs)}`,
-    ...usageFields(totalsOf([span])),
-  ]);
+    ...measuresOf(totalsOf([span]), usageFields),
+  ];
 }
 
 function warningOf(node: NodeOf<"model">, { threads }: Outline): Maybe[] {
@@ -224,7 +241,7 @@ function partsOf(node: SpanNode, outline: Outline): Parts {
   }
 }
 
-const phrases = (maybe: Maybe[] = []): Phrase[] => maybe.filter((each): each is Phrase => Boolean(each));
+const phrases = <Part>(maybe: Maybe<Part>[] = []): Part[] => maybe.filter((each): each is Part => Boolean(each));
 
 export function summaryLine(node: SpanNode, outline: Outline): SummaryLine {
   const { span } = node;
@@ -240,8 +257,12 @@ export function summaryLine(node: SpanNode, outline: Outline): SummaryLine {
   };
 }
 
-const phraseText = (phrase: Phrase): string =>
-  typeof phrase === "string" ? phrase : phrase.label + cut(phrase.text, phrase.limit);
+function phraseText(phrase: Phrase | Figure): string {
+  if (typeof phrase === "string") return phrase;
+  return "figure" in phrase
+    ? present([phrase.text, phrase.aside]).join(" ")
+    : phrase.label + cut(phrase.text, phrase.limit);
+}
 
 export const lineText = ({ head, measures, content, warning, error, remark }: SummaryLine): string =>
   dotted([head, ...measures, ...remark, ...warning, ...content, ...error].map(phraseText));

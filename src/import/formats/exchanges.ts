@@ -1,41 +1,35 @@
 // Requests and responses as they went over the wire: a HAR, or one of our recordings.
+
 import { isObject, type JsonObject, objectOf, objectsOf, parseJson, stringOf } from "../../base/json.ts";
 import { plural } from "../../base/text.ts";
-import type { Dialect, RequestReader } from "../../protocol/dialect.ts";
-import { DIALECTS, type Endpoint, endpointOf, otherFormat, received } from "../../protocol/dialects.ts";
-import type { WireRequest } from "../../protocol/request.ts";
+import { recordedRequests } from "../../modes/replay/recorded-trace.ts";
+import { CallReader } from "../../protocol/call-reader.ts";
+import { type Endpoint, endpointOf, otherFormat, received } from "../../protocol/dialects.ts";
+import type { Received } from "../../protocol/request.ts";
 import { BodyCollector, type ResponseBody, readResponse } from "../../protocol/response-body.ts";
 import { readRecording } from "../../results/recordings.ts";
 import { type Secret, secretsInBody, secretsInHeaders, secretsInUrl } from "../../secrets/find.ts";
 import type { Log, ModelCall } from "../log.ts";
 import { parseLogged } from "../shapes/long-integers.ts";
-import { NO_ADDRESS } from "../shapes/messages.ts";
 
-interface Exchange extends Endpoint {
-  request: WireRequest;
+interface Exchange {
+  request: Received & Endpoint;
+  replyId?: string;
   response?: ResponseBody & { status: number };
 }
 
 function readExchanges(exchanges: Exchange[]): Pick<Log, "calls" | "notes"> {
-  const readers = new Map<Dialect, RequestReader>();
+  const reader = new CallReader<ModelCall>();
   const calls: ModelCall[] = [];
-  /** The calls whose replies come later, by the ids that fetch them. */
-  const waiting = new Map<string, { call: ModelCall; body: JsonObject }>();
-  for (const { dialect, service, request, response } of exchanges) {
-    const reader = readers.get(dialect) ?? dialect.createReader();
-    readers.set(dialect, reader);
-    if (service && !service.replyId) continue;
-    const { reply, failure, pending, body } = readResponse(dialect, response?.status ?? 0, response ?? {});
-    let asked = waiting.get(stringOf(objectOf(body).id));
-    if (!service) {
-      const { model, messages, tools = [] } = reader.read(received(dialect, request));
-      asked = { call: { trace: "", model: model || undefined, messages, tools }, body: request.body };
-      calls.push(asked.call);
-    }
-    if (asked && pending) waiting.set(pending, asked);
-    if (!asked || !reply || failure) continue;
-    asked.call.reply = reply;
-    reader.remember?.(asked.body, body);
+  for (const { request, replyId, response } of exchanges) {
+    const begun = reader.begin(request, replyId);
+    if (!begun.asked) continue;
+    const { model, messages, tools = [] } = begun.asked.chat;
+    const call = (begun.isPoll && begun.earlier) || { trace: "", model: model || undefined, messages, tools };
+    if (!begun.isPoll) calls.push(call);
+    const reading = readResponse(request.dialect, response?.status ?? 0, response ?? {});
+    reader.end(begun, call, { ...reading, status: response?.status });
+    if (reading.reply && !reading.failure) call.reply = reading.reply;
   }
   const failed = calls.filter(({ reply }) => !reply).length;
   const note = `The script leaves out ${plural(failed, "model call")} that failed or had no reply in the log.`;
@@ -54,16 +48,18 @@ function readEntry(entry: JsonObject): Exchange[] {
   const [request, response] = [objectOf(entry.request), objectOf(entry.response)];
   if (!URL.canParse(stringOf(request.url))) return [];
   const url = new URL(stringOf(request.url));
-  const route = endpointOf(stringOf(request.method).toUpperCase(), url.pathname.replace(/\/$/, ""));
-  if (!route) return [];
-  const body = route.service ? {} : parseLogged(bytesOf(request.postData).toString());
-  if (!isObject(body) || !(route.service || (route.dialect.recognises?.(body) ?? true))) return [];
-  const collector = new BodyCollector(route.dialect.framing);
+  const endpoint = endpointOf(stringOf(request.method).toUpperCase(), url.pathname.replace(/\/$/, ""));
+  if (!endpoint) return [];
+  const body = endpoint.service ? {} : parseLogged(bytesOf(request.postData).toString());
+  if (!isObject(body) || !(endpoint.service || (endpoint.dialect.recognises?.(body) ?? true))) return [];
+  const collector = new BodyCollector(endpoint.dialect.framing);
   collector.add(bytesOf(response.content), 0);
   return [
     {
-      ...route,
-      request: { url, headers: Object.fromEntries(pairsOf(request.headers)), body },
+      request: {
+        ...endpoint,
+        ...received(endpoint.dialect, { url, headers: Object.fromEntries(pairsOf(request.headers)), body }),
+      },
       response: { status: Number(response.status), ...collector.finish() },
     },
   ];
@@ -81,7 +77,7 @@ function secretsInEntry({ request, response }: JsonObject): Secret[] {
 }
 
 function whyNoneIn(entries: JsonObject[], exchanges: Exchange[]): string {
-  if (exchanges.some(({ service }) => !service))
+  if (exchanges.some(({ request }) => !request.service))
     return "has model calls, but none with the content of a reply: they failed, or the HAR was saved without bodies. Save it with content.";
   const other = entries
     .map(({ request }) => objectOf(request))
@@ -106,15 +102,7 @@ export function readHar(given: JsonObject[]): Log {
 }
 
 export function readOwnRecording(file: string): Log {
-  const exchanges = readRecording(file).calls.flatMap((call): Exchange[] => {
-    const dialect = DIALECTS.find(({ name }) => name === call.dialect);
-    const service = dialect?.services.find(({ name }) => name === call.service);
-    // A judge's calls, and a played user's, are not the agent's.
-    if (!dialect || ("actor" in call && call.actor) || (call.service && !service)) return [];
-    return [
-      { dialect, service, request: { url: NO_ADDRESS, headers: {}, body: call.request }, response: call.response },
-    ];
-  });
+  const exchanges = recordedRequests(readRecording(file)).map(({ call, request }) => ({ ...call, request }));
   return {
     ...readExchanges(exchanges),
     whyEmpty: "has no model call of the agent's with content in its reply. Record the scenario again with --record.",

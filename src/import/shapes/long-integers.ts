@@ -1,18 +1,9 @@
 // Reads a log's JSON without rounding the integers in a call's arguments.
+import { quoteLongIntegers } from "../../base/exact-json.ts";
 import { isObject, mapStrings, objectOf, parseJson } from "../../base/json.ts";
 
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
-const MAY_HAVE_ONE = /[:,[]\s*-?\d{16}/;
 const MARK = "agentlab-long-integer:";
 const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, "g");
-
-const isLong = (token: string): boolean => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
-
-/** JSON with each integer that JavaScript would round made a string. Any other text stays as it is. */
-export function quoteLongIntegers(json: string, mark = ""): string {
-  if (!MAY_HAVE_ONE.test(json) || parseJson(json) === undefined) return json;
-  return json.replace(STRING_OR_NUMBER, (token) => (isLong(token) ? `"${mark}${token}"` : token));
-}
 
 function unmarked(value: unknown): unknown {
   if (typeof value === "string") return value.startsWith(MARK) ? Number(value.slice(MARK.length)) : value;

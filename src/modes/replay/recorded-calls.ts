@@ -1,6 +1,6 @@
 // Finds the recorded model call that a request equals, and answers with it.
 import { setTimeout as sleep } from "node:timers/promises";
-import { exactJson, type Spellings, spellingsIn } from "../../base/exact-json.ts";
+import { exactJson, isLongInteger, type Spellings, spellingsIn } from "../../base/exact-json.ts";
 import { isObject, type JsonObject } from "../../base/json.ts";
 import { EMBEDDINGS } from "../../protocol/embeddings.ts";
 import { LONGEST_WAIT_MS, waitMs } from "../../protocol/failures.ts";
@@ -21,7 +21,6 @@ import { type Compare, RecordedEntries } from "./recorded-entries.ts";
 import type { RecordedCall, Recording } from "./recording.ts";
 
 const GIVE_UP_WAIT_MS = 1000;
-const LONG_INTEGER = /^-?\d{16,}$/;
 
 /** What the model would see of a request. Providers have two names for the token limit. */
 function seen(body: JsonObject, stream: unknown, unseen: string[]): JsonObject {
@@ -123,7 +122,7 @@ export class RecordedCalls {
       yield* differences(recorded, current, masks, found);
       for (const [path, digits] of Object.entries(call.numbers ?? {})) {
         numbers ??= spellingsIn(text) ?? {};
-        if (LONG_INTEGER.test(digits) && numbers[path]) yield* differences(digits, numbers[path], masks, found, path);
+        if (isLongInteger(digits) && numbers[path]) yield* differences(digits, numbers[path], masks, found, path);
       }
     };
   }

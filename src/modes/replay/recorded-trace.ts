@@ -1,76 +1,74 @@
+import { CallReader } from "../../protocol/call-reader.ts";
 import { defaultedParameters } from "../../protocol/conversation.ts";
-import type { Dialect, RequestReader } from "../../protocol/dialect.ts";
-import { DIALECTS, received } from "../../protocol/dialects.ts";
+import { DIALECTS, type Endpoint, received } from "../../protocol/dialects.ts";
+import type { Received } from "../../protocol/request.ts";
 import { readResponse } from "../../protocol/response-body.ts";
 import { emptyTrace } from "../../trace/events.ts";
 import { inferSpans } from "../../trace/infer.ts";
 import { Pool, type Refs } from "../../trace/pool.ts";
-import type { Exchange, Trace } from "../../trace/span.ts";
+import type { SpanOf, Trace } from "../../trace/span.ts";
 import { nestTurns } from "./nesting.ts";
 import { type Enclosure, modelOf, type RecordedCall, type Recording } from "./recording.ts";
 
 /** A recording does not keep where its requests went. */
 const NOWHERE = "http://recording.invalid/";
 
+/** The agent's exchanges in a recording. A judge's and a played user's are left out. */
+export function recordedRequests({
+  calls,
+}: Pick<Recording, "calls">): { call: RecordedCall; request: Received & Endpoint }[] {
+  return calls.flatMap((call) => {
+    const dialect = DIALECTS.find(({ name }) => name === call.dialect);
+    if (!dialect || call.actor) return [];
+    const service = dialect.services.find(({ name }) => name === call.service);
+    const read = received(dialect, { url: new URL(NOWHERE), headers: {}, body: call.request });
+    return { call, request: { ...read, dialect, service, model: modelOf(call) } };
+  });
+}
+
 /** The agent's model calls as a trace, one after another, with the turns and tools that they show. */
-export function recordedTrace({ scenario, calls }: Pick<Recording, "scenario" | "calls">): Trace {
+export function recordedTrace(recording: Pick<Recording, "scenario" | "calls">): Trace {
   const trace = emptyTrace();
   const pool = new Pool((value) => trace.pool.push(value));
-  const readers = new Map<Dialect, RequestReader>();
+  const reader = new CallReader<SpanOf<"model">>();
   const enclosures = new Map<number, Enclosure[]>();
+  const root = { kind: "scenario", id: 0, name: recording.scenario, startMs: 0, durationMs: 0 } as const;
+  trace.spans.push(root);
   let context: Refs = [];
-
-  function exchangeOf(call: RecordedCall, dialect: Dialect, startMs: number): Exchange {
-    const { request: body, response, providerMs, firstTokenMs, numbers } = call;
-    const reader = readers.get(dialect) ?? dialect.createReader();
-    readers.set(dialect, reader);
-    const model = modelOf(call);
-    const chat = reader.read({ ...received(dialect, { url: new URL(NOWHERE), headers: {}, body }), model });
-    const { body: replyBody, ...reading } = response
+  let startMs = 0;
+  for (const { call, request } of recordedRequests(recording)) {
+    const { response, providerMs = 0, firstTokenMs, numbers } = call;
+    const { dialect, model } = request;
+    const begun = reader.begin(request, call.replyId);
+    const chat = begun.asked?.chat;
+    if (!chat) continue;
+    const span = begun.earlier ?? {
+      kind: "model",
+      id: trace.spans.length,
+      parent: 0,
+      name: "model",
+      startMs,
+      attempts: [],
+    };
+    const { body, ...reading } = response
       ? readResponse(dialect, response.status, response)
       : { body: undefined, failure: { message: "No response came." } };
-    if (!reading.failure) reader.remember?.(body, replyBody);
+    reader.end(begun, span, { ...reading, body, status: response?.status });
     context = pool.addList(chat.messages, context);
-    return {
-      ...{ dialect: dialect.name, method: "POST", url: "", model, sent: false, startMs, context, numbers, ...reading },
+    span.attempts.push({
+      ...{ dialect: dialect.name, method: "POST", url: "", model, sent: false, startMs, context, numbers, providerMs },
+      ...reading,
       headers: pool.add({}),
-      body: pool.addBody(body, [[chat.messages, context]]),
+      body: pool.addBody(request.body, [[chat.messages, context]]),
       tools: pool.addList(chat.tools ?? []),
       defaulted: defaultedParameters(chat),
       response: response && { ...response, headers: pool.add(response.headers) },
-      providerMs: providerMs ?? 0,
-      recorded: { providerMs, firstTokenMs },
-    };
-  }
-
-  const root = { kind: "scenario", id: 0, name: scenario, startMs: 0, durationMs: 0 } as const;
-  trace.spans.push(root);
-  let startMs = 0;
-  for (const call of calls) {
-    const dialect = DIALECTS.find(({ name }) => name === call.dialect);
-    if (!dialect || call.actor) continue;
-    const last = trace.spans.at(-1);
-    const before = last?.kind === "model" ? last.attempts.at(-1) : undefined;
-    const attempt = exchangeOf(call, dialect, startMs);
-    const durationMs = attempt.providerMs ?? 0;
-    const repeats = before?.failure && String(before.context) === String(attempt.context);
-    if (last?.kind === "model" && (repeats || call.replyId)) {
-      last.attempts.push(
-        call.replyId && before ? { ...attempt, context: before.context, tools: before.tools } : attempt,
-      );
-      last.durationMs = startMs + durationMs - last.startMs;
-    } else
-      trace.spans.push({
-        kind: "model",
-        id: trace.spans.length,
-        parent: 0,
-        name: "model",
-        startMs,
-        durationMs,
-        attempts: [attempt],
-      });
-    if (call.inside) enclosures.set(trace.spans.length - 1, call.inside);
-    startMs += durationMs + 0.01;
+      recorded: { providerMs: call.providerMs, firstTokenMs },
+    });
+    span.durationMs = startMs + providerMs - span.startMs;
+    trace.spans[span.id] = span;
+    if (call.inside) enclosures.set(span.id, call.inside);
+    startMs += providerMs + 0.01;
   }
   Object.assign(root, { durationMs: startMs });
   inferSpans(trace);

@@ -1,5 +1,6 @@
 // The tool calls of two sides, paired by their content, and the sentences for those that differ.
 
+import { isLongInteger } from "../../base/exact-json.ts";
 import { stringOf } from "../../base/json.ts";
 import { type ArgumentDifference, argumentDifferences, GENERATED } from "../../view/arguments.ts";
 import { distanceOf, type Matchable, matchCalls } from "../../view/call-matching.ts";
@@ -54,7 +55,7 @@ function callsOf(side: Side): PlacedCall[] {
 /** The two values as `name=value`, such that they read differently. */
 function valueTexts({ name, base, other }: ArgumentDifference): { texts: string[]; isCut: boolean } {
   // A path holds a long integer as its digits.
-  const areLong = [base, other].every((value) => /^-?\d{16,}$/.test(stringOf(value)));
+  const areLong = [base, other].every((value) => isLongInteger(stringOf(value)));
   const [was = "", is = ""] = [base, other].map((value) =>
     areLong ? stringOf(value) : typeof base === typeof other ? valueText(value) : spacedJson(value),
   );

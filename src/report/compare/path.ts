@@ -1,5 +1,5 @@
-import { longIntegersIn } from "../../base/exact-json.ts";
-import { mapLeaves, parseJson } from "../../base/json.ts";
+import { quoteLongIntegers } from "../../base/exact-json.ts";
+import { parseJson } from "../../base/json.ts";
 import { isCutOff } from "../../protocol/reply.ts";
 import type { Summary } from "../../results/result.ts";
 import type { Span } from "../../trace/span.ts";
@@ -28,11 +28,8 @@ export interface Step {
   actions: Action[];
 }
 
-/** A number that JavaScript would round stands as its digits, so that two long ids differ. */
-function argumentsIn(text: string): unknown {
-  const [args, long] = [parseJson(text || "{}") ?? text, longIntegersIn(text)];
-  return long ? mapLeaves(args, (leaf, path) => (typeof leaf === "number" && long[path]) || leaf) : args;
-}
+/** A number that JavaScript would round is kept as its digits, so that two long ids differ. */
+const argumentsIn = (text: string): unknown => parseJson(quoteLongIntegers(text || "{}")) ?? text;
 
 function modelStep(node: NodeOf<"model">, position: number): Step {
   const { reply, failure } = lastAttempt(node) ?? {};
@@ -80,7 +77,8 @@ function byConversation(steps: Step[], threads: Threads): Step[] {
     conversations.set(step.node, latest);
   }
   const loops = [...new Set(conversations.values())];
-  const hasSeveral = loops.flat().filter(({ place }) => place === "turn 1").length > 1;
+  const hasSeveral =
+    loops.flat().filter(({ node, outcome }) => outcome !== "ran" && turnOf(node)?.span.turn === 1).length > 1;
   return loops.flatMap((own, at) =>
     own.map((step) => {
       const name = nameAround(step.node, hasSeveral ? ["agent", "node", "step"] : ["agent"]);

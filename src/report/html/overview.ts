@@ -56,7 +56,7 @@ export function comparisonViews({ runs, current }: Store, { chapter, latest }: C
 export function errorNotices({ broken, runs }: Store, id: string): string[] {
   const { run, errors = [] } = broken.get(id) ?? {};
   const date = run && run !== runs.at(-1) ? `In the run of ${dateOf(run.info.startedAt)}: ` : "";
-  return errors.map(({ message }) => displayed(`${date}${message.includes(id) ? "" : `${id}: `}${message}`));
+  return errors.map(({ message }) => displayed(date + message));
 }
 
 export function chapterNotices(store: Store, { info, run, removed, renamed, scenarios }: LatestChapter): string[] {

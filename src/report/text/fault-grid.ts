@@ -1,7 +1,7 @@
 import { groupBy } from "../../base/json.ts";
 import type { Summary } from "../../results/result.ts";
 import type { StoredResult } from "../../results/run-reader.ts";
-import { FAULTS, faultPlace } from "../../sweep/faults.ts";
+import { FAULTS, faultUnitText } from "../../sweep/faults.ts";
 import { MARKS, oneLine } from "../../view/wording.ts";
 
 /** One scenario's sweep. Model calls and tools' requests are numbered apart, and so have a table each. */
@@ -54,7 +54,7 @@ export function faultGridOf(results: StoredResult[]): FaultGrid | undefined {
   if (placed.length === 0) return undefined;
   const order = Object.keys(FAULTS);
   placed.sort((a, b) => order.indexOf(a.name) - order.indexOf(b.name) || a.call - b.call);
-  const tables = [...groupBy(placed, (fault) => faultPlace(fault).replace(/ \d+$/, ""))].map(([unit, own]) => {
+  const tables = [...groupBy(placed, (fault) => faultUnitText(fault.name))].map(([unit, own]) => {
     const calls = [...new Set(own.map(({ call }) => call))].sort((a, b) => a - b);
     const rows = [...groupBy(own, ({ name }) => name)].map(([fault, cells]) => ({
       fault,
