@@ -1,7 +1,6 @@
 import { continueHistory } from "../protocol/chat/history.ts";
 import type { Message, ToolDeclaration } from "../protocol/conversation.ts";
-import type { Call, Finish, Usage } from "../protocol/reply.ts";
-import { isCutOff } from "../protocol/reply.ts";
+import { type Call, type Finish, isCutOff, type Usage } from "../protocol/reply.ts";
 import type { Tracer } from "../trace/tracer.ts";
 import { type Connection, complete, type Listening } from "./model-client.ts";
 

@@ -7,8 +7,7 @@ import { LIMITS } from "../base/limits.ts";
 import { chat } from "../protocol/chat/index.ts";
 import { textIn } from "../protocol/chat/stream.ts";
 import { isRetryable, LONGEST_WAIT_MS, MAX_ATTEMPTS, waitMs } from "../protocol/failures.ts";
-import type { Failure, Reply, Usage } from "../protocol/reply.ts";
-import { splitThought } from "../protocol/reply.ts";
+import { type Failure, type Reply, splitThought, type Usage } from "../protocol/reply.ts";
 import { BodyCollector, type ResponseBody, readResponse } from "../protocol/response-body.ts";
 import { brief } from "../trace/tracer.ts";
 

@@ -1,7 +1,5 @@
-import type { Message, ToolDeclaration } from "../protocol/conversation.ts";
-import { declaredName } from "../protocol/conversation.ts";
-import type { Reply, Usage } from "../protocol/reply.ts";
-import { isCutOff } from "../protocol/reply.ts";
+import { declaredName, type Message, type ToolDeclaration } from "../protocol/conversation.ts";
+import { isCutOff, type Reply, type Usage } from "../protocol/reply.ts";
 import type { TimedEvent } from "../protocol/response-body.ts";
 import { inChildProcess, toolSpans } from "../trace/infer.ts";
 import { resolveBody, resolveRefs } from "../trace/pool.ts";

@@ -1,6 +1,5 @@
 import { messageOf } from "../base/errors.ts";
-import type { Check } from "./check-type.ts";
-import { checkResult, createCheck, needs, undecided } from "./check-type.ts";
+import { type Check, checkResult, createCheck, needs, undecided } from "./check-type.ts";
 import type { Evidence } from "./evidence.ts";
 import { quoted } from "./quote.ts";
 import { isPlain } from "./subset.ts";

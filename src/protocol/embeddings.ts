@@ -3,8 +3,7 @@ import { countOf, type JsonObject, objectOf } from "../base/json.ts";
 import type { Service } from "./dialect.ts";
 import { usageOf } from "./reply.ts";
 import type { Received } from "./request.ts";
-import type { Rule } from "./rules.ts";
-import { atOpenAi } from "./rules.ts";
+import { atOpenAi, type Rule } from "./rules.ts";
 
 export const EMBEDDINGS: Service = {
   name: "embedding",

@@ -1,5 +1,4 @@
-import type { JsonObject } from "../base/json.ts";
-import { objectsOf } from "../base/json.ts";
+import { type JsonObject, objectsOf } from "../base/json.ts";
 import type { Dialect, DialectName } from "./dialect.ts";
 import { gptVersion } from "./models.ts";
 

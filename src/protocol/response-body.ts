@@ -2,10 +2,8 @@ import { type Spellings, spellingsIn } from "../base/exact-json.ts";
 import { parseJson } from "../base/json.ts";
 import type { Dialect } from "./dialect.ts";
 import { embeddedFailure, errorIn, httpFailure, startOf } from "./failures.ts";
-import type { Reading } from "./reply.ts";
-import { isCutOff, splitThought } from "./reply.ts";
-import type { Framing } from "./sse.ts";
-import { aroundOf, EventParser, type StreamEvent } from "./sse.ts";
+import { isCutOff, type Reading, splitThought } from "./reply.ts";
+import { aroundOf, EventParser, type Framing, type StreamEvent } from "./sse.ts";
 
 export interface TimedEvent extends StreamEvent {
   /** Since the attempt started. */

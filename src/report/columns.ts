@@ -6,8 +6,7 @@ import { answeredText, COLUMN_ORDER, columnKey, type Gate, gateOf } from "../res
 import type { StoredResult } from "../results/run-reader.ts";
 import { countRan } from "../results/supersede.ts";
 import { isBad } from "../scenario/verdict.ts";
-import type { FaultAt } from "../sweep/faults.ts";
-import { faultUnit } from "../sweep/faults.ts";
+import { type FaultAt, faultUnit } from "../sweep/faults.ts";
 import type { Mode } from "../trace/span.ts";
 import { oneLine } from "../view/wording.ts";
 

@@ -1,10 +1,7 @@
 import { unicodeEscape } from "../base/text.ts";
-import type { Comparison, Pair } from "../results/comparison.ts";
-import { compareModels } from "../results/comparison.ts";
-import type { ModelTotals } from "../results/model-totals.ts";
-import { scoresOf, totalsByModel } from "../results/model-totals.ts";
-import type { Outcome } from "../results/reporter.ts";
-import { judgementOf } from "../results/reporter.ts";
+import { type Comparison, compareModels, type Pair } from "../results/comparison.ts";
+import { type ModelTotals, scoresOf, totalsByModel } from "../results/model-totals.ts";
+import { judgementOf, type Outcome } from "../results/reporter.ts";
 import { answeredText, type Gate, type Summary } from "../results/result.ts";
 import { mean } from "../results/statistics.ts";
 import type { Diff } from "./compare/runs.ts";

@@ -1,12 +1,10 @@
 import { create } from "xmlbuilder2";
 import { writeOwned } from "../base/files.ts";
 import { printable, shorten } from "../base/text.ts";
-import type { Outcome } from "../results/reporter.ts";
-import { errorsOf, judgementOf } from "../results/reporter.ts";
+import { errorsOf, judgementOf, type Outcome } from "../results/reporter.ts";
 import type { RunError } from "../results/run-format.ts";
 import type { Judgement } from "../results/thresholds.ts";
-import type { Status } from "../scenario/verdict.ts";
-import { CHECK_TEXT_LENGTH } from "../scenario/verdict.ts";
+import { CHECK_TEXT_LENGTH, type Status } from "../scenario/verdict.ts";
 import { cut } from "../view/wording.ts";
 import { rateText, variantText } from "./columns.ts";
 import { modelLabel } from "./text/figures.ts";

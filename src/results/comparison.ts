@@ -3,11 +3,9 @@
 import { groupBy } from "../base/json.ts";
 import type { Mode } from "../trace/span.ts";
 import { modelsIn } from "./model-totals.ts";
-import type { Gate, Summary } from "./result.ts";
-import { gatesOf, keyOf } from "./result.ts";
+import { type Gate, gatesOf, keyOf, type Summary } from "./result.ts";
 import type { RunInfo } from "./run-format.ts";
-import type { Rate, TestResult } from "./statistics.ts";
-import { SIGNIFICANCE, stratifiedTest } from "./statistics.ts";
+import { type Rate, SIGNIFICANCE, stratifiedTest, type TestResult } from "./statistics.ts";
 
 /** One scenario's trials before, and after. */
 export interface Pair {

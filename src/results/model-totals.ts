@@ -1,12 +1,9 @@
 import { groupBy } from "../base/json.ts";
 import { splitModel } from "../protocol/providers.ts";
 import type { Mode } from "../trace/span.ts";
-import type { Totals } from "../trace/totals.ts";
-import { sumTotals } from "../trace/totals.ts";
-import type { Summary } from "./result.ts";
-import { COLUMN_ORDER, keyOf } from "./result.ts";
-import type { Rate } from "./statistics.ts";
-import { passAll, wilsonInterval } from "./statistics.ts";
+import { sumTotals, type Totals } from "../trace/totals.ts";
+import { COLUMN_ORDER, keyOf, type Summary } from "./result.ts";
+import { passAll, type Rate, wilsonInterval } from "./statistics.ts";
 
 /** How one model did under one mode. */
 export interface ModelTotals extends Rate {

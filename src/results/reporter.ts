@@ -4,8 +4,7 @@ import type { Result, Summary } from "./result.ts";
 import type { ChapterInfo, PlannedKey, RunError } from "./run-format.ts";
 import type { StoredResult, StoredRun } from "./run-reader.ts";
 import type { RunWriter } from "./run-writer.ts";
-import type { Judgement } from "./thresholds.ts";
-import { judge } from "./thresholds.ts";
+import { type Judgement, judge } from "./thresholds.ts";
 
 /** All that a run, or a merge of shards, came to. */
 export interface Outcome {

@@ -8,8 +8,7 @@ import { verdictOf } from "../scenario/verdict.ts";
 import { emptyTrace } from "../trace/events.ts";
 import { summaryFromFormat1, traceFromFormat1 } from "./format-1.ts";
 import { summaryFromFormat2 } from "./format-2.ts";
-import type { Result, ResultKey, Summary } from "./result.ts";
-import { keyOf } from "./result.ts";
+import { keyOf, type Result, type ResultKey, type Summary } from "./result.ts";
 import type { PlannedKey, ScenarioInfo } from "./run-format.ts";
 import {
   type ChapterInfo,

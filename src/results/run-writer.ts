@@ -15,8 +15,7 @@ import {
 import { dirname, join } from "node:path";
 import { digest } from "../base/digests.ts";
 import { writing } from "../base/errors.ts";
-import type { Result } from "./result.ts";
-import { keyOf } from "./result.ts";
+import { keyOf, type Result } from "./result.ts";
 import {
   type ChapterInfo,
   chapterFile,

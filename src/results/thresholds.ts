@@ -2,12 +2,9 @@
 
 import { groupBy } from "../base/json.ts";
 import { plural } from "../base/text.ts";
-import type { Status } from "../scenario/verdict.ts";
-import { worstOf } from "../scenario/verdict.ts";
-import type { ModelTotals } from "./model-totals.ts";
-import { totalsByModel, unitOf } from "./model-totals.ts";
-import type { Gate, Summary } from "./result.ts";
-import { gatesOf, keyOf } from "./result.ts";
+import { type Status, worstOf } from "../scenario/verdict.ts";
+import { type ModelTotals, totalsByModel, unitOf } from "./model-totals.ts";
+import { type Gate, gatesOf, keyOf, type Summary } from "./result.ts";
 import type { ChapterInfo, RunInfo } from "./run-format.ts";
 import type { StoredResult, StoredRun } from "./run-reader.ts";
 import { mean } from "./statistics.ts";

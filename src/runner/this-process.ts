@@ -9,8 +9,7 @@ import { callTaker, type ModeSettings } from "./create-responder.ts";
 import type { BatchContext, Executor } from "./executor.ts";
 import { openHost } from "./host.ts";
 import type { Job, JobOutcome } from "./job.ts";
-import type { LoadedChapter } from "./manifest.ts";
-import { manifestOf } from "./manifest.ts";
+import { type LoadedChapter, manifestOf } from "./manifest.ts";
 import { concurrencyOf, type RunSettings } from "./settings.ts";
 
 interface Options extends Pick<ModeSettings, "updateCommand"> {

@@ -1,5 +1,4 @@
-import type { ModelOptions, ModelReply } from "../agent/call-model.ts";
-import { callModel } from "../agent/call-model.ts";
+import { callModel, type ModelOptions, type ModelReply } from "../agent/call-model.ts";
 import { callTool } from "../agent/call-tool.ts";
 import { type LoopResult, runLoop } from "../agent/loop.ts";
 import type { Connection } from "../agent/model-client.ts";

@@ -5,8 +5,7 @@ import type { ScenarioEnd } from "../scenario/run-scenario.ts";
 import type { Exchange, Trace } from "../trace/span.ts";
 import { exchangesOf } from "../trace/totals.ts";
 import type { FaultAt } from "./faults.ts";
-import type { RequestOutcome } from "./tool-requests.ts";
-import { messageAt } from "./tool-requests.ts";
+import { messageAt, type RequestOutcome } from "./tool-requests.ts";
 
 /** What a passing mock result did, for its reruns under faults to be compared with. */
 export interface Baseline {

@@ -11,8 +11,7 @@ import { exchangesOf } from "../trace/totals.ts";
 import { type Baseline, cutOffIn, type Rerun, refusalsIn, toolRunsIn } from "./baseline.ts";
 import type { FaultInjector } from "./fault-injector.ts";
 import { FAULTS, type Fault, faultPlace, LEAVE_WHOLE } from "./faults.ts";
-import type { RequestOutcome } from "./tool-requests.ts";
-import { isHidden, isRepeated, isSafeToRepeat, messageAt } from "./tool-requests.ts";
+import { isHidden, isRepeated, isSafeToRepeat, messageAt, type RequestOutcome } from "./tool-requests.ts";
 
 /** One rerun, as it ended. */
 interface Case {

@@ -3,8 +3,7 @@ import { type Message, type MessageToolCall, textOf } from "../protocol/conversa
 import type { Call } from "../protocol/reply.ts";
 import type { TraceEvent } from "./events.ts";
 import { type Refs, resolveRefs } from "./pool.ts";
-import type { CallPlace } from "./span.ts";
-import { roundMs, type Span, type SpanOf, type Trace } from "./span.ts";
+import { type CallPlace, roundMs, type Span, type SpanOf, type Trace } from "./span.ts";
 import { endingOf, failureIn, hostedEnding } from "./tool-ending.ts";
 import type { ReportedFailure } from "./tool-runs.ts";
 import { agentSpans, modelSpans } from "./totals.ts";

@@ -5,8 +5,7 @@ import { LIMITS, OUTPUT_DROPPED } from "../base/limits.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import { applyEvent, emptyTrace, type SpanFields, type TraceEvent } from "./events.ts";
 import { Pool } from "./pool.ts";
-import type { Span, SpanDetail, Trace } from "./span.ts";
-import { roundMs } from "./span.ts";
+import { roundMs, type Span, type SpanDetail, type Trace } from "./span.ts";
 import { ToolRuns } from "./tool-runs.ts";
 
 /** Where the running code is: in which result, and in which of its spans. */

@@ -4,8 +4,7 @@ import { isCutOff } from "../protocol/reply.ts";
 import { resolveRefs } from "../trace/pool.ts";
 import type { AnsweredBy, Exchange, Note, Span, SpanOf } from "../trace/span.ts";
 import { type Totals, totalsOf } from "../trace/totals.ts";
-import type { Outline } from "./outline.ts";
-import { cacheBreaks } from "./outline.ts";
+import { cacheBreaks, type Outline } from "./outline.ts";
 import { isKind, lastAttempt, type NodeOf, nodesBelow, outerTurns, ownModels, type SpanNode } from "./tree.ts";
 import {
   argumentsText,

@@ -2,8 +2,7 @@ import { plural } from "../../src/view/index.ts";
 import { all, announce } from "./dom.ts";
 import { control, hiding, unhide } from "./filters.ts";
 import { open, partId, reveal, showRest } from "./folds.ts";
-import type { Hit } from "./matches.ts";
-import { hitsOf, matchesIn, patternOf } from "./matches.ts";
+import { type Hit, hitsOf, matchesIn, patternOf } from "./matches.ts";
 
 const MOST_HIGHLIGHTS = 1000;
 

@@ -1,20 +1,16 @@
 import { UsageError } from "../../base/errors.ts";
 import { groupBy } from "../../base/json.ts";
-import type { Diff, ResultSet } from "../../report/compare/runs.ts";
-import { diffOf, hasNewError, unjudgedModes } from "../../report/compare/runs.ts";
+import { type Diff, diffOf, hasNewError, type ResultSet, unjudgedModes } from "../../report/compare/runs.ts";
 import { reportDiffToGithub } from "../../report/github.ts";
 import { writeDiffPage } from "../../report/html/diff-page.ts";
 import { diffJson } from "../../report/json.ts";
 import { publish } from "../../report/pages.ts";
-import type { Terminal } from "../../report/terminal.ts";
-import { openPage } from "../../report/terminal.ts";
+import { openPage, type Terminal } from "../../report/terminal.ts";
 import { diffLines } from "../../report/text/diff.ts";
 import { comparedAs } from "../../results/comparison.ts";
-import type { Store } from "../../results/latest.ts";
-import { readStore } from "../../results/latest.ts";
+import { readStore, type Store } from "../../results/latest.ts";
 import { runsFolder } from "../../results/run-format.ts";
-import type { StoredResult, StoredRun } from "../../results/run-reader.ts";
-import { runIds } from "../../results/run-reader.ts";
+import { runIds, type StoredResult, type StoredRun } from "../../results/run-reader.ts";
 import { lastTwoSamples, samplesIn } from "../../results/samples.ts";
 
 interface DiffOptions {

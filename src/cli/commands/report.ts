@@ -1,8 +1,7 @@
 import { join } from "node:path";
 import { UsageError } from "../../base/errors.ts";
 import { publish } from "../../report/pages.ts";
-import type { Terminal } from "../../report/terminal.ts";
-import { openPage } from "../../report/terminal.ts";
+import { openPage, type Terminal } from "../../report/terminal.ts";
 import { emptyArchive, prune } from "../../results/prune.ts";
 import { runsFolder } from "../../results/run-format.ts";
 import { runIds } from "../../results/run-reader.ts";

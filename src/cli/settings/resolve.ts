@@ -12,10 +12,8 @@ import {
   secretsInUrl,
 } from "../../secrets/find.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
-import type { Mode } from "../../trace/span.ts";
-import { MODES } from "../../trace/span.ts";
-import type { Config } from "./config.ts";
-import { parseConfig } from "./config.ts";
+import { MODES, type Mode } from "../../trace/span.ts";
+import { type Config, parseConfig } from "./config.ts";
 import type { RunOptions } from "./options.ts";
 import { type BaseUrl, type Choice, chooseModel, keyFrom } from "./targets.ts";
 

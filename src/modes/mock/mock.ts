@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { HarnessError, messageOf } from "../../base/errors.ts";
 import { isObject, objectOf, parseJson } from "../../base/json.ts";
-import type { ChatRequest } from "../../protocol/conversation.ts";
-import { declaredName } from "../../protocol/conversation.ts";
+import { type ChatRequest, declaredName } from "../../protocol/conversation.ts";
 import {
   EMBEDDING_RULES,
   EMBEDDINGS,
@@ -11,8 +10,7 @@ import {
   writeEmbeddings,
 } from "../../protocol/embeddings.ts";
 import type { Draft } from "../../protocol/reply.ts";
-import type { Violation } from "../../protocol/rules.ts";
-import { brokenRules } from "../../protocol/rules.ts";
+import { brokenRules, type Violation } from "../../protocol/rules.ts";
 import {
   type Answer,
   type Attempt,
@@ -25,8 +23,7 @@ import {
 import type { RecordedTools } from "../replay/recorded-tools.ts";
 import { type NextReply, Queues } from "./queues.ts";
 import type { FixedReply, ScriptEntry, ScriptedMessage } from "./script.ts";
-import type { Outgoing } from "./wire.ts";
-import { cutAnswer, plainAnswer, statusAnswer, wholeAnswer } from "./wire.ts";
+import { cutAnswer, type Outgoing, plainAnswer, statusAnswer, wholeAnswer } from "./wire.ts";
 
 /** What a sweep does to a script. */
 export interface ScriptInterference extends Interference {

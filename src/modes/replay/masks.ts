@@ -3,8 +3,7 @@ import type { Environment, Source } from "../../secrets/find.ts";
 import { field } from "../../secrets/names.ts";
 import { NUMBER_PLACEHOLDER, PLACEHOLDER, placeholderOf, unsignedJwt } from "../../secrets/placeholders.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
-import type { Finder } from "../../secrets/replace.ts";
-import { replaceIn } from "../../secrets/replace.ts";
+import { type Finder, replaceIn } from "../../secrets/replace.ts";
 import { type Binding, type Bindings, bindingAt, matchAt, merged, standsAt, withFlag } from "./bindings.ts";
 
 /** Ready-made patterns for a scenario's `mask`. */

@@ -1,5 +1,4 @@
-import type { Dialect } from "../dialect.ts";
-import { IN_BODY } from "../dialect.ts";
+import { type Dialect, IN_BODY } from "../dialect.ts";
 import { EMBEDDING_RULES, EMBEDDINGS } from "../embeddings.ts";
 import { readReply, readRequest } from "./read.ts";
 import { RULES, violations } from "./rules.ts";

@@ -8,8 +8,7 @@ import {
   textOf,
 } from "../conversation.ts";
 import { embeddedFailure, startOf } from "../failures.ts";
-import type { Call, Finish, HostedCall, Reading, Reply, Usage } from "../reply.ts";
-import { usageOf } from "../reply.ts";
+import { type Call, type Finish, type HostedCall, type Reading, type Reply, type Usage, usageOf } from "../reply.ts";
 import type { Received } from "../request.ts";
 
 const CUT_OFF = new Map<string, Finish>([

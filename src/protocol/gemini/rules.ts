@@ -14,8 +14,7 @@ import {
   schemasIn,
   type Violation,
 } from "../rules.ts";
-import type { Turn } from "./read-request.ts";
-import { fieldsOf, listOf, roleOf, turnsOf } from "./read-request.ts";
+import { fieldsOf, listOf, roleOf, type Turn, turnsOf } from "./read-request.ts";
 
 interface Subject extends Received {
   contents: Part[];

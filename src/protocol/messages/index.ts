@@ -1,6 +1,5 @@
 import { objectOf, objectsOf } from "../../base/json.ts";
-import type { Dialect, RequestReader } from "../dialect.ts";
-import { IN_BODY, roughTokens } from "../dialect.ts";
+import { type Dialect, IN_BODY, type RequestReader, roughTokens } from "../dialect.ts";
 import { readReply, readRequest } from "./read.ts";
 import { RULES, violations } from "./rules.ts";
 import { assemble, hasToken } from "./stream.ts";

@@ -15,8 +15,7 @@ import {
   textOf,
 } from "../conversation.ts";
 import { startOf } from "../failures.ts";
-import type { Call, Finish, HostedCall, Reading, Usage } from "../reply.ts";
-import { sumOf, usageOf } from "../reply.ts";
+import { type Call, type Finish, type HostedCall, type Reading, sumOf, type Usage, usageOf } from "../reply.ts";
 
 const CUT_OFF = new Map<unknown, Finish>([
   ["max_tokens", "length"],

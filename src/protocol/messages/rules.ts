@@ -2,8 +2,7 @@ import { isObject, type JsonObject, objectOf, objectsOf, stringOf } from "../../
 import type { Received } from "../request.ts";
 import type { Part, Rule, Violation } from "../rules.ts";
 import { brokenRules, contentProblem, firstProblem, partsOf, REPORTED, repeatDetector } from "../rules.ts";
-import type { MessagesSubject, Turn } from "./anthropic-rules.ts";
-import { ANTHROPIC_RULES, ofType, SDK } from "./anthropic-rules.ts";
+import { ANTHROPIC_RULES, type MessagesSubject, ofType, SDK, type Turn } from "./anthropic-rules.ts";
 import { blocksOf } from "./read.ts";
 import type { Held } from "./threads.ts";
 

@@ -1,7 +1,6 @@
 import { objectOf, stringOf } from "../../base/json.ts";
 import { writeError } from "../chat/write.ts";
-import type { Dialect, RequestReader } from "../dialect.ts";
-import { IN_BODY } from "../dialect.ts";
+import { type Dialect, IN_BODY, type RequestReader } from "../dialect.ts";
 import { HeldHistory, usesHeldHistory } from "./held-history.ts";
 import { readReply } from "./read-reply.ts";
 import { readRequest } from "./read-request.ts";

@@ -1,7 +1,6 @@
 import { countOf, type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
 import { embeddedFailure, startOf } from "../failures.ts";
-import type { Finish, Reading, Usage } from "../reply.ts";
-import { usageOf } from "../reply.ts";
+import { type Finish, type Reading, type Usage, usageOf } from "../reply.ts";
 import { callsIn, reasoningOf } from "./items.ts";
 
 const FAILED = ["failed", "cancelled"];

@@ -1,6 +1,5 @@
 import { objectOf, objectsOf, stringOf } from "../../base/json.ts";
-import type { OpenAiSubject } from "../openai-rules.ts";
-import { OPENAI_RULES } from "../openai-rules.ts";
+import { OPENAI_RULES, type OpenAiSubject } from "../openai-rules.ts";
 import type { Received } from "../request.ts";
 import type { Rule, Violation } from "../rules.ts";
 import { atOpenAi, brokenRules, contentProblem, firstProblem, partsOf, REPORTED, repeatDetector } from "../rules.ts";

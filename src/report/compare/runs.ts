@@ -1,13 +1,10 @@
 // What changed between two sets of results, case by case.
 
 import { groupBy } from "../../base/json.ts";
-import type { Comparisons, Pair } from "../../results/comparison.ts";
-import { compareResults } from "../../results/comparison.ts";
+import { type Comparisons, compareResults, type Pair } from "../../results/comparison.ts";
 import { scoresOf } from "../../results/model-totals.ts";
-import type { Gate, Summary } from "../../results/result.ts";
-import { keyOf } from "../../results/result.ts";
-import type { StoredResult } from "../../results/run-reader.ts";
-import { loadResult } from "../../results/run-reader.ts";
+import { type Gate, keyOf, type Summary } from "../../results/result.ts";
+import { loadResult, type StoredResult } from "../../results/run-reader.ts";
 import { mean } from "../../results/statistics.ts";
 import type { Status } from "../../scenario/verdict.ts";
 import type { Mode } from "../../trace/span.ts";
@@ -16,8 +13,7 @@ import { cut, oneLine } from "../../view/wording.ts";
 import { scoreText } from "../text/figures.ts";
 import { reasonOf } from "../text/verdicts.ts";
 import { contrastOf } from "./difference.ts";
-import type { Edit } from "./edits.ts";
-import { distinctEdits, editOf, editsBetween } from "./edits.ts";
+import { distinctEdits, type Edit, editOf, editsBetween } from "./edits.ts";
 import { sideOf } from "./sides.ts";
 
 /** The results of a run, or the latest in a report folder. */

@@ -9,8 +9,7 @@ import type { SpanOf, Trace } from "../../trace/span.ts";
 import { exchangesOf } from "../../trace/totals.ts";
 import { type Outline, outlineOf } from "../../view/outline.ts";
 import { oneLine } from "../../view/wording.ts";
-import type { Edit } from "./edits.ts";
-import { editsBetween, plainEdit } from "./edits.ts";
+import { type Edit, editsBetween, plainEdit } from "./edits.ts";
 
 /** A replay that `--update` found outdated, and the live result that it led to. */
 export function updateIn(results: StoredResult[]): { miss: Miss; live: StoredResult } | undefined {

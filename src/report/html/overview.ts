@@ -9,8 +9,7 @@ import type { Status } from "../../scenario/verdict.ts";
 import { displayed } from "../../view/display-text.ts";
 import { dateOf, MARKS, oneLine, present } from "../../view/wording.ts";
 import { comparisonText, thresholdText } from "../text/figures.ts";
-import type { Contents } from "./contents.ts";
-import { ageOf } from "./contents.ts";
+import { ageOf, type Contents } from "./contents.ts";
 
 export interface ThresholdView {
   status: Status;

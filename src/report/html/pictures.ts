@@ -2,10 +2,8 @@
 
 import { groupBy } from "../../base/json.ts";
 import { plural } from "../../base/text.ts";
-import type { ModelTotals } from "../../results/model-totals.ts";
-import { totalsByModel } from "../../results/model-totals.ts";
-import type { Summary } from "../../results/result.ts";
-import { gateOf } from "../../results/result.ts";
+import { type ModelTotals, totalsByModel } from "../../results/model-totals.ts";
+import { gateOf, type Summary } from "../../results/result.ts";
 import type { ChapterInfo } from "../../results/run-format.ts";
 import { mean } from "../../results/statistics.ts";
 import { dotted, MARKS, oneLine } from "../../view/wording.ts";

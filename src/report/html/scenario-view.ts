@@ -22,8 +22,7 @@ import {
   hasTrace,
   waivers,
 } from "../text/fault-grid.ts";
-import type { ListedScenario } from "./contents.ts";
-import { ageOf, cellAnchor, scenarioId } from "./contents.ts";
+import { ageOf, cellAnchor, type ListedScenario, scenarioId } from "./contents.ts";
 import { editView } from "./edits.ts";
 import { type Panel, type PanelColumn, type PanelTools, panelOf } from "./panel.ts";
 

@@ -5,8 +5,7 @@ import type { Status } from "../../scenario/verdict.ts";
 import { sumTotals } from "../../trace/totals.ts";
 import { dotted, duration, MARKS, statusCounts, totalsFields, usageFields } from "../../view/wording.ts";
 import type { Column } from "../columns.ts";
-import type { CellKind } from "../text/fault-grid.ts";
-import { CELL_MARKS, cellCounts } from "../text/fault-grid.ts";
+import { CELL_MARKS, type CellKind, cellCounts } from "../text/fault-grid.ts";
 import { costFields, modelLabel, rateFields } from "../text/figures.ts";
 import type { ListedScenario } from "./contents.ts";
 

@@ -1,9 +1,7 @@
 import { plural } from "../../base/text.ts";
-import type { Outcome } from "../../results/reporter.ts";
-import { exitCodeOf, judgementOf } from "../../results/reporter.ts";
+import { exitCodeOf, judgementOf, type Outcome } from "../../results/reporter.ts";
 import type { Gate, Summary } from "../../results/result.ts";
-import type { Status } from "../../scenario/verdict.ts";
-import { CHECK_TEXT_LENGTH, isBad } from "../../scenario/verdict.ts";
+import { CHECK_TEXT_LENGTH, isBad, type Status } from "../../scenario/verdict.ts";
 import type { CheckOutcome } from "../../trace/span.ts";
 import { cut, dotted, MARKS, oneLine, STATUSES } from "../../view/wording.ts";
 import { rateText } from "../columns.ts";

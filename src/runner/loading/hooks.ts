@@ -1,10 +1,10 @@
 // Module hooks that make a chapter load the same way in any project, with or without a package.json or an install.
 
-import { appendFileSync, readFileSync } from "node:fs";
+import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import type { InitializeHook, LoadHook, ResolveFnOutput, ResolveHook } from "node:module";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import * as tsx from "tsx/esm";
 
-const TSX = "tsx/esm";
 const OWN = /^agentlab(?:\/(mcp|langchain|test))?$/;
 const PROVIDED = /^(zod|openai)(\/|$)/;
 const PEER = /^@(langchain|modelcontextprotocol)\//;
@@ -37,7 +37,7 @@ function isModuleSource(url: string): boolean {
 const isVersion4 = (core: string): boolean =>
   /"version": *"4\./.test(readFileSync(new URL("../../package.json", core), "utf8"));
 
-export const resolve: ResolveHook = async (specifier, context, next) => {
+const resolveOwn: ResolveHook = async (specifier, context, next) => {
   const own = OWN.exec(specifier);
   if (own)
     return { url: new URL(`${own[1] ?? "index"}.js`, import.meta.url).href, format: "module", shortCircuit: true };
@@ -69,11 +69,10 @@ let log: string | undefined;
 
 export const initialize: InitializeHook<{ log?: string }> = (data) => {
   log = data.log;
-  // It is registered next, and any failure shows then.
-  import(TSX).catch(() => undefined);
+  return tsx.initialize({});
 };
 
-export const load: LoadHook = async (url, context, next) => {
+const loadOwn: LoadHook = async (url, context, next) => {
   if (log && url.startsWith("file:")) appendFileSync(log, `${fileURLToPath(url)}\n`);
   const loaded = await next(url, context);
   if (loaded.format !== "module" || !TYPESCRIPT.test(new URL(url).pathname)) return loaded;
@@ -85,3 +84,21 @@ export const load: LoadHook = async (url, context, next) => {
   const prelude = shims.map(([name, , value]) => `const ${name} = ${value};`).join("");
   return prelude ? { ...loaded, source: source.replace(/^(#!.*\n)?/, (shebang) => shebang + prelude) } : loaded;
 };
+
+/** An installed package's JavaScript needs nothing from tsx, and a package may have hundreds of files. */
+const isInstalledScript = (url: string): boolean => /^file:.*\/node_modules\/(?!agentlab\/).*\.m?js$/.test(url);
+
+export const resolve: ResolveHook = (specifier, context, next) => {
+  const { parentURL = "" } = context;
+  const url = /^\.\.?\//.test(specifier) && isInstalledScript(parentURL) ? new URL(specifier, parentURL) : undefined;
+  if (url && isInstalledScript(url.href) && existsSync(url))
+    return url.href.endsWith(".mjs")
+      ? { url: url.href, format: "module", shortCircuit: true }
+      : next(specifier, context);
+  return tsx.resolve(specifier, context, (inner, given) => resolveOwn(inner, { ...context, ...given }, next));
+};
+
+export const load: LoadHook = (url, context, next) =>
+  context.format === "module" && isInstalledScript(url)
+    ? { format: "module", source: readFileSync(new URL(url)), shortCircuit: true }
+    : tsx.load(url, context, (inner, given) => loadOwn(inner, { ...context, ...given }, next));

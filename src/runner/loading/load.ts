@@ -40,8 +40,4 @@ export async function registerLoader(log?: string): Promise<void> {
   await import(bundleUrl("library.js").href);
   process.setSourceMapsEnabled(true);
   register(bundleUrl("hooks.js"), { data: { log } });
-  // Node loads its fetch at first use. Now is the time, while the hooks' thread loads tsx.
-  void Response;
-  // By name, so that tsx loads only in the hooks' thread, and not here as well.
-  register("tsx/esm", { parentURL: import.meta.url, data: {} });
 }

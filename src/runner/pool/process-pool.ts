@@ -1,8 +1,8 @@
 import { availableParallelism } from "node:os";
 import { relative } from "node:path";
+import { performance } from "node:perf_hooks";
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Redactor } from "../../secrets/redactor.ts";
-import { tuneCompilerFor } from "../compiler.ts";
 import type { BatchContext, Executor } from "../executor.ts";
 import type { Job, JobOutcome } from "../job.ts";
 import { type ChapterFile, sourceDigest } from "../loading/discover.ts";
@@ -24,6 +24,8 @@ const LARGE_CHAPTER = 200;
 const WORTH_A_PROCESS_MS = 4000;
 /** The first jobs of a process are slow, so its pace is judged only after this long. */
 const WARM_UP_MS = 500;
+/** How much of a core must be free for a further process. */
+const FREE_CORE = 0.75;
 
 /** A batch's jobs that no process has taken yet. */
 interface Queue {
@@ -64,16 +66,17 @@ export class ProcessPool implements Executor {
     const file = this.#files.get(chapter.info.id);
     if (!file) throw new RangeError(`${chapter.info.id} has not been loaded.`);
     if (jobs.length === 0) await this.#workers.release(file, live);
-    tuneCompilerFor(jobs.length);
     const limit = live ? this.#liveProcesses : this.#offlineProcesses;
     const queue: Queue = { jobs: [...jobs] };
     let crashes = 0;
     while (queue.jobs.length > 0 && !signal.aborted) {
       const processes = [limit(() => this.#work(batch, file, queue, true))];
       if (this.#maySpread(batch)) {
+        const since = performance.eventLoopUtilization();
         queue.addProcess = () => {
-          if (limit.activeCount + limit.pendingCount >= limit.concurrency || processes.length >= limit.concurrency)
-            return;
+          // Storing the results of quick scenarios takes much of a core too.
+          const busy = limit.activeCount + limit.pendingCount + performance.eventLoopUtilization(since).utilization;
+          if (limit.concurrency - busy < FREE_CORE || processes.length >= limit.concurrency) return;
           if (processes.push(limit(() => this.#work(batch, file, queue, false))) === 2)
             collector.reporter.notice?.(
               `${file.id} runs in several processes. If its scenarios share state, give it serial: true.`,

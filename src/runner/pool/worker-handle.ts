@@ -6,8 +6,7 @@ import type { Job, JobEnd, JobOutcome } from "../job.ts";
 import type { LoadFailure } from "../loading/load.ts";
 import type { Manifest } from "../manifest.ts";
 import type { Command, WorkerReport, WorkerSetup } from "./messages.ts";
-import type { ProcessOptions, WorkerProcess } from "./worker-process.ts";
-import { startProcess } from "./worker-process.ts";
+import { type ProcessOptions, startProcess, type WorkerProcess } from "./worker-process.ts";
 
 /** The process's own timer fires first, unless its event loop is stuck. */
 const STUCK_AFTER_MS = 1000;

@@ -5,7 +5,6 @@ import { saveError } from "../../base/errors.ts";
 import { Redactor } from "../../secrets/redactor.ts";
 import { currentScope, currentTracer, scopes } from "../../trace/tracer.ts";
 import { ChapterRunner, type JobListener } from "../chapter-runner.ts";
-import { tuneCompilerFor } from "../compiler.ts";
 import { callTaker, updateCommand } from "../create-responder.ts";
 import { openHost } from "../host.ts";
 import { loadChapter } from "../loading/load.ts";
@@ -104,10 +103,8 @@ async function stop(): Promise<void> {
 
 function obey(command: Command): void {
   if (command.type === "load") void load(command.setup);
-  else if (command.type === "run") {
-    tuneCompilerFor(command.jobs.length);
-    void running?.accept(command.jobs);
-  } else if (command.type === "stop") void stop();
+  else if (command.type === "run") void running?.accept(command.jobs);
+  else if (command.type === "stop") void stop();
 }
 
 Error.stackTraceLimit = 30;

@@ -1,6 +1,7 @@
 import { readSync, writeFileSync, writeSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { codeOf } from "../../base/errors.ts";
+import type { TraceEvent } from "../../trace/events.ts";
 import { BELL_FD, REPORT_FD, type WorkerReport } from "../pool/messages.ts";
 
 /** After this much, the process waits while its parent catches up and empties the file. */
@@ -15,15 +16,20 @@ function write(text: string): void {
   }
 }
 
+/** Another event follows a value or a model's span before the user's code runs. What is inferred can be inferred again. */
+function mayWait(event: TraceEvent): boolean {
+  if (event.type === "start") return event.span.kind === "model" || Boolean(event.span.inferred);
+  return event.type === "value" || (event.type === "update" && "parent" in event.fields);
+}
+
 /** Reports are written at once, so that a crash loses none. While `isBusy`, the parent finds them in its own time. */
 export function reportSender(isBusy: () => boolean): (report: WorkerReport) => void {
   let held = "";
   let unread = 0;
   return (report) => {
     held += `${JSON.stringify(report)}\n`;
-    // Another report follows these before any of the user's code runs.
     const event = report.type === "event" ? report.event : undefined;
-    if (event?.type === "value" || (event?.type === "start" && event.span.kind === "model")) return;
+    if (event && mayWait(event)) return;
     unread += held.length;
     const isFull = unread > MOST_UNREAD;
     write(isFull ? `${held}${JSON.stringify({ type: "full" } satisfies WorkerReport)}\n` : held);
