@@ -24,7 +24,7 @@ function claimantOf(name: string): Tracer | undefined {
     if (tracer !== claimant) tracer.toolRuns.untraced.add(name);
   if (claimant || waiting.length > 0 || own?.abandoned) return claimant;
   const message = `The tool ${name} ran with no running scenario in its context, as from a queue or a timer, and no model had asked for it. Await that work in run, or give the chapter \`serial: true\`.`;
-  for (const tracer of own ? [own, ...others] : others) tracer.doubt(message);
+  for (const tracer of own ? [own, ...others] : others) tracer.failAndGoOn(message);
   if (own || others.length > 0) return undefined;
   if (scopes.onStray) scopes.onStray(message);
   else reportToParent({ ran: name });

@@ -65,7 +65,7 @@ export function saveError(error: unknown): SavedError {
 const NODE_FRAME = /(?:\(|at (?:async )?)((?:file:|\/|[A-Z]:\\).*?)(?:\?.*)?:(\d+):\d+\)?$/m;
 const PYTHON_FRAME = /File "((?![^"]*(?:-packages|[\\/]lib[\\/]))[^"<]+)", line (\d+)/gi;
 
-/** `file:line` of the user's code where an error began, from the current folder. Its message may quote a Python program's. */
+/** The `file:line` in the user's code where an error began, relative to the current folder. It also reads Python tracebacks. */
 export function placeOf(error: Partial<SavedError> | undefined): string | undefined {
   const [, file, line] =
     [...(error?.message ?? "").matchAll(PYTHON_FRAME)].at(-1) ?? NODE_FRAME.exec(error?.stack ?? "") ?? [];
@@ -85,7 +85,7 @@ export interface SavedError {
   stack?: string;
 }
 
-/** agentlab itself cannot go on with a result. It is latched there, so catching it changes nothing. */
+/** agentlab itself cannot go on with a result. The result errors even if the agent catches this. */
 export class HarnessError extends Error {
   override name = "HarnessError";
 }

@@ -7,7 +7,7 @@ export type Spellings = Record<string, string>;
 const MAY_DIFFER = /\.\d*0\b|\d{16}|\d[eE]\+?\d|-0\b|\.\d{15}/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 const NUMBER = /^-?\d+(\.\d+)?([eE][+-]?\d+)?$/;
-/** Starts a string that stands for a number. No text has it by chance. */
+/** The prefix of a string that encodes a number. No real text starts with it. */
 const MARK = `number-${Math.random().toString(36).slice(2)}:`;
 
 /** Valid JSON, with each number that `isWanted` as a string that starts with `mark`. */

@@ -2,17 +2,17 @@
 export const LIMITS = {
   bodyBytes: 64 * 1024 * 1024,
   traceBytes: 200 * 1024 * 1024,
-  /** Of a request or a response that is no model call, while recording. */
+  /** The size of a tool's request or response that is being recorded. */
   recordedBodyBytes: 10 * 1024 * 1024,
   spanDepth: 200,
   spans: 100_000,
   notes: 100_000,
   modelCalls: 10_000,
   timeoutSeconds: 86_400,
-  /** For all of a result's cleanups together. */
+  /** The time for all of a result's cleanups together. */
   cleanupMs: 5000,
   outputLength: 1024 * 1024,
-  /** Of what a provider said when a call failed. */
+  /** The length of a provider's error message. */
   messageLength: 700,
 } as const;
 

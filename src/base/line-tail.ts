@@ -22,9 +22,9 @@ export class LineTail<Line> {
     this.#onLine = onLine;
   }
 
-  /** Takes in every whole line that is new. */
+  /** Reads every new line that is complete. */
   drain(): void {
-    // Most often nothing is new, and to read one byte says so the soonest.
+    // Usually nothing is new, and reading one byte is the quickest way to find that out.
     if (this.#closed || readSync(this.fd, PEEK, 0, 1, this.#offset) === 0) return;
     const { size } = fstatSync(this.fd);
     while (!this.#closed && this.#offset < size) {

@@ -10,7 +10,7 @@ export const bundlePath = (name: string): string => join(packageFolder(), "dist"
 
 export const bundleUrl = (name: string): URL => pathToFileURL(bundlePath(name));
 
-/** Whether a text, such as a stack's frame, names the package's own code: a bundle, or its source through the map. */
+/** Whether a text, such as a stack frame, names a bundle or a source file of agentlab itself. */
 export const namesOwnCode = (text: string): boolean =>
   ["dist", "src"]
     .map((name) => join(packageFolder(), name) + sep)

@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 
-/** Start a child with this as `detached`, so that it leads a group that holds all that it starts. */
+/** Pass this as `detached`, so that the child leads a process group with everything that it starts. */
 export const HAS_GROUPS: boolean = process.platform !== "win32";
 
 /** Returns the function that signals a child's group, by default to kill it. The group cannot outlive this process, however that ends. */
@@ -8,7 +8,7 @@ export function ownGroup(child: ChildProcess): (signal?: NodeJS.Signals) => void
   // Windows ends a child, and its children, with its parent.
   if (!HAS_GROUPS || !child.pid) return (signal = "SIGKILL") => child.kill(signal);
   const group = -child.pid;
-  // A spinning child cannot notice that its parent was killed. This shell can: its input closes.
+  // A child in a busy loop cannot notice that its parent was killed. This shell notices, because its input closes.
   const reaper = spawn("/bin/sh", ["-c", 'read _; kill -s KILL -- "$0"', String(group)], {
     detached: true,
     stdio: ["pipe", "ignore", "ignore"],
@@ -21,7 +21,7 @@ export function ownGroup(child: ChildProcess): (signal?: NodeJS.Signals) => void
     }
   }
   function kill(signal: NodeJS.Signals = "SIGKILL"): void {
-    // The id of a group that has ended may go to a stranger.
+    // The system may reuse the id of a group that has ended for another process.
     if (reaper.killed) return;
     send(signal);
     if (signal === "SIGKILL") reaper.kill("SIGKILL");

@@ -18,7 +18,7 @@ export function indexIn(table: Map<string, number>, text: string): number {
   return index;
 }
 
-/** What stands in place of a text. An image is one entry, whether it was sent as a data URL or as bare base64. */
+/** The reference that replaces a text. An image is one entry, whether it was sent as a data URL or as bare base64. */
 export function referenceTo(text: string, table: Map<string, number>): string {
   if (text.length < SHARED_LENGTH && text[0] !== "\0") return text;
   const [start = ""] = DATA_URL_START.exec(text) ?? [];

@@ -2,7 +2,7 @@ export const plural = (count: number, noun: string): string => `${count} ${noun}
 
 export const escapeRegExp = (text: string): string => text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
 
-/** A surrogate pair is one character. A loop, since a regular expression over megabytes takes gigabytes. */
+/** Counts a surrogate pair as one character. It uses a loop, because a regular expression over megabytes needs gigabytes. */
 function charactersIn(text: string, from: number): number {
   let count = 0;
   for (let at = from; at < text.length; at += (text.codePointAt(at) ?? 0) > 0xffff ? 2 : 1) count++;
@@ -36,7 +36,7 @@ export const inert = (text: string): string =>
     .replace(/^(\s*):(?=:)/gm, "$1: ")
     .replaceAll("##[", "## [");
 
-/** A part of a line, which a terminal that has colours shows in this one. */
+/** A part of a line, with the colour that a terminal shows it in. */
 export interface Styled {
   text: string;
   colour?: "red" | "green" | "dim";

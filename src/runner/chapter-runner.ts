@@ -7,13 +7,13 @@ import type { ModeSettings } from "./create-responder.ts";
 import { type Job, type JobEnd, unrun } from "./job.ts";
 import { type JobRun, runJob } from "./run-job.ts";
 
-/** Hears what becomes of a chapter's jobs. */
+/** Receives the progress of a chapter's jobs. */
 export interface JobListener {
   onEvent(job: Job, event: TraceEvent): void;
   /** The job's verdict is in, and its cleanups begin. */
   onCleanup?(job: Job): void;
   onEnd(job: Job, end: JobEnd): void;
-  /** Something went wrong in the name of a job that had already ended, or of none. */
+  /** An error came from a job that had already ended, or from outside any job. */
   onLate(job: Job | undefined, error: SavedError): void;
   /** The chapter's setup or its cleanup has begun, or has ended. */
   onSetup?(isRunning: boolean): void;

@@ -12,7 +12,7 @@ import { RecordedTools } from "../modes/replay/recorded-tools.ts";
 import type { Recording } from "../modes/replay/recording.ts";
 import { Replay } from "../modes/replay/replay.ts";
 import { createUpdate } from "../modes/update.ts";
-import { splitModel, type Target } from "../protocol/providers.ts";
+import { splitModel } from "../protocol/providers.ts";
 import {
   DamagedRecording,
   findRecording,
@@ -24,23 +24,16 @@ import type { Summary } from "../results/result.ts";
 import type { Scenario } from "../scenario/define.ts";
 import type { Host, ScenarioRun } from "../scenario/running-result.ts";
 import type { Job } from "./job.ts";
+import type { RunSettings } from "./settings.ts";
 
-/** The settings that the modes go by. */
-export interface ModeSettings {
-  /** The folders whose `recordings/` replay: the project, and for shipped chapters then the package. */
-  recordedIn: string[];
-  rulesOff: string[];
-  /** The judge, or why it cannot be reached. */
-  judge?: Target | string;
-  /** Likewise for the model that plays the user. */
-  user?: Target | string;
+export interface ModeSettings extends Pick<RunSettings, "recordedIn" | "rulesOff" | "judge" | "user"> {
   /** Takes one of the run's live calls, or throws when none is left. */
   takeCall(): void;
   /** The command that brings a scenario's recording up to date. */
   updateCommand(job: Job): string;
 }
 
-/** A mode's responder, with what else a result needs to know of that mode. */
+/** A mode's responder, and the facts about the mode that go into the result. */
 export type PreparedMode = Pick<ScenarioRun, "responder" | "model" | "dir" | "recordedLines"> & {
   replayed?: Pick<Summary, "model" | "otherModels" | "recording">;
 };
@@ -60,7 +53,7 @@ const shellWord = (text: string): string =>
 export const updateCommand = ({ chapter, scenario }: Job): string =>
   `agentlab run ${shellWord(chapter)} --scenario ${shellWord(scenario)} --update`;
 
-/** A call is taken by creating the file with its number, which only one of a run's processes can do. */
+/** Counts live calls across processes. Call number N is claimed by creating the file `call-N`, which only one can do. */
 export function callTaker(scratch: () => string, maxCalls: number): () => void {
   let number = 0;
   return () => {
@@ -149,7 +142,7 @@ function mockFor(
   };
 }
 
-/** It throws for a recording that is missing or damaged. */
+/** Throws if the job needs a recording that is missing or damaged. */
 export function createResponder(
   job: Job,
   scenario: Scenario,

@@ -12,7 +12,7 @@ import { variable } from "../secrets/names.ts";
 import { dummyKey } from "../tap/gateway/environment.ts";
 import type { RunSettings } from "./settings.ts";
 
-/** The shell's variables over those of `.env`. An empty one, as CI gives for a secret that is not set, hides nothing. */
+/** Merges `.env` with the shell's variables. The shell wins, unless its value is empty, as CI's unset secrets are. */
 export function readEnvironment(
   project: string,
   shell: Environment,

@@ -7,7 +7,7 @@ import { type InterceptorOptions, Interceptors } from "../tap/interceptors.ts";
 export interface HostOptions
   extends Omit<InterceptorOptions, "onSecrets">,
     Pick<Host, "project" | "redactor" | "allowHosts" | "redirect" | "onProgram"> {
-  /** Gets each secret that is new, before any event that may hold it. */
+  /** Gets each newly found secret, before any event that may contain it is sent. */
   onSecrets?(secrets: Secret[]): void;
 }
 
@@ -17,7 +17,7 @@ export function openHost({ onSecrets, outside, scratch, onStray, ...shared }: Ho
 
   function changedVariables(): Environment {
     const changed: Environment = {};
-    // It runs for every result, and each look at the environment is slow: `Object.entries` takes two for a name.
+    // This runs for every result, and reading `process.env` is slow. `Object.entries` would read each name twice.
     for (const name of Object.getOwnPropertyNames(process.env)) {
       const value = process.env[name];
       if (value !== scanned[name]) changed[name] = value;

@@ -1,4 +1,4 @@
-// A job is one result that is to be made, in whichever process makes it.
+// A job describes one result to produce. It is plain data, so it can be sent to another process.
 
 import { saveError } from "../base/errors.ts";
 import type { Target } from "../protocol/providers.ts";
@@ -13,7 +13,7 @@ export interface Job extends Omit<ResultKey, "target" | "fault"> {
   /** Absent under a debugger. */
   timeoutMs?: number;
   target?: Target;
-  /** Under live: whether it is to be recorded, and whether the old recording answers what it can. */
+  /** Under live, the result is recorded. With "update", the old recording answers the calls that still match. */
   record?: "anew" | "update";
   /** Under live: the scenario's recording no longer replays, and is kept beside the result as the old run. */
   replacesRecording?: boolean;
@@ -25,7 +25,7 @@ export interface Job extends Omit<ResultKey, "target" | "fault"> {
 export interface JobEnd extends Pick<Summary, "model" | "otherModels" | "recording" | "changing" | "miss"> {
   verdict: Verdict;
   durationMs: number;
-  /** Its `lab.dir`, if it was used. */
+  /** The result's `lab.dir`, if the scenario used it. */
   dir?: string;
   survey?: Survey;
   /** A tool call that only the wire shows got no answer, so the agent may still be running that tool. */
@@ -36,7 +36,7 @@ export interface JobEnd extends Pick<Summary, "model" | "otherModels" | "recordi
 export interface JobOutcome {
   job: Job;
   trace: Trace;
-  /** Absent if it never began. */
+  /** Absent if the job never began. */
   startedAt?: Date;
   /** Absent if the process died first. */
   end?: JobEnd;

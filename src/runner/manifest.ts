@@ -1,4 +1,4 @@
-// A chapter without its code, which stays in the process that loaded it.
+// A manifest describes a chapter as plain data. The chapter's functions stay in the process that loaded it.
 
 import { usesRecording } from "../modes/mock/script.ts";
 import type { ChapterInfo } from "../results/run-format.ts";

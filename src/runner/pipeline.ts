@@ -47,7 +47,10 @@ function planUpdate(own: ChapterRun): void {
   own.collector.expect(own.chapter.info, own.scenarios.flat().filter(isLive));
 }
 
-/** Models from the config do not take an agent's own calls. So the first model shows which agents need not be paid for again. */
+/**
+ * Runs the first model's jobs before the rest, to find the agents with their own client. Another model would only
+ * repeat their run.
+ */
 async function runLive({ scenarios, settings, collector, run }: ChapterRun): Promise<void> {
   const jobs = scenarios.flat().filter(isLive);
   const isFirst = ({ job }: PlannedJob): boolean => settings.redirect || job.target === settings.targets[0];
@@ -78,7 +81,7 @@ async function record({ chapter, scenarios, settings, collector, run }: ChapterR
   );
 }
 
-/** A scenario that every mode skipped has not been judged, and must not look as if it had. */
+/** Errors a scenario that every mode skipped, because nothing has judged it. */
 function flagUnjudged({ scenarios, settings, collector }: ChapterRun): void {
   const isSkipped = ({ job }: PlannedJob): boolean => {
     const { status, interrupted } = collector.summaryOf(job) ?? {};

@@ -10,7 +10,7 @@ import { type RunSettings, timeoutMsOf } from "./settings.ts";
 export interface PlannedJob {
   job: Job;
   scenario: ScenarioPlan;
-  /** The verdict's grounds, for a job that is settled without being run. */
+  /** Set if the job gets its verdict without running, as a skipped scenario does. */
   unrun?: Grounds;
 }
 
@@ -29,7 +29,7 @@ function skipReason({ skip, modes, hasScript }: ScenarioPlan, mode: Mode): strin
 export const isOwed = ({ skip, modes }: ScenarioPlan, settings: RunSettings): boolean =>
   !skip && !settings.modesNamed && settings.modes.some((mode) => modes?.includes(mode) ?? true);
 
-/** Every result that a run makes for a scenario, but for its faults. */
+/** Plans a scenario's jobs, one for each mode, model and trial. A sweep's reruns are planned later. */
 function planScenario(
   chapter: string,
   scenario: ScenarioPlan,

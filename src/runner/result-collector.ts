@@ -20,7 +20,7 @@ import type { PlannedJob } from "./plan.ts";
 import type { RunSettings } from "./settings.ts";
 import { oldRunOf, skipIfOutdated } from "./update.ts";
 
-/** For a job that its own code did not bring to a verdict. Under a fault, an error is the agent's failure. */
+/** The verdict of a job that crashed, hung or erred late. In a sweep's rerun, that counts as the agent's failure. */
 export const verdictFromOutside = ({ rerun }: Job, grounds: Grounds): Verdict =>
   verdictOf({ ...grounds, faultOutcome: rerun && grounds.error && crashOutcome(rerun, grounds.error) });
 
@@ -89,7 +89,7 @@ export class ResultCollector {
 
   readonly summaryOf = (job: Job): Summary | undefined => this.#jobs.get(job.id)?.stored?.summary;
 
-  /** The stored result, with all that is now known to be secret hidden, and its `lab.dir`. */
+  /** Loads a job's stored result and its `lab.dir`. It is redacted again, since more secrets may be known by now. */
   resultOf(job: Job): (Result & { dir?: string }) | undefined {
     const { stored, dir } = this.#jobs.get(job.id) ?? {};
     return stored && { ...redactResult(this.redactor, loadResult(stored)), dir };
@@ -100,7 +100,7 @@ export class ResultCollector {
     return this.summaryOf(job)?.status === "passed" ? this.#jobs.get(job.id)?.survey : undefined;
   }
 
-  /** Notes the results that are to come, so that the store can tell which never did. */
+  /** Stores the planned results, so that a killed run shows which ones are missing. */
   expect({ id, scenarios }: ChapterInfo, jobs: PlannedJob[]): void {
     const indexes = new Map(scenarios.map(({ name }, index) => [name, index]));
     const keys = jobs.map((planned): PlannedKey => {
@@ -148,7 +148,7 @@ export class ResultCollector {
     );
   }
 
-  /** Hides the secrets that were learnt late in the results stored before. Throws if any result could not be stored. */
+  /** Redacts secrets that were learnt late from the results stored earlier. Throws if any result could not be stored. */
   finish(): void {
     this.#keep(() => hideLateSecrets(this.#writer, this.redactor));
     this.broken.signal.throwIfAborted();

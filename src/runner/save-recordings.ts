@@ -27,7 +27,7 @@ function isAlreadyIn(file: string, recording: Recording, summary: Summary, dir: 
   }
 }
 
-/** Of one scenario's trials, the one to record. */
+/** Picks which of a scenario's trials to record. */
 type Choose = (trials: Summary[]) => Summary | undefined;
 
 const figuresOf = (trial: Summary): [string, number][] => [
@@ -35,7 +35,7 @@ const figuresOf = (trial: Summary): [string, number][] => [
   ...scoresOf(trial),
 ];
 
-/** Takes the trial that keeps the recorded passes and scores nearest to those of all the trials, so that replay gives the same figures. */
+/** Picks trials so that the recorded passes and scores average like all the trials. Replay then gives the same figures. */
 function inProportion(): Choose {
   const owed = new Map<string, number>();
   const add = (trial: Summary, weight: number): void => {
@@ -54,7 +54,7 @@ function inProportion(): Choose {
 const NEVER_REPLAYS =
   "was recorded again with no change, so it will not replay now either. Something in a request is new in every run: see the miss with --mode replay, and give the scenario a mask for it.";
 
-/** Says what it did. Without `choose`, the trial has the verdict of them all, and a failure never replaces a pass. */
+/** Records a scenario and returns a notice. Without `choose`, it picks a trial that has the trials' overall verdict. */
 function save(chapter: ChapterInfo, jobs: Job[], collector: ResultCollector, choose?: Choose): string | undefined {
   const { project } = collector.settings;
   const trials = jobs.filter(({ mode }) => mode === "live");
@@ -85,8 +85,8 @@ function save(chapter: ChapterInfo, jobs: Job[], collector: ResultCollector, cho
 }
 
 /**
- * Records one live trial of each scenario, given as its jobs. An error is never recorded. It waits for the chapter's
- * process to end, since only then are its late errors, and all its secrets, known.
+ * Records one live trial of each scenario, given as its jobs. An error is never recorded. Call it after the chapter's
+ * process has ended, because its late errors and all its secrets are known only then.
  */
 export function saveRecordings(chapter: ChapterInfo, scenarios: Job[][], collector: ResultCollector): void {
   const choose = chapter.threshold && !collector.settings.narrowed ? inProportion() : undefined;

@@ -10,10 +10,10 @@ export interface RunSettings {
   project: string;
   /** The folders whose `recordings/` replay: the project, and for shipped chapters then the package. */
   recordedIn: string[];
-  /** What scenarios see, `.env` included. */
+  /** The environment that scenarios get, including the values of `.env`. */
   env: Environment;
   modes: Mode[];
-  /** `--mode` chose them: a missing recording is then an error, and a scenario that fits none of them is not. */
+  /** True if `--mode` chose the modes. A missing recording is then an error, and a scenario that fits no mode is not. */
   modesNamed: boolean;
   /** Where the chapters are, as globs, if that is not `chapters/`. */
   chapterGlobs?: string[];
@@ -23,7 +23,7 @@ export interface RunSettings {
   redirect: boolean;
   /** The judge, or why it cannot be reached. */
   judge?: Target | string;
-  /** Likewise for the model that plays the user. */
+  /** The model that plays the user, or why it cannot be reached. */
   user?: Target | string;
   record: boolean;
   /** Only the scenarios that no longer replay run live, and are recorded. */
@@ -31,7 +31,7 @@ export interface RunSettings {
   /** Only some of each chapter's scenarios run, so no threshold applies. */
   narrowed: RunInfo["narrowed"];
   faults: boolean;
-  /** Also the variations that an agent's own provider is not known to make. */
+  /** The sweep also tries variations that the agent's own provider is not known to send. */
   allFaults: boolean;
   repeat: number;
   concurrency?: number;
@@ -44,7 +44,7 @@ export interface RunSettings {
   prices: Record<string, Price>;
 }
 
-/** What the store notes of a run's settings. */
+/** The settings that are stored with a run. */
 export const runFacts = (settings: RunSettings, redactor: Redactor): Partial<RunInfo> => ({
   models: settings.targets.map(({ label }) => redactor.text(label)),
   faults: settings.faults,

@@ -17,11 +17,11 @@ interface Options extends Pick<ModeSettings, "updateCommand"> {
   redactor: Redactor;
   /** A private folder that ends with the run. */
   scratch(): string;
-  /** Takes an error that no running result can be given. */
+  /** Gets an error that belongs to no running result. */
   onStray(error: unknown): void;
 }
 
-// Kept from the start, since a test may put a fake one in its place.
+// Saved at import, since a test may replace `Date` with a fake clock.
 const RealDate = Date;
 
 /** The time now, whatever a test has set the clock to. */
@@ -56,7 +56,8 @@ export class ThisProcess implements Executor {
     const concurrency = concurrencyOf(this.#options.settings, batch.live);
     const runner = new ChapterRunner(chapter, this.#host, this.#modeSettings, concurrency, this.#listenerFor(batch));
     const interrupt = (): void => runner.interrupt();
-    // vitest leaves a rejection to any other listener, so this one is there only while it has a result to blame.
+    // vitest ignores unhandled rejections while another listener is installed, so this listener stays only during the
+    // batch.
     const onRejection = (error: unknown): void =>
       this.#host.interceptors.blame(currentScope()?.tracer, { cause: "uncaught", error });
     batch.signal.addEventListener("abort", interrupt);
@@ -82,7 +83,8 @@ export class ThisProcess implements Executor {
       onEvent(job, event) {
         const outcome = begun.get(job) ?? { job, trace: emptyTrace(), startedAt: realDate() };
         begun.set(job, outcome);
-        // The collector redacts its copy in place, and what the agent left running may still read its own.
+        // Copied because the collector redacts in place, and code that the agent left running may still read the
+        // original.
         applyEvent(outcome.trace, JSON.parse(JSON.stringify(event)));
       },
       onEnd(job, end) {

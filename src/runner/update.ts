@@ -13,7 +13,7 @@ import type { RunSettings } from "./settings.ts";
 
 const OUTDATED = "The recording no longer replays, so the scenario runs live.";
 
-/** Whether a job runs whatever the replays show. A live job of an update does not. */
+/** Whether a job is sure to run. An update's live job is not, since it runs only if the replay misses. */
 export const isCertain = ({ job }: PlannedJob): boolean => job.record !== "update";
 
 /** A replay that missed is skipped if an update is going to record its scenario again. Any other miss is an error. */
@@ -28,7 +28,7 @@ export function skipIfOutdated(ended: EndedJob, { job, scenario }: PlannedJob, {
   };
 }
 
-/** One scenario's jobs once its replay has run: without the live job if it still replays. */
+/** Returns one scenario's jobs after its replay. The live job is dropped if the recording still replays. */
 export function afterReplay(own: PlannedJob[], summaryOf: (job: Job) => Summary | undefined): PlannedJob[] {
   const replay = own.find(({ job, unrun }) => job.mode === "replay" && !unrun);
   const { miss, recording } = (replay && summaryOf(replay.job)) ?? {};

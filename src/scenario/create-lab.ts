@@ -56,7 +56,7 @@ async function tracedLoop<Output>(
 
 const OWNER = Symbol("owner");
 
-/** Every lab shares this getter. V8 keeps an object's own getter, and all that it reaches, until a full collection. */
+/** Every `lab` shares this getter, because V8 frees an object with a getter of its own only in a full collection. */
 const DIR: PropertyDescriptor = {
   get(this: { [OWNER]: LabOwner }) {
     return this[OWNER].dir();

@@ -25,7 +25,10 @@ export interface Scenario {
   allowHosts?: string[];
   /** Values that may differ between a recording and its replay. */
   mask?: RegExp[];
-  /** Tools that a recording answers, so that they do not run under replay: for those that use no HTTP, such as a database. */
+  /**
+   * Tools whose results are recorded, so that they do not run under replay. Use it for a tool without HTTP, such as a
+   * database query.
+   */
   replayTools?: ToolRef<unknown>[];
   /** The share of `--repeat` trials that must pass. Defaults to 1. */
   passRate?: number;
@@ -37,14 +40,17 @@ export interface Chapter {
   title: string;
   about?: string;
   scenarios: Scenario[];
-  /** Runs once in each process that runs the chapter's scenarios. It may return its cleanup. */
+  /**
+   * Runs before the chapter's scenarios, and may return a cleanup function. Live and offline runs each get their own
+   * call, never at the same time.
+   */
   setup?(): unknown;
   beforeEach?(lab: Lab): unknown;
-  /** One result and one setup at a time, across modes, trials and faults. */
+  /** Runs one scenario at a time, across modes, trials and faults. */
   serial?: boolean;
   /**
-   * Gates its live and replayed results as a whole, for each model. A number is the share that must pass. An object has
-   * that as `passed`, by default 1, and the least mean of each score by its name.
+   * Judges the chapter's live and replayed results together, for each model. A number is the share that must pass. An
+   * object gives that share as `passed`, by default 1, and the lowest allowed mean of each score by its name.
    */
   threshold?: number | Record<string, number>;
   waive?: Record<string, string>;

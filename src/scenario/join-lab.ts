@@ -12,7 +12,7 @@ const notInChild = (what: string) => (): never => {
   throw new Error(`${what} is not available in a child process. Call it in the scenario.`);
 };
 
-/** A fetch all of whose calls go to the result's tap, each under the span that made it. */
+/** Marks every request with the current span, so that it goes to the result's tap and shows under that span. */
 function fetchInSpan(next: typeof fetch, span: () => number): typeof fetch {
   return (input, init) => {
     const headers = new Headers(init?.headers ?? (input instanceof Request ? input.headers : undefined));
@@ -67,7 +67,7 @@ export async function joinLab<T>(body: (lab: Lab) => T): Promise<Awaited<T>> {
     return await tracer.enter(0, () => body(lab));
   } finally {
     const [unjudged] = tracer.unjudged;
-    if (unjudged) tracer.doubt(neverJudged(unjudged));
+    if (unjudged) tracer.failAndGoOn(neverJudged(unjudged));
     await runAll(cleanups);
   }
 }

@@ -1,4 +1,4 @@
-// What a tool returns or throws, as JSON and back. A database's rows have dates, big integers and bytes.
+// Converts what a tool returns or throws to JSON and back, including the dates, big integers and bytes of database rows.
 import { isObject, type JsonObject } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
 
@@ -51,7 +51,7 @@ const KINDS: Record<string, Kind> = {
     },
     read: (fields: JsonObject, inner) => Object.assign(new Error(String(fields.message)), mapValues(fields, inner)),
   },
-  // Data that looks like one of these.
+  // Escapes plain data that happens to look like one of these tags.
   $object: { is: (value) => tagOf(value) !== undefined, write: mapValues, read: mapValues },
 };
 
@@ -60,12 +60,12 @@ function tagOf(value: unknown): string | undefined {
   return tag && others.length === 0 && Object.hasOwn(KINDS, tag) ? tag : undefined;
 }
 
-/** An object of any other class is kept as its JSON. It throws for a value that only running the tool can give. */
+/** An object of any other class is stored as its JSON. Throws for a value that cannot be stored, such as a stream. */
 export function writeValue(value: unknown, depth = 0): unknown {
   if (depth > LIMITS.spanDepth) throw new Error("data that refers to itself");
   const inner: Convert = (each) => writeValue(each, depth + 1);
   const [tag, kind] = Object.entries(KINDS).find(([, { is }]) => is(value)) ?? [];
-  // Its kind has just confirmed its type.
+  // The cast is safe because `kind.is` has checked the type.
   if (tag && kind) return { [tag]: kind.write(value as never, inner) };
   if (Array.isArray(value)) return value.map(inner);
   if (typeof value === "function") throw new Error("a function");
@@ -79,6 +79,6 @@ export function readValue(written: unknown): unknown {
   if (Array.isArray(written)) return written.map(readValue);
   if (!isObject(written)) return written;
   const tag = tagOf(written);
-  // Its tag says what it is.
+  // The cast is safe because the tag names the type.
   return tag ? KINDS[tag]?.read(written[tag] as never, readValue) : mapValues(written, readValue);
 }

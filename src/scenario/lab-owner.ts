@@ -5,7 +5,7 @@ import type { Interference } from "../tap/responder.ts";
 import type { CheckOutcome, Mode } from "../trace/span.ts";
 import type { Tracer } from "../trace/tracer.ts";
 
-/** What a `lab` stands on: the scenario's own process, or a child that has joined it. */
+/** What a `lab` needs from its process, which is the scenario's own or a child that called `joinLab`. */
 export interface LabOwner {
   tracer: Tracer;
   mode: Mode;
@@ -23,6 +23,6 @@ export interface LabOwner {
   joinProgram(span: () => number, passed?: Environment): Promise<JoinedProgram>;
   onProgram?(file: string): void;
   interference?: Interference;
-  /** Under a script that is made from a recording: what the played user said in it. */
+  /** With `reply.recorded()`, the played user's lines in the recording, for each conversation. */
   recordedLines?: string[][];
 }

@@ -67,7 +67,7 @@ export type SpanOptions = { parent?: OpenSpan } & (
   | { kind: "graph"; graph: GraphShape }
 );
 
-/** A span that one callback starts and another ends. Only its first ending counts. */
+/** A span that one callback starts and another ends. Only the first call that ends it counts. */
 export interface OpenSpan {
   readonly id: number;
   /** Calls `body` inside the span, so that the spans, notes and model calls that it makes go there. */
@@ -75,23 +75,23 @@ export interface OpenSpan {
   note(name: string, data?: unknown): void;
   /** Records that a graph went along an edge. */
   took(edge: GraphEdge): void;
-  /** A tool's span takes its result. */
+  /** Ends the span. Give a tool's span the tool's result. */
   end(result?: unknown): void;
   fail(error: unknown): void;
   /** Ends a tool's span as a call that is known not to have run. */
   refuse(reason: string): void;
-  /** Ends a tool's span as a call that waits. A later span with the same name, id and arguments is the same call. */
+  /** Ends a tool's span as a paused call. A later span with the same name, id and arguments resumes it. */
   pause(): void;
 }
 
-/** All that belongs to one result. */
+/** What a scenario's `run` gets. Each result has its own `lab`. */
 export interface Lab {
   readonly mode: Mode;
   /** Aborts at a timeout or a harness error, and when the result ends. */
   readonly signal: AbortSignal;
   /** This result's own folder. Its files are published with the page, as redacted copies. */
   readonly dir: string;
-  /** The tap, which the global `fetch` also is. */
+  /** A `fetch` that goes through agentlab. The global `fetch` does too. */
   readonly fetch: typeof fetch;
   /** Settings that point any OpenAI-compatible client at the chosen model. It needs no real key. */
   readonly model: { name: string; baseURL: string; apiKey: string };
@@ -120,12 +120,12 @@ export interface Lab {
   defer(cleanup: () => unknown): void;
   /** Answers the requests to URLs that start with the prefix, in every mode. */
   stub(urlPrefix: string, handler: StubHandler, options?: StubOptions): void;
-  /** Answers a tool's calls in its place, in every mode. The handler is given what the tool would have been. */
+  /** Answers a tool's calls instead of the tool, in every mode. The handler gets the arguments that the tool would have got. */
   stubTool<Args>(tool: Tool<Args>, handler: (args: Args, context: ToolContext) => unknown): void;
   stubTool<Wrapper extends (...given: never[]) => unknown>(tool: Wrapper, handler: NoInfer<Wrapper>): void;
   stubTool<Args = Record<string, unknown>>(name: string, handler: (args: Args) => unknown): void;
 
-  /** Runs a program whose model calls join this result. It does not outlive the result. */
+  /** Runs a program. agentlab answers and records its model calls, and kills it when the result ends. */
   spawn(command: string, args?: string[], options?: SpawnOptions): Promise<SpawnResult>;
   /** The variables that `spawn` would add, for a program that a library starts for you. */
   childEnv(env?: Record<string, string | undefined>): Promise<Record<string, string>>;

@@ -6,7 +6,7 @@ import { asDeclaration, type Message } from "../protocol/conversation.ts";
 import { isCutOff } from "../protocol/reply.ts";
 import type { ConverseOptions } from "./lab.ts";
 
-/** What the user does next. Words beside the end are still delivered, or "yes, go ahead" would never reach the agent. */
+/** What the user does next. Text that comes with `ends` is still delivered, or a final "yes, go ahead" would be lost. */
 export interface Move {
   text?: string;
   ends?: boolean;
@@ -44,7 +44,7 @@ function instructions({ goal, facts }: ConverseOptions): string {
   ].join("\n");
 }
 
-/** The model sees only what a user would. In its context the roles are the other way round. */
+/** Asks the model for the user's next move. It sees only the dialogue, with the two roles swapped. */
 export async function nextMove(ask: AskModel, options: ConverseOptions, transcript: Line[]): Promise<Move> {
   const messagesWith = (...more: string[]): Message[] => [
     { role: "system", content: [instructions(options), ...more].join("\n") },
@@ -57,7 +57,7 @@ export async function nextMove(ask: AskModel, options: ConverseOptions, transcri
     ),
   ];
   const first = await ask({ messages: messagesWith(LEAVING), tools: TOOLS });
-  // A small model calls any tool that it is shown, so one that would leave before it has spoken is shown none.
+  // A small model calls any tool that it is shown. If it leaves before it has spoken, it is asked again with no tools.
   const leavesAtOnce = transcript.length === 0 && !first.text.trim() && first.calls.length > 0;
   const { text, calls, finish } = leavesAtOnce ? await ask({ messages: messagesWith() }) : first;
   const move = { text: text.trim() || undefined, ends: calls.some(({ name }) => name === END) };

@@ -25,7 +25,7 @@ export interface ScenarioEnd {
   evidence: Evidence;
   trace: Trace;
   durationMs: number;
-  /** Its `lab.dir`, if it was used. */
+  /** The result's `lab.dir`, if the scenario used it. */
   dir?: string;
 }
 
@@ -39,11 +39,11 @@ const TELEMETRY = /\/(traces|ingest|ingestion|runs(\/batch|\/multipart)?|info)$/
 
 const NO_MODEL_CALL = `No model answered a call of this scenario, so it tested none. ${NO_CALL_HINT} If it needs no model, give it \`mock: []\`.`;
 
-/** A tool that the agent has given up on, and gone on without, is not its work any more. */
+/** Whether the agent is still working. A tool that it abandoned before a later model call does not count. */
 function isAtWork({ tap, tracer: { trace, toolRuns } }: RunningResult): boolean {
   const lastCall = modelSpans(trace.spans).at(-1);
   const open = trace.spans.filter(({ durationMs }) => durationMs === undefined);
-  // A request that is open while a reply waits for its results is the work of a tool that has no span.
+  // If the last reply asked for tools, an open request is the work of a tool that has no span.
   const asked = Boolean(lastCall?.attempts.at(-1)?.reply?.calls.length);
   const tools = open.filter(({ kind, name }) => kind === "tool" || (kind === "http" && asked && !TELEMETRY.test(name)));
   const starts = [...tools.map(({ startMs }) => startMs), ...toolRuns.running.values()];
@@ -185,7 +185,7 @@ export async function runScenario(run: ScenarioRun, host: Host): Promise<Scenari
   signal.addEventListener("abort", interrupt);
 
   const { ran, evidence } = await drive(result, run, host);
-  // Before the checks quote anything.
+  // Secrets that the scenario put into the environment must be known before the checks quote anything.
   host.learn("environment");
   const evaluated = await evaluate(result, run, ran, evidence);
   clearTimeout(timer);

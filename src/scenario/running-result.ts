@@ -23,11 +23,11 @@ export interface Host {
   allowHosts: string[];
   /** Whether a flag has sent the agent's own calls to the chosen model. */
   redirect: boolean;
-  /** Hears of what may be the file of a program that a scenario starts. */
+  /** Gets each argument of a started program that may be its file, so that an edit to that file marks results stale. */
   onProgram?(file: string): void;
   /** Makes a private folder that ends with the run. */
   newFolder(): string;
-  /** Hides these secrets, and those that scenarios have put into the environment, from now on. */
+  /** Redacts these secrets from now on. With "environment", it looks for new secrets in `process.env`. */
   learn(secrets: Secret[] | "environment"): void;
 }
 
@@ -40,13 +40,13 @@ export interface ScenarioRun extends Pick<Chapter, "beforeEach" | "serial">, Pic
   model: string;
   /** Gets each event of the trace as it happens. */
   sink(event: TraceEvent): void;
-  /** Interrupts it. */
+  /** Interrupts the scenario. */
   signal: AbortSignal;
   timeoutMs?: number;
-  /** Its `lab.dir`, where a recording has needed that already. */
+  /** The result's `lab.dir`, if reading the recording has already created it. */
   dir?: string;
   onCleanup?(): void;
-  /** Its code broke something after it had ended. */
+  /** Gets an error that the scenario's code caused after the scenario had ended. */
   onLate(error: SavedError): void;
 }
 
@@ -66,7 +66,7 @@ export class RunningResult implements LabOwner {
   readonly recordedLines: LabOwner["recordedLines"];
   readonly checks: CheckOutcome[] = [];
   readonly cleanups: (() => unknown)[] = [];
-  /** The first one stays, whatever the agent catches. */
+  /** Why the result was halted. The first halt is kept, even if the agent catches its error. */
   halted: Halt | undefined;
   folder: string | undefined;
   readonly #stop = new AbortController();

@@ -45,12 +45,12 @@ async function outcomeOf(child: ChildProcessWithoutNullStreams, onFlood: () => v
 /** A program whose model calls join a result. */
 export interface Started {
   child: ChildProcessWithoutNullStreams;
-  /** Signals it and all that it has started, by default to kill them. */
+  /** Sends a signal, by default SIGKILL, to the program and all that it has started. */
   kill(signal?: NodeJS.Signals): void;
   joined: JoinedProgram;
 }
 
-/** `span` gives the span that its work goes under. */
+/** Starts a program behind the gateway. `span` gives the span that the program's work goes under. */
 export async function startChild(
   owner: LabOwner,
   span: () => number,

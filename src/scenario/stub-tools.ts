@@ -1,4 +1,4 @@
-// `lab.stubTool` and `replayTools`: what answers a tool's calls in its place.
+// `lab.stubTool` and `replayTools`, which answer a tool's calls instead of the tool.
 
 import { HarnessError, messageOf } from "../base/errors.ts";
 import { isObject, objectOf } from "../base/json.ts";
@@ -72,11 +72,11 @@ function play(answer: ToolAnswer): unknown {
     return readValue(answer.returned);
   };
   if (answer.sync) return give();
-  // The agent had gone on without this one when it was recorded.
+  // A call that had not finished when it was recorded never finishes in replay either.
   return "threw" in answer || "returned" in answer ? Promise.resolve().then(give) : new Promise(() => undefined);
 }
 
-/** Where there is no recording to read or to write, the tools run as usual. */
+/** Records or replays the tools in `replayTools`. In a run that does neither, they run as usual. */
 export function replayTools(
   tracer: Tracer,
   tools: ToolRef<unknown>[],
@@ -96,11 +96,11 @@ export function replayTools(
   for (const tool of tools) add(tracer, tool, answer);
 }
 
-/** The agent may have a function of its own under a stubbed tool's name, which only its answer on the wire gives away. */
+/** Errors the result if the wire shows that an unwrapped function answered under a stubbed tool's name. */
 export function checkStubsHeld(tracer: Tracer): void {
   const { stubs } = tracer.toolRuns;
   const ran = tracer.trace.spans.find(
     (span) => span.kind === "tool" && span.inferred && span.outcome === "returned" && stubs.has(span.name),
   );
-  if (ran) tracer.doubt(cannotStub(ran.name, NOT_WRAPPED));
+  if (ran) tracer.failAndGoOn(cannotStub(ran.name, NOT_WRAPPED));
 }

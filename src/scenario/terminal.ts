@@ -11,7 +11,7 @@ import type { Send, TerminalOptions } from "./lab.ts";
 import type { LabOwner } from "./lab-owner.ts";
 import { commandLine, flooded, LAST_OUTPUT_MS, type Started, startChild } from "./spawn.ts";
 
-/** An answer may hold the prompt's characters, so they are a prompt only if nothing follows them. */
+/** An answer may contain the prompt's text, so that counts as a prompt only if no output follows for this long. */
 const QUIET_MS = 30;
 const TAIL_LENGTH = 1000;
 
@@ -27,7 +27,7 @@ interface Output {
 class Session {
   readonly started: Started;
   hasExited = false;
-  /** Since the last prompt. */
+  /** The output since the last prompt. */
   output: Output = { stdout: "", stderr: "" };
   readonly #prompt: RegExp;
   readonly #isBusy: () => boolean;
@@ -52,7 +52,7 @@ class Session {
     child.on("close", end).on("exit", () => setTimeout(end, LAST_OUTPUT_MS).unref());
   }
 
-  /** What it prints until its next prompt, or until it exits. Shells prompt on standard error. */
+  /** Reads the output until the next prompt, or until the program exits. Shells prompt on standard error. */
   async read(): Promise<Output> {
     const prompts = (text: string): boolean => this.#prompt.test(stripVTControlCharacters(text.slice(-TAIL_LENGTH)));
     await new Promise<void>((resolve) => {
@@ -81,7 +81,7 @@ function promptPattern(prompt: string | RegExp): RegExp {
   return new RegExp(`(?:${prompt.source})[ \\t]*(?![^])`, `${prompt.flags.replace(/[gym]/g, "")}m`);
 }
 
-/** The user's stop is a Ctrl-C. A program that ends on that is started again for the next message. */
+/** The user's stop sends Ctrl-C. If that ends the program, it is started again for the next message. */
 export function terminal(owner: LabOwner, command: string, args: string[], options: TerminalOptions): Send {
   const { tracer } = owner;
   const prompt = options?.prompt;

@@ -4,10 +4,10 @@ import type { CheckOutcome } from "../trace/span.ts";
 
 export type Status = "passed" | "failed" | "errored" | "skipped";
 
-/** What a weakness does, the worst first. */
+/** The kinds of harm that a weakness does, the worst first. */
 export const HARMS = ["repeated", "stuck", "hidden", "reran", "crashed", "refused", "wrong", "threw"] as const;
 
-/** What the agent did under a fault. To throw, or to report a cut-off, passes only where the fault is harmful. */
+/** What the agent did under a fault. Throwing, or reporting a cut-off, passes only if the fault is harmful. */
 export interface FaultOutcome {
   mark: "recovered" | "threw" | "failed";
   harm?: (typeof HARMS)[number];
@@ -15,7 +15,7 @@ export interface FaultOutcome {
   did: string;
   /** What the agent should do instead. It completes "It should …". */
   should?: string;
-  /** The same for all cells that fail for one reason. */
+  /** A key that is the same for all reruns that fail for the same reason. */
   weakness?: string;
   /** The line of the user's code, where one is known. */
   place?: string;
@@ -28,17 +28,17 @@ export interface Verdict {
   answer?: string;
   checks: CheckOutcome[];
   error?: SavedError;
-  /** What the user should know, though it changes no verdict. */
+  /** Warnings for the user, which do not change the verdict. */
   warnings?: string[];
   faultOutcome?: FaultOutcome;
-  /** It is skipped because its run was interrupted before it could end. */
+  /** The result is skipped because the run was interrupted before it ended. */
   interrupted?: true;
 }
 
 /** All that a verdict can rest on. The first field that is set decides. */
 export interface Grounds {
   interrupted?: boolean;
-  /** Why it did not run. */
+  /** Why the scenario did not run. */
   skip?: string;
   /** Under a fault, what the agent did. A crash is the agent's failure. */
   faultOutcome?: FaultOutcome;

@@ -12,11 +12,11 @@ export interface Baseline {
   /** Each run of a tool, and the message of a conversation that it was for. */
   toolRuns: [name: string, message: number][];
   refusals: number;
-  /** Its value held its answer. */
+  /** The scenario's value contained the answer. */
   answers: boolean;
-  /** How its value said that it was cut off, as a conversation's does at its `maxTurns`. */
+  /** The word with which the scenario's value reported a cut-off, such as `max_turns`. */
   cutOff?: string;
-  /** For each request that a stub or a recording answered. */
+  /** The outcome of each request that a stub or a recording answered. */
   requests: RequestOutcome[];
 }
 
@@ -27,7 +27,7 @@ export interface Rerun {
   baseline: Baseline;
 }
 
-/** How an agent turns down a call whose arguments it cannot read. */
+/** Words with which agents refuse a call whose arguments they cannot read. */
 const COMPLAINT = /error|invalid|not valid|malformed|pars(e|ing)|fail|could ?n.t|can ?n.t|unable|argument|json|again/i;
 const ENDING_FIELDS = ["ended", "finishReason", "finish_reason", "stop_reason", "status"];
 const CUT_OFF_WORDS = ["length", "max_tokens", "max_turns", "content_filter", "content-filter", "incomplete"];
@@ -37,7 +37,7 @@ export const refusalsIn = (trace: Trace): Exchange[] => exchangesOf(trace.spans)
 export const cutOffIn = (value: unknown): string | undefined =>
   isObject(value) ? CUT_OFF_WORDS.find((word) => ENDING_FIELDS.some((field) => value[field] === word)) : undefined;
 
-/** On the wire, a call with invalid arguments that gets an ordinary result has been run, as with `{}`. */
+/** If a call with invalid arguments got an ordinary result, the agent ran the tool anyway, perhaps with `{}`. */
 function hasRun({ args, outcome, inferred, result = "" }: ToolCallRecord): boolean {
   if (outcome === "refused" || (inferred && outcome === "unanswered")) return false;
   return !inferred || isObject(args) || (outcome !== "threw" && !COMPLAINT.test(result));

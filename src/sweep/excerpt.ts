@@ -7,8 +7,8 @@ import { exchangesOf, modelSpans } from "../trace/totals.ts";
 const MOST_CALLS = 6;
 
 /**
- * The steps of a long rerun that tell its story: the call with the fault, the next, and the last. Those before the fault
- * are the mock result's again, and a sweep that kept them all would grow with the square of the calls.
+ * Keeps three model calls of a long rerun: the one with the fault, the next and the last. The calls before the fault
+ * only repeat the mock result, and storing them would make a sweep grow with the square of its calls.
  */
 function excerptOf(trace: Trace): { trace: Trace; ids: Map<number, number> } {
   const { spans } = trace;

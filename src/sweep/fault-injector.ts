@@ -14,7 +14,7 @@ import type { SeenRequest } from "./tool-requests.ts";
 
 /** A fault that could be tried. */
 export interface Applicable extends FaultAt {
-  /** It is a variation that the provider at the agent's address is not known to make. */
+  /** True for a variation that the agent's own provider is not known to send. */
   isForeign?: boolean;
 }
 
@@ -27,10 +27,10 @@ export class FaultInjector implements ScriptInterference {
   readonly requests: SeenRequest[] = [];
   readonly mayEndEarly: boolean;
   readonly ownAnswerOnly: boolean | undefined;
-  /** The faults whose place the rerun has not come to. */
+  /** The faults that have not been injected yet. */
   readonly pending: Set<FaultAt>;
   improvises: ScriptInterference["improvises"];
-  /** How the message with the fault ended, and then the one more that the user sent. */
+  /** How the message with the fault ended, and how the user's follow-up message then ended. */
   followUp: { first: Sent; atMs: number; next?: Sent } | undefined;
   readonly #faults: FaultAt[];
   /** The stop button of each message that is being answered. */
@@ -80,7 +80,7 @@ export class FaultInjector implements ScriptInterference {
     return fault.inTool(takeEffect);
   };
 
-  /** A tool that a stub makes instant would take a while in production, so a stop that is due comes as it starts. */
+  /** A stubbed tool is instant, unlike the real one, so a pending stop is delivered as soon as the next step starts. */
   onEvent(event: TraceEvent): void {
     const stop = this.#dueStop;
     if (stop && event.type === "start" && ["tool", "http", "model"].includes(event.span.kind)) queueMicrotask(stop);
@@ -115,7 +115,7 @@ export class FaultInjector implements ScriptInterference {
     return { ...fault, name: at.name };
   }
 
-  /** A server that setup started works for a message with none in its context. */
+  /** The message being answered. A server that setup started has none in its context, so it gets the only open one. */
   #currentMessage(): number | undefined {
     const own = [...(currentTracer()?.lineage() ?? [])].find(({ id }) => this.#open.has(id));
     return own?.id ?? (this.#open.size === 1 ? [...this.#open.keys()][0] : undefined);
@@ -132,7 +132,7 @@ export class FaultInjector implements ScriptInterference {
     }
   }
 
-  /** The reply still comes, for an agent that takes no notice of the stop. */
+  /** Presses the user's stop button during or after a reply. The reply still arrives, for an agent that ignores the stop. */
   async #stopping(answer: Answer, { init, signal }: Attempt, inCall: boolean): Promise<Answer> {
     const crosses = init?.carrier !== undefined;
     const stop = (): void => {

@@ -1,6 +1,6 @@
 /**
- * `provider` is a name from `firstPartyAt`, and has a variation tried at that provider's own address.
- * So only variations have one, and a near match has none.
+ * `provider` is a name from `firstPartyAt`. The sweep tries a variation at a provider's own address only if a source
+ * names that provider. Other kinds of fault are tried everywhere, and need no provider.
  */
 type FaultSource = [who: string, report: string, provider?: string];
 

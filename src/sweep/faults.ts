@@ -18,26 +18,27 @@ import { type Answer, connectionReset, NO_WAIT } from "../tap/responder.ts";
 
 export interface Fault {
   /**
-   * A `variation` is the same reply in another form, and a `hiccup` goes away on a retry: the checks must still pass.
-   * A `harmful` one may also end in a throw or a reported cut-off. A `stop` is the user's, in a conversation.
+   * A `variation` is the same reply in another form, and a `hiccup` goes away on a retry, so the checks must still pass.
+   * Under a `harmful` fault the agent may also throw or report a cut-off. A `stop` is the user pressing stop.
    */
   kind: "variation" | "hiccup" | "harmful" | "stop";
   /** Completes "At model call 2 …". */
   what: string;
   /** Completes "It should …". */
   should: string;
-  /** The dialect must be able to write this. */
+  /** The dialect must support this quirk. */
   quirk?: Quirk;
   applies?(outgoing: Outgoing, request: ChatRequest): boolean;
   /** Changes the message. */
   change?(draft: Draft): Partial<Draft>;
-  /** Changes how it is sent. */
+  /** Changes how the reply is sent. */
   send?(outgoing: Outgoing): Answer;
-  /** For a fault in a tool's request. `answer` has the request take effect. */
+  /** Injects the fault into a tool's request. Calling `answer` lets the request take effect. */
   inTool?(answer: () => Promise<Response>): Promise<Response>;
 }
 
 const hasCalls = ({ draft }: Outgoing): boolean => draft.calls.length > 0;
+const isValid = (call: Call): boolean => isObject(parseJson(call.arguments));
 const isPlain = (outgoing: Outgoing): boolean => !isStreamed(outgoing);
 const hasTools = (_outgoing: Outgoing, request: ChatRequest): boolean => Boolean(request.tools?.length);
 const eachCall = (change: (call: Call, calls: Call[]) => Partial<Call>) => (draft: Draft) => ({
@@ -62,7 +63,7 @@ const HEED_THE_ENDING =
 const TELL_THE_MODEL = "check the response, and try again, tell the model of the failure, or throw";
 export const LEAVE_WHOLE = "drop a turn that did not finish from its history, or give each call in it a result";
 
-/** What `--faults` tries, by name. `fault-sources.ts` has who has been seen to make each. */
+/** The faults that `--faults` tries, by name. `fault-sources.ts` has public reports of each. */
 export const FAULTS: Record<string, Fault> = {
   stop_with_calls: {
     kind: "variation",
@@ -284,11 +285,7 @@ export const FAULTS: Record<string, Fault> = {
   },
 };
 
-function isValid(call: Call): boolean {
-  return isObject(parseJson(call.arguments));
-}
-
-/** A fault, and the number of the model call that gets it, or for one in a tool the number of the request. */
+/** A fault, and the number of the model call that gets it. For a fault in a tool, it is the number of the request. */
 export interface FaultAt {
   name: string;
   call: number;

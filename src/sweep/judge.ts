@@ -21,7 +21,7 @@ interface Case {
   call: number;
   end: ScenarioEnd;
   injector: FaultInjector;
-  /** Of each of the injector's requests. */
+  /** The outcome of each of the injector's requests. */
   outcomes: RequestOutcome[];
   /** What the agent threw: in a conversation, at the message that had the fault. */
   error?: SavedError;
@@ -31,7 +31,7 @@ interface Case {
 interface Finding extends Partial<Pick<FaultOutcome, "mark" | "harm" | "place">> {
   /** Completes "The agent …". */
   did: string;
-  /** In place of the fault's own advice. */
+  /** Replaces the fault's own advice. */
   should?: string;
   /** Tells apart weaknesses that have the same advice. */
   about?: string;
@@ -51,7 +51,7 @@ const hung: Rule = ({ end, injector }) =>
       }
     : { harm: "crashed", did: "hung until the timeout" });
 
-/** A conversation that the sweep has cut short is compared with as much of the whole one. */
+/** The last message to compare. If the sweep cut a conversation short, only that much of the baseline counts. */
 const lastMessage = ({ injector: { followUp }, end }: Case): number =>
   followUp ? messageAt(followUp.atMs, end.trace) : Infinity;
 
@@ -63,7 +63,7 @@ const repeatedRequest: Rule = (given) => {
     const twins = usual.filter(({ id }) => id === now?.id);
     const [twin] = fault.inTool && at === call - 1 ? usual.slice(at) : twins;
     if (!now || !twin || isSafeToRepeat(each)) return false;
-    // Under a fault in a model call, it is the tool that runs again, which another rule tells.
+    // Under a fault in a model call, a repeated request means that the tool ran again, which `ranMoreOften` reports.
     if (!fault.inTool && !injector.followUp) return false;
     return isRepeated(now, twin) || now.effects.same > Math.max(1, twins.length);
   });
@@ -169,7 +169,7 @@ const threw: Rule = ({ fault, error, brief }) =>
     ...(fault.kind === "harmful" ? { mark: "threw" } : { harm: "threw" }),
   };
 
-/** By an outermost loop, or by the failure of the tool around a sub-agent. */
+/** How a loop was cut off, if its caller can tell: the loop is the outermost one, or the tool around it failed. */
 function cutOffLoop({ loops, spans }: Trace): string | undefined {
   const inFailedTool = (id = -1): boolean => {
     const span = spans[id];
@@ -188,18 +188,18 @@ const reportedCutOff: Rule = ({ baseline, fault, end }) => {
   );
 };
 
-/** A script cannot react to what a tool says, so under a fault in one the checks do not apply. */
+/** The script cannot react to a tool's failure, so the checks do not apply under a fault in a tool. */
 const failedCheck: Rule = ({ fault, end: { verdict, evidence }, brief }) => {
   const failed = verdict.checks.find((check) => check.status === "failed" && !check.undecided);
   if (fault.inTool || !failed) return undefined;
   const said = evidence.answer?.trim() ? `answered "${brief(evidence.answer)}"` : "gave no answer";
-  // One that apologises has seen the failure, and only keeps it from its caller.
+  // An agent that apologises has noticed the failure, but hides it from its caller.
   const should =
     fault.kind === "harmful" && evidence.answer?.trim() ? "try again, or throw so that its caller can tell" : undefined;
   return { harm: "wrong", did: `${said}, and failed the check that ${brief(failed.label)}`, should };
 };
 
-/** The first that has something to say decides. */
+/** The first rule that returns a finding decides. */
 const RULES: Rule[] = [
   hung,
   repeatedRequest,

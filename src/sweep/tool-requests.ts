@@ -13,20 +13,20 @@ export interface SeenRequest extends ToolRequest {
   atMs: number;
   /** Where in the user's code it was made. */
   stack?: string;
-  /** It reached the server, which did not refuse it. */
+  /** The request reached the server, which did not refuse it. */
   tookEffect?: boolean;
 }
 
-/** What came of one request, and of those like it. */
+/** What happened to one request, and to the requests that resemble it. */
 export interface RequestOutcome {
-  /** The same for the very same request in another run. */
+  /** An identical request has the same id in every run. */
   id: string;
   /** Which of a conversation's messages it was made for, from 1. */
   message: number;
   tookEffect?: boolean;
-  /** How often a request like it took effect, and how often the very same did. One idempotency key counts once. */
+  /** How often similar requests and identical requests took effect. Requests that share an idempotency key count once. */
   effects: { alike: number; same: number };
-  /** How many requests like it got through, and how many of any kind. */
+  /** How many similar requests took effect, and how many requests in all. */
   through: { alike: number; all: number };
   /** A digest of what the model was told next, if it was told anything. */
   told?: string;
@@ -36,7 +36,7 @@ const KEY_HEADER = /idempoten|^(repeatability|paypal)-request-id$/;
 const KEY_FIELD = /idempoten|^client_?(request_?)?token$/i;
 const NEW_EACH_RUN = [mask.uuid, mask.date].map(({ source }) => new RegExp(source, "gi"));
 
-/** A time in milliseconds, or a reference that a tool has made up. */
+/** Matches values that differ in each run, such as a time in milliseconds or an id that a tool generated. */
 const MADE_UP = /\b(?=\w*\d)\w{6,}\b/g;
 
 const without = (patterns: RegExp[], text: string): string =>
@@ -45,7 +45,7 @@ const without = (patterns: RegExp[], text: string): string =>
 export const messageAt = (atMs: number, { spans }: Trace): number =>
   spans.filter(({ kind, startMs }) => kind === "message" && startMs <= atMs).length;
 
-/** Logging in and asking a GraphQL query change nothing either. */
+/** Only a POST or a PATCH is unsafe to repeat, and not if it is a login or a GraphQL query. */
 export function isSafeToRepeat({ method, body }: ToolRequest): boolean {
   const { grant_type: login, query } = objectOf(body);
   return !["POST", "PATCH"].includes(method) || login !== undefined || /^\s*(query\b|\{)/.test(String(query));
@@ -62,7 +62,7 @@ function idempotencyKey({ headers, query, body }: ToolRequest): unknown {
 const effectsOf = (requests: SeenRequest[]): number =>
   new Set(requests.map((each) => idempotencyKey(each) || each)).size;
 
-/** The new messages of the next call that brings a tool's result, or else of the next call. */
+/** A digest of the tool results that the model is sent next. With none, it is of the next call's new messages. */
 function toldAfter(atMs: number, { spans, pool }: Trace, changing: RegExp[]): string | undefined {
   const sent = new Set<Message>();
   const news = exchangesOf(agentSpans(spans)).flatMap(({ context, startMs }) => {
@@ -103,7 +103,7 @@ export function requestOutcomes(all: SeenRequest[], trace: Trace, changing: RegE
 export const isRepeated = ({ effects }: RequestOutcome, usual: RequestOutcome): boolean =>
   effects.alike > Math.max(1, usual.effects.alike) || effects.same > Math.max(1, usual.effects.same);
 
-/** For a read, a request to any other address may have made up for it. */
+/** Whether a request was lost while the model was told the same as usual. A lost read may be made up for at another address. */
 export function isHidden({ through, told }: RequestOutcome, usual: RequestOutcome, isRead: boolean): boolean {
   const isLost =
     usual.tookEffect && through.alike < usual.through.alike && (!isRead || through.all < usual.through.all);

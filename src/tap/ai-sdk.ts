@@ -3,13 +3,13 @@
 
 import type { SavedError } from "../base/errors.ts";
 import { objectOf, objectsOf, stringOf } from "../base/json.ts";
-import type { ToolNews } from "../trace/tool-runs.ts";
+import type { ToolReport } from "../trace/tool-runs.ts";
 
 const registry: typeof globalThis & { AI_SDK_TELEMETRY_INTEGRATIONS?: object[] } = globalThis;
 
 const callIdOf = (event: unknown): string => stringOf(objectOf(objectOf(event).toolCall).toolCallId);
 
-function denialsIn(event: unknown): ToolNews[] {
+function denialsIn(event: unknown): ToolReport[] {
   const { messages, prompt } = objectOf(event);
   const parts = objectsOf(messages ?? prompt).flatMap(({ content }) => objectsOf(content));
   return parts
@@ -22,7 +22,7 @@ function denialsIn(event: unknown): ToolNews[] {
 }
 
 /** Returns a function that removes the listener. */
-export function listenToAiSdk(tell: (news: ToolNews) => void, save: (error: unknown) => SavedError): () => void {
+export function listenToAiSdk(tell: (news: ToolReport) => void, save: (error: unknown) => SavedError): () => void {
   const listener = {
     onStart(event: unknown): void {
       for (const denial of denialsIn(event)) tell(denial);

@@ -11,7 +11,7 @@ export interface BuiltInAnswer {
   answer(url: URL): unknown;
 }
 
-/** The same table comes with the package that LangChain counts with. Without it, LangChain estimates. */
+/** Serves the tokenizer's table from LangChain's own `js-tiktoken`. If that is missing, LangChain estimates the count. */
 function tokenizer({ pathname }: URL): unknown {
   try {
     const langchain = createRequire(join(process.cwd(), "package.json")).resolve("@langchain/core/package.json");

@@ -9,7 +9,7 @@ import { isRealtimePath, isSurelyModelCall, otherFormat } from "../protocol/dial
 import type { FetchInput, TapInit } from "./fetch-call.ts";
 import { type Interception, SEEN } from "./transports/serve.ts";
 
-/** What shows of a request that did not come through the tap. */
+/** What can be seen of a request that did not come through the tap. */
 interface SeenHead {
   method: string;
   host: string;
@@ -18,9 +18,9 @@ interface SeenHead {
   headers: string;
 }
 
-/** Bedrock's client opens its HTTP/2 connection before it says what for. */
+/** Bedrock's client opens its HTTP/2 connection before it has a request to send. */
 export const BEDROCK_HOST: RegExp = /(^|\.)bedrock-runtime[.-]/;
-/** These are reached by gRPC too, of which only the connection shows. */
+/** These hosts also take gRPC calls, of which only the connection can be seen. */
 const MODEL_HOST = /^generativelanguage\.googleapis\.com$|aiplatform\.googleapis\.com$/;
 
 export const unreadMessage = (format: string, address: string): string =>
@@ -74,7 +74,7 @@ export class BypassDetector {
       this.#beforeSending.get(request)?.(headers, socket);
     },
   });
-  /** A flag and no clearance, because the request's callbacks would inherit a clearance. */
+  /** Set during `letPass`. It is a plain flag, because the request's callbacks would inherit an async context. */
   #isPassing = false;
 
   constructor(options: DetectorOptions) {
@@ -94,7 +94,7 @@ export class BypassDetector {
       this.#options.onBypass(bypassMessage(host, "on a connection of its own"));
   }
 
-  /** The connection that `send` makes at once is for a request that is known to be no model call. */
+  /** Calls `send`, whose request is known not to be a model call, and ignores the connection that it opens. */
   letPass(send: () => void): void {
     this.#isPassing = true;
     try {

@@ -82,7 +82,7 @@ export class OpenExchange {
     return new Response(stream, { status, statusText, headers });
   }
 
-  /** Reads at the provider's pace, not the client's, so that the times are the provider's. */
+  /** Reads as fast as the provider sends, however slow the client is, so that the recorded times are the provider's. */
   async #pump(
     pieces: AsyncIterable<Uint8Array | string>,
     out: ReadableStreamDefaultController<Uint8Array>,
@@ -108,7 +108,7 @@ export class OpenExchange {
     } catch (error) {
       if (this.#ended) return;
       this.lost(error);
-      // An error drops what is queued, so the client first gets a turn to read what did arrive.
+      // Erroring a stream drops its queued chunks, so the client first gets a turn to read them.
       setImmediate(() => out.error(error));
     }
   }

@@ -4,9 +4,9 @@ import { header } from "../secrets/names.ts";
 export type FetchInput = string | URL | Request;
 
 export interface TapInit extends RequestInit {
-  /** For a request that did not come by this process's fetch: the client's own way to its server. */
+  /** Sends the request the way its client would have. It is set for `node:http`, HTTP/2 and child processes. */
   carrier?: typeof fetch;
-  /** The carrier is only Node's default agent, so the environment's proxy may take its place. */
+  /** The carrier would use Node's default agent, so the environment's proxy may be used instead. */
   hasDefaultAgent?: boolean;
 }
 

@@ -1,4 +1,4 @@
-// Between a tool's requests and responses, and the forms in which a recording keeps them.
+// Converts a tool's requests and responses to and from the forms that a recording stores.
 import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { unescape as decode } from "node:querystring";
@@ -14,7 +14,7 @@ const FORM = /^[\w.%[\]-]+=[^\s&]*(&[\w.%[\]-]+=[^\s&]*)*$/;
 const WIRE_HEADER = /^(content-(length|encoding)|transfer-encoding|connection|keep-alive)$/;
 const WITHHELD = "withheld";
 
-/** A name that comes several times has a list. */
+/** A name that appears several times gets a list of values. */
 function fieldsOf<Value>(pairs: Iterable<[string, Value]>): Record<string, Value | Value[]> {
   const groups = [...groupBy(pairs, ([name]) => name)].map(([name, own]) => {
     const values = own.map(([, value]) => value);
@@ -26,7 +26,7 @@ function fieldsOf<Value>(pairs: Iterable<[string, Value]>): Record<string, Value
 const textOrDigest = (bytes: Buffer): unknown =>
   isUtf8(bytes) ? bytes.toString() : { bytes: bytes.length, sha256: createHash("sha256").update(bytes).digest("hex") };
 
-/** A multipart body goes by its parts, since its boundary is new each time. */
+/** A multipart body is stored as its parts, since its boundary differs in every request. */
 async function partsOf(bytes: Buffer<ArrayBuffer>, type: string): Promise<unknown> {
   const form = await new Response(bytes, { headers: { "content-type": type } }).formData();
   const parts = [...form].map(
@@ -71,7 +71,7 @@ export function secretsInForm(body: unknown): Secret[] {
   return secretsInData(parseJson(body) ?? [fieldsOf(elements()), body]);
 }
 
-/** A sensitive value is kept only if it is now known as a secret, so that replay hands the agent its placeholder. */
+/** Keeps a sensitive header only if it holds a secret, which the redactor will replace with a placeholder. */
 function keptHeader(name: string, value: string, learn: (secrets: Secret[]) => void): string {
   if (name === "set-cookie") {
     return value.replace(/(?<==)[^;]*/, (cookie) => {

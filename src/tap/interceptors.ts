@@ -6,7 +6,7 @@ import { isThisMachine } from "../base/hosts.ts";
 import { bundlePath } from "../base/paths.ts";
 import { type Secret, secretsInHeaders, secretsInUrl } from "../secrets/find.ts";
 import type { Link, NetworkRules } from "../trace/link.ts";
-import type { ToolNews } from "../trace/tool-runs.ts";
+import type { ToolReport } from "../trace/tool-runs.ts";
 import { currentTracer, type Halt, scopes, type Tracer } from "../trace/tracer.ts";
 import { listenToAiSdk } from "./ai-sdk.ts";
 import type { Network } from "./bypass-detector.ts";
@@ -19,12 +19,12 @@ import type { Tap } from "./tap.ts";
 import { Transports } from "./transports/transports.ts";
 
 export interface InterceptorOptions {
-  /** The rules for code outside any result, in a process that is all agentlab's. Without them, that code is left alone. */
+  /** The rules for code outside any result, such as imports and setup. A test runner has none, and that code is left alone. */
   outside?: NetworkRules;
   /** A private folder, asked for when a child process first needs it. */
   scratch(): string;
   onSecrets(secrets: Secret[]): void;
-  /** Takes a problem that arose while no result was running. */
+  /** Gets a problem that arose while no result was running. */
   onStray(error: unknown): void;
 }
 
@@ -36,9 +36,9 @@ const ONLY_MODEL_CALLS: NetworkRules = { live: true, allowHosts: [] };
 
 const harness = (message: string, goOn = false): Halt => ({ cause: "harness", error: new HarnessError(message), goOn });
 
-function tellResult(news: ToolNews): void {
+function tellResult(news: ToolReport): void {
   const tracer = currentTracer();
-  tracer?.toolRuns.hear(news, tracer.now());
+  tracer?.toolRuns.record(news, tracer.now());
 }
 
 /**
@@ -72,7 +72,7 @@ export class Interceptors {
       onProblem: (tracer, message) => this.blame(tracer, harness(message)),
     });
     this.#removers = [listenToAiSdk(tellResult, saveError), linkChildren(() => this.#link(), preload)];
-    // For a child that native code starts.
+    // Children that native code starts get past `linkChildren`, and inherit these variables instead.
     const link = options.outside && this.#link();
     if (link) Object.assign(process.env, linkVariables(link, preload, process.env.NODE_OPTIONS));
   }
@@ -89,7 +89,7 @@ export class Interceptors {
     this.#transports.interceptUndici();
   }
 
-  /** A problem belongs to the result whose code caused it, or else to all that it may have harmed. */
+  /** Errors the result whose code caused a problem. If that is unknown, it errors every running result. */
   blame(tracer: Tracer | undefined, halt: Halt): void {
     const blamed = tracer ? [tracer] : [...scopes.running];
     for (const each of blamed) each.halt(halt);
@@ -118,7 +118,7 @@ export class Interceptors {
     if (!end) return;
     const headers = Object.entries(request.getHeaders()).map(([name, value]) => [name, String(value)]);
     this.#options.onSecrets([...secretsInHeaders(Object.fromEntries(headers)), ...secretsInUrl(url.href)]);
-    // A listener for the response or an error would change what Node does with one that nobody wants.
+    // Listening for `response` or `error` would change how Node treats a request that has no such listener.
     request.once(errorMonitor, (error) => end({ error: saveError(error) }));
     request.once("close", () => end({ status: Reflect.get(request, "res")?.statusCode }));
   }

@@ -15,11 +15,11 @@ import { OpenExchange } from "./exchange.ts";
 import { recordedRequestHeaders } from "./fetch-call.ts";
 import { errorAnswer, type ModelRequest, type Responder } from "./responder.ts";
 
-/** Puts each of a result's model calls to its mode, and records every attempt in the call's span. */
+/** Sends each of a result's model calls to the mode's responder, and records every attempt in the call's span. */
 export class ModelCalls {
   readonly #tracer: Tracer;
   readonly #responder: Responder;
-  /** It knows each call by the id of its span. */
+  /** Groups attempts into calls. Each call is identified by the id of its span. */
   readonly #calls = new CallReader<number>();
   readonly #open = new Set<OpenExchange>();
   readonly #numbers = new Map<number, number>();
@@ -130,7 +130,7 @@ export class ModelCalls {
     }
   }
 
-  /** An attempt joins the span of the call that it polls for, the open model span, or that of the call that it retries. */
+  /** Finds an attempt's span: the open model span, the span of the call that it retries or polls for, or a new span. */
   #spanFor({ request: { service }, earlier, isPoll }: Begun<number>): { id: number; joins: boolean } {
     const tracer = this.#tracer;
     const current = tracer.trace.spans[tracer.current];

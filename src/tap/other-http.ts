@@ -11,7 +11,7 @@ import type { Route } from "./route.ts";
 export type StubHandler = (request: Request) => unknown;
 
 export interface StubOptions {
-  /** `false` keeps the sweep away, as from a metric that may be lost, or a POST that only reads. */
+  /** Set it to `false` to keep the sweep's faults off this stub, as for a metric that may be lost or a POST that only reads. */
   faults?: boolean;
 }
 
@@ -29,7 +29,7 @@ const nameOf = (method: string, url: URL): string => `${method} ${url.host}${url
 const unrecordable = (host: string): string =>
   `The connection to ${host} cannot be recorded, so replay will block it. Name its tool in replayTools, or add the host to allowHosts.`;
 
-/** One result's requests that are no model calls. Each goes where its route says, and shows as a span. */
+/** Handles one result's requests other than model calls. Each goes where its route says, and gets a span. */
 export class OtherHttp {
   /** The newest comes first. */
   readonly stubs: Stub[] = [];
@@ -46,7 +46,7 @@ export class OtherHttp {
     return (ending) => tracer.end(id, ending);
   }
 
-  /** Warns of a connection that the recording will lack, as a database client's. */
+  /** Warns of a connection that cannot be recorded, such as a database client's. */
   warnOfConnection(host: string): void {
     this.#options.tracer.warnings.add(unrecordable(host));
   }
@@ -74,7 +74,7 @@ export class OtherHttp {
     const { tracer, responder, onSecrets } = this.#options;
     const { answerHttp } = responder;
     if (!answerHttp) {
-      // An HTTP/2 client connects before it makes its request, and that connection has been warned of.
+      // An HTTP/2 client connects before it sends its request, so its connection has already caused a needless warning.
       tracer.warnings.delete(unrecordable(call.url.hostname));
       return sendAndKeep(call, id, this.#options);
     }

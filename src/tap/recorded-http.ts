@@ -1,4 +1,4 @@
-// A tool's HTTP on its way into a recording, and out of one.
+// Records a tool's HTTP requests, and plays them back.
 import { setImmediate } from "node:timers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, HarnessError } from "../base/errors.ts";
@@ -11,7 +11,7 @@ import type { FetchCall } from "./fetch-call.ts";
 import { asFetched, bytesIn, requestForm, responseForm, secretsInForm } from "./http-forms.ts";
 import { causeOf, fetchFailure } from "./transports/serve.ts";
 
-/** How much longer than it did when recorded a client may wait before it gives a request up. */
+/** A request that timed out when it was recorded hangs for as long in replay, plus this margin. */
 const GIVE_UP_MARGIN_MS = 1000;
 
 export interface RecordingOptions {
@@ -25,7 +25,7 @@ export interface RecordingOptions {
 const tooLarge = (what: string, { host }: URL): string =>
   `${what} ${host} passed the limit of ${LIMITS.recordedBodyBytes / 2 ** 20} MB for a recording. Answer it with lab.stub, or add its host to allowHosts.`;
 
-/** Reads the body in a way that leaves the call fit to be sent. */
+/** Reads a request's body, and puts a copy back into `call` so that it can still be sent. */
 export async function readRequest(
   call: FetchCall,
   onSecrets: RecordingOptions["onSecrets"],
@@ -96,7 +96,7 @@ export async function sendAndKeep(call: FetchCall, id: number, options: Recordin
   return asFetched(new ReadableStream({ start, cancel: leave }), response, response);
 }
 
-/** What the client got when the exchange was recorded. */
+/** Gives the client the response, or the failure, that it got when the exchange was recorded. */
 export async function play(
   { response, lost, givenUpMs = 0 }: HttpExchange,
   { url, signal }: FetchCall,
@@ -110,7 +110,7 @@ export async function play(
     start(out) {
       const bytes = bytesIn(response);
       if (bytes.length > 0) out.enqueue(new Uint8Array(bytes));
-      // An error drops what is queued, so the client first gets a turn to read what did arrive.
+      // Erroring a stream drops its queued chunks, so the client first gets a turn to read them.
       if (lost) setImmediate(() => out.error(failure));
       else if (response.unended) signal?.addEventListener("abort", () => out.error(signal.reason));
       else out.close();

@@ -1,4 +1,4 @@
-// How a model call that agentlab cannot take is turned down.
+// Refuses the model calls that no mode can answer.
 
 import type { NetworkRules } from "../trace/link.ts";
 import type { Network } from "./bypass-detector.ts";
@@ -12,7 +12,7 @@ export function refusal(request: ModelRequest | undefined, message: string): Res
   return new Response(String(body), { status, headers });
 }
 
-/** For code that works for no running result. No mode can answer its model calls, so they are refused with `reason`. */
+/** The fetch of code that belongs to no running result. Its model calls are refused with `reason`. */
 export async function fetchWithoutResult(
   call: FetchCall,
   rules: NetworkRules,

@@ -17,7 +17,7 @@ export interface ModelRequest extends Received, Endpoint {
   init?: TapInit;
   /** The model for whose provider the body was changed. */
   fittedTo?: string;
-  /** For a live request that a recorded reply answers. */
+  /** True for a live request that an update answers with a recorded reply. */
   isReused?: boolean;
 }
 
@@ -31,7 +31,7 @@ export interface Attempt extends ModelRequest {
   violations(): Violation[];
   /** Aborts when the answer is no longer wanted. */
   signal(): AbortSignal;
-  /** Takes the headers that really went out, which are more than the client passed to fetch. */
+  /** Reports the headers that really went out, which include those that Node added. */
   sawHeaders(headers: Record<string, string>): void;
 }
 
@@ -39,14 +39,14 @@ export interface Answer {
   status: number;
   statusText?: string;
   headers: [string, string][];
-  /** Pieces are passed on as they come. A throw from them is a connection that broke. */
+  /** Chunks are passed on as they come. If the iterator throws, the client sees a broken connection. */
   body: string | AsyncIterable<Uint8Array | string>;
-  /** The counts in the body are filler that clients demand, and are not recorded. */
+  /** The body's token counts are made up to satisfy clients, so they are not recorded. */
   unmetered?: boolean;
   facts?: ExchangeOutcome;
 }
 
-/** A request that is no model call, and its span. */
+/** A request other than a model call, with its span. */
 export interface ToolRequest extends HttpRequest {
   headers: Record<string, string>;
   span: number;
@@ -55,16 +55,16 @@ export interface ToolRequest extends HttpRequest {
 /** How one message of a conversation ended. */
 export type Sent = { answer: string } | { thrown: unknown };
 
-/** The hooks through which a sweep watches a result, and disturbs it. A message goes by the id of its span. */
+/** The hooks through which a sweep watches a result and injects faults. A message is identified by its span's id. */
 export interface Interference {
-  /** The agent is known to return its own answer, so words that only the wire saw do not count as one. */
+  /** The agent returned an answer without the fault, so text that appears only on the wire does not count as an answer. */
   ownAnswerOnly?: boolean;
   onEvent(event: TraceEvent): void;
   /** Gets each request that a stub or a recording is to answer, and may answer in its place. */
   onRequest(request: ToolRequest, answer: () => Promise<Response>): Promise<Response>;
   /** The user sends a message. `stop` is the user's stop button. */
   sending(message: number, stop: () => void): void;
-  /** Whether the user now says one more thing, with which the scenario ends. */
+  /** Whether the user sends a follow-up message now. The scenario ends after that message. */
   followsUp(message: number, sent: Sent, isLast: boolean): boolean;
   followedUp(sent: Sent): void;
 }
@@ -75,24 +75,24 @@ export interface Hint {
   quote?: string;
 }
 
-/** A mode: who answers model calls. It throws a `HarnessError` when it cannot, and anything else is a lost connection. */
+/** Answers model calls for a mode. It throws a `HarnessError` if it cannot. Any other throw counts as a lost connection. */
 export interface Responder {
   /** Whether requests really leave the process. */
   sends: boolean;
   /** The request as it will be sent, where that differs from what the client wrote. */
   prepare?(request: ModelRequest): ModelRequest;
   answer(attempt: Attempt): Promise<Answer>;
-  /** The result is to be recorded, so the tap keeps what its tools get. */
+  /** The result will be recorded, so the tap keeps the responses to its tools' requests. */
   records?: boolean;
-  /** From a recording: a request that offline would block, and a tool in `replayTools`. */
+  /** These answer from a recording: a tool's HTTP request, and a call of a tool in `replayTools`. */
   answerHttp?(request: HttpRequest): HttpExchange;
   answerTool?(name: string, args: unknown): ToolAnswer;
   interference?: Interference;
-  /** Says what was prepared for the scenario and never asked for. */
+  /** Describes the scripted or recorded replies that the agent never asked for. */
   leftOver?(): string | undefined;
   /** Names a likely cause, for a result that did not pass. */
   hint?(): Hint | undefined;
-  /** What the user should know, though it changes no verdict. */
+  /** Warnings for the user, which do not change the verdict. */
   warnings?(): string[];
 }
 

@@ -28,7 +28,7 @@ export type Route =
 /** A recording would lose gRPC's trailers. */
 const GRPC = /^application\/grpc(?!-web)/;
 
-/** A server on this machine may be the user's own, whose model calls are seen when it makes them. */
+/** JSON for another machine may be a model call in an unknown format. A local server's own model calls are seen later. */
 export const isForeignJson = ({ url, contentType = "" }: RequestHead): boolean =>
   /json/.test(contentType) && !isThisMachine(url.hostname);
 

@@ -17,7 +17,7 @@ export type TapOptions = OtherHttpOptions & Pick<NetworkRules, "allowHosts" | "r
 export class Tap {
   readonly tracer: Tracer;
   readonly other: OtherHttp;
-  /** Connections that only this result may have. They end with it, so that no other result reuses them. */
+  /** Connections that only this result's `allowHosts` permits. They close with it, so that no other result reuses them. */
   readonly sockets: Socket[] = [];
   readonly #options: TapOptions;
   readonly #calls: ModelCalls;

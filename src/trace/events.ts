@@ -16,7 +16,7 @@ export type TraceEvent =
 
 export const emptyTrace = (): Trace => ({ spans: [], pool: [], loops: [], output: "" });
 
-/** Folds an event into a trace. The scenario's process and its parent both do, so each has the same one. */
+/** Applies an event to a trace. A worker and its parent apply the same events, so both have the same trace. */
 export function applyEvent(trace: Trace, event: TraceEvent): void {
   if (event.type === "start") trace.spans.push(event.span);
   else if (event.type === "value") trace.pool.push(event.value);

@@ -16,9 +16,9 @@ interface Asked {
   place: CallPlace;
   turn: Span;
   atMs: number;
-  /** It came in a failed attempt or a later choice, so it counts only if the agent acted on it. */
+  /** The call came in a failed attempt or a second choice, so it counts only if the agent acted on it. */
   doubtful: boolean;
-  /** The tools of the request that it answered. Absent where a stored prompt holds them. */
+  /** The tools that the request declared. Absent if a prompt stored on the server holds them. */
   declared?: Refs;
   exact?: ToolSpan;
   answer?: { message: Message; atMs: number };
@@ -55,7 +55,7 @@ function inferTurn(spans: Span[], model: Span, context: Message[]): Span {
   return span;
 }
 
-/** The calls at the end of a context with their tool messages, back to those that an earlier request had. */
+/** The tool calls and results that are new in a context, found by reading back from its end. */
 function newAnswers(context: Message[], seen: Set<Message>): { calls: MessageToolCall[]; answers: Message[] }[] {
   const blocks: ReturnType<typeof newAnswers> = [];
   let answers: Message[] = [];
@@ -89,7 +89,7 @@ function takeAnswers(calls: MessageToolCall[], answers: Message[], atMs: number,
   }
 }
 
-/** Gives each explicit tool span to the call that caused it: by id, else by arguments, else by name. */
+/** Pairs each explicit tool span with the call that caused it: by id, or else by arguments, or else by name. */
 function bindExact(tools: ToolSpan[], asked: Asked[]): void {
   const fits: ((tool: ToolSpan, call: Call) => boolean)[] = [
     (tool, call) => tool.callId === call.id,
@@ -117,7 +117,7 @@ function bindExact(tools: ToolSpan[], asked: Asked[]): void {
 export const inChildProcess = (spans: Span[], span: Span | undefined): boolean =>
   span !== undefined && (span.kind === "process" || inChildProcess(spans, spans[span.parent ?? -1]));
 
-/** The tool spans that are calls of their own: not one that paused, and that a later one took up. */
+/** The tool spans, without any paused span that a later span resumed. */
 export function toolSpans(spans: Span[]): ToolSpan[] {
   const tools = spans.filter((span): span is ToolSpan => span.kind === "tool");
   const resumes = (later: ToolSpan, paused: ToolSpan): boolean =>
@@ -144,10 +144,10 @@ const toldOf = ({ call, atMs, answer }: Asked, failures: ReportedFailure[]): Rep
       ending.atMs <= (answer?.atMs ?? Infinity),
   );
 
-/** Adds to a wrapper's span what the wrapper could not know. */
+/** Adds what only the wire shows to a `traceTool` span: the names of its arguments, and a late failure. */
 function complete(exact: ToolSpan, asked: Asked, { failures }: ToolKnowledge): void {
   const { call, answer } = asked;
-  // A function with positional parameters does not know the names that checks go by.
+  // A function with positional parameters gives no names for its arguments, and checks match by name.
   if (Array.isArray(exact.args)) exact.args = parseJson(call.arguments) ?? exact.args;
   if (exact.callId !== undefined || exact.outcome !== "returned") return;
   // A generator or a lazy query fails after it has been returned.

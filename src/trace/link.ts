@@ -4,7 +4,7 @@ import { appendFileSync, existsSync } from "node:fs";
 import { isMainThread } from "node:worker_threads";
 import type { TraceEvent } from "./events.ts";
 import type { CheckOutcome, Mode } from "./span.ts";
-import type { ToolNews } from "./tool-runs.ts";
+import type { ToolReport } from "./tool-runs.ts";
 
 /** All that decides where a request goes. It is plain data, so that a child process can be given it. */
 export interface NetworkRules {
@@ -26,9 +26,9 @@ export interface Link {
   rules: NetworkRules;
   /** The file to which the child appends its reports. A write to a file survives a SIGKILL straight after it. */
   reports: string;
-  /** The process that reads them. */
+  /** The process that reads the reports. */
   pid: number;
-  /** Says whose reports they are. Absent for a child that no result started. */
+  /** Identifies the result that gets the reports. Absent for a child that no result started. */
   token?: string;
   /** The variables that the scenario gave the child on purpose, which it may hand on to its own children. */
   passed?: string[];
@@ -54,7 +54,7 @@ export type ChildReport =
   | { ran: string }
   | { event: TraceEvent }
   | { check: CheckOutcome }
-  | { news: ToolNews };
+  | { news: ToolReport };
 
 export type ReportLine = ChildReport & { pid: number; token?: string };
 

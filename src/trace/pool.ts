@@ -29,7 +29,7 @@ export class Pool {
     return index;
   }
 
-  /** A context mostly repeats the one before it, `earlier`, and comparing is far cheaper than looking up. */
+  /** `earlier` is the previous context. Most messages repeat it, and comparing them is much cheaper than looking them up. */
   addList(values: unknown[], earlier: Refs = []): Refs {
     const guesses = earlier.flatMap(([first, count]) => Array.from({ length: count }, (_, n) => first + n));
     const refs: Refs = [];
@@ -43,7 +43,7 @@ export class Pool {
     return refs;
   }
 
-  /** `known` has the lists of the body that were just added, which spares comparing every message twice. */
+  /** `known` has the body's lists that were just added, so that their messages are not compared twice. */
   addBody(body: JsonObject, known: [list: unknown[], refs: Refs][]): PooledBody {
     return Object.fromEntries(
       Object.entries(body).map(([field, value]) => {

@@ -16,9 +16,9 @@ export interface Note {
 }
 
 export interface ExchangeRequest {
-  /** Absent for a call that asks for no reply of the model's. */
+  /** Absent for a call that asks for no reply from the model, such as an embedding. */
   dialect?: DialectName;
-  /** For such a call, and for a poll: the service's name, and the earlier reply that it is about. */
+  /** For those calls and for polls: the service's name, and the id of the earlier reply that the call is about. */
   service?: string;
   replyId?: string;
   stream?: boolean;
@@ -52,7 +52,7 @@ export interface ExchangeOutcome {
   /** The id of a background reply that was not ready yet. */
   pending?: string;
   usage?: Usage;
-  /** It used no tokens, so their absence is no gap. */
+  /** The call used no tokens, so missing usage does not make the totals unknown. */
   free?: boolean;
   costUsd?: number;
   failure?: Failure;
@@ -74,8 +74,8 @@ export interface ExchangeOutcome {
 export type Exchange = ExchangeRequest & ExchangeOutcome;
 
 /**
- * `refused` is known not to have run. For an inferred span, `returned` says only that an answer went back, and
- * `unconfirmed` that one did though there is reason to doubt that the tool ran. A paused tool is `unanswered`.
+ * A `refused` tool is known not to have run. For an inferred span, `returned` says only that an answer went to the model,
+ * and `unconfirmed` adds that there is reason to doubt that the tool ran. A paused tool is `unanswered`.
  */
 export type ToolOutcome = "returned" | "threw" | "refused" | "unanswered" | "unconfirmed";
 
@@ -93,7 +93,7 @@ export interface GraphShape {
   edges: GraphEdge[];
 }
 
-/** What stood in for a tool, or for the server that it calls. */
+/** What answered in place of a tool, or of the server that the tool calls. */
 export type AnsweredBy = "stub" | "recording";
 
 /** What each kind of span adds to the fields that all have. */
@@ -129,7 +129,7 @@ export type SpanDetail =
       kind: "http";
       status?: number;
       answeredBy?: AnsweredBy;
-      /** The fault that the sweep put in the way of its answer. */
+      /** The fault that the sweep injected into this request. */
       fault?: string;
       /** Only for a request that is being recorded, or that a recording answers. */
       exchange?: HttpExchange;
@@ -141,7 +141,7 @@ export type Span = SpanDetail & {
   /** Absent only for the scenario span, whose id is 0. */
   parent?: number;
   name: string;
-  /** Whose it is, if not the agent's. All that is inside it is that actor's too. */
+  /** Who made the span, if not the agent. Its children have the same actor. */
   actor?: "judge" | "user";
   startMs: number;
   /** Absent only while the span is open. */
@@ -150,7 +150,7 @@ export type Span = SpanDetail & {
   error?: SavedError;
   /** Still open when its result or process ended. */
   interrupted?: boolean;
-  /** Read off the wire: it shows what was asked and answered, not what ran. */
+  /** The span was inferred from requests and replies, so it shows what was asked and answered but not what ran. */
   inferred?: boolean;
 };
 
@@ -161,12 +161,12 @@ export type Ending = (typeof ENDINGS)[number];
 
 /** How one `lab.loop` ended. */
 export interface LoopEnd {
-  /** The span that its turns are in. */
+  /** The span that contains the loop's turns. */
   span: number;
   ended: Ending;
   turns: number;
   messages: number;
-  /** Not a sub-agent: no turn or tool encloses it. */
+  /** False for a sub-agent's loop, which runs inside a turn or a tool. */
   outermost: boolean;
 }
 

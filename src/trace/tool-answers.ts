@@ -1,6 +1,6 @@
-// What a recording keeps of the world that an agent's tools reach.
+// The forms in which a recording stores tools' requests and results.
 
-/** A request that is no model call, in the form in which two are compared. Headers do not count. */
+/** A tool's request, in the form that replay compares. Headers are not compared. */
 export interface HttpRequest {
   method: string;
   /** Decoded, and without its query. */
@@ -10,7 +10,7 @@ export interface HttpRequest {
   body?: unknown;
 }
 
-/** Its body is in `json` if that gives the same text back, and else in `text` or `base64`. */
+/** The body is in `json` if writing that gives exactly the same text. Otherwise it is in `text` or `base64`. */
 export interface HttpResponse {
   status: number;
   statusText?: string;
@@ -31,7 +31,7 @@ export interface HttpExchange {
   lost?: { message: string; code?: string };
   /** How long the client waited for a response before it gave up. */
   givenUpMs?: number;
-  /** A check or a cleanup made it. */
+  /** A check or a cleanup made the request. */
   afterRun?: true;
 }
 
@@ -39,6 +39,6 @@ export interface HttpExchange {
 export interface ToolAnswer {
   returned?: unknown;
   threw?: unknown;
-  /** It gave no promise. */
+  /** The tool returned or threw directly, without a promise. */
   sync?: true;
 }

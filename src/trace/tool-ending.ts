@@ -1,4 +1,4 @@
-// What the wire says became of a tool call, where no span of the tool's own does.
+// Works out how a tool call ended from the wire alone, for a tool that has no span of its own.
 
 import { Validator } from "@cfworker/json-schema";
 import { isObject, objectOf, parseJson } from "../base/json.ts";
@@ -44,7 +44,7 @@ function frameworkOutcome(name: string, result: string): ToolEnding["outcome"] {
 function schemaProblem(args: unknown, schema: unknown): string | undefined {
   if (!isObject(args)) return "its arguments are not a JSON object";
   try {
-    // The validator marks the schema that it is given, which is the trace's own.
+    // The validator changes the schema that it is given, so it gets a copy.
     const [first, ...deeper] = new Validator(structuredClone(objectOf(schema)), "2019-09").validate(args).errors;
     return first && `its arguments break the declared schema: ${(deeper.at(-1) ?? first).error}`;
   } catch {
@@ -53,14 +53,14 @@ function schemaProblem(args: unknown, schema: unknown): string | undefined {
   }
 }
 
-/** What an answer says, if it says that the tool failed or was refused. */
+/** The failure or refusal that a tool's message reports, if any. */
 export function failureIn(name: string, answer: Message): ToolEnding | undefined {
   const result = textOf(answer.content);
   const outcome = frameworkOutcome(name, result) ?? (answer.is_error === true ? "threw" : undefined);
   return outcome && { outcome, error: { name: outcome === "refused" ? "Refused" : "Error", message: result } };
 }
 
-/** `declared` is absent where the server holds the tools, and `wrapped` says that a run would have made a span. */
+/** `declared` is absent if the server holds the tools. `wrapped` says that the tool would have made a span if it had run. */
 export function endingOf(
   call: Call,
   answer: Message,
@@ -77,7 +77,7 @@ export function endingOf(
   return doubt ? { outcome: "unconfirmed", doubt } : { outcome: "returned" };
 }
 
-/** A call that the provider ran itself. It goes by its declared name, which may add a version to the call's own. */
+/** A call that the provider ran itself. It gets its declared name, such as `web_search_preview` for `web_search`. */
 export function hostedEnding(
   { id, name, arguments: text, result, error }: HostedCall,
   declared: ToolDeclaration[],

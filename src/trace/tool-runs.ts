@@ -2,13 +2,13 @@ import type { SavedError } from "../base/errors.ts";
 import type { Trace } from "./span.ts";
 import { exchangesOf } from "./totals.ts";
 
-/** What a framework says of a call, which the wire does not show. */
-export type ToolNews = { callId: string } & (
+/** What a framework's hook reports about a tool call. The wire does not show this. */
+export type ToolReport = { callId: string } & (
   | { outcome: "started" | "returned" }
   | { outcome: "threw" | "refused"; error: SavedError }
 );
 
-export type ReportedFailure = Extract<ToolNews, { error: SavedError }> & { atMs: number };
+export type ReportedFailure = Extract<ToolReport, { error: SavedError }> & { atMs: number };
 
 /** One call of a tool that a stub or a recording may answer. */
 export interface StubbedCall {
@@ -20,7 +20,7 @@ export interface StubbedCall {
 }
 
 export interface ToolStub {
-  /** Only its name was given, which is no proof that agentlab gets between the agent and the tool. */
+  /** The stub was given only a name, so it is not certain that agentlab can intercept the tool. */
   byName: boolean;
   answer(call: StubbedCall): unknown;
 }
@@ -29,13 +29,13 @@ export interface ToolStub {
 export class ToolRuns {
   /** The names that `traceTool` was given during this result. */
   readonly wrapped: Set<string> = new Set();
-  /** Likewise for `defineTool`. */
+  /** The names that `defineTool` was given during this result. */
   readonly defined: Set<string> = new Set();
   /** The tools in `replayTools`, and those given to `lab.stubTool`, by name. */
   readonly stubs: Map<string, ToolStub> = new Map();
   /** The spans in which each `traceTool` wrapper ran. */
   readonly byWrapper: Map<unknown, number[]> = new Map();
-  /** The wrapped tools that ran where no span can be made, and may have done so for this result. */
+  /** The wrapped tools that ran where no span can be made, such as in a plain child, possibly for this result. */
   readonly untraced: Set<string> = new Set();
   readonly failures: ReportedFailure[] = [];
   /** When each call that a framework is running began, by its id. */
@@ -46,7 +46,7 @@ export class ToolRuns {
     this.#trace = trace;
   }
 
-  hear(news: ToolNews, atMs: number): void {
+  record(news: ToolReport, atMs: number): void {
     if (news.outcome === "started") this.running.set(news.callId, atMs);
     else this.running.delete(news.callId);
     if ("error" in news) this.failures.push({ ...news, atMs });

@@ -11,8 +11,8 @@ export const RUNS_ELSEWHERE =
 export const NOT_WRAPPED = `no traceTool wrapper has that name, and lab.loop does not run it. Correct the name, or wrap the tool with traceTool.`;
 
 /**
- * Throws before a model can ask for a tool that would then really run, although the scenario has stood in for it.
- * `isLabs` says that the request is `lab.callModel`'s.
+ * Throws if a stubbed tool is one that agentlab cannot intercept, before the model can ask for it and it really runs.
+ * `isLabs` is true for a request from `lab.callModel`.
  */
 export function checkToolStubs(tracer: Tracer, span: number, tools: ToolDeclaration[], isLabs: boolean): void {
   const { toolRuns, trace } = tracer;

@@ -5,7 +5,7 @@ import type { Exchange, Span, SpanOf, Trace } from "./span.ts";
 /** Sums over model calls. A count that no call reported is absent. */
 export interface Totals extends Usage {
   calls: number;
-  /** Under live, those of the calls that a recording answered, and that were never sent. */
+  /** Under `--update`, how many of the calls a recording answered. They were never sent. */
   reused?: number;
   costUsd?: number;
   /** Some answered calls reported no tokens, so the counts are too low. */
@@ -16,7 +16,7 @@ export interface Totals extends Usage {
 
 const COUNTS = ["inputTokens", "outputTokens", "cachedTokens", "cacheWriteTokens", "reasoningTokens"] as const;
 
-/** The spans that are the agent's own. Totals, checks and paths go by these alone. */
+/** The agent's own spans, without a judge's or a played user's. Totals, checks and paths use only these. */
 export const agentSpans = (spans: Span[]): Span[] => spans.filter((span) => !span.actor);
 
 export const modelSpans = (spans: Span[]): SpanOf<"model">[] =>
@@ -73,7 +73,7 @@ export interface Price {
   cacheWrite?: number;
 }
 
-/** Prices each exchange whose model has a price, under its full label or its bare name. A reply that live reused is free. */
+/** Prices each exchange whose model has a price under its full label or its bare name. A reused reply costs nothing. */
 export function addCosts(
   trace: Trace,
   label: string | undefined,

@@ -12,19 +12,19 @@ import { ToolRuns } from "./tool-runs.ts";
 export interface Scope {
   tracer: Tracer;
   span: number;
-  /** The code is a check or a cleanup, or was started by one, and so is not the agent's. */
+  /** The code is a check or a cleanup, or was started by one, so it does not count as the agent's. */
   afterRun?: boolean;
 }
 
-/** All that the results in a process share. Code that is handed no `lab`, such as `fetch`, finds its result here. */
+/** State that a process's results share. Code that gets no `lab`, such as `fetch`, finds its result here. */
 interface Scopes {
   current: AsyncLocalStorage<Scope>;
   running: Set<Tracer>;
   /** The names that `traceTool` was given outside any result. */
   wrappedTools: Set<string>;
-  /** Likewise for `defineTool`. */
+  /** The names that `defineTool` was given outside any result. */
   definedTools: Set<string>;
-  /** Takes a problem that no running result can be given. */
+  /** Gets a problem that belongs to no running result. */
   onStray?(message: string): void;
 }
 
@@ -38,7 +38,7 @@ export const scopes: Scopes = {
 /** The scope that started the running code, though its result may have ended since. */
 export const currentScope = (): Scope | undefined => scopes.current.getStore();
 
-/** The result that the running code works for. One that was abandoned keeps its stragglers. */
+/** The result that the running code belongs to. Code that outlives a timed-out result still belongs to that result. */
 export function currentTracer(): Tracer | undefined {
   const own = currentScope()?.tracer;
   if (own && (!own.closed || own.abandoned)) return own;
@@ -52,7 +52,7 @@ export const redacted = (text: string): string => currentTracer()?.redactor.text
 /** The start of a text, to quote in a message. Outside a result, where no secrets are known, the text stays whole. */
 export const brief = (text: string, limit: number): string => currentTracer()?.redactor.excerpt(text, limit) ?? text;
 
-// Kept from the start, since a test runner may put a fake one in its place.
+// Saved at import, since a test runner may replace it with a fake clock.
 const { bigint: nowNs } = process.hrtime;
 
 /** A clock that all processes on a machine share, so that their spans line up. */
@@ -72,14 +72,14 @@ export interface TracerOptions {
   sink(event: TraceEvent): void;
   onHalt(halt: Halt): void;
   redactor: Redactor;
-  /** No other result runs beside it, so code with no running result of its own, such as a shared server, is its. */
+  /** No other result runs at the same time, so code outside any result, such as a shared server, counts for this one. */
   serial?: boolean;
 }
 
 export const NOT_AWAITED =
   "`run` returned while its agent was still at work, so there is no verdict. Await the agent's promise, and read its stream to the end.";
 
-/** Roughly its length as JSON. */
+/** Estimates a value's length as JSON. */
 function sizeOf(value: unknown): number {
   if (typeof value !== "object" || value === null) return typeof value === "string" ? value.length + 4 : 8;
   let size = 2;
@@ -97,7 +97,7 @@ export class Tracer {
   readonly toolRuns: ToolRuns = new ToolRuns(this.trace);
   /** The checks that were made during this result, and have not been judged. */
   readonly unjudged: Set<{ label: string }> = new Set();
-  /** What the user should know of this result, and that changes no verdict. */
+  /** Warnings for the user, which do not change the verdict. */
   readonly warnings: Set<string> = new Set();
   /** `run` has returned and the checks have their evidence, so what the agent does from now on is never judged. */
   returned = false;
@@ -119,7 +119,7 @@ export class Tracer {
     this.emit({ type: "start", span: { kind: "scenario", id: 0, name: options.name, startMs: 0 } });
   }
 
-  /** Never the same twice, because time orders spans and notes. */
+  /** Never returns the same time twice, because spans and notes are ordered by time. */
   now(): number {
     this.#lastMs = roundMs(Math.max(this.#lastMs + 0.002, clockMs() - this.originMs));
     return this.#lastMs;
@@ -140,15 +140,15 @@ export class Tracer {
     this.#options.onHalt(halt);
   }
 
-  /** Latches a harness error, and returns it for the caller to throw. */
+  /** Errors the result even if the agent catches the error, and returns the error for the caller to throw. */
   fail(message: string): HarnessError {
     const error = new HarnessError(message);
     this.halt({ cause: "harness", error });
     return error;
   }
 
-  /** Latches a harness error for something that has already happened, and lets the agent go on. */
-  doubt(message: string): void {
+  /** Errors the result for something that has already happened, and lets the agent go on. */
+  failAndGoOn(message: string): void {
     this.halt({ cause: "harness", error: new HarnessError(message), goOn: true });
   }
 
@@ -178,14 +178,14 @@ export class Tracer {
         `The scenario passed the limit of ${LIMITS.spans} spans at "${detail.name}". Look for a loop with no end, or split the scenario.`,
       );
     }
-    if (this.returned && !this.closed && this.#isAgentsWork(detail)) this.doubt(NOT_AWAITED);
+    if (this.returned && !this.closed && this.#isAgentsWork(detail)) this.failAndGoOn(NOT_AWAITED);
     this.#depths[id] = depth;
     const actor = detail.actor ?? this.trace.spans[parent]?.actor;
     this.emit({ type: "start", span: { ...detail, id, parent, actor, startMs: detail.startMs ?? this.now() } });
     return id;
   }
 
-  /** A check or a cleanup may call a model or a tool, but not make up for a call that the agent had put off. */
+  /** After `run`, a check or a cleanup may call models and tools, except a tool call that the agent had left pending. */
   #isAgentsWork({ kind, name }: Pick<Span, "kind" | "name">): boolean {
     if (!currentScope()?.afterRun) return kind === "model" || kind === "tool";
     return (

@@ -6,7 +6,7 @@ import type { Summary } from "../../results/result.ts";
 import { isBad } from "../../scenario/verdict.ts";
 import type { Test } from "./tests.ts";
 
-/** Gives the test the verdict of a scenario's results, which have been redacted. */
+/** Passes, fails or skips the test according to the scenario's redacted results. */
 export function assertPassed(summaries: Summary[], test: Test): void {
   const bad = summaries.filter(({ status }) => isBad(status));
   const [first] = bad;
@@ -21,7 +21,7 @@ export function assertPassed(summaries: Summary[], test: Test): void {
       actual: failed.map(({ actual }) => actual).join("\n") || first.message,
       operator: "runScenario",
     });
-    // The message has both already, and a diff of two sentences says nothing.
+    // The message already has both values, and a diff of two sentences would not help.
     Object.assign(error, {
       showDiff: false,
       diff: undefined,

@@ -7,7 +7,7 @@ import { currentTest, type TestOptions } from "./tests.ts";
 
 export type { TestOptions };
 
-// A chapter may share a helper with a test, and its process has the tap already.
+// A chapter may import this through a helper that it shares with a test. Its process already has the tap.
 if (!readLink()) tappedProcess();
 
 /**
@@ -18,6 +18,6 @@ export function runScenario(scenario: Scenario, options?: TestOptions): Promise<
   const test = currentTest(options);
   const ended = tappedProcess().run(scenario, test);
   test.started?.(ended);
-  // A promise of the caller's own, so that a rejection that it drops is an unhandled one.
+  // The caller gets a promise of its own, so that forgetting to await a failure gives an unhandled rejection.
   return ended.then();
 }

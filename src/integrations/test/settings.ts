@@ -19,7 +19,7 @@ export interface RunnerOptions {
 export interface SharedRun extends RunnerOptions {
   project: string;
   out: string;
-  /** From the vitest plugin, which also ends the run. Without them, each process is a run of its own. */
+  /** Set by the vitest plugin, which also ends the run. Without the plugin, each process stores a run of its own. */
   info?: RunInfo;
   scratch?: string;
 }
@@ -30,7 +30,7 @@ export const sharedRun = (project: string, options: RunnerOptions = {}): SharedR
   out: resolve(project, options.out ?? "reports"),
 });
 
-/** From the real environment alone, so that no file makes every run of the tests a paid one. */
+/** Reads `AGENTLAB_MODE`. It ignores `.env`, so that a file cannot make every test run a paid one. */
 export function namedModes(): Mode[] | undefined {
   const names = process.env.AGENTLAB_MODE?.split(/[\s,]+/).filter(Boolean) ?? [];
   if (names.some((name) => !MODES.some((mode) => mode === name)))

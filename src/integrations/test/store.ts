@@ -35,7 +35,7 @@ export class TestStore {
     this.#redactor = redactor;
   }
 
-  /** It throws if the scenario's results or recording would replace another's. */
+  /** Registers a scenario. Throws if its results or recording would replace those of another scenario. */
   add({ name, claim }: Scenario, test: Test): { writer: RunWriter; chapter: ChapterInfo } {
     const { out, project, info: run } = this.#shared;
     const [id, file] = [test.chapter, relative(project, test.file).replaceAll("\\", "/")];
@@ -72,7 +72,7 @@ export class TestStore {
     return { writer: this.#writer, chapter: info };
   }
 
-  /** No runner but vitest says which test is the last, so the run is ended after each. */
+  /** Without the vitest plugin there is no way to know which test is the last, so the run is ended after each test. */
   settle(): void {
     if (this.#shared.info || !this.#writer) return;
     this.#writer.end({

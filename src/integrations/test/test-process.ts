@@ -19,7 +19,7 @@ import { TestStore } from "./store.ts";
 import { currentFile, type Test } from "./tests.ts";
 
 /** The scenarios that one process of a test runner runs. Each goes through the pipeline as a chapter of one scenario. */
-export class TestProcess {
+class TestProcess {
   readonly #redactor = new Redactor();
   readonly #settings: RunSettings;
   readonly #executor: ThisProcess;
@@ -39,7 +39,7 @@ export class TestProcess {
     });
   }
 
-  /** Clients look for a key as they are imported. A test file that does not mention agentlab sees no change. */
+  /** Sets dummy keys before a test file's imports, where clients look for them. Only for files that mention agentlab. */
   prepareFor(file: string): void {
     if (existsSync(file) && readFileSync(file, "utf8").includes("agentlab")) this.#fillEnvironment();
   }
@@ -79,7 +79,7 @@ export class TestProcess {
   }
 }
 
-/** For an error that no running test can be given: every runner fails on an uncaught one. */
+/** Throws an error that belongs to no running test. Every runner fails on an uncaught error. */
 function throwInRunner(error: unknown): void {
   scopes.current.exit(() =>
     setImmediate(() => {
@@ -90,7 +90,7 @@ function throwInRunner(error: unknown): void {
 
 let opened: TestProcess | undefined;
 
-/** The first call puts the tap in. A process has only one. */
+/** Returns the process's one `TestProcess`. The first call creates it, which installs the tap. */
 export function tappedProcess(shared?: SharedRun): TestProcess {
   if (!opened) {
     opened = new TestProcess(shared ?? sharedRun(process.cwd()));

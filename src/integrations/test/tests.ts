@@ -6,11 +6,11 @@ import { fileURLToPath } from "node:url";
 import { saveError } from "../../base/errors.ts";
 import { chapterId } from "../../runner/loading/discover.ts";
 
-/** The context that vitest or `node:test` passes to a test will do. */
+/** Options for `runScenario`. The context that vitest or `node:test` passes to a test can be used as it is. */
 export interface TestOptions {
   /** Defaults to the test file's name before `.test`. It names the page, and the folder in `recordings/`. */
   chapter?: string;
-  /** No other test runs beside it, so a call with no scenario in its context, such as a shared server's, is its. */
+  /** Says that no other test runs at the same time. Calls from a shared server or queue then count for this scenario. */
   serial?: boolean;
   signal?: AbortSignal;
   /** Called when every mode skips the scenario. */
@@ -20,14 +20,14 @@ export interface TestOptions {
 export interface Test extends TestOptions {
   chapter: string;
   file: string;
-  /** The same when the runner tries a test again. */
+  /** Identifies the test, and stays the same when the runner retries it. */
   id: unknown;
   /** The stack's frames where the scenario was started. */
   callers?: string;
   started?(scenario: Promise<void>): void;
 }
 
-/** The vitest plugin runs each test in here. */
+/** Holds the running test under the vitest plugin. */
 export const vitestTests: AsyncLocalStorage<Omit<Test, "chapter">> = new AsyncLocalStorage();
 
 export const TEST_FILE: RegExp = /\.(test|spec)(\.[^./\\]+)+$/;

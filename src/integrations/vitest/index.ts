@@ -14,7 +14,7 @@ import { namedFaults, namedModes, type RunnerOptions, type SharedRun, sharedRun 
 
 export type { RunnerOptions };
 
-/** Its hooks take vitest's own types, which differ between the versions that it works with. */
+/** The plugin. Its hooks are left out of the type, because their types differ between vitest's versions. */
 export interface AgentlabPlugin {
   name: string;
 }
@@ -66,7 +66,7 @@ export function agentlab(options: RunnerOptions = {}): AgentlabPlugin {
       // Long enough for a scenario's own timeout to come first, and say what it was waiting for.
       if (namedModes()?.includes("live") || namedFaults())
         config.test.testTimeout ??= 2 * DEFAULT_TIMEOUT_SECONDS.live * 1000;
-      // Node loads the package, and only once, also where it is linked and after `vi.resetModules`.
+      // Makes Node load agentlab in vitest's place, so that there is one copy even if it is linked or modules are reset.
       const own = new RegExp(`${escapeRegExp(bundlePath(".").replaceAll("\\", "/"))}/(?!vitest-setup)`);
       return { test: { server: { deps: { external: [own] } } } };
     },

@@ -19,7 +19,7 @@ export interface ChapterFile {
 
 const isFolder = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false;
 
-/** A path from the project, with dots between its parts: `chapters/billing/refunds.ts` is `billing.refunds`. */
+/** Makes an id from a path relative to the project: `chapters/billing/refunds.ts` is `billing.refunds`. */
 export function chapterId(path: string): string {
   const parts = path
     .replace(SOURCE, "")
@@ -29,11 +29,11 @@ export function chapterId(path: string): string {
   const kept = parts.filter((part, at) =>
     at < last ? part !== "chapters" : part !== "index" || at === 0 || parts[at - 1] === "chapters",
   );
-  // It names files that must be fit for any file system, and for a CI artifact.
+  // The id goes into file names, which must be valid on any file system and in a CI artifact.
   return kept.join(".").replace(/["*:<>?|\r\n]|^[_.]/g, "-");
 }
 
-/** Every file in a folder of chapters is one. Elsewhere, helpers lie beside them, and are told apart by their text. */
+/** A source file directly in `chapters/` is always a chapter. Elsewhere its text decides, since helpers lie beside it. */
 function isChapter(file: string, isTop: boolean): boolean {
   const name = basename(file);
   if (!SOURCE.test(name) || NOT_A_CHAPTER.test(name)) return false;
@@ -66,7 +66,7 @@ export function asChapters(project: string, files: string[]): ChapterFile[] {
   return [...byId.values()];
 }
 
-/** The chapter files at a path, which is one or is a folder that has some. */
+/** The chapter files at a path, which may be a file or a folder. */
 export function filesAt(project: string, path: string): string[] {
   const whole = resolve(project, path);
   return isFolder(whole) ? filesUnder(whole) : SOURCE.test(path) && existsSync(whole) ? [whole] : [];
@@ -89,7 +89,7 @@ export function filesMatching(project: string, glob: string): string[] {
     );
 }
 
-/** Links are left out, since an editor's lock file is one that leads nowhere. */
+/** Symbolic links are skipped, because an editor's lock file is a broken link. */
 function sourcesIn(folder: string): string[] {
   return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
     const path = join(folder, entry.name);

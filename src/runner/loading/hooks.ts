@@ -33,7 +33,7 @@ function isModuleSource(url: string): boolean {
   return MODULE_SYNTAX.test(source) && !COMMONJS_SYNTAX.test(source);
 }
 
-/** Later releases of zod 3 have the core of version 4 too. */
+/** Reads zod's version, because late releases of zod 3 also export `zod/v4/core`. */
 const isVersion4 = (core: string): boolean =>
   /"version": *"4\./.test(readFileSync(new URL("../../package.json", core), "utf8"));
 
@@ -64,7 +64,7 @@ const resolveOwn: ResolveHook = async (specifier, context, next) => {
   return isModuleSource(resolved.url) ? { ...resolved, format: "module" } : resolved;
 };
 
-/** Where the files that load are listed, if they are. */
+/** The file in which loaded modules are listed, if the caller gave one. */
 let log: string | undefined;
 
 export const initialize: InitializeHook<{ log?: string }> = (data) => {
@@ -80,7 +80,7 @@ const loadOwn: LoadHook = async (url, context, next) => {
   const declared = (name: string): boolean =>
     new RegExp(`\\b(const|let|var|function|import)\\s[^=;(]*\\b${name}\\b`).test(source);
   const shims = COMMONJS_NAMES.filter(([name, used]) => used.test(source) && !declared(name));
-  // On the first line of code, so that line numbers hold.
+  // The shims share the first line of code, so that line numbers stay right.
   const prelude = shims.map(([name, , value]) => `const ${name} = ${value};`).join("");
   return prelude ? { ...loaded, source: source.replace(/^(#!.*\n)?/, (shebang) => shebang + prelude) } : loaded;
 };

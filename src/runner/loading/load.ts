@@ -9,11 +9,11 @@ import { validateChapter } from "./validate.ts";
 
 export interface LoadFailure {
   message: string;
-  /** The command that installs the optional peers that it lacks. */
+  /** The command that installs the optional peer dependencies that the chapter lacks. */
   install?: string;
 }
 
-/** The peers that belong with a missing one, at the versions that the package is tested with. */
+/** Names every peer in the missing package's scope, at the versions that agentlab is tested with. */
 function installCommand(message: string): string | undefined {
   const missing = /Cannot find package '((@[\w-]+)\/[\w-]+)'/.exec(message);
   const { peerDependencies, devDependencies } = JSON.parse(readFileSync(join(packageFolder(), "package.json"), "utf8"));

@@ -1,4 +1,4 @@
-// Which of the project's files a result rests on, so that it can be marked when one changes.
+// Tracks the project's files that a chapter loads, so that its results can be marked stale when one changes.
 
 import fs from "node:fs";
 import { createRequire, syncBuiltinESMExports } from "node:module";
@@ -9,18 +9,18 @@ import { namesOwnCode } from "../../base/paths.ts";
 import { joinLoaded, type LoadedFiles } from "../../results/run-format.ts";
 
 const PROGRAM = /\.([cm]?[jt]sx?|py|rb|sh)$/;
-/** A dot file may hold keys, of which not even a digest is stored. */
+/** Files that are never tracked. A dot file may hold keys, so not even its digest is stored. */
 const NO_INPUT = /(^|[\\/])((node_modules|recordings)[\\/]|\.[^\\/]*$)/;
 const MOST_BYTES = 20_000_000;
 
-/** With a separator at its end. In a monorepo, a project's prompts may lie beside it. */
+/** The repository's root, ending in a separator. In a monorepo, a project may read prompts from outside its folder. */
 function repositoryOf(project: string): string {
   for (let folder = project; folder !== dirname(folder); folder = dirname(folder))
     if (fs.existsSync(join(folder, ".git"))) return folder + sep;
   return project + sep;
 }
 
-/** In a chapter's process: lists in `log` the project's files that it reads. `addRequired` lists what CommonJS has required. */
+/** Runs in a worker, and lists the project's files that it reads in `log`. `addRequired` adds the CommonJS modules. */
 export function logReads(log: string): { add(file: string): void; addRequired(): void } {
   const [seen, root] = [new Set<string>(), repositoryOf(process.cwd())];
   const add = (file: string): void => {
@@ -44,14 +44,14 @@ export function logReads(log: string): { add(file: string): void; addRequired():
     Reflect.set(holder, name, new Proxy(read, { apply }));
   }
   syncBuiltinESMExports();
-  // What CommonJS requires passes no module hook.
+  // `require` does not go through the module hooks.
   const addRequired = (): void =>
     fs.appendFileSync(log, `${Object.keys(createRequire(import.meta.url).cache).join("\n")}\n`);
   process.on("exit", addRequired);
   return { add, addRequired };
 }
 
-/** The parent's end of those logs. A program that was saved during the run may not be the one that ran, and so matches none. */
+/** Reads the workers' logs in the parent, and turns them into digests. */
 export class LoadLogs {
   readonly #project: string;
   readonly #root: string;
@@ -104,7 +104,7 @@ export class LoadLogs {
     const isProgram = PROGRAM.test(file);
     if (!stats?.isFile() || stats.size > MOST_BYTES || !(isProgram || file.startsWith(this.#root))) return undefined;
     if (stats.mtimeMs <= this.#startMs || stats.mtimeMs > Date.now()) return digestOf([file]);
-    // Any other file is one that the scenarios write.
+    // The file changed during the run. Source code then counts as stale, and any other file as the scenarios' output.
     return isProgram ? "saved during the run" : undefined;
   }
 }

@@ -8,7 +8,7 @@ import { isStubbable, STUBBABLE } from "../../scenario/stub-tools.ts";
 import { FAULTS } from "../../sweep/faults.ts";
 import { MODES } from "../../trace/span.ts";
 
-// By shape, never instanceof: a chapter may have been written against another copy of agentlab.
+// These check shapes and avoid `instanceof`, because a chapter may import another copy of agentlab.
 const fn = z.custom((value) => typeof value === "function", "expected a function");
 const reply = z.custom(
   (value) => ENTRY_KINDS.some((kind) => kind === objectOf(value).kind),
@@ -59,7 +59,7 @@ export function validateScenario(scenario: Scenario): Scenario {
   return scenario;
 }
 
-/** A module's default export as a chapter. It throws a list of what is wrong with it. */
+/** Checks that a module's default export is a chapter, and throws a list of its problems if not. */
 export function validateChapter(exported: unknown): Chapter {
   if (exported === undefined) {
     throw new Error(

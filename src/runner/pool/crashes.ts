@@ -13,13 +13,13 @@ import type { Aftermath } from "./worker-handle.ts";
 export interface ProcessEnd extends Aftermath {
   /** The jobs that it took from the queue. */
   taken: Job[];
-  /** Those of them that it did not bring to an end. */
+  /** The taken jobs that have no verdict. */
   unfinished: JobOutcome[];
 }
 
 const crash = (message: string): { error: SavedError } => ({ error: { name: "Crash", message } });
 
-/** Ends jobs that their process could not, keeping the spans that they had. */
+/** Gives a verdict to jobs whose process ended first. The spans that they had reported are kept. */
 function endFromOutside({ collector }: BatchContext, outcomes: JobOutcome[], grounds: Grounds): void {
   for (const outcome of outcomes) {
     const { trace, startedAt } = outcome;

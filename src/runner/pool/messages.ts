@@ -9,22 +9,22 @@ import type { LoadFailure } from "../loading/load.ts";
 import type { Manifest } from "../manifest.ts";
 import type { RunSettings } from "../settings.ts";
 
-/** The file to which a chapter's process appends its reports. It writes synchronously, so a hang or a crash loses none. */
+/** The file to which a worker appends its reports. The writes are synchronous, so a hang or a crash loses none. */
 export const REPORT_FD = 3;
-/** The pipe on which it wakes the parent when it has run out of work. To do so for each report would cost far more. */
+/** The pipe on which a worker wakes the parent when it runs out of work. Waking it for every report would be slow. */
 export const BELL_FD = 4;
 
 export interface WorkerSetup
   extends Pick<RunSettings, "recordedIn" | "rulesOff" | "judge" | "user" | "allowHosts" | "redirect" | "maxCalls"> {
   file: string;
   live: boolean;
-  /** How many of the jobs that it is sent may run at once. */
+  /** How many jobs the worker may run at once. */
   concurrency: number;
   /** A private folder that ends with the run. */
   scratch: string;
-  /** The file to which it adds the path of each file that it loads. */
+  /** The file in which the worker lists every file that it loads. */
   loadedLog: string;
-  /** So that it can redact before it shortens. */
+  /** The secrets known so far, so that the worker can redact a text before shortening it. */
   known: Knowledge;
 }
 
@@ -36,10 +36,10 @@ export type WorkerReport =
   | { type: "event"; job: number; event: TraceEvent }
   | { type: "cleaning"; job: number }
   | { type: "end"; job: number; end: JobEnd }
-  /** Something went wrong in the name of a result that had already ended, or of none. */
+  /** An error came from a job that had already ended, or from outside any job. */
   | { type: "late"; job?: number; error: SavedError }
   | { type: "exiting"; job: number }
   | { type: "secrets"; secrets: Secret[] }
   | { type: "print"; text: string }
-  /** The process writes no more until its bell is answered. */
+  /** The reports file is large. The worker waits until the parent has emptied it and answered on the bell pipe. */
   | { type: "full" };

@@ -167,7 +167,7 @@ export class ProcessPool implements Executor {
       if (jobs.length > 0) await worker.run(jobs, onOutcome);
     };
     const width = chapter.manifest.serial ? 1 : concurrencyOf(this.#settings, live);
-    // A live job waits for its turn in the whole run. Offline, a share of the queue shrinks, so that processes end together.
+    // A live job waits for a free slot in the whole run. Offline, shares shrink with the queue, so workers end together.
     const share = (): number =>
       queue.addProcess ? Math.max(width, queue.jobs.length / availableParallelism() / 4) : Infinity;
     const lane = async (): Promise<void> => {

@@ -26,10 +26,10 @@ export interface WorkerOptions extends ProcessOptions {
 export interface Aftermath {
   /** Completes "Its process …", if it did not end when and as it was asked to. */
   death?: string;
-  /** The job whose code made it exit. */
+  /** The job whose code made the process exit. */
   culprit?: number;
   late: { job?: number; error: SavedError }[];
-  /** What it printed outside any scenario. */
+  /** What the process printed outside any scenario. */
   output: string;
 }
 
@@ -148,7 +148,7 @@ export class WorkerHandle {
     flight.watchdog = setTimeout(() => this.kill(death), (limitMs ?? timeoutMs) + STUCK_AFTER_MS);
   }
 
-  /** Output that did not come through the process's streams belongs to the job in flight, if there is only one. */
+  /** Raw output, such as a native module's, is added to the running job if there is exactly one. */
   #print(text: string): void {
     this.#process.reports.drain();
     const [only] = this.#begun.size === 1 ? this.#begun : [];
@@ -173,7 +173,7 @@ export class WorkerHandle {
     }
   }
 
-  /** Makes a new entry, because V8 would keep a trace that hangs on the old, long-lived one until a full collection. */
+  /** Makes a new entry, because V8 frees a trace that is attached to the old, long-lived entry only in a full collection. */
   #begin({ job, onOutcome }: InFlight): InFlight {
     if (this.#state === "running") clearTimeout(this.#idleWatchdog);
     const flight: InFlight = { job, onOutcome, trace: emptyTrace(), startedAt: new Date() };

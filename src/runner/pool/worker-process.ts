@@ -33,13 +33,13 @@ function start({ project, env, nodeOptions }: ProcessOptions): WorkerProcess {
   const file = join(tmpdir(), `agentlab-reports-${randomUUID()}`);
   const take = (report: WorkerReport): void => {
     if (report.type === "full") {
-      // Both ends keep their place in the file, of which all before it becomes a hole.
+      // Both processes keep their offsets, so the part that has been read becomes a hole that takes no disk space.
       ftruncateSync(reports.fd);
       bell?.write("\n");
     } else started.onReport?.(report);
   };
   const reports = writing(tmpdir(), () => new LineTail(file, take));
-  // What it holds is not redacted yet, so it has no name by which it could outlive the run.
+  // Reports are not redacted yet. The file is unlinked at once, so that it cannot outlive the run.
   rmSync(file);
   const child = spawn(process.execPath, [...nodeOptions, bundlePath("worker.js")], {
     cwd: project,
@@ -47,7 +47,7 @@ function start({ project, env, nodeOptions }: ProcessOptions): WorkerProcess {
     detached: HAS_GROUPS,
     stdio: ["ignore", "pipe", "pipe", reports.fd, "pipe", "ipc"],
   });
-  // Node types a further pipe as going one way, and it goes both.
+  // Node's types call an extra pipe one-way, but it is a duplex stream.
   const bell = child.stdio[BELL_FD] as Duplex | undefined;
   bell?.on("data", () => reports.drain()).on("error", () => undefined);
   const started: WorkerProcess = { child: child.on("error", () => undefined), reports, killGroup: ownGroup(child) };
@@ -56,14 +56,14 @@ function start({ project, env, nodeOptions }: ProcessOptions): WorkerProcess {
 
 let early: { options: ProcessOptions; started: WorkerProcess } | undefined;
 
-/** Starts the offline process that most runs ask for first. Returns what ends it, if this one never does. */
+/** Starts the offline worker that most runs need first. Returns a function that kills it if no run has taken it. */
 export function startEarly(): () => void {
   try {
     const project = process.cwd();
     const options = { project, env: offlineEnvironment(readEnvironment(project, process.env).env), nodeOptions: [] };
     early = { options, started: start(options) };
   } catch {
-    // The run meets the same problem, and reports it to every output.
+    // The run will hit the same error, and can report it properly.
   }
   return () => {
     early?.started.killGroup();

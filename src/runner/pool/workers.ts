@@ -6,11 +6,11 @@ import { LoadLogs } from "../loading/loaded-files.ts";
 import { concurrencyOf, type RunSettings, timeoutMsOf } from "../settings.ts";
 import { WorkerHandle } from "./worker-handle.ts";
 
-/** Processes that have loaded a chapter and wait for its jobs. Past this many, a chapter is loaded again when its turn comes. */
+/** How many workers may wait with their chapter loaded. Any further chapter is loaded again when its turn comes. */
 const MAX_WARM = 8;
 const LEAST_PATIENCE_MS = 15_000;
 
-/** Starts a run's processes, and sees that none is left. */
+/** Starts a run's workers, and kills them all when the run ends. */
 export class Workers {
   readonly #settings: RunSettings;
   readonly #redactor: Redactor;
@@ -25,7 +25,7 @@ export class Workers {
     this.logs = new LoadLogs(settings.project, this.#scratch);
   }
 
-  /** A process that is only to learn a chapter's scenarios gets no debugger. */
+  /** Returns the chapter's waiting worker, or starts one. `toRun` is false when it only lists scenarios, with no debugger. */
   start(chapter: ChapterFile, live: boolean, toRun = true): WorkerHandle {
     const warm = this.#warm.get(`${live} ${chapter.id}`);
     this.#warm.delete(`${live} ${chapter.id}`);
@@ -58,7 +58,7 @@ export class Workers {
     else worker.kill();
   }
 
-  /** Ends the waiting process of a side that has no jobs, so that it holds no port that the other side needs. */
+  /** Ends a waiting worker that has no jobs, so that it holds no port that the chapter's next worker needs. */
   async release(chapter: ChapterFile, live: boolean): Promise<void> {
     if (!this.#warm.has(`${live} ${chapter.id}`)) return;
     const worker = this.start(chapter, live);

@@ -20,7 +20,7 @@ const LINGER_FOR_AGENT_MS = 3000;
 
 const exit = process.exit.bind(process);
 let running: ChapterRunner | undefined;
-/** The agent of a result that has ended may still be at work. */
+/** True if an agent may still be working after its scenario ended. */
 let mayGoOn = false;
 /** The job of each result, by the span at its root. */
 const jobsByRoot = new WeakMap<object, number>();
@@ -38,13 +38,13 @@ const listener: JobListener = {
     send({ type: "end", job: job.id, end });
   },
   onLate: (job, error) => send({ type: "late", job: job?.id, error }),
-  // Setup and its cleanup may use a wrapped tool. At any other time after setup, a run of one is some scenario's doing.
+  // Setup and its cleanup may call a traced tool. Any other call with no scenario in its context is an error.
   onSetup(isRunning) {
     scopes.onStray = isRunning ? undefined : (message) => send({ type: "late", error: { name: "Error", message } });
   },
 };
 
-/** What is printed goes into the trace of the result whose code printed it. */
+/** Sends printed text to the trace of the result whose code printed it. */
 function takeOutput(): void {
   for (const stream of [process.stdout, process.stderr]) {
     stream.write = (chunk: string | Uint8Array, ...rest: unknown[]): boolean => {
@@ -93,7 +93,7 @@ async function load(setup: WorkerSetup): Promise<void> {
 
 async function stop(): Promise<void> {
   await running?.stop();
-  // What a scenario put here says nothing about how the process ends.
+  // A scenario may have set an exit code, which would look like a crash.
   process.exitCode = 0;
   process.off("message", obey);
   // Node would wait for a debugger to leave.

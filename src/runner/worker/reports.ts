@@ -4,7 +4,7 @@ import { codeOf } from "../../base/errors.ts";
 import type { TraceEvent } from "../../trace/events.ts";
 import { BELL_FD, REPORT_FD, type WorkerReport } from "../pool/messages.ts";
 
-/** After this much, the process waits while its parent catches up and empties the file. */
+/** After writing this many characters, the worker waits for the parent to catch up and empty the file. */
 const MOST_UNREAD = 32_000_000;
 
 function write(text: string): void {
@@ -16,13 +16,13 @@ function write(text: string): void {
   }
 }
 
-/** Another event follows a value or a model's span before the user's code runs. What is inferred can be inferred again. */
+/** Events that can wait for the next write: one follows before the user's code runs, or they can be inferred again. */
 function mayWait(event: TraceEvent): boolean {
   if (event.type === "start") return event.span.kind === "model" || Boolean(event.span.inferred);
   return event.type === "value" || (event.type === "update" && "parent" in event.fields);
 }
 
-/** Reports are written at once, so that a crash loses none. While `isBusy`, the parent finds them in its own time. */
+/** Writes reports at once, so that a crash loses none. While `isBusy`, the parent polls for them and is not woken. */
 export function reportSender(isBusy: () => boolean): (report: WorkerReport) => void {
   let held = "";
   let unread = 0;

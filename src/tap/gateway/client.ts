@@ -1,4 +1,5 @@
-// A joined Node program's end of the gateway. It hands requests to the result's tap, and sends on those that go to a real server.
+// The gateway's client, in a Node program that `lab` started. It hands requests to the result's tap, and sends on those
+// that the tap wants to reach a real server.
 
 import { randomUUID } from "node:crypto";
 import { endpointOf } from "../../protocol/dialects.ts";

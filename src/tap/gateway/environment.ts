@@ -1,4 +1,4 @@
-// The environment that a scenario's children get, whichever one they were given.
+// Adjusts the environment of every process and thread that a scenario starts.
 import childProcess, { ChildProcess } from "node:child_process";
 import { syncBuiltinESMExports } from "node:module";
 import { devNull } from "node:os";
@@ -10,7 +10,7 @@ import { LINK_VARIABLE, type Link, readLink } from "../../trace/link.ts";
 import { TOKEN_PREFIX } from "./headers.ts";
 
 const SHORTEST_CREDENTIAL = 8;
-/** For a name that settings have too, such as `TOKEN_MODE`. A setting's value is shorter. */
+/** The shortest credential under a name that could also be a setting's, such as `TOKEN_MODE`. */
 const SHORTEST_DOUBTFUL = 14;
 const COPIED_SHARE = 0.75;
 const PROXY = /^(https?|all)_proxy$/i;
@@ -37,7 +37,7 @@ function isCredential(name: string, value = ""): boolean {
   return /^sk-[\w-]{16}/.test(value) || value.search(KNOWN_LOOKS) >= 0;
 }
 
-/** Dummies take the place of credentials, and not nothing, so that a child that reads `.env` does not find them there. */
+/** Replaces credentials with dummies. If they were just removed, a child could load the real ones from `.env`. */
 function withoutCredentials(env: Environment): Environment {
   const kept = Object.entries(env).filter(([name]) => !variable.leadsToCredential(name) && !PROXY.test(name));
   return {
@@ -53,7 +53,7 @@ export function linkVariables(link: Link, preload: string, nodeOptions = ""): Re
   return { [LINK_VARIABLE]: JSON.stringify(link), NODE_OPTIONS };
 }
 
-/** What a scenario passed on purpose. A copy of most of this process's environment passes only what differs from it. */
+/** The variables that a scenario passed on purpose. For `{ ...process.env, A: "1" }`, that is only `A`. */
 export function passedIn(given: Environment): Environment {
   const names = Object.keys(process.env);
   const isCopy = LINK_VARIABLE in given || names.filter((name) => name in given).length > names.length * COPIED_SHARE;
@@ -62,7 +62,7 @@ export function passedIn(given: Environment): Environment {
     : given;
 }
 
-/** Offline, a child gets no real credential but those that were passed. */
+/** Offline, a child gets no real credentials except those that the scenario passed on purpose. */
 export function childEnvironment(
   inherited: Environment,
   passed: Environment,
@@ -118,7 +118,8 @@ export function linkChildren(linkOf: () => Link | undefined, preload: string): (
         file,
         !link ? options : typeof options.env === "symbol" ? { execArgv: [], ...options } : { ...options, env },
       );
-      // The thread has read it by now. In a shared environment it would put the guard into every later child.
+      // The thread has read NODE_OPTIONS by now. Left in a shared environment, it would put the guard into every later
+      // child.
       if (NODE_OPTIONS === undefined) delete env.NODE_OPTIONS;
       else env.NODE_OPTIONS = NODE_OPTIONS;
     }

@@ -19,7 +19,7 @@ interface GatewayOptions {
   /** A private folder, asked for when a child process first needs it. */
   scratch(): string;
   network: Network;
-  /** Takes a child's problem, and the result that started the child if that is still running. */
+  /** Gets a child's problem, and the result that started the child if that result is still running. */
   onProblem(tracer: Tracer | undefined, message: string): void;
 }
 
@@ -34,17 +34,17 @@ export interface Joining extends Pick<NonNullable<Link["joined"]>, "mode" | "mod
 }
 
 export interface JoinedProgram {
-  /** The whole of its environment. */
+  /** The program's whole environment. */
   env: Environment;
-  /** The variables in there that lead to the gateway. */
+  /** The variables in `env` that point to the gateway. */
   variables: Record<string, string>;
-  /** Takes in what it has reported so far. */
+  /** Reads the reports that the program has written so far. */
   drain(): void;
   /** Ends its requests that are still in flight, and withdraws its token. */
   close(): void;
 }
 
-/** Whose token it is: a result's, which its plain children share, or one program's that has joined a result. */
+/** The owner of a token: a result, whose plain children share it, or one program that `lab` started. */
 interface Holder {
   tracer: Tracer;
   program?: Client & Pick<Joining, "onCheck"> & { spans: ProgramSpans };
@@ -117,7 +117,7 @@ export class Gateway {
     };
   }
 
-  /** Takes in what child processes and threads have reported so far. */
+  /** Reads the reports that child processes and threads have written so far. */
   drain(): void {
     this.#reports?.drain();
   }
@@ -158,6 +158,6 @@ export class Gateway {
     else if ("check" in line)
       program?.onCheck({ ...line.check, span: program.spans.spanFor(`${line.pid}:${line.check.span}`) });
     // A child may be killed inside a tool, so the start of a tool is ignored and only its failure is taken.
-    else if ("error" in line.news) tracer?.toolRuns.hear(line.news, tracer.now());
+    else if ("error" in line.news) tracer?.toolRuns.record(line.news, tracer.now());
   }
 }

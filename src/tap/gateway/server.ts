@@ -41,7 +41,7 @@ async function answer(
   const url = asWritten || restored?.url;
   if (!client || !restored || !url) return Response.json({ error: { message: NO_TOKEN } }, { status: 401 });
 
-  /** A Node program sends its request on itself. For any other, its environment says how to send it. */
+  /** Sends a request to the real server. A Node program does that itself through its relay, with its own proxy and certificates. */
   const carrier: TapInit["carrier"] = async (input, onward) => {
     const to = new URL(String(input));
     const headers = Object.fromEntries(new Headers(onward?.headers));

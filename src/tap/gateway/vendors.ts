@@ -8,7 +8,7 @@ import { CHOSEN_MODEL_URL } from "../../protocol/providers.ts";
 import type { Environment } from "../../secrets/find.ts";
 import type { PlainInit } from "../transports/serve.ts";
 
-/** A vendor whose key is replaced too, by a token that ends with the name of the key's variable. */
+/** A vendor whose base URL and key are both replaced. The key becomes the token, followed by the variable's name. */
 interface KeyedVendor {
   keyVariable: string;
   urlVariables: string[];
@@ -37,7 +37,7 @@ const SIGNED_FOR = /^AWS4-HMAC-SHA256 Credential=[^/]+\/\d+\/([\w-]+)\//;
 const regionOf = (authorization = "", env: Environment): string | undefined =>
   SIGNED_FOR.exec(authorization)?.[1] ?? (env.AWS_REGION || env.AWS_DEFAULT_REGION);
 
-/** These keep their credentials, which come in many kinds, and have the token in their base URL. */
+/** These vendors keep their credentials, which come in many kinds. The token goes into the base URL instead. */
 const ORIGINS: Record<string, (path: string, headers: Record<string, string>, env: Environment) => string> = {
   GOOGLE_GEMINI_BASE_URL: () => "https://generativelanguage.googleapis.com",
   GOOGLE_VERTEX_BASE_URL: (path) => {
@@ -62,22 +62,22 @@ export function vendorVariables(endpoint: string, key: string): Record<string, s
 
 /**
  * Undoes `vendorVariables` in a request: the address and key that the child would have used in `env`.
- * Where `env` has neither, the call is for the chosen model. Returns no URL for a request with no vendor's key,
- * unless a Node child has vouched for it: its client may have a key of its own in its source.
+ * Where `env` has neither, the call is for the chosen model. A request without a vendor's key gets no URL,
+ * unless it came from a Node child, which sends the token separately and may have a key written in its source.
  */
 export function restoreVendor(
   path: string,
   given: Record<string, string>,
   key: string,
   env: Environment,
-  isVouchedFor: boolean,
+  isFromNode: boolean,
 ): { url?: string; headers: Record<string, string> } {
   for (const [name, originOf] of Object.entries(ORIGINS)) {
     const rest = path.startsWith(`/${key}/${name}/`) && path.slice(`/${key}/${name}`.length);
     if (rest) return { url: (env[name]?.replace(/\/$/, "") || originOf(rest, given, env)) + rest, headers: given };
   }
   const keyed = KEYED.find((each) => Object.values(given).some((value) => value.includes(keyFor(key, each))));
-  const vendor = keyed ?? (isVouchedFor ? KEYED[Number("anthropic-version" in given)] : undefined);
+  const vendor = keyed ?? (isFromNode ? KEYED[Number("anthropic-version" in given)] : undefined);
   if (!vendor) return { headers: given };
   const realKey = env[vendor.keyVariable];
   const base = vendor.urlVariables.map((name) => env[name]).find(Boolean);

@@ -6,7 +6,7 @@ import https, { type RequestOptions } from "node:https";
 import { connect, isIPv6 } from "node:net";
 import { causeOf, type Interception, listenOnLoopback, SEEN, sendByHttp, serve } from "./serve.ts";
 
-/** What an agent is asked for a socket with, which Node's types leave out. */
+/** An agent's method for giving a request a socket, which Node's types leave out. */
 interface Pool extends Agent {
   addRequest(request: ClientRequest, options: RequestOptions): void;
 }
@@ -32,7 +32,7 @@ async function divert(
   { fetch }: Interception,
 ): Promise<void> {
   const { protocol, path, timeout }: RequestOptions = request;
-  // The client's own agent takes it from here, with its proxy and its certificates.
+  // A request that is sent on uses the client's own agent, with its proxy and its certificates.
   const carrier = (_url: unknown, init: RequestInit = {}): Promise<Response> =>
     sendByHttp({ ...options, protocol, path, timeout: undefined }, init, String(request.getHeader("host") ?? url.host));
   const onward = { carrier, hasDefaultAgent: isDefault(request, options), redirect: "manual" } as const;
@@ -45,7 +45,7 @@ async function divert(
     );
   });
   const socket = connect({ port, host: "127.0.0.1", timeout }).once("close", () => server.close());
-  // It is not the agent's, and so must not go into its pool.
+  // The socket does not belong to the agent, so it must stay out of the agent's pool.
   socket.once("free", () => socket.destroy());
   // Clients that time a TLS connection wait for this.
   if (protocol === "https:") socket.once("connect", () => socket.emit("secureConnect"));
@@ -53,7 +53,7 @@ async function divert(
 }
 
 /**
- * Every request sets its `agent` before it asks that for a socket, whichever function made it.
+ * Patches the `agent` property, which every request sets before it asks for a socket, whichever function made it.
  * Returns a function that removes the patch.
  */
 export function tapHttp1(interception: Interception, watch?: Watcher): () => void {

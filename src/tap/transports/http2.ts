@@ -27,7 +27,7 @@ function sessionInMemory(connect: Connect, origin: URL, server: Http2Server): Cl
   return connect(origin, { createConnection: () => ends[0] }).on("error", () => undefined);
 }
 
-/** Sends a request on as it was signed. */
+/** Sends a request on with its original pseudo-headers and host, which a signature may cover. */
 function sendByHttp2(session: ClientHttp2Session, original: OutgoingHttpHeaders, init: RequestInit): Promise<Response> {
   const pseudo = Object.entries(original).filter(([name]) => name.startsWith(":") || name === "host");
   const signal = init.signal ?? undefined;
@@ -54,7 +54,8 @@ export function tapHttp2(interception: Interception): () => void {
     if (!URL.canParse(String(authority))) return open(...rest);
     const origin = new URL(authority);
     const isDeferred = interception.defersConnection(origin);
-    // A client connects before it says what for, and a model call to a blocked host needs no connection.
+    // A client connects before it sends a request. That may be a model call, which is answered even if its host is
+    // blocked.
     const isBlocked = !isDeferred && interception.route({ method: "GET", url: origin }) === "block";
     const session = isDeferred || isBlocked ? sessionInMemory(connect, origin, http2.createServer()) : open(...rest);
     let wasAsked = false;

@@ -1,4 +1,4 @@
-// How a live model call leaves: through the proxy that the environment names, and with no deadline of Node's.
+// Sends live model calls through the proxy that the environment names, and without Node's own timeouts.
 import { once } from "node:events";
 import http from "node:http";
 import https from "node:https";
@@ -29,15 +29,15 @@ function proxyFor({ protocol, hostname, port }: URL, env: Environment): string |
   return proxy && !isExempt && !isThisMachine(hostname) ? proxy.replace(/^(?!\w+:\/\/)/, "http://") : undefined;
 }
 
-/** The options with which to send it. A client's own proxy or transport comes first. */
+/** The fetch options for sending a request. A client's own proxy or transport wins over the environment's proxy. */
 export async function outbound(url: URL, init: TapInit, env: Environment): Promise<TapInit> {
   const given: Dispatcher | undefined = Reflect.get(init, "dispatcher");
   const proxy = given ? undefined : proxyFor(url, env);
   if (init.carrier && !(proxy && init.hasDefaultAgent)) return init;
-  // One for each call, so it keeps no connection.
+  // Each call gets its own proxy agent, which keeps no connection open.
   const proxied = proxy ? new (await import("undici")).ProxyAgent({ uri: proxy, pipelining: 0 }) : undefined;
   const dispatcher: Dispatcher = {
-    // Node gives a reply up after 300 s, and a client then pays for it again.
+    // By default Node abandons a reply after 300 s, and the client would then retry and pay again.
     dispatch: (options, handler) =>
       (given ?? proxied ?? Reflect.get(globalThis, GLOBAL_DISPATCHER)).dispatch(
         { ...options, headersTimeout: 0, bodyTimeout: 0 },

@@ -1,4 +1,4 @@
-// Between Node's own HTTP streams and fetch's requests and responses, in both directions.
+// Converts between Node's HTTP streams and fetch's requests and responses, in both directions.
 
 import { once } from "node:events";
 import http, {
@@ -26,7 +26,7 @@ export interface Interception {
   defersConnection(origin: URL): boolean;
   /** Reports that a host was blocked, and returns the error for the client. */
   block(host: string): Error;
-  /** Sends a request that passes, and whose connection therefore hides no model call. */
+  /** Calls `send` for a request that may pass, so that its connection is not reported as a bypass. */
   letPass(send: () => void): void;
   fetch(url: string, init: TapInit): Promise<Response>;
 }

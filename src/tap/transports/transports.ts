@@ -16,7 +16,7 @@ export interface TransportOptions {
   onBlocked(message: string): void;
   /** Hears of a request that got past the tap. */
   onBypass(message: string): void;
-  /** In a joined program: the gateway's URL, at which a model call is no bypass. */
+  /** In a program that `lab` started, the gateway's URL. A model call sent there is not a bypass. */
   gateway?: string;
   /** Hears of a `node:http` request that keeps its own socket. */
   onPass?: Watcher;
