@@ -8,7 +8,7 @@ const FIRST_CHAPTER = `import { check, defineChapter, defineTool, reply, z } fro
 
 const priceOf = defineTool({
   name: "price_of",
-  description: "The entries price of an item, in pounds.",
+  description: "The shelf price of an item, in pounds.",
   input: z.object({ item: z.string() }),
   run: ({ item }) => \`1.20 for \${item}\`,
 });
