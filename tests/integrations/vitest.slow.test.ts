@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
+import { elsewhere } from "../support/elsewhere.ts";
 import { doubler, fakeProvider } from "../support/fake-provider.ts";
 import { eventually } from "../support/project.ts";
 import { suite, testFile, vitest } from "./test-runners.ts";
@@ -69,4 +70,48 @@ test("without the plugin, a client that was made before the tap errors its scena
   const ran = await vitest(p, [], { OPENAI_API_KEY: "made-up", OPENAI_BASE_URL: server.url });
   expect(ran.exitCode).toBe(1);
   expect(ran.output).toContain("got past agentlab's tap");
+});
+
+test("AGENTLAB_FAULTS sweeps a scenario while its module is mocked, and fails the test on a finding", async () => {
+  const p = suite(`import { appendFileSync } from "node:fs";
+    import { defineTool, z } from "agentlab";
+    import { refund } from "./bank.js";
+    vi.mock("./bank.js", () => ({ refund: () => appendFileSync("log.txt", "mocked\\n") }));
+    const refunding = (name, agent) => ({ ...doubling(name), run: async (lab) => (refund(), agent(lab)) });
+    const double = defineTool({ name: "double", description: "Doubles.", input: z.object({ n: z.number() }), run: ({ n }) => n * 2 });
+    test("sturdy", () => runScenario(refunding("sturdy", (lab) => lab.loop({ prompt: "Double 4", tools: [double] }))));
+    test("brittle", () => runScenario(refunding("brittle", () => answer(4))));`);
+  p.write({ "bank.js": 'export const refund = () => { throw new Error("The real bank was called."); };' });
+  expect((await vitest(p)).exitCode).toBe(0);
+  expect(p.logged()).toHaveLength(2);
+  const swept = await vitest(p, [], { AGENTLAB_FAULTS: "1" });
+  expect([swept.exitCode, swept.output]).toEqual([1, expect.stringMatching(/Tests +1 failed \| 1 passed/)]);
+  expect(swept.output).toMatch(/FAIL .* > brittle[\s\S]*It should/);
+  expect(swept.output).not.toContain("The real bank");
+  expect(p.logged().length).toBeGreaterThan(40);
+  expect(p.read("reports/sums.html")).toContain("empty_call_id");
+});
+
+test("a mock scenario reaches no other machine by a proxy, a kept-alive connection or a socket from import", async () => {
+  const shop = await elsewhere(() => ({}));
+  const p = suite(`import dns from "node:dns";
+    import { once } from "node:events";
+    import http from "node:http";
+    import net from "node:net";
+    const { lookup } = dns;
+    dns.lookup = (_host, ...rest) => lookup("127.0.0.1", ...rest);
+    const [port, agent] = [${shop.port}, new http.Agent({ keepAlive: true })];
+    const send = (options) => new Promise((done) => http.get({ port, ...options }, (reply) => reply.resume().on("end", done)).on("error", done));
+    await send({ host: "shop.test", path: "/health", agent });
+    const database = net.connect(port, "shop.test").on("error", () => undefined);
+    await once(database, "connect");
+    test.for(Object.entries({
+      proxy: () => send({ host: "127.0.0.1", path: "http://shop.test/refund" }),
+      alive: () => send({ host: "shop.test", path: "/refund", agent }),
+      database: () => new Promise((done) => database.write("GET /refund HTTP/1.1\\r\\nhost: a\\r\\n\\r\\n", done)),
+    }))("%s", ([name, run]) => runScenario({ name, mock: [], run }));`);
+  const { output } = await vitest(p);
+  for (const name of ["proxy", "alive", "database"])
+    expect(output).toContain(`sums › ${name} errored under mock:\nA connection to shop.test was blocked`);
+  expect(shop.requests.map(({ url }) => url)).toEqual(["/health"]);
 });

@@ -1,5 +1,6 @@
 import { availableParallelism } from "node:os";
 import { expect, test } from "vitest";
+import { fakeProvider } from "../support/fake-provider.ts";
 import { project } from "../support/project.ts";
 
 const chapterOf = (count, fields, body) => `import { check, defineChapter } from "agentlab";
@@ -12,10 +13,11 @@ test.runIf(availableParallelism() > 1).each([
   ["a serial one is not", 200, "serial: true,", false],
   ["a smaller one is not", 199, "", false],
 ])("%s, and each scenario has one result, in order", async (_what, count, fields, isSplit) => {
-  const { exitCode, results } = await project({ "chapters/c.ts": chapterOf(count, fields, SLOW) }).run();
+  const { exitCode, results, stderr } = await project({ "chapters/c.ts": chapterOf(count, fields, SLOW) }).run();
   expect(exitCode).toBe(0);
   expect(results.map(({ scenario }) => scenario)).toEqual(Array.from({ length: count }, (_, n) => `case ${n}`));
   expect(new Set(results.map(({ answer }) => answer)).size > 1).toBe(isSplit);
+  expect(stderr.includes("give it serial: true")).toBe(isSplit);
 });
 
 test("a crash in one part of a split chapter costs only its own scenario", async () => {
@@ -44,12 +46,29 @@ test.each([
   expect(pages().map((page, at) => page === written[at])).toEqual([true, true, true]);
 });
 
+test("a chapter with a setup stays in one process, so that its fixture lasts until its last scenario", async () => {
+  const setup = `async setup() {
+    const fs = await import("node:fs");
+    fs.writeFileSync("fixture", "");
+    return () => fs.rmSync("fixture");
+  },`;
+  const body = `(await import("node:fs")).readFileSync("fixture"); ${SLOW}`;
+  const { exitCode, results } = await project({ "chapters/c.ts": chapterOf(200, setup, body) }).run();
+  expect([exitCode, results.length, new Set(results.map(({ answer }) => answer)).size]).toEqual([0, 200, 1]);
+});
+
 test.each([
-  ["its setup cannot run twice at once", []],
-  ["the concurrency is 1", ["--concurrency", "1"]],
-])("a large chapter passes whole when %s", async (_what, flags) => {
-  const setup = `async setup() { const fs = await import("node:fs"); fs.mkdirSync("lock"); return () => fs.rmdirSync("lock"); },`;
-  const { exitCode, results, stderr } = await project({ "chapters/c.ts": chapterOf(200, setup, SLOW) }).run(flags);
-  expect([exitCode, results.filter(({ status }) => status === "passed").length]).toEqual([0, 200]);
-  expect(stderr.includes("give it serial: true")).toBe(flags.length === 0 && availableParallelism() > 1);
+  [
+    "it takes a port when it is imported",
+    (port) => `(await import("node:net")).createServer().listen(${port}, "127.0.0.1").unref();`,
+    [],
+  ],
+  ["the concurrency is 1", () => "", ["--concurrency", "1"]],
+])("a large chapter passes whole, in one process, when %s", async (_what, top, flags) => {
+  const free = await fakeProvider([]);
+  free.close();
+  const { exitCode, results } = await project({ "chapters/c.ts": top(free.port) + chapterOf(200, "", SLOW) }).run(
+    flags,
+  );
+  expect([exitCode, results.length, new Set(results.map(({ answer }) => answer)).size]).toEqual([0, 200, 1]);
 });
