@@ -1,5 +1,5 @@
 import { ProtocolError, SdkError, SdkErrorCode, SdkHttpError } from "@modelcontextprotocol/client";
-import { STREAM_LOST } from "./traced-transport.ts";
+import { isStreamLost } from "./traced-transport.ts";
 
 /** Far above real use, and there to turn a list with no end into a quick error. */
 export const MAX_PAGES = 200;
@@ -10,7 +10,7 @@ const hasCode = (error: unknown, code: SdkErrorCode): boolean => error instanceo
 export function wantsNewerProtocol(error: unknown): boolean {
   if (error instanceof SdkHttpError)
     return /"code":\s*-32\d{3}\b/.test(error.message) && ![401, 403].includes(error.status);
-  return error instanceof ProtocolError && !error.message.endsWith(STREAM_LOST);
+  return error instanceof ProtocolError && !isStreamLost(error);
 }
 
 function adviceFor(status: number): string {
@@ -18,21 +18,11 @@ function adviceFor(status: number): string {
   return "Check that the url is its Streamable HTTP endpoint, and read its log.";
 }
 
-export interface Failure {
-  error: unknown;
-  method: string;
-  timeoutMs: number;
-  /** How the server's process ended, if it has. */
-  exitReason?: string;
-}
-
 /** The words that complete "The MCP server NAME …". A model may read them, so they hold none of the server's output. */
-export function explain({ error, method, timeoutMs, exitReason }: Failure): string {
-  if (error instanceof ProtocolError) {
-    if (error.message.endsWith(STREAM_LOST))
-      return `dropped the connection before it answered ${method}. Check that it is still running.`;
-    return `failed ${method}: ${error.message} (code ${error.code})`;
-  }
+export function explain(error: unknown, method: string, timeoutMs: number, exitReason?: string): string {
+  if (isStreamLost(error))
+    return `dropped the connection before it answered ${method}. Check that it is still running.`;
+  if (error instanceof ProtocolError) return `failed ${method}: ${error.message} (code ${error.code})`;
   if (hasCode(error, SdkErrorCode.RequestTimeout))
     return `did not answer ${method} within ${timeoutMs / 1000} s. If it needs longer, raise timeoutMs in connectMcp.`;
   if (exitReason) return `${exitReason} before it answered ${method}. Its output is in the trace.`;

@@ -12,7 +12,7 @@ import { DEFAULT_TIMEOUT_MS, labelOf, type McpOptions } from "./options.ts";
 import { StdioTransport } from "./stdio-transport.ts";
 import { TracedTransport } from "./traced-transport.ts";
 
-const GOODBYE_MS = 500;
+const END_SESSION_MS = 500;
 
 /** One connection, from the handshake to the end of the result, with a span that lasts as long. */
 export class Session {
@@ -37,7 +37,7 @@ export class Session {
     try {
       await this.#span.enter(() => this.request("initialize", (options) => this.#handshake(options)));
     } catch (error) {
-      await this.#hangUp();
+      await this.#disconnect();
       const printed = this.#transport instanceof StdioTransport ? this.#transport.lastOutput : [];
       if (error instanceof Error && printed.length > 0 && !this.#lab.signal.aborted)
         error.message += ` It printed:\n${printed.join("\n")}`;
@@ -52,7 +52,7 @@ export class Session {
       await this.#connect(requestOptions);
     } catch (error) {
       if (!wantsNewerProtocol(error)) throw error;
-      await this.#hangUp();
+      await this.#disconnect();
       this.client.setVersionNegotiation({ mode: "auto" });
       await this.#connect(requestOptions);
     }
@@ -89,23 +89,23 @@ export class Session {
       const exitReason = this.#transport instanceof StdioTransport ? this.#transport.exitReason : undefined;
       const what = this.#closing
         ? `was closed before it answered ${method}. Close it after its last use.`
-        : explain({ error, method, timeoutMs, exitReason });
+        : explain(error, method, timeoutMs, exitReason);
       throw new Error(`The MCP server ${label} ${what}`);
     }
   }
 
-  async #hangUp(): Promise<void> {
+  async #disconnect(): Promise<void> {
     const transport = this.#transport;
     if (transport instanceof StreamableHTTPClientTransport) {
       // A server that is gone or stuck cannot end its session, and that is no fault of the result.
-      const goodbye = transport.terminateSession().catch(() => undefined);
-      await Promise.race([goodbye, sleep(GOODBYE_MS, undefined, { ref: false })]);
+      const ended = transport.terminateSession().catch(() => undefined);
+      await Promise.race([ended, sleep(END_SESSION_MS, undefined, { ref: false })]);
     }
     await transport?.close();
   }
 
   close(): Promise<void> {
-    this.#closing ??= this.#span.enter(() => this.#hangUp()).then(() => this.#span.end());
+    this.#closing ??= this.#span.enter(() => this.#disconnect()).then(() => this.#span.end());
     return this.#closing;
   }
 }

@@ -1,12 +1,17 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import type { JSONRPCMessage, Transport, TransportSendOptions } from "@modelcontextprotocol/client";
+import {
+  type JSONRPCMessage,
+  ProtocolError,
+  type Transport,
+  type TransportSendOptions,
+} from "@modelcontextprotocol/client";
 import type { Lab } from "../../library.ts";
 
-/** Runs a function in the span from which a request was made. */
-type InSpan = (body: () => void) => void;
+/** The JSON-RPC error for a request whose HTTP stream ended with no answer. The SDK passes its `data` on. */
+const STREAM_LOST = { code: -32000, message: "The response stream ended early", data: Symbol("stream lost") };
 
-/** The message of the error given to a request whose HTTP stream ended with no answer. */
-export const STREAM_LOST = "The response stream ended early";
+export const isStreamLost = (error: unknown): boolean =>
+  error instanceof ProtocolError && error.data === STREAM_LOST.data;
 
 /** The id of the request of ours that a frame answers or reports on. */
 function requestOf(frame: JSONRPCMessage): unknown {
@@ -23,7 +28,7 @@ export class TracedTransport implements Transport {
   readonly #lab: Lab;
   readonly #inner: Transport;
   /** Kept after a request ends, because an answer can come after its timeout. */
-  readonly #spans = new Map<unknown, InSpan>();
+  readonly #spans = new Map<unknown, (body: () => void) => void>();
   readonly #waiting = new Set<unknown>();
 
   constructor(lab: Lab, inner: Transport) {
@@ -36,16 +41,20 @@ export class TracedTransport implements Transport {
       this.onerror?.(error);
     };
     inner.onmessage = (frame, extra) => {
-      const inSpan = this.#spans.get(requestOf(frame) ?? this.#soleRequest());
+      const request = requestOf(frame) ?? this.#soleRequest();
       if (!("method" in frame)) this.#waiting.delete(frame.id);
       // Handled inside the span, so that our reply to a server's request is noted there too.
-      const receive = (): void => {
+      this.#inSpanOf(request, () => {
         lab.note("mcp received", frame);
         this.onmessage?.(frame, extra);
-      };
-      if (inSpan) inSpan(receive);
-      else receive();
+      });
     };
+  }
+
+  #inSpanOf(request: unknown, body: () => void): void {
+    const enter = this.#spans.get(request);
+    if (enter) enter(body);
+    else body();
   }
 
   /** On stdio a log message names no request, so it goes to the only one in flight. Over HTTP its stream places it. */
@@ -62,16 +71,13 @@ export class TracedTransport implements Transport {
       const onRequestStreamEnd = (): void => {
         options?.onRequestStreamEnd?.();
         // Left alone, the SDK would wait for the timeout.
-        if (this.#waiting.delete(frame.id))
-          this.onmessage?.({ jsonrpc: "2.0", id: frame.id, error: { code: -32000, message: STREAM_LOST } });
+        if (this.#waiting.delete(frame.id)) this.onmessage?.({ jsonrpc: "2.0", id: frame.id, error: STREAM_LOST });
       };
       return this.#inner.send(frame, { ...options, onRequestStreamEnd });
     }
     const cancelled = "method" in frame && frame.method === "notifications/cancelled" && frame.params?.requestId;
     this.#waiting.delete(cancelled);
-    const inSpan = this.#spans.get(cancelled);
-    if (inSpan) inSpan(note);
-    else note();
+    this.#inSpanOf(cancelled, note);
     return this.#inner.send(frame, options);
   }
 
