@@ -43,16 +43,9 @@ export function callModel(tracer: Tracer, connection: Connection, options: Model
   const listening = { signal, onText: onText && ((piece: string) => tracer.enter(around, () => onText(piece))) };
   return tracer.within({ kind: "model", name: "model", attempts: [] }, async () => {
     const { reply, usage, body } = await complete(connection, request, listening);
-    const { message, calls } = continueHistory(body, messages);
     const { text, reasoning, finish } = reply;
-    const cutOff = isCutOff(finish);
-    return {
-      text,
-      reasoning,
-      finish,
-      message,
-      usage,
-      calls: cutOff ? calls.map((call) => ({ ...call, cutOff })) : calls,
-    };
+    const { message, calls: asked } = continueHistory(body, messages);
+    const calls = isCutOff(finish) ? asked.map((call) => ({ ...call, cutOff: true })) : asked;
+    return { text, reasoning, finish, message, usage, calls };
   });
 }

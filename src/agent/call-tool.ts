@@ -1,27 +1,26 @@
 import { saveError } from "../base/errors.ts";
 import { isObject, parseJson, plainText } from "../base/json.ts";
-import { BODY_LIMIT_TEXT, LIMITS } from "../base/limits.ts";
 import type { Message } from "../protocol/conversation.ts";
 import type { SpanFields } from "../trace/events.ts";
 import type { Tracer } from "../trace/tracer.ts";
 import type { ToolCall } from "./call-model.ts";
 import type { ToolOf } from "./tool.ts";
+import { checkResultSize } from "./trace-tool.ts";
 
-type Done = SpanFields & { result: string };
+type ToolOutcome = SpanFields & { result: string };
 
-const refused = (reason: string): Done => ({
+const refused = (reason: string): ToolOutcome => ({
   outcome: "refused",
   result: `Error: ${reason}`,
   error: { name: "Refused", message: reason },
 });
 
-async function dispatch<Context>(call: ToolCall, tools: ToolOf<Context>[], context: Context): Promise<Done> {
+async function dispatch<Context>(call: ToolCall, tools: ToolOf<Context>[], context: Context): Promise<ToolOutcome> {
   if (call.cutOff) return refused("The reply was cut off, so this call was not run.");
   const tool = tools.find(({ name }) => name === call.name);
   if (!tool) {
-    return refused(
-      `There is no tool named ${JSON.stringify(call.name)}. The tools are: ${tools.map(({ name }) => name).join(", ") || "none"}.`,
-    );
+    const choices = tools.map(({ name }) => name).join(", ") || "none";
+    return refused(`There is no tool named ${JSON.stringify(call.name)}. The tools are: ${choices}.`);
   }
   const given = parseJson(call.arguments);
   if (!isObject(given)) return refused(`The arguments are not a valid JSON object: ${call.arguments}`);
@@ -45,16 +44,10 @@ export async function callTool<Context>(
   tools: ToolOf<Context>[],
   context: Context,
 ): Promise<Message> {
-  const id = tracer.start({
-    kind: "tool",
-    name: call.name,
-    callId: call.id,
-    args: parseJson(call.arguments) ?? call.arguments,
-  });
+  const args = parseJson(call.arguments) ?? call.arguments;
+  const id = tracer.start({ kind: "tool", name: call.name, callId: call.id, args });
   const done = await tracer.enter(id, () => dispatch(call, tools, context));
-  if (done.result.length > LIMITS.bodyBytes) {
-    throw tracer.fail(`The result of the tool ${call.name} passed ${BODY_LIMIT_TEXT}. Have it return less.`);
-  }
+  checkResultSize(tracer, call.name, done.result);
   tracer.end(id, done);
   return { role: "tool", tool_call_id: call.id, content: done.result };
 }

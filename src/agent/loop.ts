@@ -1,12 +1,10 @@
 import type { ZodType } from "zod";
-import type { Message } from "../protocol/conversation.ts";
+import type { Message, ToolDeclaration } from "../protocol/conversation.ts";
 import { isCutOff } from "../protocol/reply.ts";
 import type { Ending } from "../trace/span.ts";
 import type { ModelOptions, ModelReply, ToolCall } from "./call-model.ts";
 import type { Snapshot } from "./snapshots.ts";
 import { readOutput, withShape } from "./structured-output.ts";
-
-type Declared = NonNullable<ModelOptions["tools"]>[number];
 
 export interface LoopOptionsOf<Tool, Output = unknown> extends Pick<ModelOptions, "stream" | "params"> {
   /** Groups the loop's turns under one span with this name. */
@@ -44,13 +42,13 @@ export interface LoopResult<Output = unknown> {
 }
 
 /** The public parts of `lab` from which the loop is built. */
-interface Parts<Tool> {
+interface LoopSteps<Tool> {
   turn<T>(number: number, body: () => T): Promise<Awaited<T>>;
   callModel(options: ModelOptions): Promise<ModelReply>;
   callTool(call: ToolCall, tools: Tool[], options: { signal?: AbortSignal }): Promise<Message>;
 }
 
-function opening({ system, messages = [], prompt, output }: LoopOptionsOf<unknown>): Message[] {
+function firstMessages({ system, messages = [], prompt, output }: LoopOptionsOf<unknown>): Message[] {
   const history = [...messages];
   if (system !== undefined)
     history.splice(0, history[0]?.role === "system" ? 1 : 0, { role: "system", content: system });
@@ -64,14 +62,14 @@ function endingOf({ finish, calls }: ModelReply): Ending | undefined {
   return calls.length === 0 ? "no_tool_calls" : undefined;
 }
 
-export async function runLoop<Tool extends Declared, Output>(
-  lab: Parts<Tool>,
+export async function runLoop<Tool extends { declaration: ToolDeclaration }, Output>(
+  lab: LoopSteps<Tool>,
   options: LoopOptionsOf<Tool, Output>,
 ): Promise<LoopResult<Output>> {
   const { tools = [], maxTurns = 20, stream, params, output, signal } = options;
   if (!Number.isInteger(maxTurns) || maxTurns < 1)
     throw new RangeError(`maxTurns is ${maxTurns}. Use a whole number from 1.`);
-  const messages = opening(options);
+  const messages = firstMessages(options);
   const firstTurn = options.firstTurn ?? messages.filter(({ role }) => role === "assistant").length + 1;
 
   async function takeTurn(): Promise<ModelReply> {

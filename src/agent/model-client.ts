@@ -23,15 +23,15 @@ export class ModelError extends Error {
 }
 
 /** What one request carries through the `openai` client to its `fetch`. */
-interface Carried {
+interface FetchHooks {
   via: typeof fetch;
   /** Gets a copy of a response with an error's status, whose body the client reads and throws away. */
   onRefused(response: Response): void;
 }
 
-async function carryOn(
+async function fetchWithHooks(
   url: string | URL | Request,
-  { via, onRefused, ...init }: RequestInit & Partial<Carried> = {},
+  { via, onRefused, ...init }: RequestInit & Partial<FetchHooks> = {},
 ): Promise<Response> {
   const response = await (via ?? fetch)(url, init);
   if (!response.ok) onRefused?.(response.clone());
@@ -44,11 +44,11 @@ let client: OpenAI | undefined;
 async function send({ baseUrl, fetch: via }: Connection, body: JsonObject, signal?: AbortSignal): Promise<Response> {
   // The tap adds the real key, and the scenario's own timeout applies.
   client ??= new OpenAI({
-    ...{ apiKey: "unused", organization: null, project: null, fetch: carryOn, logLevel: "off" },
+    ...{ apiKey: "unused", organization: null, project: null, fetch: fetchWithHooks, logLevel: "off" },
     ...{ maxRetries: 0, timeout: LIMITS.timeoutSeconds * 1000, defaultHeaders: { "user-agent": "agentlab" } },
   });
   let refused: Response | undefined;
-  const carried: Carried = {
+  const hooks: FetchHooks = {
     via,
     onRefused(response) {
       refused = response;
@@ -57,7 +57,7 @@ async function send({ baseUrl, fetch: via }: Connection, body: JsonObject, signa
   try {
     // The client hands its `fetchOptions` to its `fetch` as they are.
     return await client
-      .post(`${baseUrl}/chat/completions`, { body, signal, fetchOptions: carried as object })
+      .post(`${baseUrl}/chat/completions`, { body, signal, fetchOptions: hooks as object })
       .asResponse();
   } catch (error) {
     if (refused) return refused;
@@ -89,19 +89,19 @@ export interface Listening {
 }
 
 async function readBody(response: Response, onText: Listening["onText"]): Promise<ResponseBody> {
-  let opening: string | undefined = "";
+  let heldStart: string | undefined = "";
   // Reasoning between think tags is no part of the text, so the start is held until it is known to be past any.
-  const hear = (piece: string): void => {
-    const text = opening === undefined ? piece : splitThought(opening + piece).text;
-    const mayOpen = opening !== undefined && "<think>".startsWith(text.trimStart());
-    opening = mayOpen ? opening + piece : undefined;
+  const emitText = (piece: string): void => {
+    const text = heldStart === undefined ? piece : splitThought(heldStart + piece).text;
+    const mayOpen = heldStart !== undefined && "<think>".startsWith(text.trimStart());
+    heldStart = mayOpen ? heldStart + piece : undefined;
     if (text && !mayOpen) onText?.(text);
   };
-  const collector = new BodyCollector(chat.framing, onText && ((event) => hear(textIn(event))));
+  const collector = new BodyCollector(chat.framing, onText && ((event) => emitText(textIn(event))));
   if (onText) for await (const chunk of response.body ?? []) collector.add(chunk, 0);
   else collector.add(await response.text(), 0);
   const body = collector.finish();
-  if (opening && !opening.includes("</think>")) onText?.(opening);
+  if (heldStart && !heldStart.includes("</think>")) onText?.(heldStart);
   return body;
 }
 
@@ -131,20 +131,23 @@ async function attempt(
  */
 export async function complete(connection: Connection, request: JsonObject, listening: Listening): Promise<Completion> {
   const signals = [connection.signal, listening.signal].filter((signal) => signal !== undefined);
-  let heard = false;
-  const hear = (piece: string): void => {
-    heard = true;
+  let hasStreamedText = false;
+  const emitText = (piece: string): void => {
+    hasStreamedText = true;
     listening.onText?.(piece);
   };
   for (let number = 1; ; number++) {
     for (const signal of signals) signal.throwIfAborted();
-    const outcome = await attempt(connection, request, { signal: listening.signal, onText: listening.onText && hear });
+    const outcome = await attempt(connection, request, {
+      signal: listening.signal,
+      onText: listening.onText && emitText,
+    });
     if ("reply" in outcome) return outcome;
     for (const signal of signals) signal.throwIfAborted();
     const { failure, headers } = outcome;
     const giveUp = (why: string): ModelError =>
       new ModelError({ ...failure, message: `${brief(failure.message, LIMITS.messageLength - 200)} (${why})` });
-    if (heard || !isRetryable(failure, headers)) throw new ModelError(failure);
+    if (hasStreamedText || !isRetryable(failure, headers)) throw new ModelError(failure);
     const pauseMs = waitMs(number, headers, Date.now());
     if (pauseMs > LONGEST_WAIT_MS)
       throw giveUp(`It asked for a wait of ${Math.round(pauseMs / 1000)} s; run again after that.`);

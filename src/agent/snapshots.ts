@@ -25,18 +25,16 @@ export interface SnapshotLog {
 }
 
 /** The file's bytes, and how many of them are whole lines. A crash in the middle of a write leaves a torn one. */
-function readWhole(path: string): { data: Buffer; whole: number } {
+function readLog(path: string): { data: Buffer; whole: number } {
   const data = existsSync(path) ? readFileSync(path) : Buffer.alloc(0);
   const lastLine = data.lastIndexOf("\n") + 1;
   // An editor may drop the final line break from a line that is whole.
-  return {
-    data,
-    whole: isObject(parseJson(new TextDecoder().decode(data.subarray(lastLine)))) ? data.length : lastLine,
-  };
+  const isComplete = isObject(parseJson(new TextDecoder().decode(data.subarray(lastLine))));
+  return { data, whole: isComplete ? data.length : lastLine };
 }
 
 function readLast(path: string): Snapshot | undefined {
-  const { data, whole } = readWhole(path);
+  const { data, whole } = readLog(path);
   let end = whole;
   while (end > 0 && (data[end - 1] ?? 0) <= 32) end--;
   if (end === 0) return undefined;
@@ -59,9 +57,9 @@ export function snapshotLog(folder: string, runId: string): SnapshotLog {
   const path = join(folder, `${fileNameFor(runId)}.jsonl`);
   let sizeAfterSave = -1;
 
-  function mend(): void {
+  function repairLastLine(): void {
     mkdirSync(folder, { recursive: true });
-    const { data, whole } = readWhole(path);
+    const { data, whole } = readLog(path);
     if (whole < data.length) truncateSync(path, whole);
     else if (whole > 0 && data.at(-1) !== 10) appendFileSync(path, "\n");
   }
@@ -70,7 +68,7 @@ export function snapshotLog(folder: string, runId: string): SnapshotLog {
     path,
     save({ turn, messages }) {
       // Another process may have written since, and died in the middle of a line.
-      if (statSync(path, { throwIfNoEntry: false })?.size !== sizeAfterSave) mend();
+      if (statSync(path, { throwIfNoEntry: false })?.size !== sizeAfterSave) repairLastLine();
       appendFileSync(path, `${JSON.stringify({ format: SNAPSHOT_FORMAT, turn, messages })}\n`, { flush: true });
       sizeAfterSave = statSync(path).size;
     },

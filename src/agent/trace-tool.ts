@@ -10,7 +10,7 @@ import { currentTracer, scopes, type Tracer } from "../trace/tracer.ts";
  * The result that a wrapped tool is running for. A queue, a pool or a timer runs it in no result's context, or in that
  * of the one that started it, so this also goes by whose model has asked for the tool.
  */
-function claimantOf(name: string): Tracer | undefined {
+function findOwner(name: string): Tracer | undefined {
   const own = currentTracer();
   const others = [...scopes.running].filter((tracer) => tracer !== own);
   const isOwn = own && !own.closed;
@@ -19,10 +19,10 @@ function claimantOf(name: string): Tracer | undefined {
   // A reply that is still arriving may ask for the tool. That is a guess, so it clears no other result.
   const guessed = !isOwn && asking.length === 0;
   const waiting = guessed ? others.filter(({ toolRuns }) => toolRuns.listening) : asking;
-  const claimant = isOwn ? own : waiting.length === 1 ? waiting[0] : undefined;
+  const owner = isOwn ? own : waiting.length === 1 ? waiting[0] : undefined;
   for (const tracer of guessed && waiting.length > 0 ? others : waiting)
-    if (tracer !== claimant) tracer.toolRuns.untraced.add(name);
-  if (claimant || waiting.length > 0 || own?.abandoned) return claimant;
+    if (tracer !== owner) tracer.toolRuns.untraced.add(name);
+  if (owner || waiting.length > 0 || own?.abandoned) return owner;
   const message = `The tool ${name} ran with no running scenario in its context, as from a queue or a timer, and no model had asked for it. Await that work in run, or give the chapter \`serial: true\`.`;
   for (const tracer of own ? [own, ...others] : others) tracer.failAndGoOn(message);
   if (own || others.length > 0) return undefined;
@@ -32,18 +32,23 @@ function claimantOf(name: string): Tracer | undefined {
 }
 
 /** Throws if a stubbed tool is about to run where its stub cannot answer, as in a child process. */
-function refuseOutOfReach(name: string, claimant: Tracer | undefined): void {
-  if (claimant?.toolRuns.stubs.has(name)) return;
+function checkStubIsReachable(name: string, owner: Tracer | undefined): void {
+  if (owner?.toolRuns.stubs.has(name)) return;
   if (readLink()?.stubbedTools?.includes(name)) {
     const problem = cannotStub(name, RUNS_ELSEWHERE);
     reportToParent({ problem });
     throw new Error(problem);
   }
-  const stubbing = claimant ? [] : [...scopes.running].filter(({ toolRuns }) => toolRuns.stubs.has(name));
+  const stubbing = owner ? [] : [...scopes.running].filter(({ toolRuns }) => toolRuns.stubs.has(name));
   const why =
     "it was called with no scenario in its context. Await that work in run, or give the chapter `serial: true`.";
   const [error] = stubbing.map((tracer) => tracer.fail(cannotStub(name, why)));
   if (error) throw error;
+}
+
+export function checkResultSize(tracer: Tracer, name: string, result: string): void {
+  if (result.length > LIMITS.bodyBytes)
+    throw tracer.fail(`The result of the tool ${name} passed ${BODY_LIMIT_TEXT}. Have it return less.`);
 }
 
 /**
@@ -59,31 +64,30 @@ export function traceTool<Args extends unknown[], Value>(
   (currentTracer()?.toolRuns.wrapped ?? scopes.wrappedTools).add(name);
 
   function traced(this: unknown, ...args: Args): Value {
-    const tracer = claimantOf(name);
-    refuseOutOfReach(name, tracer);
+    const tracer = findOwner(name);
+    checkStubIsReachable(name, tracer);
     if (!tracer) return fn.apply(this, args);
     const around = tracer.trace.spans[tracer.current];
     const { byWrapper } = tracer.toolRuns;
     // A loop that traces its tools has made this call's span already. It stands for one run.
-    const covered =
+    const hasSpan =
       around?.kind === "tool" &&
       around.name === name &&
       around.callId !== undefined &&
       !byWrapper.get(traced)?.includes(around.id);
     // Frameworks pass the model's arguments first, and a context of their own after them.
     const given = (): unknown => plainData(isObject(args[0]) ? args[0] : args.length > 0 ? args : {});
-    const id = covered ? around.id : tracer.start({ kind: "tool", name, args: given() });
+    const id = hasSpan ? around.id : tracer.start({ kind: "tool", name, args: given() });
     if (!byWrapper.get(traced)?.push(id)) byWrapper.set(traced, [id]);
     const stub = tracer.toolRuns.stubs.get(name);
     const real = (): Value => fn.apply(this, args);
     // A stub returns the same type as the tool.
     const run = stub ? (): Value => stub.answer({ span: id, given: args, run: real }) as Value : real;
-    if (covered) return run();
+    if (hasSpan) return run();
 
     const returned = <T>(value: T): T => {
       const result = plainText(value);
-      if (result.length > LIMITS.bodyBytes)
-        throw tracer.fail(`The result of the tool ${name} passed ${BODY_LIMIT_TEXT}. Have it return less.`);
+      checkResultSize(tracer, name, result);
       tracer.end(id, { outcome: "returned", result });
       return value;
     };

@@ -18,6 +18,8 @@ import {
   type RunOptions,
 } from "./settings/options.ts";
 
+const SCENARIO_HELP = "only the scenario with this name, or else those with the text in their names";
+
 const terminal = createTerminal(process.stdout, process.stderr);
 const { version } = JSON.parse(readFileSync(join(packageFolder(), "package.json"), "utf8"));
 
@@ -43,11 +45,7 @@ const action =
   };
 
 command("run [chapter...]", "run chapters, print their verdicts and write the pages")
-  .option(
-    "--scenario <text>",
-    "only the scenario with this name, or else those with the text in their names",
-    parseText,
-  )
+  .option("--scenario <text>", SCENARIO_HELP, parseText)
   .option("--mode <modes>", "any of mock,live,replay (default: mock, and live or replay where possible)", parseModes)
   .option("--model <provider:name>", "the live model; repeat it for a column each", (text, all: string[] = []) => [
     ...all,
@@ -95,11 +93,7 @@ command("report", "rebuild the pages from stored results")
 
 command("show <chapter>", "print a chapter's latest span trees")
   .option("--mode <modes>", "only these of mock,live,replay", parseModes)
-  .option(
-    "--scenario <text>",
-    "only the scenario with this name, or else those with the text in their names",
-    parseText,
-  )
+  .option("--scenario <text>", SCENARIO_HELP, parseText)
   .action(action(async (chapter, options) => (await import("./commands/show.ts")).show(chapter, options, terminal)));
 
 command("list [chapter...]", "list chapters and their scenarios").action(
@@ -131,7 +125,7 @@ command("merge <dir...>", "join the report folders of shards into --out, and exi
   .action(action(async (dirs, options) => (await import("./commands/merge.ts")).merge(dirs, options)));
 
 /** As in Node, an optional value needs its equals sign, so that a chapter's name may follow the bare option. */
-const BARE = new Map([
+const DEFAULT_VALUES = new Map([
   ["--inspect", "--inspect=127.0.0.1:9229"],
   ["--inspect-brk", "--inspect-brk=127.0.0.1:9229"],
   ["--faults", "--faults="],
@@ -142,7 +136,7 @@ for (const stream of [process.stdout, process.stderr]) stream.on("error", () => 
 // Until a command says otherwise, nothing has passed.
 process.exitCode = 3;
 try {
-  await program.parseAsync(process.argv.map((word) => BARE.get(word) ?? word));
+  await program.parseAsync(process.argv.map((word) => DEFAULT_VALUES.get(word) ?? word));
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
   else if (error instanceof UsageError) {

@@ -27,7 +27,7 @@ interface Thread extends Conversation {
   sendsOnlyNew?: boolean;
 }
 
-interface Incoming {
+interface ParsedRequest {
   trace: string;
   session?: string;
   system: string;
@@ -45,18 +45,18 @@ export const callsOf = (steps: Step[]): ToolUse[] =>
   steps.flatMap((step) => (step.kind === "answer" ? step.calls : []));
 
 const lastCalls = ({ steps }: Thread): ToolUse[] => callsOf(steps.slice(-1));
-const isWaiting = (thread: Thread): boolean => lastCalls(thread).some(({ outcome }) => !outcome);
-const repeatsRequest = ({ sent }: Thread, { signatures }: Incoming): boolean =>
+const awaitsResults = (thread: Thread): boolean => lastCalls(thread).some(({ outcome }) => !outcome);
+const repeatsRequest = ({ sent }: Thread, { signatures }: ParsedRequest): boolean =>
   sent.length > 0 && sent.every((signature, at) => signature === signatures[at]);
 
 /** The results that a request has before any reply. */
-function leadingResults({ entries }: Incoming): Result[] {
+function leadingResults({ entries }: ParsedRequest): Result[] {
   const end = entries.findIndex(({ kind }) => kind === "answer");
   return entries.slice(0, end < 0 ? undefined : end).filter((entry) => entry.kind === "result");
 }
 
 /** The ways in which a request continues a thread, the surest first. Each gives how many of its steps are not new. */
-const CONTINUATIONS: ((thread: Thread, request: Incoming) => number | false)[] = [
+const CONTINUATIONS: ((thread: Thread, request: ParsedRequest) => number | false)[] = [
   // It repeats the whole history.
   (thread, request) => {
     const { sent, replied } = thread;
@@ -69,33 +69,33 @@ const CONTINUATIONS: ((thread: Thread, request: Incoming) => number | false)[] =
     const results = leadingResults(request);
     const ours =
       thread.trace === request.trace || results.some((each) => lastCalls(thread).some((call) => hasId(call, each)));
-    const fits = results.length > 0 && ours && (isWaiting(thread) || thread.replied === undefined);
+    const fits = results.length > 0 && ours && (awaitsResults(thread) || thread.replied === undefined);
     return fits && request.entries.findIndex(({ kind }) => kind === "result");
   },
   // It has the last reply, after a history that was trimmed or summed up.
   (thread, { trace, steps, signatures }) => {
     const at = steps.findLastIndex(({ kind }) => kind === "answer");
     if (thread.trace !== trace || at < 0 || signatures[at] !== thread.replied) return false;
-    return (at === 0 || isWaiting(thread) || signatures[at - 1] === thread.sent.at(-1)) && at + 1;
+    return (at === 0 || awaitsResults(thread) || signatures[at - 1] === thread.sent.at(-1)) && at + 1;
   },
   // It has the last reply in the framework's own words.
   (thread, request) => {
     const echo = request.steps[thread.sent.length];
     const fits = thread.trace === request.trace && thread.system === request.system && echo?.kind === "answer";
-    const mayBeEcho = fits && (echo.calls.length === 0 || isWaiting(thread));
+    const mayBeEcho = fits && (echo.calls.length === 0 || awaitsResults(thread));
     return mayBeEcho && repeatsRequest(thread, request) && thread.sent.length + 1;
   },
   // Its input was not logged, or is the next prompt to a server that holds the history.
   (thread, { trace, session, system, entries }) => {
     if (session ? thread.session !== session : thread.trace !== trace) return false;
-    if (entries.length === 0) return !system && isWaiting(thread) && 0;
+    if (entries.length === 0) return !system && awaitsResults(thread) && 0;
     const onlyPrompts = entries.every(({ kind }) => kind === "prompt") && [thread.system, ""].includes(system);
-    return Boolean(thread.sendsOnlyNew) && trace !== "" && onlyPrompts && !isWaiting(thread) && 0;
+    return Boolean(thread.sendsOnlyNew) && trace !== "" && onlyPrompts && !awaitsResults(thread) && 0;
   },
 ];
 
 /** Runs of one prompt look alike, so a thread with the request's ids goes first, and then one of its trace. */
-function findThread(threads: Thread[], request: Incoming): { thread: Thread; known: number } | undefined {
+function findThread(threads: Thread[], request: ParsedRequest): { thread: Thread; known: number } | undefined {
   const recent = threads.slice(-LOOK_BACK).reverse();
   const ids = request.entries.flatMap((entry): { id: string }[] =>
     entry.kind === "result" ? [entry] : callsOf([entry]),
@@ -134,14 +134,14 @@ function append(thread: Thread, entries: Entry[]): void {
   join();
 }
 
-function carryOn(thread: Thread, known: number, { system, entries, steps }: Incoming): void {
+function continueThread(thread: Thread, known: number, { system, entries, steps }: ParsedRequest): void {
   const echo = steps[known - 1];
   const fresh = entries.slice(echo ? entries.indexOf(echo) + 1 : 0);
   const [calls, next] = [lastCalls(thread), fresh[0]];
   if (echo?.kind === "answer") {
     for (const [at, call] of calls.entries()) call.laterId = echo.calls[at]?.id;
     // Some frameworks retell a call as text, and give its result as the user's next message.
-    if (echo.calls.length === 0 && isWaiting(thread) && next?.kind === "prompt")
+    if (echo.calls.length === 0 && awaitsResults(thread) && next?.kind === "prompt")
       fresh[0] = { kind: "result", id: "", name: "", text: textOf(next.content), failed: false };
   }
   if (entries[0]?.kind === "result") thread.sendsOnlyNew = true;
@@ -152,29 +152,28 @@ function carryOn(thread: Thread, known: number, { system, entries, steps }: Inco
 }
 
 /** Talk from before the first logged call is history, up to the first prompt that led to a tool call. */
-function historyOf(steps: Step[], { whole }: ModelCall): number {
-  if (whole)
-    return Math.max(
-      0,
-      steps.findIndex(({ kind }) => kind === "prompt"),
-    );
+function historyLength(steps: Step[], { whole }: ModelCall): number {
+  const firstPrompt = steps.findIndex(({ kind }) => kind === "prompt");
+  if (whole) return Math.max(0, firstPrompt);
   const firstCall = steps.findIndex((step) => callsOf([step]).length > 0);
   return steps.slice(0, firstCall < 0 ? undefined : firstCall).findLastIndex(({ kind }) => kind === "answer") + 1;
 }
 
-function addCall(threads: Thread[], call: ModelCall, request: Incoming, answer: Answer | undefined): void {
+function addCall(threads: Thread[], call: ModelCall, request: ParsedRequest, answer: Answer | undefined): void {
   const { trace, system, entries, signatures } = request;
   const found = call.whole ? undefined : findThread(threads, request);
-  const history = found ? 0 : historyOf(request.steps, call);
+  const history = found ? 0 : historyLength(request.steps, call);
   const thread: Thread = found?.thread ?? { trace, system, tools: [], steps: [], history, notes: [], sent: [] };
-  if (found) carryOn(thread, found.known, request);
+  if (found) continueThread(thread, found.known, request);
   else {
     threads.push(thread);
     append(thread, entries);
   }
   const names = new Set(thread.tools.map((tool) => tool.function.name));
-  for (const tool of readTools(call.tools))
-    if (names.size < names.add(tool.function.name).size) thread.tools.push(tool);
+  for (const tool of readTools(call.tools)) {
+    if (!names.has(tool.function.name)) thread.tools.push(tool);
+    names.add(tool.function.name);
+  }
   if (answer) thread.steps.push(answer);
   if (call.reply?.hosted) thread.notes.push("The calls of tools that the provider ran itself are left out.");
   thread.trace = trace;
@@ -210,7 +209,8 @@ export function conversationsOf({ calls, toolRuns = [] }: Log): Conversation[] {
       const results = entries.map((entry) => entry.kind === "result" && entry.text);
       const ids = answer.calls.map(({ id }) => id);
       const key = JSON.stringify([trace, system, request.signatures, results, signatureOf(answer), ids]);
-      if (seen.size === seen.add(key).size) continue;
+      if (seen.has(key)) continue;
+      seen.add(key);
     }
     addCall(threads, call, request, answer);
   }

@@ -30,7 +30,7 @@ function convert(file: string, name: string, redactor: Redactor): Imported {
   const run = models.length > 0 ? `A run on ${new Intl.ListFormat("en-GB").format(models)}` : "A run";
   const about = `${run}, imported from ${redactor.text(basename(file))}. Under mock the replies are the logged ones. With --model, another model gets the same prompts and the logged tool results.`;
   const title = name.replace(/[_-]+/g, " ").replace(/^./u, (first) => first.toUpperCase());
-  return { ...writeChapter({ title, about, notes }, incidents), format: log.format, notes };
+  return { ...writeChapter(title, about, notes, incidents), format: log.format, notes };
 }
 
 /** Turns a logged run into the source of a chapter. The redactor learns the credentials that the file has. */

@@ -101,7 +101,7 @@ function gapsIn(system: string, steps: Step[], rounds: Round[]): string[] {
   return gaps.flatMap(([holds, note]) => (holds ? [note] : []));
 }
 
-const says = (text: string): boolean => text.trim() !== "" && text !== HIDDEN;
+const hasText = (text: string): boolean => text.trim() !== "" && text !== HIDDEN;
 
 /** Nothing, for a conversation that lacks a prompt or a reply. */
 export function incidentOf(conversation: Conversation, redactor: Redactor): Incident | undefined {
@@ -114,8 +114,9 @@ export function incidentOf(conversation: Conversation, redactor: Redactor): Inci
   const prompts = rounds.flatMap((round) => round.opening);
   const isAsked =
     (system !== "" || opening.length > 0) &&
-    (says(system) || prompts.some((step) => step.kind === "prompt" && step.content !== "" && step.content !== HIDDEN));
-  if (!isAsked || !answers.some(({ text, calls, finish }) => says(text) || calls.length > 0 || isCutOff(finish)))
+    (hasText(system) ||
+      prompts.some((step) => step.kind === "prompt" && step.content !== "" && step.content !== HIDDEN));
+  if (!isAsked || !answers.some(({ text, calls, finish }) => hasText(text) || calls.length > 0 || isCutOff(finish)))
     return undefined;
   return {
     model: conversation.model && redactor.text(conversation.model),

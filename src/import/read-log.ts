@@ -2,50 +2,19 @@
 import { statSync } from "node:fs";
 import { codeOf, messageOf, UsageError } from "../base/errors.ts";
 import { readUserFile } from "../base/files.ts";
-import { objectOf, objectsOf } from "../base/json.ts";
 import { IMPORT_BYTES } from "../base/limits.ts";
 import { readHar, readOwnRecording } from "./formats/exchanges.ts";
 import { readMessageLists } from "./formats/message-lists.ts";
-import { findObservations, findSpans, hasSpanEnvelope } from "./formats/span-lists.ts";
-import { readSpans } from "./formats/spans.ts";
+import { readLangfuse, readOpenTelemetry } from "./formats/spans.ts";
 import type { Log } from "./log.ts";
 import { parseLogged } from "./shapes/long-integers.ts";
 
-interface Format {
-  label: string;
-  /** Nothing, for a document of another format. */
-  read(document: unknown, file: string): Log | undefined;
-}
-
-const FORMATS: Format[] = [
-  {
-    label: "an agentlab recording",
-    read(document, file) {
-      const { agentlab, recordedAt, calls } = objectOf(document);
-      return agentlab === "recording" || (recordedAt && calls) ? readOwnRecording(file) : undefined;
-    },
-  },
-  {
-    label: "a HAR",
-    read(document) {
-      const { entries } = objectOf(objectOf(document).log);
-      return Array.isArray(entries) ? readHar(objectsOf(entries)) : undefined;
-    },
-  },
-  {
-    label: "a Langfuse export",
-    read(document) {
-      const spans = findObservations(document);
-      return spans.length > 0 || objectOf(document).observations ? readSpans(spans) : undefined;
-    },
-  },
-  {
-    label: "OpenTelemetry spans",
-    read(document) {
-      const spans = findSpans(document);
-      return spans.length > 0 || hasSpanEnvelope(document) ? readSpans(spans) : undefined;
-    },
-  },
+/** Each reader returns undefined for a document of another format. */
+const FORMATS: { label: string; read(document: unknown, file: string): Log | undefined }[] = [
+  { label: "an agentlab recording", read: readOwnRecording },
+  { label: "a HAR", read: readHar },
+  { label: "a Langfuse export", read: readLangfuse },
+  { label: "OpenTelemetry spans", read: readOpenTelemetry },
   { label: "a list of messages", read: readMessageLists },
 ];
 

@@ -10,31 +10,34 @@ import { resolveSettings } from "../settings/resolve.ts";
 
 const NAME = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_-]{0,59}$/u;
 /** The index page has the first, discovery skips the second, and Windows keeps the rest for devices. */
-const KEPT_NAME = /^(index|node_modules|con|prn|aux|nul|(com|lpt)\d)$/i;
+const RESERVED_NAME = /^(index|node_modules|con|prn|aux|nul|(com|lpt)\d)$/i;
 const MOST_LISTED = 20;
 
 function nameFrom(file: string): string {
   const words = parse(file).name.replace(/[^\p{L}\p{M}\p{N}_-]+/gu, "_");
   const name = [...words.replace(/^[\p{M}_-]+|[_-]+$/gu, "")].slice(0, 60).join("");
-  return name && !KEPT_NAME.test(name) ? name : "imported";
+  return name && !RESERVED_NAME.test(name) ? name : "imported";
 }
 
 function checkName(name: string): void {
-  if (KEPT_NAME.test(name)) throw new UsageError(`--name: a chapter cannot be called "${name}". Choose another name.`);
+  if (RESERVED_NAME.test(name))
+    throw new UsageError(`--name: a chapter cannot be called "${name}". Choose another name.`);
   if (NAME.test(name)) return;
   throw new UsageError(
     `--name: "${name}" is not a chapter's name. Give a name and not a path: up to 60 letters, digits, _ and -, starting with a letter or a digit.`,
   );
 }
 
-function checkFree(project: string, name: string, globs: string[]): void {
+function checkNameIsUnused(project: string, name: string, globs: string[]): void {
   const path = `chapters/${name}.ts`;
   const files = [...filesAt(project, "chapters"), ...globs.flatMap((glob) => filesMatching(project, glob))];
-  const twin = asChapters(project, files).find(({ id }) => id.toLowerCase() === name.toLowerCase());
+  const sameId = asChapters(project, files).find(({ id }) => id.toLowerCase() === name.toLowerCase());
   const inTheWay = writing(path, () => lstatSync(join(project, path), { throwIfNoEntry: false }));
-  if (!inTheWay && !twin) return;
+  if (!inTheWay && !sameId) return;
   const problem =
-    inTheWay || !twin ? `${path} already exists` : `${relative(project, twin.file)} already has the id "${twin.id}"`;
+    inTheWay || !sameId
+      ? `${path} already exists`
+      : `${relative(project, sameId.file)} already has the id "${sameId.id}"`;
   throw new UsageError(`${problem}, and nothing is overwritten. Choose another name with --name.`);
 }
 
@@ -54,7 +57,7 @@ export function importChapter(file: string, options: { name?: string }, terminal
   const { chapterGlobs } = resolveSettings(project, { mode: ["mock"] }, process.env, redactor).settings;
   const name = options.name?.replace(/\.ts$/, "") ?? nameFrom(redactor.text(file));
   checkName(name);
-  checkFree(project, name, chapterGlobs ?? []);
+  checkNameIsUnused(project, name, chapterGlobs ?? []);
   const imported = importLog(file, name, redactor);
   const path = `chapters/${name}.ts`;
   writing(path, () => {

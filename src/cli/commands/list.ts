@@ -18,11 +18,8 @@ export function list(names: string[], terminal: Terminal): Promise<number> {
     const pool = new ProcessPool(settings, redactor);
     const { loaded, unloaded } = await pool.load(files, signal).finally(() => pool.close());
     for (const { info } of loaded) {
-      terminal.print(
-        redactor.text(
-          [`${info.id} · ${oneLine(info.title)}`, ...info.scenarios.map(({ name }) => `  ${oneLine(name)}`)].join("\n"),
-        ),
-      );
+      const scenarios = info.scenarios.map(({ name }) => `  ${oneLine(name)}`);
+      terminal.print(redactor.text([`${info.id} · ${oneLine(info.title)}`, ...scenarios].join("\n")));
     }
     const errors = signal.aborted ? [] : loadErrors(unloaded, project);
     for (const { message } of errors) terminal.warn(redactor.text(message));

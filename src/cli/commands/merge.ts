@@ -94,17 +94,13 @@ export async function merge(dirs: string[], options: OutputOptions & { out: stri
   const { project, liveHint, models, faults, allFaults, update, narrowed } = first.run.info;
   const shared = { project, liveHint, models, faults, allFaults, update, narrowed };
   const writer = new RunWriter(options.out, { ...newRun(options.out, process.cwd()), ...shared });
-  const chapters = [
-    ...new Map(shards.flatMap(({ run }) => run.chapters.map(({ info }) => [info.id, info] as const))).values(),
-  ];
+  const infos = shards.flatMap(({ run }) => run.chapters.map(({ info }) => info));
+  const chapters = [...new Map(infos.map((info) => [info.id, info])).values()];
   const durationMs = Math.max(...shards.map(({ run }) => run.end?.durationMs ?? 0));
   const outcome: Outcome = { summaries: [], errors: [], chapters, interrupted: false, durationMs, writer };
+  const reporters = [storeReporter(() => joinLoaded(shards.map(({ run }) => run.inputs))), ...reportersFor(options)];
   // Shards were redacted when they were stored.
-  const reporter = combine(
-    [storeReporter(() => joinLoaded(shards.map(({ run }) => run.inputs))), ...reportersFor(options)],
-    outcome,
-    (text) => text,
-  );
+  const reporter = combine(reporters, outcome, (text) => text);
   for (const chapter of chapters) writer.addChapter(chapter);
   for (const shard of shards) {
     for (const stored of shard.run.chapters.flatMap(({ results }) => results)) {

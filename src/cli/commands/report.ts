@@ -20,7 +20,8 @@ export async function report(
   // A test runner with no plugin leaves its pruning to this command.
   prune(store);
   if (options.prune) terminal.print(`Deleted the replaced live results of ${emptyArchive(out)} run(s).`);
-  terminal.print(`Page: ${join(out, "index.html")}`);
-  if (options.open) await openPage(join(out, "index.html"), terminal.warn);
+  const page = join(out, "index.html");
+  terminal.print(`Page: ${page}`);
+  if (options.open) await openPage(page, terminal.warn);
   return all.size > 0 ? 2 : 0;
 }

@@ -12,7 +12,7 @@ const SOURCE = /\.([cm]?[jt]sx?|py|md|ya?ml|toml|prompt)$|(^|[\\/])(\.env|agentl
 const SETTLE_MS = 150;
 
 /** Tells a person's saves from the files that scenarios write, which must not start run after run. */
-class Saves {
+class SaveDetector {
   pending = false;
   /** The files that changed during the run in progress, and during the one before. */
   #during: Set<string> | undefined;
@@ -50,7 +50,7 @@ export function watch(names: string[], options: RunOptions): Promise<number> {
         .split(sep)
         .some((part) => part !== ".env" && IGNORED_FOLDER.test(part));
     const watcher = watchFiles(project, { ignored, ignoreInitial: true });
-    const saves = new Saves();
+    const saves = new SaveDetector();
     watcher.on("all", (event, path) => saves.saw(event, relative(project, path)));
     watcher.on("error", (error) => process.stderr.write(`Some files cannot be watched: ${error}\n`));
     await once(watcher, "ready").catch(() => undefined);

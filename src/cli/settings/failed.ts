@@ -12,14 +12,15 @@ import type { Redactor } from "../../secrets/redactor.ts";
 import { MODES } from "../../trace/span.ts";
 import type { RunOptions } from "./options.ts";
 
-/** What a run that did not finish owed. A sweep is planned last, so one that was never reached is owed too. */
-function owedBy({ info, end }: StoredRun, { results, missing }: StoredChapter): ResultKey[] {
+/**
+ * The results that an unfinished run never produced. The fault sweep is planned last, so a sweep that was never reached
+ * counts too, as the fault "*".
+ */
+function notRunIn({ info, end }: StoredRun, { results, missing }: StoredChapter): ResultKey[] {
   const keys = [...results.map(({ summary }) => summary), ...missing];
-  const unswept = info.faults && end?.interrupted !== false && !keys.some(({ fault }) => fault);
-  return [
-    ...missing,
-    ...(unswept ? keys.flatMap((key) => (key.mode === "mock" ? { ...key, fault: { name: "*", call: 0 } } : [])) : []),
-  ];
+  const missedSweep = info.faults && end?.interrupted !== false && !keys.some(({ fault }) => fault);
+  const toSweep = missedSweep ? keys.filter(({ mode }) => mode === "mock") : [];
+  return [...missing, ...toSweep.map((key) => ({ ...key, fault: { name: "*", call: 0 } }))];
 }
 
 /** Each is the trials of a scenario that failed or errored, or that an interrupted run did not get to. */
@@ -29,14 +30,14 @@ function notPassed({ runs, chapters }: Store): ResultKey[][] {
     ({ status }) => status === "failed" || status === "errored",
   );
   const placeOf = (key: ResultKey): string => keyOf({ chapter: key.chapter, scenario: key.scenario }) + columnKey(key);
-  const owed = new Map<string, ResultKey[]>();
+  const notRun = new Map<string, ResultKey[]>();
   for (const run of runs) {
     for (const chapter of run.chapters) {
-      for (const { summary } of chapter.results) if (!summary.interrupted) owed.delete(placeOf(summary));
-      for (const [place, keys] of groupBy(owedBy(run, chapter), placeOf)) owed.set(place, keys);
+      for (const { summary } of chapter.results) if (!summary.interrupted) notRun.delete(placeOf(summary));
+      for (const [place, keys] of groupBy(notRunIn(run, chapter), placeOf)) notRun.set(place, keys);
     }
   }
-  return [...bad.map(({ trials }) => trials), ...owed.values()];
+  return [...bad.map(({ trials }) => trials), ...notRun.values()];
 }
 
 /** What `--failed` goes by: all that the store does not show to have passed. */

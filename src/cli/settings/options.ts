@@ -2,11 +2,6 @@ import { InvalidArgumentError } from "commander";
 import { LIMITS } from "../../base/limits.ts";
 import { MODES, type Mode } from "../../trace/span.ts";
 
-export interface Shard {
-  index: number;
-  count: number;
-}
-
 /** The flags of `agentlab run`. */
 export interface RunOptions {
   out: string;
@@ -21,7 +16,7 @@ export interface RunOptions {
   concurrency?: number;
   timeout?: number;
   maxCalls?: number;
-  shard?: Shard;
+  shard?: { index: number; count: number };
   junit?: string;
   failed?: boolean;
   inspect?: string;
@@ -51,7 +46,7 @@ export function parseSeconds(text: string): number {
   throw new InvalidArgumentError(`Use a number of seconds above 0, and at most ${LIMITS.timeoutSeconds}.`);
 }
 
-export function parseShard(text: string): Shard {
+export function parseShard(text: string): RunOptions["shard"] {
   const [index = 0, count = 0] = /^\d{1,4}\/\d{1,4}$/.test(text) ? text.split("/").map(Number) : [];
   if (index >= 1 && index <= count) return { index, count };
   throw new InvalidArgumentError("Use I/N with I from 1 to N, as in 2/4.");

@@ -22,7 +22,7 @@ const DEFAULT_MAX_CALLS = 1000;
 
 type Flags = Omit<RunOptions, "out">;
 
-export interface Resolved {
+interface Resolved {
   settings: RunSettings;
   /** Why live, or one of its models, is left out, and what to set. */
   liveHint?: string;
@@ -107,9 +107,8 @@ export function resolveSettings(project: string, flags: Flags, shell: Environmen
   );
   const asked = askedModes(flags);
   const mayGoLive = asked ? asked.includes("live") : !flags.watch;
-  const labels = [...new Set(flags.model ?? [env.AGENTLAB_MODEL || config.model || []].flat())].map((label) =>
-    label.trim(),
-  );
+  const named = flags.model ?? [env.AGENTLAB_MODEL || config.model || []].flat();
+  const labels = [...new Set(named)].map((label) => label.trim());
   const { update = false, record = false } = flags;
   if ((record || update) && labels.length > 1)
     throw new UsageError(

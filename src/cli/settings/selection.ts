@@ -17,7 +17,7 @@ import type { Failures } from "./failed.ts";
 import type { RunOptions } from "./options.ts";
 
 /** The chapters that a command works on. */
-export interface Chosen {
+interface Chosen {
   files: ChapterFile[];
   /** All that the project has, or the package's if those are the ones chosen. */
   discovered: ChapterFile[];
@@ -25,6 +25,8 @@ export interface Chosen {
 }
 
 const NO_CHAPTERS = `There are no chapters here. \`agentlab init\` writes a first one in chapters/. If yours are elsewhere, give their path, or set "chapters" in agentlab.config.json. The ones that ship with agentlab run by name, as in \`agentlab run ch12\`, and \`agentlab list\` names them.`;
+
+const namesOf = (scenarios: { name: string }[]): string[] => scenarios.map(({ name }) => name);
 
 export function ownFiles(project: string, globs: string[] | undefined): string[] {
   if (!globs) return filesAt(project, "chapters");
@@ -45,19 +47,13 @@ export function chooseChapters(names: string[], { project, chapterGlobs }: RunSe
   const atPaths = new Map(names.map((name) => [name, ids.includes(name) ? [] : filesAt(project, name)]));
   const byPath = [...atPaths.values()].flat();
   const byName = names.filter((name) => atPaths.get(name)?.length === 0);
-  if (own.length + byPath.length === 0 && names.length === 0 && !listing) throw new UsageError(NO_CHAPTERS);
   const shipped = own.length + byPath.length === 0;
+  if (shipped && names.length === 0 && !listing) throw new UsageError(NO_CHAPTERS);
   const all = shipped
     ? asChapters(packageFolder(), filesAt(packageFolder(), "chapters"))
     : asChapters(project, [...own, ...byPath]);
-  const wanted = new Set(
-    byName.flatMap((name) =>
-      matchChapters(
-        name,
-        all.map(({ id }) => id),
-      ),
-    ),
-  );
+  const allIds = all.map(({ id }) => id);
+  const wanted = new Set(byName.flatMap((name) => matchChapters(name, allIds)));
   const files = all.filter(({ id, file }) => names.length === 0 || wanted.has(id) || byPath.includes(file));
   return { files, discovered: shipped ? all : discovered, shipped };
 }
@@ -81,13 +77,7 @@ function hasSource(project: string, recording: string): boolean {
 export function strayNotice(project: string, loaded: LoadedChapter[], known: string[]): string | undefined {
   const gone = namesIn(join(project, "recordings")).filter((id) => !known.includes(id));
   const stray = [
-    ...loaded.flatMap(({ info }) =>
-      strayRecordings(
-        project,
-        info.id,
-        info.scenarios.map(({ name }) => name),
-      ),
-    ),
+    ...loaded.flatMap(({ info }) => strayRecordings(project, info.id, namesOf(info.scenarios))),
     ...gone.flatMap((id) => strayRecordings(project, id, []).filter((file) => !hasSource(project, file))),
   ].map((file) => `  ${relative(project, file)}`);
   if (stray.length === 0) return undefined;
@@ -104,7 +94,7 @@ export function selectScenarios(
   { modes, targets, repeat, faults, allFaults, narrowed }: RunSettings,
   failures: Failures | undefined,
 ): { selection: Selected[]; shard: RunInfo["shard"] } {
-  const names = loaded.flatMap(({ manifest }) => manifest.scenarios.map(({ name }) => name));
+  const names = loaded.flatMap(({ manifest }) => namesOf(manifest.scenarios));
   const named = matchScenarios(loaded.length > 0 ? options.scenario : undefined, names);
   const whole = loaded.map((chapter) => ({
     chapter,
@@ -118,11 +108,7 @@ export function selectScenarios(
     .map(({ chapter, scenarios }) => ({ chapter, scenarios: scenarios.filter(() => position++ % count === index - 1) }))
     .filter(({ scenarios }) => scenarios.length > 0);
   if (!options.shard) return { selection, shard: undefined };
-  const planned = whole.map(({ chapter: { info }, scenarios }) => [
-    info.id,
-    info.source,
-    scenarios.map(({ name }) => name),
-  ]);
+  const planned = whole.map(({ chapter: { info }, scenarios }) => [info.id, info.source, namesOf(scenarios)]);
   const plan = digest([planned, modes, targets.map(({ label }) => label), repeat, faults, allFaults, narrowed]);
   return { selection, shard: { index, count, plan } };
 }

@@ -1,7 +1,6 @@
 // Where each tracing convention keeps a model call's content, and a tool's.
 import { type JsonObject, objectOf, objectsOf, plainText, stringOf } from "../../base/json.ts";
-import { argumentsText, type ToolDeclaration } from "../../protocol/conversation.ts";
-import type { Reply } from "../../protocol/reply.ts";
+import { argumentsText } from "../../protocol/conversation.ts";
 import type { ModelCall, ToolRun } from "../log.ts";
 import { isMessage, unpack, unquoted } from "../shapes/messages.ts";
 import { readInput, readOutput, readSystem, readToolOutput, readTools, withSystem } from "../shapes/payloads.ts";
@@ -37,24 +36,23 @@ function attribute(attributes: JsonObject, name: string): unknown {
 
 type Get = (name: string) => unknown;
 
-const getterOf =
-  ({ attributes }: Span): Get =>
-  (name) =>
-    attribute(attributes, name);
+function getterOf(span: Span): Get {
+  return (name) => attribute(span.attributes, name);
+}
 
-const inside = (list: unknown, key: string): JsonObject[] => objectsOf(list).map((item) => objectOf(item[key]));
+const unwrapEach = (list: unknown, key: string): JsonObject[] => objectsOf(list).map((item) => objectOf(item[key]));
 
 function openInferenceMessages(list: unknown): JsonObject[] {
-  return inside(list, "message").map(({ contents, tool_calls, function_call_name: name, ...message }) => ({
+  return unwrapEach(list, "message").map(({ contents, tool_calls, function_call_name: name, ...message }) => ({
     ...message,
     content:
       message.content ??
-      inside(contents, "message_content").map((part) => ({
+      unwrapEach(contents, "message_content").map((part) => ({
         type: "text",
         ...part,
         image: objectOf(objectOf(part.image).image).url,
       })),
-    tool_calls: inside(tool_calls, "tool_call"),
+    tool_calls: unwrapEach(tool_calls, "tool_call"),
     function_call: name && { name, arguments: message.function_call_arguments_json },
   }));
 }
@@ -99,7 +97,7 @@ const CONVENTIONS: Convention[] = [
   {
     input: (get) => openInferenceMessages(get("llm.input_messages")),
     output: (get) => openInferenceMessages(get("llm.output_messages")),
-    tools: (get) => inside(get("llm.tools"), "tool").map((tool) => tool.json_schema),
+    tools: (get) => unwrapEach(get("llm.tools"), "tool").map((tool) => tool.json_schema),
   },
   {
     input: (get) => openLlmetryMessages(get("gen_ai.prompt"), "user"),
@@ -164,21 +162,29 @@ export function kindOf(span: Span): Kind {
   return KINDS.find(([name, value]) => value.test(plainText(get(name) ?? "")))?.[2] ?? "other";
 }
 
-const firstOf = (get: Get, ...names: string[]): unknown => names.map(get).find((value) => value != null);
+const firstOf = (get: Get, names: string[]): unknown => names.map(get).find((value) => value != null);
 
 /** Every input and output of a span, as it was logged. */
 export const contentOf = (span: Span): unknown[] =>
   CONVENTIONS.flatMap(({ input, output }) => [input(getterOf(span), span), output(getterOf(span), span)]);
 
+const MODEL_NAMES = [
+  "gen_ai.request.model",
+  "gen_ai.response.model",
+  "llm.model_name",
+  "ai.model.id",
+  "langfuse.observation.model.name",
+];
+
 export function readModelSpan(span: Span): ModelCall {
   const get = getterOf(span);
   const requests = CONVENTIONS.map(({ input }) => readInput(input(get, span)));
   const outputs = CONVENTIONS.map(({ output }) => output(get, span));
-  const [finish] = [unpack(firstOf(get, "gen_ai.response.finish_reasons", "ai.response.finishReason"))].flat();
-  const replies = outputs.flatMap((output): Reply | never[] => readOutput(output, finish) ?? []);
+  const [finish] = [unpack(firstOf(get, ["gen_ai.response.finish_reasons", "ai.response.finishReason"]))].flat();
+  const replies = outputs.flatMap((output) => readOutput(output, finish) ?? []);
   // A Responses reply repeats the instructions and the tools of its request.
   const echo = outputs.map((output) => objectOf(unpack(output))).find(({ output }) => Array.isArray(output));
-  const declared: ToolDeclaration[][] = [
+  const declared = [
     ...CONVENTIONS.map(({ tools }) => readTools(tools?.(get))),
     ...requests.map(({ tools }) => tools),
     readTools(echo?.tools),
@@ -186,18 +192,10 @@ export function readModelSpan(span: Span): ModelCall {
   const instructions = get("gen_ai.system_instructions");
   const parts = unpack(instructions);
   const system = readSystem(Array.isArray(parts) ? parts : (instructions ?? echo?.instructions));
-  const model = firstOf(
-    get,
-    "gen_ai.request.model",
-    "gen_ai.response.model",
-    "llm.model_name",
-    "ai.model.id",
-    "langfuse.observation.model.name",
-  );
   return {
     trace: span.trace,
     session: stringOf(get("gen_ai.conversation.id")) || undefined,
-    model: stringOf(model) || undefined,
+    model: stringOf(firstOf(get, MODEL_NAMES)) || undefined,
     messages: withSystem(system, requests.find(({ messages }) => messages.length > 0)?.messages ?? []),
     tools: declared.find((tools) => tools.length > 0) ?? [],
     reply: span.error === undefined ? (replies.find(({ text, calls }) => text || calls[0]) ?? replies[0]) : undefined,
@@ -236,7 +234,7 @@ const TOOL_FIELDS = {
 };
 
 export function readToolSpan(span: Span): ToolRun {
-  const field = (name: keyof typeof TOOL_FIELDS): unknown => firstOf(getterOf(span), ...TOOL_FIELDS[name]);
+  const field = (name: keyof typeof TOOL_FIELDS): unknown => firstOf(getterOf(span), TOOL_FIELDS[name]);
   const [given, result] = [field("arguments"), field("result")];
   // The AI SDK logs a result as JSON, and gives the model a text without its quotes.
   const outcome = readToolOutput(span.attributes["ai.toolCall.name"] ? unquoted(result) : result);

@@ -44,25 +44,21 @@ function bytesOf(content: unknown): Buffer {
   return Buffer.from(stringOf(text), encoding === "base64" ? "base64" : "utf8");
 }
 
-function readEntry(entry: JsonObject): Exchange[] {
+function readEntry(entry: JsonObject): Exchange | undefined {
   const [request, response] = [objectOf(entry.request), objectOf(entry.response)];
-  if (!URL.canParse(stringOf(request.url))) return [];
+  if (!URL.canParse(stringOf(request.url))) return undefined;
   const url = new URL(stringOf(request.url));
   const endpoint = endpointOf(stringOf(request.method).toUpperCase(), url.pathname.replace(/\/$/, ""));
-  if (!endpoint) return [];
+  if (!endpoint) return undefined;
   const body = endpoint.service ? {} : parseLogged(bytesOf(request.postData).toString());
-  if (!isObject(body) || !(endpoint.service || (endpoint.dialect.recognises?.(body) ?? true))) return [];
+  if (!isObject(body) || !(endpoint.service || (endpoint.dialect.recognises?.(body) ?? true))) return undefined;
   const collector = new BodyCollector(endpoint.dialect.framing);
   collector.add(bytesOf(response.content), 0);
-  return [
-    {
-      request: {
-        ...endpoint,
-        ...received(endpoint.dialect, { url, headers: Object.fromEntries(pairsOf(request.headers)), body }),
-      },
-      response: { status: Number(response.status), ...collector.finish() },
-    },
-  ];
+  const headers = Object.fromEntries(pairsOf(request.headers));
+  return {
+    request: { ...endpoint, ...received(endpoint.dialect, { url, headers, body }) },
+    response: { status: Number(response.status), ...collector.finish() },
+  };
 }
 
 /** Every entry counts, since a tool's own request has the key that its result may repeat. */
@@ -90,10 +86,12 @@ function whyNoneIn(entries: JsonObject[], exchanges: Exchange[]): string {
   return `has ${plural(entries.length, "request")}, and no model call with content among them. Capture the process that calls the model, with request bodies.`;
 }
 
-export function readHar(given: JsonObject[]): Log {
+export function readHar(document: unknown): Log | undefined {
+  const given = objectOf(objectOf(document).log).entries;
+  if (!Array.isArray(given)) return undefined;
   const startOf = (entry: JsonObject): number => Date.parse(stringOf(entry.startedDateTime));
-  const entries = given.toSorted((a, b) => startOf(a) - startOf(b) || 0);
-  const exchanges = entries.flatMap(readEntry);
+  const entries = objectsOf(given).sort((a, b) => startOf(a) - startOf(b) || 0);
+  const exchanges = entries.flatMap((entry) => readEntry(entry) ?? []);
   return {
     ...readExchanges(exchanges),
     secrets: [...entries.flatMap(secretsInEntry), ...exchanges.flatMap(({ request }) => secretsInBody(request.body))],
@@ -101,7 +99,9 @@ export function readHar(given: JsonObject[]): Log {
   };
 }
 
-export function readOwnRecording(file: string): Log {
+export function readOwnRecording(document: unknown, file: string): Log | undefined {
+  const { agentlab, recordedAt, calls } = objectOf(document);
+  if (agentlab !== "recording" && !(recordedAt && calls)) return undefined;
   const exchanges = recordedRequests(readRecording(file)).map(({ call, request }) => ({ ...call, request }));
   return {
     ...readExchanges(exchanges),

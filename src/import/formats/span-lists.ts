@@ -80,9 +80,6 @@ const isSpan = (item: JsonObject): boolean =>
 
 export const findSpans = (document: unknown): Span[] => collect(document, ENVELOPES, isSpan).map(readSpan);
 
-export const hasSpanEnvelope = (document: unknown): boolean =>
-  objectsOf([document].flat()).some((item) => item.resourceSpans ?? item.batches);
-
 /** An observation becomes the span that Langfuse's own SDK would send. */
 function readObservation(observation: JsonObject): Span {
   const { type, input, output, level, model } = observation;

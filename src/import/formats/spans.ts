@@ -1,5 +1,5 @@
 // Picks the real model calls out of a trace's spans.
-import { plainText } from "../../base/json.ts";
+import { objectOf, objectsOf, plainText } from "../../base/json.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { plural } from "../../base/text.ts";
 import { present } from "../../protocol/conversation.ts";
@@ -7,9 +7,9 @@ import { type Secret, secretsInHeaders, secretsInUrl } from "../../secrets/find.
 import type { Log, ModelCall } from "../log.ts";
 import { isCutJson } from "../shapes/payloads.ts";
 import { contentOf, type Kind, kindOf, readAgentSpan, readModelSpan, readToolSpan } from "./conventions.ts";
-import type { Span } from "./span-lists.ts";
+import { findObservations, findSpans, type Span } from "./span-lists.ts";
 
-interface Node {
+interface SpanNode {
   span: Span;
   kind: Kind;
   /** Only for a model call that has content. */
@@ -18,16 +18,16 @@ interface Node {
 
 const keyOf = (trace: string, id: string): string => `${trace} ${id}`;
 
-function nodeOf(span: Span): Node {
+function nodeOf(span: Span): SpanNode {
   const kind = kindOf(span);
   const call = kind === "model" ? readModelSpan(span) : undefined;
   return { span, kind, call: call?.reply || call?.messages.length ? call : undefined };
 }
 
 /** A model span around another is a wrapper, unless a tool lies between them. It lends what the real call lacks. */
-function innermost(nodes: Node[]): ModelCall[] {
+function innermostCalls(nodes: SpanNode[]): ModelCall[] {
   const byId = new Map(nodes.map((node) => [keyOf(node.span.trace, node.span.id), node]));
-  const parentOf = ({ span }: Node): Node | undefined =>
+  const parentOf = ({ span }: SpanNode): SpanNode | undefined =>
     span.parent && span.parent !== span.id ? byId.get(keyOf(span.trace, span.parent)) : undefined;
   const wrapped = new Map<ModelCall, ModelCall[]>();
   for (const node of nodes) {
@@ -73,24 +73,33 @@ function distinct(spans: Span[]): Span[] {
   return [...byKey.values()];
 }
 
-export function readSpans(given: Span[]): Log {
+function readSpans(given: Span[]): Log {
   const nodes = distinct(given)
     .sort((a, b) => a.start - b.start)
     .map(nodeOf);
   const spansOf = (kind: Kind): Span[] => nodes.filter((node) => node.kind === kind).map(({ span }) => span);
-  const calls = innermost(nodes);
+  const calls = innermostCalls(nodes);
   const traced = new Set(calls.map(({ trace }) => trace));
   const untraced = spansOf("agent").filter(({ trace }) => !traced.has(trace));
   const cut = spansOf("model").filter((span) => contentOf(span).some(isCutJson)).length;
+  const note = `The tracer cut the content of ${plural(cut, "model call")} short, so some of the run may be missing.`;
   return {
     calls: [...calls, ...untraced.map(readAgentSpan)],
     // Langfuse may have a tool as a plain span with its name.
     toolRuns: [...spansOf("tool"), ...spansOf("other")].map(readToolSpan),
     secrets: given.flatMap(secretsIn),
-    notes:
-      cut > 0
-        ? [`The tracer cut the content of ${plural(cut, "model call")} short, so some of the run may be missing.`]
-        : [],
+    notes: cut > 0 ? [note] : [],
     whyEmpty: whyEmpty(nodes.length, spansOf("model").length, cut),
   };
+}
+
+export function readLangfuse(document: unknown): Log | undefined {
+  const spans = findObservations(document);
+  return spans.length > 0 || objectOf(document).observations ? readSpans(spans) : undefined;
+}
+
+export function readOpenTelemetry(document: unknown): Log | undefined {
+  const spans = findSpans(document);
+  const hasEnvelope = objectsOf([document].flat()).some((item) => item.resourceSpans ?? item.batches);
+  return spans.length > 0 || hasEnvelope ? readSpans(spans) : undefined;
 }

@@ -18,7 +18,7 @@ import type { Call } from "../../protocol/reply.ts";
 import { parseLogged } from "./long-integers.ts";
 
 /** For a body whose address was not logged. Nothing is sent there. */
-export const NO_ADDRESS: URL = new URL("https://log.invalid/");
+const NO_ADDRESS = new URL("https://log.invalid/");
 
 export function readAs(name: DialectName, body: JsonObject): ChatRequest {
   const dialect = DIALECTS.find((each) => each.name === name);

@@ -8,12 +8,6 @@ import { Names, slugOf } from "./names.ts";
 import { scenarioOf } from "./scenario.ts";
 import { Tools } from "./tools.ts";
 
-export interface Heading {
-  title: string;
-  about: string;
-  notes: string[];
-}
-
 export interface Written {
   source: string;
   scenarios: { name: string; incident: Incident }[];
@@ -40,7 +34,7 @@ function toolsByArgument(incidents: Incident[]): Map<unknown, { tool: string; ca
   );
 }
 
-export function writeChapter({ title, about, notes }: Heading, incidents: Incident[]): Written {
+export function writeChapter(title: string, about: string, notes: string[], incidents: Incident[]): Written {
   const texts = new LongTexts();
   const tools = new Tools(texts);
   const names = new Names([], "_");
@@ -52,17 +46,8 @@ export function writeChapter({ title, about, notes }: Heading, incidents: Incide
     const remarks = [...(isSubAgent ? [`The sub-agent behind ${parent.tool}, on its own.`] : []), ...incident.notes];
     return { name, incident, code: scenarioOf(name, remarks, incident, { toolset: tools.define(incident), texts }) };
   });
-  const fields = [
-    field("title", text(title)),
-    field("about", text(about)),
-    field(
-      "scenarios",
-      list(
-        scenarios.map(({ code }) => code),
-        true,
-      ),
-    ),
-  ];
+  const codes = scenarios.map(({ code }) => code);
+  const fields = [field("title", text(title)), field("about", text(about)), field("scenarios", list(codes, true))];
   const definitions = tools.source();
   const imported = `check, defineChapter, ${definitions.length > 0 ? "defineTool, " : ""}type Lab, type LoopOptions, reply`;
   const blocks = [

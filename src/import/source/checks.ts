@@ -1,4 +1,4 @@
-// Checks for the calls that an incident made. They ask of a live model only what it has been told.
+// Writes the checks for the calls in an incident. A check expects only values that a live model will have seen.
 import { type JsonObject, objectOf } from "../../base/json.ts";
 import { escapeRegExp } from "../../base/text.ts";
 import { inputOf } from "../../protocol/conversation.ts";
@@ -17,9 +17,9 @@ function isFact(value: unknown): value is string | number {
   return /[\p{L}\p{N}]/u.test(value) && value.length <= LONGEST_VALUE && value.split(/\s+/).length <= MOST_WORDS;
 }
 
-function isIn(told: string[], value: string | number): boolean {
+function isIn(seenTexts: string[], value: string | number): boolean {
   const alone = new RegExp(`(?<!\\w|\\d\\.)${escapeRegExp(String(value))}(?!\\w|\\.\\d)`, "i");
-  return told.some((text) => alone.test(text));
+  return seenTexts.some((text) => alone.test(text));
 }
 
 /** Words match in any case, and inside a longer name, as "Paris" does in "Paris, France". */
@@ -29,50 +29,45 @@ function expected(value: string | number): Code {
 }
 
 /** The arguments that came from a prompt or an earlier result, and each required choice from a list. */
-function pinned(use: ToolUse, { properties, required }: JsonObject, told: string[]): Code[] {
+function expectedArguments(use: ToolUse, { properties, required }: JsonObject, seenTexts: string[]): Code[] {
   return Object.entries(objectOf(inputOf(use.arguments))).flatMap(([key, value]) => {
     if (!isFact(value)) return [];
     const choices = objectOf(objectOf(properties)[key]).enum;
     const isChoice = Array.isArray(choices) && choices.includes(value);
-    if (!isIn(told, value) && !(isChoice && Array.isArray(required) && required.includes(key))) return [];
+    if (!isIn(seenTexts, value) && !(isChoice && Array.isArray(required) && required.includes(key))) return [];
     return [field(key, isChoice && typeof value === "string" ? quote(value) : expected(value))];
   });
 }
 
 function callChecks({ rounds }: Incident, toolset: Toolset): Code[] {
-  const told: string[] = [];
+  const seenTexts: string[] = [];
   const checks = new Map<string, Code>();
   const [returned, withArguments, asked] = [new Set<string>(), new Set<string>(), new Set<string>()];
   for (const { opening, answers } of rounds) {
-    told.push(...opening.map(textIn));
+    seenTexts.push(...opening.map(textIn));
     for (const { calls } of answers) {
       for (const use of calls) {
         const tool = toolset.get(use.name);
         if (!tool) continue;
         asked.add(tool.identifier);
         if (!isRunnable(use) || !use.outcome || use.outcome.failed) continue;
-        const fields = pinned(use, tool.schema, told);
+        const fields = expectedArguments(use, tool.schema, seenTexts);
         returned.add(tool.identifier);
         if (fields.length > 0) withArguments.add(tool.identifier);
         const check = call("check.calledTool", tool.identifier, ...(fields.length > 0 ? [object(fields)] : []));
         checks.set(fields.length > 0 ? print(check) : tool.identifier, check);
       }
-      told.push(...calls.map(({ outcome }) => outcome?.text ?? ""));
+      seenTexts.push(...calls.map(({ outcome }) => outcome?.text ?? ""));
     }
   }
   for (const identifier of withArguments) checks.delete(identifier);
-  // `calledTool` takes only a call that returned.
-  const attempts = [...toolset.values()].filter(({ identifier }) => asked.has(identifier) && !returned.has(identifier));
-  return [
-    ...checks.values(),
-    ...attempts.map(({ name }) =>
-      call(
-        "check.that",
-        quote(`asks for ${name}`),
-        `({ toolCalls }) => toolCalls.some(({ name }) => name === ${quote(name)})`,
-      ),
-    ),
-  ];
+  // `calledTool` counts only a call that returned, so a tool that never returned is checked for being requested.
+  for (const { identifier, name } of toolset.values()) {
+    if (!asked.has(identifier) || returned.has(identifier)) continue;
+    const test = `({ toolCalls }) => toolCalls.some(({ name }) => name === ${quote(name)})`;
+    checks.set(identifier, call("check.that", quote(`asks for ${name}`), test));
+  }
+  return [...checks.values()];
 }
 
 export function checksOf(incident: Incident, toolset: Toolset): (Code | Comment)[] {

@@ -1,6 +1,6 @@
 // Writes values as TypeScript, laid out to a width. All that a log says reaches the source through here.
 import { isObject } from "../../base/json.ts";
-import { printable } from "../../base/text.ts";
+import { printable, unicodeEscape } from "../../base/text.ts";
 
 const WIDTH = 120;
 const INDENT = "  ";
@@ -21,8 +21,7 @@ export interface Comment {
 }
 
 /** Also escapes what an editor would not show, or would drop. */
-const visible = (text: string): string =>
-  printable(text).replace(/[\u200b\ufeff]/g, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`);
+const visible = (text: string): string => printable(text).replace(/[\u200b\ufeff]/g, unicodeEscape);
 
 export function quote(text: string): string {
   const json = visible(JSON.stringify(text));
@@ -31,7 +30,7 @@ export function quote(text: string): string {
 }
 
 /** Cuts a text into pieces whose written forms fit a width, after a space or a comma where there is one. */
-function cut(text: string, width: number, written: (character: string) => string): string[] {
+function split(text: string, width: number, written: (character: string) => string): string[] {
   const pieces: string[] = [];
   let [start, at, used, gap, usedAtGap] = [0, 0, 0, 0, 0];
   for (const character of text) {
@@ -53,7 +52,7 @@ const inTemplate = (text: string): string => visible(text.replace(/[\\`]|\$(?=\{
 /** A text with its own line breaks. A long line goes on after a backslash, which adds nothing to the text. */
 export function template(text: string): string {
   const lines = text.split("\n").map((line) => {
-    const pieces = line.length <= WIDTH / 2 ? [line] : cut(line, WIDTH - 4, inTemplate);
+    const pieces = line.length <= WIDTH / 2 ? [line] : split(line, WIDTH - 4, inTemplate);
     return pieces.map(inTemplate).join("\\\n");
   });
   return `\`\\\n${lines.join("\n")}\``;
@@ -89,10 +88,8 @@ export function literal(value: unknown, writeText: (value: string, key: string) 
   if (typeof value === "string") return writeText(value, key);
   if (Array.isArray(value)) {
     const isTable = value.length > 1 && value.every((item) => isObject(item) && Object.keys(item).length > 1);
-    return list(
-      value.map((item) => literal(item, writeText, key)),
-      isTable,
-    );
+    const items = value.map((item) => literal(item, writeText, key));
+    return list(items, isTable);
   }
   if (!isObject(value)) return JSON.stringify(value);
   return object(Object.entries(value).map(([name, inner]) => field(name, literal(inner, writeText, name))));
@@ -103,7 +100,7 @@ export function commentLines(comment: string, indent = ""): string[] {
   const safe = visible(comment)
     .replace(/[\n\t]/g, " ")
     .replace(/@(?=ts-|jsx)/g, "@ ");
-  return cut(safe, WIDTH - indent.length - 3, (character) => character).map((line) => `${indent}// ${line.trim()}`);
+  return split(safe, WIDTH - indent.length - 3, (character) => character).map((line) => `${indent}// ${line.trim()}`);
 }
 
 /** The code on one line, if that takes no more than the room. */
@@ -132,7 +129,7 @@ export function print(code: Code | Comment, indent = ""): string {
     return [indent + code.before, ...items, indent + code.after].join("\n");
   }
   const room = Math.max(40, WIDTH - inner.length - 4);
-  const pieces = cut(code.text, room, (character) => visible(JSON.stringify(character)).slice(1, -1));
+  const pieces = split(code.text, room, (character) => visible(JSON.stringify(character)).slice(1, -1));
   const joined = pieces.map(quote).join(` +\n${inner}`) + code.after;
   return code.before ? `${indent}${code.before.trimEnd()}\n${inner}${joined}` : indent + joined;
 }

@@ -5,14 +5,14 @@ import type { Step } from "../conversations.ts";
 import type { Answer, ToolUse } from "../entries.ts";
 import { endingOf, endsInAnswer, type Incident, type Round } from "../incidents.ts";
 import { checksOf } from "./checks.ts";
-import { type Code, type Comment, call, field, list, object, print, quote, text, wrap } from "./code.ts";
+import { type Code, call, field, list, object, print, quote, text, wrap } from "./code.ts";
 import type { LongTexts } from "./long-texts.ts";
 import type { Toolset } from "./tools.ts";
 
 /** That of `lab.loop`. */
 const DEFAULT_MAX_TURNS = 20;
 
-export interface Context {
+interface Context {
   toolset: Toolset;
   texts: LongTexts;
 }
@@ -34,14 +34,8 @@ function replyOf({ text: said, calls, finish }: Answer, context: Context): Code 
   }
   const options = said ? [object([field("text", context.texts.text(said, "remark"))])] : [];
   if (written.length === 1) return call("reply.call", ...only, ...options);
-  return call(
-    "reply.calls",
-    list(
-      written.map((pair) => list(pair)),
-      true,
-    ),
-    ...options,
-  );
+  const pairs = written.map((pair) => list(pair));
+  return call("reply.calls", list(pairs, true), ...options);
 }
 
 function messageOf(step: Step, { texts }: Context): Code {
@@ -100,15 +94,11 @@ function runOf({ system, rounds }: Incident, context: Context): Code {
 
 function claimOf(incident: Incident, { toolset }: Context): string {
   const names = [...new Set(incident.calls.flatMap(({ name }) => toolset.get(name)?.name ?? []))];
-  const deeds = [
-    ...(names.length > 0 ? [`calls ${new Intl.ListFormat("en-GB").format(names)}`] : []),
-    ...(endsInAnswer(incident)
-      ? [incident.calls.length === 0 && toolset.size > 0 ? "answers with no tool" : "answers"]
-      : []),
-  ];
-  return deeds.length > 0
-    ? `As in the log, the model ${deeds.join(", then ")}.`
-    : "The logged run ends with no answer.";
+  const actions = names.length > 0 ? [`calls ${new Intl.ListFormat("en-GB").format(names)}`] : [];
+  const skipsTools = incident.calls.length === 0 && toolset.size > 0;
+  if (endsInAnswer(incident)) actions.push(skipsTools ? "answers with no tool" : "answers");
+  if (actions.length === 0) return "The logged run ends with no answer.";
+  return `As in the log, the model ${actions.join(", then ")}.`;
 }
 
 export function scenarioOf(name: string, remarks: string[], incident: Incident, context: Context): Code {
@@ -116,7 +106,7 @@ export function scenarioOf(name: string, remarks: string[], incident: Incident, 
   const script = incident.rounds.flatMap(({ answers }) => answers.map((answer) => replyOf(answer, context)));
   return object(
     [
-      ...remarks.map((comment): Comment => ({ comment })),
+      ...remarks.map((comment) => ({ comment })),
       field("name", quote(name)),
       field("claim", text(claimOf(incident, context))),
       field("mock", list(script, script.length > 2)),

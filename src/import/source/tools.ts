@@ -7,7 +7,7 @@ import { type Code, type Comment, call, commentLines, field, list, object, print
 import type { LongTexts } from "./long-texts.ts";
 import { identifierOf, Names, RESERVED } from "./names.ts";
 
-export interface DefinedTool {
+interface DefinedTool {
   identifier: string;
   /** As providers accept it. */
   name: string;
@@ -63,15 +63,16 @@ export const isRunnable = (use: ToolUse): boolean => isObject(inputOf(use.argume
 const errorOf = ({ outcome }: ToolUse): string | undefined =>
   outcome ? (outcome.failed ? outcome.text.replace(/^Error: /, "") : undefined) : NO_RESULT;
 
-function schemaFrom(uses: ToolUse[]): JsonObject {
+function inferSchema(uses: ToolUse[]): JsonObject {
   const typeOf = (value: unknown): JsonObject =>
     Array.isArray(value) ? { type: "array", items: typeOf(value[0]) } : value == null ? {} : { type: typeof value };
   const fields = uses.flatMap((use) => Object.entries(objectOf(inputOf(use.arguments))));
   return { type: "object", properties: Object.fromEntries(fields.map(([key, value]) => [key, typeOf(value)])) };
 }
 
-function schemaOf({ function: { parameters } }: ToolDeclaration, uses: ToolUse[]): JsonObject {
-  if (!parameters) return schemaFrom(uses);
+function schemaOf(declaration: ToolDeclaration | undefined, uses: ToolUse[]): JsonObject {
+  const parameters = declaration?.function.parameters;
+  if (!parameters) return inferSchema(uses);
   const { $schema: _dialect, type: _type, ...keywords } = parameters;
   return { type: "object", ...keywords };
 }
@@ -105,23 +106,15 @@ export class Tools {
     const names = [...new Set([...declared.keys(), ...uses.keys()])].filter(
       (name) => declared.has(name) || !isMadeUp(name),
     );
-    const accepted = new Names(
-      names.filter((name) => TOOL_NAME.test(name)),
-      "_",
-    );
-    return new Map(
-      names.map((logged) => {
-        const name = TOOL_NAME.test(logged)
-          ? logged
-          : accepted.take(
-              logged
-                .replace(/[^\w-]+/g, "_")
-                .slice(0, 58)
-                .replace(/^_?$/, "tool"),
-            );
-        return [logged, this.#define(name, logged, declared.get(logged), uses.get(logged) ?? [])];
-      }),
-    );
+    const legal = names.filter((name) => TOOL_NAME.test(name));
+    const accepted = new Names(legal, "_");
+    const toolset: Toolset = new Map();
+    for (const logged of names) {
+      const cleaned = logged.replace(/[^\w-]+/g, "_").slice(0, 58);
+      const name = TOOL_NAME.test(logged) ? logged : accepted.take(cleaned.replace(/^_?$/, "tool"));
+      toolset.set(logged, this.#define(name, logged, declared.get(logged), uses.get(logged) ?? []));
+    }
+    return toolset;
   }
 
   /** Tools that differ only in their results share one declaration. */
@@ -143,18 +136,16 @@ export class Tools {
 
   #define(name: string, logged: string, declaration: ToolDeclaration | undefined, all: ToolUse[]): DefinedTool {
     const uses = all.filter(isRunnable);
-    const schema = declaration ? schemaOf(declaration, uses) : schemaFrom(uses);
+    const schema = schemaOf(declaration, uses);
     const declared = [
       field("name", quote(name)),
       field("description", this.#texts.text(declaration?.function.description ?? "", `${name} description`)),
       field("input", this.#texts.data(schema, `${name} input`)),
     ];
-    const remarks = [
-      ...(name === logged ? [] : [`The log calls it ${quote(logged.slice(0, 80))}, a name that providers refuse.`]),
-      ...(declaration
-        ? []
-        : ["The log does not declare this tool. Its input is inferred from its calls; add its description."]),
-    ];
+    const remarks: string[] = [];
+    if (name !== logged) remarks.push(`The log calls it ${quote(logged.slice(0, 80))}, a name that providers refuse.`);
+    if (!declaration)
+      remarks.push("The log does not declare this tool. Its input is inferred from its calls; add its description.");
     const run = this.#run(name, uses);
     const key = JSON.stringify([declared, run, remarks]);
     const wanted = identifierOf(name, "tool");

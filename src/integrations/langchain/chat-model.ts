@@ -79,13 +79,13 @@ class LabChatModel extends ChatOpenAICompletions {
     options: CallOptions,
   ): AsyncGenerator<ChatModelStreamEvent> {
     let responseMetadata = {};
-    async function* noting(chunks: AsyncIterable<ChatGenerationChunk>): AsyncGenerator<ChatGenerationChunk> {
+    async function* keepingMetadata(chunks: AsyncIterable<ChatGenerationChunk>): AsyncGenerator<ChatGenerationChunk> {
       for await (const chunk of chunks) {
         responseMetadata = chunk.message.response_metadata;
         yield chunk;
       }
     }
-    for await (const event of convertChunksToEvents(noting(this._streamResponseChunks(messages, options))))
+    for await (const event of convertChunksToEvents(keepingMetadata(this._streamResponseChunks(messages, options))))
       yield event.event === "message-finish" ? { ...event, responseMetadata } : event;
   }
 
@@ -119,11 +119,11 @@ class LabChatModel extends ChatOpenAICompletions {
     yield new AIMessageChunk({ ...fields, tool_call_chunks, content: reply.text.slice(sent) });
   }
 
-  async #call(history: BaseMessage[], options: CallOptions, how: Partial<ModelOptions>): Promise<ModelReply> {
-    const { stream = false } = how;
+  async #call(history: BaseMessage[], options: CallOptions, delivery: Partial<ModelOptions>): Promise<ModelReply> {
+    const { stream = false } = delivery;
     const messages = history.flatMap((message) => toWire(message, this.model));
     const params = { ...this.invocationParams(options, { streaming: stream }), stream };
-    return this.#lab.callModel({ ...how, messages, params });
+    return this.#lab.callModel({ ...delivery, messages, params });
   }
 }
 

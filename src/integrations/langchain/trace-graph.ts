@@ -30,7 +30,7 @@ async function shapeOf(graph: Graph): Promise<{ nodes: string[]; edges: Edge[] }
 }
 
 /** An interrupt, or a Command for the parent graph, travels as an exception and is no failure. */
-function close(span: OpenSpan, error: unknown): void {
+function endWithError(span: OpenSpan, error: unknown): void {
   if (isGraphBubbleUp(error)) span.end();
   else span.fail(error);
 }
@@ -87,7 +87,7 @@ class GraphRun {
       if (isGraphInterrupt(error)) span?.note("interrupted", { values: error.interrupts.map(({ value }) => value) });
       if (isParentCommand(error) && error.command.graph === config.configurable?.checkpoint_ns)
         this.#leave(name, chosenBy(error.command));
-      if (span) close(span, error);
+      if (span) endWithError(span, error);
       throw error;
     }
   }
@@ -129,7 +129,7 @@ export function traceGraph<Compiled extends Runnable>(lab: Lab, graph: Compiled)
       try {
         yield* stream.call(copyWith(this, { nodes }), input, { ...options, signal });
       } catch (error) {
-        close(span, error);
+        endWithError(span, error);
         throw error;
       } finally {
         span.note("nodes_run", { nodes: run.nodesRun });

@@ -22,14 +22,14 @@ interface ToolRunner {
   runTool(call: ToolCall, config: RunnableConfig, state: unknown): Promise<unknown>;
 }
 
-function finish(span: OpenSpan | undefined, output: unknown): void {
+function endSpan(span: OpenSpan | undefined, output: unknown): void {
   if (!ToolMessage.isInstance(output)) span?.end(output);
   else if (output.status === "error") span?.fail(new Error(output.text));
   else span?.end(output.content);
 }
 
 /** An interrupt travels as an exception. The tool runs again when the graph is resumed. */
-function abandon(span: OpenSpan | undefined, error: unknown): void {
+function failOrPauseSpan(span: OpenSpan | undefined, error: unknown): void {
   if (isGraphInterrupt(error)) span?.pause();
   else span?.fail(error);
 }
@@ -71,10 +71,10 @@ class ToolTracer extends BaseCallbackHandler {
     this.#wrapped.set(runId, span);
     try {
       const output = await span.enter(() => run({ ...config, runId }, span));
-      finish(span, output);
+      endSpan(span, output);
       return output;
     } catch (error) {
-      abandon(span, error);
+      failOrPauseSpan(span, error);
       throw error;
     } finally {
       this.#wrapped.delete(runId);
@@ -97,11 +97,11 @@ class ToolTracer extends BaseCallbackHandler {
   }
 
   override handleToolEnd(output: unknown, runId: string): void {
-    finish(this.#observed.get(runId), output);
+    endSpan(this.#observed.get(runId), output);
   }
 
   override handleToolError(error: unknown, runId: string): void {
-    abandon(this.#observed.get(runId), error);
+    failOrPauseSpan(this.#observed.get(runId), error);
   }
 
   #start({ name, args, id }: Call): OpenSpan {

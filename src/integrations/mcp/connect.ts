@@ -49,13 +49,6 @@ function toolOf(session: Session, listed: ListedTool, name: string): Tool {
   });
 }
 
-function toolsOf(session: Session, listed: ListedTool[], prefix: string): Tool[] {
-  // Providers refuse a name that is declared twice, and pages can overlap.
-  const byName = new Map(listed.map((tool) => [prefix + tool.name, tool]));
-  const names = legalNames([...byName.keys()]);
-  return [...byName].map(([name, tool]) => toolOf(session, tool, names.get(name) ?? name));
-}
-
 /** Connects to an MCP server for the length of this result, with every JSON-RPC frame in the trace. */
 export async function connectMcp(lab: Lab, options: McpOptions): Promise<McpConnection> {
   if (typeof lab?.startSpan !== "function")
@@ -67,25 +60,28 @@ export async function connectMcp(lab: Lab, options: McpOptions): Promise<McpConn
     lab.span(`mcp ${method}`, () => session.request(method, (limits) => send({ ...limits, cacheMode: "refresh" })));
   return {
     async tools({ prefix = "" } = {}) {
-      const { tools } = await ask("tools/list", (how) => client.listTools(undefined, how));
-      return toolsOf(session, tools, prefix);
+      const { tools } = await ask("tools/list", (limits) => client.listTools(undefined, limits));
+      // Providers refuse a name that is declared twice, and pages can overlap.
+      const byName = new Map(tools.map((tool) => [prefix + tool.name, tool]));
+      const names = legalNames([...byName.keys()]);
+      return [...byName].map(([name, tool]) => toolOf(session, tool, names.get(name) ?? name));
     },
     async resources() {
-      return (await ask("resources/list", (how) => client.listResources(undefined, how))).resources;
+      return (await ask("resources/list", (limits) => client.listResources(undefined, limits))).resources;
     },
     async resourceTemplates() {
-      const listed = await ask("resources/templates/list", (how) => client.listResourceTemplates(undefined, how));
+      const listed = await ask("resources/templates/list", (limits) => client.listResourceTemplates(undefined, limits));
       return listed.resourceTemplates;
     },
     async readResource(uri) {
-      const { contents } = await ask("resources/read", (how) => client.readResource({ uri }, how));
+      const { contents } = await ask("resources/read", (limits) => client.readResource({ uri }, limits));
       return contents.map(resourceText).join("\n");
     },
     async prompts() {
-      return (await ask("prompts/list", (how) => client.listPrompts(undefined, how))).prompts;
+      return (await ask("prompts/list", (limits) => client.listPrompts(undefined, limits))).prompts;
     },
     async getPrompt(name, args) {
-      const { messages } = await ask("prompts/get", (how) => client.getPrompt({ name, arguments: args }, how));
+      const { messages } = await ask("prompts/get", (limits) => client.getPrompt({ name, arguments: args }, limits));
       return messages.map(({ role, content }) => ({ role, content: blockText(content) }));
     },
     client,
