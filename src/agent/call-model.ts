@@ -4,9 +4,9 @@ import { type Call, type Finish, isCutOff, type Usage } from "../protocol/reply.
 import type { Tracer } from "../trace/tracer.ts";
 import { type Connection, complete, type Listening } from "./model-client.ts";
 
-/** A call to answer. Its id is never empty or repeated; its arguments are the model's own text. */
+/** A tool call from the model. Its id is never empty or repeated, and `arguments` is the model's raw text. */
 export interface ToolCall extends Call {
-  /** The reply that made it was cut off, so it must not run. */
+  /** The reply that holds this call was cut off, so the tool must not run. */
   cutOff?: boolean;
 }
 
@@ -38,7 +38,7 @@ export function callModel(tracer: Tracer, connection: Connection, options: Model
     ...(stream && { stream, stream_options: { include_usage: true } }),
     ...params,
   };
-  // The listener runs outside this call's span, so that a call that it makes is not taken for a retry of this one.
+  // `onText` runs outside this call's span, so that a model call made from `onText` is not taken for a retry.
   const around = tracer.current;
   const listening = { signal, onText: onText && ((piece: string) => tracer.enter(around, () => onText(piece))) };
   return tracer.within({ kind: "model", name: "model", attempts: [] }, async () => {

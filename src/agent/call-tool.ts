@@ -27,7 +27,7 @@ async function dispatch<Context>(call: ToolCall, tools: ToolOf<Context>[], conte
   try {
     const parsed = await tool.parse(given);
     if (!parsed.ok) return refused(`The arguments do not fit the schema of ${tool.name}: ${parsed.problem}`);
-    // Anything but nothing refuses, so that a guard which returns false does not let a call through.
+    // Any value except null or undefined refuses the call, so a guard that returns false does not let it through.
     const objection = await tool.guard?.(parsed.args, context);
     if (objection != null) return refused(plainText(objection));
     return { outcome: "returned", result: plainText(await tool.run(parsed.args, context)) };

@@ -9,22 +9,25 @@ import { readOutput, withShape } from "./structured-output.ts";
 export interface LoopOptionsOf<Tool, Output = unknown> extends Pick<ModelOptions, "stream" | "params"> {
   /** Groups the loop's turns under one span with this name. */
   name?: string;
-  /** Goes first, in place of any system message in `messages`. */
+  /** The system prompt. It replaces a system message at the start of `messages`. */
   system?: string;
-  /** An earlier conversation to go on from. It is not changed. */
+  /** An earlier conversation to continue. The array is not changed. */
   messages?: Message[];
   /** The user's message, added after `messages`. */
   prompt?: string;
   tools?: Tool[];
-  /** Asks for a final answer in JSON of this shape. One that does not fit is sent back, which costs a turn. */
+  /**
+   * Asks for a final answer in JSON of this shape. If an answer does not fit, the model is asked again, which costs a
+   * turn.
+   */
   output?: ZodType<Output>;
-  /** Stops the loop, which then throws. The model call and the tools get it too. */
+  /** Aborts the loop, which then throws. The signal is also passed to the model call and the tools. */
   signal?: AbortSignal;
   /** Defaults to 20. */
   maxTurns?: number;
   /** The number of the first turn. Defaults to one more than the assistant messages in `messages`. */
   firstTurn?: number;
-  /** Runs the calls of one reply together. Their results keep the order asked. */
+  /** Runs the tool calls of one reply in parallel. The results stay in the order of the calls. */
   parallelTools?: boolean;
   /** Called after each whole turn, and awaited before the next: the place to save a snapshot. */
   afterTurn?(state: Snapshot): unknown;

@@ -11,7 +11,7 @@ import { type Failure, type Reply, splitThought, type Usage } from "../protocol/
 import { BodyCollector, type ResponseBody, readResponse } from "../protocol/response-body.ts";
 import { brief } from "../trace/tracer.ts";
 
-/** A model call that failed for good. `status` is the provider's, where it gave one. */
+/** A model call that failed and will not be retried. `status` is the provider's HTTP status, if there was one. */
 export class ModelError extends Error {
   override name = "ModelError";
   readonly status: number | undefined;
@@ -22,10 +22,10 @@ export class ModelError extends Error {
   }
 }
 
-/** What one request carries through the `openai` client to its `fetch`. */
+/** Per-request options that pass through the shared `openai` client to `fetchWithHooks`. */
 interface FetchHooks {
   via: typeof fetch;
-  /** Gets a copy of a response with an error's status, whose body the client reads and throws away. */
+  /** Receives a copy of an error response, because the client consumes the original's body. */
   onRefused(response: Response): void;
 }
 
@@ -71,26 +71,27 @@ interface Completion {
   body?: unknown;
 }
 
-/** Where a result's calls go. */
+/** Where a result's model calls are sent. */
 export interface Connection {
   baseUrl: string;
   model: string;
   fetch: typeof fetch;
   signal: AbortSignal;
-  /** False offline, where nothing gets better by waiting. */
+  /** Whether to sleep between retries. False offline, where waiting changes nothing. */
   waits: boolean;
 }
 
 export interface Listening {
-  /** Gives the call up. */
+  /** Aborts the call. */
   signal?: AbortSignal;
-  /** Gets a stream's text piece by piece. Once it has had any, a failed attempt is not retried. */
+  /** Receives streamed text piece by piece. After the first piece, a failed attempt is not retried. */
   onText?(piece: string): void;
 }
 
 async function readBody(response: Response, onText: Listening["onText"]): Promise<ResponseBody> {
   let heldStart: string | undefined = "";
-  // Reasoning between think tags is no part of the text, so the start is held until it is known to be past any.
+  // A leading <think>...</think> block is reasoning, not text, so the start is held back until the text after it
+  // begins.
   const emitText = (piece: string): void => {
     const text = heldStart === undefined ? piece : splitThought(heldStart + piece).text;
     const mayOpen = heldStart !== undefined && "<think>".startsWith(text.trimStart());

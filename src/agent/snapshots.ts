@@ -18,13 +18,16 @@ export interface SnapshotLog {
   path: string;
   /** Appends a line and flushes it to the disk. Pass it to `lab.loop` as `afterTurn`. */
   save(snapshot: Snapshot): void;
-  /** The last whole line as it is, or nothing if there is none. */
+  /** The last complete snapshot, or undefined if there is none. Unlike `resume`, it does not check the tool calls. */
   last(): Snapshot | undefined;
-  /** What `lab.loop` needs to go on from the last whole line. It throws, saying why, if no provider would take it. */
+  /**
+   * The `lab.loop` options that continue from the last snapshot. Throws if there is none, or if it has an unanswered
+   * tool call.
+   */
   resume(): { messages: Message[]; firstTurn: number };
 }
 
-/** The file's bytes, and how many of them are whole lines. A crash in the middle of a write leaves a torn one. */
+/** The file's bytes, and how many of them are complete lines. A crash during a write leaves a partial last line. */
 function readLog(path: string): { data: Buffer; whole: number } {
   const data = existsSync(path) ? readFileSync(path) : Buffer.alloc(0);
   const lastLine = data.lastIndexOf("\n") + 1;
@@ -48,7 +51,7 @@ function readLast(path: string): Snapshot | undefined {
   if (typeof turn !== "number" || !Array.isArray(messages) || !messages.every(isObject)) {
     throw new Error(`The last line of ${path} is not a snapshot. Delete that line to resume from the one before it.`);
   }
-  // The provider judges the messages themselves.
+  // The provider validates the messages themselves.
   return { turn, messages: messages as Message[] };
 }
 

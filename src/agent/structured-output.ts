@@ -4,7 +4,9 @@ import { describeIssues, isZod, jsonSchemaOf } from "./tool.ts";
 
 const FENCED = /```(?:json)?\s*([\s\S]*)```/i;
 
-/** The shape is asked for in words, because providers disagree on `response_format`, and on using it beside tools. */
+/**
+ * Adds the JSON Schema to the prompt, because providers disagree on `response_format` and on combining it with tools.
+ */
 export function withShape(prompt: string | undefined, schema: z.ZodType): string {
   if (!isZod(schema)) throw new Error("The output of lab.loop must be a zod 4 schema, such as z.object({}).");
   const shape = JSON.stringify(jsonSchemaOf(schema));
@@ -12,7 +14,7 @@ export function withShape(prompt: string | undefined, schema: z.ZodType): string
   return prompt === undefined ? request : `${prompt}\n\n${request}`;
 }
 
-/** The value in a final reply, or else the words that ask the model to put it right. */
+/** Parses a final reply. If it does not fit the schema, returns a message that asks the model to correct it. */
 export async function readOutput<Output>(
   text: string,
   schema: z.ZodType<Output>,
@@ -21,7 +23,7 @@ export async function readOutput<Output>(
   if (json === undefined) return { correction: "That is not valid JSON. Reply with only the JSON value." };
   const parsed = await z.safeParseAsync(schema, json);
   if (parsed.success) return { output: parsed.data };
-  // A small model repeats the schema, and learns nothing from hearing which field that lacks.
+  // A small model may echo the schema. A list of missing fields would not help it, so it is shown the expected form.
   const { type, properties } = objectOf(json);
   if (type === "object" && isObject(properties)) {
     const fields = Object.keys(objectOf(jsonSchemaOf(schema).properties)).map((name) => `${JSON.stringify(name)}: ...`);

@@ -23,7 +23,10 @@ export interface ToolSpec<Context, Input, Args> {
   description: string;
   /** A zod object gives the type, the JSON Schema and the validation. A plain JSON Schema is only declared. */
   input: Input;
-  /** Runs first. Return a reason to refuse the call, or nothing to let it run. It may wait, as for an approval. */
+  /**
+   * Runs before `run`. Return a reason to refuse the call, or undefined to allow it. It may be async, for example to
+   * wait for an approval.
+   */
   guard?(args: Args, context: Context): string | undefined | Promise<string | undefined>;
   /** A string goes to the model as it is, and any other value as JSON. */
   run(args: Args, context: Context): unknown;

@@ -7,8 +7,9 @@ import { cannotStub, RUNS_ELSEWHERE } from "../trace/tool-stubs.ts";
 import { currentTracer, scopes, type Tracer } from "../trace/tracer.ts";
 
 /**
- * The result that a wrapped tool is running for. A queue, a pool or a timer runs it in no result's context, or in that
- * of the one that started it, so this also goes by whose model has asked for the tool.
+ * Finds the tracer of the result that a wrapped tool is running for. The async context is not enough: a queue, a pool
+ * or a timer runs the tool with no context, or in the context of whichever result started that queue. So this also
+ * looks at which result's model has asked for the tool.
  */
 function findOwner(name: string): Tracer | undefined {
   const own = currentTracer();
@@ -16,7 +17,7 @@ function findOwner(name: string): Tracer | undefined {
   const isOwn = own && !own.closed;
   if (isOwn && (others.length === 0 || own.toolRuns.awaits(name) || own.toolRuns.listening)) return own;
   const asking = others.filter(({ toolRuns }) => toolRuns.awaits(name));
-  // A reply that is still arriving may ask for the tool. That is a guess, so it clears no other result.
+  // A reply that is still streaming may ask for the tool. That is a guess, so every other result is marked as untraced.
   const guessed = !isOwn && asking.length === 0;
   const waiting = guessed ? others.filter(({ toolRuns }) => toolRuns.listening) : asking;
   const owner = isOwn ? own : waiting.length === 1 ? waiting[0] : undefined;
@@ -69,7 +70,7 @@ export function traceTool<Args extends unknown[], Value>(
     if (!tracer) return fn.apply(this, args);
     const around = tracer.trace.spans[tracer.current];
     const { byWrapper } = tracer.toolRuns;
-    // A loop that traces its tools has made this call's span already. It stands for one run.
+    // A loop that traces its tools has already opened this call's span. A second run inside that span gets its own.
     const hasSpan =
       around?.kind === "tool" &&
       around.name === name &&

@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
-/** Runs `body` with a signal that Ctrl-C aborts. More of them change nothing, since the pages are still to be written. */
+/** Runs `body` with a signal that Ctrl-C aborts. A second Ctrl-C is ignored, so that the pages still get written. */
 export async function interruptible<T>(body: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const controller = new AbortController();
   setMaxListeners(0, controller.signal);

@@ -1,8 +1,8 @@
-// A run's first process is started before the CLI has loaded, so that the two load at the same time.
+// `agentlab run` starts its first worker process before importing the CLI, so that the two load in parallel.
 
 const stopUnusedWorker =
   process.argv[2] === "run" ? (await import("../runner/pool/worker-process.ts")).startEarly() : undefined;
 await import("./program.ts").finally(stopUnusedWorker);
-// Left to itself, Node would first finish collecting garbage.
+// Flush the output and exit explicitly. Otherwise Node would first finish collecting garbage.
 await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
 process.exit();

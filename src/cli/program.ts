@@ -1,4 +1,4 @@
-// Each command is imported when it runs, so that none pays for another's start-up.
+// Each command is imported only when it runs, which keeps start-up fast.
 
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -37,7 +37,7 @@ function command(usage: string, description: string): Command {
     .option("--out <dir>", "the report folder", parseText, "reports");
 }
 
-/** Gives commander an action that sets the exit code. */
+/** Wraps a command as a commander action that sets the exit code. */
 const action =
   <Args extends unknown[]>(run: (...args: Args) => Promise<number>) =>
   async (...args: Args): Promise<void> => {
@@ -124,16 +124,16 @@ command("merge <dir...>", "join the report folders of shards into --out, and exi
   .option("--json", "print only the results, as JSON, on standard output")
   .action(action(async (dirs, options) => (await import("./commands/merge.ts")).merge(dirs, options)));
 
-/** As in Node, an optional value needs its equals sign, so that a chapter's name may follow the bare option. */
+/** As in Node, an optional value needs "=". So in `agentlab run --faults ch12`, ch12 is a chapter and not the value. */
 const DEFAULT_VALUES = new Map([
   ["--inspect", "--inspect=127.0.0.1:9229"],
   ["--inspect-brk", "--inspect-brk=127.0.0.1:9229"],
   ["--faults", "--faults="],
 ]);
 
-// A reader that has gone, as in `agentlab run | head`, must not cost the run its pages.
+// A closed pipe, as in `agentlab run | head`, must not stop the run before it writes its pages.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => undefined);
-// Until a command says otherwise, nothing has passed.
+// Default to the error code, so that a command that never finishes does not look like a pass.
 process.exitCode = 3;
 try {
   await program.parseAsync(process.argv.map((word) => DEFAULT_VALUES.get(word) ?? word));

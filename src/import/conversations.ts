@@ -1,4 +1,4 @@
-// Threads a log's model calls into conversations.
+// Groups a log's model calls into conversations.
 import { type ToolDeclaration, textOf } from "../protocol/conversation.ts";
 import { type Answer, type Entry, entriesOf, type Prompt, type Result, signatureOf, type ToolUse } from "./entries.ts";
 import { hasId, joinResults, joinToolRuns } from "./join-results.ts";
@@ -12,7 +12,7 @@ export interface Conversation {
   system: string;
   tools: ToolDeclaration[];
   steps: Step[];
-  /** How many of the first steps came before the logged run. They are sent as history, and not played. */
+  /** How many leading steps came before the logged run. They are sent as history and are not scripted as replies. */
   history: number;
   notes: string[];
 }
@@ -20,10 +20,10 @@ export interface Conversation {
 interface Thread extends Conversation {
   trace: string;
   session?: string;
-  /** The signatures of its last request, and of that request's reply. */
+  /** `sent` has the signatures of the last request's steps, and `replied` has the signature of its reply. */
   sent: string[];
   replied?: string;
-  /** Its server holds the history. */
+  /** The server stores the history, so each request has only the new messages. */
   sendsOnlyNew?: boolean;
 }
 
@@ -36,7 +36,7 @@ interface ParsedRequest {
   signatures: string[];
 }
 
-/** A call continues one of this many of the latest conversations, which keeps a large file linear. */
+/** A call is matched against only this many recent conversations, which keeps the time linear in a large file. */
 const LOOK_BACK = 500;
 
 const isStep = (entry: Entry): entry is Step => entry.kind !== "result";
@@ -49,22 +49,25 @@ const awaitsResults = (thread: Thread): boolean => lastCalls(thread).some(({ out
 const repeatsRequest = ({ sent }: Thread, { signatures }: ParsedRequest): boolean =>
   sent.length > 0 && sent.every((signature, at) => signature === signatures[at]);
 
-/** The results that a request has before any reply. */
+/** The tool results that come before the first assistant message in a request. */
 function leadingResults({ entries }: ParsedRequest): Result[] {
   const end = entries.findIndex(({ kind }) => kind === "answer");
   return entries.slice(0, end < 0 ? undefined : end).filter((entry) => entry.kind === "result");
 }
 
-/** The ways in which a request continues a thread, the surest first. Each gives how many of its steps are not new. */
+/**
+ * The ways in which a request can continue a thread, most reliable first. Each returns how many of the request's steps
+ * the thread already has, or false if it does not apply.
+ */
 const CONTINUATIONS: ((thread: Thread, request: ParsedRequest) => number | false)[] = [
-  // It repeats the whole history.
+  // The request repeats the whole history.
   (thread, request) => {
     const { sent, replied } = thread;
     if (!repeatsRequest(thread, request)) return false;
     if (replied === undefined) return thread.trace === request.trace && sent.length;
     return request.signatures[sent.length] === replied && sent.length + 1;
   },
-  // It has only the results of the last reply.
+  // The request has only the tool results for the last reply.
   (thread, request) => {
     const results = leadingResults(request);
     const ours =
@@ -72,20 +75,20 @@ const CONTINUATIONS: ((thread: Thread, request: ParsedRequest) => number | false
     const fits = results.length > 0 && ours && (awaitsResults(thread) || thread.replied === undefined);
     return fits && request.entries.findIndex(({ kind }) => kind === "result");
   },
-  // It has the last reply, after a history that was trimmed or summed up.
+  // The request has the last reply, after a trimmed or summarised history.
   (thread, { trace, steps, signatures }) => {
     const at = steps.findLastIndex(({ kind }) => kind === "answer");
     if (thread.trace !== trace || at < 0 || signatures[at] !== thread.replied) return false;
     return (at === 0 || awaitsResults(thread) || signatures[at - 1] === thread.sent.at(-1)) && at + 1;
   },
-  // It has the last reply in the framework's own words.
+  // The request has the last reply, reworded by the framework.
   (thread, request) => {
     const echo = request.steps[thread.sent.length];
     const fits = thread.trace === request.trace && thread.system === request.system && echo?.kind === "answer";
     const mayBeEcho = fits && (echo.calls.length === 0 || awaitsResults(thread));
     return mayBeEcho && repeatsRequest(thread, request) && thread.sent.length + 1;
   },
-  // Its input was not logged, or is the next prompt to a server that holds the history.
+  // The request's input was not logged, or is only the next prompt to a server that stores the history.
   (thread, { trace, session, system, entries }) => {
     if (session ? thread.session !== session : thread.trace !== trace) return false;
     if (entries.length === 0) return !system && awaitsResults(thread) && 0;
@@ -94,7 +97,10 @@ const CONTINUATIONS: ((thread: Thread, request: ParsedRequest) => number | false
   },
 ];
 
-/** Runs of one prompt look alike, so a thread with the request's ids goes first, and then one of its trace. */
+/**
+ * Runs of the same prompt look alike, so prefer a thread that shares call ids with the request, then one in the same
+ * trace.
+ */
 function findThread(threads: Thread[], request: ParsedRequest): { thread: Thread; known: number } | undefined {
   const recent = threads.slice(-LOOK_BACK).reverse();
   const ids = request.entries.flatMap((entry): { id: string }[] =>
@@ -140,7 +146,7 @@ function continueThread(thread: Thread, known: number, { system, entries, steps 
   const [calls, next] = [lastCalls(thread), fresh[0]];
   if (echo?.kind === "answer") {
     for (const [at, call] of calls.entries()) call.laterId = echo.calls[at]?.id;
-    // Some frameworks retell a call as text, and give its result as the user's next message.
+    // Some frameworks rewrite a tool call as text, and send its result as the next user message.
     if (echo.calls.length === 0 && awaitsResults(thread) && next?.kind === "prompt")
       fresh[0] = { kind: "result", id: "", name: "", text: textOf(next.content), failed: false };
   }
@@ -151,7 +157,10 @@ function continueThread(thread: Thread, known: number, { system, entries, steps 
   append(thread, fresh);
 }
 
-/** Talk from before the first logged call is history, up to the first prompt that led to a tool call. */
+/**
+ * How many leading steps are history: those before the first logged call, up to the first prompt that led to a tool
+ * call.
+ */
 function historyLength(steps: Step[], { whole }: ModelCall): number {
   const firstPrompt = steps.findIndex(({ kind }) => kind === "prompt");
   if (whole) return Math.max(0, firstPrompt);
@@ -183,7 +192,10 @@ function addCall(threads: Thread[], call: ModelCall, request: ParsedRequest, ans
   thread.model ??= call.model;
 }
 
-/** A log of requests has each conversation once for every turn. Only the longest is kept. */
+/**
+ * Whether `next` extends `call`. A log of requests repeats a conversation at every turn, and only the longest copy is
+ * kept.
+ */
 function isStartOf(call: ModelCall, next: ModelCall | undefined): boolean {
   if (!call.whole || !next?.whole || next.messages.length <= call.messages.length) return false;
   return JSON.stringify(next.messages.slice(0, call.messages.length)) === JSON.stringify(call.messages);
@@ -204,7 +216,8 @@ export function conversationsOf({ calls, toolRuns = [] }: Log): Conversation[] {
       calls: reply.calls.map((each) => ({ ...each, trace })),
       finish: reply.finish,
     };
-    // Two instrumentations of one client log each call twice. A request with only results may recur, as in polling.
+    // Skip duplicates: a client with two instrumentations logs each call twice. A request with only tool results is
+    // exempt, because polling really repeats it.
     if (answer && trace && steps.length > 0) {
       const results = entries.map((entry) => entry.kind === "result" && entry.text);
       const ids = answer.calls.map(({ id }) => id);

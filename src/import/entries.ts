@@ -1,4 +1,4 @@
-// A request's messages, as the things that were said and done in it.
+// Turns a request's messages into entries: prompts, model answers and tool results.
 
 import { quoteLongIntegers } from "../base/exact-json.ts";
 import { isObject, objectOf, objectsOf, parseJson, stringOf } from "../base/json.ts";
@@ -15,7 +15,7 @@ export interface Prompt {
 
 export interface ToolUse extends Call {
   trace: string;
-  /** Its id in later requests, which may not be the reply's. */
+  /** The call's id in later requests, which may differ from its id in the reply. */
   laterId?: string;
   outcome?: Outcome;
 }
@@ -35,7 +35,7 @@ export interface Result extends Outcome {
 
 export type Entry = Prompt | Answer | Result;
 
-/** A longer address has the image itself in it, which has no place in source. */
+/** A longer URL is a data URL that holds the image itself, which is too large for source code. */
 const LONGEST_IMAGE_URL = 2000;
 
 export const LEFT_OUT = "left out by agentlab import]";
@@ -65,7 +65,10 @@ function entryOf(message: Message, trace: string): Entry {
   return { kind: "result", id: stringOf(tool_call_id), name: stringOf(name), ...outcome };
 }
 
-/** The opening instructions, and all that follows. Assistant messages in a row are the pieces of one reply. */
+/**
+ * Splits messages into the leading system prompt and the entries after it. Consecutive assistant messages become one
+ * answer.
+ */
 export function entriesOf(messages: Message[], trace: string): { system: string; entries: Entry[] } {
   const instructions: string[] = [];
   const entries: Entry[] = [];
@@ -80,14 +83,17 @@ export function entriesOf(messages: Message[], trace: string): { system: string;
   return { system: instructions.join("\n\n"), entries };
 }
 
-/** The same for arguments that differ only in spacing or in the order of their keys. */
+/** A key that is equal for arguments that differ only in whitespace or key order. */
 export function argumentsKey(text: string): string {
   const sorted = (_key: string, value: unknown): unknown =>
     isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
   return JSON.stringify(parseJson(quoteLongIntegers(text)) ?? text, sorted);
 }
 
-/** What tells one prompt or reply from another. Ids do not, and nor does the text beside calls, which agents drop. */
+/**
+ * Identifies a prompt or a reply across requests. It ignores call ids, and any text beside tool calls, which agents
+ * often drop.
+ */
 export function signatureOf(entry: Prompt | Answer): string {
   if (entry.kind === "prompt") return `prompt ${textOf(entry.content)}`;
   const calls = entry.calls.map((call) => `${call.name} ${argumentsKey(call.arguments)}`);

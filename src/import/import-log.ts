@@ -10,7 +10,7 @@ import { type Written, writeChapter } from "./source/chapter.ts";
 
 export interface Imported extends Written {
   format: string;
-  /** What the whole file lacked. Each scenario's incident has its own. */
+  /** Gaps in the file as a whole. Each scenario's incident has its own notes. */
   notes: string[];
 }
 

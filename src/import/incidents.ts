@@ -1,4 +1,5 @@
-// A conversation as a scenario plays it: redacted, and cut into one round for each `lab.loop`.
+// An incident is a logged conversation, prepared for a scenario: redacted, and split into one round per `lab.loop`
+// call.
 import { exactJson, spellingsIn } from "../base/exact-json.ts";
 import { mapStrings } from "../base/json.ts";
 import { plural } from "../base/text.ts";
@@ -45,7 +46,10 @@ function redactStep(step: Step, redactor: Redactor): Step {
   return { ...step, text: hide(step.text), calls };
 }
 
-/** The source has JSON as data, where a secret that escapes had hidden would show. */
+/**
+ * Also redacts the parsed JSON. The chapter holds it as data, which would expose a secret that JSON escapes had
+ * disguised.
+ */
 function redactJson(given: string, redactor: Redactor): string {
   const text = redactor.text(given);
   try {
@@ -68,14 +72,15 @@ function roundsOf(steps: Step[], history: number): Round[] {
     const last = rounds.at(-1)?.answers.at(-1);
     const isPlayed = step.kind === "answer" && at >= history;
     if (at === 0 || (last && (!isPlayed || last.calls.length === 0))) rounds.push({ opening: [], answers: [] });
-    // The loop would refuse the calls of a reply that was cut off, and the logged agent may have run them.
+    // Drop `finish` from a reply with calls: the loop refuses the calls of a cut-off reply, but the logged agent may
+    // have run them.
     if (isPlayed) rounds.at(-1)?.answers.push(step.calls.length > 0 ? { ...step, finish: undefined } : step);
     else rounds.at(-1)?.opening.push(step);
   }
   return rounds;
 }
 
-/** How the loop of a round ends under mock, if not as loops should. */
+/** How a round's loop ends under mock, such as "max_turns". Undefined if it ends normally, with an answer. */
 export function endingOf({ answers }: Round): string | undefined {
   const last = answers.at(-1);
   if (last?.calls.length) return "max_turns";
@@ -103,7 +108,7 @@ function gapsIn(system: string, steps: Step[], rounds: Round[]): string[] {
 
 const hasText = (text: string): boolean => text.trim() !== "" && text !== HIDDEN;
 
-/** Nothing, for a conversation that lacks a prompt or a reply. */
+/** Returns undefined for a conversation that lacks a prompt or a reply. */
 export function incidentOf(conversation: Conversation, redactor: Redactor): Incident | undefined {
   const steps = conversation.steps.map((step) => redactStep(step, redactor));
   const system = redactor.text(conversation.system);

@@ -5,7 +5,7 @@ import type { ToolRun } from "./log.ts";
 
 type Match<Other> = (call: ToolUse, other: Other) => boolean;
 
-/** Each way of matching is tried on all that the surer ones left. */
+/** Pairs calls with `others`. The matchers run in order, each on the items that the earlier matchers left unpaired. */
 function pair<Other>(calls: ToolUse[], others: Other[], matches: Match<Other>[]): Map<ToolUse, Other> {
   const pairs = new Map<ToolUse, Other>();
   const left = [...others];
@@ -33,7 +33,7 @@ export function joinResults(latest: ToolUse[], earlier: ToolUse[], results: Resu
   for (const [call, { text, failed }] of pairs) call.outcome = { text, failed };
 }
 
-/** A request has what the model was told, so a tool's span only fills a gap, or says that the tool failed. */
+/** Requests show what the model was really told, so a tool span only supplies a missing result or marks a failure. */
 export function joinToolRuns(calls: ToolUse[], runs: ToolRun[]): void {
   const keyOf = ({ trace, name }: ToolUse | ToolRun): string => `${trace} ${name}`;
   const runsByTool = groupBy(runs, keyOf);
@@ -43,7 +43,7 @@ export function joinToolRuns(calls: ToolUse[], runs: ToolRun[]): void {
       (call, run) => run.arguments !== undefined && argumentsKey(run.arguments) === argumentsKey(call.arguments),
       () => true,
     ]);
-    // Where the agent tried a tool again by itself, a failed span may be paired with a call that went well.
+    // If the agent retried a tool by itself, a failed span may be paired with a call that succeeded.
     const good = new Set(runsByTool.get(key)?.map(({ outcome }) => (outcome?.failed ? undefined : outcome?.text)));
     for (const [call, { outcome }] of pairs) {
       call.outcome ??= outcome;

@@ -1,4 +1,4 @@
-// What every format is read into.
+// The common form that every import format is read into.
 import type { Message, ToolDeclaration } from "../protocol/conversation.ts";
 import type { Reply } from "../protocol/reply.ts";
 import type { Secret } from "../secrets/find.ts";
@@ -9,14 +9,14 @@ export interface Request {
 }
 
 export interface ModelCall extends Request {
-  /** The trace that it belongs to, or "" in a format that has none. */
+  /** The call's trace id, or "" in a format that has no traces. */
   trace: string;
-  /** The id of its conversation, which may span traces. */
+  /** The conversation id, which may be shared by several traces. */
   session?: string;
   model?: string;
   /** Absent if the call failed, or its reply was not logged. */
   reply?: Reply;
-  /** It stands for a whole conversation: each assistant message in it is a reply, and it continues no other call. */
+  /** `messages` is a whole conversation: each assistant message is a reply, and the call continues no earlier call. */
   whole?: boolean;
 }
 
@@ -25,7 +25,7 @@ export interface Outcome {
   failed: boolean;
 }
 
-/** A span that may be a tool's. It has the result where no later request does. */
+/** A span that may be a tool run. It supplies the result when no later request has it. */
 export interface ToolRun {
   trace: string;
   name: string;
@@ -38,11 +38,11 @@ export interface Log {
   /** In the order that they started. */
   calls: ModelCall[];
   toolRuns?: ToolRun[];
-  /** The credentials that the file itself gives away. */
+  /** Credentials found in the file, such as in request headers. */
   secrets?: Secret[];
   /** What could not be read, in sentences for the user. */
   notes?: string[];
-  /** The cause and the next step, in case it has no conversation. */
+  /** The error to show after the file's name if the log has no conversation: the cause and the next step. */
   whyEmpty: string;
 }
 

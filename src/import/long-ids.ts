@@ -1,4 +1,4 @@
-// JavaScript rounds a 20-digit id, and two calls that differ only in its last digits would then be one.
+// JavaScript rounds a 20-digit id, so two calls that differ only in the last digits would look the same.
 
 import { quoteLongIntegers } from "../base/exact-json.ts";
 import { groupBy, isObject, type JsonObject, objectOf, parseJson } from "../base/json.ts";
@@ -8,7 +8,7 @@ import { argumentsKey } from "./entries.ts";
 
 const AS_TEXT = "Ids too long for a JavaScript number are strings here, in the calls and in their tool's input.";
 
-/** The schema, asking for a string wherever the logged value is a number that has been quoted. */
+/** A copy of the schema with type "string" wherever a logged number has been turned into a string. */
 function withStrings(schema: JsonObject, logged: unknown, quoted: unknown): JsonObject {
   const { description, items, properties } = schema;
   if (typeof logged === "number" && typeof quoted === "string")
@@ -23,7 +23,10 @@ function withStrings(schema: JsonObject, logged: unknown, quoted: unknown): Json
   return { ...schema, properties: Object.fromEntries(fields) };
 }
 
-/** A tool gets its arguments parsed, so one that has to tell its calls apart takes its long ids as strings. */
+/**
+ * Turns long integer ids into strings, in the calls and the schema of each tool that is called with differing
+ * arguments. Tools receive parsed arguments, and could not otherwise tell such calls apart.
+ */
 export function withLongIdsAsText(conversation: Conversation): Conversation {
   const affected = new Map(
     [...groupBy(callsOf(conversation.steps), ({ name }) => name)].filter(

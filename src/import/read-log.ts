@@ -1,4 +1,4 @@
-// From a file to a log: its size, its JSON and its format.
+// Reads a file into a log: checks the size, parses the JSON and detects the format.
 import { statSync } from "node:fs";
 import { codeOf, messageOf, UsageError } from "../base/errors.ts";
 import { readUserFile } from "../base/files.ts";
@@ -31,10 +31,10 @@ function sizeOf(file: string): number {
   throw new UsageError(`${file} is not a file. Name one file, such as trace.json.`);
 }
 
-/** Says where the JSON breaks without quoting it, since the text nearby may be a key. */
+/** Parses JSON or JSON Lines. An error gives the line without quoting it, because the text nearby may be an API key. */
 function parse(file: string, text: string): unknown {
   try {
-    // Only JSON.parse says where it breaks.
+    // `parseLogged` returns undefined for invalid JSON, so JSON.parse is called for an error with a position.
     return parseLogged(text) ?? JSON.parse(text);
   } catch (error) {
     const lines = text.split("\n");

@@ -25,7 +25,10 @@ const errorsIn = ({ errors, end }: StoredRun): string[] => [
   ...(end?.interrupted === false ? [] : ["The run did not finish."]),
 ];
 
-/** For each chapter and mode: its last whole run, as narrower ones have amended it. Results of an older source are left out. */
+/**
+ * For each chapter and mode, the results of the last full run, updated by later partial runs such as `--failed`.
+ * Results from an older version of the chapter's source are left out.
+ */
 function latestIn({ out, chapters, runs, broken }: Store): ResultSet {
   const latest = runs.at(-1);
   if (!latest) throw new UsageError(`${out} holds no results. Name a folder that "agentlab run" has written to.`);
@@ -48,7 +51,7 @@ function latestIn({ out, chapters, runs, broken }: Store): ResultSet {
   };
 }
 
-/** For each mode, the last run that has its results against the one before that. Each mode has its own two runs. */
+/** Compares the last two runs that have results for a mode. The two runs may differ from mode to mode. */
 function lastTwoRuns({ out, runs }: Store): Diff {
   const [previous, latest] = [runs.at(-2), runs.at(-1)];
   if (!previous || !latest) {
@@ -64,7 +67,7 @@ function lastTwoRuns({ out, runs }: Store): Diff {
     results: pairs.flatMap((pair) => pair[side]?.results ?? []),
     errors: [...new Set([...own, ...pairs.flatMap((pair) => pair[side]?.run ?? [])].flatMap(errorsIn))],
   });
-  // A run in which no chapter loaded has no results, and its errors count all the same.
+  // A run in which no chapter loaded has no results, but its errors still count.
   const hasResults = pairs.some(([, later]) => later?.run === latest);
   return diffOf(setOf(0, "the earlier run", hasResults ? [] : [previous]), setOf(1, "the later run", [latest]));
 }
@@ -91,7 +94,7 @@ export async function diff(dirs: string[], options: DiffOptions, terminal: Termi
   if (process.env.GITHUB_ACTIONS) reportDiffToGithub(found);
   const hasIndex = runIds(runsFolder(options.out)).length > 0;
   const page = await writeDiffPage(options.out, found, hasIndex);
-  // The index links to the page.
+  // Rebuild the index, which links to the diff page.
   if (hasIndex) await publish(options.out, { changed: new Set() });
   say(`Page: ${page}`);
   if (options.open) await openPage(page, terminal.warn);

@@ -9,7 +9,7 @@ import { Redactor } from "../../secrets/redactor.ts";
 import { resolveSettings } from "../settings/resolve.ts";
 
 const NAME = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_-]{0,59}$/u;
-/** The index page has the first, discovery skips the second, and Windows keeps the rest for devices. */
+/** `index` would clash with the index page, discovery skips `node_modules`, and the rest are Windows device names. */
 const RESERVED_NAME = /^(index|node_modules|con|prn|aux|nul|(com|lpt)\d)$/i;
 const MOST_LISTED = 20;
 

@@ -38,7 +38,7 @@ function readShard(dir: string): Shard {
   return { dir, run, ...run.info.shard };
 }
 
-/** Refuses anything but each shard of one selection, once. */
+/** Throws unless the shards come from the same sources and options, and each of 1 to N is given exactly once. */
 function checkComplete(first: Shard, shards: Shard[]): void {
   const seen = new Map<string, Shard>();
   for (const shard of shards) {

@@ -17,7 +17,7 @@ export async function report(
   const { store, problems } = await publish(out);
   const all = new Set([...store.problems, ...problems]);
   for (const problem of all) terminal.warn(problem);
-  // A test runner with no plugin leaves its pruning to this command.
+  // A test runner without an agentlab plugin never prunes old results, so this command does.
   prune(store);
   if (options.prune) terminal.print(`Deleted the replaced live results of ${emptyArchive(out)} run(s).`);
   const page = join(out, "index.html");

@@ -27,7 +27,9 @@ function treeText(result: StoredResult, repeated: boolean): string {
   return resultLines(outlineOf(loadResult(result)), remarks).join("\n");
 }
 
-/** The blocks of text for one chapter, each made when it is asked for. */
+/**
+ * One chapter's output, as functions that each render a block, so that an unreadable result loses only its own block.
+ */
 function blocksOf(chapter: LatestChapter, matches: (name: string) => boolean, mode?: Mode[]): (() => string)[] {
   const columns = columnsOf(chapter);
   return chapter.scenarios.flatMap(({ name, results }) => {

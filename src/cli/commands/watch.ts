@@ -8,10 +8,10 @@ import { run } from "./run.ts";
 
 const IGNORED_FOLDER = /^(node_modules|__pycache__|venv|\..+)$/;
 const SOURCE = /\.([cm]?[jt]sx?|py|md|ya?ml|toml|prompt)$|(^|[\\/])(\.env|agentlab\.config\.json)$/;
-/** Editors save in several steps, and events trail the writes that cause them. */
+/** Editors save in several steps, and file events arrive after the writes that cause them. */
 const SETTLE_MS = 150;
 
-/** Tells a person's saves from the files that scenarios write, which must not start run after run. */
+/** Tells a user's saves from files that scenarios write, which would otherwise trigger reruns forever. */
 class SaveDetector {
   pending = false;
   /** The files that changed during the run in progress, and during the one before. */
@@ -28,7 +28,10 @@ class SaveDetector {
     this.#during = undefined;
   }
 
-  /** During a run, only an edit of a source file counts. Outside `chapters/`, it must not be one that every run makes. */
+  /**
+   * During a run, only an edit to a source file counts. Outside `chapters/`, a file that already changed in this run or
+   * the previous run is ignored, because a scenario probably writes it.
+   */
   saw(event: string, path: string): void {
     const again = this.#before.has(path) || this.#during?.has(path);
     const edited = event === "change" && SOURCE.test(path) && (path.startsWith(`chapters${sep}`) || !again);
@@ -57,7 +60,7 @@ export function watch(names: string[], options: RunOptions): Promise<number> {
     for (let first = true; !signal.aborted; first = false) {
       saves.runStarted();
       await run(names, { ...options, open: options.open && first });
-      // Before the pause, since the output may be going to a file in the project.
+      // Print before the pause, because stderr may be redirected to a watched file and must not trigger a rerun.
       if (!signal.aborted) process.stderr.write("\nWatching for changes. Ctrl-C stops.\n");
       await sleep(SETTLE_MS);
       saves.runEnded();

@@ -42,7 +42,7 @@ const configSchema = known({
 
 export type Config = z.infer<typeof configSchema>;
 
-/** Says where the JSON breaks without quoting it, since the text nearby may be a key. */
+/** Reports where the JSON is invalid without quoting the file, because the text nearby may be an API key. */
 function syntaxProblem(text: string, error: unknown): string {
   const message = messageOf(error);
   const position = /position (\d+)/.exec(message)?.[1];

@@ -23,7 +23,7 @@ function notRunIn({ info, end }: StoredRun, { results, missing }: StoredChapter)
   return [...missing, ...toSweep.map((key) => ({ ...key, fault: { name: "*", call: 0 } }))];
 }
 
-/** Each is the trials of a scenario that failed or errored, or that an interrupted run did not get to. */
+/** One list of trials for each scenario that failed or errored, or that an interrupted run did not reach. */
 function notPassed({ runs, chapters }: Store): ResultKey[][] {
   const latest = chapters.flatMap(({ scenarios }) => scenarios.flatMap(({ results }) => results));
   const bad = gatesOf(latest.map(({ summary }) => summary)).filter(
@@ -40,22 +40,26 @@ function notPassed({ runs, chapters }: Store): ResultKey[][] {
   return [...bad.map(({ trials }) => trials), ...notRun.values()];
 }
 
-/** What `--failed` goes by: all that the store does not show to have passed. */
+/** The selection for `--failed`: every scenario that the stored results do not show as passed. */
 export class Failures {
-  /** The files of the chapters that it has a failure of, which a run by path may have named. */
+  /**
+   * The files of the chapters with a failure. Discovery may not find them, because a chapter can be run by its path.
+   */
   readonly files: string[];
-  /** The chapters whose last whole run missed a threshold, which a score can do with no case failing. */
+  /** The chapters whose last full run missed a threshold. A score can do that even when no case fails. */
   readonly missed: string[];
   readonly #byScenario: Map<string, ResultKey[][]>;
-  /** Chapters that had an error outside their results, such as one that did not load. */
+  /** Chapters that had an error outside their results, such as a failure to load. */
   readonly #broken: Set<string | undefined>;
-  /** The scenarios that each stored chapter had. A failure that has been renamed since is not among them. */
+  /**
+   * The scenarios that each stored chapter had. Any other scenario is selected, because it may be a renamed failure.
+   */
   readonly #known: Map<string, Set<string>>;
   readonly #redactor: Redactor;
   readonly #allFaults: boolean;
   readonly #selected: ResultKey[][] = [];
 
-  /** With `--mode`, only the failures under those modes count, and a replay's if it is to be recorded again. */
+  /** With `--mode`, only failures under those modes count. With `--record` or `--update`, replay failures count too. */
   constructor({ out, mode, record, update }: RunOptions, redactor: Redactor) {
     const modes = mode && (record || update) ? [...mode, "replay"] : mode;
     const store = readStore(out);
@@ -87,7 +91,10 @@ export class Failures {
     return failed.length > 0 || this.#broken.has(chapter) || this.#known.get(chapter)?.has(key) === false;
   }
 
-  /** The settings that try the selected failures again as they were. A rerun that could not would pass for nothing. */
+  /**
+   * Extends the settings so that the selected failures rerun with the same faults and trials. Throws if the run lacks a
+   * failure's mode or model, because it would then pass without retrying that failure.
+   */
   inherit(settings: RunSettings, options: RunOptions): RunSettings {
     const keys = this.#selected.flat();
     const targets = settings.targets.length > 0 ? settings.targets.map(({ label }) => label || undefined) : [undefined];

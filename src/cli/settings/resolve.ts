@@ -24,7 +24,7 @@ type Flags = Omit<RunOptions, "out">;
 
 interface Resolved {
   settings: RunSettings;
-  /** Why live, or one of its models, is left out, and what to set. */
+  /** Why live mode or a live model is left out, and what to set to include it. */
   liveHint?: string;
 }
 
@@ -45,7 +45,7 @@ function firstUrl(
 const needsKey = ({ label, missing }: Exclude<Choice, { target: Target }>): string =>
   `${label} needs ${missing}. Set it in the environment or in .env`;
 
-/** The model for a part that is not the agent's, or why it cannot be reached. */
+/** The model for the judge or the simulated user. Returns a message instead if a variable that it needs is not set. */
 function chooseActor(
   actor: "judge" | "user",
   config: Config,
@@ -65,7 +65,7 @@ function chooseActor(
   return "missing" in choice ? `The ${actor} ${needsKey(choice)}.` : choice.target;
 }
 
-/** The modes that the flags name or imply, if they do. */
+/** The modes that the flags name or imply, or undefined if the flags leave the choice open. */
 function askedModes({ mode, model, baseUrl, record, update, faults, repeat = 1, watch }: Flags): Mode[] | undefined {
   const needsLive = update ? "--update" : record ? "--record" : repeat > 1 ? "--repeat" : undefined;
   if (update && repeat > 1)
@@ -114,7 +114,7 @@ export function resolveSettings(project: string, flags: Flags, shell: Environmen
     throw new UsageError(
       `${update ? "--update" : "--record"} takes one model, and ${labels.length} are chosen. Pick one with --model.`,
     );
-  // A base URL alone sends an agent's own calls there, under the agent's own model name.
+  // `--base-url` with no model sends the agent's own calls to that URL, under the agent's own model name.
   if (labels.length === 0 && flags.baseUrl && asked) labels.push("");
   const choices = mayGoLive ? labels.map((label) => chooseModel(label, base, "AGENTLAB_API_KEY", env)) : [];
   const keyless = choices.find((choice) => "missing" in choice);

@@ -19,7 +19,7 @@ import type { RunOptions } from "./options.ts";
 /** The chapters that a command works on. */
 interface Chosen {
   files: ChapterFile[];
-  /** All that the project has, or the package's if those are the ones chosen. */
+  /** Every chapter in the project or, if `shipped`, every chapter that ships with agentlab. */
   discovered: ChapterFile[];
   shipped: boolean;
 }
@@ -39,7 +39,10 @@ export function ownFiles(project: string, globs: string[] | undefined): string[]
   });
 }
 
-/** A name is an id, the start of one, or a path. The package's chapters run only by name, in a project that has none. */
+/**
+ * Each name is a chapter id, an id prefix or a path. agentlab's own chapters run only by name, and only in a project
+ * that has no chapters.
+ */
 export function chooseChapters(names: string[], { project, chapterGlobs }: RunSettings, listing = false): Chosen {
   const own = ownFiles(project, chapterGlobs);
   const discovered = asChapters(project, own);
@@ -67,7 +70,7 @@ export function loadErrors(unloaded: Unloaded[], project: string): RunError[] {
   }));
 }
 
-/** A chapter that is run by its path, or a test file, is not among those that a run finds. */
+/** Whether a recording's source file exists. Discovery does not find test files, or chapters that are run by path. */
 function hasSource(project: string, recording: string): boolean {
   const { file } = objectOf(parseJson(readUserFile(recording) ?? ""));
   return typeof file === "string" && existsSync(join(project, file));
@@ -87,7 +90,9 @@ export function strayNotice(project: string, loaded: LoadedChapter[], known: str
   ].join("\n");
 }
 
-/** Applies `--scenario`, `--failed` and `--shard`. Shards take scenarios in turn, so they come out even. */
+/**
+ * Applies `--scenario`, `--failed` and `--shard`. Scenarios are dealt to shards round-robin, so the shards are even.
+ */
 export function selectScenarios(
   loaded: LoadedChapter[],
   options: RunOptions,
@@ -118,7 +123,10 @@ const LISTED = 30;
 const choices = (names: string[]): string =>
   names.slice(0, LISTED).join(", ") + (names.length > LISTED ? `, and ${names.length - LISTED} more` : "");
 
-/** The chapter with this id or path, or else those whose id starts with it as a whole word: `ch1` is not `ch12_x`. */
+/**
+ * The chapter with this id or path, or else the ids that start with it as a whole word: `ch12` matches `ch12_x`, and
+ * `ch1` does not.
+ */
 export function matchChapters(name: string, ids: string[]): string[] {
   const wanted = ids.includes(name) ? name : chapterId(name);
   const matched = ids.includes(wanted)
@@ -128,7 +136,9 @@ export function matchChapters(name: string, ids: string[]): string[] {
   return matched;
 }
 
-/** A test for the scenario with exactly this name, or else for those with the text in theirs. */
+/**
+ * A predicate that matches the scenario with exactly this name or, if there is none, every name that contains the text.
+ */
 export function matchScenarios(text: string | undefined, names: string[]): (name: string) => boolean {
   if (text === undefined) return () => true;
   if (names.includes(text)) return (name) => name === text;

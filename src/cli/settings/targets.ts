@@ -8,10 +8,12 @@ export interface BaseUrl {
   source: string;
 }
 
-/** A model that can be reached, or the variable that it lacks. */
+/** A usable model, or the name of the environment variable that it still needs. */
 export type Choice = { target: Target } | { label: string; missing: string };
 
-/** A key that cannot go into a header is refused here, because fetch's own error would print it. */
+/**
+ * Reads an API key. A key that is not a valid header value is refused here, because fetch's own error would print it.
+ */
 export function keyFrom(env: Environment, variable: string): string | undefined {
   const key = env[variable];
   if (key && /[\r\n]/.test(key))

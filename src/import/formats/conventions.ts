@@ -1,4 +1,4 @@
-// Where each tracing convention keeps a model call's content, and a tool's.
+// Where each tracing convention stores the content of model calls and tool runs.
 import { type JsonObject, objectOf, objectsOf, plainText, stringOf } from "../../base/json.ts";
 import { argumentsText } from "../../protocol/conversation.ts";
 import type { ModelCall, ToolRun } from "../log.ts";
@@ -57,7 +57,7 @@ function openInferenceMessages(list: unknown): JsonObject[] {
   }));
 }
 
-/** OpenLLMetry writes a list of parts as JSON, in the place of a text. */
+/** OpenLLMetry may write a list of parts as JSON text in `content`. */
 function openLlmetryMessages(list: unknown, role: string): unknown {
   if (!Array.isArray(list)) return list;
   return objectsOf(list).map((message) => {
@@ -67,7 +67,7 @@ function openLlmetryMessages(list: unknown, role: string): unknown {
   });
 }
 
-/** The conventions once had an event for each message. */
+/** Older versions of OpenTelemetry's GenAI conventions log each message as a span event. */
 function eventMessages({ events }: Span, names: RegExp): JsonObject[] {
   return events.flatMap(({ name, attributes }) => {
     const match = names.exec(name);
@@ -87,7 +87,9 @@ interface Convention {
   tools?(get: Get): unknown;
 }
 
-/** A span may follow several. The first that has a part gives it. */
+/**
+ * A span may follow several conventions. Its input, output and tools each come from the first convention that has them.
+ */
 const CONVENTIONS: Convention[] = [
   {
     input: (get) => get("gen_ai.input.messages"),
@@ -131,7 +133,7 @@ const CONVENTIONS: Convention[] = [
 
 export type Kind = "model" | "tool" | "agent" | "other";
 
-/** An attribute, and the values by which it says what a span is. The first that matches decides. */
+/** Rules that classify a span by an attribute's value. The first match decides. */
 const KINDS: [attribute: string, value: RegExp, kind: Kind][] = [
   ["gen_ai.operation.name", /^execute_tool$/, "tool"],
   ["gen_ai.operation.name", /^(chat|generate_content|text_completion)$/, "model"],
@@ -202,7 +204,7 @@ export function readModelSpan(span: Span): ModelCall {
   };
 }
 
-/** An agent's span has the whole exchange, which serves when its model calls have no spans. */
+/** Reads the whole conversation from an agent span. This is the fallback for a trace with no model spans. */
 export function readAgentSpan(span: Span): ModelCall {
   const [call, get] = [readModelSpan(span), getterOf(span)];
   const all = readInput(get("pydantic_ai.all_messages")).messages;

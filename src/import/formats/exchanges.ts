@@ -61,7 +61,10 @@ function readEntry(entry: JsonObject): Exchange | undefined {
   };
 }
 
-/** Every entry counts, since a tool's own request has the key that its result may repeat. */
+/**
+ * Used on every HAR entry, not only model calls, because a tool's result may repeat the key from the tool's own
+ * request.
+ */
 function secretsInEntry({ request, response }: JsonObject): Secret[] {
   const headers = [objectOf(request), objectOf(response)].flatMap((side) => [
     ...pairsOf(side.headers).map(([name, value]) =>

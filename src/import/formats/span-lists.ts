@@ -7,11 +7,11 @@ export interface Span {
   id: string;
   parent: string;
   name: string;
-  /** It only orders the spans of one file, so its unit is the file's own. */
+  /** The start time, in whatever unit the file uses. It is only used to order the file's spans. */
   start: number;
   attributes: JsonObject;
   events: { name: string; attributes: JsonObject }[];
-  /** Present if it failed. */
+  /** The error message, if the span failed. */
   error?: string;
 }
 
@@ -68,7 +68,7 @@ const ENVELOPES = [
   ...["spans", "trace", "traces", "data", "result"],
 ];
 
-/** The objects that fit, through lists and the named fields. */
+/** Collects the objects that satisfy `fits`, searching through arrays and the given fields. */
 function collect(value: unknown, fields: string[], fits: (item: JsonObject) => boolean): JsonObject[] {
   if (Array.isArray(value)) return value.flatMap((item) => collect(item, fields, fits));
   if (!isObject(value)) return [];

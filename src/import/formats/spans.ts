@@ -24,7 +24,10 @@ function nodeOf(span: Span): SpanNode {
   return { span, kind, call: call?.reply || call?.messages.length ? call : undefined };
 }
 
-/** A model span around another is a wrapper, unless a tool lies between them. It lends what the real call lacks. */
+/**
+ * The innermost model calls. A model span around another is only a wrapper, unless a tool span lies between them. A
+ * wrapper fills in the messages, tools or reply that the inner calls lack.
+ */
 function innermostCalls(nodes: SpanNode[]): ModelCall[] {
   const byId = new Map(nodes.map((node) => [keyOf(node.span.trace, node.span.id), node]));
   const parentOf = ({ span }: SpanNode): SpanNode | undefined =>
@@ -63,7 +66,10 @@ function whyEmpty(spans: number, models: number, cut: number): string {
   return `has ${plural(models, "model call")}, but no message content: the prompts or the replies are missing or hidden. Most tracers leave content out by default. Turn on its capture, as with OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT, and trace the run again.`;
 }
 
-/** An exporter that retries sends a span twice, and Langfuse lists each once more without its content. */
+/**
+ * Merges duplicate spans: an exporter that retries sends a span twice, and Langfuse lists each span again without its
+ * content.
+ */
 function distinct(spans: Span[]): Span[] {
   const byKey = new Map<string | number, Span>();
   for (const [at, span] of spans.entries()) {
@@ -85,7 +91,7 @@ function readSpans(given: Span[]): Log {
   const note = `The tracer cut the content of ${plural(cut, "model call")} short, so some of the run may be missing.`;
   return {
     calls: [...calls, ...untraced.map(readAgentSpan)],
-    // Langfuse may have a tool as a plain span with its name.
+    // Langfuse may log a tool as a plain span that has the tool's name.
     toolRuns: [...spansOf("tool"), ...spansOf("other")].map(readToolSpan),
     secrets: given.flatMap(secretsIn),
     notes: cut > 0 ? [note] : [],

@@ -20,7 +20,7 @@ function unmarked(value: unknown): unknown {
   return Object.fromEntries(fields);
 }
 
-/** As `parseJson`, but arguments that have a long integer stay JSON text. */
+/** Like `parseJson`, but tool arguments that contain a long integer stay JSON text, so that no digit is lost. */
 export function parseLogged(json: string): unknown {
   const marked = quoteLongIntegers(json, MARK);
   return marked === json ? parseJson(json) : unmarked(parseJson(marked));

@@ -1,4 +1,4 @@
-// Logged messages of any shape, as Chat Completions messages. The providers' own shapes go to their dialects' readers.
+// Converts logged messages of any shape to Chat Completions messages. A provider's own shape is read by its dialect.
 import { isObject, type JsonObject, objectOf, objectsOf, plainText, stringOf } from "../../base/json.ts";
 import {
   argumentsText,
@@ -17,7 +17,7 @@ import { DIALECTS, received } from "../../protocol/dialects.ts";
 import type { Call } from "../../protocol/reply.ts";
 import { parseLogged } from "./long-integers.ts";
 
-/** For a body whose address was not logged. Nothing is sent there. */
+/** A dialect's reader needs a URL, and the log has none. Nothing is sent to this address. */
 const NO_ADDRESS = new URL("https://log.invalid/");
 
 export function readAs(name: DialectName, body: JsonObject): ChatRequest {
@@ -26,7 +26,7 @@ export function readAs(name: DialectName, body: JsonObject): ChatRequest {
   return dialect.createReader().read(received(dialect, { url: NO_ADDRESS, headers: {}, body }));
 }
 
-/** Logs hold a structure either as itself or as its JSON. */
+/** Parses a value that was logged as JSON text. Any other value is returned unchanged. */
 export const unpack = (value: unknown): unknown => (typeof value === "string" ? (parseLogged(value) ?? value) : value);
 
 /** A text that was logged as JSON, without its quotes. */
@@ -56,7 +56,7 @@ const roleNamed = (name: unknown): Message["role"] | undefined =>
 /** LangChain serialises a message as a constructor call, as `{ type, data }`, or with `type` for its role. */
 function unwrap(message: JsonObject): JsonObject {
   const { lc, id, kwargs, type, data } = message;
-  // A logger puts it beside a time and a level.
+  // A logger may nest the message, as in `{ time, level, message }`.
   if (!message.role && objectOf(message.message).role) return objectOf(message.message);
   if (lc && Array.isArray(id)) return { ...objectOf(kwargs), role: objectOf(kwargs).role ?? roleNamed(id.at(-1)) };
   if (message.role !== undefined || !roleNamed(type)) return message;
@@ -93,7 +93,7 @@ function readPart(part: JsonObject): ContentPart[] {
 
 const PART_TYPE = /text$|image|audio|file|document|reasoning|thinking|^tool_|^function_call$|refusal/;
 
-/** A tool's result may be any JSON, so only a list of known parts is taken for one. */
+/** A tool's result may be any JSON, so a list counts as content parts only if every item has a known part type. */
 function partsOf(content: unknown): ContentPart[] {
   if (content == null) return [];
   const parts = Array.isArray(content) ? content.map((part) => (typeof part === "string" ? textPart(part) : part)) : [];
@@ -101,7 +101,7 @@ function partsOf(content: unknown): ContentPart[] {
   return known ? objectsOf(parts).flatMap(readPart) : [textPart(plainText(content))];
 }
 
-/** Chat Completions, and all that frameworks make of it. */
+/** Reads a Chat Completions message, or a framework's variant of that shape. */
 function readPlain(message: JsonObject): Message {
   const { content, name, status, is_error } = message;
   const known = roleNamed(message.role);
@@ -114,7 +114,7 @@ function readPlain(message: JsonObject): Message {
     return asAssistant(said, "", (calls ?? []).map(readCall));
   }
   if (known === "system" || known === "user") return { role: known, content: asContent(partsOf(content)) };
-  // Langfuse gives a LangChain tool's message the tool's name for a role.
+  // In a LangChain tool message, Langfuse puts the tool's name in `role`.
   const id = stringOf(message.tool_call_id ?? message.toolCallId ?? objectOf(message.additional_kwargs).tool_call_id);
   const result = asResult(id, partsOf(content), status === "error" || is_error === true);
   return { ...result, name: known ? name : message.role };
@@ -145,7 +145,7 @@ function asCurrentAiSdk(message: JsonObject): JsonObject {
   return { ...message, content };
 }
 
-/** Gemini's clients take a string for a part. */
+/** Gemini's clients accept a bare string as a part. */
 const withTextParts = (content: JsonObject): JsonObject => ({
   ...content,
   parts: [content.parts].flat().map((part) => (typeof part === "string" ? { text: part } : part)),
@@ -191,7 +191,10 @@ const SHAPES: Shape[] = [
   },
 ];
 
-/** Neighbours of one shape are read together, since a Gemini result finds its call by name. */
+/**
+ * Consecutive messages of the same shape are read together, because a Gemini tool result is matched to its call by
+ * name.
+ */
 export function readMessages(list: unknown[]): Message[] {
   const runs: { shape: Shape; messages: JsonObject[] }[] = [];
   for (const message of objectsOf(list.map(asObject)).map(unwrap)) {

@@ -10,7 +10,7 @@ import { isMessage, readAs, readCall, readMessages, unpack } from "./messages.ts
 
 const isAbsent = (value: unknown): boolean => value == null || value === "" || value === HIDDEN;
 
-/** A structure that a length limit cut, so that it no longer parses. */
+/** Whether a value is JSON that a length limit truncated, so that it no longer parses. */
 export const isCutJson = (value: unknown): boolean =>
   typeof value === "string" && /^\s*(\[\s*)*\{\s*"/.test(value) && unpack(value) === value;
 
@@ -25,7 +25,7 @@ export function readTools(given: unknown): ToolDeclaration[] {
   });
 }
 
-/** Instructions are a text, a list of parts, or a Gemini content. */
+/** Reads a system prompt, which may be a string, a list of parts or a Gemini content object. */
 export function readSystem(given: unknown): Message[] {
   if (isAbsent(given)) return [];
   const parts = [objectOf(given).parts ?? given].flat();
@@ -33,7 +33,7 @@ export function readSystem(given: unknown): Message[] {
   return texts.length > 0 ? [{ role: "system", content: texts.join("\n\n") }] : [];
 }
 
-/** Instructions that were logged apart go first, unless the messages have them. */
+/** Prepends a separately logged system prompt, unless the messages are empty or already start with a system message. */
 export const withSystem = (system: Message[], messages: Message[]): Message[] =>
   messages.length === 0 || messages[0]?.role === "system" ? messages : [...system, ...messages];
 
@@ -51,7 +51,7 @@ export function readInput(given: unknown): Request {
   const value = isAbsent(given) || isCutJson(given) ? [] : unpack(given);
   const body = isMessage(value) ? {} : { ...objectOf(objectOf(value).config), ...objectOf(value) };
   const held = messagesIn(body) ?? value;
-  // LangChain logs a batch of one list.
+  // LangChain logs the messages as a batch of one: `[[message, ...]]`.
   const list: unknown[] = [held].flat().flatMap((item) => (objectsOf(item).length > 0 ? item : [item]));
   const read = readMessages(list.filter((item) => !isDeclaration(item)));
   const said = list.length > 0 && read.length === 0 ? plainText(typeof held === "string" ? held : given) : "";
@@ -79,7 +79,7 @@ function asReply(messages: Message[], finishReason?: unknown): Reply | undefined
   return { text: own.map(({ content }) => textOf(content)).join(""), calls, finish };
 }
 
-/** How a provider's whole reply is told from other JSON. */
+/** For each dialect, a test that recognises its response body. */
 const BODIES: [DialectName, (body: JsonObject) => boolean][] = [
   ["chat", ({ choices }) => objectsOf(choices).some((choice) => isObject(choice.message))],
   ["responses", ({ output }) => objectsOf(output).some(isMessage)],
@@ -94,14 +94,14 @@ export function readProviderReply(body: unknown): Reply | undefined {
   return dialect && readResponse(dialect, 200, { json: body }).reply;
 }
 
-/** The messages that an output amounts to. None means that it is an answer in JSON. */
+/** The messages in a logged output. An empty list means that the output itself is the answer. */
 function outputMessages(value: unknown): unknown[] {
   const body = objectOf(value);
   const list = objectsOf([value].flat());
   const [generation] = objectsOf([body.generations].flat(2));
   if (generation) return [generation.message ?? { role: "assistant", content: generation.text }];
   if (list.some(isMessage)) {
-    // With a finish reason each, they are choices.
+    // If every message has a finish reason, they are alternative choices, and only the first is used.
     return list.every((message) => message.finish_reason) ? list.slice(0, 1) : list;
   }
   if (isMessage(body.message)) return [body.message];

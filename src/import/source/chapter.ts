@@ -1,4 +1,4 @@
-// A whole chapter's source: the agent, the tools, the scenarios, and then what would be in their way.
+// Writes a chapter's source: the agent, the tools and the scenarios, with helpers and long texts at the end.
 import { objectOf } from "../../base/json.ts";
 import { inputOf } from "../../protocol/conversation.ts";
 import { type Incident, textIn } from "../incidents.ts";
@@ -23,7 +23,10 @@ function firstPrompt({ rounds, system }: Incident): string {
   return prompts.map(textIn).find((prompt) => prompt.trim()) ?? system;
 }
 
-/** The tool that was given each text as an argument. A conversation that opens with one is that tool's sub-agent. */
+/**
+ * Maps each argument value to the tool that received it. A conversation whose first prompt is such a value is that
+ * tool's sub-agent.
+ */
 function toolsByArgument(incidents: Incident[]): Map<unknown, { tool: string; caller: Incident }> {
   return new Map(
     incidents.flatMap((caller) =>

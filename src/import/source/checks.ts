@@ -10,7 +10,10 @@ import { isRunnable, type Toolset } from "./tools.ts";
 const MOST_WORDS = 3;
 const LONGEST_VALUE = 60;
 
-/** A name, an id or a number. Longer text is the model's own wording, which another model would not repeat. */
+/**
+ * Whether a value is a name, an id or a number. Longer text is the model's own wording, which another model would not
+ * repeat.
+ */
 function isFact(value: unknown): value is string | number {
   if (typeof value === "number") return Math.abs(value) <= Number.MAX_SAFE_INTEGER;
   if (typeof value !== "string" || value.includes("[redacted ")) return false;
@@ -28,7 +31,7 @@ function expected(value: string | number): Code {
   return /^\p{L}[\p{L} ]{2,}$/u.test(value) ? `/${value}/i` : quote(value);
 }
 
-/** The arguments that came from a prompt or an earlier result, and each required choice from a list. */
+/** The arguments worth checking: values that appear in a prompt or an earlier result, and required enum values. */
 function expectedArguments(use: ToolUse, { properties, required }: JsonObject, seenTexts: string[]): Code[] {
   return Object.entries(objectOf(inputOf(use.arguments))).flatMap(([key, value]) => {
     if (!isFact(value)) return [];

@@ -1,18 +1,19 @@
-// Writes values as TypeScript, laid out to a width. All that a log says reaches the source through here.
+// Writes values as TypeScript that fits the line width. All text from a log is escaped here before it reaches the
+// source.
 import { isObject } from "../../base/json.ts";
 import { printable, unicodeEscape } from "../../base/text.ts";
 
 const WIDTH = 120;
 const INDENT = "  ";
 
-/** Source as it stands, a string that may be split over lines, or a bracketed list. */
+/** Raw source, a string literal that may be split over lines, or a bracketed list. */
 export type Code = string | { before: string; text: string; after: string } | Group;
 
 interface Group {
   before: string;
   items: (Code | Comment)[];
   after: string;
-  /** It has one item on each line even where all would fit on one. */
+  /** Prints one item per line, even if all the items would fit on one line. */
   tall?: boolean;
 }
 
@@ -20,7 +21,7 @@ export interface Comment {
   comment: string;
 }
 
-/** Also escapes what an editor would not show, or would drop. */
+/** Escapes control characters, and also zero-width characters, which an editor would hide or drop. */
 const visible = (text: string): string => printable(text).replace(/[\u200b\ufeff]/g, unicodeEscape);
 
 export function quote(text: string): string {
@@ -29,7 +30,7 @@ export function quote(text: string): string {
   return `'${json.slice(1, -1).replace(/\\.|'/g, (found) => (found === '\\"' ? '"' : found === "'" ? "\\'" : found))}'`;
 }
 
-/** Cuts a text into pieces whose written forms fit a width, after a space or a comma where there is one. */
+/** Splits a text into pieces that fit `width` once escaped by `written`, preferably after a space or a comma. */
 function split(text: string, width: number, written: (character: string) => string): string[] {
   const pieces: string[] = [];
   let [start, at, used, gap, usedAtGap] = [0, 0, 0, 0, 0];
@@ -49,7 +50,10 @@ function split(text: string, width: number, written: (character: string) => stri
 
 const inTemplate = (text: string): string => visible(text.replace(/[\\`]|\$(?=\{)/g, "\\$&"));
 
-/** A text with its own line breaks. A long line goes on after a backslash, which adds nothing to the text. */
+/**
+ * A template literal that keeps the text's line breaks. A long line continues after a backslash, which adds nothing to
+ * the text.
+ */
 export function template(text: string): string {
   const lines = text.split("\n").map((line) => {
     const pieces = line.length <= WIDTH / 2 ? [line] : split(line, WIDTH - 4, inTemplate);
@@ -95,7 +99,9 @@ export function literal(value: unknown, writeText: (value: string, key: string) 
   return object(Object.entries(value).map(([name, inner]) => field(name, literal(inner, writeText, name))));
 }
 
-/** An `@` could start a directive to the compiler. */
+/**
+ * Writes a text as `//` lines. A space is put after the `@` of anything that the compiler would take for a directive.
+ */
 export function commentLines(comment: string, indent = ""): string[] {
   const safe = visible(comment)
     .replace(/[\n\t]/g, " ")
@@ -103,7 +109,7 @@ export function commentLines(comment: string, indent = ""): string[] {
   return split(safe, WIDTH - indent.length - 3, (character) => character).map((line) => `${indent}// ${line.trim()}`);
 }
 
-/** The code on one line, if that takes no more than the room. */
+/** The code on one line, or undefined if it needs more than `room` characters. */
 function flat(code: Code | Comment, room: number): string | undefined {
   if (typeof code === "string") return code.length <= room && !code.includes("\n") ? code : undefined;
   if ("comment" in code) return undefined;

@@ -1,4 +1,4 @@
-// Keeps long texts and large results at the foot of the file, and leaves a name in their place.
+// Moves long texts and large results to the end of the file, and refers to them by name, as in `LOGGED.systemPrompt`.
 import { parseJson } from "../../base/json.ts";
 import { type Code, field, literal, object, print, template, text, wrap } from "./code.ts";
 import { identifierOf, Names } from "./names.ts";
@@ -20,7 +20,7 @@ export class LongTexts {
     return this.#fields.length === 0;
   }
 
-  /** `about` names it, if it is long. */
+  /** A string literal or, for a long text, a reference whose name is made from `about`. */
   text(value: string, about: string): Code {
     return isLong(value) ? this.#keep(`text ${value}`, about, () => template(value)) : text(value);
   }
@@ -29,14 +29,14 @@ export class LongTexts {
     return literal(value, (inner, key) => this.text(inner, `${about} ${key}`));
   }
 
-  /** A result is written as data where the loop would turn that into the very same text. */
+  /** A tool result is written as data if the loop would serialise that data to exactly the logged text. */
   result(value: string, about: string): Code {
     const data = /^[[{]/.test(value) ? parseJson(value) : undefined;
     if (data === undefined || JSON.stringify(data) !== value) return this.text(value, about);
     return isLong(value) ? this.#keep(`data ${value}`, about, () => literal(data, inFull)) : literal(data);
   }
 
-  /** It is a function, since a function can be called above the place where it stands. */
+  /** The texts go in a function, because hoisting lets the top of the file call it. */
   source(): string {
     const fields = print(wrap("return ", object(this.#fields, true), ";"), "  ");
     return `/** The log's long texts. A backslash at the end of a line joins it to the next. */\nfunction longTexts() {\n${fields}\n}`;

@@ -1,6 +1,6 @@
-// Names for what the source declares, made from the log's own.
+// Makes the identifiers and scenario names of a generated chapter from text in the log.
 
-/** JavaScript's words, and the names that a generated chapter uses itself. */
+/** JavaScript's reserved words, and the names that a generated chapter uses itself. */
 export const RESERVED: string[] = `
   arguments async await break case catch class const continue debugger default delete do else enum eval export exports
   extends false finally for function if implements import in instanceof interface let module new null package private
@@ -10,7 +10,7 @@ export const RESERVED: string[] = `
   .trim()
   .split(/\s+/);
 
-/** Hands out each name once. */
+/** Makes names unique by numbering repeats: `search`, `search2`, `search3`. */
 export class Names {
   readonly #taken: Set<string>;
   readonly #counts = new Map<string, number>();
@@ -33,7 +33,7 @@ export class Names {
 
 const MOST_WORDS = 7;
 const LONGEST_NAME = 48;
-/** A name that is cut at one of these reads as a mistake. */
+/** A shortened name should not end in one of these words, as `what_is_the` does. */
 const DANGLING = /^(an?|the|and|of|in|on|at|to|for|by|with)$/;
 
 /** The first few words of a text, in lower case and joined by underscores. */
@@ -46,7 +46,7 @@ export function slugOf(text: string): string {
   return [...kept.join("_")].slice(0, LONGEST_NAME).join("");
 }
 
-/** In camel case, and in ASCII, which every tool takes in an identifier. */
+/** An ASCII identifier in camel case: `get_weather` gives `getWeather`. */
 export function identifierOf(text: string, fallback: string): string {
   const words = text.slice(0, 200).match(/[A-Z]+(?![a-z])\d*|[A-Z]?[a-z][a-z\d]*|\d+/g) ?? [];
   const all = /^\d/.test(words[0] ?? "0") ? [fallback, ...words] : words;

@@ -9,7 +9,7 @@ import { type Code, call, field, list, object, print, quote, text, wrap } from "
 import type { LongTexts } from "./long-texts.ts";
 import type { Toolset } from "./tools.ts";
 
-/** That of `lab.loop`. */
+/** The default `maxTurns` of `lab.loop`. */
 const DEFAULT_MAX_TURNS = 20;
 
 interface Context {
@@ -50,7 +50,7 @@ function turnLimit(round: Round): Code[] {
   return live > DEFAULT_MAX_TURNS ? [`maxTurns: ${live}`] : [];
 }
 
-/** `system` is absent for a round that goes on from the one before. */
+/** `system` is undefined for a round that continues the previous round. */
 function agentCall(round: Round, system: string | undefined, tools: Code | undefined, context: Context): Code {
   const last = round.opening.at(-1);
   const prompt =
@@ -68,7 +68,7 @@ function agentCall(round: Round, system: string | undefined, tools: Code | undef
   return call("agent", "lab", object(options));
 }
 
-/** A scenario's fields stand this far in. */
+/** The indentation of a scenario's fields in the chapter. */
 const FIELD_INDENT = " ".repeat(6);
 
 function runOf({ system, rounds }: Incident, context: Context): Code {

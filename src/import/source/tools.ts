@@ -9,7 +9,7 @@ import { identifierOf, Names, RESERVED } from "./names.ts";
 
 interface DefinedTool {
   identifier: string;
-  /** As providers accept it. */
+  /** The tool's name, changed if providers would refuse the logged name. */
   name: string;
   schema: JsonObject;
 }
@@ -56,10 +56,10 @@ function notInLog(): never {
   throw new Error("${NO_RESULT}");
 }`;
 
-/** The loop refuses any other call before it reaches its tool. */
+/** Whether the arguments are a JSON object. The loop refuses any other call before the tool runs. */
 export const isRunnable = (use: ToolUse): boolean => isObject(inputOf(use.arguments));
 
-/** The loop puts "Error: " before the message of a throw. */
+/** The message for the tool to throw, if any. The "Error: " prefix is removed, because the loop adds it again. */
 const errorOf = ({ outcome }: ToolUse): string | undefined =>
   outcome ? (outcome.failed ? outcome.text.replace(/^Error: /, "") : undefined) : NO_RESULT;
 
@@ -95,7 +95,7 @@ export class Tools {
     this.#texts = texts;
   }
 
-  /** Incidents share a tool that is declared alike and answers alike. */
+  /** Defines an incident's tools. Incidents share a definition when the declaration and the results are the same. */
   define({ tools, calls }: Incident): Toolset {
     const uses = groupBy(calls, ({ name }) => name);
     const declared = new Map(tools.map((tool) => [tool.function.name, tool]));

@@ -8,7 +8,10 @@ import { type BaseChatOpenAIFields, ChatOpenAICompletions } from "@langchain/ope
 import type { Lab, ModelOptions, ModelReply } from "../../library.ts";
 import { fromReply, toWire } from "./messages.ts";
 
-/** The run decides the model and its retries, and `lab.callModel` reads one choice's text and calls. */
+/**
+ * The ChatOpenAI options that cannot apply: the run sets the model and the retries, and `lab.callModel` reads only one
+ * choice's text and tool calls.
+ */
 const UNSUPPORTED = [
   "model",
   "modelName",
@@ -89,7 +92,10 @@ class LabChatModel extends ChatOpenAICompletions {
       yield event.event === "message-finish" ? { ...event, responseMetadata } : event;
   }
 
-  /** Text as it arrives, and then one chunk with all the rest. A reader that stops early gives the call up. */
+  /**
+   * Yields text as it arrives, then one chunk with the tool calls and metadata. A reader that stops early aborts the
+   * call.
+   */
   async *#stream(messages: BaseMessage[], options: CallOptions): AsyncGenerator<AIMessageChunk> {
     const pieces = new PassThrough({ objectMode: true });
     const stop = new AbortController();
@@ -109,7 +115,7 @@ class LabChatModel extends ChatOpenAICompletions {
     const fields = fromReply(reply, this.model);
     const tool_call_chunks = fields.tool_calls.map(({ id, name, args }, at) => ({
       type: "tool_call_chunk" as const,
-      // As events, text is block 0, and a call with the same index would be lost in it.
+      // In stream events the text is block 0, and a tool call with the same index would be merged into that block.
       index: reply.text ? at + 1 : at,
       id,
       name,
@@ -138,7 +144,10 @@ function resultOf(message: AIMessage | AIMessageChunk): ChatResult {
   return { generations: [{ text: message.text, message, generationInfo }], llmOutput: { tokenUsage } };
 }
 
-/** A LangChain chat model that is this result's model, under every mode. Make it inside a scenario's `run`. */
+/**
+ * A LangChain chat model that calls this result's model, whether mock, live or replay. Create it inside a scenario's
+ * `run`.
+ */
 export function chatModel(lab: Lab, options: ChatModelOptions = {}): ChatOpenAICompletions {
   if (!lab?.model) throw new TypeError("chatModel takes the scenario's lab first: run: (lab) => chatModel(lab).");
   const unsupported = UNSUPPORTED.find((name) => name in options);

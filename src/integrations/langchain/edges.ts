@@ -1,4 +1,5 @@
-// LangGraph reports no edges. A node follows one by writing to the channel that triggers the next node.
+// LangGraph does not report the edges taken. They are inferred from a node's writes to the channels that trigger other
+// nodes.
 import { type Command, END } from "@langchain/langgraph";
 import type { OpenSpan } from "../../library.ts";
 
@@ -26,7 +27,9 @@ export const chosenIn = (writes: Write[]): string[] =>
 
 export const chosenBy = ({ goto = [] }: Command): string[] => [goto].flat().map(nodeOf);
 
-/** The edges out of a node that has finished. Choosing END writes nothing, so it shows as choosing nothing else. */
+/**
+ * The edges that a finished node took. Choosing END writes nothing, so END is inferred when no other node was chosen.
+ */
 export function edgesFrom(wiring: Wiring, from: string, chosen: string[]): Edge[] {
   const fixed = [...wiring.allEdges].filter(([start]) => start === from).map(([, to]) => to);
   const ends = chosen.length === 0 && (fixed.length === 0 || (from in wiring.branches && !fixed.includes(END)));

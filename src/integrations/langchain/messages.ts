@@ -1,5 +1,5 @@
-// Between LangChain's messages and the lab's. Providers demand some fields of a reply back, and LangChain leaves them
-// out of the next request, so they travel in `response_metadata`, which survives streaming and checkpoints.
+// Converts between LangChain messages and lab messages. Providers demand some fields of a reply back, and LangChain
+// would drop them. They are kept in `response_metadata`, which survives streaming and checkpoints.
 import type { BaseMessage, ToolCall, UsageMetadata } from "@langchain/core/messages";
 import { convertMessagesToCompletionsMessageParams } from "@langchain/openai";
 import * as z from "zod";
@@ -9,7 +9,7 @@ const fields = z.record(z.string(), z.unknown());
 const keptSchema = z.object({
   message: fields,
   calls: z.record(z.string(), fields),
-  /** The name that the model gave each call, and the one that a provider accepts back. */
+  /** For each call, the tool name that the model wrote and the name that a provider accepts in the history. */
   names: z.array(z.tuple([z.string(), z.string()])),
 });
 
@@ -29,7 +29,10 @@ function keptFields({ message, calls }: ModelReply): z.infer<typeof keptSchema> 
   };
 }
 
-/** Left to LangChain, a bad call would be dropped in silence or, in a stream, run with whatever part of it parses. */
+/**
+ * Throws on invalid arguments. LangChain would drop the call silently or, in a stream, run it with the part that
+ * parses.
+ */
 function toToolCall({ id, name, arguments: text }: ModelReply["calls"][number]): ToolCall {
   try {
     return { type: "tool_call", id, name, args: fields.parse(JSON.parse(text)) };
@@ -52,7 +55,10 @@ function usageOf({ usage = {} }: ModelReply): UsageMetadata | undefined {
   };
 }
 
-/** All of an AI message but its text. It has no id, so LangChain makes one: LangGraph merges messages that share one. */
+/**
+ * Every field of an AI message except its text. The id is left for LangChain to generate, because LangGraph merges
+ * messages that share an id.
+ */
 export function fromReply(reply: ModelReply, model: string): ReplyFields {
   const { text, reasoning, calls, finish } = reply;
   if ((finish === "length" || finish === "content_filter") && (!text || calls.length > 0))
@@ -78,7 +84,7 @@ export function toWire(message: BaseMessage, model: string): Message[] {
       function: { ...call.function, name: names.get(call.function.name) ?? call.function.name },
       ...kept?.calls[call.id],
     }));
-    // A message from another LangChain client has its provider's fields here.
+    // A message from another LangChain client keeps its provider's fields in `additional_kwargs`.
     const { reasoning_content, reasoning_details, extra_content } = message.additional_kwargs;
     return {
       ...sent,

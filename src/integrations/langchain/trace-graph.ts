@@ -18,7 +18,7 @@ const TRACED = Symbol("traced");
 
 const isGraph = (value: object): value is Graph => "lg_is_pregel" in value && "builder" in value;
 
-/** LangGraph quotes this one name, which is a keyword in its own drawings. */
+/** LangGraph puts quotes around a node named `subgraph`, because that is a keyword in its Mermaid diagrams. */
 const nameOf = (id: string): string => (id === '"subgraph"' ? "subgraph" : id);
 
 async function shapeOf(graph: Graph): Promise<{ nodes: string[]; edges: Edge[] }> {
@@ -29,7 +29,7 @@ async function shapeOf(graph: Graph): Promise<{ nodes: string[]; edges: Edge[] }
   };
 }
 
-/** An interrupt, or a Command for the parent graph, travels as an exception and is no failure. */
+/** LangGraph throws to signal an interrupt or a Command for the parent graph. Neither is a failure. */
 function endWithError(span: OpenSpan, error: unknown): void {
   if (isGraphBubbleUp(error)) span.end();
   else span.fail(error);

@@ -28,7 +28,7 @@ function endSpan(span: OpenSpan | undefined, output: unknown): void {
   else span?.end(output.content);
 }
 
-/** An interrupt travels as an exception. The tool runs again when the graph is resumed. */
+/** LangGraph throws to signal an interrupt. That only pauses the span, because the tool runs again on resume. */
 function failOrPauseSpan(span: OpenSpan | undefined, error: unknown): void {
   if (isGraphInterrupt(error)) span?.pause();
   else span?.fail(error);
@@ -111,7 +111,7 @@ class ToolTracer extends BaseCallbackHandler {
 
 const tracers = new WeakMap<Lab, ToolTracer>();
 
-/** One for each result, so that a tool inside several traced things still gets one span. */
+/** Each result has one tracer, so that a tool inside both `traceTools` and `traceGraph` still gets one span. */
 export function toolTracer(lab: Lab): ToolTracer {
   const tracer = tracers.get(lab) ?? new ToolTracer(lab);
   tracers.set(lab, tracer);
@@ -122,7 +122,7 @@ export const isToolNode = (node: object): node is ToolRunner => "tools" in node 
 
 export function traceToolNode<Node extends ToolRunner>(lab: Lab, node: Node): Node {
   const traced: Node = copyWith(node, {
-    // The node turns an error into a message, so only a wrapper on the tool sees what kind it was.
+    // ToolNode turns an error into a message, so only a wrapper on the tool itself sees the error's class.
     tools: traceTools(lab, node.tools),
     func: (input: unknown, config: RunnableConfig) => traced.run(input, config),
     runTool: (call: ToolCall, config: RunnableConfig, state: unknown) =>
@@ -137,9 +137,9 @@ export function traceToolNode<Node extends ToolRunner>(lab: Lab, node: Node): No
 const isToolCall = (input: unknown): input is ToolCall =>
   typeof input === "object" && input !== null && "type" in input && input.type === "tool_call";
 
-/** A tool that ran can throw LangChain's schema error too, from a tool that it invoked, so the error is no proof. */
+/** Validates the arguments again. LangChain's schema error is no proof, because it may come from a nested tool call. */
 async function failsSchema({ schema }: StructuredToolInterface, args: unknown): Promise<boolean> {
-  // A tool may wrap a bare string before it checks it.
+  // A tool may wrap a bare string in an object before validating it.
   if (typeof args !== "object") return false;
   if (isInteropZodSchema(schema)) return !(await interopSafeParseAsync(schema, args)).success;
   // LangChain hands the same schema to the same validator, whose type for it is narrower.

@@ -12,20 +12,25 @@ import { type McpOptions, parseOptions } from "./options.ts";
 import { Session } from "./session.ts";
 import { legalNames } from "./tool-names.ts";
 
-/** A connected server. Each method asks it anew, and each list has all its pages. */
+/** A connected MCP server. No method caches its answer, and each list includes all pages. */
 export interface McpConnection {
-  /** Its tools in its order, ready for `lab.loop`. A `prefix` keeps their names apart from another server's. */
+  /**
+   * The server's tools, in the server's order, ready for `lab.loop`. A `prefix` avoids name clashes between servers.
+   */
   tools(options?: { prefix?: string }): Promise<Tool[]>;
   resources(): Promise<Resource[]>;
   resourceTemplates(): Promise<ResourceTemplateType[]>;
   /** A resource's text, ready to go into a message. */
   readResource(uri: string): Promise<string>;
   prompts(): Promise<Prompt[]>;
-  /** A prompt's messages, ready for `lab.loop`. MCP has only `user` and `assistant` ones. */
+  /** A prompt's messages, ready for `lab.loop`. MCP has only the roles `user` and `assistant`. */
   getPrompt(name: string, args?: Record<string, string>): Promise<Message[]>;
   /** The SDK's client, for the rest of the protocol. Its frames are traced too. */
   readonly client: Client;
-  /** Ends the connection, and a server that was started for it, before the result does. */
+  /**
+   * Closes the connection early, and stops the server if `connectMcp` started it. Otherwise this happens when the
+   * result ends.
+   */
   close(): Promise<void>;
 }
 

@@ -34,7 +34,7 @@ function isJsonOf(text: string, value: unknown): boolean {
   }
 }
 
-/** The blocks, a line each, and then the structured content unless a block already holds it. */
+/** A tool result as text: one line per block, then the structured content as JSON unless a block already holds it. */
 export function resultText({ content, structuredContent }: CallToolResult): string {
   const texts = content.map(blockText);
   if (structuredContent !== undefined && !texts.some((text) => isJsonOf(text, structuredContent)))

@@ -1,12 +1,15 @@
 import { ProtocolError, SdkError, SdkErrorCode, SdkHttpError } from "@modelcontextprotocol/client";
 import { isStreamLost } from "./traced-transport.ts";
 
-/** Far above real use, and there to turn a list with no end into a quick error. */
+/** Far above real use. It turns endless pagination into a quick error. */
 export const MAX_PAGES = 200;
 
 const hasCode = (error: unknown, code: SdkErrorCode): boolean => error instanceof SdkError && error.code === code;
 
-/** Whether the server refused `initialize`, as one does, with any code, that speaks only revisions which have none. */
+/**
+ * Whether the server rejected `initialize`. A server that speaks only the newer protocol revisions, which have no
+ * `initialize`, may reject it with any JSON-RPC error code.
+ */
 export function wantsNewerProtocol(error: unknown): boolean {
   if (error instanceof SdkHttpError)
     return /"code":\s*-32\d{3}\b/.test(error.message) && ![401, 403].includes(error.status);
@@ -18,7 +21,7 @@ function adviceFor(status: number): string {
   return "Check that the url is its Streamable HTTP endpoint, and read its log.";
 }
 
-/** The words that complete "The MCP server NAME …". A model may read them, so they hold none of the server's output. */
+/** Completes the sentence "The MCP server NAME …". A model may read it, so it never quotes the server's output. */
 export function explain(error: unknown, method: string, timeoutMs: number, exitReason?: string): string {
   if (isStreamLost(error))
     return `dropped the connection before it answered ${method}. Check that it is still running.`;

@@ -54,7 +54,7 @@ export function parseOptions(options: McpOptions): McpOptions {
   );
 }
 
-/** Arguments and the rest of a URL are left out, since they can hold keys. */
+/** The server's name for traces and errors. It omits a command's arguments and a URL's path, which can hold keys. */
 export function labelOf(options: McpOptions): string {
   return options.name ?? ("url" in options ? new URL(options.url).host : basename(options.command));
 }

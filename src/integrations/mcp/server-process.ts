@@ -3,21 +3,21 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { HAS_GROUPS, ownGroup } from "../../base/process-group.ts";
 
-/** For each of the two polite ways to stop. It is short because all of a result's cleanups share 5 s. */
+/** The wait after closing stdin, and again after SIGTERM. It is short because a result's cleanups share 5 s. */
 const GRACE_MS = 300;
 
 export interface ServerProcess {
   child: ChildProcessWithoutNullStreams;
-  /** Resolves when it and all that it started have ended, and its output has been read. */
+  /** Resolves when the server and its children have exited, and their output has been read. */
   ended: Promise<void>;
-  /** Closes its input, then sends SIGTERM, then SIGKILL. */
+  /** Closes the server's stdin, then sends SIGTERM, then SIGKILL. */
   stop(): Promise<void>;
 }
 
 const within = (ms: number, event: Promise<unknown>): Promise<boolean> =>
   Promise.race([event.then(() => true), sleep(ms, false, { ref: false })]);
 
-/** Starts a server in a process group of its own, since the real one is often a child of `npx` or a shell. */
+/** Starts a server in its own process group, because the real server is often a child of `npx` or a shell. */
 export async function startServer(
   command: string,
   args: string[],
@@ -26,7 +26,7 @@ export async function startServer(
   const child = spawn(command, args, { ...options, detached: HAS_GROUPS });
   if (child.pid === undefined) throw (await once(child, "error"))[0];
   const signalAll = ownGroup(child);
-  // A write to a server that has died fails, and its exit says more.
+  // Writing to a dead server fails. Ignore that error, because the exit status explains more.
   child.stdin.on("error", () => undefined);
   const closed = once(child, "close");
   const exited = once(child, "exit");

@@ -31,7 +31,7 @@ export class Session {
   }
 
   async open(): Promise<void> {
-    // Also on the signal, for a connection that is made too late for the cleanups.
+    // Close on abort too, in case the connection opens after the result's cleanups have run.
     this.#lab.signal.addEventListener("abort", () => void this.close());
     this.#lab.defer(() => this.close());
     try {
@@ -69,7 +69,7 @@ export class Session {
           })
         : new StdioTransport(this.#lab, this.#span, options);
     const connected = this.client.connect(new TracedTransport(this.#lab, this.#transport), requestOptions);
-    // The SDK's limit covers the request, but not the notification that follows it over HTTP.
+    // The SDK's timeout covers `initialize`, but not the `initialized` notification that follows over HTTP.
     const tooSlow = sleep(requestOptions.timeout, undefined, { ref: false }).then(() => {
       throw new SdkError(SdkErrorCode.RequestTimeout, "The handshake timed out");
     });
@@ -84,7 +84,7 @@ export class Session {
       return await send({ signal, timeout: timeoutMs });
     } catch (error) {
       signal.throwIfAborted();
-      // Its own name is preferred to an address, whose port may differ between a recording and its replay.
+      // Prefer the server's reported name to its address, whose port may differ between a recording and its replay.
       const label = name ?? this.client.getServerVersion()?.name ?? labelOf(this.#options);
       const exitReason = this.#transport instanceof StdioTransport ? this.#transport.exitReason : undefined;
       const what = this.#closing
@@ -97,7 +97,7 @@ export class Session {
   async #disconnect(): Promise<void> {
     const transport = this.#transport;
     if (transport instanceof StreamableHTTPClientTransport) {
-      // A server that is gone or stuck cannot end its session, and that is no fault of the result.
+      // A dead or stuck server cannot end its session, and that must not fail the result.
       const ended = transport.terminateSession().catch(() => undefined);
       await Promise.race([ended, sleep(END_SESSION_MS, undefined, { ref: false })]);
     }

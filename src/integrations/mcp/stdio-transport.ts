@@ -15,7 +15,7 @@ const LONGEST_LINE = 64 * MB;
 const KEPT_OUTPUT = MB;
 const LONGEST_QUOTE = 4000;
 
-/** Gives whole lines only, so that no secret is split where the redactor would miss it. */
+/** Emits only complete lines, because the redactor would miss a secret that is split across two chunks. */
 function readLines(stream: Readable, onLines: (text: string) => void, onFlood: () => void): void {
   let rest = "";
   stream.setEncoding("utf8").on("data", (chunk: string) => {
@@ -44,9 +44,9 @@ function frameOf(line: string): JSONRPCMessage | undefined {
 export class StdioTransport implements Transport {
   onclose: Transport["onclose"];
   onmessage: Transport["onmessage"];
-  /** Once the server has gone, the words that complete "The server …". */
+  /** Set when the server has ended. Completes the sentence "The server …", as in "exited with code 1". */
   exitReason: string | undefined;
-  /** The last that it printed outside the protocol, in whole writes, since a cut could split a secret. */
+  /** The server's most recent non-protocol output. Writes are kept whole, because a cut could split a secret. */
   readonly lastOutput: string[] = [];
   readonly #lab: Lab;
   readonly #span: OpenSpan;
@@ -101,7 +101,7 @@ export class StdioTransport implements Transport {
     this.lastOutput.push(text);
     while (this.lastOutput.join("\n").length > LONGEST_QUOTE) this.lastOutput.shift();
     if (this.#printed > KEPT_OUTPUT) return;
-    // A short line counts as 100 characters, so that a flood of them cannot use up the result's notes.
+    // A short line counts as 100 characters, so that many short lines cannot exhaust the result's limit on notes.
     this.#printed += Math.max(text.length, 100);
     this.#span.note(`mcp ${stream}`, { text: this.#printed > KEPT_OUTPUT ? "(Later output was dropped.)" : text });
   }

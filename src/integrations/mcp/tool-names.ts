@@ -11,8 +11,9 @@ function withDigest(name: string, attempt: number): string {
 }
 
 /**
- * Gives each name a distinct one that providers accept. A legal name stays as it is, and the result does not depend
- * on the order of the list, which a server may change between a recording and its replay.
+ * Maps each tool name to a unique name that providers accept, such as `files.read` to `files_read`. A legal name is
+ * kept. The result does not depend on the order of the list, which a server may change between a recording and its
+ * replay.
  */
 export function legalNames(names: string[]): Map<string, string> {
   const distinct = [...new Set(names)].sort();

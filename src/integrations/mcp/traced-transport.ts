@@ -13,21 +13,24 @@ const STREAM_LOST = { code: -32000, message: "The response stream ended early", 
 export const isStreamLost = (error: unknown): boolean =>
   error instanceof ProtocolError && error.data === STREAM_LOST.data;
 
-/** The id of the request of ours that a frame answers or reports on. */
+/** The id of the client request that a response or a progress notification belongs to. */
 function requestOf(frame: JSONRPCMessage): unknown {
   if (!("method" in frame)) return frame.id;
   if (frame.method === "notifications/progress") return frame.params?.progressToken;
   return undefined;
 }
 
-/** Notes every frame that passes, under the span whose request it belongs to. */
+/** Adds every JSON-RPC frame to the trace, under the span of the request that it belongs to. */
 export class TracedTransport implements Transport {
   onclose: Transport["onclose"];
   onerror: Transport["onerror"];
   onmessage: Transport["onmessage"];
   readonly #lab: Lab;
   readonly #inner: Transport;
-  /** Kept after a request ends, because an answer can come after its timeout. */
+  /**
+   * By request id, a function that enters the request's span. Kept after the request ends, because an answer can arrive
+   * after the timeout.
+   */
   readonly #spans = new Map<unknown, (body: () => void) => void>();
   readonly #waiting = new Set<unknown>();
 
@@ -57,7 +60,10 @@ export class TracedTransport implements Transport {
     else body();
   }
 
-  /** On stdio a log message names no request, so it goes to the only one in flight. Over HTTP its stream places it. */
+  /**
+   * On stdio a log message names no request, so it is assigned to the only request in flight. Over HTTP, the message
+   * arrives on its request's own stream.
+   */
   #soleRequest(): unknown {
     return !this.hasPerRequestStream && this.#waiting.size === 1 ? [...this.#waiting][0] : undefined;
   }
@@ -70,7 +76,7 @@ export class TracedTransport implements Transport {
       this.#waiting.add(frame.id);
       const onRequestStreamEnd = (): void => {
         options?.onRequestStreamEnd?.();
-        // Left alone, the SDK would wait for the timeout.
+        // Fail the request now. Otherwise the SDK would wait for the timeout.
         if (this.#waiting.delete(frame.id)) this.onmessage?.({ jsonrpc: "2.0", id: frame.id, error: STREAM_LOST });
       };
       return this.#inner.send(frame, { ...options, onRequestStreamEnd });
