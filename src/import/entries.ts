@@ -38,6 +38,7 @@ export type Entry = Prompt | Answer | Result;
 /** A longer URL is a data URL that holds the image itself, which is too large for source code. */
 const LONGEST_IMAGE_URL = 2000;
 
+/** Ends the marker for an omitted part. A log has it too if it is a recording of an imported chapter. */
 export const LEFT_OUT = "left out by agentlab import]";
 
 function keptPart(part: ContentPart, mayBeImage: boolean): ContentPart {

@@ -15,7 +15,7 @@ function withLists(node: unknown): unknown {
 }
 
 /** The value of an attribute, whether it is whole, flattened into keys such as `NAME.0.role`, or nested by its dots. */
-function attribute(attributes: JsonObject, name: string): unknown {
+function attribute({ attributes }: Span, name: string): unknown {
   const root = new Map<string, unknown>();
   for (const [key, value] of Object.entries(attributes)) {
     if (!key.startsWith(`${name}.`)) continue;
@@ -32,12 +32,6 @@ function attribute(attributes: JsonObject, name: string): unknown {
   }
   if (root.size > 0) return withLists(root);
   return attributes[name] ?? name.split(".").reduce<unknown>((node, step) => objectOf(node)[step], attributes);
-}
-
-type Get = (name: string) => unknown;
-
-function getterOf(span: Span): Get {
-  return (name) => attribute(span.attributes, name);
 }
 
 const unwrapEach = (list: unknown, key: string): JsonObject[] => objectsOf(list).map((item) => objectOf(item[key]));
@@ -82,9 +76,9 @@ function eventMessages({ events }: Span, names: RegExp): JsonObject[] {
 }
 
 interface Convention {
-  input(get: Get, span: Span): unknown;
-  output(get: Get, span: Span): unknown;
-  tools?(get: Get): unknown;
+  input(span: Span): unknown;
+  output(span: Span): unknown;
+  tools?(span: Span): unknown;
 }
 
 /**
@@ -92,42 +86,46 @@ interface Convention {
  */
 const CONVENTIONS: Convention[] = [
   {
-    input: (get) => get("gen_ai.input.messages"),
-    output: (get) => get("gen_ai.output.messages"),
-    tools: (get) => get("gen_ai.tool.definitions"),
+    input: (span) => attribute(span, "gen_ai.input.messages"),
+    output: (span) => attribute(span, "gen_ai.output.messages"),
+    tools: (span) => attribute(span, "gen_ai.tool.definitions"),
   },
   {
-    input: (get) => openInferenceMessages(get("llm.input_messages")),
-    output: (get) => openInferenceMessages(get("llm.output_messages")),
-    tools: (get) => unwrapEach(get("llm.tools"), "tool").map((tool) => tool.json_schema),
+    input: (span) => openInferenceMessages(attribute(span, "llm.input_messages")),
+    output: (span) => openInferenceMessages(attribute(span, "llm.output_messages")),
+    tools: (span) => unwrapEach(attribute(span, "llm.tools"), "tool").map((tool) => tool.json_schema),
   },
   {
-    input: (get) => openLlmetryMessages(get("gen_ai.prompt"), "user"),
-    output: (get) => openLlmetryMessages(get("gen_ai.completion"), "assistant"),
-    tools: (get) => get("llm.request.functions"),
+    input: (span) => openLlmetryMessages(attribute(span, "gen_ai.prompt"), "user"),
+    output: (span) => openLlmetryMessages(attribute(span, "gen_ai.completion"), "assistant"),
+    tools: (span) => attribute(span, "llm.request.functions"),
   },
   {
-    input: (get) => get("ai.prompt.messages"),
-    output(get) {
-      const [content, calls] = [get("ai.response.text") ?? get("ai.response.object"), get("ai.response.toolCalls")];
+    input: (span) => attribute(span, "ai.prompt.messages"),
+    output(span) {
+      const content = attribute(span, "ai.response.text") ?? attribute(span, "ai.response.object");
+      const calls = attribute(span, "ai.response.toolCalls");
       return (content ?? calls) === undefined ? undefined : { role: "assistant", content, tool_calls: calls };
     },
-    tools: (get) => get("ai.prompt.tools"),
+    tools: (span) => attribute(span, "ai.prompt.tools"),
   },
   {
-    input: (get) => get("langfuse.observation.input"),
-    output: (get) => get("langfuse.observation.output"),
-    tools: (get) => get("langfuse.observation.metadata.tools"),
+    input: (span) => attribute(span, "langfuse.observation.input"),
+    output: (span) => attribute(span, "langfuse.observation.output"),
+    tools: (span) => attribute(span, "langfuse.observation.metadata.tools"),
   },
   {
-    input: (_get, span) => eventMessages(span, /^gen_ai\.(system|user|assistant|tool)\.message$/),
-    output: (_get, span) => eventMessages(span, /^gen_ai\.choice$/).slice(0, 1),
+    input: (span) => eventMessages(span, /^gen_ai\.(system|user|assistant|tool)\.message$/),
+    output: (span) => eventMessages(span, /^gen_ai\.choice$/).slice(0, 1),
   },
-  { input: (get) => get("gcp.vertex.agent.llm_request"), output: (get) => get("gcp.vertex.agent.llm_response") },
   {
-    input: (get) => get("input.value"),
-    output: (get) => get("output.value"),
-    tools: (get) => objectOf(unpack(get("llm.invocation_parameters"))).tools,
+    input: (span) => attribute(span, "gcp.vertex.agent.llm_request"),
+    output: (span) => attribute(span, "gcp.vertex.agent.llm_response"),
+  },
+  {
+    input: (span) => attribute(span, "input.value"),
+    output: (span) => attribute(span, "output.value"),
+    tools: (span) => objectOf(unpack(attribute(span, "llm.invocation_parameters"))).tools,
   },
 ];
 
@@ -160,15 +158,15 @@ const KINDS: [attribute: string, value: RegExp, kind: Kind][] = [
 ];
 
 export function kindOf(span: Span): Kind {
-  const get = getterOf(span);
-  return KINDS.find(([name, value]) => value.test(plainText(get(name) ?? "")))?.[2] ?? "other";
+  return KINDS.find(([name, value]) => value.test(plainText(attribute(span, name) ?? "")))?.[2] ?? "other";
 }
 
-const firstOf = (get: Get, names: string[]): unknown => names.map(get).find((value) => value != null);
+const firstOf = (span: Span, names: string[]): unknown =>
+  names.map((name) => attribute(span, name)).find((value) => value != null);
 
 /** Every input and output of a span, as it was logged. */
 export const contentOf = (span: Span): unknown[] =>
-  CONVENTIONS.flatMap(({ input, output }) => [input(getterOf(span), span), output(getterOf(span), span)]);
+  CONVENTIONS.flatMap(({ input, output }) => [input(span), output(span)]);
 
 const MODEL_NAMES = [
   "gen_ai.request.model",
@@ -179,25 +177,24 @@ const MODEL_NAMES = [
 ];
 
 export function readModelSpan(span: Span): ModelCall {
-  const get = getterOf(span);
-  const requests = CONVENTIONS.map(({ input }) => readInput(input(get, span)));
-  const outputs = CONVENTIONS.map(({ output }) => output(get, span));
-  const [finish] = [unpack(firstOf(get, ["gen_ai.response.finish_reasons", "ai.response.finishReason"]))].flat();
+  const requests = CONVENTIONS.map(({ input }) => readInput(input(span)));
+  const outputs = CONVENTIONS.map(({ output }) => output(span));
+  const [finish] = [unpack(firstOf(span, ["gen_ai.response.finish_reasons", "ai.response.finishReason"]))].flat();
   const replies = outputs.flatMap((output) => readOutput(output, finish) ?? []);
   // A Responses reply repeats the instructions and the tools of its request.
   const echo = outputs.map((output) => objectOf(unpack(output))).find(({ output }) => Array.isArray(output));
   const declared = [
-    ...CONVENTIONS.map(({ tools }) => readTools(tools?.(get))),
+    ...CONVENTIONS.map(({ tools }) => readTools(tools?.(span))),
     ...requests.map(({ tools }) => tools),
     readTools(echo?.tools),
   ];
-  const instructions = get("gen_ai.system_instructions");
+  const instructions = attribute(span, "gen_ai.system_instructions");
   const parts = unpack(instructions);
   const system = readSystem(Array.isArray(parts) ? parts : (instructions ?? echo?.instructions));
   return {
     trace: span.trace,
-    session: stringOf(get("gen_ai.conversation.id")) || undefined,
-    model: stringOf(firstOf(get, MODEL_NAMES)) || undefined,
+    session: stringOf(attribute(span, "gen_ai.conversation.id")) || undefined,
+    model: stringOf(firstOf(span, MODEL_NAMES)) || undefined,
     messages: withSystem(system, requests.find(({ messages }) => messages.length > 0)?.messages ?? []),
     tools: declared.find((tools) => tools.length > 0) ?? [],
     reply: span.error === undefined ? (replies.find(({ text, calls }) => text || calls[0]) ?? replies[0]) : undefined,
@@ -206,9 +203,9 @@ export function readModelSpan(span: Span): ModelCall {
 
 /** Reads the whole conversation from an agent span. This is the fallback for a trace with no model spans. */
 export function readAgentSpan(span: Span): ModelCall {
-  const [call, get] = [readModelSpan(span), getterOf(span)];
-  const all = readInput(get("pydantic_ai.all_messages")).messages;
-  const messages = [...call.messages, ...readInput(get("gen_ai.output.messages")).messages];
+  const call = readModelSpan(span);
+  const all = readInput(attribute(span, "pydantic_ai.all_messages")).messages;
+  const messages = [...call.messages, ...readInput(attribute(span, "gen_ai.output.messages")).messages];
   return { ...call, messages: all.length > 0 ? all : messages, reply: undefined, whole: true };
 }
 
@@ -236,7 +233,7 @@ const TOOL_FIELDS = {
 };
 
 export function readToolSpan(span: Span): ToolRun {
-  const field = (name: keyof typeof TOOL_FIELDS): unknown => firstOf(getterOf(span), TOOL_FIELDS[name]);
+  const field = (name: keyof typeof TOOL_FIELDS): unknown => firstOf(span, TOOL_FIELDS[name]);
   const [given, result] = [field("arguments"), field("result")];
   // The AI SDK logs a result as JSON, and gives the model a text without its quotes.
   const outcome = readToolOutput(span.attributes["ai.toolCall.name"] ? unquoted(result) : result);

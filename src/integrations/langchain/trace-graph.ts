@@ -35,74 +35,69 @@ function endWithError(span: OpenSpan, error: unknown): void {
   else span.fail(error);
 }
 
-/** One run of one graph. It wraps the nodes, because a callback cannot make a span current for the code that follows. */
-class GraphRun {
-  readonly nodesRun: string[] = [];
-  readonly #lab: Lab;
-  readonly #graph: Graph;
-  readonly #span: OpenSpan;
-  readonly #options: RunOptions;
-
-  constructor(lab: Lab, graph: Graph, span: OpenSpan, options: RunOptions) {
-    this.#lab = lab;
-    this.#graph = graph;
-    this.#span = span;
-    this.#options = options;
-  }
-
-  trace(name: string, node: GraphNode): GraphNode {
-    const inner = copyWith(node, { bound: this.#traceBody(node.bound) });
+/**
+ * A copy of the graph for one run, which adds the name of each node that runs to `nodesRun`.
+ * The nodes are wrapped because a callback cannot make a span current for the code that follows.
+ */
+function withTracedNodes(lab: Lab, graph: Graph, graphSpan: OpenSpan, options: RunOptions, nodesRun: string[]): Graph {
+  function traceNode(name: string, node: GraphNode): GraphNode {
+    const inner = copyWith(node, { bound: traceBody(node.bound) });
     const getNode = (): Runnable | undefined => {
       const task = inner.getNode();
       const invoke = (input: unknown, config: RunnableConfig): Promise<unknown> =>
-        this.#runNode(name, config, async (own) => task?.invoke(input, own));
+        runNode(name, config, async (own) => task?.invoke(input, own));
       return task && copyWith(task, { invoke });
     };
     return copyWith(inner, { getNode });
   }
 
-  #traceBody(body: Runnable): Runnable {
-    if (isGraph(body)) return traceGraph(this.#lab, body);
-    return isToolNode(body) ? traceToolNode(this.#lab, body) : body;
+  function traceBody(body: Runnable): Runnable {
+    if (isGraph(body)) return traceGraph(lab, body);
+    return isToolNode(body) ? traceToolNode(lab, body) : body;
   }
 
-  async #runNode(name: string, config: RunnableConfig, run: (config: RunnableConfig) => unknown): Promise<unknown> {
-    const span = name === START ? undefined : this.#lab.startSpan(name, { kind: "node", parent: this.#span });
-    if (span) this.nodesRun.push(name);
+  async function runNode(
+    name: string,
+    config: RunnableConfig,
+    run: (config: RunnableConfig) => unknown,
+  ): Promise<unknown> {
+    const span = name === START ? undefined : lab.startSpan(name, { kind: "node", parent: graphSpan });
+    if (span) nodesRun.push(name);
     const writes: Write[] = [];
     const __pregel_send = (more: Write[]): unknown => {
       writes.push(...more);
       return config.configurable?.__pregel_send(more);
     };
     const failed = config.configurable?.__pregel_node_error?.node;
-    if (failed && this.#graph.nodes[name]?.isErrorHandler)
-      this.#span.took({ from: failed, to: name, conditional: true });
+    if (failed && graph.nodes[name]?.isErrorHandler) graphSpan.took({ from: failed, to: name, conditional: true });
     try {
       const own = { ...config, configurable: { ...config.configurable, __pregel_send } };
-      const output = await (span ?? this.#span).enter(() => run(own));
+      const output = await (span ?? graphSpan).enter(() => run(own));
       span?.end();
-      this.#leave(name, chosenIn(writes));
+      noteEdges(name, chosenIn(writes));
       return output;
     } catch (error) {
       if (isGraphInterrupt(error)) span?.note("interrupted", { values: error.interrupts.map(({ value }) => value) });
       if (isParentCommand(error) && error.command.graph === config.configurable?.checkpoint_ns)
-        this.#leave(name, chosenBy(error.command));
+        noteEdges(name, chosenBy(error.command));
       if (span) endWithError(span, error);
       throw error;
     }
   }
 
-  #leave(name: string, chosen: string[]): void {
-    const { interruptBefore = this.#graph.interruptBefore, interruptAfter = this.#graph.interruptAfter } =
-      this.#options ?? {};
+  function noteEdges(name: string, chosen: string[]): void {
+    const { interruptBefore = graph.interruptBefore, interruptAfter = graph.interruptAfter } = options ?? {};
     const pausesAt = (names: typeof interruptBefore, node: string): boolean =>
-      node !== START && node in this.#graph.nodes && (names === "*" || Boolean(names?.includes(node)));
-    if (pausesAt(interruptAfter, name)) this.#span.note("interrupted", { after: name });
-    for (const edge of edgesFrom(this.#graph.builder, name, chosen)) {
-      this.#span.took(edge);
-      if (pausesAt(interruptBefore, edge.to)) this.#span.note("interrupted", { before: edge.to });
+      node !== START && node in graph.nodes && (names === "*" || Boolean(names?.includes(node)));
+    if (pausesAt(interruptAfter, name)) graphSpan.note("interrupted", { after: name });
+    for (const edge of edgesFrom(graph.builder, name, chosen)) {
+      graphSpan.took(edge);
+      if (pausesAt(interruptBefore, edge.to)) graphSpan.note("interrupted", { before: edge.to });
     }
   }
+
+  const nodes = Object.fromEntries(Object.entries(graph.nodes).map(([name, node]) => [name, traceNode(name, node)]));
+  return copyWith(graph, { nodes });
 }
 
 /**
@@ -123,16 +118,16 @@ export function traceGraph<Compiled extends Runnable>(lab: Lab, graph: Compiled)
     // `invoke`, `stream`, `streamEvents` and `batch` all come through here.
     async *_streamIterator(this: Graph, input: unknown, options: RunOptions): AsyncGenerator<unknown> {
       const span = lab.startSpan(options?.runName ?? this.getName(), { kind: "graph", graph: await shapeOf(this) });
-      const run = new GraphRun(lab, this, span, options);
-      const nodes = Object.fromEntries(Object.entries(this.nodes).map(([name, node]) => [name, run.trace(name, node)]));
+      const nodesRun: string[] = [];
+      const traced = withTracedNodes(lab, this, span, options, nodesRun);
       const signal = AbortSignal.any([lab.signal, options?.signal ?? this.config?.signal ?? lab.signal]);
       try {
-        yield* stream.call(copyWith(this, { nodes }), input, { ...options, signal });
+        yield* stream.call(traced, input, { ...options, signal });
       } catch (error) {
         endWithError(span, error);
         throw error;
       } finally {
-        span.note("nodes_run", { nodes: run.nodesRun });
+        span.note("nodes_run", { nodes: nodesRun });
         span.end();
       }
     },
