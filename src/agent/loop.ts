@@ -16,10 +16,7 @@ export interface LoopOptionsOf<Tool, Output = unknown> extends Pick<ModelOptions
   /** The user's message, added after `messages`. */
   prompt?: string;
   tools?: Tool[];
-  /**
-   * Asks for a final answer in JSON of this shape. If an answer does not fit, the model is asked again, which costs a
-   * turn.
-   */
+  /** Asks for a final answer in JSON of this shape. An answer that does not fit is sent back, which costs a turn. */
   output?: ZodType<Output>;
   /** Aborts the loop, which then throws. The signal is also passed to the model call and the tools. */
   signal?: AbortSignal;

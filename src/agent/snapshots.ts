@@ -20,10 +20,7 @@ export interface SnapshotLog {
   save(snapshot: Snapshot): void;
   /** The last complete snapshot, or undefined if there is none. Unlike `resume`, it does not check the tool calls. */
   last(): Snapshot | undefined;
-  /**
-   * The `lab.loop` options that continue from the last snapshot. Throws if there is none, or if it has an unanswered
-   * tool call.
-   */
+  /** The `lab.loop` options that resume the run. Throws if there is no snapshot, or a tool call has no result. */
   resume(): { messages: Message[]; firstTurn: number };
 }
 

@@ -23,10 +23,7 @@ export interface ToolSpec<Context, Input, Args> {
   description: string;
   /** A zod object gives the type, the JSON Schema and the validation. A plain JSON Schema is only declared. */
   input: Input;
-  /**
-   * Runs before `run`. Return a reason to refuse the call, or undefined to allow it. It may be async, for example to
-   * wait for an approval.
-   */
+  /** Runs before `run`. Return a reason to refuse the call, or undefined to allow it. It may await an approval. */
   guard?(args: Args, context: Context): string | undefined | Promise<string | undefined>;
   /** A string goes to the model as it is, and any other value as JSON. */
   run(args: Args, context: Context): unknown;

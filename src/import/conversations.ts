@@ -97,10 +97,7 @@ const CONTINUATIONS: ((thread: Thread, request: ParsedRequest) => number | false
   },
 ];
 
-/**
- * Runs of the same prompt look alike, so prefer a thread that shares call ids with the request, then one in the same
- * trace.
- */
+/** Runs of one prompt look alike, so prefer a thread with the request's call ids, then a thread in its trace. */
 function findThread(threads: Thread[], request: ParsedRequest): { thread: Thread; known: number } | undefined {
   const recent = threads.slice(-LOOK_BACK).reverse();
   const ids = request.entries.flatMap((entry): { id: string }[] =>
@@ -157,10 +154,7 @@ function continueThread(thread: Thread, known: number, { system, entries, steps 
   append(thread, fresh);
 }
 
-/**
- * How many leading steps are history: those before the first logged call, up to the first prompt that led to a tool
- * call.
- */
+/** Counts the history: steps from before the first logged call, up to the first prompt that led to a tool call. */
 function historyLength(steps: Step[], { whole }: ModelCall): number {
   const firstPrompt = steps.findIndex(({ kind }) => kind === "prompt");
   if (whole) return Math.max(0, firstPrompt);
@@ -192,10 +186,7 @@ function addCall(threads: Thread[], call: ModelCall, request: ParsedRequest, ans
   thread.model ??= call.model;
 }
 
-/**
- * Whether `next` extends `call`. A log of requests repeats a conversation at every turn, and only the longest copy is
- * kept.
- */
+/** Whether `next` extends `call`. A log of requests repeats the conversation each turn; only the longest is kept. */
 function isStartOf(call: ModelCall, next: ModelCall | undefined): boolean {
   if (!call.whole || !next?.whole || next.messages.length <= call.messages.length) return false;
   return JSON.stringify(next.messages.slice(0, call.messages.length)) === JSON.stringify(call.messages);

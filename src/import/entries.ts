@@ -66,10 +66,7 @@ function entryOf(message: Message, trace: string): Entry {
   return { kind: "result", id: stringOf(tool_call_id), name: stringOf(name), ...outcome };
 }
 
-/**
- * Splits messages into the leading system prompt and the entries after it. Consecutive assistant messages become one
- * answer.
- */
+/** Splits messages into the system prompt and the entries after it. Consecutive assistant messages are one answer. */
 export function entriesOf(messages: Message[], trace: string): { system: string; entries: Entry[] } {
   const instructions: string[] = [];
   const entries: Entry[] = [];
@@ -91,10 +88,7 @@ export function argumentsKey(text: string): string {
   return JSON.stringify(parseJson(quoteLongIntegers(text)) ?? text, sorted);
 }
 
-/**
- * Identifies a prompt or a reply across requests. It ignores call ids, and any text beside tool calls, which agents
- * often drop.
- */
+/** Identifies a prompt or a reply across requests. Ignores call ids, and text beside calls, which agents drop. */
 export function signatureOf(entry: Prompt | Answer): string {
   if (entry.kind === "prompt") return `prompt ${textOf(entry.content)}`;
   const calls = entry.calls.map((call) => `${call.name} ${argumentsKey(call.arguments)}`);

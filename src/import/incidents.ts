@@ -46,10 +46,7 @@ function redactStep(step: Step, redactor: Redactor): Step {
   return { ...step, text: hide(step.text), calls };
 }
 
-/**
- * Also redacts the parsed JSON. The chapter holds it as data, which would expose a secret that JSON escapes had
- * disguised.
- */
+/** Also redacts the parsed JSON, because the chapter holds it as data, where an escaped secret would show. */
 function redactJson(given: string, redactor: Redactor): string {
   const text = redactor.text(given);
   try {

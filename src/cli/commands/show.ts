@@ -27,9 +27,7 @@ function treeText(result: StoredResult, repeated: boolean): string {
   return resultLines(outlineOf(loadResult(result)), remarks).join("\n");
 }
 
-/**
- * One chapter's output, as functions that each render a block, so that an unreadable result loses only its own block.
- */
+/** One chapter's blocks of text. Each is rendered on demand, so an unreadable result loses only its own block. */
 function blocksOf(chapter: LatestChapter, matches: (name: string) => boolean, mode?: Mode[]): (() => string)[] {
   const columns = columnsOf(chapter);
   return chapter.scenarios.flatMap(({ name, results }) => {

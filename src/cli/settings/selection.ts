@@ -39,10 +39,7 @@ export function ownFiles(project: string, globs: string[] | undefined): string[]
   });
 }
 
-/**
- * Each name is a chapter id, an id prefix or a path. agentlab's own chapters run only by name, and only in a project
- * that has no chapters.
- */
+/** A name is an id, an id prefix or a path. Shipped chapters run only by name, in a project with no chapters. */
 export function chooseChapters(names: string[], { project, chapterGlobs }: RunSettings, listing = false): Chosen {
   const own = ownFiles(project, chapterGlobs);
   const discovered = asChapters(project, own);
@@ -123,10 +120,7 @@ const LISTED = 30;
 const choices = (names: string[]): string =>
   names.slice(0, LISTED).join(", ") + (names.length > LISTED ? `, and ${names.length - LISTED} more` : "");
 
-/**
- * The chapter with this id or path, or else the ids that start with it as a whole word: `ch12` matches `ch12_x`, and
- * `ch1` does not.
- */
+/** The chapter with this id or path, or else by whole-word prefix: `ch12` matches `ch12_x`, and `ch1` does not. */
 export function matchChapters(name: string, ids: string[]): string[] {
   const wanted = ids.includes(name) ? name : chapterId(name);
   const matched = ids.includes(wanted)
@@ -136,9 +130,7 @@ export function matchChapters(name: string, ids: string[]): string[] {
   return matched;
 }
 
-/**
- * A predicate that matches the scenario with exactly this name or, if there is none, every name that contains the text.
- */
+/** A predicate for the scenario with exactly this name or, if there is none, every name that contains the text. */
 export function matchScenarios(text: string | undefined, names: string[]): (name: string) => boolean {
   if (text === undefined) return () => true;
   if (names.includes(text)) return (name) => name === text;

@@ -81,9 +81,7 @@ interface Convention {
   tools?(span: Span): unknown;
 }
 
-/**
- * A span may follow several conventions. Its input, output and tools each come from the first convention that has them.
- */
+/** A span may follow several conventions. Its input, output and tools each come from the first that has them. */
 const CONVENTIONS: Convention[] = [
   {
     input: (span) => attribute(span, "gen_ai.input.messages"),

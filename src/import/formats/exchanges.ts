@@ -61,10 +61,7 @@ function readEntry(entry: JsonObject): Exchange | undefined {
   };
 }
 
-/**
- * Used on every HAR entry, not only model calls, because a tool's result may repeat the key from the tool's own
- * request.
- */
+/** Every HAR entry is searched, because a tool's result may repeat the key from the tool's own request. */
 function secretsInEntry({ request, response }: JsonObject): Secret[] {
   const headers = [objectOf(request), objectOf(response)].flatMap((side) => [
     ...pairsOf(side.headers).map(([name, value]) =>

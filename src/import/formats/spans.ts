@@ -66,10 +66,7 @@ function whyEmpty(spans: number, models: number, cut: number): string {
   return `has ${plural(models, "model call")}, but no message content: the prompts or the replies are missing or hidden. Most tracers leave content out by default. Turn on its capture, as with OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT, and trace the run again.`;
 }
 
-/**
- * Merges duplicate spans: an exporter that retries sends a span twice, and Langfuse lists each span again without its
- * content.
- */
+/** Merges duplicates: a retrying exporter sends a span twice, and Langfuse lists each again without content. */
 function distinct(spans: Span[]): Span[] {
   const byKey = new Map<string | number, Span>();
   for (const [at, span] of spans.entries()) {

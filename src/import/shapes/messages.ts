@@ -191,10 +191,7 @@ const SHAPES: Shape[] = [
   },
 ];
 
-/**
- * Consecutive messages of the same shape are read together, because a Gemini tool result is matched to its call by
- * name.
- */
+/** Consecutive messages of one shape are read together, because a Gemini tool result finds its call by name. */
 export function readMessages(list: unknown[]): Message[] {
   const runs: { shape: Shape; messages: JsonObject[] }[] = [];
   for (const message of objectsOf(list.map(asObject)).map(unwrap)) {

@@ -23,10 +23,7 @@ function firstPrompt({ rounds, system }: Incident): string {
   return prompts.map(textIn).find((prompt) => prompt.trim()) ?? system;
 }
 
-/**
- * Maps each argument value to the tool that received it. A conversation whose first prompt is such a value is that
- * tool's sub-agent.
- */
+/** Maps each argument value to its tool. A conversation that opens with such a value is that tool's sub-agent. */
 function toolsByArgument(incidents: Incident[]): Map<unknown, { tool: string; caller: Incident }> {
   return new Map(
     incidents.flatMap((caller) =>

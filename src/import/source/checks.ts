@@ -10,10 +10,7 @@ import { isRunnable, type Toolset } from "./tools.ts";
 const MOST_WORDS = 3;
 const LONGEST_VALUE = 60;
 
-/**
- * Whether a value is a name, an id or a number. Longer text is the model's own wording, which another model would not
- * repeat.
- */
+/** Whether a value is a name, an id or a number. Longer text is wording that another model would not repeat. */
 function isFact(value: unknown): value is string | number {
   if (typeof value === "number") return Math.abs(value) <= Number.MAX_SAFE_INTEGER;
   if (typeof value !== "string" || value.includes("[redacted ")) return false;

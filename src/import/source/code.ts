@@ -50,10 +50,7 @@ function split(text: string, width: number, written: (character: string) => stri
 
 const inTemplate = (text: string): string => visible(text.replace(/[\\`]|\$(?=\{)/g, "\\$&"));
 
-/**
- * A template literal that keeps the text's line breaks. A long line continues after a backslash, which adds nothing to
- * the text.
- */
+/** A template literal with the text's own line breaks. Long lines wrap with a backslash, which adds no text. */
 export function template(text: string): string {
   const lines = text.split("\n").map((line) => {
     const pieces = line.length <= WIDTH / 2 ? [line] : split(line, WIDTH - 4, inTemplate);
@@ -99,9 +96,7 @@ export function literal(value: unknown, writeText: (value: string, key: string) 
   return object(Object.entries(value).map(([name, inner]) => field(name, literal(inner, writeText, name))));
 }
 
-/**
- * Writes a text as `//` lines. A space is put after the `@` of anything that the compiler would take for a directive.
- */
+/** Writes a text as `//` lines. A space is put after an `@` that would start a compiler directive. */
 export function commentLines(comment: string, indent = ""): string[] {
   const safe = visible(comment)
     .replace(/[\n\t]/g, " ")

@@ -8,10 +8,7 @@ import { type BaseChatOpenAIFields, ChatOpenAICompletions } from "@langchain/ope
 import type { Lab, ModelOptions, ModelReply } from "../../library.ts";
 import { fromReply, toWire } from "./messages.ts";
 
-/**
- * The ChatOpenAI options that cannot apply: the run sets the model and the retries, and `lab.callModel` reads only one
- * choice's text and tool calls.
- */
+/** The run sets the model and its retries, and `lab.callModel` reads only one choice's text and tool calls. */
 const UNSUPPORTED = [
   "model",
   "modelName",
@@ -92,10 +89,7 @@ class LabChatModel extends ChatOpenAICompletions {
       yield event.event === "message-finish" ? { ...event, responseMetadata } : event;
   }
 
-  /**
-   * Yields text as it arrives, then one chunk with the tool calls and metadata. A reader that stops early aborts the
-   * call.
-   */
+  /** Yields text as it arrives, then one chunk with the calls and metadata. Stopping early aborts the call. */
   async *#stream(messages: BaseMessage[], options: CallOptions): AsyncGenerator<AIMessageChunk> {
     const pieces = new PassThrough({ objectMode: true });
     const stop = new AbortController();
@@ -144,10 +138,7 @@ function resultOf(message: AIMessage | AIMessageChunk): ChatResult {
   return { generations: [{ text: message.text, message, generationInfo }], llmOutput: { tokenUsage } };
 }
 
-/**
- * A LangChain chat model that calls this result's model, whether mock, live or replay. Create it inside a scenario's
- * `run`.
- */
+/** A LangChain chat model that calls this result's model, in every mode. Create it inside a scenario's `run`. */
 export function chatModel(lab: Lab, options: ChatModelOptions = {}): ChatOpenAICompletions {
   if (!lab?.model) throw new TypeError("chatModel takes the scenario's lab first: run: (lab) => chatModel(lab).");
   const unsupported = UNSUPPORTED.find((name) => name in options);

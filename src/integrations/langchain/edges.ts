@@ -27,9 +27,7 @@ export const chosenIn = (writes: Write[]): string[] =>
 
 export const chosenBy = ({ goto = [] }: Command): string[] => [goto].flat().map(nodeOf);
 
-/**
- * The edges that a finished node took. Choosing END writes nothing, so END is inferred when no other node was chosen.
- */
+/** The edges that a finished node took. Choosing END writes nothing, so END is inferred if no node was chosen. */
 export function edgesFrom(wiring: Wiring, from: string, chosen: string[]): Edge[] {
   const fixed = [...wiring.allEdges].filter(([start]) => start === from).map(([, to]) => to);
   const ends = chosen.length === 0 && (fixed.length === 0 || (from in wiring.branches && !fixed.includes(END)));

@@ -55,10 +55,7 @@ function usageOf({ usage = {} }: ModelReply): UsageMetadata | undefined {
   };
 }
 
-/**
- * Every field of an AI message except its text. The id is left for LangChain to generate, because LangGraph merges
- * messages that share an id.
- */
+/** An AI message's fields, except text. LangChain generates the id, as LangGraph merges messages with equal ids. */
 export function fromReply(reply: ModelReply, model: string): ReplyFields {
   const { text, reasoning, calls, finish } = reply;
   if ((finish === "length" || finish === "content_filter") && (!text || calls.length > 0))

@@ -27,10 +27,7 @@ export interface McpConnection {
   getPrompt(name: string, args?: Record<string, string>): Promise<Message[]>;
   /** The SDK's client, for the rest of the protocol. Its frames are traced too. */
   readonly client: Client;
-  /**
-   * Closes the connection early, and stops the server if `connectMcp` started it. Otherwise this happens when the
-   * result ends.
-   */
+  /** Closes the connection before the result ends, and stops the server if `connectMcp` started it. */
   close(): Promise<void>;
 }
 

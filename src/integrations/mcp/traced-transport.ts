@@ -27,10 +27,7 @@ export class TracedTransport implements Transport {
   onmessage: Transport["onmessage"];
   readonly #lab: Lab;
   readonly #inner: Transport;
-  /**
-   * By request id, a function that enters the request's span. Kept after the request ends, because an answer can arrive
-   * after the timeout.
-   */
+  /** Enters a request's span, by request id. Entries stay, because an answer can arrive after its timeout. */
   readonly #spans = new Map<unknown, (body: () => void) => void>();
   readonly #waiting = new Set<unknown>();
 
@@ -60,10 +57,7 @@ export class TracedTransport implements Transport {
     else body();
   }
 
-  /**
-   * On stdio a log message names no request, so it is assigned to the only request in flight. Over HTTP, the message
-   * arrives on its request's own stream.
-   */
+  /** On stdio a log message names no request, so the only request in flight gets it. HTTP has a stream per request. */
   #soleRequest(): unknown {
     return !this.hasPerRequestStream && this.#waiting.size === 1 ? [...this.#waiting][0] : undefined;
   }
