@@ -1,7 +1,7 @@
 import type { ChatRequest } from "./conversation.ts";
 import type { Dialect, RequestReader } from "./dialect.ts";
 import type { Endpoint } from "./dialects.ts";
-import type { Failure } from "./reply.ts";
+import type { Reading } from "./reply.ts";
 import type { Received } from "./request.ts";
 
 type Request = Received & Endpoint;
@@ -18,12 +18,7 @@ export interface Begun<Call> {
 }
 
 /** How an exchange ended. `body` is the whole reply, also for a stream. */
-interface Ending {
-  status?: number;
-  failure?: Failure;
-  pending?: string;
-  body?: unknown;
-}
+type Ending = Reading & { status?: number; body?: unknown };
 
 const sameness = ({ url, body }: Request): string => url.pathname + JSON.stringify(body);
 

@@ -83,11 +83,15 @@ export function asToolCall({ id, name, arguments: text }: Call): MessageToolCall
   return { id, type: "function", function: { name, arguments: text } };
 }
 
-export function asDeclaration(name: string, description: unknown, parameters: unknown): ToolDeclaration {
+export function asCall(id: unknown, name: unknown, args: unknown): Call {
+  return { id: stringOf(id), name: stringOf(name), arguments: argumentsText(args) };
+}
+
+export function asDeclaration(name: unknown, description?: unknown, parameters?: unknown): ToolDeclaration {
   return {
     type: "function",
     function: {
-      name,
+      name: stringOf(name),
       ...(stringOf(description) && { description: stringOf(description) }),
       ...(isObject(parameters) && { parameters }),
     },

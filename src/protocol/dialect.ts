@@ -1,6 +1,7 @@
 import { type JsonObject, stringOf } from "../base/json.ts";
 import type { ChatRequest } from "./conversation.ts";
-import type { Draft, Failure, Quirk, Reading, Usage } from "./reply.ts";
+import type { Assembled } from "./failures.ts";
+import type { Draft, Quirk, Reading, Usage } from "./reply.ts";
 import type { Received, WireRequest } from "./request.ts";
 import type { Rule, Violation } from "./rules.ts";
 import { type Framing, SSE, type StreamEvent } from "./sse.ts";
@@ -33,8 +34,15 @@ export interface Service {
   replyId?(url: URL): string;
 }
 
-/** How a dialect says which model a request is for, and whether it streams. */
-export interface Addressing {
+/** One wire format. Nothing outside a dialect's folder knows its shapes. */
+export interface Dialect {
+  name: DialectName;
+  label: string;
+  /** The end of its URL, after a provider's base URL. */
+  path: RegExp;
+  /** For a path that unrelated APIs have too: tells this dialect's requests from theirs. */
+  recognises?(body: JsonObject): boolean;
+  /** Reads which model a request is for, and whether it streams. */
   addressOf(request: WireRequest): Pick<Received, "model" | "stream">;
   /** The same request for another model. */
   withModel(request: WireRequest, model: string): WireRequest;
@@ -42,16 +50,6 @@ export interface Addressing {
   credentials(key: string): Record<string, string>;
   /** The URL parameters that are part of a request, and not of its server's address. */
   query?: string[];
-}
-
-/** One wire format. Nothing outside a dialect's folder knows its shapes. */
-export interface Dialect extends Addressing {
-  name: DialectName;
-  label: string;
-  /** The end of its URL, after a provider's base URL. */
-  path: RegExp;
-  /** For a path that unrelated APIs have too: tells this dialect's requests from theirs. */
-  recognises?(body: JsonObject): boolean;
   services: Service[];
   framing: Framing;
   /** Top-level request fields that the model never sees, and replay ignores. */
@@ -60,11 +58,11 @@ export interface Dialect extends Addressing {
   usesHeldHistory?(body: JsonObject): boolean;
   rules: Pick<Rule<never>, "name" | "source">[];
   /** The quirks that its writers honour. */
-  quirks: Quirk[];
+  quirks: readonly Quirk[];
   createReader(): RequestReader;
   readReply(body: unknown): Reading;
   /** Puts a stream together into the body that the plain reply would have had. */
-  assemble(events: StreamEvent[]): { body: unknown; failure?: Failure };
+  assemble(events: StreamEvent[]): Assembled;
   /** Whether the event carries generated text, reasoning or part of a call. */
   hasToken(event: StreamEvent): boolean;
   writeReply(draft: Draft, request: Received): unknown;
@@ -77,7 +75,7 @@ export interface Dialect extends Addressing {
 }
 
 /** As OpenAI has it: the model and `stream` in the body, a bearer key, and server-sent events. */
-export const IN_BODY: Addressing & Pick<Dialect, "framing"> = {
+export const IN_BODY: Pick<Dialect, "addressOf" | "withModel" | "credentials" | "framing"> = {
   addressOf: ({ body }) => ({ model: stringOf(body.model), stream: body.stream === true }),
   withModel: (request, model) => ({ ...request, body: { ...request.body, model } }),
   credentials: (key) => ({ authorization: `Bearer ${key}` }),
@@ -93,3 +91,8 @@ export function withPathPart(request: WireRequest, pattern: RegExp, text: string
 
 /** The mock's estimate of a request's tokens, at four characters each. */
 export const roughTokens = ({ body }: WireRequest): number => Math.ceil(JSON.stringify(body).length / 4);
+
+/** A dialect's service that counts tokens. `write` puts the mock's estimate into the dialect's own reply. */
+export function tokenCounter(path: RegExp, write: (tokens: number) => JsonObject): Service {
+  return { name: "count tokens", path, write: (request) => write(roughTokens(request)) };
+}

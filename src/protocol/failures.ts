@@ -55,6 +55,14 @@ export function embeddedFailure(error: unknown): Failure {
   };
 }
 
+/** A stream's events, joined into the body of a plain reply. */
+export type Assembled = { body: unknown; failure?: Failure };
+
+/** For a stream that stopped without an error. `how` completes the sentence "The stream ended ...". */
+export function endedEarly(body: unknown, how: string): Assembled {
+  return { body, failure: { message: `The stream ended ${how}.`, unfinished: true } };
+}
+
 export const MAX_ATTEMPTS = 3;
 export const LONGEST_WAIT_MS = 60_000;
 

@@ -79,19 +79,21 @@ export interface Reading {
 }
 
 /** Ways of writing a reply that real providers have, and that a dialect may be able to imitate. */
-export type Quirk =
-  | "stop_with_calls"
-  | "unknown_finish_reason"
-  | "error_finish_reason"
-  | "empty_call_ids"
-  | "repeated_call_ids"
-  | "blank_arguments"
-  | "object_arguments"
-  | "invalid_arguments"
-  | "content_parts"
-  | "missing_usage"
-  | "calls_without_index"
-  | "keep_alive_comments";
+export const QUIRKS = [
+  "stop_with_calls",
+  "unknown_finish_reason",
+  "error_finish_reason",
+  "empty_call_ids",
+  "repeated_call_ids",
+  "blank_arguments",
+  "object_arguments",
+  "invalid_arguments",
+  "content_parts",
+  "missing_usage",
+  "calls_without_index",
+  "keep_alive_comments",
+] as const;
+export type Quirk = (typeof QUIRKS)[number];
 
 /** A reply for a dialect to write. */
 export interface Draft {
@@ -113,7 +115,7 @@ export function fragments(text: string): string[] {
 }
 
 /** What the mock thinks where a provider always does, and wants it sent back. */
-export const STAND_IN_REASONING = "(The script gives no reasoning.)";
+export const DEFAULT_REASONING = "(The script gives no reasoning.)";
 
 const THOUGHT = /^\s*<think>(.*?)(?:<\/think>\s*|$)|^((?:(?!<think>).)*?)\n<\/think>\s*\n/s;
 

@@ -1,5 +1,5 @@
 // What the dialects' tables of rules are made of. A rule that refuses what a provider takes is worse than a missing one.
-import { isObject, type JsonObject, objectOf, objectsOf } from "../base/json.ts";
+import { isObject, type JsonObject, objectOf, objectsOf, stringOf } from "../base/json.ts";
 import type { Received } from "./request.ts";
 
 export type Problem = string | false | undefined;
@@ -65,6 +65,19 @@ export function repeatDetector(): (value: unknown) => boolean {
   const seen = new Set<unknown>();
   return (value) => seen.size === seen.add(value).size;
 }
+
+/** `allowed` must be anchored with `^` and `$`. The message quotes it without them. */
+export const toolNameProblem = (name: unknown, allowed: RegExp): Problem =>
+  !allowed.test(stringOf(name)) && `names the tool "${name}", which is outside ${allowed.source.slice(1, -1)}`;
+
+export function duplicateTool(tools: Part[]): Problem {
+  const isRepeat = repeatDetector();
+  return firstProblem(tools, ({ value: { name } }) => isRepeat(name) && `declares "${name}" a second time`);
+}
+
+/** For the dialects in which a call's arguments are an object under `input`. */
+export const inputProblem = ({ value }: Part): Problem =>
+  !isObject(value.input) && `calls ${value.name} with an input that is not an object`;
 
 export const outOfRange = (body: JsonObject, name: string, most: number): Problem =>
   typeof body[name] === "number" && (body[name] < 0 || body[name] > most) && `${name} is outside 0 to ${most}`;

@@ -1,5 +1,5 @@
 import { unescape as decode } from "node:querystring";
-import { type Dialect, IN_BODY, roughTokens, withPathPart } from "../dialect.ts";
+import { type Dialect, IN_BODY, tokenCounter, withPathPart } from "../dialect.ts";
 import { FRAMES } from "./frames.ts";
 import { readReply, readRequest } from "./read.ts";
 import { RULES, violations } from "./rules.ts";
@@ -20,13 +20,7 @@ export const bedrock: Dialect = {
   withModel: (request, model) => withPathPart(request, MODEL, encodeURIComponent(model)),
   credentials: IN_BODY.credentials,
   framing: FRAMES,
-  services: [
-    {
-      name: "count tokens",
-      path: /\/model\/.+\/count-tokens$/,
-      write: (request) => ({ inputTokens: roughTokens(request) }),
-    },
-  ],
+  services: [tokenCounter(/\/model\/.+\/count-tokens$/, (inputTokens) => ({ inputTokens }))],
   unseen: ["requestMetadata", "performanceConfig", "serviceTier"],
   rules: RULES,
   quirks: ["stop_with_calls", "error_finish_reason", "blank_arguments", "content_parts"],

@@ -1,7 +1,7 @@
 import { countOf, type JsonObject, objectOf, objectsOf, parseJson, plainText, stringOf } from "../../base/json.ts";
 import {
-  argumentsText,
   asAssistant,
+  asCall,
   asDeclaration,
   asResult,
   asUserTurn,
@@ -16,7 +16,7 @@ import {
   textPart,
 } from "../conversation.ts";
 import { startOf } from "../failures.ts";
-import { type Call, type Finish, type HostedCall, type Reading, type Reply, sumOf, usageOf } from "../reply.ts";
+import { type Call, type Finish, type HostedCall, type Reading, sumOf, type Usage, usageOf } from "../reply.ts";
 import type { Received } from "../request.ts";
 
 const CUT_OFF = new Map<unknown, Finish>([
@@ -54,11 +54,7 @@ const reasoningIn = (blocks: unknown): string =>
     .filter(Boolean)
     .join("\n\n");
 
-const readCall = ({ toolUseId, name, input }: JsonObject): Call => ({
-  id: stringOf(toolUseId),
-  name: stringOf(name),
-  arguments: argumentsText(input),
-});
+const readCall = ({ toolUseId, name, input }: JsonObject): Call => asCall(toolUseId, name, input);
 
 export const ownUses = (blocks: unknown): JsonObject[] =>
   inBlocks(blocks, "toolUse").filter(({ type }) => type !== "server_tool_use");
@@ -88,7 +84,7 @@ export function readRequest({ body, model, stream }: Received): ChatRequest {
   const { auto, any, tool } = objectOf(toolChoice);
   const { schema } = objectOf(objectOf(objectOf(objectOf(body.outputConfig).textFormat).structure).jsonSchema);
   const declared = [...inBlocks(tools, "toolSpec"), ...inBlocks(tools, "systemTool")].map(
-    ({ name, description, inputSchema }) => asDeclaration(stringOf(name), description, objectOf(inputSchema).json),
+    ({ name, description, inputSchema }) => asDeclaration(name, description, objectOf(inputSchema).json),
   );
   const renamed = {
     tools: declared.length > 0 ? declared : undefined,
@@ -104,27 +100,24 @@ export function readRequest({ body, model, stream }: Received): ChatRequest {
   return { ...rest, ...present(renamed), model, messages: [...opening, ...objectsOf(messages)].flatMap(readMessage) };
 }
 
+/** Bedrock's `inputTokens` leaves out the tokens that were read from the cache or written to it. */
+function readUsage(usage: JsonObject): Usage | undefined {
+  const counts = {
+    inputTokens: sumOf(usage.inputTokens, usage.cacheReadInputTokens, usage.cacheWriteInputTokens),
+    outputTokens: countOf(usage.outputTokens),
+    cachedTokens: countOf(usage.cacheReadInputTokens),
+    cacheWriteTokens: countOf(usage.cacheWriteInputTokens),
+  };
+  return usageOf(counts, usage.totalTokens);
+}
+
 export function readReply(body: unknown): Reading {
   const { output, stopReason, usage: given } = objectOf(body);
-  const {
-    inputTokens,
-    outputTokens,
-    totalTokens,
-    cacheReadInputTokens: read,
-    cacheWriteInputTokens: written,
-  } = objectOf(given);
-  // `inputTokens` leaves out what went through the cache.
-  const counts = {
-    inputTokens: sumOf(inputTokens, read, written),
-    outputTokens: countOf(outputTokens),
-    cachedTokens: countOf(read),
-    cacheWriteTokens: countOf(written),
-  };
-  const usage = usageOf(counts, totalTokens);
+  const usage = readUsage(objectOf(given));
   const { content } = objectOf(objectOf(output).message);
   if (!Array.isArray(content)) return { usage, failure: { message: `The reply has no message: ${startOf(body)}` } };
   const [calls, hosted] = [ownUses(content).map(readCall), hostedIn(content)];
-  const reply: Reply = {
+  const reply = {
     text: textOf(saidIn(content)),
     reasoning: reasoningIn(content) || undefined,
     calls,

@@ -1,14 +1,16 @@
-import { isObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
+import { objectOf, objectsOf, stringOf } from "../../base/json.ts";
 import { TOOL_NAME } from "../conversation.ts";
 import type { Received } from "../request.ts";
 import {
   brokenRules,
+  duplicateTool,
   firstProblem,
+  inputProblem,
   type Part,
   partsOf,
   REPORTED,
   type Rule,
-  repeatDetector,
+  toolNameProblem,
   type Violation,
 } from "../rules.ts";
 import { inBlocks, ownUses } from "./read.ts";
@@ -16,6 +18,7 @@ import { inBlocks, ownUses } from "./read.ts";
 interface Subject extends Received {
   messages: Part[];
   blocks: Part[];
+  calls: Part[];
   tools: Part[];
 }
 
@@ -70,28 +73,20 @@ export const RULES: Rule<Subject>[] = [
   {
     name: "tool_config",
     source: "langgenius/dify#17545",
-    problem: ({ body, blocks }) =>
-      !body.toolConfig && firstProblem(holding("toolUse", blocks), () => "is a call, and there is no toolConfig"),
+    problem: ({ body, calls }) =>
+      !body.toolConfig && firstProblem(calls, () => "is a call, and there is no toolConfig"),
   },
   {
     name: "call_id",
     source: SPEC,
-    problem: ({ blocks }) =>
+    problem: ({ calls }) =>
       firstProblem(
-        holding("toolUse", blocks),
+        calls,
         ({ value: { toolUseId: id } }) =>
           !CALL_ID.test(stringOf(id)) && `has the call id "${id}", which is outside [a-zA-Z0-9_.:-]{1,64}`,
       ),
   },
-  {
-    name: "call_arguments",
-    source: REPORTED,
-    problem: ({ blocks }) =>
-      firstProblem(
-        holding("toolUse", blocks),
-        ({ value }) => !isObject(value.input) && `calls ${value.name} with an input that is not an object`,
-      ),
-  },
+  { name: "call_arguments", source: REPORTED, problem: ({ calls }) => firstProblem(calls, inputProblem) },
   {
     name: "unanswered_call",
     source: "agno-agi/agno#6694",
@@ -119,12 +114,8 @@ export const RULES: Rule<Subject>[] = [
   {
     name: "tool_name",
     source: SPEC,
-    problem: ({ tools, blocks }) =>
-      firstProblem(
-        [...holding("toolSpec", tools), ...holding("toolUse", blocks)],
-        ({ value: { name } }) =>
-          !TOOL_NAME.test(stringOf(name)) && `names the tool "${name}", which is outside [a-zA-Z0-9_-]{1,64}`,
-      ),
+    problem: ({ tools, calls }) =>
+      firstProblem([...holding("toolSpec", tools), ...calls], ({ value }) => toolNameProblem(value.name, TOOL_NAME)),
   },
   {
     name: "tool_schema",
@@ -135,22 +126,12 @@ export const RULES: Rule<Subject>[] = [
         return !!wrong && "needs the form { toolSpec: { name, inputSchema: { json } } }";
       }),
   },
-  {
-    name: "duplicate_tool",
-    source: REPORTED,
-    problem: ({ tools }) => {
-      const isRepeat = repeatDetector();
-      return firstProblem(
-        holding("toolSpec", tools),
-        ({ value: { name } }) => isRepeat(name) && `declares "${name}" a second time`,
-      );
-    },
-  },
+  { name: "duplicate_tool", source: REPORTED, problem: ({ tools }) => duplicateTool(holding("toolSpec", tools)) },
 ];
 
 export function violations(request: Received): Violation[] {
   const messages = partsOf(request.body.messages, "messages");
   const blocks = messages.flatMap(({ value, place }) => partsOf(value.content, `${place}.content`));
   const tools = partsOf(objectOf(request.body.toolConfig).tools, "toolConfig.tools");
-  return brokenRules(RULES, { ...request, messages, blocks, tools });
+  return brokenRules(RULES, { ...request, messages, blocks, calls: holding("toolUse", blocks), tools });
 }

@@ -1,7 +1,6 @@
 import { groupBy, type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
 import { inputOf } from "../conversation.ts";
-import { embeddedFailure } from "../failures.ts";
-import type { Failure } from "../reply.ts";
+import { type Assembled, embeddedFailure, endedEarly } from "../failures.ts";
 import type { StreamEvent } from "../sse.ts";
 import { isException } from "./frames.ts";
 
@@ -25,7 +24,7 @@ function blockOf(pieces: JsonObject[]): JsonObject {
   return { reasoningContent: { reasoningText: { text: joined((delta) => objectOf(delta.reasoningContent).text) } } };
 }
 
-export function assemble(events: StreamEvent[]): { body: unknown; failure?: Failure } {
+export function assemble(events: StreamEvent[]): Assembled {
   const all = events.map(named);
   const { messageStop, metadata } = Object.fromEntries(all);
   const pieces = all.flatMap<JsonObject>(([name, data]) =>
@@ -44,9 +43,7 @@ export function assemble(events: StreamEvent[]): { body: unknown; failure?: Fail
   const [type, error] = all.find(([name]) => isException(name)) ?? [];
   if (error)
     return { body, failure: embeddedFailure({ ...error, code: type === "validationException" ? 400 : undefined }) };
-  return messageStop
-    ? { body }
-    : { body, failure: { message: "The stream ended before the message was complete.", unfinished: true } };
+  return messageStop ? { body } : endedEarly(body, "before the message was complete");
 }
 
 export function hasToken(event: StreamEvent): boolean {

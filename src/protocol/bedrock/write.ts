@@ -30,18 +30,15 @@ interface Block {
   deltas: JsonObject[];
 }
 
+const textDeltas = (whole: string): JsonObject[] => fragments(whole).map((text) => ({ text }));
+
 function blocksFor(draft: Draft): Block[] {
   const signature = `signature${draft.id}`;
   const reasoning = (draft.reasoning ? [draft.reasoning] : []).map((text) => ({
     whole: { reasoningContent: { reasoningText: { text, signature } } },
-    deltas: [...fragments(text).map((piece) => ({ text: piece })), { signature }].map((reasoningContent) => ({
-      reasoningContent,
-    })),
+    deltas: [...textDeltas(text), { signature }].map((reasoningContent) => ({ reasoningContent })),
   }));
-  const texts = textBlocks(draft).map((text) => ({
-    whole: { text },
-    deltas: fragments(text).map((piece) => ({ text: piece })),
-  }));
+  const texts = textBlocks(draft).map((text) => ({ whole: { text }, deltas: textDeltas(text) }));
   const calls = draft.calls.map(({ id: toolUseId, name, arguments: text }) => ({
     whole: { toolUse: { toolUseId, name, input: inputOf(text) } },
     start: { toolUse: { toolUseId, name } },

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { isObject, type JsonObject, objectOf, objectsOf, parseJson, stringOf } from "../../base/json.ts";
-import { type Message, type MessageToolCall, TOOL_NAME, textOf } from "../conversation.ts";
+import { asToolCall, type Message, TOOL_NAME, textOf } from "../conversation.ts";
 import type { Call } from "../reply.ts";
 import { firstChoice, readCall } from "./read.ts";
 
@@ -13,6 +13,13 @@ const pick = (from: JsonObject, fields: string[]): JsonObject =>
 
 /** Nine letters and digits, the only form that every provider takes, and the same on every run. */
 export const madeId = (seed: string): string => createHash("sha256").update(seed).digest("hex").slice(0, 9);
+
+/** The call with a name and arguments that a provider accepts in the history. */
+const repaired = ({ id, name, arguments: text }: Call): Call => ({
+  id,
+  name: TOOL_NAME.test(name) ? name : name.replace(/[^\w-]/g, "_").slice(0, 64) || "unnamed",
+  arguments: isObject(parseJson(text)) ? text : "{}",
+});
 
 /**
  * Turns a reply into the assistant message that a provider will accept back, and the calls to answer.
@@ -29,17 +36,10 @@ export function continueHistory(replyBody: unknown, history: Message[]): { messa
     taken.add(call.id);
     return call;
   });
-  const toolCalls = calls.map(
-    ({ id, name, arguments: text }, at): MessageToolCall => ({
-      id,
-      type: "function",
-      function: {
-        name: TOOL_NAME.test(name) ? name : name.replace(/[^\w-]/g, "_").slice(0, 64) || "unnamed",
-        arguments: isObject(parseJson(text)) ? text : "{}",
-      },
-      ...pick(rawCalls[at] ?? {}, CALL_FIELDS),
-    }),
-  );
+  const toolCalls = calls.map((call, at) => ({
+    ...asToolCall(repaired(call)),
+    ...pick(rawCalls[at] ?? {}, CALL_FIELDS),
+  }));
   const message: Message = {
     role: "assistant",
     content: raw.content == null && calls.length > 0 ? null : textOf(raw.content) || stringOf(raw.refusal),

@@ -1,12 +1,5 @@
 import { countOf, type JsonObject, objectOf, objectsOf, plainText, stringOf } from "../../base/json.ts";
-import {
-  argumentsText,
-  asToolCall,
-  type ChatRequest,
-  type Message,
-  type ToolDeclaration,
-  textOf,
-} from "../conversation.ts";
+import { asCall, asToolCall, type ChatRequest, type Message, type ToolDeclaration, textOf } from "../conversation.ts";
 import { embeddedFailure, startOf } from "../failures.ts";
 import { type Call, type Finish, type HostedCall, type Reading, type Reply, type Usage, usageOf } from "../reply.ts";
 import type { Received } from "../request.ts";
@@ -57,7 +50,7 @@ export const firstChoice = (body: unknown): JsonObject | undefined =>
 export function readCall(call: JsonObject): Call {
   const { name: customName, input } = objectOf(call.custom);
   const { name, arguments: given } = customName ? { name: customName, arguments: { input } } : objectOf(call.function);
-  return { id: stringOf(call.id), name: stringOf(name), arguments: argumentsText(given) };
+  return asCall(call.id, name, given);
 }
 
 function readReasoning(message: JsonObject): string {
@@ -92,9 +85,7 @@ function callsIn({ tool_calls, function_call }: JsonObject): Call[] {
 function hostedIn({ executed_tools }: JsonObject): HostedCall[] {
   const latest = new Map(objectsOf(executed_tools).map((tool) => [tool.index, tool]));
   return [...latest.values()].map(({ index, name, type, arguments: given, output }) => ({
-    id: String(index),
-    name: stringOf(name ?? type),
-    arguments: argumentsText(given),
+    ...asCall(String(index), name ?? type, given),
     result: output == null ? undefined : plainText(output),
   }));
 }

@@ -1,6 +1,6 @@
 import { type JsonObject, objectOf, objectsOf, parseJson, stringOf } from "../../base/json.ts";
 import { TOOL_NAME } from "../conversation.ts";
-import { OPENAI_RULES, type OpenAiSubject } from "../openai-rules.ts";
+import { OPENAI_RULES } from "../openai-rules.ts";
 import type { Received } from "../request.ts";
 import {
   brokenRules,
@@ -10,6 +10,7 @@ import {
   partsOf,
   REPORTED,
   type Rule,
+  toolNameProblem,
   type Violation,
 } from "../rules.ts";
 import { type ChatSubject, callsOf, eachMessage, nameOf, PROVIDER_RULES } from "./provider-rules.ts";
@@ -44,12 +45,10 @@ function strayResult({ messages }: ChatSubject): Problem {
   return undefined;
 }
 
-function illegalName(items: JsonObject[]): Problem {
-  const name = items.map(nameOf).find((each) => !TOOL_NAME.test(each));
-  return name !== undefined && `names the tool "${name}", which is outside [a-zA-Z0-9_-]{1,64}`;
-}
+const illegalName = (items: JsonObject[]): Problem =>
+  items.map((item) => toolNameProblem(nameOf(item), TOOL_NAME)).find(Boolean);
 
-const COMMON_RULES: Rule<ChatSubject>[] = [
+export const RULES: Rule<ChatSubject>[] = [
   {
     name: "empty_list",
     source: SPEC,
@@ -135,19 +134,19 @@ const COMMON_RULES: Rule<ChatSubject>[] = [
     source: REPORTED,
     problem: ({ body }) => !!body.tool_choice && !body.tools && "tool_choice is set without tools",
   },
+  ...OPENAI_RULES,
+  ...PROVIDER_RULES,
 ];
-
-export const RULES: Rule<ChatSubject>[] = [...COMMON_RULES, ...OPENAI_RULES, ...PROVIDER_RULES];
 
 export function violations(request: Received): Violation[] {
   const { messages, tools, response_format, reasoning_effort: effort } = request.body;
   const { type, json_schema } = objectOf(response_format);
-  const subject: OpenAiSubject = {
+  return brokenRules(RULES, {
     ...request,
+    messages: objectsOf(messages),
     functions: partsOf(tools, "tools").map(({ value, place }) => ({ value: objectOf(value.function), place })),
     format: { value: { type, ...objectOf(json_schema) }, place: "response_format" },
     effort,
     conversation: messages,
-  };
-  return brokenRules(RULES, { ...subject, messages: objectsOf(messages) });
+  });
 }

@@ -1,15 +1,12 @@
 import { groupBy, isObject, type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
-import { textOf } from "../conversation.ts";
-import { embeddedFailure, errorIn } from "../failures.ts";
-import type { Failure } from "../reply.ts";
+import { asToolCall, textOf } from "../conversation.ts";
+import { type Assembled, embeddedFailure, endedEarly, errorIn } from "../failures.ts";
+import type { Call } from "../reply.ts";
 import type { StreamEvent } from "../sse.ts";
 import { firstChoice, usageIn } from "./read.ts";
 
-interface OpenCall {
+interface OpenCall extends Call {
   index: unknown;
-  id: string;
-  name: string;
-  arguments: string;
   extra: JsonObject;
 }
 
@@ -78,18 +75,11 @@ function assembleChoice(pieces: JsonObject[], index: number): JsonObject {
     for (const [field, value] of Object.entries(fields)) addField(message, field, value);
     for (const piece of objectsOf(tool_calls)) addCallDelta(calls, piece);
   }
-  if (calls.length > 0) {
-    message.tool_calls = calls.map(({ id, name, arguments: text, extra }) => ({
-      id,
-      type: "function",
-      function: { name, arguments: text },
-      ...extra,
-    }));
-  }
+  if (calls.length > 0) message.tool_calls = calls.map((call) => ({ ...asToolCall(call), ...call.extra }));
   return { index, message, finish_reason: pieces.findLast((piece) => piece.finish_reason)?.finish_reason };
 }
 
-export function assemble(events: StreamEvent[]): { body: unknown; failure?: Failure } {
+export function assemble(events: StreamEvent[]): Assembled {
   const pieces = events.flatMap(({ data }) => objectsOf(objectOf(data).choices));
   const { 0: first = [], ...others } = Object.fromEntries(groupBy(pieces, ({ index }) => String(index ?? 0)));
   const choices = [first, ...Object.values(others)].map(assembleChoice);
@@ -104,7 +94,7 @@ export function assemble(events: StreamEvent[]): { body: unknown; failure?: Fail
   if (error) return { body, failure: embeddedFailure(error) };
   // Some servers give no finish reason, and a stream that was cut has neither of these.
   if (choices[0]?.finish_reason || (usage && events.at(-1)?.data === "[DONE]")) return { body };
-  return { body, failure: { message: "The stream ended with no finish reason.", unfinished: true } };
+  return endedEarly(body, "with no finish reason");
 }
 
 export function hasToken({ data }: StreamEvent): boolean {

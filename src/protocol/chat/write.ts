@@ -1,6 +1,6 @@
 import { countOf, type JsonObject, objectOf, objectsOf, parseJson } from "../../base/json.ts";
 import { customInput, present } from "../conversation.ts";
-import { type Call, type Draft, fragments, type Quirk, STAND_IN_REASONING } from "../reply.ts";
+import { type Call, DEFAULT_REASONING, type Draft, fragments, type Quirk } from "../reply.ts";
 import type { Received } from "../request.ts";
 import type { StreamEvent } from "../sse.ts";
 import { madeId } from "./history.ts";
@@ -28,7 +28,7 @@ const choiceIndexes = ({ body }: Received): number[] =>
 const reasoningField = ({ provider }: Received): string => (provider === "groq" ? "reasoning" : "reasoning_content");
 
 const reasoningOf = ({ reasoning }: Draft, request: Received): string | undefined =>
-  reasoning ?? (deepseekThinks(request) ? STAND_IN_REASONING : undefined);
+  reasoning ?? (deepseekThinks(request) ? DEFAULT_REASONING : undefined);
 
 const envelope = ({ id, model }: Draft, object: string): JsonObject => ({
   id: `chatcmpl-${id}`,
@@ -68,16 +68,14 @@ const callsField = (calls: JsonObject[], request: Received): JsonObject =>
   isLegacy(request) ? { function_call: calls[0]?.function } : { tool_calls: calls.length > 0 ? calls : undefined };
 
 export function writeReply(draft: Draft, request: Received): unknown {
-  const { text, calls } = draft;
+  const { text } = draft;
+  const calls = draft.calls.map((call) => writeCall(draft, call, request));
   const message = {
     role: "assistant",
     content: text === undefined ? null : contentOf(draft, text),
     refusal: null,
     [reasoningField(request)]: reasoningOf(draft, request),
-    ...callsField(
-      calls.map((call) => writeCall(draft, call, request)),
-      request,
-    ),
+    ...callsField(calls, request),
   };
   const finish_reason = finishOf(draft, request);
   return {

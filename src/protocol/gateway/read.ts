@@ -1,7 +1,7 @@
 import { countOf, type JsonObject, objectOf, objectsOf, plainText, stringOf } from "../../base/json.ts";
 import {
-  argumentsText,
   asAssistant,
+  asCall,
   asDeclaration,
   asResult,
   asUserTurn,
@@ -15,17 +15,8 @@ import {
   textOf,
   textPart,
 } from "../conversation.ts";
-import { embeddedFailure, startOf } from "../failures.ts";
-import {
-  type Call,
-  type Failure,
-  type Finish,
-  type HostedCall,
-  type Reading,
-  type Reply,
-  type Usage,
-  usageOf,
-} from "../reply.ts";
+import { type Assembled, embeddedFailure, endedEarly, startOf } from "../failures.ts";
+import { type Call, type Finish, type HostedCall, type Reading, type Reply, type Usage, usageOf } from "../reply.ts";
 import type { Received } from "../request.ts";
 import type { StreamEvent } from "../sse.ts";
 
@@ -42,11 +33,7 @@ export const ofType = (type: string, parts: unknown): JsonObject[] =>
 export const ownCalls = (parts: unknown): JsonObject[] =>
   ofType("tool-call", parts).filter((call) => !call.providerExecuted);
 
-const readCall = ({ toolCallId, toolName, input }: JsonObject): Call => ({
-  id: stringOf(toolCallId),
-  name: stringOf(toolName),
-  arguments: argumentsText(input),
-});
+const readCall = ({ toolCallId, toolName, input }: JsonObject): Call => asCall(toolCallId, toolName, input);
 
 const reasoningIn = (parts: unknown): string =>
   ofType("reasoning", parts)
@@ -92,9 +79,7 @@ export function readRequest({ body, model, stream }: Received): ChatRequest {
     ...rest
   } = body;
   const [choice, format] = [objectOf(toolChoice), objectOf(responseFormat)];
-  const declared = objectsOf(tools).map(({ name, description, inputSchema }) =>
-    asDeclaration(stringOf(name), description, inputSchema),
-  );
+  const declared = objectsOf(tools).map((tool) => asDeclaration(tool.name, tool.description, tool.inputSchema));
   const renamed = {
     tools: declared.length > 0 ? declared : undefined,
     tool_choice: choice.type === "tool" ? chosenTool(choice.toolName) : choice.type,
@@ -150,7 +135,7 @@ export function readReply(body: unknown): Reading {
     : { reply, usage };
 }
 
-export function assemble(events: StreamEvent[]): { body: unknown; failure?: Failure } {
+export function assemble(events: StreamEvent[]): Assembled {
   const parts = objectsOf(events.map(({ data }) => data));
   const joined = ["reasoning", "text"].map((type) => ({
     type,
@@ -162,7 +147,7 @@ export function assemble(events: StreamEvent[]): { body: unknown; failure?: Fail
   const body = { ...finish, content: [...joined, ...ofType("tool-call", parts), ...ofType("tool-result", parts)] };
   const [failed] = ofType("error", parts);
   if (failed) return { body, failure: embeddedFailure(failed.error) };
-  return finish ? { body } : { body, failure: { message: "The stream ended with no finish part.", unfinished: true } };
+  return finish ? { body } : endedEarly(body, "with no finish part");
 }
 
 export const hasToken = ({ data }: StreamEvent): boolean => /-delta$|^tool-call$/.test(stringOf(objectOf(data).type));

@@ -67,11 +67,6 @@ export function writeStream(draft: Draft, request: Received): StreamEvent[] {
 }
 
 export function writeError(status: number, message: string, code?: string): unknown {
-  return {
-    error: {
-      message,
-      type: ERROR_TYPES[status] ?? (status >= 500 ? "internal_server_error" : "invalid_request_error"),
-      code,
-    },
-  };
+  const type = ERROR_TYPES[status] ?? (status >= 500 ? "internal_server_error" : "invalid_request_error");
+  return { error: { message, type, code } };
 }

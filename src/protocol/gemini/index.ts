@@ -1,5 +1,5 @@
 import { unescape as decode } from "node:querystring";
-import { type Dialect, roughTokens, withPathPart } from "../dialect.ts";
+import { type Dialect, tokenCounter, withPathPart } from "../dialect.ts";
 import { SSE } from "../sse.ts";
 import { assemble, hasToken, readReply } from "./read-reply.ts";
 import { readRequest } from "./read-request.ts";
@@ -21,13 +21,7 @@ export const gemini: Dialect = {
   credentials: (key) => ({ "x-goog-api-key": key }),
   query: ["alt"],
   framing: SSE,
-  services: [
-    {
-      name: "count tokens",
-      path: /\/models\/[^/]+:countTokens$/,
-      write: (request) => ({ totalTokens: roughTokens(request) }),
-    },
-  ],
+  services: [tokenCounter(/\/models\/[^/]+:countTokens$/, (totalTokens) => ({ totalTokens }))],
   unseen: ["model", "labels", "serviceTier"],
   usesHeldHistory: ({ cachedContent }) => Boolean(cachedContent),
   rules: RULES,

@@ -1,16 +1,7 @@
 import { countOf, groupBy, type JsonObject, objectOf, objectsOf, plainText, stringOf } from "../../base/json.ts";
-import { argumentsText } from "../conversation.ts";
-import { embeddedFailure, errorIn, startOf } from "../failures.ts";
-import {
-  type Failure,
-  type Finish,
-  type HostedCall,
-  type Reading,
-  type Reply,
-  sumOf,
-  type Usage,
-  usageOf,
-} from "../reply.ts";
+import { asCall } from "../conversation.ts";
+import { type Assembled, embeddedFailure, endedEarly, errorIn, startOf } from "../failures.ts";
+import { type Finish, type HostedCall, type Reading, type Reply, sumOf, type Usage, usageOf } from "../reply.ts";
 import type { StreamEvent } from "../sse.ts";
 import { callsIn, listOf, textIn } from "./read-request.ts";
 
@@ -50,7 +41,7 @@ function hostedInParts(parts: JsonObject[]): HostedCall[] {
     const result = answer && plainText(answer.output ?? answer.response ?? "");
     const name = code ? "code_execution" : (TOOL_TYPES.get(stringOf(toolType)) ?? stringOf(toolType).toLowerCase());
     const error = (answer?.outcome ?? "OUTCOME_OK") === "OUTCOME_OK" ? undefined : result;
-    return [{ id: stringOf(id), name, arguments: argumentsText(code ? { code } : args), result, error }];
+    return [{ ...asCall(id, name, code ? { code } : args), result, error }];
   });
 }
 
@@ -65,12 +56,9 @@ function hostedIn(candidate: JsonObject): HostedCall[] {
     ["file_search", chunks.some((chunk) => chunk.retrievedContext) && {}],
     ["google_maps", chunks.some((chunk) => chunk.maps) && {}],
   ];
-  const told = hostedInParts(partsOf(candidate));
-  const untold = signs.filter(([name, args]) => args && !told.some((call) => call.name === name));
-  return [
-    ...told,
-    ...untold.map(([name, args]) => ({ id: "", name, arguments: argumentsText(args), result: plainText(chunks) })),
-  ];
+  const inParts = hostedInParts(partsOf(candidate));
+  const inMetadata = signs.filter(([name, args]) => args && !inParts.some((call) => call.name === name));
+  return [...inParts, ...inMetadata.map(([name, args]) => ({ ...asCall("", name, args), result: plainText(chunks) }))];
 }
 
 export function readReply(body: unknown): Reading {
@@ -128,7 +116,7 @@ function joinParts(pieces: JsonObject[]): JsonObject[] {
 const gathered = (pieces: unknown[]): JsonObject | undefined =>
   pieces.some(Boolean) ? Object.assign({}, ...objectsOf(pieces)) : undefined;
 
-export function assemble(events: StreamEvent[]): { body: unknown; failure?: Failure } {
+export function assemble(events: StreamEvent[]): Assembled {
   const chunks = events.map(({ data }) => objectOf(data));
   const byIndex = groupBy(
     chunks.flatMap((chunk) => objectsOf(chunk.candidates)),
@@ -149,7 +137,7 @@ export function assemble(events: StreamEvent[]): { body: unknown; failure?: Fail
   const error = chunks.map(errorIn).find(Boolean);
   if (error) return { body, failure: embeddedFailure(error) };
   if (candidates[0]?.finishReason || promptFeedback) return { body };
-  return { body, failure: { message: "The stream ended with no finish reason.", unfinished: true } };
+  return endedEarly(body, "with no finish reason");
 }
 
 export const hasToken = ({ data }: StreamEvent): boolean =>

@@ -1,7 +1,7 @@
 import { isObject, type JsonObject, objectOf, objectsOf, plainText, stringOf } from "../../base/json.ts";
 import {
-  argumentsText,
   asAssistant,
+  asCall,
   asContent,
   asDeclaration,
   asResult,
@@ -47,11 +47,9 @@ const hasResult = (parts: Part[]): boolean => parts.some(({ value }) => value.fu
 export function turnsOf(contents: JsonObject[]): Turn[] {
   const turns: Turn[] = [];
   for (const { value, place } of partsOf(contents, "contents")) {
-    const [isModel, parts, last] = [
-      roleOf(value) === "model",
-      partsOf(listOf(value.parts), `${place}.parts`),
-      turns.at(-1),
-    ];
+    const isModel = roleOf(value) === "model";
+    const parts = partsOf(listOf(value.parts), `${place}.parts`);
+    const last = turns.at(-1);
     if (last?.isModel === isModel && (isModel || (hasResult(last.parts) && hasResult(parts))))
       last.parts.push(...parts);
     else turns.push({ isModel, place, parts });
@@ -65,11 +63,7 @@ export const textIn = (parts: JsonObject[], thought: boolean): string =>
   parts.map((part) => (Boolean(part.thought) === thought ? stringOf(part.text) : "")).join("");
 
 export const callsIn = (parts: JsonObject[]): Call[] =>
-  objectsOf(parts.map((part) => part.functionCall)).map(({ id, name, args }) => ({
-    id: stringOf(id),
-    name: stringOf(name),
-    arguments: argumentsText(args),
-  }));
+  objectsOf(parts.map((part) => part.functionCall)).map(({ id, name, args }) => asCall(id, name, args));
 
 function readPart({ thoughtSignature: _signature, ...part }: JsonObject): ContentPart {
   if (typeof part.text === "string") return textPart(part.text);
@@ -95,11 +89,8 @@ function readContents(contents: JsonObject[]): Message[] {
     if (isModel) {
       open = callsIn(parts).map((call, at) => ({ ...call, id: call.id || `${call.name}_${at + 1}` }));
       const text = textIn(parts, false);
-      return asAssistant(
-        [...(text ? [textPart(text)] : []), ...said.filter(({ type }) => type !== "text")],
-        textIn(parts, true),
-        open,
-      );
+      const media = said.filter(({ type }) => type !== "text");
+      return asAssistant(text ? [textPart(text), ...media] : media, textIn(parts, true), open);
     }
     const results = objectsOf(parts.map((part) => part.functionResponse)).map(
       ({ id, name, response, parts: files }) => {
@@ -125,9 +116,9 @@ function asJsonSchema(schema: unknown): unknown {
 function readTool({ functionDeclarations, ...hosted }: JsonObject): ToolDeclaration[] {
   return [
     ...listOf(functionDeclarations).map(({ name, description, parameters, parametersJsonSchema }) =>
-      asDeclaration(stringOf(name), description, parametersJsonSchema ?? asJsonSchema(parameters)),
+      asDeclaration(name, description, parametersJsonSchema ?? asJsonSchema(parameters)),
     ),
-    ...Object.keys(present(hosted)).map((name) => asDeclaration(snakeCase(name), "", undefined)),
+    ...Object.keys(present(hosted)).map((name) => asDeclaration(snakeCase(name))),
   ];
 }
 

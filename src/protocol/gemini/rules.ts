@@ -1,17 +1,18 @@
-import { isObject, objectOf, stringOf } from "../../base/json.ts";
+import { isObject, objectOf } from "../../base/json.ts";
 import { geminiVersion } from "../models.ts";
 import type { Received } from "../request.ts";
 import {
   at,
   brokenRules,
+  duplicateTool,
   firstProblem,
   type Part,
   type Problem,
   partsOf,
   REPORTED,
   type Rule,
-  repeatDetector,
   schemasIn,
+  toolNameProblem,
   type Violation,
 } from "../rules.ts";
 import { fieldsOf, listOf, roleOf, type Turn, turnsOf } from "./read-request.ts";
@@ -24,7 +25,7 @@ interface Subject extends Received {
 
 const SDK = "the types of @google/genai";
 const ROLES = ["", "user", "model", "function"];
-const TOOL_NAME = /^[a-zA-Z_][\w.:-]{0,127}$/;
+const TOOL_NAME = /^[a-zA-Z_][a-zA-Z0-9_.:-]{0,127}$/;
 
 const having = (field: string, turn: Turn | undefined): Part[] => turn?.parts.filter(({ value }) => value[field]) ?? [];
 
@@ -111,22 +112,9 @@ export const RULES: Rule<Subject>[] = [
   {
     name: "tool_name",
     source: SDK,
-    problem: ({ functions }) =>
-      firstProblem(
-        functions,
-        ({ value: { name } }) =>
-          !TOOL_NAME.test(stringOf(name)) &&
-          `names the tool "${name}", which is outside [a-zA-Z_][a-zA-Z0-9_.:-]{0,127}`,
-      ),
+    problem: ({ functions }) => firstProblem(functions, ({ value }) => toolNameProblem(value.name, TOOL_NAME)),
   },
-  {
-    name: "duplicate_tool",
-    source: REPORTED,
-    problem: ({ functions }) => {
-      const isRepeat = repeatDetector();
-      return firstProblem(functions, ({ value: { name } }) => isRepeat(name) && `declares "${name}" a second time`);
-    },
-  },
+  { name: "duplicate_tool", source: REPORTED, problem: ({ functions }) => duplicateTool(functions) },
   {
     name: "tool_schema",
     source: `${SDK}; ${REPORTED}`,

@@ -1,4 +1,4 @@
-import { countOf, type JsonObject, objectOf } from "../../base/json.ts";
+import { countOf, type JsonObject } from "../../base/json.ts";
 import { inputOf } from "../conversation.ts";
 import { geminiVersion } from "../models.ts";
 import { type Draft, type Finish, fragments } from "../reply.ts";
@@ -47,7 +47,7 @@ function writeUsage({ quirk, usage }: Draft): JsonObject | undefined {
 }
 
 function response(draft: Draft, { body }: Received, parts: JsonObject[], last: boolean): JsonObject {
-  const wanted = countOf(fieldsOf(objectOf(fieldsOf(body).generationConfig)).candidateCount) || 1;
+  const wanted = countOf(fieldsOf(fieldsOf(body).generationConfig).candidateCount) || 1;
   const finishReason = isMalformed(draft) ? "MALFORMED_FUNCTION_CALL" : REASONS[draft.finish];
   return {
     candidates: Array.from({ length: Math.min(wanted, MOST_CANDIDATES) }, (_, index) => ({
@@ -65,12 +65,8 @@ export function writeReply(draft: Draft, request: Received): unknown {
   const { reasoning, text, quirk } = draft;
   const texts = text === undefined ? [] : quirk === "content_parts" ? fragments(text) : [text];
   const thought = reasoning ? [{ text: reasoning, thought: true }] : [];
-  const whole = response(
-    draft,
-    request,
-    [...thought, ...texts.map((piece) => ({ text: piece })), ...callParts(draft, request)],
-    true,
-  );
+  const parts = [...thought, ...texts.map((piece) => ({ text: piece })), ...callParts(draft, request)];
+  const whole = response(draft, request, parts, true);
   return request.url.pathname.endsWith(":streamGenerateContent") ? [whole] : whole;
 }
 

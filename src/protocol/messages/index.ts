@@ -1,5 +1,5 @@
 import { objectOf, objectsOf } from "../../base/json.ts";
-import { type Dialect, IN_BODY, type RequestReader, roughTokens } from "../dialect.ts";
+import { type Dialect, IN_BODY, type RequestReader, tokenCounter } from "../dialect.ts";
 import { readReply, readRequest } from "./read.ts";
 import { RULES, violations } from "./rules.ts";
 import { assemble, hasToken } from "./stream.ts";
@@ -28,13 +28,7 @@ export const messages: Dialect = {
   recognises: (body) => typeof body.model === "string" && Array.isArray(body.messages),
   credentials: (key) => ({ "x-api-key": key }),
   query: ["beta"],
-  services: [
-    {
-      name: "count tokens",
-      path: /\/messages\/count_tokens$/,
-      write: (request) => ({ input_tokens: roughTokens(request) }),
-    },
-  ],
+  services: [tokenCounter(/\/messages\/count_tokens$/, (input_tokens) => ({ input_tokens }))],
   unseen: ["model", "metadata", "service_tier", "cache_control", "inference_geo"],
   usesHeldHistory: ({ thread, container }) => Boolean(thread || container),
   rules: RULES,

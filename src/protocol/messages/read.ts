@@ -1,7 +1,7 @@
 import { countOf, type JsonObject, objectOf, objectsOf, plainText, stringOf } from "../../base/json.ts";
 import {
-  argumentsText,
   asAssistant,
+  asCall,
   asDeclaration,
   asResult,
   asUserTurn,
@@ -57,7 +57,7 @@ export function readRequest(body: JsonObject): ChatRequest {
   const { system, messages, tools, tool_choice, stop_sequences, ...rest } = body;
   const { format, effort } = objectOf(body.output_config);
   const declared = objectsOf(tools).map((tool) =>
-    asDeclaration(stringOf(tool.name ?? tool.type), tool.description, tool.input_schema),
+    asDeclaration(tool.name ?? tool.type, tool.description, tool.input_schema),
   );
   const renamed = {
     tools: declared.length > 0 ? declared : undefined,
@@ -115,9 +115,7 @@ export const blocksOf = (content: unknown): JsonObject[] =>
   typeof content === "string" ? [{ type: "text", text: content }] : objectsOf(content);
 
 const callsIn = (blocks: JsonObject[]): Call[] =>
-  blocks
-    .filter((block) => block.type === "tool_use")
-    .map(({ id, name, input }) => ({ id: stringOf(id), name: stringOf(name), arguments: argumentsText(input) }));
+  blocks.filter((block) => block.type === "tool_use").map(({ id, name, input }) => asCall(id, name, input));
 
 /** A call that waited for the agent's own tools has its result in a later reply, with no name. */
 function hostedCallsIn(blocks: JsonObject[]): HostedCall[] {
@@ -127,8 +125,7 @@ function hostedCallsIn(blocks: JsonObject[]): HostedCall[] {
     const answer = blocks.find((block) => block.tool_use_id === id);
     const result = answer && (textOf(answer.content) || plainText(answer.content));
     const failed = answer?.is_error === true || stringOf(objectOf(answer?.content).type).endsWith("_error");
-    const call = { id: stringOf(id), name: stringOf(name), arguments: argumentsText(input) };
-    return { ...call, result, error: failed ? result : undefined };
+    return { ...asCall(id, name, input), result, error: failed ? result : undefined };
   });
 }
 

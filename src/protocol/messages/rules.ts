@@ -1,7 +1,17 @@
-import { isObject, type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
+import { type JsonObject, objectOf, stringOf } from "../../base/json.ts";
 import type { Received } from "../request.ts";
 import type { Part, Rule, Violation } from "../rules.ts";
-import { brokenRules, contentProblem, firstProblem, partsOf, REPORTED, repeatDetector } from "../rules.ts";
+import {
+  brokenRules,
+  contentProblem,
+  duplicateTool,
+  firstProblem,
+  inputProblem,
+  partsOf,
+  REPORTED,
+  repeatDetector,
+  toolNameProblem,
+} from "../rules.ts";
 import { ANTHROPIC_RULES, type MessagesSubject, ofType, SDK, type Turn } from "./anthropic-rules.ts";
 import { blocksOf } from "./read.ts";
 import type { Held } from "./threads.ts";
@@ -123,10 +133,7 @@ export const RULES: Rule<MessagesSubject>[] = [
     problem: ({ tools, blocks }) =>
       firstProblem(
         [...tools, ...ofType("tool_use", blocks)],
-        ({ value: { name } }) =>
-          name !== undefined &&
-          !TOOL_NAME.test(stringOf(name)) &&
-          `names the tool "${name}", which is outside [a-zA-Z0-9_-]{1,128}`,
+        ({ value: { name } }) => name !== undefined && toolNameProblem(name, TOOL_NAME),
       ),
   },
   {
@@ -141,23 +148,13 @@ export const RULES: Rule<MessagesSubject>[] = [
   {
     name: "duplicate_tool",
     source: REPORTED,
-    problem: ({ tools }) => {
-      const isRepeat = repeatDetector();
-      return firstProblem(
-        tools,
-        ({ value: { name } }) => !!name && isRepeat(name) && `declares "${name}" a second time`,
-      );
-    },
+    problem: ({ tools }) => duplicateTool(tools.filter(({ value }) => value.name)),
   },
   { name: "missing_content", source: REPORTED, problem: emptyContent },
   {
     name: "call_arguments",
     source: SDK,
-    problem: ({ blocks }) =>
-      firstProblem(
-        ofType("tool_use", blocks),
-        ({ value }) => !isObject(value.input) && `calls ${value.name} with an input that is not an object`,
-      ),
+    problem: ({ blocks }) => firstProblem(ofType("tool_use", blocks), inputProblem),
   },
   {
     name: "thinking_signature",
@@ -192,10 +189,7 @@ export function violations(
   thoughts: MessagesSubject["thoughts"],
 ): Violation[] {
   const { body } = request;
-  const messages = [
-    ...partsOf(held?.messages ?? [], "thread.messages"),
-    ...partsOf(objectsOf(body.messages), "messages"),
-  ];
+  const messages = [...partsOf(held?.messages, "thread.messages"), ...partsOf(body.messages, "messages")];
   const turns: Turn[] = [];
   for (const { value, place } of messages) {
     const blocks = partsOf(blocksOf(value.content || []), `${place}.content`);
@@ -203,14 +197,7 @@ export function violations(
     if (last && last.role === value.role) last.blocks.push(...blocks);
     else turns.push({ role: value.role, blocks });
   }
-  const tools = partsOf(objectsOf(body.tools ?? held?.tools), "tools");
-  return brokenRules(RULES, {
-    ...request,
-    held,
-    thoughts,
-    tools,
-    messages,
-    turns,
-    blocks: turns.flatMap((turn) => turn.blocks),
-  });
+  const tools = partsOf(body.tools ?? held?.tools, "tools");
+  const blocks = turns.flatMap((turn) => turn.blocks);
+  return brokenRules(RULES, { ...request, held, thoughts, tools, messages, turns, blocks });
 }

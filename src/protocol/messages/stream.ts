@@ -1,7 +1,6 @@
 import { type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
-import { inputOf } from "../conversation.ts";
-import { embeddedFailure } from "../failures.ts";
-import type { Failure } from "../reply.ts";
+import { inputOf, present } from "../conversation.ts";
+import { type Assembled, embeddedFailure, endedEarly } from "../failures.ts";
 import type { StreamEvent } from "../sse.ts";
 
 /** The fields of a delta that extend the field of the same name in its block. */
@@ -15,7 +14,7 @@ function addDelta(block: JsonObject, delta: JsonObject): void {
 const closeBlock = ({ partial_json: text, ...block }: JsonObject): JsonObject =>
   text ? { ...block, input: inputOf(stringOf(text)) } : block;
 
-export function assemble(events: StreamEvent[]): { body: unknown; failure?: Failure } {
+export function assemble(events: StreamEvent[]): Assembled {
   const blocks = new Map<unknown, JsonObject>();
   let message: JsonObject = {};
   let usage: JsonObject = {};
@@ -29,8 +28,7 @@ export function assemble(events: StreamEvent[]): { body: unknown; failure?: Fail
     if (type === "content_block_delta") addDelta(blocks.get(chunk.index) ?? {}, objectOf(chunk.delta));
     if (type === "message_delta") message = { ...message, ...objectOf(chunk.delta) };
     // Counts are totals so far, and a null leaves the earlier count standing.
-    const counts = Object.entries(objectOf(chunk.usage ?? objectOf(chunk.message).usage));
-    usage = { ...usage, ...Object.fromEntries(counts.filter(([, count]) => count !== null)) };
+    usage = { ...usage, ...present(objectOf(chunk.usage ?? objectOf(chunk.message).usage)) };
     ended ||= type === "message_stop";
     error ||= chunk.error || (type === "error" && data);
   }
@@ -39,8 +37,7 @@ export function assemble(events: StreamEvent[]): { body: unknown; failure?: Fail
   const content = [...objectsOf(message.content), ...[...blocks.values()].map(closeBlock)];
   const body = { ...message, content, usage };
   if (error) return { body, failure: embeddedFailure(error) };
-  if (ended && message.stop_reason) return { body };
-  return { body, failure: { message: "The stream ended before the message was complete.", unfinished: true } };
+  return ended && message.stop_reason ? { body } : endedEarly(body, "before the message was complete");
 }
 
 export function hasToken({ data }: StreamEvent): boolean {

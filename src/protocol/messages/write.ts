@@ -1,6 +1,6 @@
 import { type JsonObject, objectOf } from "../../base/json.ts";
 import { inputOf } from "../conversation.ts";
-import { type Draft, type Finish, fragments, type Quirk, STAND_IN_REASONING, textBlocks } from "../reply.ts";
+import { DEFAULT_REASONING, type Draft, type Finish, fragments, type Quirk, textBlocks } from "../reply.ts";
 import type { Received } from "../request.ts";
 import type { StreamEvent } from "../sse.ts";
 
@@ -34,7 +34,7 @@ const deltasOf = (type: string, field: string, text: string): JsonObject[] =>
   fragments(text).map((piece) => ({ type, [field]: piece }));
 
 function blocksFor(draft: Draft, { body }: Received): Block[] {
-  const reasoning = draft.reasoning ?? (objectOf(body.thinking).type === "enabled" ? STAND_IN_REASONING : "");
+  const reasoning = draft.reasoning ?? (objectOf(body.thinking).type === "enabled" ? DEFAULT_REASONING : "");
   const signature = `signature${draft.id}`;
   const thinking = [reasoning].filter(Boolean).map((text) => ({
     whole: { type: "thinking", thinking: text, signature },

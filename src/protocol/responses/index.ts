@@ -1,4 +1,5 @@
 import { objectOf, stringOf } from "../../base/json.ts";
+import { chat } from "../chat/index.ts";
 import { writeError } from "../chat/write.ts";
 import { type Dialect, IN_BODY, type RequestReader } from "../dialect.ts";
 import { HeldHistory, usesHeldHistory } from "./held-history.ts";
@@ -17,7 +18,8 @@ function createReader(): RequestReader {
     read: ({ body }) => readRequest(body, held),
     violations: (request) => violations(request, held),
     remember: (requestBody, replyBody) => {
-      if (readReply(replyBody).reply && !readReply(replyBody).failure) held.add(requestBody, objectOf(replyBody));
+      const { reply, failure } = readReply(replyBody);
+      if (reply && !failure) held.add(requestBody, objectOf(replyBody));
     },
   };
 }
@@ -37,19 +39,7 @@ export const responses: Dialect = {
   }),
   query: ["stream", "starting_after", "include[]"],
   services: SERVICES,
-  unseen: [
-    "model",
-    "stream_options",
-    "user",
-    "metadata",
-    "store",
-    "conversation",
-    "service_tier",
-    "safety_identifier",
-    "prompt_cache_key",
-    "prompt_cache_options",
-    "prompt_cache_retention",
-  ],
+  unseen: [...chat.unseen, "conversation", "service_tier", "prompt_cache_options", "prompt_cache_retention"],
   usesHeldHistory,
   rules: RULES,
   quirks: ["error_finish_reason", "blank_arguments", "invalid_arguments", "missing_usage", "keep_alive_comments"],

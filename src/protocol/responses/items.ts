@@ -1,5 +1,5 @@
 import { type JsonObject, objectsOf, plainText, stringOf } from "../../base/json.ts";
-import { argumentsText } from "../conversation.ts";
+import { argumentsText, asCall } from "../conversation.ts";
 import type { Call, HostedCall } from "../reply.ts";
 
 /** Calls that the agent must run and answer with an item of the same type plus `_output`. Hosted tools are not. */
@@ -55,9 +55,7 @@ function readHostedCall(item: JsonObject, answer: JsonObject = item): HostedCall
   const { id, name, arguments: given, action, queries, code, error, status = "completed" } = item;
   const { output, results, outputs, tools } = answer;
   return {
-    id: stringOf(id),
-    name: stringOf(name ?? typeOf(item).replace(/_call$/, "")),
-    arguments: argumentsText(given ?? action ?? { queries, code }),
+    ...asCall(id, name ?? typeOf(item).replace(/_call$/, ""), given ?? action ?? { queries, code }),
     // An image's call may be left at "generating" with the image in it.
     result: status === "completed" || item.result ? plainText(output ?? results ?? outputs ?? tools ?? "") : undefined,
     error: error || status === "failed" ? plainText(error ?? "It failed.") : undefined,

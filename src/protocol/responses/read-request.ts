@@ -63,10 +63,9 @@ function readMessages(body: JsonObject, items: JsonObject[], held: HeldHistory):
 function readTool(tool: JsonObject): ToolDeclaration[] {
   if (tool.type === "namespace") return objectsOf(tool.tools).flatMap(readTool);
   if (tool.type === "mcp" && Array.isArray(tool.allowed_tools))
-    return tool.allowed_tools.map((name) => asDeclaration(stringOf(name), "", undefined));
-  return [
-    asDeclaration(stringOf(tool.name ?? tool.type).replace(/_use_preview$/, ""), tool.description, tool.parameters),
-  ];
+    return tool.allowed_tools.map((name) => asDeclaration(name));
+  const name = stringOf(tool.name ?? tool.type).replace(/_use_preview$/, "");
+  return [asDeclaration(name, tool.description, tool.parameters)];
 }
 
 export function readRequest(body: JsonObject, held: HeldHistory): ChatRequest {

@@ -1,8 +1,17 @@
-import { objectOf, objectsOf, stringOf } from "../../base/json.ts";
+import { type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
 import { OPENAI_RULES, type OpenAiSubject } from "../openai-rules.ts";
 import type { Received } from "../request.ts";
-import type { Rule, Violation } from "../rules.ts";
-import { atOpenAi, brokenRules, contentProblem, firstProblem, partsOf, REPORTED, repeatDetector } from "../rules.ts";
+import type { Problem, Rule, Violation } from "../rules.ts";
+import {
+  atOpenAi,
+  brokenRules,
+  contentProblem,
+  firstProblem,
+  partsOf,
+  REPORTED,
+  repeatDetector,
+  toolNameProblem,
+} from "../rules.ts";
 import type { Entry, HeldHistory } from "./held-history.ts";
 import { callIdOf, isCall, isResult, readCall, typeOf } from "./items.ts";
 
@@ -25,6 +34,12 @@ const CHAT_PARAMETERS = {
 const TOOL_NAME = /^[a-zA-Z0-9_-]{1,128}$/;
 const LEAST_OUTPUT_TOKENS = 16;
 
+/** A rule about single items of the history. It reports the first item that has a problem. */
+const eachItem =
+  (problemOf: (item: JsonObject) => Problem) =>
+  ({ entries }: Subject): Problem =>
+    firstProblem(entries, ({ item }) => problemOf(item));
+
 /** Pairs each result with the earliest open call that has its id, and gives back what is left of each. */
 function unpaired(entries: Entry[]): { calls: Entry[]; results: Entry[] } {
   const calls: Entry[] = [];
@@ -39,7 +54,7 @@ function unpaired(entries: Entry[]): { calls: Entry[]; results: Entry[] } {
   return { calls, results };
 }
 
-function messageProblem({ item }: Entry): string | false {
+function messageProblem(item: JsonObject): Problem {
   if (typeOf(item) !== "message") return false;
   if (!ROLES.includes(item.role)) return `has the role "${item.role}"; a tool's result is a function_call_output item`;
   if (item.tool_calls) return "has tool_calls; each call is a function_call item of its own";
@@ -81,12 +96,9 @@ export const RULES: Rule<Subject>[] = [
   {
     name: "unknown_item",
     source: REPORTED,
-    problem: ({ entries }) =>
-      firstProblem(
-        entries,
-        ({ item }) =>
-          typeOf(item) === "item_reference" && `refers to "${item.id}", which was not stored in this scenario`,
-      ),
+    problem: eachItem(
+      (item) => typeOf(item) === "item_reference" && `refers to "${item.id}", which was not stored in this scenario`,
+    ),
   },
   {
     name: "two_histories",
@@ -100,7 +112,7 @@ export const RULES: Rule<Subject>[] = [
     problem: ({ body, entries }) =>
       entries.length === 0 && !body.prompt && !body.conversation && !body.previous_response_id && "input is empty",
   },
-  { name: "message_shape", source: SPEC, problem: ({ entries }) => firstProblem(entries, messageProblem) },
+  { name: "message_shape", source: SPEC, problem: eachItem(messageProblem) },
   {
     name: "duplicate_item",
     source: REPORTED,
@@ -113,8 +125,7 @@ export const RULES: Rule<Subject>[] = [
   {
     name: "call_id",
     source: SPEC,
-    problem: ({ entries }) =>
-      firstProblem(entries, ({ item }) => (isCall(item) || isResult(item)) && !callIdOf(item) && "has no call_id"),
+    problem: eachItem((item) => (isCall(item) || isResult(item)) && !callIdOf(item) && "has no call_id"),
   },
   {
     name: "unanswered_call",
@@ -148,28 +159,25 @@ export const RULES: Rule<Subject>[] = [
       return firstProblem([...declared, ...entries], ({ item }) => {
         if (item.type !== "function" && item.type !== "function_call") return false;
         if (item.name === undefined && item.function) return "has its name under function; here it goes beside type";
-        const name = stringOf(item.name);
-        return !TOOL_NAME.test(name) && `names the tool "${name}", which is outside [a-zA-Z0-9_-]{1,128}`;
+        return toolNameProblem(stringOf(item.name), TOOL_NAME);
       });
     },
   },
   {
     name: "call_arguments",
     source: SPEC,
-    problem: ({ entries }) =>
-      firstProblem(entries, ({ item }) => {
-        const wrong = item.type === "function_call" && typeof item.arguments !== "string";
-        return wrong && `calls ${item.name} with arguments that are not a string`;
-      }),
+    problem: eachItem((item) => {
+      const wrong = item.type === "function_call" && typeof item.arguments !== "string";
+      return wrong && `calls ${item.name} with arguments that are not a string`;
+    }),
   },
   {
     name: "missing_content",
     source: SPEC,
-    problem: ({ entries }) =>
-      firstProblem(entries, ({ item: { type, output } }) => {
-        if (type !== "function_call_output") return false;
-        return output == null ? "has no output" : contentProblem(output);
-      }),
+    problem: eachItem(({ type, output }) => {
+      if (type !== "function_call_output") return false;
+      return output == null ? "has no output" : contentProblem(output);
+    }),
   },
   {
     name: "tool_choice",
@@ -217,27 +225,24 @@ export const RULES: Rule<Subject>[] = [
     name: "call_id",
     source: `${REPORTED}; ${SPEC}`,
     only: atOpenAi,
-    problem: ({ entries }) =>
-      firstProblem(entries, ({ item }) => {
-        if (callIdOf(item).length > 64) return "has a call_id of more than 64 characters";
-        return (
-          item.type === "function_call" &&
-          !!item.id &&
-          !stringOf(item.id).startsWith("fc") &&
-          `has the id "${item.id}", which does not start with fc; the call's id goes in call_id`
-        );
-      }),
+    problem: eachItem((item) => {
+      if (callIdOf(item).length > 64) return "has a call_id of more than 64 characters";
+      return (
+        item.type === "function_call" &&
+        !!item.id &&
+        !stringOf(item.id).startsWith("fc") &&
+        `has the id "${item.id}", which does not start with fc; the call's id goes in call_id`
+      );
+    }),
   },
   {
     name: "too_long",
     source: SPEC,
     only: atOpenAi,
-    problem: ({ entries }) =>
-      firstProblem(
-        entries,
-        ({ item }) =>
-          stringOf(item.output).length > LONGEST_OUTPUT && `has an output of more than ${LONGEST_OUTPUT} characters`,
-      ),
+    problem: eachItem(
+      ({ output }) =>
+        stringOf(output).length > LONGEST_OUTPUT && `has an output of more than ${LONGEST_OUTPUT} characters`,
+    ),
   },
 ];
 

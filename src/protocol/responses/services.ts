@@ -1,5 +1,5 @@
 import { objectOf, objectsOf } from "../../base/json.ts";
-import { roughTokens, type Service } from "../dialect.ts";
+import { roughTokens, type Service, tokenCounter } from "../dialect.ts";
 import type { Received } from "../request.ts";
 import { readUsage } from "./read-reply.ts";
 
@@ -37,11 +37,7 @@ function compacted(request: Received): unknown {
 }
 
 export const SERVICES: Service[] = [
-  {
-    name: "count tokens",
-    path: /\/responses\/input_tokens$/,
-    write: (request) => ({ object: "response.input_tokens", input_tokens: roughTokens(request) }),
-  },
+  tokenCounter(/\/responses\/input_tokens$/, (input_tokens) => ({ object: "response.input_tokens", input_tokens })),
   {
     name: "compact",
     path: /\/responses\/compact$/,

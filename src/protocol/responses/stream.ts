@@ -1,6 +1,5 @@
 import { type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
-import { embeddedFailure } from "../failures.ts";
-import type { Failure } from "../reply.ts";
+import { type Assembled, embeddedFailure, endedEarly } from "../failures.ts";
 import type { StreamEvent } from "../sse.ts";
 
 const LAST_EVENTS = ["response.completed", "response.incomplete", "response.failed"];
@@ -30,7 +29,7 @@ function addDelta(item: JsonObject, type: string, data: JsonObject): void {
 }
 
 /** The last event repeats the whole response, so deltas matter for a stream that breaks or a server that omits it. */
-export function assemble(events: StreamEvent[]): { body: unknown; failure?: Failure } {
+export function assemble(events: StreamEvent[]): Assembled {
   const items = new Map<unknown, JsonObject>();
   let response: JsonObject = {};
   let ended = false;
@@ -50,9 +49,7 @@ export function assemble(events: StreamEvent[]): { body: unknown; failure?: Fail
   const repeated = ended && objectsOf(response.output).length > 0;
   const body = { ...response, output: repeated ? response.output : [...items.values()] };
   if (error) return { body, failure: embeddedFailure(error) };
-  return ended
-    ? { body }
-    : { body, failure: { message: "The stream ended before the response was complete.", unfinished: true } };
+  return ended ? { body } : endedEarly(body, "before the response was complete");
 }
 
 export function hasToken(event: StreamEvent): boolean {
