@@ -1,6 +1,7 @@
 import type { ZodType } from "zod";
 import { messageOf } from "../base/errors.ts";
 import { isCount } from "../base/json.ts";
+import { plural } from "../base/text.ts";
 import { type CheckOutcome, ENDINGS, type Ending } from "../trace/span.ts";
 import { whyNoAnswer } from "./answer.ts";
 import { type Check, checkResult, counted, createCheck, needs, skipped, undecided } from "./check-type.ts";
@@ -86,16 +87,10 @@ function that<Value = unknown>(
 /** At most this many model calls, those of sub-agents included. */
 function maxTurns(limit: number): Check {
   needs("check.maxTurns", isCount(limit), "a whole number from 0");
-  return createCheck(`takes at most ${limit} ${limit === 1 ? "turn" : "turns"}`, ({ modelCalls }) =>
-    counted(
-      checkResult(
-        modelCalls.length <= limit,
-        `at most ${limit}`,
-        `${modelCalls.length} turns`,
-        modelCalls[limit]?.span,
-      ),
-    ),
-  );
+  return createCheck(`takes at most ${plural(limit, "turn")}`, ({ modelCalls }) => {
+    const turns = modelCalls.length;
+    return counted(checkResult(turns <= limit, `at most ${limit}`, `${turns} turns`, modelCalls[limit]?.span));
+  });
 }
 
 /** At most this many tokens, in and out together. Under mock it is skipped, unless the script gives the counts. */

@@ -86,18 +86,9 @@ export interface Evidence<Value = unknown> {
   mode: Mode;
 }
 
-function toolCallOf({
-  name,
-  args,
-  outcome = "unanswered",
-  result,
-  error,
-  doubt,
-  inferred = false,
-  hosted = false,
-  id,
-}: SpanOf<"tool">): ToolCallRecord {
-  return { name, args, outcome, result, error: error?.message, doubt, inferred, hosted, span: id };
+function toolCallOf(span: SpanOf<"tool">): ToolCallRecord {
+  const { name, args, outcome = "unanswered", result, error, doubt, inferred = false, hosted = false } = span;
+  return { name, args, outcome, result, error: error?.message, doubt, inferred, hosted, span: span.id };
 }
 
 const linesOf = ({ said, answered }: SpanOf<"message">): Line[] => [

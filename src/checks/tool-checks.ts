@@ -1,4 +1,5 @@
 import { isCount, isObject, objectOf } from "../base/json.ts";
+import { plural } from "../base/text.ts";
 import { isWrapper, type ToolRef, toolName } from "../protocol/conversation.ts";
 import { redacted } from "../trace/tracer.ts";
 import { type Check, type CheckResult, checkResult, createCheck, needs, undecided } from "./check-type.ts";
@@ -111,10 +112,7 @@ export function calledTool<Args = Record<string, unknown>>(
     const more = fitting.some(mayHaveRun) || context.untraced.has(name);
     const ok = times === undefined ? hits.length > 0 : hits.length === times && !more;
     const named = evidence.toolCalls.filter((call) => call.name === name);
-    const count =
-      times === undefined
-        ? ""
-        : `${hits.length} such ${hits.length === 1 ? "call" : "calls"}${more ? ", and perhaps more" : ""}: `;
+    const count = times === undefined ? "" : `${plural(hits.length, "such call")}${more ? ", and perhaps more" : ""}: `;
     const actual = count + describeCalls(ok ? hits : named.length > 0 ? named : evidence.toolCalls);
     const found = checkResult(ok, `${name} called${withArgs}${often}, and answered with no error`, actual);
     const about = { tool: name, arguments: Object.keys(wanted), spans: hits.map(({ span }) => span) };

@@ -101,14 +101,9 @@ async function send(network: Network, attempt: Attempt): Promise<Response> {
   let { url, headers } = attempt;
   for (let redirects = 0; ; redirects++) {
     const redirect = follows ? "manual" : init?.redirect;
-    const response = await network(
-      url,
-      await outbound(
-        url,
-        { ...init, method, headers, body: text || undefined, redirect, signal: signal() },
-        process.env,
-      ),
-      (sent) => attempt.sawHeaders({ ...sent, "content-length": String(Buffer.byteLength(text)) }),
+    const options = { ...init, method, headers, body: text || undefined, redirect, signal: signal() };
+    const response = await network(url, await outbound(url, options, process.env), (sent) =>
+      attempt.sawHeaders({ ...sent, "content-length": String(Buffer.byteLength(text)) }),
     );
     const location = response.headers.get("location");
     if (!follows || ![307, 308].includes(response.status) || !location || redirects === MOST_REDIRECTS) return response;

@@ -23,7 +23,7 @@ export const variable = {
   /** The key of a model provider or a tracing service. */
   isModelKey: (name: string): boolean =>
     KEY_VARIABLES.includes(name) ||
-    /^(AZURE_OPENAI|AZURE|GOOGLE|GOOGLE_GENERATIVE_AI|XAI|TOGETHER|TOGETHER_AI|COHERE|CO|FIREWORKS|CEREBRAS|PERPLEXITY|VOYAGE|AI_GATEWAY|LANGSMITH|LANGCHAIN)_API_KEY$|^(ANTHROPIC_AUTH_TOKEN|OPENAI_ADMIN_KEY|AWS_BEARER_TOKEN_BEDROCK)$/.test(
+    /^(GOOGLE|TOGETHER|TOGETHER_AI|COHERE|CO|FIREWORKS|CEREBRAS|PERPLEXITY|VOYAGE|LANGSMITH|LANGCHAIN)_API_KEY$|^(ANTHROPIC_AUTH_TOKEN|OPENAI_ADMIN_KEY)$/.test(
       name,
     ),
   /** A credential for a remote service. Passwords are left out, since a database on this machine needs them. */

@@ -47,7 +47,7 @@ function improvised(script: ScriptEntry[], request: string): NextReply {
   return { reply, consulted: false, putBack: () => undefined };
 }
 
-export interface MockOptions {
+interface MockOptions {
   script: ScriptEntry[];
   /** Rules that the config switches off. */
   rulesOff: string[];
@@ -121,11 +121,11 @@ export class Mock implements Responder {
 
   #refusal({ dialect }: Attempt, violations: Violation[]): Answer | undefined {
     const broken = violations.find(({ rule }) => !this.#options.rulesOff.includes(rule));
-    const message = broken && `${broken.message} (rule ${broken.rule}).`;
-    this.#refused = message
-      ? { text: `The mock refused the last request, as a provider would: ${message}`, quote: message }
-      : undefined;
-    return broken && { ...errorAnswer(dialect, broken.status, message ?? ""), facts: { refusedBy: broken.rule } };
+    this.#refused = undefined;
+    if (!broken) return undefined;
+    const message = `${broken.message} (rule ${broken.rule}).`;
+    this.#refused = { text: `The mock refused the last request, as a provider would: ${message}`, quote: message };
+    return { ...errorAnswer(dialect, broken.status, message), facts: { refusedBy: broken.rule } };
   }
 
   #serve(attempt: Attempt): Answer {

@@ -13,8 +13,10 @@ export const mask: { uuid: RegExp; date: RegExp } = {
   date: /\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?/,
 };
 
+/** A place in a recorded text where this run may have another value: a mask's match, or a redacted secret. */
 interface Hole {
   start: number;
+  end: number;
   value: string;
   pattern: RegExp;
   /** For a redacted secret, its placeholder's name. */
@@ -40,6 +42,14 @@ function upTo(following: string, text: string, at: number): string | undefined {
   const value = text.slice(at, end);
   const isInPath = /^\w+:\/\/[^/]*\/\S*$/.test(text.slice(0, at));
   return end < 0 || /[\s"]/.test(value) || (isInPath && value.includes("/")) ? undefined : value;
+}
+
+/** Sorts stretches of a text. Where two overlap, it keeps the earlier one, or the longer if they start together. */
+function withoutOverlaps<Stretch extends { start: number; end: number }>(all: Stretch[]): Stretch[] {
+  const kept: Stretch[] = [];
+  for (const stretch of all.sort((a, b) => a.start - b.start || b.end - a.end))
+    if (stretch.start >= (kept.at(-1)?.end ?? 0)) kept.push(stretch);
+  return kept;
 }
 
 /** Compares recorded text with this run's, letting masked values and redacted secrets differ. */
@@ -87,7 +97,7 @@ export class Masks {
       }
       if (!hole) return undefined;
       at += literal.length;
-      from = hole.start + hole.value.length;
+      from = hole.end;
       const leeway = hole.secret ? leewayOf(hole.secret) : undefined;
       const following = recorded.slice(from, holes[next + 1]?.start);
       let value = this.#fill(hole, current, at, leeway);
@@ -142,14 +152,7 @@ export class Masks {
       for (let at = text.indexOf(recorded); at >= 0; at = text.indexOf(recorded, at + 1))
         if (standsAt(binding, text, at)) found.push({ start: at, end: at + recorded.length, text: current });
     }
-    let taken = 0;
-    return found
-      .sort((a, b) => a.start - b.start || b.end - a.end)
-      .filter(({ start, end }) => {
-        const isFree = start >= taken;
-        if (isFree) taken = end;
-        return isFree;
-      });
+    return withoutOverlaps(found);
   };
 
   /** Recorded data as this run would have it. */
@@ -205,17 +208,13 @@ export class Masks {
     const all = [...SECRETS, ...this.#patterns].flatMap((pattern) =>
       [...recorded.matchAll(pattern)].map(({ index, 0: value, 1: name }) => ({
         start: index,
+        end: index + value.length,
         value,
         pattern,
         secret: SECRETS.includes(pattern) ? name : undefined,
       })),
     );
-    const holes: Hole[] = [];
-    for (const hole of all.sort((a, b) => a.start - b.start || b.value.length - a.value.length)) {
-      const last = holes.at(-1);
-      if (hole.value && (!last || hole.start >= last.start + last.value.length)) holes.push(hole);
-    }
-    return holes;
+    return withoutOverlaps(all.filter(({ value }) => value));
   }
 
   /** The current text that stands where the hole does. */

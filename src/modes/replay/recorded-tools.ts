@@ -8,7 +8,7 @@ import type { Masks } from "./masks.ts";
 import { type Compare, RecordedEntries } from "./recorded-entries.ts";
 import type { RecordedTool, Recording } from "./recording.ts";
 
-export interface RecordedToolsOptions {
+interface RecordedToolsOptions {
   masks: Masks;
   /** Makes the error for a request that the recording lacks. */
   miss(message: string): Error;
@@ -51,11 +51,12 @@ export class RecordedTools {
     const exchange = this.#take(this.#http, compare) ?? this.#sharedLogin(compare);
     if (exchange) {
       const { response } = exchange;
-      const body = response && masks.current({ ...response, base64: undefined });
+      if (!response) return { ...exchange, request };
+      const current = masks.current({ ...response, base64: undefined });
       return {
         ...exchange,
         request,
-        response: response && { ...response, ...body, status: response.status, base64: response.base64 },
+        response: { ...response, ...current, status: response.status, base64: response.base64 },
       };
     }
     const which = `${request.method} ${request.url}`;
@@ -70,10 +71,8 @@ export class RecordedTools {
       this.#differences({ name: each.name, args: each.args }, { name, args }, found);
     const answer = this.#take(this.#tools, compare);
     if (answer) return masks.current(answer);
-    const why = this.#tools.miss(
-      compare,
-      this.#tools.all.filter((each) => each.name === name),
-    );
+    const sameName = this.#tools.all.filter((each) => each.name === name);
+    const why = this.#tools.miss(compare, sameName);
     throw miss(`A call of the tool ${name} ${why ?? "is not in the recording, which has no answer of that tool's."}`);
   };
 
