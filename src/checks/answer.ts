@@ -1,10 +1,10 @@
-// The answer is what the agent returned. Words that only the wire saw count only where it returned nothing at all.
+// The answer is what the agent returned. The model's last reply is used only if the agent returned nothing.
 import { isUtf8 } from "node:buffer";
 import { isDeepStrictEqual } from "node:util";
 import { objectOf, parseJson, plainData, plainText } from "../base/json.ts";
 import { quoted } from "./quote.ts";
 
-/** The exit code of a program's result, from `lab.spawn` or `node:child_process`. What `exec` resolves with has none. */
+/** The exit code in a result of `lab.spawn` or `node:child_process`. A resolved `exec` has no code, and counts as 0. */
 function exitCodeOf(value: unknown): unknown {
   const result = objectOf(value);
   if (!("stdout" in result && "stderr" in result)) return undefined;
@@ -12,15 +12,15 @@ function exitCodeOf(value: unknown): unknown {
   return field ? (result[field] ?? null) : 0;
 }
 
-/** By its tag, since frameworks bring a `Response` class of their own. */
+/** Tests the string tag and not `instanceof`, since frameworks bring their own `Response` class. */
 const isResponse = (value: unknown): value is Response => Object.prototype.toString.call(value) === "[object Response]";
 
-/** The body of a good `Response`, which stays unread for the checks. An agent that streams it is at work until it ends. */
+/** Reads a copy of a successful `Response`, so checks can still read it. This also waits for a streaming agent. */
 export async function bodyOf(value: unknown): Promise<string | undefined> {
   return isResponse(value) && value.ok && !value.bodyUsed ? value.clone().text() : undefined;
 }
 
-/** The answer that a value states by itself. */
+/** The answer in a returned value: a string, a program's stdout, or a field such as `text` or `finalOutput`. */
 export function ownAnswer(value: unknown): string | undefined {
   if (typeof value === "string") return value;
   // What `execSync` returns.
@@ -39,7 +39,7 @@ export function ownAnswer(value: unknown): string | undefined {
 
 function holds(data: unknown, text: string, json: unknown): boolean {
   if (typeof data === "string") {
-    // Not as part of a word or a number, or a reply of "5" would be found in any id.
+    // Matches whole words only, or a reply of "5" would be found in any id that has a 5.
     for (let at = data.indexOf(text); at >= 0; at = data.indexOf(text, at + 1))
       if (!/\w/.test(data[at - 1] ?? "") && !/\w/.test(data[at + text.length] ?? "")) return true;
     return false;

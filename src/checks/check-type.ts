@@ -11,17 +11,17 @@ type Evaluate = (evidence: Evidence, context: CheckContext) => CheckResult | Pro
 export interface Check {
   label: string;
   evaluate: Evaluate;
-  /** It says which endings of a loop are acceptable, in place of the usual rule. */
+  /** The check decides which loop endings pass, in place of the default that only `no_tool_calls` does. */
   coversEndings?: boolean;
   /** The same check, skipped under other modes. */
   only(...modes: Mode[]): Check;
-  /** The same check, skipped with the reason unless the condition holds: for a mistake that a model may not make. */
+  /** The same check, skipped with `reason` unless the condition holds, such as that the model made a given mistake. */
   when(condition: (evidence: Evidence) => boolean, reason: string): Check;
 }
 
-/** Refuses what a check cannot use, since it might otherwise pass whatever the agent did. */
-export function needs(user: string, ok: boolean, what: string): void {
-  if (!ok) throw new TypeError(`${user} needs ${what}.`);
+/** Throws for an invalid argument, with which a check might otherwise pass whatever the agent did. */
+export function needs(caller: string, ok: boolean, what: string): void {
+  if (!ok) throw new TypeError(`${caller} needs ${what}.`);
 }
 
 export function createCheck(label: string, evaluate: Evaluate, coversEndings?: boolean): Check {

@@ -76,7 +76,7 @@ function that<Value = unknown>(
     "a label and one function",
   );
   return createCheck(label, async (evidence) => {
-    // The caller vouches for what its own `run` returns.
+    // `Value` is the caller's own claim about what `run` returns.
     const ok: unknown = await holds(evidence as Evidence<Value>);
     if (ok === true) return { status: "passed" };
     const seen = `the answer was ${quoted(evidence.answer)}, and the calls: ${describeCalls(evidence.toolCalls, "none")}`;
@@ -136,14 +136,14 @@ async function outcomeOf({ label, evaluate }: Check, evidence: Evidence, context
   }
 }
 
-/** Runs every check, in order. A loop that was cut off fails, unless one of them spoke for its ending. */
+/** Runs every check, in order. A loop that was cut off fails, unless a `check.ended` allows that ending. */
 export async function runChecks(checks: Check[], evidence: Evidence, context: CheckContext): Promise<CheckOutcome[]> {
   const outcomes: CheckOutcome[] = [];
   for (const check of checks) {
     const outcome = await outcomeOf(check, evidence, context);
-    const isTwin = outcome.name !== undefined && outcomes.some(({ name }) => name === outcome.name);
+    const isDuplicate = outcome.name !== undefined && outcomes.some(({ name }) => name === outcome.name);
     outcomes.push(
-      isTwin ? { label: outcome.label, ...undecided("a name of its own", "another score has it") } : outcome,
+      isDuplicate ? { label: outcome.label, ...undecided("a name of its own", "another score has it") } : outcome,
     );
   }
   const covered = checks.some((check, at) => check.coversEndings && outcomes[at]?.status !== "skipped");

@@ -17,7 +17,7 @@ export interface ToolCallRecord {
   error?: string;
   /** Why an `unconfirmed` call may not have run. */
   doubt?: string;
-  /** Read off the wire, which shows what was asked and answered, not what ran. */
+  /** Inferred from the model's requests and replies, which do not prove that the tool ran. */
   inferred: boolean;
   /** The provider ran it. */
   hosted: boolean;
@@ -25,7 +25,7 @@ export interface ToolCallRecord {
   span: number;
 }
 
-/** Contexts are built when they are read, since together they grow with the square of the turns. */
+/** One model call. `messages` is built on demand, since all calls' messages grow with the square of the turns. */
 export class ModelCallRecord {
   /** Absent if the call failed. */
   readonly reply?: Reply;
@@ -127,7 +127,7 @@ export interface CheckContext {
   askJudge(label: string, system: string, prompt: string): Promise<string>;
   /** The tools that any request declared. */
   declaredTools(): string[];
-  /** The spans in which a `traceTool` wrapper ran, or another process may have run it. */
+  /** The ids of the spans in which a `traceTool` wrapper ran, or may have run in a child process. */
   spansOf(wrapper: { name: string }): number[];
   /** The wrapped tools that ran where no span can be made. */
   untraced: ReadonlySet<string>;

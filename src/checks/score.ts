@@ -16,21 +16,21 @@ export function score<Value = unknown>(
   const { min = 0, ...others } = { ...options };
   needs(
     "check.score",
-    isPlain(options) && isShare(min) && Object.keys(others).length + rest.length === 0,
+    isPlain(options) && isFraction(min) && Object.keys(others).length + rest.length === 0,
     "options such as { min: 0.5 }, from 0 to 1",
   );
   const expected = `a number from ${min} to 1`;
   return createCheck(min > 0 ? `${name} is at least ${min}` : name, async (evidence) => {
     try {
-      // The caller vouches for what its own `run` returns.
+      // `Value` is the caller's own claim about what `run` returns.
       const value: unknown = await measure(evidence as Evidence<Value>);
-      if (isShare(value)) return { ...checkResult(value >= min, expected, String(value)), name, score: value };
+      if (isFraction(value)) return { ...checkResult(value >= min, expected, String(value)), name, score: value };
       return undecided(expected, `${typeof value === "number" ? value : quoted(value)}, which is no score`);
     } catch (error) {
-      // To count this as 0, or to leave it out, would move the mean.
+      // The result is undecided, because counting it as 0 or leaving it out would bias the mean.
       return undecided(expected, `it threw: ${messageOf(error)}`);
     }
   });
 }
 
-const isShare = (value: unknown): value is number => typeof value === "number" && value >= 0 && value <= 1;
+const isFraction = (value: unknown): value is number => typeof value === "number" && value >= 0 && value <= 1;

@@ -21,9 +21,9 @@ function isComparable(wanted: unknown): boolean {
   );
 }
 
-export function needsSubset(user: string, wanted: unknown): void {
+export function needsSubset(caller: string, wanted: unknown): void {
   needs(
-    user,
+    caller,
     isPlain(wanted) && isComparable(wanted),
     "a plain object of the fields to compare, whose values are JSON or a RegExp",
   );

@@ -8,7 +8,7 @@ import { quoted } from "./quote.ts";
 import { describeSubset, fits, isPlain, misfits, needsSubset, type Subset } from "./subset.ts";
 
 export interface NeverOptions {
-  /** It is meant that no request may declare the tool, so a name that none has is not taken for a misspelling. */
+  /** Allows a tool that no request declares. Without this, such a name is treated as a misspelling. */
   undeclared?: boolean;
 }
 
@@ -35,11 +35,11 @@ export function describeCalls(calls: ToolCallRecord[], none: string = "no tool w
 const hasOnly = (options: unknown, keys: string[]): boolean =>
   isPlain(options) && Object.keys(options).every((key) => keys.includes(key));
 
-/** The wire shows that it was asked for, and not what became of it. An agent may run its last calls and then stop. */
+/** The model asked for the call, and its outcome is unknown. An agent may run its last calls and then stop. */
 const mayHaveRun = ({ outcome, args }: ToolCallRecord): boolean =>
   outcome === "unconfirmed" || (outcome === "unanswered" && isObject(args));
 
-/** A name stands for every call that has it, and a wrapper for its own runs. */
+/** A name selects every call with that name. A `traceTool` wrapper selects only the calls that it ran. */
 function callsTo(tool: ToolRef<unknown>, { toolCalls }: Evidence, { spansOf }: CheckContext): ToolCallRecord[] {
   if (typeof tool === "string" || !isWrapper(tool))
     return toolCalls.filter(({ name }) => name === (typeof tool === "string" ? tool : tool.name));
@@ -47,11 +47,11 @@ function callsTo(tool: ToolRef<unknown>, { toolCalls }: Evidence, { spansOf }: C
   return toolCalls.filter(({ span }) => spans.includes(span));
 }
 
-/** Whether it is a tool that can run, whose name therefore cannot be misspelt. */
+/** Whether the check was given a real tool and not just a name, which could be misspelt. */
 const isRunnable = (tool: unknown): boolean =>
   isWrapper(tool) || ["run", "invoke", "execute"].some((method) => typeof objectOf(tool)[method] === "function");
 
-/** No call with these arguments, unless it is known to have been refused. */
+/** Passes if the tool had no call with these arguments, other than calls known to have been refused. */
 function noCall(tool: ToolRef<unknown>, name: string, args: unknown, { undeclared }: NeverOptions): Check["evaluate"] {
   const expected = `no call to ${name}, or only refused ones`;
   return (evidence, context): CheckResult => {
@@ -78,7 +78,7 @@ function noCall(tool: ToolRef<unknown>, name: string, args: unknown, { undeclare
   };
 }
 
-/** The call with other arguments that came nearer than any other, if one did. */
+/** The span of the call whose arguments are closest to `wanted`, or nothing if there is a tie. */
 function nearest(wanted: unknown, calls: ToolCallRecord[]): number | undefined {
   const [first, second] = calls
     .map(({ span, args }) => ({ span, count: misfits(wanted, args).length }))

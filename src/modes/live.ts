@@ -23,7 +23,7 @@ export interface LiveOptions {
   target?: Target;
   /** The judge, or why it cannot be reached. */
   judge?: Target | string;
-  /** Likewise for the model that plays the user. */
+  /** The model that plays the user, or why it cannot be reached. */
   user?: Target | string;
   /** Whether the target also takes the calls of an agent's own client. */
   redirect: boolean;
@@ -51,7 +51,7 @@ function sendTo(target: Target, request: ModelRequest): ModelRequest {
   const own = [...named.url.searchParams].filter(([name]) => dialect.query?.includes(name));
   url.search = new URLSearchParams([...Object.entries(target.query ?? {}), ...own]).toString();
   const headers = {
-    ...harmless(named.headers),
+    ...withoutCredentials(named.headers),
     ...target.headers,
     ...(target.key && credentialsAt(target.provider, dialect, target.key)),
   };
@@ -81,13 +81,13 @@ function targetFor({ url, service }: ModelRequest, { target, judge, user, redire
       'No model is chosen for live. Pass --model PROVIDER:NAME, set AGENTLAB_MODEL, or put "model" in agentlab.config.json.',
     );
   }
-  // A provider's chat model is no embeddings model, so embeddings follow only a base URL.
+  // A chat model cannot embed, so embeddings are redirected only to a custom base URL.
   return redirect && (service !== EMBEDDINGS || !target?.dialects) ? target : undefined;
 }
 
 const MOST_REDIRECTS = 5;
 
-const harmless = (headers: Record<string, string>): Record<string, string> =>
+const withoutCredentials = (headers: Record<string, string>): Record<string, string> =>
   Object.fromEntries(
     Object.entries(headers).filter(
       ([name]) => header.isHarmlessInRequest(name) && !/^(host|content-length)$/.test(name),
@@ -115,7 +115,7 @@ async function send(network: Network, attempt: Attempt): Promise<Response> {
           `${url.host} redirected a request that holds credentials to ${next.host}, so it was not sent on. If you trust that address, use it as the base URL.`,
         );
       }
-      headers = harmless(headers);
+      headers = withoutCredentials(headers);
       for (const [name] of url.searchParams) if (namesCredential(name)) next.searchParams.delete(name);
     }
     url = next;

@@ -10,7 +10,7 @@ import { modelOf, type RecordedCall, type Recording } from "./replay/recording.t
 const NEWLY_HELD =
   "The agent now refers to history that its server holds, and the server never saw the reply that --update reused. Record this scenario with --record.";
 
-/** A server may have forgotten a recorded reply, so a dialect whose requests lean on earlier ones reuses none. */
+/** The successful calls, except in a dialect that uses server-held history, which the server may have dropped. */
 function reusableIn({ calls }: Recording): Set<RecordedCall> {
   const held = DIALECTS.filter(({ name, usesHeldHistory }) =>
     calls.some(({ dialect, request }) => dialect === name && usesHeldHistory?.(request)),
@@ -23,7 +23,7 @@ function reusableIn({ calls }: Recording): Set<RecordedCall> {
   return new Set(calls.filter(isWhole));
 }
 
-/** Live, but for the requests that the same model has answered in the recording. */
+/** Answers from the recording where the same model already answered the same request, and otherwise goes live. */
 export function createUpdate(options: LiveOptions, recording: Recording, masks: Masks): Responder {
   const live = createLive({ ...options, takeCall: () => undefined });
   const calls = new RecordedCalls(recording, masks);

@@ -6,23 +6,23 @@ import type { Received } from "./request.ts";
 
 type Request = Received & Endpoint;
 
-/** What one exchange's request turned out to be. */
+/** What `CallReader.begin` learned from a request. Pass it to `end` once the response is in. */
 export interface Begun<Call> {
   request: Request;
   replyId?: string;
-  /** The call that it goes on with: a poll fetches that call's background reply, and a retry repeats its request. */
+  /** The earlier call that this request continues, as a poll for its background reply or as a retry. */
   earlier?: Call;
   isPoll: boolean;
-  /** The request for a model's reply, which for a poll is the earlier one. Absent for a service, such as embeddings. */
+  /** The model request. For a poll, this is the original request. Absent for a service, such as embeddings. */
   asked?: { request: Request; chat: ChatRequest; reader: RequestReader };
 }
 
 /** How an exchange ended. `body` is the whole reply, also for a stream. */
 type Ending = Reading & { status?: number; body?: unknown };
 
-const sameness = ({ url, body }: Request): string => url.pathname + JSON.stringify(body);
+const retryKey = ({ url, body }: Request): string => url.pathname + JSON.stringify(body);
 
-/** Folds a run's HTTP exchanges into model calls, for the tap, a recording and an imported log alike. */
+/** Groups HTTP exchanges into model calls. The tap, recordings and imported logs all use it. */
 export class CallReader<Call> {
   readonly #readers = new Map<Dialect, RequestReader>();
   /** The calls whose last attempt failed, by their request. */
@@ -37,8 +37,8 @@ export class CallReader<Call> {
 
   begin(request: Request, replyId: string | undefined = request.service?.replyId?.(request.url)): Begun<Call> {
     const polled = this.#pending.get(replyId ?? "");
-    const retried = this.#failed.size > 0 ? this.#failed.get(sameness(request)) : undefined;
-    if (retried !== undefined) this.#failed.delete(sameness(request));
+    const retried = this.#failed.size > 0 ? this.#failed.get(retryKey(request)) : undefined;
+    if (retried !== undefined) this.#failed.delete(retryKey(request));
     const begun = { request, replyId, earlier: polled?.call ?? retried, isPoll: polled !== undefined };
     if (request.service && !polled) return begun;
     const reader = this.#readers.get(request.dialect) ?? request.dialect.createReader();
@@ -53,7 +53,7 @@ export class CallReader<Call> {
     { status, failure, pending, body }: Ending,
   ): void {
     if (!failure) asked?.reader.remember?.(asked.request.body, body);
-    else if (!isPoll) this.#failed.set(sameness(request), call);
+    else if (!isPoll) this.#failed.set(retryKey(request), call);
     if (asked && pending) this.#pending.set(pending, { call, request: asked.request, failed: Boolean(failure) });
     else if (status === 200) this.#pending.delete(replyId);
   }

@@ -1,7 +1,7 @@
 import { isObject, type JsonObject, objectOf, objectsOf, parseJson, stringOf } from "../base/json.ts";
 import type { Call } from "./reply.ts";
 
-/** A call inside an assistant message. Provider fields, such as `extra_content`, ride along. */
+/** A call inside an assistant message. Provider fields, such as `extra_content`, are kept. */
 export interface MessageToolCall {
   id: string;
   type: "function";
@@ -16,7 +16,7 @@ export interface ContentPart {
   [field: string]: unknown;
 }
 
-/** A Chat Completions message. Provider fields, such as `reasoning_content`, ride along. */
+/** A Chat Completions message. Provider fields, such as `reasoning_content`, are kept. */
 export interface Message {
   role: "system" | "developer" | "user" | "assistant" | "tool";
   content?: string | ContentPart[] | null;
@@ -51,7 +51,7 @@ export function textOf(content: unknown): string {
 
 const TUNABLE = ["temperature", "max_tokens", "top_p", "stop", "seed", "tools", "tool_choice"];
 
-/** The usual parameters that a request leaves to the provider. */
+/** The common parameters, such as `temperature`, that a request omits, so that the provider's defaults apply. */
 export function defaultedParameters(request: ChatRequest): string[] {
   return TUNABLE.filter(
     (name) => (request[name] ?? (name === "max_tokens" ? request.max_completion_tokens : null)) == null,
@@ -61,16 +61,16 @@ export function defaultedParameters(request: ChatRequest): string[] {
 /** A tool's name, or the tool itself, which lets the compiler check the arguments that go with it. */
 export type ToolRef<Args> = string | { name: string; readonly argumentsType?: Args };
 
-/** Marks a function that `traceTool` made. It has its tool's name, which no other function need have. */
+/** Marks a function that `traceTool` made. Only such a function is sure to be named after its tool. */
 export const WRAPPER: unique symbol = Symbol.for("agentlab.wrapper");
 
 export const isWrapper = (tool: unknown): boolean => typeof tool === "function" && WRAPPER in tool;
 
-/** `user` is the function that was given it, for the error. */
-export function toolName(tool: ToolRef<unknown>, user: string): string {
+/** `caller` names the public function, such as `check.calledTool`, for the error message. */
+export function toolName(tool: ToolRef<unknown>, caller: string): string {
   const name: unknown = typeof tool === "string" ? tool : (isObject(tool) || isWrapper(tool)) && tool.name;
   if (typeof name === "string" && name !== "") return name;
-  throw new TypeError(`${user} needs a tool's name, a tool, or a function that traceTool returned.`);
+  throw new TypeError(`${caller} needs a tool's name, a tool, or a function that traceTool returned.`);
 }
 
 /** A lone text part becomes a string, so that a script or a check reads the same content in every dialect. */
@@ -98,7 +98,7 @@ export function asDeclaration(name: unknown, description?: unknown, parameters?:
   };
 }
 
-/** A call's arguments as text. Blank ones mean none, and invalid ones stay as they came. */
+/** A call's arguments as text. Blank arguments become `{}`, and invalid JSON is left as it is. */
 export function argumentsText(given: unknown): string {
   const text = typeof given === "string" ? given : JSON.stringify(given ?? {});
   return ["", "null"].includes(text.trim()) ? "{}" : text;
@@ -112,7 +112,7 @@ export function inputOf(text: string): JsonObject | string {
   return isObject(parsed) ? parsed : text;
 }
 
-/** The free text of a call to a custom tool, which a script gives as it is, or as `{ input }`. */
+/** The free-text input of a custom tool's call. A script may give it as plain text or as `{ input }`. */
 export const customInput = (text: string): string => stringOf(objectOf(parseJson(text)).input) || text;
 
 export function asAssistant(said: ContentPart[], reasoning: string, calls: Call[]): Message {
@@ -131,9 +131,9 @@ export const asResult = (callId: string, parts: ContentPart[], isError: boolean)
   ...(isError && { is_error: true }),
 });
 
-/** A user's turn that has tools' results in it, as those and then whatever else it says. */
+/** Splits a user turn into its tool results, followed by a message with any other content. */
 export function asUserTurn(role: unknown, results: Message[], said: ContentPart[]): Message[] {
-  // The role is kept as sent, however odd: the rules judge it, and the page shows it.
+  // An invalid role is kept as sent, so that the mock's rules can refuse it and the page can show it.
   const message: Message = { role: role as Message["role"], content: asContent(said) };
   return results.length > 0 && said.length === 0 ? results : [...results, message];
 }

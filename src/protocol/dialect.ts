@@ -8,7 +8,7 @@ import { type Framing, SSE, type StreamEvent } from "./sse.ts";
 
 export type DialectName = "chat" | "responses" | "messages" | "gemini" | "bedrock" | "gateway";
 
-/** Reads one result's requests. It has a memory because a server may hold the history. */
+/** Reads the requests of one result. It keeps state, because a request may refer to history held by the server. */
 export interface RequestReader {
   /**
    * The request in Chat Completions shape, with its whole history. It never throws. Other parameters keep their
@@ -20,7 +20,7 @@ export interface RequestReader {
   remember?(requestBody: JsonObject, replyBody: unknown): void;
 }
 
-/** A call beside the model's turns, such as counting tokens. It is recorded and replayed, and uses up no scripted reply. */
+/** A call other than a model turn, such as counting tokens. It is recorded and replayed, but not scripted. */
 export interface Service {
   name: string;
   /** The end of its URL, after a provider's base URL. */
@@ -40,7 +40,7 @@ export interface Dialect {
   label: string;
   /** The end of its URL, after a provider's base URL. */
   path: RegExp;
-  /** For a path that unrelated APIs have too: tells this dialect's requests from theirs. */
+  /** Tells this dialect's requests from those of unrelated APIs with the same path, such as `/messages`. */
   recognises?(body: JsonObject): boolean;
   /** Reads which model a request is for, and whether it streams. */
   addressOf(request: WireRequest): Pick<Received, "model" | "stream">;
@@ -54,10 +54,10 @@ export interface Dialect {
   framing: Framing;
   /** Top-level request fields that the model never sees, and replay ignores. */
   unseen: string[];
-  /** Whether a request leans on something that the server kept from an earlier one. */
+  /** Whether a request refers to history that the server holds, as `previous_response_id` does. */
   usesHeldHistory?(body: JsonObject): boolean;
   rules: Pick<Rule<never>, "name" | "source">[];
-  /** The quirks that its writers honour. */
+  /** The quirks that `writeReply` and `writeStream` can imitate. */
   quirks: readonly Quirk[];
   createReader(): RequestReader;
   readReply(body: unknown): Reading;
@@ -66,7 +66,7 @@ export interface Dialect {
   /** Whether the event carries generated text, reasoning or part of a call. */
   hasToken(event: StreamEvent): boolean;
   writeReply(draft: Draft, request: Received): unknown;
-  /** For a reply that can be fetched later: its id, and the first answer if the request asks for a background one. */
+  /** For a reply that can be fetched later by `id`. `queued` is the immediate answer to a background request. */
   writeHeld?(draft: Draft, request: Received): { id: string; queued?: unknown };
   writeStream(draft: Draft, request: Received): StreamEvent[];
   writeError(status: number, message: string, code?: string): unknown;
@@ -74,7 +74,7 @@ export interface Dialect {
   writeStreamError(message: string): StreamEvent;
 }
 
-/** As OpenAI has it: the model and `stream` in the body, a bearer key, and server-sent events. */
+/** OpenAI's conventions: the model and `stream` in the body, a bearer key, and server-sent events. */
 export const IN_BODY: Pick<Dialect, "addressOf" | "withModel" | "credentials" | "framing"> = {
   addressOf: ({ body }) => ({ model: stringOf(body.model), stream: body.stream === true }),
   withModel: (request, model) => ({ ...request, body: { ...request.body, model } }),

@@ -32,14 +32,14 @@ export function received(dialect: Dialect, request: WireRequest): Received {
   return { ...request, model, stream, provider: providerOf(request.url.hostname, model) };
 }
 
-// Model calls that agentlab can tell for what they are, and cannot read.
+// A model API that agentlab recognises but has no dialect for.
 
 interface Format {
   label: string;
   path: RegExp;
-  /** For a path that other servers have too, such as a user's own. */
+  /** Checks the body, for a path that other servers may have too, such as `/api/chat`. */
   fits?(body: JsonObject): boolean;
-  /** The hosts and paths at which it needs no body to be known. */
+  /** Matches the host and path at which a request has this format, whatever its body is. */
   sureAt?: RegExp;
 }
 
@@ -86,14 +86,14 @@ const FORMATS: Format[] = [
   { label: "OpenAI's batch", path: /\/batches$/, fits: (body) => "input_file_id" in body },
 ];
 
-/** Whether the body decides. */
+/** Whether the path belongs to an unsupported format. `otherFormat` may need the body to confirm that. */
 export const mayBeOtherFormat = (path: string): boolean => FORMATS.some((format) => format.path.test(path));
 
-/** The format of a POST, if it is one of these. Without its body, only a path that nothing else has can tell. */
+/** The label of a POST's unsupported format. Without the body, only a format with a unique path is found. */
 export const otherFormat = (path: string, body?: JsonObject): string | undefined =>
   FORMATS.find((format) => format.path.test(path) && (!format.fits || (body && format.fits(body))))?.label;
 
-/** A body with a model and a conversation, at an address that is in no table. Counting its tokens runs no model. */
+/** Whether a request to an unknown path has a model and messages. A path for counting tokens is not a model call. */
 export const isUnknownFormat = (path: string, body: JsonObject): boolean =>
   named(body) && hasMessages(body) && !/token/.test(path);
 

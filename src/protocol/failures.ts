@@ -1,33 +1,33 @@
 import { isObject, objectOf, stringOf } from "../base/json.ts";
 import type { Failure } from "./reply.ts";
 
-/** Far more than is shown: a failure's message is shortened where it can be redacted first. */
+/** Far more than is shown, because a failure's message is shortened later, after it has been redacted. */
 const MOST_READ = 20_000;
 
 /** The start of a body, for a failure's message. */
 export const startOf = (body: unknown): string =>
   (typeof body === "string" ? body : String(JSON.stringify(body))).slice(0, MOST_READ).trim();
 
-function wordsOf(body: unknown): string {
-  if (Array.isArray(body)) return wordsOf(body[0]);
+function errorText(body: unknown): string {
+  if (Array.isArray(body)) return errorText(body[0]);
   if (typeof body === "string") {
     const start = body.slice(0, 100_000);
     if (!start.trimStart().startsWith("<")) return start;
     return start.replace(/<(script|style)\b.*?<\/\1>/gis, " ").replace(/<[^<>]*>/g, " ");
   }
   if (!isObject(body)) return "";
-  const words = wordsOf(body.error) || wordsOf(body.message) || wordsOf(body.detail) || stringOf(body.msg);
+  const words = errorText(body.error) || errorText(body.message) || errorText(body.detail) || stringOf(body.msg);
   const upstream = stringOf(objectOf(body.metadata).raw);
   return `${words} ${upstream}`.trim() || JSON.stringify(body);
 }
 
-const readable = (body: unknown): string => startOf(wordsOf(body)).replace(/\s+/g, " ");
+const readable = (body: unknown): string => startOf(errorText(body)).replace(/\s+/g, " ");
 
 /** A message with the status and the provider's words, from JSON, HTML, text or nothing. */
 export function httpFailure(status: number, body: unknown): Failure {
   const { code, type } = objectOf(objectOf(body).error);
   const message = `HTTP ${status}: ${readable(body) || "the body was empty"}`;
-  // OpenAI gives a spent account the status of a rate limit.
+  // OpenAI answers 429, as for a rate limit, when an account has no credit left.
   return { status, message, ...([code, type].includes("insufficient_quota") && { final: true }) };
 }
 
@@ -39,13 +39,13 @@ const STATUS_OF_TYPE = new Map([
   ["not_found_error", 404],
 ]);
 
-/** The error in a body or an event: under `error`, or the whole object if it calls itself one. */
+/** The error in a body or an event: its `error` field, or the whole value if it has `object: "error"`. */
 export function errorIn(value: unknown): unknown {
   const { error, object } = objectOf(value);
   return error || (object === "error" ? value : undefined);
 }
 
-/** The failure that an error inside a 200 stands for. */
+/** Makes a failure from an error that arrived in a 200 response. */
 export function embeddedFailure(error: unknown): Failure {
   const { code, status, type } = objectOf(error);
   const codes = [code, status, STATUS_OF_TYPE.get(stringOf(code)), STATUS_OF_TYPE.get(stringOf(type))].map(Number);

@@ -31,7 +31,7 @@ const NAMES: [provider: string, model: RegExp][] = [
 export const providerOf = (host: string, model: string): string | undefined =>
   (HOSTS.find(([, pattern]) => pattern.test(host)) ?? NAMES.find(([, pattern]) => pattern.test(model)))?.[0];
 
-/** Of a reasoning model. Its `-chat` twin is none. */
+/** The version of a GPT reasoning model: `gpt-5.1` is 5.1. `gpt-4o` and `gpt-5-chat` do not reason, and have none. */
 export function gptVersion(model: string): number | undefined {
   const version = Number(/^gpt-(\d(\.\d)?)(?!\d|.*-chat)/.exec(model)?.[1]);
   return version >= 5 ? version : undefined;
@@ -45,7 +45,7 @@ export function claudeVersion(model: string): number {
 
 export const geminiVersion = (model: string): number => Number(/gemini-(\d+(\.\d+)?)/.exec(model)?.[1] ?? 0);
 
-/** The maker of the models at this host, if it serves only its own. Bedrock has many, behind one API of its own. */
+/** The provider at this host, unless it is a router. Bedrock counts as a provider, because it has its own API. */
 export function firstPartyAt(host: string): string | undefined {
   const provider = /(^|\.)bedrock-runtime[.-]/.test(host) ? "bedrock" : providerOf(host, "");
   return provider === "router" ? undefined : provider;

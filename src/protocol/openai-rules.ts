@@ -1,4 +1,4 @@
-// The rules that OpenAI has in both its dialects.
+// The rules that OpenAI applies to both Chat Completions and Responses.
 import { type JsonObject, objectOf } from "../base/json.ts";
 import { gptVersion } from "./models.ts";
 import type { Received } from "./request.ts";
@@ -15,7 +15,7 @@ import {
   unionAtTop,
 } from "./rules.ts";
 
-/** What both have, wherever each keeps it. */
+/** The parts of a request that the two dialects share, under common names. */
 export interface OpenAiSubject extends Received {
   /** Each function's `name`, `parameters` and `strict`. */
   functions: Part[];

@@ -4,23 +4,23 @@ import { gptVersion } from "./models.ts";
 
 export interface Provider {
   baseUrl: string;
-  /** For one whose address is the account's own: the variable with the part of it before `baseUrl`. */
+  /** For a provider with an address for each account, such as Azure: the variable that holds the start of the URL. */
   addressVariable?: string;
   keyVariable?: string;
-  /** The header for its key, where that is not each dialect's usual one. */
+  /** The header for the key, if the provider does not use each dialect's usual header. */
   keyHeader?: "api-key" | "authorization";
   dialects: DialectName[];
-  /** The base URLs of dialects that it has elsewhere. `{name}` stands for that header of the request. */
+  /** Base URLs for the dialects that are not served at `baseUrl`. `{name}` is replaced by that request header. */
   baseUrls?: Partial<Record<DialectName, string>>;
-  /** Headers that it takes from the environment, by variable. They go to no other provider. */
+  /** Maps environment variables to the headers that carry them. No other provider is sent these headers. */
   accountHeaders?: Record<string, string>;
-  /** The rest is how its Chat Completions differs. This is its name for each parameter, or null for one that it refuses. */
+  /** Chat Completions parameters that the provider renames, as `{ seed: "random_seed" }`, or refuses, as null. */
   parameters?: Record<string, string | null>;
   /** Sent when a request has no limit on its tokens, for a provider that demands one. */
   defaultLimit?: number;
-  /** It is OpenAI's own API, and so has the role `developer`. */
+  /** The provider runs OpenAI's own API, and so accepts the role `developer`. */
   isOpenAi?: boolean;
-  /** Fields of a message that it refuses. */
+  /** The fields of a Chat Completions message that the provider refuses. */
   refusesInMessages?: string[];
 }
 
@@ -107,7 +107,7 @@ export const PROVIDERS: Record<string, Provider> = {
   },
 };
 
-/** Every variable that agentlab knows to hold a model key. The last are only clients'. */
+/** Every variable known to hold a model key. The last three are read only by other client libraries. */
 export const KEY_VARIABLES: string[] = [
   "AGENTLAB_API_KEY",
   "AGENTLAB_JUDGE_API_KEY",
@@ -130,7 +130,7 @@ export interface Target {
   key?: string;
   headers?: Record<string, string>;
   provider?: Provider;
-  /** Absent behind a base URL, which is taken to speak whatever the client does. */
+  /** Absent for a custom base URL, which is assumed to support the client's dialect. */
   dialects?: DialectName[];
 }
 
@@ -158,7 +158,7 @@ export function needsReasoningOff(label: string): boolean {
   return Boolean(provider?.isOpenAi) && (gptVersion(name) ?? 0) >= 5.6;
 }
 
-/** Puts a Chat Completions request in the form that a model's provider takes, if that is a known one. */
+/** Adapts a Chat Completions request to the model's provider. For an unknown provider, it changes nothing. */
 export function fitToModel(body: JsonObject, label: string): JsonObject {
   const { provider } = splitModel(label);
   if (!provider) return body;

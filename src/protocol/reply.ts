@@ -5,7 +5,7 @@ export interface Call {
   id: string;
   name: string;
   arguments: string;
-  /** Its tool is one of the provider's own kinds, such as a shell, so a model cannot have made it up. */
+  /** The tool is a built-in type of the provider's, such as a shell, so the model cannot have invented its name. */
   builtIn?: true;
 }
 
@@ -16,7 +16,7 @@ export interface HostedCall extends Call {
   error?: string;
 }
 
-/** `content_filter` is also a refusal. `unfinished` is any other early stop, such as Anthropic's `pause_turn`. */
+/** `content_filter` includes refusals. `unfinished` is any other early stop, such as Anthropic's `pause_turn`. */
 export type Finish = "stop" | "tool_calls" | "length" | "content_filter" | "unfinished";
 
 export const isCutOff = (finish: Finish | undefined): finish is Exclude<Finish, "stop" | "tool_calls"> =>
@@ -34,7 +34,7 @@ export interface Reply {
   rawFinish?: string;
 }
 
-/** Token counts. One that the provider did not report is absent. The last three are inside the totals. */
+/** Token counts, absent where the provider reported none. The last three are included in the first two. */
 export interface Usage {
   inputTokens?: number;
   outputTokens?: number;
@@ -44,7 +44,7 @@ export interface Usage {
   reasoningTokens?: number;
 }
 
-/** The counts, if there are any. Some providers leave reasoning out of the output, which their total gives away. */
+/** The counts, if there are any. Some providers leave reasoning out of the output count, so `total` corrects it. */
 export function usageOf(counts: Usage, total?: unknown): Usage | undefined {
   const { inputTokens, outputTokens, reasoningTokens = 0 } = counts;
   if (inputTokens === undefined && outputTokens === undefined) return undefined;
@@ -53,7 +53,7 @@ export function usageOf(counts: Usage, total?: unknown): Usage | undefined {
   return { ...counts, outputTokens: Math.max(withReasoning, (countOf(total) ?? 0) - inputTokens) };
 }
 
-/** The sum of those that are counts, if any is. */
+/** The sum of the values that are numbers, or `undefined` if none is. */
 export function sumOf(...values: unknown[]): number | undefined {
   const counts = values.filter((value) => typeof value === "number");
   return counts.length > 0 ? counts.reduce((sum, count) => sum + count) : undefined;
@@ -63,13 +63,13 @@ export interface Failure {
   message: string;
   /** The HTTP status, or the code of an error inside a 200. */
   status?: number;
-  /** The stream reported no error, and only lacks its end. */
+  /** The stream stopped before its final event, without reporting an error. */
   unfinished?: true;
   /** No retry can help, whatever the status. */
   final?: true;
 }
 
-/** What a response meant. A failed one keeps whatever part of a reply had arrived. */
+/** A parsed response. After a failure, `reply` keeps whatever part had arrived. */
 export interface Reading {
   reply?: Reply;
   usage?: Usage;
@@ -114,18 +114,18 @@ export function fragments(text: string): string[] {
   return text.match(new RegExp(`.{1,${size}}`, "gsu")) ?? [];
 }
 
-/** What the mock thinks where a provider always does, and wants it sent back. */
+/** The mock's reasoning when the script has none, for a model that always reasons and needs it sent back. */
 export const DEFAULT_REASONING = "(The script gives no reasoning.)";
 
 const THOUGHT = /^\s*<think>(.*?)(?:<\/think>\s*|$)|^((?:(?!<think>).)*?)\n<\/think>\s*\n/s;
 
-/** Open models write their reasoning into the text. With some, the opening tag is in the prompt. */
+/** Splits off the `<think>` block that open models put in their text. The opening tag may be in the prompt. */
 export function splitThought(whole: string): { text: string; thought?: string } {
   const match = whole.includes("think>") ? THOUGHT.exec(whole) : null;
   return match ? { text: whole.slice(match[0].length), thought: (match[1] ?? match[2])?.trim() } : { text: whole };
 }
 
-/** A text as blocks. Neither half is blank, because an API would refuse a blank block when the agent sends it back. */
+/** A reply's text as blocks: two under the `content_parts` quirk. None is blank, since APIs refuse blank blocks. */
 export function textBlocks({ text = "", quirk }: Draft): string[] {
   const halves = quirk === "content_parts" && /^(\s*\S)(.*\S.*)$/su.exec(text);
   return halves ? halves.slice(1) : [text].filter(Boolean);

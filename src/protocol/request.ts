@@ -7,10 +7,10 @@ export interface WireRequest {
   body: JsonObject;
 }
 
-/** A request, with what its dialect may keep in the URL, a header or the body. */
+/** A request with its model and `stream` flag, which a dialect may keep in the URL, a header or the body. */
 export interface Received extends WireRequest {
   model: string;
   stream: boolean;
-  /** Whose server it is for, where the host or the model's name tells. */
+  /** The provider, if the host or the model's name identifies it. */
   provider?: string;
 }

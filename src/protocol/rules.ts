@@ -1,4 +1,4 @@
-// What the dialects' tables of rules are made of. A rule that refuses what a provider takes is worse than a missing one.
+// Building blocks for each dialect's rules. A rule that refuses a valid request is worse than a missing rule.
 import { isObject, type JsonObject, objectOf, objectsOf, stringOf } from "../base/json.ts";
 import type { Received } from "./request.ts";
 
@@ -39,7 +39,7 @@ export function brokenRules<Subject extends Received>(rules: Rule<Subject>[], su
   });
 }
 
-/** A part of a request, and where an error message can say that it is. */
+/** A part of a request, and its place for error messages, such as `messages[2]`. */
 export interface Part {
   value: JsonObject;
   place: string;
@@ -48,7 +48,7 @@ export interface Part {
 export const partsOf = (values: unknown, list: string): Part[] =>
   objectsOf(values).map((value, index) => ({ value, place: `${list}[${index}]` }));
 
-/** The first problem among parts of a request, after the place of the part that has it. */
+/** The first problem that any part has, prefixed with that part's place: "messages[2] has no content". */
 export function firstProblem<Placed extends { place: string }>(
   parts: Placed[],
   problemOf: (part: Placed, index: number) => Problem,
@@ -82,7 +82,7 @@ export const inputProblem = ({ value }: Part): Problem =>
 export const outOfRange = (body: JsonObject, name: string, most: number): Problem =>
   typeof body[name] === "number" && (body[name] < 0 || body[name] > most) && `${name} is outside 0 to ${most}`;
 
-/** Content is text, or a list of parts that each say what they are. Anything else was never turned into text. */
+/** Content must be a string or a list of typed parts. Anything else is data that the agent forgot to stringify. */
 export function contentProblem(content: unknown): Problem {
   if (content == null || typeof content === "string") return false;
   if (!Array.isArray(content))

@@ -39,7 +39,7 @@ export const SSE: Framing = { contentType: "text/event-stream", write: writeEven
 
 const isData = (line: string): boolean => /^data(:|\s*$)/.test(line);
 
-/** Takes a stream's text in any pieces. Writing its events again gives the same lines. */
+/** Parses a stream's text, in chunks of any size. `writeEvent` reproduces the original lines from its events. */
 export class EventParser {
   readonly #onEvent: (event: StreamEvent) => void;
   readonly #parser = createParser({
@@ -60,7 +60,7 @@ export class EventParser {
   }
 
   feed(text: string): void {
-    // A return at the very end may be half of a line end.
+    // A `\r` at the very end may be the first half of `\r\n`.
     const lines = text.split(/(?<=\n|\r(?!\n))/);
     if (this.#unended.endsWith("\r") && text[0] !== "\n") lines.unshift("");
     lines[0] = this.#unended + lines[0];

@@ -1,4 +1,4 @@
-// What is a secret: found by its place, its name or its look.
+// Finds secrets by where they are, what they are called, or what they look like.
 import { unescape as decode } from "node:querystring";
 import { isObject, type JsonObject } from "../base/json.ts";
 import { KEY_VARIABLES } from "../protocol/providers.ts";
@@ -6,14 +6,14 @@ import { namesCredential, setting, variable } from "./names.ts";
 
 /** How a secret was found, which decides what replay accepts in its place. */
 export type Source =
-  /** A variable, a pattern in the config, or the look of a known kind of key. */
+  /** An environment variable, a pattern in the config, or (`look`) a known key format such as `sk-...`. */
   | { kind: "environment" | "pattern" | "look" }
   | { kind: "jwt" }
   /** The name of the header, field or URL parameter that held it. */
   | { kind: "place"; field: string };
 
 export interface Secret {
-  /** What its placeholder calls it. */
+  /** The name in its placeholder: `[redacted NAME]`. */
   name: string;
   value: string;
   source: Source;
@@ -21,7 +21,7 @@ export interface Secret {
 
 export type Environment = Record<string, string | undefined>;
 
-/** Keys whose issuers gave them a look of their own, so that they are known wherever they turn up. */
+/** Key formats, such as `sk-...` and `AKIA...`, that are redacted wherever they appear. */
 export const KNOWN_LOOKS: RegExp = new RegExp(
   `(?<!(?<!\\\\)[\\w-])(?:${[
     /sk-(?=[\w-]{0,60}\d)[\w-]{32,400}/,
@@ -42,11 +42,11 @@ const CONTENT_FIELD =
 const SCHEME = /^(Bearer|Basic|Token)\s+/i;
 const SHORTEST_BY_NAME = 12;
 
-/** For a value that only its place suggests is a secret, as in `?key=weather`. */
+/** A loose test for a value under a name like a credential's. It rules out the value in `?key=weather`. */
 export const looksSecret = (value: string): boolean =>
   !/\s/.test(value) && (value.length >= SHORTEST_BY_NAME || (/\d/.test(value) && /[a-z]/i.test(value)));
 
-/** For a value that nothing else suggests is a secret: one that was generated, and not written by a person. */
+/** A strict test for a value with no other sign of being a secret: whether it looks randomly generated. */
 export function looksGenerated(value: string): boolean {
   if (!/^[\w+=!@#%&*^(-][\w+/=.:!@#$%&*^~()|?-]{15,}$/.test(value) || /:\/\/|20\d\d-?[01]\d-?[0-3]\d/.test(value))
     return false;
@@ -72,7 +72,7 @@ const segmentsOf = (url: string): string[] => /^\w+:\/\/[^/]+(\/[^?#\s]*)/.exec(
 /** Webhooks and hosted MCP servers put their token in the path. */
 const tokensInPath = (url: string): string[] => segmentsOf(url).filter(looksGenerated);
 
-/** In any other URL, what looks generated is an id. */
+/** Matches webhook URLs. In any other URL, a path segment that looks generated is treated as an id. */
 const WEBHOOK = /^\w+:\/\/[^?#]*?\b(web)?hooks?(b2)?[./]|^\w+:\/\/[^/]+\/bot\d+:/;
 
 function webhookTokens(url: string): string[] {
@@ -83,7 +83,7 @@ function webhookTokens(url: string): string[] {
   );
 }
 
-/** It goes by the text, because a database's URL with several hosts does not parse. */
+/** Searches the text without `new URL`, which cannot parse a database URL with several hosts. */
 export function secretsInUrl(text: string): Secret[] {
   const [, user = "", password = ""] = /:\/\/([^/?#:]*)(?::([^/?#]*))?@/.exec(text) ?? [];
   const hidden = password || (user.length >= SHORTEST_BY_NAME && /\d/.test(user) ? user : "");
@@ -134,7 +134,7 @@ export function secretsInEnvironment(env: Environment): Secret[] {
 
 const withoutLabel = (word: string): string[] => [word, word.replace(/^[\w-]+[=:](?!=|\/\/)/, "")];
 
-/** `.env` is where people keep secrets, so there a value is also known by its look. A shell has many that only look so. */
+/** In `.env`, any value that looks generated is a secret too. A shell has too many harmless values for that rule. */
 export function secretsInDotenv(file: Record<string, string>): Secret[] {
   const byLook = Object.entries(file).flatMap(([name, value]) => {
     // A value may be a list, a header, a command or JSON, with the secret inside it.
@@ -156,7 +156,7 @@ export function secretsInHeaders(headers: Record<string, string>): Secret[] {
   });
 }
 
-/** Azure's data sources have `parameters` too, with their keys. */
+/** Tells a tool's schema from the `parameters` of an Azure data source, which hold keys. */
 const isSchema = (name: string, value: JsonObject): boolean =>
   name === "parameters" && ("properties" in value || value.type === "object");
 

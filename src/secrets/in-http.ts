@@ -6,7 +6,7 @@ import { field, namesCredential } from "./names.ts";
 import { fieldSecret } from "./placeholders.ts";
 
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
-/** As GraphQL and source code write a field. */
+/** Matches `name: "value"` and `name = "value"`, as in GraphQL and source code. */
 const FIELD_IN_TEXT = /(?<![\w-])([\w-]{1,60})"? ?[:=] ?"((?:[^"\\\n]|\\.){1,4000})"/g;
 
 function isCredential(name: string, value: string, holder = ""): boolean {
@@ -34,7 +34,7 @@ function secretsInText(text: string): Secret[] {
 export function secretsInData(data: unknown): Secret[] {
   const found: Secret[][] = [];
   mapLeaves(data, (value, path) => {
-    // A field called `value` goes by the name of what it is the value of.
+    // A field called `value` takes its parent's name, as in `{ token: { value } }`.
     const names = path.slice(-100).split(/[.[\]]/);
     const [name = "", holder] = names.filter((each) => !/^(\d*|value)$/i.test(each)).reverse();
     const isLongNumber = typeof value === "number" && /^\d{4,}$/.test(String(value)) && field.mayHoldNumber(name);

@@ -1,5 +1,5 @@
-// What credentials are called: as variables, headers, fields and URL parameters. A rule that hides a value can afford
-// to be wide. A rule that replaces a value, or excuses it under replay, must be narrow, so each use has its own rule.
+// Tests for the names of credentials in variables, headers, fields and URL parameters. Each use has its own test:
+// one that only hides a value can be broad, but one that replaces a value or lets it differ in replay must be narrow.
 
 import { KEY_VARIABLES } from "../protocol/providers.ts";
 
@@ -75,11 +75,11 @@ export const field = {
   isDoubtful: named(/key$|^((authorization_?)?code|app_?id|session(_?id)?|sid)$/i),
   isBookkeeping: named(/(sort|page|cache|partition|idempotency)[-_]?key$/i),
   holdsCredentials: named(/(credentials?|secrets|^auth)$/i),
-  /** Inside an object of credentials, its value is one whatever it looks like. */
+  /** Inside an object such as `credentials`, a field with this name is a credential whatever its value looks like. */
   isCredentialInHolder: named(/^(pin|pw|pass|key|token)$/i),
   /** A number under any other name, such as `cookies`, is a count. */
   mayHoldNumber: named(/pass|pw|pin|secret|key|token/i),
   isPassword: named(/(pass(word|wd|phrase)|pwd)$/i),
-  /** An ordinary word in it is hidden, if that word is known to be a secret. */
+  /** A known secret that is also an ordinary word, such as `sunshine`, is redacted in a field with this name. */
   isPin: named(/(^|_)(pin|pw|passphrase)$/i),
 } satisfies Record<string, NameTest>;

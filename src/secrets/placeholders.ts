@@ -1,9 +1,9 @@
-// How a secret is written in its absence. In place of a JSON number it is a string, so that the JSON stays valid.
+// The placeholders that replace secrets. A JSON number's placeholder is quoted, so that the JSON stays valid.
 import type { Secret } from "./find.ts";
 import type { Replacement } from "./replace.ts";
 
 export const PLACEHOLDER = /\[redacted ([^\],]+)\]/g;
-/** With its quotes. The count of digits lets replay put a number of the same form back. */
+/** Matches the quotes too. The count of digits lets replay put back a number of the same length. */
 export const NUMBER_PLACEHOLDER = /"\[redacted ([^\],]+), (\d+) digits\]"/g;
 export const ANY_PLACEHOLDER = /\[redacted [^\]]+\]/g;
 
@@ -14,7 +14,7 @@ export const asNumberPlaceholder = (placeholder: string, number: string): string
 
 const JWT = /^eyJ[\w-]+\.eyJ[\w-]+\.[\w-]*$/;
 
-/** The secret in a field. A JWT is told from other values, since an agent may decode it. */
+/** The secret in a field. A JWT gets its own kind, because an agent may decode it under replay. */
 export function fieldSecret(field: string, text: string): Secret {
   const value = text.replace(/^Bearer /i, "");
   return JWT.test(value)

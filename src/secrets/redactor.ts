@@ -4,7 +4,7 @@ import { field, namesCredential } from "./names.ts";
 import { ANY_PLACEHOLDER, asNumberPlaceholder, keepingJsonValid, placeholderOf } from "./placeholders.ts";
 import { type Finder, type Replacement, replaceIn } from "./replace.ts";
 
-/** What a redactor knows, in a form that another process can be sent. */
+/** A redactor's secrets and patterns, in a form that can be sent to another process. */
 export interface Knowledge {
   secrets: Secret[];
   patterns: string[];
@@ -14,13 +14,13 @@ export interface Knowledge {
 const LONGEST_SECRET = 16_384;
 const SHORTEST_NUMBER = 3;
 /** Past this many, the values that patterns find share a placeholder. */
-const MOST_TOLD_APART = 100_000;
+const MOST_PLACEHOLDERS = 100_000;
 const [SHORT_TEXT, MOST_REMEMBERED] = [100, 2000];
 
 // Local servers tell their users to send these in place of a key.
 const DUMMY_KEY =
   /^(sk-)?(ollama|lm-?studio|not?[-_]?(key[-_]?)?(needed|required|key)|dummy|unused|anything|placeholder|undefined|localhost|Bearer|true|false)$/i;
-/** Hiding one of these wherever it stands would hide prose. Letters that nobody could say are not a word. */
+/** Short values and ordinary words, which would also match in prose. Five consonants in a row are not a word. */
 const ORDINARY = /^(.{1,5}|(?!.*[^aeiouyAEIOUY]{5})[A-Za-z][a-z]{5,11})$/s;
 /** What comes before a password, and what comes after it, in a URL and in a setting. */
 const PASSWORD_PLACES = [
@@ -50,7 +50,7 @@ function formsOf(value: string): string[] {
   ];
 }
 
-/** A regular expression takes no text of more than 32,767 characters, and an encoding may triple one. */
+/** Splits a long secret. A regular expression's literal is limited to 32,767 characters, and encoding may triple it. */
 const inPieces = (secret: Secret): Secret[] =>
   (secret.value.match(/.{1,9000}/gs) ?? []).map((value) => ({ ...secret, value }));
 
@@ -85,9 +85,9 @@ export class Redactor {
   /** How each secret was found, by its placeholder's name. */
   readonly sources: Map<string, Source> = new Map();
   readonly #placeholders = new Map<string, string>();
-  /** Ordinary words, which are hidden only where they stand as a password. */
+  /** Secrets that are ordinary words. They are redacted only in a password's position, as in `password: sunshine`. */
   readonly #words = new Map<string, string>();
-  /** The values that a pattern or a look has found. */
+  /** The placeholders of values that matched a configured pattern or a known key format. */
   readonly #matched = new Map<string, string>();
   readonly #counts = new Map([
     ["pattern", 0],
@@ -103,7 +103,7 @@ export class Redactor {
     this.addPatterns(patterns);
   }
 
-  /** Returns those that it did not know. */
+  /** Adds secrets, and returns the ones that were new. */
   add(secrets: Secret[]): Secret[] {
     return secrets.flatMap(inPieces).filter(({ name, value, source }) => {
       // A replayed agent is handed placeholders, and sends them on as its credentials.
@@ -139,7 +139,7 @@ export class Redactor {
     const read = limit * 2 + LONGEST_SECRET;
     const start = this.text(text.slice(0, read));
     const unread = Math.max(0, text.length - read);
-    // What was not read may end a secret, and placeholders may have brought that place before the cut.
+    // A secret may be split where reading stopped, and short placeholders may have moved that place inside the limit.
     const most = unread > 0 ? Math.min(limit, Math.max(0, start.length - LONGEST_SECRET)) : limit;
     const [kept, more] = splitAt(start, most, unread);
     return more ? kept + ending : kept;
@@ -193,21 +193,21 @@ export class Redactor {
     const known = this.#placeholders.get(value) ?? this.#words.get(value) ?? this.#matched.get(value);
     if (known) return known;
     const name = value.search(KNOWN_LOOKS) === 0 ? "key" : "pattern";
-    if (this.#matched.size >= MOST_TOLD_APART) return placeholderOf(`${name} 0`);
+    if (this.#matched.size >= MOST_PLACEHOLDERS) return placeholderOf(`${name} 0`);
     const placeholder = this.#newPlaceholder(name, { kind: name === "key" ? "look" : "pattern" });
-    // A slice would keep the whole of its text in memory.
+    // Copied, because a slice of a string would keep the whole original text in memory.
     this.#matched.set(structuredClone(value), placeholder);
     return placeholder;
   }
 
   #compile(): RegExp {
     const words = anyOf(this.#words.keys());
-    // The word comes first, so that text without it costs nothing more.
+    // The word is matched before its lookbehind, so that text without the word costs nothing more.
     const placed = PASSWORD_PLACES.map(([before, after]) => `(?<=(?:${before})(?:${words}))(?=${after})`).join("|");
     return new RegExp(`${anyOf(this.#placeholders.keys())}|(?:${words})(?:${placed})|${KNOWN_LOOKS.source}`, "g");
   }
 
-  /** One at a time, since a large table may have a secret in each of millions of rows. */
+  /** Yields matches one at a time, since a large table may have a secret in each of millions of rows. */
   *#search(text: string): Generator<Replacement> {
     this.#known ??= this.#compile();
     const patterns = [this.#known, ...this.#patterns].filter((pattern) => text.search(pattern) >= 0);

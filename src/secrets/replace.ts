@@ -1,7 +1,7 @@
 import { isObject } from "../base/json.ts";
 import type { StreamEvent } from "../protocol/sse.ts";
 
-/** A stretch of text, and what should stand in its place. */
+/** A stretch of text, and its replacement. */
 export interface Replacement {
   start: number;
   end: number;
@@ -17,7 +17,7 @@ interface Piece {
   text: string;
 }
 
-// Every event repeats these whole. Joined up, they would look like one long token.
+// Fields that every event repeats whole. They are not joined across events, or they would look like one long token.
 const LABEL =
   /^(event|type|object|role|model|name|status|obfuscation|system_fingerprint|service_tier)$|(^|_)(id|reason)$/;
 
@@ -50,7 +50,7 @@ function collect(value: unknown, place: string, byIndex: boolean, channels: Map<
   }
 }
 
-/** Each replacement goes whole into the piece where it starts, and the rest of what it replaces is removed. */
+/** Writes each replacement into the piece where its match starts, and cuts the match from later pieces. */
 function rewriteChannel(pieces: Piece[], find: Finder): void {
   const whole = pieces.map((piece) => piece.text).join("");
   const found = [...find(whole)];

@@ -25,9 +25,9 @@ import { type NextReply, Queues } from "./queues.ts";
 import type { FixedReply, ScriptEntry, ScriptedMessage } from "./script.ts";
 import { cutAnswer, type Outgoing, plainAnswer, statusAnswer, wholeAnswer } from "./wire.ts";
 
-/** What a sweep does to a script. */
+/** The hooks through which a sweep injects faults into the mock's replies. */
 export interface ScriptInterference extends Interference {
-  /** Gets each scripted message before it is sent, and may answer in its place. `usesReply` says that this is that message. */
+  /** May replace a scripted message's answer. If `usesReply` is false, the message is kept for the next request. */
   onReply(outgoing: Outgoing, attempt: Attempt): { answer(): Answer | Promise<Answer>; usesReply: boolean } | undefined;
   /** Replies may be left over, because a harmful fault may rightly end a scenario early. */
   mayEndEarly: boolean;
@@ -35,7 +35,7 @@ export interface ScriptInterference extends Interference {
   improvises?: "always" | "where it has no reply";
 }
 
-/** Plain text, unless the request asks for JSON, which only one of the script's own answers can be trusted to fit. */
+/** A reply from outside the script: plain text, or one of the script's JSON answers if the request asks for JSON. */
 function improvised(script: ScriptEntry[], request: string): NextReply {
   const replies = script.flatMap((entry) => (entry.kind === "when" ? entry.replies : [entry]));
   const texts = /json/i.test(request.replace(/"\$schema":"[^"]*"/g, ""))
@@ -64,7 +64,7 @@ function httpAnswer(reply: Exclude<FixedReply, ScriptedMessage>, { dialect, stre
       ? statusAnswer(dialect, status, reply.message, reply.code)
       : { status, headers: [type], body: reply.body };
   const own = new Headers(reply.headers);
-  // A wait that the script asks for replaces both of the usual headers.
+  // The script's own `retry-after` replaces both default headers, `retry-after` and `retry-after-ms`.
   const kept = answer.headers.filter(([name]) => !own.has(name) && !own.has(name.replace(/-ms$/, "")));
   return { ...answer, headers: [...kept, ...own] };
 }
@@ -148,7 +148,7 @@ export class Mock implements Responder {
     };
     const outgoing = { dialect: attempt.dialect, request: attempt, draft: this.#draft(message, chat) };
     if (message.cut) return cutAnswer(outgoing);
-    // A call that the script already makes fail is left alone: one more failure would only use up its retries.
+    // No fault is injected into a retry: the script has already failed this call, and its retries could run out.
     const instead = attempt.isRetry ? undefined : this.interference?.onReply(outgoing, attempt);
     if (instead?.usesReply === false) next.putBack();
     if (instead) return instead.answer();

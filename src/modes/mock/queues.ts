@@ -12,7 +12,7 @@ interface Queue {
 
 export interface NextReply {
   reply: FixedReply;
-  /** The script looked at the request to choose it. */
+  /** The reply depends on the request, through `reply.from` or `reply.when`. */
   consulted: boolean;
   /** Leaves the reply for the next request. */
   putBack(): void;

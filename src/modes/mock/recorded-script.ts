@@ -1,4 +1,4 @@
-// What `reply.recorded()` stands for.
+// Builds the mock script for `reply.recorded()` from a recording.
 
 import { objectOf, objectsOf } from "../../base/json.ts";
 import { chat } from "../../protocol/chat/index.ts";
@@ -20,7 +20,7 @@ import { recordedTrace } from "../replay/recorded-trace.ts";
 import type { Recording } from "../replay/recording.ts";
 import { type FixedReply, reply, type ScriptEntry } from "./script.ts";
 
-/** What tells one agent's requests from another's, as long as some of it is not edited. */
+/** Identifies an agent by its system prompt, first user message and tool names. An edit may change some of them. */
 function marksOf(messages: Message[], tools: ToolDeclaration[] = []): string[] {
   const first = (...roles: string[]): string => textOf(messages.find(({ role }) => roles.includes(role))?.content);
   return [first("system", "developer"), first("user"), tools.map(declaredName).join()];
@@ -49,7 +49,7 @@ function vectorsIn({ calls }: Recording): Map<string, number[]> {
   return new Map(pairs);
 }
 
-/** The reply that settled each call, in order. Agents that run at once each get their own, whoever asks first. */
+/** A script of each call's last reply, in order. Concurrent agents each get their own replies, whichever asks first. */
 export function recordedScript(recording: Recording, masks: Masks): ScriptEntry[] {
   const { spans, pool } = recordedTrace(recording);
   const left = modelSpans(spans).flatMap(({ attempts }) =>
@@ -83,7 +83,7 @@ export function recordedScript(recording: Recording, masks: Masks): ScriptEntry[
   return [...left.map(() => reply.from(next)), reply.embeddings((text) => vectors.get(text))];
 }
 
-/** What the played user said in each conversation, to which the recorded replies are the answers. */
+/** The simulated user's messages in each conversation, which the recorded replies answer. */
 export function recordedLines({ calls }: Recording): string[][] {
   const conversations: string[][] = [];
   for (const { actor, request, response } of calls) {

@@ -89,10 +89,10 @@ export const reply = {
   }),
   /** A reply made from the request, which is Chat Completions-shaped in every dialect. */
   from: (make: (request: ChatRequest) => FixedReply | Promise<FixedReply>): ScriptedReply => ({ kind: "from", make }),
-  /** A list of its own for the requests that match: by text in the system or first user message, or by a predicate. */
+  /** Separate replies for requests that match: by text in the system or first user message, or by a predicate. */
   when: (match: Match, replies: ScriptedReply[]): ScriptEntry => ({ kind: "when", match, replies }),
   /** The replies of the scenario's recording, whatever the requests now say. Its tools get their recorded answers. */
   recorded: (): ScriptEntry => ({ kind: "recorded" }),
-  /** Chooses embedding vectors. A text for which it returns nothing gets the usual repeatable one. */
+  /** Chooses embedding vectors. If `embed` returns nothing for a text, the mock's repeatable vector is used. */
   embeddings: (embed: Embedder): ScriptEntry => ({ kind: "embeddings", embed }),
 };

@@ -1,11 +1,11 @@
-// Which of this run's values stands for each masked value of a recording, and where in a text that value is.
+// Binds a recording's masked values to this run's values, and finds those values in a text.
 
-/** A recorded value, what stands in its place in this run, and where it was found. */
+/** A recorded value, this run's value for it, and the pattern that matched it. */
 export interface Binding {
   recorded: string;
   current: string;
   pattern: RegExp;
-  /** The word before it, which says what a short value is. */
+  /** The word before a short value, which tells `order 7` from `page 7`. */
   word?: string;
 }
 
@@ -21,14 +21,14 @@ export function matchAt(pattern: RegExp, text: string, at: number): string | und
   return sticky.exec(text)?.[0];
 }
 
-/** It is `order` both in `order 7` and in `"order_id": 7`. */
+/** The word that labels a value: `order`, both in `order 7` and in `"order_id": 7`. */
 function wordBefore(text: string, at: number): string | undefined {
   const [, word] =
     /([a-z]{4,}?|(?<![a-z])p?id)(?:[ _-]?(?:id|number))?[\W_]{0,6}$/i.exec(text.slice(Math.max(0, at - 40), at)) ?? [];
   return word?.toLowerCase();
 }
 
-/** Too unlikely to turn up by chance. */
+/** Whether a value is long enough that it will not appear in a text by chance. */
 const isDistinctive = (value: string): boolean => value.length >= (/\d/.test(value) ? 5 : 8);
 
 /** Whether the text has the bound value at this place, and not just the same characters. */
@@ -38,7 +38,7 @@ export function standsAt({ recorded, pattern, word }: Binding, text: string, at:
   if (isNumber && (/\d[.,:/-]?$/.test(before) || /^[.,:/-]?\d/.test(after))) return false;
   if (isDistinctive(recorded)) return !isNumber || !/[a-z]{2}$/i.test(before);
   if (/[a-z\d]$/i.test(before) || /^[a-z\d]/i.test(after)) return false;
-  // A pattern for any digits says nothing about which ones these are.
+  // A pattern such as /\d+/ matches every number, so its match does not show that this is the bound number.
   const isTelling = !isNumber || matchAt(pattern, recorded, 0) === undefined;
   return (
     (word !== undefined && word === wordBefore(text, at)) || (isTelling && matchAt(pattern, text, at) === recorded)
@@ -55,7 +55,7 @@ export function bindingAt(text: string, at: number, binding: Omit<Binding, "word
 const TIME =
   /\d:\d\d|(?<![\w-])(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?!\d)|(20\d{6}|1\d{9}|1\d{12}|\d+\.\d+ ?m?s?|\d+ ?m?s)(?![\w-]))|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ .-]+\d/i;
 
-/** Two times may well be the same in a faster run, and so may two secrets in CI. */
+/** Times and secrets are not ids: two times may be equal in a faster run, and two secrets may be equal in CI. */
 const isId = ({ recorded, current }: Binding): boolean =>
   isDistinctive(recorded) && isDistinctive(current) && !TIME.test(recorded) && !recorded.startsWith("[redacted ");
 

@@ -1,4 +1,4 @@
-// What a tool may send in place of each credential that a recording has redacted.
+// Decides which values a tool may send under replay in place of each redacted credential.
 import { isObject } from "../../base/json.ts";
 import { field } from "../../secrets/names.ts";
 import { placeholdersIn } from "../../secrets/placeholders.ts";
@@ -16,7 +16,7 @@ export function isLogin({ response }: HttpExchange): boolean {
   return TOKEN_IN_JSON.test(JSON.stringify(json ?? text)) || TOKEN_IN_FORM.test(text);
 }
 
-/** The placeholders that an answer has before any request does. An echo hands nothing out. */
+/** The secrets that a server issued: placeholders that appear in a response before any request has sent them. */
 function handedOutIn(exchanges: [asked: unknown, answered: unknown][]): string[] {
   const sent = new Set<string>();
   return exchanges.flatMap(([asked, answered]) => {
@@ -38,19 +38,19 @@ export class Credentials {
     this.#unused = unused;
   }
 
-  /** CI has other credentials of its own, or none. What a response hands out is the same everywhere. */
+  /** CI may have other credentials, or none. A secret that a response issued must match, since replay supplies it. */
   readonly leeway = (name: string): Leeway => {
     const source = this.#masks.sourceOf(name);
     if (source.kind === "environment") return "any";
     if (source.kind === "pattern") return "secret";
     if (!this.#isHandedOut(name)) return source.kind !== "place" || field.isCredential(source.field) ? "any" : "secret";
-    // The agent has skipped its login, so it has kept the token that another scenario's handed out.
+    // If the agent skipped the login, it is reusing the token from another scenario's login.
     const isKept = [...this.#unused].some((each) => isLogin(each) && placeholdersIn(each.response).includes(name));
     return isKept ? "kept" : "same";
   };
 
-  /** The request, with the recorded placeholder in each field whose value does not count. */
-  excusing(exchange: HttpExchange, request: unknown): unknown {
+  /** The request, with the recorded placeholder copied into each credential field that may have any value. */
+  withPlaceholders(exchange: HttpExchange, request: unknown): unknown {
     const visit = (recorded: unknown, current: unknown): unknown => {
       const name = typeof recorded === "string" && WHOLE_PLACEHOLDER.exec(recorded)?.[1];
       if (name && this.leeway(name) === "any")

@@ -5,7 +5,7 @@ import type { Masks } from "./masks.ts";
 
 export interface Difference {
   path: string;
-  /** The two values in words, made only for the difference that is shown. */
+  /** Formats the two values. It is a function because only the reported difference needs them. */
   words(): [recorded: string, current: string];
 }
 

@@ -24,10 +24,10 @@ interface Hole {
 }
 
 /**
- * What may stand for a redacted secret. Each takes what those before it do:
- * - `same`: what replay hands out for it
- * - `secret`: what would be redacted again
- * - `kept`: a placeholder that another recording handed out
+ * Which values match a redacted secret. Each level also accepts what the levels above it accept:
+ * - `same`: the value that replay supplies for the secret
+ * - `secret`: any value that the redactor would redact
+ * - `kept`: a placeholder that the agent got from another recording
  * - `any`: any value
  */
 export type Leeway = "same" | "secret" | "kept" | "any";
@@ -36,7 +36,7 @@ const SECRETS = [NUMBER_PLACEHOLDER, PLACEHOLDER];
 const ANY_SECRET = new RegExp(SECRETS.map(({ source }) => source).join("|"), "g");
 const LEADING_DIGITS = 9999;
 
-/** The value at this place, up to the text that is to follow it. It is one word, and in a URL's path one segment. */
+/** The text from `at` up to `following`. It must be one word, and inside a URL's path one segment. */
 function upTo(following: string, text: string, at: number): string | undefined {
   const end = following ? text.indexOf(following, at) : text.length;
   const value = text.slice(at, end);
@@ -76,7 +76,7 @@ export class Masks {
     return this.#sources.get(secret) ?? { kind: "pattern" };
   }
 
-  /** Where the texts first differ, in each of them, or nothing if they match. What it learns goes into `found`. */
+  /** The offset in each text of the first difference, or nothing if they match. New bindings go into `found`. */
   mismatch(
     recorded: string,
     current: string,
@@ -114,12 +114,12 @@ export class Masks {
     for (const [key, binding] of found) this.#bound.set(key, binding);
   }
 
-  /** Two recorded ids for which this run would have only one, with what has been `found`. */
+  /** Two different recorded ids that `found` would bind to the same current id, if there are any. */
   merged(found: Bindings): [Binding, Binding] | undefined {
     return merged(this.#bound, found);
   }
 
-  /** Notes in `found` each masked value that both requests have, and that so stands for itself. */
+  /** Binds each masked value that appears in both requests to itself, in `found`. */
   noteUnchanged(recorded: unknown, current: unknown, found: Bindings): void {
     if (this.#patterns.length === 0) return;
     const now = this.#valuesIn(JSON.stringify(current));
@@ -155,12 +155,12 @@ export class Masks {
     return withoutOverlaps(found);
   };
 
-  /** Recorded data as this run would have it. */
+  /** Recorded data, with this run's values in place of masked values and redacted secrets. */
   current<Data>(recorded: Data): Data {
     return this.withNumbers(mapStrings(recorded, (text) => replaceIn(text, this.find)));
   }
 
-  /** Data with a number in place of each one that was redacted, and this run's in place of each that was masked. */
+  /** Replaces each redacted number with a number again, and each masked number with this run's value. */
   withNumbers<Data>(recorded: Data): Data {
     const changed = mapLeaves(recorded, (leaf, path) => {
       const isHidden = typeof leaf === "string" && leaf.startsWith("[redacted ") && leaf.endsWith(" digits]");
@@ -173,7 +173,7 @@ export class Masks {
     return changed as Data;
   }
 
-  /** A prompt may hold a password, which is known for one only once a tool has sent it. */
+  /** A password in a prompt matches any value, since the redactor learns it only when a tool sends it. */
   #usualLeeway(secret: string): Leeway {
     const source = this.sourceOf(secret);
     return source.kind === "place" && field.isPassword(source.field) ? "any" : "secret";
@@ -192,7 +192,7 @@ export class Masks {
     );
   }
 
-  /** This run's value for a redacted number, or else a made-up one that would be redacted in its turn. */
+  /** This run's value for a redacted number, or else an invented number that the redactor would also redact. */
   #number(name: string, digits: number): string {
     const known = this.#secret(name);
     if (known && /^-?[\d.]+$/.test(known)) return known;
@@ -217,7 +217,7 @@ export class Masks {
     return withoutOverlaps(all.filter(({ value }) => value));
   }
 
-  /** The current text that stands where the hole does. */
+  /** The value that fills the hole at position `at` of the current text, if any does. */
   #fill({ value, pattern, secret }: Hole, current: string, at: number, leeway?: Leeway): string | undefined {
     if (!secret) return matchAt(pattern, current, at);
     const known = [replaceIn(value, this.find), value, this.#env[secret]];

@@ -9,18 +9,18 @@ import type { Enclosure } from "./recording.ts";
 
 const endOf = ({ startMs, durationMs = 0 }: Span): number => startMs + durationMs;
 
-/** Moves a turn that the wire shows into the tool calls and the named agents that it was taken inside. */
+/** Moves an inferred turn under the tool calls and named agents that enclose it. */
 function nest(turn: Span, inside: Enclosure[], spans: Span[]): void {
   const { startMs } = turn;
   let parent = 0;
   for (const around of inside) {
-    const isIt = (span: Span): boolean =>
+    const isEnclosure = (span: Span): boolean =>
       "agent" in around
         ? span.kind === "agent" && span.name === around.agent && span.parent === parent
         : span.kind === "tool" && span.name === around.tool && span.callId === around.callId && span.startMs <= startMs;
-    if ("agent" in around && !spans.some(isIt))
+    if ("agent" in around && !spans.some(isEnclosure))
       spans.push({ kind: "agent", id: spans.length, parent, name: around.agent, startMs });
-    const span = spans.findLast(isIt);
+    const span = spans.findLast(isEnclosure);
     if (!span) continue;
     span.durationMs = Math.max(endOf(span), endOf(turn)) - span.startMs;
     parent = span.id;
@@ -28,7 +28,7 @@ function nest(turn: Span, inside: Enclosure[], spans: Span[]): void {
   turn.parent = parent;
 }
 
-/** For a call that does not say where it was made: the running tool call whose argument is the model's prompt. */
+/** For a call with no recorded enclosure: finds the running tool call that has the model's prompt as an argument. */
 function enclosureOnWire({ attempts: [first], startMs }: SpanOf<"model">, { spans, pool }: Trace): Enclosure[] {
   const prompt = resolveRefs<Message>(pool, first?.context ?? []).find(({ role }) => role === "user");
   const isPrompt = (value: unknown): boolean => value !== "" && value === textOf(prompt?.content);
@@ -42,7 +42,7 @@ function enclosureOnWire({ attempts: [first], startMs }: SpanOf<"model">, { span
   return tool ? [{ tool: tool.name, callId: tool.callId ?? "" }] : [];
 }
 
-/** `enclosures` has what the recording says of each model span, by its id. Formats 1 and 2 say nothing. */
+/** `enclosures` is keyed by the id of each model span. It is empty for recordings in formats 1 and 2. */
 export function nestTurns(trace: Trace, enclosures: Map<number, Enclosure[]>): void {
   for (const model of modelSpans(trace.spans)) {
     const turn = trace.spans[model.parent ?? -1];

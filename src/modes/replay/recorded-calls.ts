@@ -23,7 +23,7 @@ import type { RecordedCall, Recording } from "./recording.ts";
 const GIVE_UP_WAIT_MS = 1000;
 
 /** What the model would see of a request. Providers have two names for the token limit. */
-function seen(body: JsonObject, stream: unknown, unseen: string[]): JsonObject {
+function comparable(body: JsonObject, stream: unknown, unseen: string[]): JsonObject {
   const { max_completion_tokens, ...rest } = body;
   const named = { ...rest, max_tokens: body.max_tokens ?? max_completion_tokens, stream: stream || undefined };
   return Object.fromEntries(Object.entries(named).filter(([field]) => !unseen.includes(field)));
@@ -37,7 +37,7 @@ export class RecordedCalls {
   readonly #masks: Masks;
   /** The token limit that live added for the recorded provider, which format 1 did not note. */
   readonly #addedLimit: number | undefined;
-  /** What each recorded message has matched. Calls share their history, so the masks need see a message only once. */
+  /** The current message that each recorded message matched. Calls share history, so each is compared only once. */
   readonly #matched = new WeakMap<object, unknown>();
 
   constructor({ calls, model = "" }: Recording, masks: Masks) {
@@ -70,12 +70,12 @@ export class RecordedCalls {
 
   async play(call: RecordedCall, attempt: Attempt): Promise<Answer> {
     const { response, providerMs, firstTokenMs, connectionLost, stoppedEarly } = call;
-    // The client gave this call up, and gets the chance to do so again.
+    // The client aborted this call in the recording, so wait for it to abort again.
     if (!response && stoppedEarly) await sleep(GIVE_UP_WAIT_MS, undefined, { signal: attempt.signal() });
     if (!response) throw connectionReset();
     const masks = this.#masks;
     const { status, events, json, numbers, before = "", text = "" } = response;
-    // A proxy may have sent as text what the dialect has in frames of its own.
+    // A proxy may have sent server-sent events for a dialect that normally has binary frames.
     const framing = response.headers["content-type"]?.includes(SSE.contentType) ? SSE : attempt.dialect.framing;
     const pieces = events
       ? replaceAcrossEvents(events, masks.find).map((event) =>
@@ -107,14 +107,14 @@ export class RecordedCalls {
 
   #comparing({ dialect, service, body, text, stream, url }: ModelRequest): Compare<RecordedCall> {
     const [masks, matched, addedLimit] = [this.#masks, this.#matched, this.#addedLimit];
-    // An embeddings model decides the vectors.
+    // For embeddings every field counts, since the model decides the vectors.
     const unseen = service === EMBEDDINGS ? [] : dialect.unseen;
     let numbers: Spellings | undefined;
     return function* (call, found) {
       const [was, is] = [call.service ?? call.dialect ?? EMBEDDINGS.name, service?.name ?? dialect.name];
       if (was !== is) yield { path: "the API", words: () => [was, is] };
-      const current = seen(call.fittedTo ? fitToModel(body, call.fittedTo) : body, stream, unseen);
-      const recorded = seen(call.request, call.stream ?? call.request.stream, unseen);
+      const current = comparable(call.fittedTo ? fitToModel(body, call.fittedTo) : body, stream, unseen);
+      const recorded = comparable(call.request, call.stream ?? call.request.stream, unseen);
       for (const [field, list] of listsOf(recorded))
         recorded[field] = list.map((item) => (isObject(item) && matched.get(item)) || item);
       if (recorded.max_tokens === addedLimit) current.max_tokens ??= recorded.max_tokens;

@@ -2,10 +2,10 @@ import type { Bindings } from "./bindings.ts";
 import type { Difference } from "./differences.ts";
 import type { Masks } from "./masks.ts";
 
-/** Yields where a recorded entry differs from what is asked now. What the masks learn goes into `found`. */
+/** Yields where a recorded entry differs from the current request. New bindings go into `found`. */
 export type Compare<Entry> = (entry: Entry, found: Bindings) => Iterable<Difference>;
 
-/** The recorded entries of one kind, of which each answers once. */
+/** The recorded entries of one kind, such as model calls. Each entry answers once. */
 export class RecordedEntries<Entry> {
   readonly all: Entry[];
   readonly unused: Set<Entry>;
@@ -17,7 +17,7 @@ export class RecordedEntries<Entry> {
     this.#masks = masks;
   }
 
-  /** The first that needs no new mask to match, or else the first that does. */
+  /** The first entry that matches exactly, or else the first that matches with masked values changed. */
   find(compare: Compare<Entry>, among: Iterable<Entry>): { entry: Entry; found: Bindings } | undefined {
     let masked: { entry: Entry; found: Bindings } | undefined;
     for (const entry of among) {
@@ -38,7 +38,7 @@ export class RecordedEntries<Entry> {
     return match.entry;
   }
 
-  /** Why nothing was taken, in words that follow "Model call 2". It has none if there is nothing to compare with. */
+  /** Why no entry matched, as the rest of a sentence that starts "Model call 2". Undefined if `among` is empty. */
   miss(compare: Compare<Entry>, among: Entry[] = this.all): string | undefined {
     const compared = among.map((entry) => ({ entry, all: [...this.#differences(compare, entry, new Map())] }));
     if (compared.some(({ all }) => all.length === 0))

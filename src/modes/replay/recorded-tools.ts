@@ -12,9 +12,9 @@ interface RecordedToolsOptions {
   masks: Masks;
   /** Makes the error for a request that the recording lacks. */
   miss(message: string): Error;
-  /** A script may be swept, and an agent that retries then asks again. */
+  /** Lets a recorded answer be used again, since an agent may retry a tool under a sweep. */
   mayRepeat?: boolean;
-  /** The chapter's other recordings. A login that its scenarios share is only in that of the first to run. */
+  /** The chapter's other recordings. A shared login is recorded only in the first scenario that ran. */
   others(): Recording[];
 }
 
@@ -24,11 +24,11 @@ export const hostsIn = ({ http = [] }: Recording): string[] => [
   ...new Set(http.map(({ request }) => /\/\/([^/]*)/.exec(request.url)?.[1] ?? "")),
 ];
 
-/** A read or a login that is no longer made may just have been cached. */
+/** Whether skipping this request fails replay. A read or a login may be skipped because the agent cached it. */
 const hasEffect = (exchange: HttpExchange): boolean =>
   !exchange.afterRun && !["GET", "HEAD", "OPTIONS"].includes(exchange.request.method) && !isLogin(exchange);
 
-/** Answers the HTTP that offline would block, and the tools in `replayTools`, from a recording. */
+/** Answers tools' HTTP requests that would otherwise be blocked, and the tools in `replayTools`, from a recording. */
 export class RecordedTools {
   readonly #http: RecordedEntries<HttpExchange>;
   readonly #tools: RecordedEntries<RecordedTool>;
@@ -47,7 +47,7 @@ export class RecordedTools {
   readonly answerHttp = (request: HttpRequest): HttpExchange => {
     const { masks, miss } = this.#options;
     const compare: Compare<HttpExchange> = (each, found) =>
-      this.#differences(each.request, this.#credentials.excusing(each, request), found);
+      this.#differences(each.request, this.#credentials.withPlaceholders(each, request), found);
     const exchange = this.#take(this.#http, compare) ?? this.#sharedLogin(compare);
     if (exchange) {
       const { response } = exchange;
@@ -92,7 +92,7 @@ export class RecordedTools {
     return differences(recorded, current, { mismatch }, found);
   }
 
-  /** A scenario that recorded its own login at an address has to make that one. */
+  /** Finds a login in another scenario's recording, unless this scenario recorded its own login at the same URL. */
   #sharedLogin(compare: Compare<HttpExchange>): HttpExchange | undefined {
     const { others, masks } = this.#options;
     const isShared = (exchange: HttpExchange): boolean =>

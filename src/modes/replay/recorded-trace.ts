@@ -13,7 +13,7 @@ import { type Enclosure, modelOf, type RecordedCall, type Recording } from "./re
 /** A recording does not keep where its requests went. */
 const NOWHERE = "http://recording.invalid/";
 
-/** The agent's exchanges in a recording. A judge's and a played user's are left out. */
+/** The agent's requests in a recording, without those of the judge and the simulated user. */
 export function recordedRequests({
   calls,
 }: Pick<Recording, "calls">): { call: RecordedCall; request: Received & Endpoint }[] {
@@ -26,7 +26,7 @@ export function recordedRequests({
   });
 }
 
-/** The agent's model calls as a trace, one after another, with the turns and tools that they show. */
+/** Builds a trace of the agent's model calls, one after another, and infers its turns and tool calls. */
 export function recordedTrace(recording: Pick<Recording, "scenario" | "calls">): Trace {
   const trace = emptyTrace();
   const pool = new Pool((value) => trace.pool.push(value));

@@ -23,9 +23,9 @@ export interface RecordedCall
     | "stoppedEarly"
   > {
   actor?: Span["actor"];
-  /** The named agents and the tool calls that it was made inside, the outermost first. */
+  /** The named agents and tool calls that enclose this call, outermost first. */
   inside?: Enclosure[];
-  /** The model that was sent the request. Older recordings have it only where the request does. */
+  /** The model that was sent the request. Older recordings have the model only in `request`, if at all. */
   model?: string;
   request: JsonObject;
   response?: ResponseBody & { status: number; headers: Record<string, string> };
@@ -44,14 +44,14 @@ export interface Recording {
   /** The first model that answered, and any others. */
   model?: string;
   otherModels?: string[];
-  /** What the software that served the model calls itself, where that ran on the same machine. */
+  /** The name of the server software, if the model ran on the same machine. */
   server?: string;
   /** The result failed its checks. It is kept so that replay shows the failure. */
   failed?: boolean;
   recordedAt: string;
   durationMs: number;
   calls: RecordedCall[];
-  /** The requests that offline would block. */
+  /** The tools' HTTP requests that mock and replay would otherwise block. */
   http?: HttpExchange[];
   tools?: RecordedTool[];
   /** How the secret behind each placeholder was found, by the placeholder's name. */
@@ -61,7 +61,7 @@ export interface Recording {
 /** Why a recording no longer replays. */
 export interface Miss {
   text: string;
-  /** A tool's request or call has changed, which the model never sees. */
+  /** The change is in a tool's HTTP request or arguments, not in what the model was sent. */
   isInTool?: boolean;
 }
 

@@ -7,7 +7,7 @@ import { RecordedCalls } from "./recorded-calls.ts";
 import { RecordedTools } from "./recorded-tools.ts";
 import { type Miss, modelOf, type RecordedCall, type Recording } from "./recording.ts";
 
-const askedIn = (call: RecordedCall): string => call.askedFor ?? modelOf(call);
+const requestedModel = (call: RecordedCall): string => call.askedFor ?? modelOf(call);
 
 function nameOf({ service, callNumber }: Attempt): string {
   if (!service) return `Model call ${callNumber}`;
@@ -26,7 +26,7 @@ export class Replay implements Responder {
   readonly #advice: string;
   readonly #warnings = new Set<string>();
 
-  /** `updateCommand` records the scenario again, and `others` reads the rest of the chapter's recordings. */
+  /** `updateCommand` is the command that records the scenario again. `others` reads the chapter's other recordings. */
   constructor(recording: Recording, masks: Masks, updateCommand: string, others: () => Recording[]) {
     this.#advice = `If the change is meant, update the recording: ${updateCommand}`;
     this.#calls = new RecordedCalls(recording, masks);
@@ -58,15 +58,15 @@ export class Replay implements Responder {
     return [...this.#warnings];
   }
 
-  /** Another model's answer is taken only if this model was never asked the same. */
+  /** Uses another model's recorded answer only if the recording has no such request for this model. */
   #take(attempt: Attempt): RecordedCall | undefined {
     const { model, url } = attempt;
-    const isOwn = (call: RecordedCall): boolean => !model || isForSettings(url) || askedIn(call) === model;
+    const isOwn = (call: RecordedCall): boolean => !model || isForSettings(url) || requestedModel(call) === model;
     const own = this.#calls.take(attempt, isOwn);
     if (own || this.#calls.has(attempt, isOwn)) return own;
     const other = this.#calls.take(attempt, () => true);
-    if (other && askedIn(other)) {
-      const text = `The agent now asks for ${model}, and the recorded replies are for ${askedIn(other)}.`;
+    if (other && requestedModel(other)) {
+      const text = `The agent now asks for ${model}, and the recorded replies are for ${requestedModel(other)}.`;
       this.#warnings.add(`${text} ${this.#advice}`);
       // An older recording does not say whether a flag chose its model.
       if (other.model !== undefined) this.miss ??= { text };

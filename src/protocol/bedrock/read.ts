@@ -30,7 +30,7 @@ const CUT_OFF = new Map<unknown, Finish>([
   ["pause_turn", "unfinished"],
 ]);
 
-/** A block is an object with one key, which says what it is. */
+/** The contents of the blocks of one kind. A block's only key is its kind, as in `{ toolUse: { ... } }`. */
 export const inBlocks = (blocks: unknown, kind: string): JsonObject[] =>
   objectsOf(objectsOf(blocks).map((block) => block[kind]));
 

@@ -4,13 +4,13 @@ import { type Assembled, embeddedFailure, endedEarly } from "../failures.ts";
 import type { StreamEvent } from "../sse.ts";
 import { isException } from "./frames.ts";
 
-/** A proxy may send the events as text, each under its name, as the SDKs give them. */
+/** An event's name and data. A proxy may send events as text, in the SDKs' form: `{ "messageStop": { ... } }`. */
 function named({ event, data }: StreamEvent): [name: string, data: JsonObject] {
   const [name = "", inner] = event ? [event, data] : (Object.entries(objectOf(data))[0] ?? []);
   return [name, objectOf(inner)];
 }
 
-/** Only a tool's block has an event that starts it. */
+/** Joins the events of one block. Only tool calls and tool results have a `contentBlockStart` event. */
 function blockOf(pieces: JsonObject[]): JsonObject {
   const { toolUse, toolResult } = objectOf(pieces.find(({ start }) => start)?.start);
   const deltas = pieces.map(({ delta }) => objectOf(delta));

@@ -12,7 +12,7 @@ export interface ChatSubject extends OpenAiSubject {
 export const nameOf = (item: JsonObject): string => stringOf(objectOf(item.function ?? item.custom).name);
 export const callsOf = (message: JsonObject): JsonObject[] => objectsOf(message.tool_calls);
 
-/** A rule about single messages. It reports the first that has a problem. */
+/** A rule about single messages. It reports the first message that has a problem. */
 export const eachMessage =
   (problemOf: (message: JsonObject, index: number, all: JsonObject[]) => Problem) =>
   ({ messages }: ChatSubject): Problem => {

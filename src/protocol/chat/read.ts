@@ -24,7 +24,7 @@ const CUT_OFF = new Map<string, Finish>([
 ]);
 const FAILED = ["error", "insufficient_system_resource"];
 
-/** The forms from before `tools` become today's. The rest is kept as sent, however odd, for the rules and the page. */
+/** Converts the legacy `function_call` and `function` role. Other fields stay as sent, for the rules and the page. */
 function readMessage(message: JsonObject): JsonObject {
   const { function_call: call, ...rest } = message;
   if (message.role === "function") return { ...message, role: "tool", tool_call_id: "" };
@@ -81,7 +81,7 @@ function callsIn({ tool_calls, function_call }: JsonObject): Call[] {
   return (calls.length === 0 && objectOf(function_call).name ? [{ function: function_call }] : calls).map(readCall);
 }
 
-/** Groq's. A stream sends each again with its output. */
+/** The tools that Groq ran itself. A stream sends each tool a second time, with its output. */
 function hostedIn({ executed_tools }: JsonObject): HostedCall[] {
   const latest = new Map(objectsOf(executed_tools).map((tool) => [tool.index, tool]));
   return [...latest.values()].map(({ index, name, type, arguments: given, output }) => ({

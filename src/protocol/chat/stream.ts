@@ -92,7 +92,7 @@ export function assemble(events: StreamEvent[]): Assembled {
   }
   const body = { choices, usage };
   if (error) return { body, failure: embeddedFailure(error) };
-  // Some servers give no finish reason, and a stream that was cut has neither of these.
+  // Some servers give no finish reason, so usage followed by `[DONE]` also marks a complete stream.
   if (choices[0]?.finish_reason || (usage && events.at(-1)?.data === "[DONE]")) return { body };
   return endedEarly(body, "with no finish reason");
 }

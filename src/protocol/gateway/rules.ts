@@ -1,11 +1,11 @@
-// The gateway passes a conversation on, so it has only the rules that all the providers behind it have.
+// The gateway forwards requests, so it has only the rules that all the providers behind it share.
 import type { Received } from "../request.ts";
 import { firstProblem, type Part, partsOf, type Rule } from "../rules.ts";
 import { ofType, ownCalls } from "./read.ts";
 
 const SOURCE = "the types of @ai-sdk/provider, and the rules of the other dialects";
 
-/** The ids that the tool messages from this one on answer. */
+/** The call ids that are answered by the consecutive tool messages from `start` on. */
 function answersFrom(messages: Part[], start: number): unknown[] {
   const end = messages.findIndex(({ value }, index) => index >= start && value.role !== "tool");
   return messages

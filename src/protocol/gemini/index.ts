@@ -8,7 +8,7 @@ import { writeError, writeReply, writeStream } from "./write.ts";
 
 const MODEL = /[^/]+(?=:\w+$)/;
 
-/** On Vertex too, where the same path follows a project and a location. */
+/** Also covers Vertex, where the same path follows a project and a location. */
 export const gemini: Dialect = {
   name: "gemini",
   label: "Gemini generateContent",

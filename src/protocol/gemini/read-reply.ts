@@ -6,18 +6,18 @@ import type { StreamEvent } from "../sse.ts";
 import { callsIn, listOf, textIn } from "./read-request.ts";
 
 const FILTERED = /SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|MODEL_ARMOR|LANGUAGE/;
-/** The names under which a request declares them. */
+/** Maps a hosted tool's type in a reply to the name under which a request declares the tool. */
 const TOOL_TYPES = new Map([["GOOGLE_SEARCH_WEB", "google_search"]]);
 
 const partsOf = (candidate: JsonObject | undefined): JsonObject[] => listOf(objectOf(candidate?.content).parts);
 
-/** A call finishes with `STOP` too. */
+/** Gemini reports `STOP` for a reply with tool calls too. */
 function finishOf(reason: string, hasCalls: boolean): Finish {
   if (reason === "STOP" || !reason) return hasCalls ? "tool_calls" : "stop";
   return reason === "MAX_TOKENS" ? "length" : FILTERED.test(reason) ? "content_filter" : "unfinished";
 }
 
-/** Thoughts are outside the candidates' count, and a count of 0 is left out. */
+/** `candidatesTokenCount` leaves out reasoning tokens, and Gemini omits any count that is 0. */
 function readUsage(usage: JsonObject): Usage | undefined {
   const counts = {
     inputTokens: sumOf(usage.promptTokenCount, usage.toolUsePromptTokenCount),
@@ -45,7 +45,7 @@ function hostedInParts(parts: JsonObject[]): HostedCall[] {
   });
 }
 
-/** Unless a request asks for their parts, searches and fetches show only in a candidate's metadata. */
+/** Searches and fetches appear only in a candidate's metadata, unless the request asks for them as parts. */
 function hostedIn(candidate: JsonObject): HostedCall[] {
   const { webSearchQueries: queries, groundingChunks } = objectOf(candidate.groundingMetadata);
   const chunks = objectsOf(groundingChunks);
@@ -113,7 +113,7 @@ function joinParts(pieces: JsonObject[]): JsonObject[] {
   return parts;
 }
 
-const gathered = (pieces: unknown[]): JsonObject | undefined =>
+const mergeObjects = (pieces: unknown[]): JsonObject | undefined =>
   pieces.some(Boolean) ? Object.assign({}, ...objectsOf(pieces)) : undefined;
 
 export function assemble(events: StreamEvent[]): Assembled {
@@ -124,9 +124,9 @@ export function assemble(events: StreamEvent[]): Assembled {
   );
   const candidates = [...byIndex.values()].map((pieces) => ({
     ...Object.assign({}, ...pieces),
-    // Each chunk may have only its own share of these, or an empty object.
-    groundingMetadata: gathered(pieces.map((piece) => piece.groundingMetadata)),
-    urlContextMetadata: gathered(pieces.map((piece) => piece.urlContextMetadata)),
+    // Each chunk may have only some of this metadata, or an empty object.
+    groundingMetadata: mergeObjects(pieces.map((piece) => piece.groundingMetadata)),
+    urlContextMetadata: mergeObjects(pieces.map((piece) => piece.urlContextMetadata)),
     content: { role: "model", parts: joinParts(pieces.flatMap(partsOf)) },
   }));
   const usageMetadata = chunks.findLast(

@@ -20,7 +20,7 @@ import type { Call } from "../reply.ts";
 import type { Received } from "../request.ts";
 import { type Part, partsOf } from "../rules.ts";
 
-/** The API takes its own keys in snake_case too. */
+/** An object with its keys in camelCase. The API also accepts them in snake_case. */
 export const fieldsOf = (value: unknown): JsonObject =>
   Object.fromEntries(
     Object.entries(objectOf(value)).map(([key, inner]) => [
@@ -29,7 +29,7 @@ export const fieldsOf = (value: unknown): JsonObject =>
     ]),
   );
 
-/** It also takes one item in place of a list. */
+/** The API also accepts a single item in place of a list. */
 export const listOf = (value: unknown): JsonObject[] => objectsOf([value].flat()).map(fieldsOf);
 
 export interface Turn {
@@ -38,12 +38,12 @@ export interface Turn {
   parts: Part[];
 }
 
-/** Vertex's own examples write it in capitals. */
+/** The role in lower case. Vertex's own examples write roles in capitals. */
 export const roleOf = ({ role }: JsonObject): string => String(role ?? "").toLowerCase();
 
 const hasResult = (parts: Part[]): boolean => parts.some(({ value }) => value.functionResponse);
 
-/** Consecutive contents of the model's are one reply, as when a chat keeps each chunk of a stream. So are its results. */
+/** Merges consecutive model contents (a chat may keep each chunk of a stream), and consecutive tool results. */
 export function turnsOf(contents: JsonObject[]): Turn[] {
   const turns: Turn[] = [];
   for (const { value, place } of partsOf(contents, "contents")) {
@@ -72,7 +72,7 @@ function readPart({ thoughtSignature: _signature, ...part }: JsonObject): Conten
   return { ...part, type: mimeType ? "file" : (Object.keys(part)[0] ?? "") };
 }
 
-/** A result must be an object, so clients wrap a text in one: as `output` or `result`, or as `content` beside the tool's name. */
+/** A result must be an object, so clients wrap text, as in `{ output }` or `{ name, content }`. This unwraps it. */
 function resultText(response: unknown, tool: unknown): string {
   const fields = Object.entries(objectOf(response)).filter(([key, value]) => key !== "name" || value !== tool);
   const [[key, only] = [], ...others] = fields;
@@ -80,7 +80,7 @@ function resultText(response: unknown, tool: unknown): string {
   return plainText(isWrapper ? only : response);
 }
 
-/** Calls and results need have no ids, so a result goes to the first open call with its id, or else with its name. */
+/** Ids are optional, so a result answers the first open call with the same id, or else with the same name. */
 function readContents(contents: JsonObject[]): Message[] {
   let open: Call[] = [];
   return turnsOf(contents).flatMap(({ isModel, parts: placed }) => {

@@ -23,7 +23,7 @@ const STATUSES: Record<number, string> = {
 };
 const MOST_CANDIDATES = 8;
 
-/** Gemini parses a call itself, and gives none if it cannot. */
+/** Gemini parses a call's arguments itself, and returns no calls if they are invalid. */
 const isMalformed = ({ quirk, calls }: Draft): boolean =>
   quirk === "error_finish_reason" || calls.some((call) => typeof inputOf(call.arguments) === "string");
 

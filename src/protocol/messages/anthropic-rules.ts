@@ -1,4 +1,4 @@
-// The rules of Messages that are Anthropic's own, or one of its models'. Other servers take the dialect more loosely.
+// The Messages rules that only Anthropic, or one of its models, applies. Other servers are less strict.
 import { objectOf, objectsOf, stringOf } from "../../base/json.ts";
 import { claudeVersion } from "../models.ts";
 import type { Received } from "../request.ts";
@@ -69,7 +69,7 @@ function budgetProblem({ body, model, headers }: Received): Problem {
   return budget >= Number(body.max_tokens) && !interleaved && "thinking.budget_tokens is not below max_tokens";
 }
 
-/** Only the reply that began the run of tool calls need have thought. */
+/** In a run of tool calls, only the first assistant turn must have a thinking block. */
 function thinkingDropped({ turns }: MessagesSubject): Problem {
   const asked = turns.findLastIndex(
     ({ role, blocks }) => role === "user" && ofType("tool_result", blocks).length === 0,

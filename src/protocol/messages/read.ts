@@ -27,7 +27,7 @@ const CUT_OFF = new Map<unknown, Finish>([
   ["schema_enforcement_failed", "unfinished"],
 ]);
 
-/** Cache marks are dropped: agents move them from call to call, and the message stays the same message. */
+/** Drops `cache_control`, because agents move it between calls while the message stays the same. */
 function readPart({ cache_control: _mark, ...block }: JsonObject): ContentPart {
   if (block.type === "text") return { type: "text", text: stringOf(block.text) };
   const { type, url, media_type, data } = objectOf(block.source);
@@ -75,7 +75,7 @@ export function readRequest(body: JsonObject): ChatRequest {
   };
 }
 
-/** The top-level counts leave out compaction and advisors, and `input_tokens` what went through the cache. */
+/** The top-level counts leave out compaction and advisors, and `input_tokens` leaves out cached tokens. */
 function readUsage(usage: JsonObject): Usage | undefined {
   const count = (...names: string[]): number | undefined => {
     const top = sumOf(...names.map((name) => usage[name]));
@@ -117,7 +117,7 @@ export const blocksOf = (content: unknown): JsonObject[] =>
 const callsIn = (blocks: JsonObject[]): Call[] =>
   blocks.filter((block) => block.type === "tool_use").map(({ id, name, input }) => asCall(id, name, input));
 
-/** A call that waited for the agent's own tools has its result in a later reply, with no name. */
+/** A hosted call that waited for the agent's own tools gets its result in a later reply, which lacks its name. */
 function hostedCallsIn(blocks: JsonObject[]): HostedCall[] {
   const uses = blocks.filter(({ type }) => type === "server_tool_use" || type === "mcp_tool_use");
   const late = blocks.filter(({ tool_use_id: id }) => id && !uses.some((use) => use.id === id));

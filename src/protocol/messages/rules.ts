@@ -1,16 +1,18 @@
 import { type JsonObject, objectOf, stringOf } from "../../base/json.ts";
 import type { Received } from "../request.ts";
-import type { Part, Rule, Violation } from "../rules.ts";
 import {
   brokenRules,
   contentProblem,
   duplicateTool,
   firstProblem,
   inputProblem,
+  type Part,
   partsOf,
   REPORTED,
+  type Rule,
   repeatDetector,
   toolNameProblem,
+  type Violation,
 } from "../rules.ts";
 import { ANTHROPIC_RULES, type MessagesSubject, ofType, SDK, type Turn } from "./anthropic-rules.ts";
 import { blocksOf } from "./read.ts";
@@ -44,14 +46,14 @@ function strayResult(subject: MessagesSubject): string | undefined {
 function emptyContent({ messages, blocks, turns }: MessagesSubject): string | undefined {
   const isEmpty = ({ content, output_config }: JsonObject): boolean =>
     !output_config && (content === "" || blocksOf(content).length === 0);
-  // Anthropic's own replies have blank blocks between citations, and it takes them back.
+  // Anthropic's own replies have blank blocks between citations, and the API accepts them back.
   const own = new Set(
     turns.flatMap(({ role, blocks }) =>
       role === "assistant" && blocks.length > 1 ? blocks.map(({ value }) => value) : [],
     ),
   );
   const last = messages.at(-1);
-  // The last assistant message is the start of the reply, and may be empty.
+  // A final assistant message is a prefill, which may be empty.
   const prefill = last?.value.role === "assistant" && isEmpty(last.value) ? last : undefined;
   return (
     firstProblem(messages, (message) => message !== prefill && isEmpty(message.value) && "has no content") ??

@@ -27,7 +27,7 @@ export function assemble(events: StreamEvent[]): Assembled {
     if (type === "content_block_start") blocks.set(chunk.index, { ...objectOf(chunk.content_block) });
     if (type === "content_block_delta") addDelta(blocks.get(chunk.index) ?? {}, objectOf(chunk.delta));
     if (type === "message_delta") message = { ...message, ...objectOf(chunk.delta) };
-    // Counts are totals so far, and a null leaves the earlier count standing.
+    // Counts are running totals, and a null keeps the earlier count.
     usage = { ...usage, ...present(objectOf(chunk.usage ?? objectOf(chunk.message).usage)) };
     ended ||= type === "message_stop";
     error ||= chunk.error || (type === "error" && data);

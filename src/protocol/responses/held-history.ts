@@ -1,7 +1,7 @@
 import { type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
 import { callIdOf, isCall, typeOf } from "./items.ts";
 
-/** An item of a request's whole history, and where an error message can say that it is. */
+/** An item of a request's whole history, and its place for error messages, such as `input[2]`. */
 export interface Entry {
   item: JsonObject;
   place: string;

@@ -29,7 +29,7 @@ export const responses: Dialect = {
   name: "responses",
   label: "OpenAI Responses",
   path: /\/responses$/,
-  // A stored prompt can stand in for both the model and the input.
+  // A request with a stored prompt needs neither a model nor an input.
   recognises: (body) =>
     (typeof body.model === "string" && CONTEXT_FIELDS.some((field) => field in body)) ||
     String(objectOf(body.prompt).id).startsWith("pmpt_"),

@@ -2,7 +2,7 @@ import { type JsonObject, objectsOf, plainText, stringOf } from "../../base/json
 import { argumentsText, asCall } from "../conversation.ts";
 import type { Call, HostedCall } from "../reply.ts";
 
-/** Calls that the agent must run and answer with an item of the same type plus `_output`. Hosted tools are not. */
+/** The calls that the agent runs itself. It answers `function_call` with `function_call_output`, and so on. */
 const CALL_TYPES = [
   "function_call",
   "custom_tool_call",
@@ -37,7 +37,7 @@ export function readCall(item: JsonObject): Call {
   };
 }
 
-/** A reply's calls. Those that it answers itself, as with a shell in a container, the provider ran. */
+/** A reply's calls. A call whose output is in the same reply, as with a shell in a container, is hosted. */
 export function callsIn(output: JsonObject[]): { calls: Call[]; hosted: HostedCall[] } {
   const answerTo = (call: JsonObject): JsonObject | undefined =>
     output
@@ -56,7 +56,7 @@ function readHostedCall(item: JsonObject, answer: JsonObject = item): HostedCall
   const { output, results, outputs, tools } = answer;
   return {
     ...asCall(id, name ?? typeOf(item).replace(/_call$/, ""), given ?? action ?? { queries, code }),
-    // An image's call may be left at "generating" with the image in it.
+    // An image generation call may still have the status "generating" when it holds the image.
     result: status === "completed" || item.result ? plainText(output ?? results ?? outputs ?? tools ?? "") : undefined,
     error: error || status === "failed" ? plainText(error ?? "It failed.") : undefined,
   };

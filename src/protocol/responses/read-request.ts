@@ -45,7 +45,7 @@ function readMessages(body: JsonObject, items: JsonObject[], held: HeldHistory):
   for (const item of items) {
     if (isResult(item)) messages.push(readResult(item));
     else if (item.role && item.role !== "assistant") {
-      // Kept as sent, however odd: the rules judge it, and the page shows it.
+      // An invalid role is kept as sent, so that the mock's rules can refuse it and the page can show it.
       messages.push({ role: item.role as Message["role"], content: asContent(partsOf(item.content)) });
     } else {
       // An agent may put each result straight after its call, and calls made together are still one turn.

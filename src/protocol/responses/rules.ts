@@ -1,16 +1,18 @@
 import { type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
 import { OPENAI_RULES, type OpenAiSubject } from "../openai-rules.ts";
 import type { Received } from "../request.ts";
-import type { Problem, Rule, Violation } from "../rules.ts";
 import {
   atOpenAi,
   brokenRules,
   contentProblem,
   firstProblem,
+  type Problem,
   partsOf,
   REPORTED,
+  type Rule,
   repeatDetector,
   toolNameProblem,
+  type Violation,
 } from "../rules.ts";
 import type { Entry, HeldHistory } from "./held-history.ts";
 import { callIdOf, isCall, isResult, readCall, typeOf } from "./items.ts";
@@ -40,7 +42,7 @@ const eachItem =
   ({ entries }: Subject): Problem =>
     firstProblem(entries, ({ item }) => problemOf(item));
 
-/** Pairs each result with the earliest open call that has its id, and gives back what is left of each. */
+/** Pairs each result with the earliest open call that has its id. Returns the calls and results left unpaired. */
 function unpaired(entries: Entry[]): { calls: Entry[]; results: Entry[] } {
   const calls: Entry[] = [];
   const results: Entry[] = [];

@@ -5,7 +5,7 @@ import { readUsage } from "./read-reply.ts";
 
 const replyId = ({ pathname }: URL): string => /resp_[^/]+/.exec(pathname)?.[0] ?? "";
 
-/** As OpenAI's does, it keeps what the user said, and puts an item that only the server can read in place of the rest. */
+/** Like OpenAI's compaction, this keeps the user's messages and replaces the rest with one encrypted item. */
 function compacted(request: Received): unknown {
   const { input } = request.body;
   const said =

@@ -96,7 +96,7 @@ function partEvents(part: JsonObject, partType: string, textType: string, shared
   ].map((event) => ({ ...event, ...shared }));
 }
 
-/** What an item lacks when it opens, and the events that fill it. */
+/** An item's empty fields in `output_item.added`, and the events that then fill them. */
 function fillingOf(item: JsonObject): { empty: JsonObject; events: JsonObject[] } {
   if (item.call_id !== undefined) {
     const field = item.type === "function_call" ? "arguments" : "input";
