@@ -41,6 +41,13 @@ export interface ChatRequest {
 
 export const TOOL_NAME = /^[a-zA-Z0-9_-]{1,64}$/;
 
+/** Content as a list of blocks. A string is short for one text block. */
+export const blocksOf = (content: unknown): JsonObject[] =>
+  typeof content === "string" ? [textPart(content)] : objectsOf(content);
+
+/** Joins the texts that are not empty, with a blank line between them. */
+export const paragraphs = (texts: unknown[]): string => texts.map(stringOf).filter(Boolean).join("\n\n");
+
 /** The text of a message's content, without its other parts. */
 export function textOf(content: unknown): string {
   if (typeof content === "string") return content;
@@ -145,6 +152,11 @@ export const imagePart = (url: unknown): ContentPart => ({ type: "image_url", im
 /** The fields that have a value. */
 export const present = (fields: JsonObject): JsonObject =>
   Object.fromEntries(Object.entries(fields).filter(([, value]) => value != null));
+
+/** Adds a dialect's converted fields to its `unchanged` fields. Unset fields and an empty `tools` are left out. */
+export function asChatRequest(unchanged: JsonObject, { model, messages, tools, ...other }: ChatRequest): ChatRequest {
+  return { ...unchanged, ...present({ tools: tools?.length ? tools : undefined, ...other }), model, messages };
+}
 
 export const chosenTool = (name: unknown): JsonObject => ({ type: "function", function: { name } });
 

@@ -34,6 +34,20 @@ export interface Reply {
   rawFinish?: string;
 }
 
+/** Makes a `Reply` without empty fields. `cutOff` is the reason for an early stop, if there was one. */
+export function asReply(parts: Omit<Reply, "finish"> & { cutOff: Finish | undefined }): Reply {
+  const { text, reasoning, calls, hosted = [], otherCalls = [], cutOff, rawFinish } = parts;
+  return {
+    text,
+    reasoning: reasoning || undefined,
+    calls,
+    ...(hosted.length > 0 && { hosted }),
+    ...(otherCalls.length > 0 && { otherCalls }),
+    finish: cutOff ?? (calls.length > 0 ? "tool_calls" : "stop"),
+    rawFinish: rawFinish || undefined,
+  };
+}
+
 /** Token counts, absent where the provider reported none. The last three are included in the first two. */
 export interface Usage {
   inputTokens?: number;

@@ -2,6 +2,7 @@ import { countOf, type JsonObject, objectOf, objectsOf, parseJson, plainText, st
 import {
   asAssistant,
   asCall,
+  asChatRequest,
   asDeclaration,
   asResult,
   asUserTurn,
@@ -11,12 +12,21 @@ import {
   imagePart,
   jsonFormat,
   type Message,
-  present,
+  paragraphs,
   textOf,
   textPart,
 } from "../conversation.ts";
 import { startOf } from "../failures.ts";
-import { type Call, type Finish, type HostedCall, type Reading, sumOf, type Usage, usageOf } from "../reply.ts";
+import {
+  asReply,
+  type Call,
+  type Finish,
+  type HostedCall,
+  type Reading,
+  sumOf,
+  type Usage,
+  usageOf,
+} from "../reply.ts";
 import type { Received } from "../request.ts";
 
 const CUT_OFF = new Map<unknown, Finish>([
@@ -49,10 +59,7 @@ const saidIn = (blocks: unknown): ContentPart[] =>
     .map(readPart);
 
 const reasoningIn = (blocks: unknown): string =>
-  inBlocks(blocks, "reasoningContent")
-    .map(({ reasoningText }) => stringOf(objectOf(reasoningText).text))
-    .filter(Boolean)
-    .join("\n\n");
+  paragraphs(inBlocks(blocks, "reasoningContent").map(({ reasoningText }) => objectOf(reasoningText).text));
 
 const readCall = ({ toolUseId, name, input }: JsonObject): Call => asCall(toolUseId, name, input);
 
@@ -86,8 +93,11 @@ export function readRequest({ body, model, stream }: Received): ChatRequest {
   const declared = [...inBlocks(tools, "toolSpec"), ...inBlocks(tools, "systemTool")].map(
     ({ name, description, inputSchema }) => asDeclaration(name, description, objectOf(inputSchema).json),
   );
-  const renamed = {
-    tools: declared.length > 0 ? declared : undefined,
+  const opening = saidIn(system).length > 0 ? [{ role: "system", content: system }] : [];
+  return asChatRequest(rest, {
+    model,
+    messages: [...opening, ...objectsOf(messages)].flatMap(readMessage),
+    tools: declared,
     tool_choice: tool ? chosenTool(objectOf(tool).name) : any ? "required" : auto && "auto",
     stream: stream || undefined,
     max_tokens: maxTokens,
@@ -95,9 +105,7 @@ export function readRequest({ body, model, stream }: Received): ChatRequest {
     top_p: topP,
     stop: stopSequences,
     response_format: schema && jsonFormat(parseJson(stringOf(schema))),
-  };
-  const opening = saidIn(system).length > 0 ? [{ role: "system", content: system }] : [];
-  return { ...rest, ...present(renamed), model, messages: [...opening, ...objectsOf(messages)].flatMap(readMessage) };
+  });
 }
 
 /** Bedrock's `inputTokens` leaves out the tokens that were read from the cache or written to it. */
@@ -116,14 +124,13 @@ export function readReply(body: unknown): Reading {
   const usage = readUsage(objectOf(given));
   const { content } = objectOf(objectOf(output).message);
   if (!Array.isArray(content)) return { usage, failure: { message: `The reply has no message: ${startOf(body)}` } };
-  const [calls, hosted] = [ownUses(content).map(readCall), hostedIn(content)];
-  const reply = {
+  const reply = asReply({
     text: textOf(saidIn(content)),
-    reasoning: reasoningIn(content) || undefined,
-    calls,
-    ...(hosted.length > 0 && { hosted }),
-    finish: CUT_OFF.get(stopReason) ?? (calls.length > 0 ? "tool_calls" : "stop"),
-    rawFinish: stringOf(stopReason) || undefined,
-  };
+    reasoning: reasoningIn(content),
+    calls: ownUses(content).map(readCall),
+    hosted: hostedIn(content),
+    cutOff: CUT_OFF.get(stopReason),
+    rawFinish: stringOf(stopReason),
+  });
   return { reply, usage };
 }

@@ -1,7 +1,7 @@
 import { countOf, type JsonObject, objectOf, objectsOf, plainText, stringOf } from "../../base/json.ts";
 import { asCall, asToolCall, type ChatRequest, type Message, type ToolDeclaration, textOf } from "../conversation.ts";
 import { embeddedFailure, startOf } from "../failures.ts";
-import { type Call, type Finish, type HostedCall, type Reading, type Reply, type Usage, usageOf } from "../reply.ts";
+import { asReply, type Call, type Finish, type HostedCall, type Reading, type Usage, usageOf } from "../reply.ts";
 import type { Received } from "../request.ts";
 
 const CUT_OFF = new Map<string, Finish>([
@@ -93,25 +93,23 @@ function hostedIn({ executed_tools }: JsonObject): HostedCall[] {
 export function readReply(body: unknown): Reading {
   const usage = readUsage(objectOf(body));
   const choice = firstChoice(body);
-  const rawFinish = stringOf(choice?.finish_reason) || undefined;
+  const rawFinish = stringOf(choice?.finish_reason);
   // Gemini adds its own reason, as in "content_filter: RECITATION".
-  const word = rawFinish?.toLowerCase().replace(/:.*/s, "") ?? "";
+  const word = rawFinish.toLowerCase().replace(/:.*/s, "");
   if (!choice || !(choice.message || choice.error || CUT_OFF.has(word))) {
     return { usage, failure: { message: `The reply has no message: ${startOf(body)}` } };
   }
   const message = objectOf(choice.message);
   const others = objectsOf(objectOf(body).choices).filter((other) => other !== choice);
-  const [calls, hosted] = [callsIn(message), hostedIn(message)];
-  const otherCalls = others.flatMap((other) => callsIn(objectOf(other.message)));
-  const reply: Reply = {
+  const reply = asReply({
     text: textOf(message.content) || stringOf(message.refusal) || stringOf(objectOf(message.audio).transcript),
-    reasoning: readReasoning(message) || undefined,
-    calls,
-    ...(hosted.length > 0 && { hosted }),
-    ...(otherCalls.length > 0 && { otherCalls }),
-    finish: CUT_OFF.get(word) ?? (message.refusal ? "content_filter" : calls.length > 0 ? "tool_calls" : "stop"),
+    reasoning: readReasoning(message),
+    calls: callsIn(message),
+    hosted: hostedIn(message),
+    otherCalls: others.flatMap((other) => callsIn(objectOf(other.message))),
+    cutOff: CUT_OFF.get(word) ?? (message.refusal ? "content_filter" : undefined),
     rawFinish,
-  };
+  });
   const error = choice.error || (FAILED.includes(word) && `its finish reason is "${rawFinish}"`);
   return error ? { reply, usage, failure: embeddedFailure(error) } : { reply, usage };
 }

@@ -2,21 +2,22 @@ import { countOf, type JsonObject, objectOf, objectsOf, plainText, stringOf } fr
 import {
   asAssistant,
   asCall,
+  asChatRequest,
   asDeclaration,
   asResult,
   asUserTurn,
+  blocksOf,
   type ChatRequest,
   type ContentPart,
   chosenTool,
   imagePart,
   jsonFormat,
   type Message,
-  present,
   textOf,
   textPart,
 } from "../conversation.ts";
 import { type Assembled, embeddedFailure, endedEarly, startOf } from "../failures.ts";
-import { type Call, type Finish, type HostedCall, type Reading, type Reply, type Usage, usageOf } from "../reply.ts";
+import { asReply, type Call, type Finish, type HostedCall, type Reading, type Usage, usageOf } from "../reply.ts";
 import type { Received } from "../request.ts";
 import type { StreamEvent } from "../sse.ts";
 
@@ -58,7 +59,7 @@ function readResult({ toolCallId, output }: JsonObject): Message {
 }
 
 function readMessage({ role, content }: JsonObject): Message[] {
-  const parts = typeof content === "string" ? [{ type: "text", text: content }] : objectsOf(content);
+  const parts = blocksOf(content);
   if (role === "tool") return ofType("tool-result", parts).map(readResult);
   const said = parts.filter(({ type }) => type !== "reasoning" && !stringOf(type).startsWith("tool-")).map(readPart);
   return role === "assistant"
@@ -67,29 +68,20 @@ function readMessage({ role, content }: JsonObject): Message[] {
 }
 
 export function readRequest({ body, model, stream }: Received): ChatRequest {
-  const {
-    prompt,
-    tools,
-    toolChoice,
-    maxOutputTokens,
-    topP,
-    stopSequences,
-    responseFormat,
-    headers: _headers,
-    ...rest
-  } = body;
+  const { headers: _headers, ...options } = body;
+  const { prompt, tools, toolChoice, maxOutputTokens, topP, stopSequences, responseFormat, ...rest } = options;
   const [choice, format] = [objectOf(toolChoice), objectOf(responseFormat)];
-  const declared = objectsOf(tools).map((tool) => asDeclaration(tool.name, tool.description, tool.inputSchema));
-  const renamed = {
-    tools: declared.length > 0 ? declared : undefined,
+  return asChatRequest(rest, {
+    model,
+    messages: objectsOf(prompt).flatMap(readMessage),
+    tools: objectsOf(tools).map((tool) => asDeclaration(tool.name, tool.description, tool.inputSchema)),
     tool_choice: choice.type === "tool" ? chosenTool(choice.toolName) : choice.type,
     stream: stream || undefined,
     max_tokens: maxOutputTokens,
     top_p: topP,
     stop: stopSequences,
     response_format: format.type === "json" ? jsonFormat(format.schema) : undefined,
-  };
-  return { ...rest, ...present(renamed), model, messages: objectsOf(prompt).flatMap(readMessage) };
+  });
 }
 
 /** Version 2 of the format, in `ai` 5, has plain numbers. */
@@ -120,16 +112,14 @@ export function readReply(body: unknown): Reading {
   const usage = readUsage(objectOf(given));
   if (!Array.isArray(content)) return { usage, failure: { message: `The reply has no content: ${startOf(body)}` } };
   const { unified = finishReason, raw } = objectOf(finishReason);
-  const [calls, hosted] = [ownCalls(content).map(readCall), hostedIn(content)];
-  const early = CUT_OFF.get(unified) ?? (unified === "other" || raw === "pause_turn" ? "unfinished" : undefined);
-  const reply: Reply = {
+  const reply = asReply({
     text: textOf(content),
-    reasoning: reasoningIn(content) || undefined,
-    calls,
-    ...(hosted.length > 0 && { hosted }),
-    finish: early ?? (calls.length > 0 ? "tool_calls" : "stop"),
-    rawFinish: stringOf(raw ?? unified) || undefined,
-  };
+    reasoning: reasoningIn(content),
+    calls: ownCalls(content).map(readCall),
+    hosted: hostedIn(content),
+    cutOff: CUT_OFF.get(unified) ?? (unified === "other" || raw === "pause_turn" ? "unfinished" : undefined),
+    rawFinish: stringOf(raw ?? unified),
+  });
   return unified === "error"
     ? { reply, usage, failure: embeddedFailure('its finish reason is "error"') }
     : { reply, usage };

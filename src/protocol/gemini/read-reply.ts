@@ -1,7 +1,7 @@
 import { countOf, groupBy, type JsonObject, objectOf, objectsOf, plainText, stringOf } from "../../base/json.ts";
 import { asCall } from "../conversation.ts";
 import { type Assembled, embeddedFailure, endedEarly, errorIn, startOf } from "../failures.ts";
-import { type Finish, type HostedCall, type Reading, type Reply, sumOf, type Usage, usageOf } from "../reply.ts";
+import { asReply, type Finish, type HostedCall, type Reading, sumOf, type Usage, usageOf } from "../reply.ts";
 import type { StreamEvent } from "../sse.ts";
 import { callsIn, listOf, textIn } from "./read-request.ts";
 
@@ -11,9 +11,9 @@ const TOOL_TYPES = new Map([["GOOGLE_SEARCH_WEB", "google_search"]]);
 
 const partsOf = (candidate: JsonObject | undefined): JsonObject[] => listOf(objectOf(candidate?.content).parts);
 
-/** Gemini reports `STOP` for a reply with tool calls too. */
-function finishOf(reason: string, hasCalls: boolean): Finish {
-  if (reason === "STOP" || !reason) return hasCalls ? "tool_calls" : "stop";
+/** Gemini reports `STOP` both for an answer and for tool calls. Any other reason is an early stop. */
+function cutOff(reason: string): Finish | undefined {
+  if (reason === "STOP" || !reason) return undefined;
   return reason === "MAX_TOKENS" ? "length" : FILTERED.test(reason) ? "content_filter" : "unfinished";
 }
 
@@ -71,16 +71,15 @@ export function readReply(body: unknown): Reading {
   if (blocked) return { usage, reply: { text: "", calls: [], finish: "content_filter", rawFinish: blocked } };
   if (!candidate) return { usage, failure: { message: `The reply has no candidate: ${startOf(body)}` } };
   const parts = partsOf(candidate);
-  const [calls, hosted, otherCalls] = [callsIn(parts), hostedIn(candidate), callsIn(others.flatMap(partsOf))];
-  const reply: Reply = {
+  const reply = asReply({
     text: textIn(parts, false),
-    reasoning: textIn(parts, true) || undefined,
-    calls,
-    ...(hosted.length > 0 && { hosted }),
-    ...(otherCalls.length > 0 && { otherCalls }),
-    finish: finishOf(stringOf(candidate.finishReason), calls.length > 0),
-    rawFinish: stringOf(candidate.finishReason) || undefined,
-  };
+    reasoning: textIn(parts, true),
+    calls: callsIn(parts),
+    hosted: hostedIn(candidate),
+    otherCalls: callsIn(others.flatMap(partsOf)),
+    cutOff: cutOff(stringOf(candidate.finishReason)),
+    rawFinish: stringOf(candidate.finishReason),
+  });
   return { reply, usage };
 }
 

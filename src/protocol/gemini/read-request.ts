@@ -2,6 +2,7 @@ import { isObject, type JsonObject, objectOf, objectsOf, plainText, stringOf } f
 import {
   asAssistant,
   asCall,
+  asChatRequest,
   asContent,
   asDeclaration,
   asResult,
@@ -130,10 +131,12 @@ function readChoice({ mode, allowedFunctionNames: names }: JsonObject): unknown 
 export function readRequest({ body, model, stream }: Received): ChatRequest {
   const { contents, systemInstruction, tools, toolConfig, generationConfig, ...rest } = fieldsOf(body);
   const config = fieldsOf(generationConfig);
-  const declared = listOf(tools).flatMap(readTool);
   const system = listOf(objectOf(systemInstruction).parts).map(readPart);
-  const renamed = {
-    tools: declared.length > 0 ? declared : undefined,
+  const opening: Message[] = system.length > 0 ? [{ role: "system", content: asContent(system) }] : [];
+  return asChatRequest(rest, {
+    model,
+    messages: [...opening, ...readContents(listOf(contents))],
+    tools: listOf(tools).flatMap(readTool),
     tool_choice: readChoice(fieldsOf(fieldsOf(toolConfig).functionCallingConfig)),
     stream: stream || undefined,
     temperature: config.temperature,
@@ -145,7 +148,5 @@ export function readRequest({ body, model, stream }: Received): ChatRequest {
       config.responseMimeType === "application/json"
         ? jsonFormat(config.responseJsonSchema ?? asJsonSchema(config.responseSchema))
         : undefined,
-  };
-  const opening: Message[] = system.length > 0 ? [{ role: "system", content: asContent(system) }] : [];
-  return { ...rest, ...present(renamed), model, messages: [...opening, ...readContents(listOf(contents))] };
+  });
 }

@@ -2,20 +2,31 @@ import { countOf, type JsonObject, objectOf, objectsOf, plainText, stringOf } fr
 import {
   asAssistant,
   asCall,
+  asChatRequest,
   asDeclaration,
   asResult,
   asUserTurn,
+  blocksOf,
   type ChatRequest,
   type ContentPart,
   chosenTool,
   imagePart,
   jsonFormat,
   type Message,
-  present,
+  paragraphs,
   textOf,
 } from "../conversation.ts";
 import { startOf } from "../failures.ts";
-import { type Call, type Finish, type HostedCall, type Reading, sumOf, type Usage, usageOf } from "../reply.ts";
+import {
+  asReply,
+  type Call,
+  type Finish,
+  type HostedCall,
+  type Reading,
+  sumOf,
+  type Usage,
+  usageOf,
+} from "../reply.ts";
 
 const CUT_OFF = new Map<unknown, Finish>([
   ["max_tokens", "length"],
@@ -56,23 +67,16 @@ function readChoice({ type, name }: JsonObject): unknown {
 export function readRequest(body: JsonObject): ChatRequest {
   const { system, messages, tools, tool_choice, stop_sequences, ...rest } = body;
   const { format, effort } = objectOf(body.output_config);
-  const declared = objectsOf(tools).map((tool) =>
-    asDeclaration(tool.name ?? tool.type, tool.description, tool.input_schema),
-  );
-  const renamed = {
-    tools: declared.length > 0 ? declared : undefined,
+  return asChatRequest(rest, {
+    model: stringOf(body.model),
+    messages: [...(system ? [{ role: "system", content: system }] : []), ...objectsOf(messages)].flatMap(readMessage),
+    tools: objectsOf(tools).map((tool) => asDeclaration(tool.name ?? tool.type, tool.description, tool.input_schema)),
     tool_choice: readChoice(objectOf(tool_choice)),
     parallel_tool_calls: objectOf(tool_choice).disable_parallel_tool_use ? false : undefined,
     stop: stop_sequences,
     response_format: format && jsonFormat(objectOf(format).schema),
     reasoning_effort: effort,
-  };
-  return {
-    ...rest,
-    ...present(renamed),
-    model: stringOf(body.model),
-    messages: [...(system ? [{ role: "system", content: system }] : []), ...objectsOf(messages)].flatMap(readMessage),
-  };
+  });
 }
 
 /** The top-level counts leave out compaction and advisors, and `input_tokens` leaves out cached tokens. */
@@ -98,21 +102,16 @@ export function readReply(body: unknown): Reading {
     return { usage, failure: { message: `The reply has no content: ${startOf(body)}` } };
   }
   const blocks = objectsOf(message.content);
-  const [calls, hosted] = [callsIn(blocks), hostedCallsIn(blocks)];
-  const reply = {
+  const reply = asReply({
     text: textOf(blocks),
-    reasoning: thinkingIn(blocks) || undefined,
-    calls,
-    ...(hosted.length > 0 && { hosted }),
-    finish: CUT_OFF.get(message.stop_reason) ?? (calls.length > 0 ? "tool_calls" : "stop"),
-    rawFinish: stringOf(message.stop_reason) || undefined,
-  };
+    reasoning: thinkingIn(blocks),
+    calls: callsIn(blocks),
+    hosted: hostedCallsIn(blocks),
+    cutOff: CUT_OFF.get(message.stop_reason),
+    rawFinish: stringOf(message.stop_reason),
+  });
   return { reply, usage };
 }
-
-/** Content as blocks. A string is short for one text block. */
-export const blocksOf = (content: unknown): JsonObject[] =>
-  typeof content === "string" ? [{ type: "text", text: content }] : objectsOf(content);
 
 const callsIn = (blocks: JsonObject[]): Call[] =>
   blocks.filter((block) => block.type === "tool_use").map(({ id, name, input }) => asCall(id, name, input));
@@ -129,8 +128,4 @@ function hostedCallsIn(blocks: JsonObject[]): HostedCall[] {
   });
 }
 
-const thinkingIn = (blocks: JsonObject[]): string =>
-  blocks
-    .map((block) => stringOf(block.thinking))
-    .filter(Boolean)
-    .join("\n\n");
+const thinkingIn = (blocks: JsonObject[]): string => paragraphs(blocks.map((block) => block.thinking));

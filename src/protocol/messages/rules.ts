@@ -1,4 +1,5 @@
 import { type JsonObject, objectOf, stringOf } from "../../base/json.ts";
+import { blocksOf } from "../conversation.ts";
 import type { Received } from "../request.ts";
 import {
   brokenRules,
@@ -15,7 +16,6 @@ import {
   type Violation,
 } from "../rules.ts";
 import { ANTHROPIC_RULES, type MessagesSubject, ofType, SDK, type Turn } from "./anthropic-rules.ts";
-import { blocksOf } from "./read.ts";
 import type { Held } from "./threads.ts";
 
 const ROLES: unknown[] = ["user", "assistant", "system"];
@@ -47,19 +47,15 @@ function emptyContent({ messages, blocks, turns }: MessagesSubject): string | un
   const isEmpty = ({ content, output_config }: JsonObject): boolean =>
     !output_config && (content === "" || blocksOf(content).length === 0);
   // Anthropic's own replies have blank blocks between citations, and the API accepts them back.
-  const own = new Set(
-    turns.flatMap(({ role, blocks }) =>
-      role === "assistant" && blocks.length > 1 ? blocks.map(({ value }) => value) : [],
-    ),
-  );
-  const last = messages.at(-1);
+  const multiBlockReplies = turns.filter(({ role, blocks }) => role === "assistant" && blocks.length > 1);
+  const mayBeBlank = new Set(multiBlockReplies.flatMap((turn) => turn.blocks.map(({ value }) => value)));
   // A final assistant message is a prefill, which may be empty.
-  const prefill = last?.value.role === "assistant" && isEmpty(last.value) ? last : undefined;
+  const needContent = messages.at(-1)?.value.role === "assistant" ? messages.slice(0, -1) : messages;
   return (
-    firstProblem(messages, (message) => message !== prefill && isEmpty(message.value) && "has no content") ??
+    firstProblem(needContent, ({ value }) => isEmpty(value) && "has no content") ??
     firstProblem(blocks, ({ value }) => {
       if (value.type === "text")
-        return !(own.has(value) ? value.text : stringOf(value.text).trim()) && "is a text block with no text";
+        return !(mayBeBlank.has(value) ? value.text : stringOf(value.text).trim()) && "is a text block with no text";
       return value.is_error === true && isEmpty(value) && "is an error result with no content";
     })
   );

@@ -1,11 +1,6 @@
 import { type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
-import { callIdOf, isCall, typeOf } from "./items.ts";
-
-/** An item of a request's whole history, and its place for error messages, such as `input[2]`. */
-export interface Entry {
-  item: JsonObject;
-  place: string;
-}
+import { type Part, partsOf } from "../rules.ts";
+import { callIdOf, inputItems, isCall, typeOf } from "./items.ts";
 
 const conversationOf = ({ conversation }: JsonObject): string => stringOf(objectOf(conversation).id ?? conversation);
 
@@ -52,22 +47,22 @@ export class HeldHistory {
    * The held items and then the request's own. A reference to an unknown item stays a reference.
    * An unknown conversation is empty, because it is created by a request that is not a model call.
    */
-  resolve(body: JsonObject): Entry[] {
+  resolve(body: JsonObject): Part[] {
     const earlier = this.#responses.get(body.previous_response_id) ?? this.#conversations.get(conversationOf(body));
-    const input = typeof body.input === "string" ? [{ role: "user", content: body.input }] : objectsOf(body.input);
-    return [
-      ...(earlier ?? []).map((item, at) => ({ item, place: `item ${at} of the history that the server holds` })),
-      ...input.map((item, at) => ({
-        item: (typeOf(item) === "item_reference" && this.#items.get(item.id)) || item,
-        place: `input[${at}]`,
-      })),
-    ];
+    const held = (earlier ?? []).map((value, at) => ({
+      value,
+      place: `item ${at} of the history that the server holds`,
+    }));
+    const input = inputItems(body).map(
+      (item) => (typeOf(item) === "item_reference" && this.#items.get(item.id)) || item,
+    );
+    return [...held, ...partsOf(input, "input")];
   }
 
   add(request: JsonObject, reply: JsonObject): void {
     const output = objectsOf(reply.output);
     for (const item of output.filter(isCall)) this.#replyByCall.set(callIdOf(item), reply);
-    const history = [...this.resolve(request).map(({ item }) => item), ...output];
+    const history = [...this.resolve(request).map(({ value }) => value), ...output];
     if (conversationOf(request)) this.#conversations.set(conversationOf(request), history);
     if (request.store === false) return;
     if (reply.id) this.#responses.set(reply.id, history);

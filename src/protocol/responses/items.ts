@@ -12,6 +12,10 @@ const CALL_TYPES = [
   "apply_patch_call",
 ];
 
+/** A request's `input` as a list. A string is short for one user message. */
+export const inputItems = ({ input }: JsonObject): JsonObject[] =>
+  typeof input === "string" ? [{ role: "user", content: input }] : objectsOf(input);
+
 /** Messages and references may leave their type out. */
 export const typeOf = (item: JsonObject): string => stringOf(item.type) || (item.role ? "message" : "item_reference");
 

@@ -1,6 +1,7 @@
 import { countOf, type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
+import { paragraphs } from "../conversation.ts";
 import { embeddedFailure, startOf } from "../failures.ts";
-import { type Finish, type Reading, type Usage, usageOf } from "../reply.ts";
+import { asReply, type Finish, type Reading, type Usage, usageOf } from "../reply.ts";
 import { callsIn, reasoningOf } from "./items.ts";
 
 const FAILED = ["failed", "cancelled"];
@@ -36,17 +37,16 @@ export function readReply(body: unknown): Reading {
   }
   const output = objectsOf(response.output);
   const parts = output.flatMap((item) => (item.type === "message" ? objectsOf(item.content) : []));
-  const thoughts = output.filter((item) => item.type === "reasoning").map(reasoningOf);
   const { calls, hosted } = callsIn(output);
-  const waits = output.some(({ type }) => type === "mcp_approval_request");
+  const awaitsApproval = calls.length === 0 && output.some(({ type }) => type === "mcp_approval_request");
   const reason = stringOf(objectOf(response.incomplete_details).reason);
-  const reply = {
+  const reply = asReply({
     text: parts.map((part) => stringOf(part.text ?? part.refusal)).join(""),
-    reasoning: thoughts.filter(Boolean).join("\n\n") || undefined,
+    reasoning: paragraphs(output.filter((item) => item.type === "reasoning").map(reasoningOf)),
     calls,
-    ...(hosted.length > 0 && { hosted }),
-    finish: cutOff(status, reason, parts) ?? (calls.length > 0 ? "tool_calls" : waits ? "unfinished" : "stop"),
-    rawFinish: reason || status || undefined,
-  };
+    hosted,
+    cutOff: cutOff(status, reason, parts) ?? (awaitsApproval ? "unfinished" : undefined),
+    rawFinish: reason || status,
+  });
   return error ? { reply, usage, failure: embeddedFailure(error) } : { reply, usage };
 }

@@ -1,6 +1,14 @@
 import { isObject, type JsonObject, objectOf, objectsOf, stringOf } from "../../base/json.ts";
 import type { ChatRequest, ContentPart, Message, ToolDeclaration } from "../conversation.ts";
-import { asContent, asDeclaration, asToolCall, chosenTool, present } from "../conversation.ts";
+import {
+  asChatRequest,
+  asContent,
+  asDeclaration,
+  asToolCall,
+  blocksOf,
+  chosenTool,
+  paragraphs,
+} from "../conversation.ts";
 import type { HeldHistory } from "./held-history.ts";
 import { callIdOf, isCall, isResult, readCall, reasoningOf, typeOf } from "./items.ts";
 
@@ -12,8 +20,7 @@ function readPart(part: JsonObject): ContentPart {
   return { ...part, type: stringOf(type) };
 }
 
-const partsOf = (content: unknown): ContentPart[] =>
-  typeof content === "string" ? [{ type: "text", text: content }] : objectsOf(content).map(readPart);
+const partsOf = (content: unknown): ContentPart[] => blocksOf(content).map(readPart);
 
 function readResult(item: JsonObject): Message {
   const { output, status } = item;
@@ -32,7 +39,7 @@ function readResult(item: JsonObject): Message {
 function extend(message: Message, item: JsonObject): void {
   if (isCall(item)) message.tool_calls = [...(message.tool_calls ?? []), asToolCall(readCall(item))];
   else if (item.type === "reasoning") {
-    const reasoning = [message.reasoning_content, reasoningOf(item)].filter(Boolean).join("\n\n");
+    const reasoning = paragraphs([message.reasoning_content, reasoningOf(item)]);
     if (reasoning) message.reasoning_content = reasoning;
   } else {
     const more = typeOf(item) === "message" ? partsOf(item.content) : [{ ...item, type: typeOf(item) }];
@@ -73,23 +80,18 @@ export function readRequest(body: JsonObject, held: HeldHistory): ChatRequest {
   const { format, verbosity } = objectOf(text);
   const { type, ...schema } = objectOf(format);
   const choice = objectOf(tool_choice);
-  const items = held.resolve(body).map(({ item }) => item);
+  const items = held.resolve(body).map(({ value }) => value);
   // A tool search adds to the tools as the conversation goes.
   const found = items.flatMap((item) => (item.type === "mcp_list_tools" ? [] : objectsOf(item.tools)));
   const all = [...objectsOf(tools), ...found].flatMap(readTool);
-  const declared = [...new Map(all.map((tool) => [tool.function.name, tool])).values()];
-  const renamed = {
-    tools: declared.length > 0 ? declared : undefined,
+  return asChatRequest(rest, {
+    model: stringOf(body.model),
+    messages: readMessages(body, items, held),
+    tools: [...new Map(all.map((tool) => [tool.function.name, tool])).values()],
     tool_choice: choice.type === "function" ? chosenTool(choice.name) : tool_choice,
     max_tokens: max_output_tokens,
     response_format: type === "json_schema" ? { type, json_schema: schema } : format,
     reasoning_effort: objectOf(body.reasoning).effort,
     verbosity,
-  };
-  return {
-    ...rest,
-    ...present(renamed),
-    model: stringOf(body.model),
-    messages: readMessages(body, items, held),
-  };
+  });
 }

@@ -6,6 +6,7 @@ import {
   brokenRules,
   contentProblem,
   firstProblem,
+  type Part,
   type Problem,
   partsOf,
   REPORTED,
@@ -14,12 +15,12 @@ import {
   toolNameProblem,
   type Violation,
 } from "../rules.ts";
-import type { Entry, HeldHistory } from "./held-history.ts";
+import type { HeldHistory } from "./held-history.ts";
 import { callIdOf, isCall, isResult, readCall, typeOf } from "./items.ts";
 
 interface Subject extends OpenAiSubject {
   held: HeldHistory;
-  entries: Entry[];
+  entries: Part[];
 }
 
 const SPEC = "OpenAI's OpenAPI file, CreateResponse";
@@ -40,16 +41,16 @@ const LEAST_OUTPUT_TOKENS = 16;
 const eachItem =
   (problemOf: (item: JsonObject) => Problem) =>
   ({ entries }: Subject): Problem =>
-    firstProblem(entries, ({ item }) => problemOf(item));
+    firstProblem(entries, ({ value }) => problemOf(value));
 
 /** Pairs each result with the earliest open call that has its id. Returns the calls and results left unpaired. */
-function unpaired(entries: Entry[]): { calls: Entry[]; results: Entry[] } {
-  const calls: Entry[] = [];
-  const results: Entry[] = [];
+function unpaired(entries: Part[]): { calls: Part[]; results: Part[] } {
+  const calls: Part[] = [];
+  const results: Part[] = [];
   for (const entry of entries) {
-    if (isCall(entry.item)) calls.push(entry);
-    if (!isResult(entry.item)) continue;
-    const at = calls.findIndex(({ item }) => callIdOf(item) === callIdOf(entry.item));
+    if (isCall(entry.value)) calls.push(entry);
+    if (!isResult(entry.value)) continue;
+    const at = calls.findIndex((call) => callIdOf(call.value) === callIdOf(entry.value));
     if (at < 0) results.push(entry);
     else calls.splice(at, 1);
   }
@@ -67,11 +68,11 @@ function messageProblem(item: JsonObject): Problem {
 }
 
 function reasoningProblem({ entries, held }: Subject): string | undefined {
-  const ids = new Set(entries.map(({ item }) => item.id));
-  return firstProblem(entries, ({ item }, at) => {
+  const ids = new Set(entries.map(({ value }) => value.id));
+  return firstProblem(entries, ({ value: item }, at) => {
     const needed = held.reasoningBefore(item.id);
     if (needed && !ids.has(needed)) return `is sent back without the reasoning item "${needed}" that came with it`;
-    const next = entries[at + 1]?.item;
+    const next = entries[at + 1]?.value;
     const rewritten = held.messageAfter(item.id) && next?.role === "assistant" && !next.id;
     const alone = item.type === "reasoning" && (!next || next.role === "user" || !!rewritten);
     return alone && "is a reasoning item without the item that followed it";
@@ -119,9 +120,9 @@ export const RULES: Rule<Subject>[] = [
     name: "duplicate_item",
     source: REPORTED,
     only: ({ provider }) => provider !== "xai",
-    problem: ({ entries }) => {
+    problem: (subject) => {
       const isRepeat = repeatDetector();
-      return firstProblem(entries, ({ item }) => !!item.id && isRepeat(item.id) && `repeats the item "${item.id}"`);
+      return eachItem(({ id }) => !!id && isRepeat(id) && `repeats the item "${id}"`)(subject);
     },
   },
   {
@@ -135,7 +136,8 @@ export const RULES: Rule<Subject>[] = [
     problem: ({ entries }) =>
       firstProblem(
         unpaired(entries).calls,
-        ({ item }) => `calls ${readCall(item).name} with id "${callIdOf(item)}", and no output item answers that call`,
+        ({ value }) =>
+          `calls ${readCall(value).name} with id "${callIdOf(value)}", and no output item answers that call`,
       ),
   },
   {
@@ -144,7 +146,7 @@ export const RULES: Rule<Subject>[] = [
     problem: ({ entries }) =>
       firstProblem(
         unpaired(entries).results,
-        ({ item }) => `answers "${callIdOf(item)}", which is not an open call before it`,
+        ({ value }) => `answers "${callIdOf(value)}", which is not an open call before it`,
       ),
   },
   {
@@ -156,14 +158,12 @@ export const RULES: Rule<Subject>[] = [
   {
     name: "tool_name",
     source: SPEC,
-    problem: ({ body, entries }) => {
-      const declared = objectsOf(body.tools).map((item, at) => ({ item, place: `tools[${at}]` }));
-      return firstProblem([...declared, ...entries], ({ item }) => {
+    problem: ({ body, entries }) =>
+      firstProblem([...partsOf(body.tools, "tools"), ...entries], ({ value: item }) => {
         if (item.type !== "function" && item.type !== "function_call") return false;
         if (item.name === undefined && item.function) return "has its name under function; here it goes beside type";
         return toolNameProblem(stringOf(item.name), TOOL_NAME);
-      });
-    },
+      }),
   },
   {
     name: "call_arguments",
@@ -216,7 +216,7 @@ export const RULES: Rule<Subject>[] = [
     problem: ({ entries, held }) =>
       firstProblem(
         entries,
-        ({ item }) =>
+        ({ value: item }) =>
           item.type === "reasoning" &&
           !item.encrypted_content &&
           !held.hasItem(item.id) &&
@@ -258,6 +258,6 @@ export function violations(request: Received, held: HeldHistory): Violation[] {
     functions: partsOf(body.tools, "tools").filter(({ value }) => value.type === "function"),
     format: { value: objectOf(objectOf(body.text).format), place: "text.format" },
     effort: objectOf(body.reasoning).effort,
-    conversation: entries.map(({ item }) => item),
+    conversation: entries.map(({ value }) => value),
   });
 }

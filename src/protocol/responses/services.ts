@@ -1,17 +1,14 @@
-import { objectOf, objectsOf } from "../../base/json.ts";
+import { objectOf } from "../../base/json.ts";
 import { roughTokens, type Service, tokenCounter } from "../dialect.ts";
 import type { Received } from "../request.ts";
+import { inputItems } from "./items.ts";
 import { readUsage } from "./read-reply.ts";
 
 const replyId = ({ pathname }: URL): string => /resp_[^/]+/.exec(pathname)?.[0] ?? "";
 
 /** Like OpenAI's compaction, this keeps the user's messages and replaces the rest with one encrypted item. */
 function compacted(request: Received): unknown {
-  const { input } = request.body;
-  const said =
-    typeof input === "string"
-      ? [{ role: "user", content: input }]
-      : objectsOf(input).filter(({ role }) => role === "user");
+  const said = inputItems(request.body).filter(({ role }) => role === "user");
   const id = `mock${roughTokens(request)}`;
   return {
     id: `resp_${id}`,
