@@ -129,7 +129,7 @@ export interface CheckContext {
   declaredTools(): string[];
   /** The ids of the spans in which a `traceTool` wrapper ran, or may have run in a child process. */
   spansOf(wrapper: { name: string }): number[];
-  /** The wrapped tools that ran where no span can be made. */
+  /** The names of `traceTool` wrappers that ran where no span could be made, such as in a worker thread. */
   untraced: ReadonlySet<string>;
 }
 

@@ -12,7 +12,7 @@ export type Subset<Value> = Value extends string
 export const isPlain = (value: unknown): value is object =>
   isObject(value) && Object.getPrototypeOf(Object.getPrototypeOf(value) ?? Object.prototype) === null;
 
-/** A Map, a schema or a matcher of another library has no fields to compare, and would match anything. */
+/** Whether `fits` can compare the value. A Map, a schema or another library's matcher would match anything. */
 function isComparable(wanted: unknown): boolean {
   if (Array.isArray(wanted) || isPlain(wanted)) return Object.values(wanted).every(isComparable);
   if (typeof wanted === "number") return Number.isFinite(wanted);

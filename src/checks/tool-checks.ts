@@ -56,10 +56,10 @@ function noCall(tool: ToolRef<unknown>, name: string, args: unknown, { undeclare
   const expected = `no call to ${name}, or only refused ones`;
   return (evidence, context): CheckResult => {
     const named = callsTo(tool, evidence, context);
-    // A wrapper may have run before its call was refused, as in a guard.
+    // A wrapper's own span shows that it ran, even if the call was then refused, as when a guard runs the tool first.
     const stopped = (call: ToolCallRecord): boolean =>
       call.outcome === "refused" && (call.inferred || !isWrapper(tool));
-    // Arguments that did not parse may have been read as anything.
+    // Arguments that are not valid JSON count as a match, since the agent may have read them in any way.
     const through = named.filter((call) => !stopped(call) && (!isObject(call.args) || fits(args, call.args)));
     const about = { tool: name, arguments: Object.keys(objectOf(args)), spans: through.map(({ span }) => span) };
     if (through.length > 0) return { ...checkResult(false, expected, describeCalls(through), through[0]?.span), about };

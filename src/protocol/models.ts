@@ -11,14 +11,14 @@ const HOSTS: [provider: string, host: RegExp][] = [
   ["mistral", /\.mistral\.ai$/],
   ["qwen", /^dashscope.*\.aliyuncs\.com$/],
   ["xai", /^api\.x\.ai$/],
-  // These serve other makers' models, by rules of their own.
+  // Routers and clouds that serve other companies' models, and apply their own rules.
   [
     "router",
     /(^|\.)(openrouter\.ai|vercel\.sh|huggingface\.co|together\.(xyz|ai)|fireworks\.ai|ollama\.com|snowflakecomputing\.com|heroku\.com|api\.aws|amazonaws\.com|githubcopilot\.com)$/,
   ],
 ];
 
-/** Only the names of hosted models, since open weights run on any server. */
+/** Only hosted models are listed. An open-weights model can run anywhere, so its name identifies no provider. */
 const NAMES: [provider: string, model: RegExp][] = [
   ["openai", /^(gpt-\d|chatgpt-|o\d(-|$)|text-embedding-(3|ada))/],
   ["anthropic", /^claude-/],

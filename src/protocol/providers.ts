@@ -143,13 +143,13 @@ export function splitModel(label: string): { name: string; provider?: Provider }
     : { name: label };
 }
 
-// Requests to these addresses never leave as written. The tap answers them, or under live sends them to the chosen
-// model or the judge, so that no client needs a key.
+// Placeholder addresses, which are never contacted. Offline, the tap answers their requests. Under live, it sends them
+// to the chosen model, the judge or the simulated user, and adds the key, so the client needs none.
 export const CHOSEN_MODEL_URL = "http://agentlab.invalid/v1";
 export const JUDGE_URL = "http://agentlab.invalid/judge";
 export const USER_URL = "http://agentlab.invalid/user";
 
-/** Whether a request is for a model that the settings choose, and the agent does not. */
+/** Whether a request goes to one of the placeholder addresses, whose model is chosen by the settings. */
 export const isForSettings = ({ hostname }: URL): boolean => hostname === "agentlab.invalid";
 
 /** Whether the model takes tools in Chat Completions only with its reasoning off. */

@@ -27,7 +27,7 @@ export interface Reply {
   reasoning?: string;
   calls: Call[];
   hosted?: HostedCall[];
-  /** The calls of the choices after the first, which count if the agent acts on them. */
+  /** The calls in the other choices, when a request asks for several. They count only if the agent acts on them. */
   otherCalls?: Call[];
   finish: Finish;
   /** The provider's own word for why it stopped. */

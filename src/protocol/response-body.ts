@@ -6,7 +6,7 @@ import { isCutOff, type Reading, splitThought } from "./reply.ts";
 import { aroundOf, EventParser, type Framing, type StreamEvent } from "./sse.ts";
 
 export interface TimedEvent extends StreamEvent {
-  /** Since the attempt started. */
+  /** When the event arrived, in milliseconds since the attempt started. */
   atMs: number;
 }
 
@@ -14,20 +14,20 @@ export interface TimedEvent extends StreamEvent {
 export interface ResponseBody {
   json?: unknown;
   numbers?: Spellings;
-  /** Comments that came before the JSON. */
+  /** Server-sent event comments, such as `: keep-alive`, that came before the JSON. */
   before?: string;
   text?: string;
   events?: TimedEvent[];
 }
 
-/** Gathers a body as it arrives. It goes by the content, because providers mislabel both JSON and streams. */
+/** Collects a body as it arrives. The format is detected from the content, since providers send wrong content types. */
 export class BodyCollector {
   readonly events: TimedEvent[] = [];
   readonly #onEvent: ((event: TimedEvent) => void) | undefined;
   readonly #framing: Framing | undefined;
   #decoder: TextDecoder | undefined;
   #feedBytes: ((bytes: Uint8Array) => void) | undefined;
-  /** Made once the body has begun with something other than JSON. */
+  /** Created when the body starts with something other than JSON, and so may be server-sent events. */
   #parser: EventParser | undefined;
   #text = "";
   #atMs = 0;
@@ -39,7 +39,7 @@ export class BodyCollector {
 
   add(chunk: Uint8Array | string, atMs: number): void {
     this.#atMs = atMs;
-    // A binary frame starts with its length, whose first byte no text has.
+    // A binary frame starts with its four-byte length, so its first byte is 0. Text never starts with 0.
     if (chunk[0] === 0 && !this.#decoder) this.#feedBytes ??= this.#framing?.createDecoder?.(this.#take);
     if (typeof chunk === "string") this.#addText(chunk);
     else if (this.#feedBytes) this.#feedBytes(chunk);
@@ -50,8 +50,8 @@ export class BodyCollector {
   }
 
   #addText(text: string): void {
-    const starts = !this.#parser && /^\s*[^\s{[]/.test(text) && !/\S/.test(this.#text);
-    if (starts) this.#parser = new EventParser(this.#take);
+    const startsEvents = !this.#parser && /^\s*[^\s{[]/.test(text) && !/\S/.test(this.#text);
+    if (startsEvents) this.#parser = new EventParser(this.#take);
     if (this.events.length === 0) this.#text += text;
     this.#parser?.feed(text);
   }
@@ -78,13 +78,13 @@ export class BodyCollector {
 
 function readReply(dialect: Dialect, body: unknown): Reading {
   const { reply, ...rest } = dialect.readReply(body);
-  // A thought that is never closed is one only in a reply that was cut off.
+  // A `<think>` tag that is never closed counts as reasoning only if the reply was cut off.
   if (!reply || !(isCutOff(reply.finish) || reply.text.includes("</think>"))) return { ...rest, reply };
   const { text, thought } = splitThought(reply.text);
   return { ...rest, reply: { ...reply, text, reasoning: reply.reasoning ?? (thought || undefined) } };
 }
 
-/** What a whole response meant, and the plain body that it amounts to. With no dialect, only failures are read. */
+/** Parses a whole response. `body` is the reply in its non-streaming form. Without a dialect, no reply is read. */
 export function readResponse(
   dialect: Dialect | undefined,
   status: number,
@@ -94,9 +94,9 @@ export function readResponse(
   if (events && dialect) {
     const { body, failure } = dialect.assemble(events);
     const reading = readReply(dialect, body);
-    // The last event of a stream that was cut is the only one that may be torn.
-    const torn = events.slice(0, -1).some(({ data }) => typeof data === "string" && data.startsWith("{"));
-    const corrupt = torn ? { message: "The stream has an event that is not valid JSON." } : undefined;
+    // A cut stream may end with half an event. Invalid JSON in any earlier event means that the stream is corrupt.
+    const hasBrokenEvent = events.slice(0, -1).some(({ data }) => typeof data === "string" && data.startsWith("{"));
+    const corrupt = hasBrokenEvent ? { message: "The stream has an event that is not valid JSON." } : undefined;
     return { ...reading, body, failure: failure ?? corrupt ?? reading.failure };
   }
   if (json === undefined) {

@@ -4,12 +4,12 @@ import type { Received } from "./request.ts";
 
 export type Problem = string | false | undefined;
 
-/** One way in which a provider refuses a request. Rows may share a name, by which the config switches them off. */
+/** One reason for which a provider refuses a request. Rules may share a name, and `rulesOff` turns them all off. */
 export interface Rule<Subject> {
   name: string;
   /** Where the refusal is specified or reported. */
   source: string;
-  /** For a rule that not every server has. */
+  /** Limits the rule to some providers or models. Without `only`, the rule applies to every request. */
   only?(request: Received): boolean;
   /** Defaults to 400. */
   status?: number;
@@ -93,7 +93,7 @@ export function contentProblem(content: unknown): Problem {
   );
 }
 
-/** A JSON Schema and all that are nested in it. */
+/** A JSON Schema and every schema nested in it. */
 export function schemasIn(schema: unknown, place: string): Part[] {
   if (!isObject(schema)) return [];
   const named = ["properties", "$defs", "definitions"].flatMap((key) =>

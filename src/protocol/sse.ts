@@ -7,7 +7,7 @@ export interface StreamEvent {
   event?: string;
   data: unknown;
   numbers?: Spellings;
-  /** The stream's text before and after the data, where that is not the usual: comments, ids, other line ends. */
+  /** The raw text before and after the data, kept only if it is unusual: comments, ids or other line endings. */
   around?: [before: string, after: string];
 }
 
@@ -68,7 +68,7 @@ export class EventParser {
     for (const line of lines) this.#feedLine(line);
   }
 
-  /** A last event counts even when no blank line follows it. Returns the text that came after it. */
+  /** Emits the last event, even if no blank line follows it. Returns any text that is part of no event. */
   finish(): string {
     if (this.#unended) this.#feedLine(this.#unended);
     this.#parser.feed("\n");

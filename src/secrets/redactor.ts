@@ -10,10 +10,10 @@ export interface Knowledge {
   patterns: string[];
 }
 
-/** No secret is longer than this, so text this far past a cut cannot belong to one that starts before it. */
+/** The longest secret that is searched for. `excerpt` reads this far past its cut, to find a secret that crosses it. */
 const LONGEST_SECRET = 16_384;
 const SHORTEST_NUMBER = 3;
-/** Past this many, the values that patterns find share a placeholder. */
+/** After this many distinct values have matched a pattern, all further values share one placeholder. */
 const MOST_PLACEHOLDERS = 100_000;
 const [SHORT_TEXT, MOST_REMEMBERED] = [100, 2000];
 
@@ -33,7 +33,7 @@ const PASSWORD_PLACES = [
 
 const jsonEscaped = (text: string): string => JSON.stringify(text).slice(1, -1);
 
-/** The ways in which a value turns up in text. */
+/** The encodings in which a secret may appear in text: raw, JSON-escaped, URL-encoded and base64. */
 function formsOf(value: string): string[] {
   const inJson = jsonEscaped(value);
   const bytes = Buffer.from(value);

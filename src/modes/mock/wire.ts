@@ -34,7 +34,7 @@ export function wholeAnswer(outgoing: Outgoing): Answer {
   return isStreamed(outgoing) ? streamAnswer(outgoing, eventsOf(outgoing)) : plainAnswer(textOfReply(outgoing));
 }
 
-/** The events before the last token. */
+/** The events before the last one that carries a token, which make a stream that was cut short. */
 export function unfinishedEvents(outgoing: Outgoing): StreamEvent[] {
   const events = eventsOf(outgoing);
   const last = events.findLastIndex(outgoing.dialect.hasToken);

@@ -9,7 +9,7 @@ export interface Difference {
   words(): [recorded: string, current: string];
 }
 
-/** The text from a little before a position. */
+/** Quotes a text around `place`, starting up to 60 characters before it. */
 function excerpt(whole: string, place: number): string {
   const [text, at] = [redacted(whole), redacted(whole.slice(0, place)).length];
   const start = Math.max(0, at - 60);

@@ -169,7 +169,7 @@ export class Masks {
       const number = Number(replaceIn(label + JSON.stringify(leaf), this.find).slice(label.length));
       return Number.isNaN(number) ? leaf : number;
     });
-    // Only numbers have changed.
+    // The cast is safe, because only leaves that represent numbers have changed.
     return changed as Data;
   }
 

@@ -68,7 +68,7 @@ export class Replay implements Responder {
     if (other && requestedModel(other)) {
       const text = `The agent now asks for ${model}, and the recorded replies are for ${requestedModel(other)}.`;
       this.#warnings.add(`${text} ${this.#advice}`);
-      // An older recording does not say whether a flag chose its model.
+      // Formats without `model` do not say whether a flag chose the model, so there a change is only a warning.
       if (other.model !== undefined) this.miss ??= { text };
     }
     return other;

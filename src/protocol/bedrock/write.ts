@@ -23,7 +23,7 @@ const ERROR_TYPES: Record<number, string> = {
   503: "ServiceUnavailableException",
 };
 
-/** A block as a plain reply has it, what starts it in a stream, and the deltas that fill it. */
+/** One content block: `whole` in a plain reply, or a `start` and `deltas` in a stream. */
 interface Block {
   whole: JsonObject;
   start?: JsonObject;

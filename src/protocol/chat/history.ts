@@ -4,14 +4,14 @@ import { asToolCall, type Message, TOOL_NAME, textOf } from "../conversation.ts"
 import type { Call } from "../reply.ts";
 import { firstChoice, readCall } from "./read.ts";
 
-// Providers demand these back under the same names, even when empty.
+// Providers require these fields to be sent back under the same names, even when they are empty.
 const MESSAGE_FIELDS = ["reasoning_content", "reasoning_details", "extra_content"];
 const CALL_FIELDS = ["extra_content"];
 
 const pick = (from: JsonObject, fields: string[]): JsonObject =>
   Object.fromEntries(fields.filter((field) => field in from).map((field) => [field, from[field]]));
 
-/** Nine letters and digits, the only form that every provider takes, and the same on every run. */
+/** Makes a repeatable call id of nine letters and digits, which is the only form that every provider accepts. */
 export const madeId = (seed: string): string => createHash("sha256").update(seed).digest("hex").slice(0, 9);
 
 /** The call with a name and arguments that a provider accepts in the history. */

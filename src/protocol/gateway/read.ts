@@ -84,7 +84,7 @@ export function readRequest({ body, model, stream }: Received): ChatRequest {
   });
 }
 
-/** Version 2 of the format, in `ai` 5, has plain numbers. */
+/** Version 2 of the format, used by `ai` 5, has plain numbers. Later versions have objects, such as `{ total }`. */
 function readUsage(usage: JsonObject): Usage | undefined {
   const [input, output] = [objectOf(usage.inputTokens), objectOf(usage.outputTokens)];
   const counts = {

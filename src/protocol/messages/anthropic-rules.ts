@@ -25,7 +25,7 @@ export interface Turn {
 
 export interface MessagesSubject extends Received {
   held: Held | undefined;
-  /** The thinking that each signature came with. */
+  /** Maps each signature in an earlier reply to the thinking text that it signed. */
   thoughts: Map<unknown, unknown>;
   tools: Part[];
   messages: Part[];
@@ -187,7 +187,7 @@ const ROWS: Rule<MessagesSubject>[] = [
     source: GUIDE,
     problem: ({ turns, model }) => {
       const { role, blocks = [] } = turns.at(-1) ?? {};
-      // A paused turn is sent back to be continued.
+      // An assistant turn with other blocks is no prefill: it was paused, and is sent back to be continued.
       const isPrefill = role === "assistant" && blocks.every(({ value }) => value.type === "text");
       return (
         isPrefill && claudeVersion(model) >= 4.6 && `messages ends with the assistant, and ${model} takes no prefill`

@@ -7,7 +7,7 @@ export interface Held {
   messages: JsonObject[];
 }
 
-/** Conversations that the server holds. The SDK's tool runner uses one by default, and sends only new messages. */
+/** Threads are conversations that the server stores. By default the SDK's tool runner sends only new messages. */
 export class Threads {
   readonly #byReply = new Map<unknown, Held>();
 

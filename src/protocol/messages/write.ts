@@ -23,7 +23,7 @@ const ERROR_TYPES: Record<number, string> = {
   529: "overloaded_error",
 };
 
-/** A block as a plain reply has it, as a stream opens it, and the deltas that fill it. */
+/** One content block: `whole` in a plain reply, its `empty` fields when a stream opens it, and the `deltas`. */
 interface Block {
   whole: JsonObject;
   empty: JsonObject;

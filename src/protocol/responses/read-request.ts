@@ -35,7 +35,7 @@ function readResult(item: JsonObject): Message {
   };
 }
 
-/** Adds one of the model's own items to the assistant message that stands for its whole reply. */
+/** Adds one of the model's output items to the assistant message that represents the whole reply. */
 function extend(message: Message, item: JsonObject): void {
   if (isCall(item)) message.tool_calls = [...(message.tool_calls ?? []), asToolCall(readCall(item))];
   else if (item.type === "reasoning") {

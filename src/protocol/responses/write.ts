@@ -86,7 +86,7 @@ export function writeHeld(draft: Draft, request: Received): { id: string; queued
   return { id: `resp_${draft.id}`, queued: waits ? { ...started(draft, request), status: "queued" } : undefined };
 }
 
-/** A part opens empty, its text arrives in pieces, and both are then repeated whole. */
+/** The events for one part: an empty part, its text in deltas, and then the whole text and the whole part. */
 function partEvents(part: JsonObject, partType: string, textType: string, shared: JsonObject): JsonObject[] {
   return [
     { type: `${partType}.added`, part: { ...part, text: "" } },
