@@ -61,26 +61,22 @@ function sendTo(target: Target, request: ModelRequest): ModelRequest {
   return { ...received(dialect, { url, headers, body }), dialect, service, method, text, fittedTo };
 }
 
+const NO_USER = 'lab.converse needs a model to play the user. Set "user" in agentlab.config.json, or pass --model.';
+const NO_JUDGE = 'check.rubric needs a model to judge with. Set "judge" in agentlab.config.json, or AGENTLAB_JUDGE.';
+const NO_MODEL =
+  'No model is chosen for live. Pass --model PROVIDER:NAME, set AGENTLAB_MODEL, or put "model" in agentlab.config.json.';
+
+/** Returns the target. A string is the reason why there is no target, and is thrown as an error. */
+function required(target: Target | string): Target {
+  if (typeof target === "string") throw new HarnessError(target);
+  return target;
+}
+
 function targetFor({ url, service }: ModelRequest, { target, judge, user, redirect }: LiveOptions): Target | undefined {
-  if (url.href.startsWith(USER_URL)) {
-    const player = user ?? judge ?? (target?.name ? target : undefined);
-    if (typeof player === "object") return player;
-    throw new HarnessError(
-      player ?? 'lab.converse needs a model to play the user. Set "user" in agentlab.config.json, or pass --model.',
-    );
-  }
-  if (url.href.startsWith(JUDGE_URL)) {
-    if (typeof judge === "object") return judge;
-    throw new HarnessError(
-      judge ?? 'check.rubric needs a model to judge with. Set "judge" in agentlab.config.json, or AGENTLAB_JUDGE.',
-    );
-  }
-  if (url.href.startsWith(CHOSEN_MODEL_URL)) {
-    if (target?.name) return target;
-    throw new HarnessError(
-      'No model is chosen for live. Pass --model PROVIDER:NAME, set AGENTLAB_MODEL, or put "model" in agentlab.config.json.',
-    );
-  }
+  const chosenModel = target?.name ? target : undefined;
+  if (url.href.startsWith(USER_URL)) return required(user ?? judge ?? chosenModel ?? NO_USER);
+  if (url.href.startsWith(JUDGE_URL)) return required(judge ?? NO_JUDGE);
+  if (url.href.startsWith(CHOSEN_MODEL_URL)) return required(chosenModel ?? NO_MODEL);
   // A chat model cannot embed, so embeddings are redirected only to a custom base URL.
   return redirect && (service !== EMBEDDINGS || !target?.dialects) ? target : undefined;
 }
