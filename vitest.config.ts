@@ -1,8 +1,9 @@
 import { dirname, join, resolve } from "node:path";
 import { defineConfig, type Plugin } from "vitest/config";
-import { bundleModule, templateModule } from "./scripts/templates.js";
+import { allTemplatesModule, bundleModule } from "./scripts/templates.js";
 
 const SLOW = "tests/**/*.slow.test.ts";
+const ALL_TEMPLATES = "\0templates";
 const BUNDLE = /^\0bundle:(.*)\.js$/;
 
 const source = (path: string): string => join(import.meta.dirname, "src", path);
@@ -11,11 +12,13 @@ const source = (path: string): string => join(import.meta.dirname, "src", path);
 const templates: Plugin = {
   name: "templates",
   enforce: "pre",
-  resolveId: (id, importer = "") =>
-    id.endsWith("?bundle") ? `\0bundle:${resolve(dirname(importer), id.replace("?bundle", ""))}.js` : undefined,
+  resolveId(id, importer = "") {
+    if (id.endsWith("templates/?all")) return ALL_TEMPLATES;
+    return id.endsWith("?bundle") ? `\0bundle:${resolve(dirname(importer), id.replace("?bundle", ""))}.js` : undefined;
+  },
   load(id) {
     const entry = BUNDLE.exec(id)?.[1];
-    return id.endsWith(".hbs") ? templateModule(id) : entry && bundleModule(entry);
+    return id === ALL_TEMPLATES ? allTemplatesModule() : entry && bundleModule(entry);
   },
 };
 

@@ -106,7 +106,7 @@ export async function chapterPage(job: ChapterJob, index: number): Promise<Buffe
     index,
   );
   const pictures = index === 0 && picturesOf(listed, chapter.info);
-  const body = render.chapter({
+  const body = render("chapter", {
     id: oneLine(id),
     title: oneLine(title),
     about: about && displayed(about),

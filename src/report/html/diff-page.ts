@@ -56,7 +56,7 @@ async function sectionOf(
     kind === "changed" ? "changed, with the same verdict" : `${kind === "errored" ? "now errors" : kind}: ${lines[0]}`;
   const panel = panelOf(id, columns, tools, "top");
   const [bad, edits] = [kind === "regressed" || kind === "errored", answer ? [editView(answer)] : []];
-  return Buffer.from(render.scenario({ id, name, claim, bad, differs: panel.contrasts.length > 0, edits, panel }));
+  return Buffer.from(render("scenario", { id, name, claim, bad, differs: panel.contrasts.length > 0, edits, panel }));
 }
 
 /** Writes each case that changed with before and after side by side, and returns the first page's file. */
@@ -71,7 +71,7 @@ export async function writeDiffPage(out: string, diff: Diff, hasIndex: boolean):
     const sections: Buffer[] = [];
     for (const change of changes.slice(index * PAGE_CASES, (index + 1) * PAGE_CASES))
       sections.push(await sectionOf(change, out, tools));
-    const body = render.diff({
+    const body = render("diff", {
       title: oneLine(subjects.join(" → ")),
       facts:
         comparisons.length + changes.length > 0 ? `${plural(changes.length, "case")} changed` : "nothing to compare",

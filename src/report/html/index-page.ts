@@ -73,7 +73,7 @@ export function indexPage(store: Store, chapters: Contents[], problems: string[]
   ];
   const scenarios = chapters.flatMap((contents) => contents.scenarios);
   const live = chapters.some(({ columns }) => columns.some(({ mode }) => mode === "live"));
-  const body = render.index({
+  const body = render("index", {
     facts: dotted([plural(chapters.length, "chapter"), plural(scenarios.length, "scenario")]),
     run: latest ? runText(latest) : 'Nothing has run yet. Start with "agentlab run".',
     tallies: modelTallies(scenarios),

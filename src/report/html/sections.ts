@@ -65,7 +65,7 @@ export async function sectionsOf({ latest, columns }: Setting, scenarios: Listed
     );
     const view = scenarioView(listed, outlines, page);
     if (view.differs) differing.push(listed.id);
-    rendered.push(Buffer.from(render.scenario(view)));
+    rendered.push(Buffer.from(render("scenario", view)));
     for (const { column, shown } of listed.entries) {
       const [outline, size] = [outlines.get(shown), sizes.get(column.label)];
       if (!outline || !size) continue;

@@ -5,6 +5,12 @@ declare module "*.hbs" {
   export default precompiled;
 }
 
+declare module "*?all" {
+  /** Every template of the folder, by its file name without `.hbs`. */
+  const precompiled: Record<string, TemplateSpecification>;
+  export default precompiled;
+}
+
 declare module "*?bundle" {
   const text: string;
   export default text;
