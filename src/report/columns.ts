@@ -1,8 +1,15 @@
 import { groupBy } from "../base/json.ts";
 import type { LatestChapter } from "../results/latest.ts";
 import { isSameModel } from "../results/model-totals.ts";
-import type { ResultKey, Summary } from "../results/result.ts";
-import { answeredText, COLUMN_ORDER, columnKey, type Gate, gateOf } from "../results/result.ts";
+import {
+  answeredText,
+  COLUMN_ORDER,
+  columnKey,
+  type Gate,
+  gateOf,
+  type ResultKey,
+  type Summary,
+} from "../results/result.ts";
 import type { StoredResult } from "../results/run-reader.ts";
 import { countRan } from "../results/supersede.ts";
 import { isBad } from "../scenario/verdict.ts";
@@ -50,14 +57,14 @@ export function columnsOf({ scenarios }: Pick<LatestChapter, "scenarios">): Colu
   );
   const groups: Summary[][] = [];
   for (const own of groupBy(summaries, columnKey).values()) {
-    const twin = groups.findIndex((other) => isOneModel(own, other));
-    if (twin < 0) groups.push(own);
-    else groups[twin] = own.concat(groups[twin] ?? []);
+    const sameModel = groups.findIndex((other) => isOneModel(own, other));
+    if (sameModel < 0) groups.push(own);
+    else groups[sameModel] = own.concat(groups[sameModel] ?? []);
   }
   const columns = groups.flatMap((own) => {
     const targets = [...new Set(own.map(({ target }) => target))].sort();
     const answered = [...new Set(own.flatMap((summary) => answeredText(summary) ?? []))];
-    const [[{ mode } = { mode: undefined }], [target]] = [own, targets];
+    const [mode, target] = [own[0]?.mode, targets[0]];
     return mode ? { mode, targets, target, name: oneLine(answered.join(", ") || (target ?? "")) } : [];
   });
   columns.sort(
@@ -93,8 +100,7 @@ export function entriesOf(results: StoredResult[], columns: Column[]): Entry[] {
 }
 
 /** "4 of 5 trials passed", for repeated trials. */
-export function rateText({ passed, ran, trials }: Gate): string | undefined {
-  const passRate = trials[0]?.passRate;
+export function rateText({ passed, ran, trials, first: { passRate } }: Gate): string | undefined {
   const needed = passRate === undefined ? "" : ` (needs ${Number((passRate * 100).toFixed(1))}%)`;
   const unreached = trials.filter(({ interrupted }) => interrupted).length;
   const rest = unreached > 0 ? `, and the run was interrupted before ${unreached} more` : "";

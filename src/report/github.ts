@@ -127,10 +127,8 @@ export function githubAnnotations(outcome: Outcome, folder: string): string[] {
       .filter(({ status }) => isBad(status))
       .map((each) => command(fromRoot(files.get(each.chapter)), undefined, each.chapter, thresholdText(each))),
     ...failures.slice(0, MOST_ANNOTATIONS).map((gate) => {
-      const { first } = gate;
-      const file = files.get(first.chapter);
-      const title = `${first.chapter} › ${first.scenario} [${variantText(first)}]`;
-      return command(fromRoot(file), lineIn(file, gate), title, gateDetails(gate));
+      const file = files.get(gate.first.chapter);
+      return command(fromRoot(file), lineIn(file, gate), caseTitle(gate), gateDetails(gate));
     }),
     ...weaknessesOf(results).map((each) => {
       const [, file = files.get(each.cells[0]?.chapter), line] = /^(.*):(\d+)$/.exec(each.place ?? "") ?? [];

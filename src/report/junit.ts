@@ -1,5 +1,6 @@
 import { create } from "xmlbuilder2";
 import { writeOwned } from "../base/files.ts";
+import { groupBy } from "../base/json.ts";
 import { printable, shorten } from "../base/text.ts";
 import { errorsOf, judgementOf, type Outcome } from "../results/reporter.ts";
 import type { RunError } from "../results/run-format.ts";
@@ -42,35 +43,31 @@ function countsOf(cases: TestCase[]): Record<string, string | number> {
   };
 }
 
+function untimed(suite: string, name: string, status: Status, message: string): TestCase {
+  return { suite, name, status, durationMs: 0, reason: message, details: message };
+}
+
 function casesOf({ gates, thresholds, excused }: Judgement, errors: RunError[]): TestCase[] {
   const scenarios = gates.map(
     (gate): TestCase => ({
       suite: gate.first.chapter,
       name: `${gate.first.scenario} [${variantText(gate.first)}]`,
-      // JUnit has no word for a failure that fails no run.
+      // JUnit has no status for a failure that does not fail the run.
       status: excused.has(gate) ? "skipped" : gate.status,
       durationMs: gate.trials.reduce((sum, trial) => sum + trial.durationMs, 0),
       reason: `${excused.has(gate) ? "Failed, and left to the chapter's threshold: " : ""}${cut(gateReason(gate), CHECK_TEXT_LENGTH)}`,
       details: [rateText(gate), gateDetails(gate)].filter(Boolean).join("\n\n"),
     }),
   );
-  const wholes = thresholds.map(
-    ({ chapter, totals, status, message }): TestCase => ({
-      ...{ suite: chapter, name: `threshold [${modelLabel(totals)}]`, status },
-      ...{ durationMs: 0, reason: message, details: message },
-    }),
-  );
-  const outside = errors.map(
-    ({ chapter = "agentlab", message }, index): TestCase => ({
-      suite: chapter,
-      name: `run error ${index + 1}`,
-      status: "errored",
-      durationMs: 0,
-      reason: message,
-      details: message,
-    }),
-  );
-  return [...scenarios, ...wholes, ...outside];
+  return [
+    ...scenarios,
+    ...thresholds.map((each) =>
+      untimed(each.chapter, `threshold [${modelLabel(each.totals)}]`, each.status, each.message),
+    ),
+    ...errors.map(({ chapter = "agentlab", message }, at) =>
+      untimed(chapter, `run error ${at + 1}`, "errored", message),
+    ),
+  ];
 }
 
 /** One test case for each scenario, mode and model, whose trials are judged together, and one for each threshold and run error. */
@@ -78,8 +75,7 @@ export function writeJunit(file: string, outcome: Outcome): void {
   const cases = casesOf(judgementOf(outcome), errorsOf(outcome));
   const document = create({ version: "1.0", encoding: "UTF-8" }).com(MARKER);
   const root = document.ele("testsuites", { name: "agentlab", ...countsOf(cases) });
-  for (const suite of new Set(cases.map((each) => each.suite))) {
-    const own = cases.filter((each) => each.suite === suite);
+  for (const [suite, own] of groupBy(cases, (each) => each.suite)) {
     const parent = root.ele("testsuite", { name: xmlText(suite), ...countsOf(own) });
     for (const { name, status, durationMs, reason, details } of own) {
       const element = parent.ele("testcase", {

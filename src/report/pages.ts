@@ -1,11 +1,11 @@
 import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { digest } from "../base/digests.ts";
-import { codeOf, UsageError, writing } from "../base/errors.ts";
+import { codeOf, writing } from "../base/errors.ts";
 import { isOwned, writeOwned } from "../base/files.ts";
 import { type LatestChapter, readStore, type Store } from "../results/latest.ts";
 import { prune } from "../results/prune.ts";
-import type { Outcome, Reporter } from "../results/reporter.ts";
+import { type Outcome, orReport, type Reporter } from "../results/reporter.ts";
 import { runFile, runsFolder } from "../results/run-format.ts";
 import { runIds } from "../results/run-reader.ts";
 import type { RunWriter } from "../results/run-writer.ts";
@@ -17,8 +17,6 @@ import { chapterNotices } from "./html/overview.ts";
 import { markerOf, PAGE_MARKER } from "./html/render.ts";
 import { findings } from "./text/findings.ts";
 import { updateLines } from "./text/update.ts";
-
-const pageFile = (out: string, chapterId: string): string => join(out, pageName(chapterId));
 
 /** Deletes the pages that no chapter has now, unless the store may be missing a chapter: damaged, or begun since. */
 function removeStalePages({ out, runs, problems }: Store, chapters: Contents[]): void {
@@ -38,14 +36,7 @@ function removeStalePages({ out, runs, problems }: Store, chapters: Contents[]):
  */
 async function writePages(store: Store, changed?: Set<string>, drafts?: Drafts): Promise<string[]> {
   const [problems, damage] = [new Set<string>(), new Set<string>()];
-  const attempt = async (work: () => unknown): Promise<void> => {
-    try {
-      await work();
-    } catch (error) {
-      if (!(error instanceof UsageError)) throw error;
-      problems.add(error.message);
-    }
-  };
+  const collector: Reporter = { problem: ({ message }) => problems.add(message) };
   const write = (name: string, html: Buffer): void => writeOwned(join(store.out, name), html, PAGE_MARKER);
   const chapters = store.chapters.map((chapter) => contentsOf(chapter, store.runs.at(-1)?.info.id));
   for (const contents of chapters) {
@@ -57,13 +48,14 @@ async function writePages(store: Store, changed?: Set<string>, drafts?: Drafts):
     if (changed && isCurrent && !changed.has(chapter.info.id)) continue;
     const job: ChapterJob = { store, contents, notices, state, problems: damage, differing: new Set(), drafts };
     for (const [index, { name }] of [...pages.entries()].reverse()) {
-      await attempt(async () => write(name, await chapterPage(job, index)));
+      await orReport(collector, async () => write(name, await chapterPage(job, index)));
     }
   }
   store.problems.push(...damage);
   const hasDiff = isOwned(join(store.out, diffPageName(1)), PAGE_MARKER);
-  await attempt(() => write(INDEX_NAME, indexPage(store, chapters, [...problems], hasDiff)));
-  if (existsSync(store.out)) await attempt(() => writing(store.out, () => removeStalePages(store, chapters)));
+  await orReport(collector, () => write(INDEX_NAME, indexPage(store, chapters, [...problems], hasDiff)));
+  if (existsSync(store.out))
+    await orReport(collector, () => writing(store.out, () => removeStalePages(store, chapters)));
   return [...problems];
 }
 
@@ -125,7 +117,7 @@ export async function publishRun(
   for (const problem of store.problems) reporter.warning?.(problem);
   for (const message of problems) reporter.problem?.({ message, exitCode: 2 });
   const [only, ...others] = outcome.chapters;
-  const first = only && others.length === 0 ? pageFile(out, only.id) : join(out, INDEX_NAME);
+  const first = join(out, only && others.length === 0 ? pageName(only.id) : INDEX_NAME);
   outcome.pages = {
     first,
     findings: [...findings(store, info.id), ...(info.update ? updateLines(store, info.id) : [])],

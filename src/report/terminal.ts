@@ -11,7 +11,7 @@ import { isBad, type Status } from "../scenario/verdict.ts";
 import { capped, cut, dotted } from "../view/wording.ts";
 import { columnText } from "./columns.ts";
 import { comparisonText, modelLabel, thresholdText, totalsText } from "./text/figures.ts";
-import { countsOfRun } from "./text/verdicts.ts";
+import { countsOfRun, stackLines } from "./text/verdicts.ts";
 
 const MARKS: Record<Status, [mark: string, colour: "green" | "red" | "magenta" | "dim"]> = {
   passed: ["✓", "green"],
@@ -29,12 +29,9 @@ const CLEAR_LINE = "\r\u001b[2K";
 const duration = (ms: number): string => (ms < 1000 ? `${Math.round(ms)}ms` : `${(ms / 1000).toFixed(1)}s`);
 
 /** The reason, the top of the stack, and the end of what the scenario printed. */
-function details({ summary: { message = "", error }, trace: { output } }: Result): string[] {
-  const frames = error?.stack
-    ?.split("\n")
-    .slice(0, 3)
-    .map((frame) => frame.trim());
-  const lines = [...message.split("\n"), ...(frames ?? [])];
+function details({ summary, trace: { output } }: Result): string[] {
+  const frames = stackLines(summary).map((frame) => frame.trim());
+  const lines = [...(summary.message ?? "").split("\n"), ...frames.slice(0, 3)];
   const printed = output
     .slice(-MOST_PRINTED_LINES * MOST_LINE_LENGTH)
     .trimEnd()

@@ -1,13 +1,12 @@
 // A sweep's failed cells, as the few weaknesses that they show.
 import { groupBy } from "../base/json.ts";
-import { plural } from "../base/text.ts";
 import type { Summary } from "../results/result.ts";
 import { HARMS, isBad } from "../scenario/verdict.ts";
 import { seenText } from "../sweep/fault-sources.ts";
 import { faultUnit } from "../sweep/faults.ts";
 import { capped, cut, oneLine } from "../view/wording.ts";
 
-export interface Weakness {
+interface Weakness {
   /** In a few words. */
   title: string;
   /** What happened in its worst cell, and what the agent did. */
@@ -35,26 +34,25 @@ const MOST_SCENARIOS = 3;
 const rankOf = ({ faultOutcome }: Summary): number =>
   faultOutcome?.harm ? HARMS.indexOf(faultOutcome.harm) : HARMS.length;
 
+function titleOf(outcome: Summary["faultOutcome"], status: Summary["status"]): string {
+  if (outcome?.harm) return TITLES[outcome.harm];
+  return status === "errored" ? "A fault could not be tried" : "It fails";
+}
+
 /** Worst first. Cells that do the same harm, and that the same change would mend, are one weakness. */
 export function weaknessesOf(summaries: Summary[]): Weakness[] {
   const failed = summaries.filter(({ fault, status }) => fault && isBad(status)).sort((a, b) => rankOf(a) - rankOf(b));
   const keyOf = ({ faultOutcome, status, fault }: Summary): string =>
     faultOutcome?.weakness ?? (status === "errored" ? status : String(fault?.name));
   return [...groupBy(failed, keyOf).values()].flatMap((cells) =>
-    cells.slice(0, 1).map(({ message = "", faultOutcome, fault, status }) => {
-      return {
-        title: faultOutcome?.harm
-          ? TITLES[faultOutcome.harm]
-          : status === "errored"
-            ? "A fault could not be tried"
-            : "It fails",
-        did: oneLine(faultOutcome?.did ?? message),
-        should: faultOutcome?.should && oneLine(`It should ${faultOutcome.should}.`),
-        place: cells.find((cell) => cell.faultOutcome?.place)?.faultOutcome?.place,
-        seen: fault && status === "failed" ? seenText(fault.name) : undefined,
-        cells,
-      };
-    }),
+    cells.slice(0, 1).map(({ message = "", faultOutcome, fault, status }) => ({
+      title: titleOf(faultOutcome, status),
+      did: oneLine(faultOutcome?.did ?? message),
+      should: faultOutcome?.should && oneLine(`It should ${faultOutcome.should}.`),
+      place: cells.find((cell) => cell.faultOutcome?.place)?.faultOutcome?.place,
+      seen: fault && status === "failed" ? seenText(fault.name) : undefined,
+      cells,
+    })),
   );
 }
 
@@ -70,15 +68,12 @@ function rangesOf(numbers: number[]): string {
 function cellLines(cells: Summary[]): string[] {
   const scenarios = groupBy(cells, ({ chapter, scenario }) => oneLine(`${chapter} › ${scenario}`));
   const lines = [...scenarios].map(([name, own]) => {
-    const faults = [
-      ...groupBy(
-        own.flatMap(({ fault }) => fault ?? []),
-        (fault) => fault.name,
-      ),
-    ].map(([fault, places]) => {
-      return `${fault} at ${faultUnit(fault)}${places.length > 1 ? "s" : ""} ${rangesOf(places.map(({ call }) => call))}`;
+    const faults = own.flatMap(({ fault }) => fault ?? []);
+    const texts = [...groupBy(faults, (fault) => fault.name)].map(([fault, places]) => {
+      const calls = rangesOf(places.map(({ call }) => call));
+      return `${fault} at ${faultUnit(fault)}${places.length > 1 ? "s" : ""} ${calls}`;
     });
-    return `${name}: ${faults.join("; ")}`;
+    return `${name}: ${texts.join("; ")}`;
   });
   return capped(lines, MOST_SCENARIOS, "scenario");
 }
@@ -93,13 +88,11 @@ export const weaknessFacts = ({ did, should, cells, seen }: Weakness): string[] 
 
 export const weaknessTitle = ({ title, place }: Weakness): string => (place ? `${title} (${oneLine(place)})` : title);
 
-const weaknessCount = (count: number): string => (count === 1 ? plural(1, "weakness") : `${count} weaknesses`);
-
 export function weaknessLines(summaries: Summary[]): string[] {
   const weaknesses = weaknessesOf(summaries);
   if (weaknesses.length === 0) return [];
   return [
-    `The sweep found ${weaknessCount(weaknesses.length)}${weaknesses.length > 1 ? ", worst first" : ""}:`,
+    `The sweep found ${weaknesses.length === 1 ? "1 weakness" : `${weaknesses.length} weaknesses, worst first`}:`,
     ...weaknesses.flatMap((each, at) => [
       "",
       `${at + 1}. ${weaknessTitle(each)}`,

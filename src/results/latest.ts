@@ -3,7 +3,7 @@ import { join, resolve } from "node:path";
 import { digest } from "../base/digests.ts";
 import { groupBy } from "../base/json.ts";
 import { type ChapterInfo, type RunError, runsFolder, type ScenarioInfo } from "./run-format.ts";
-import { readRun, runIds, type StoredResult, type StoredRun, withUnreached } from "./run-reader.ts";
+import { readRun, readRuns, runIds, type StoredResult, type StoredRun, withUnreached } from "./run-reader.ts";
 import { markStale } from "./staleness.ts";
 import { countRan, type Standing, supersede } from "./supersede.ts";
 
@@ -56,10 +56,7 @@ function brokenIn(runs: StoredRun[], project: string): Store["broken"] {
 }
 
 /** The runs that have ended, and so will not change. */
-export const endedRuns = (out: string): StoredRun[] =>
-  runIds(runsFolder(out))
-    .flatMap((id) => readRun(join(runsFolder(out), id)) ?? [])
-    .filter(({ end }) => end);
+export const endedRuns = (out: string): StoredRun[] => readRuns(runsFolder(out)).filter(({ end }) => end);
 
 /** `project` is the folder whose files the results are held against, if they were made there. `ended` are not read again. */
 export function readStore(out: string, project = ".", ended: StoredRun[] = []): Store {
@@ -103,13 +100,8 @@ export function readStore(out: string, project = ".", ended: StoredRun[] = []): 
     for (const { results } of scenarios) for (const result of results) current.add(result);
     const names = new Set(scenarios.map(({ name }) => name));
     const left = live.filter(({ summary }) => !names.has(summary.scenario) && summary.status !== "skipped");
-    chapters.push({
-      info,
-      run,
-      scenarios,
-      removed,
-      renamed: [...new Set(left.map(({ summary }) => summary.scenario))],
-    });
+    const renamed = [...new Set(left.map(({ summary }) => summary.scenario))];
+    chapters.push({ info, run, scenarios, removed, renamed });
   }
   chapters.sort((a, b) => (a.info.id < b.info.id ? -1 : 1));
   markStale(chapters, runs, project);

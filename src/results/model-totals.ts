@@ -32,8 +32,13 @@ const MOST_K = 5;
 export const scoresOf = ({ checks }: Summary): [name: string, score: number][] =>
   checks.flatMap(({ name, score }) => (name === undefined || score === undefined ? [] : [[name, score]]));
 
+export function scoresByName(results: Summary[]): Map<string, number[]> {
+  const groups = groupBy(results.flatMap(scoresOf), ([name]) => name);
+  return new Map([...groups].map(([name, own]) => [name, own.map(([, score]) => score)]));
+}
+
 /** The model that a result counts for: the first that answered its agent, which may use others for parts of its work. */
-export const mainModel = ({ model, target }: Summary): string => model || target || "";
+const mainModel = ({ model, target }: Summary): string => model || target || "";
 
 export const modelsIn = (results: Summary[]): string => [...new Set(results.map(mainModel))].filter(Boolean).join(", ");
 
@@ -50,14 +55,13 @@ function totalsFor(mode: Mode, model: string, results: Summary[]): ModelTotals {
     : [];
   const trials = cases.reduce((most, { of }) => Math.max(most, of), 1);
   const ks = Array.from({ length: trials - 1 }, (_, n) => n + 2).filter((k) => k <= MOST_K || k === trials);
-  const scores = [...groupBy(judged.flatMap(scoresOf), ([name]) => name)];
   const rate = rateOf(judged);
   return {
     ...{ mode, model, results, ...rate },
     errored: results.length - judged.length,
     interval: mode !== "mock" && rate.of > 0 ? wilsonInterval(rate) : undefined,
     passAll: ks.map((k) => [k, passAll(cases, k)]),
-    scores: new Map(scores.map(([name, own]) => [name, own.map(([, score]) => score)])),
+    scores: scoresByName(judged),
     usage: sumTotals(results.map(({ totals }) => totals)),
     durationMs: results.reduce((sum, { durationMs }) => sum + durationMs, 0),
   };

@@ -3,7 +3,7 @@ import { dirname, join, relative } from "node:path";
 import { codeOf } from "../base/errors.ts";
 import type { Store } from "./latest.ts";
 import { archiveFolder, runFile } from "./run-format.ts";
-import { readRun, runIds, type StoredChapter, type StoredRun } from "./run-reader.ts";
+import { readRuns, type StoredChapter, type StoredRun } from "./run-reader.ts";
 import { lastTwoSamples } from "./samples.ts";
 
 const KEPT_RUNS = 2;
@@ -74,7 +74,7 @@ export function prune(store: Store): void {
 
 /** Deletes the archived live results, and returns how many runs they came from. */
 export function emptyArchive(out: string): number {
-  const runs = runIds(archiveFolder(out)).flatMap((id) => readRun(join(archiveFolder(out), id)) ?? []);
+  const runs = readRuns(archiveFolder(out));
   for (const run of runs) {
     for (const path of [...run.chapters.flatMap((chapter) => filesOf(run, chapter)), "run.jsonl"]) {
       remove(run.folder, path);

@@ -96,7 +96,7 @@ function unstamped(body: unknown): unknown {
     .map(([field, value]) => [field, STAMPED_PART.test(field) ? unstamped(value) : value]);
 }
 
-function essenceOf({ file, model, failed, calls, http = [], tools = [] }: Recording): unknown[] {
+function comparedParts({ file, model, failed, calls, http = [], tools = [] }: Recording): unknown[] {
   const ofCall = (call: RecordedCall): JsonObject => {
     const { status, json, text, events } = call.response ?? {};
     const { dialect, service, askedFor, request, connectionLost } = call;
@@ -120,7 +120,7 @@ export function isSameRecording(a: Recording, b: Recording, changing: RegExp[]):
           value.replace(/(\[redacted [\w -]+?) \d+\]/g, "$1]"),
         )
       : value;
-  const [first = [], second = []] = [a, b].map(essenceOf);
+  const [first = [], second = []] = [a, b].map(comparedParts);
   const isSame = (item: unknown, at: number): boolean =>
     JSON.stringify(item, blanked) === JSON.stringify(second[at], blanked);
   return first.length === second.length && first.every(isSame);

@@ -71,16 +71,14 @@ function layOut(value: unknown, indent: string): string {
 /** `dir` is the `lab.dir` of the result that it was made from. */
 export function writeRecording(file: string, recording: Recording, dir?: string): void {
   const calls = recording.calls.map((call, at) => ({ ...call, request: compact(recording.calls, at) }));
+  const compacted = { ...recording, calls };
   // The marker goes before the scenario's name, which may be long.
-  const { recordedAt, ...rest } = dir
-    ? withDirHidden({ ...recording, calls }, dirPattern(dir))
-    : { ...recording, calls };
+  const { recordedAt, ...rest } = dir ? withDirHidden(compacted, dirPattern(dir)) : compacted;
   const content = { agentlab: "recording", format: RECORDING_FORMAT, recordedAt, ...rest };
   writeOwned(file, `${layOut(content, "")}\n`, MARKER);
 }
 
 const textIn = (file: string): string => new TextDecoder().decode(readFileSync(file));
-const contentOf = (file: string): JsonObject => objectOf(parseJson(textIn(file)));
 
 /** A recording that cannot be read, and that recording again may replace. */
 export class DamagedRecording extends UsageError {}
@@ -111,7 +109,7 @@ export function readRecording(file: string, dir?: () => string): Recording {
 /** Whether the file has a passing result, or may have in a newer format. One that is missing or damaged has none. */
 export function holdsPass(file: string): boolean {
   if (!existsSync(file)) return false;
-  const content = contentOf(file);
+  const content = objectOf(parseJson(textIn(file)));
   return Number(content.format) > RECORDING_FORMAT || !(content.failed || problemIn(recordingFileSchema, content));
 }
 
@@ -126,7 +124,7 @@ export function strayRecordings(project: string, chapter: string, scenarios: str
 /** The other recordings of a file's chapter. One that cannot be read is left for its own scenario to report. */
 export function recordingsBeside(file: string): Recording[] {
   const names = namesIn(dirname(file)).filter((name) => name.endsWith(".json") && name !== basename(file));
-  return names.sort().flatMap((name) => {
+  return names.flatMap((name) => {
     try {
       return readRecording(join(dirname(file), name));
     } catch (error) {

@@ -34,12 +34,10 @@ function redactHttp(redactor: Redactor, exchange: HttpExchange): void {
   const { response } = exchange;
   redactRecord(redactor, exchange, ["response"]);
   if (response) redactRecord(redactor, response, ["base64"]);
-  // Byte for byte as text, since a secret's base64 depends on where it starts.
-  if (response?.base64)
-    response.base64 = Buffer.from(
-      redactor.text(Buffer.from(response.base64, "base64").toString("latin1")),
-      "latin1",
-    ).toString("base64");
+  if (!response?.base64) return;
+  // The bytes are searched as text, because the base64 of a secret depends on the offset at which it starts.
+  const text = Buffer.from(response.base64, "base64").toString("latin1");
+  response.base64 = Buffer.from(redactor.text(text), "latin1").toString("base64");
 }
 
 /** Redacts a result in place, including a secret that a stream spreads over several events. */

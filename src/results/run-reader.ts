@@ -9,7 +9,6 @@ import { emptyTrace } from "../trace/events.ts";
 import { summaryFromFormat1, traceFromFormat1 } from "./format-1.ts";
 import { summaryFromFormat2 } from "./format-2.ts";
 import { keyOf, type Result, type ResultKey, type Summary } from "./result.ts";
-import type { PlannedKey, ScenarioInfo } from "./run-format.ts";
 import {
   type ChapterInfo,
   checkFormat,
@@ -17,12 +16,14 @@ import {
   decodeTrace,
   joinLoaded,
   type LoadedFiles,
+  type PlannedKey,
   RUN_FORMAT,
   RUN_ID,
   type RunEnd,
   type RunError,
   type RunInfo,
   runFile,
+  type ScenarioInfo,
   SUMMARY_END,
 } from "./run-format.ts";
 import {
@@ -37,6 +38,9 @@ import {
   summaryLine,
 } from "./schemas.ts";
 
+/** Where a line of the store is. `offset` and `length` are in bytes. */
+export type Place = { file: string; line: number; offset: number; length: number };
+
 /** A stored result's summary, and where `loadResult` finds the rest. */
 export interface StoredResult {
   summary: Summary;
@@ -48,9 +52,9 @@ export interface StoredResult {
   /** This process wrote it, so it needs no validation. */
   own: boolean;
   format: number;
-  place: { file: string; line: number; offset: number; length: number };
+  place: Place;
   /** For a rerun under a fault: the place of its mock result. */
-  base?: StoredResult["place"];
+  base?: Place;
   /** Format 2 kept the old run of an update in the line of the skipped replay. */
   oldRun?: StoredResult;
 }
@@ -80,7 +84,7 @@ export interface StoredRun {
 
 interface Line {
   record: JsonObject;
-  place: StoredResult["place"];
+  place: Place;
 }
 
 export const runIds = (folder: string): string[] => namesIn(folder).filter((name) => RUN_ID.test(name));
@@ -133,6 +137,7 @@ function readChapter(file: string, run: RunInfo, problems: string[]): StoredChap
   if (!info) return [];
   const own = run.pid === process.pid && Date.parse(run.startedAt) >= performance.timeOrigin - 1;
   const format = Number(header.record.format);
+  const origin = { runId: run.id, source: info.source, own, format };
   const results = new Map<string, StoredResult>();
   const planned: PlannedKey[][] = [];
   for (const line of lines) {
@@ -145,17 +150,9 @@ function readChapter(file: string, run: RunInfo, problems: string[]): StoredChap
       if (format === 1) line.record.summary = summaryFromFormat1(objectOf(line.record.summary));
       if (format <= 2) line.record.summary = summaryFromFormat2(objectOf(line.record.summary));
       const summary = checked<{ summary: Summary }>(summaryLine, line, problems, own)?.summary;
-      const base = summary?.fault && results.get(keyOf({ ...summary, fault: undefined }))?.place;
-      if (summary)
-        results.set(keyOf(summary), {
-          summary,
-          runId: run.id,
-          source: info.source,
-          own,
-          format,
-          place: line.place,
-          base,
-        });
+      if (!summary) continue;
+      const base = summary.fault && results.get(keyOf({ ...summary, fault: undefined }))?.place;
+      results.set(keyOf(summary), { ...origin, summary, place: line.place, base });
     }
   }
   if (format === 2) linkOldRuns([...results.values()]);
@@ -191,6 +188,9 @@ export function readRun(folder: string, problems: string[] = []): StoredRun | un
   };
 }
 
+export const readRuns = (folder: string): StoredRun[] =>
+  runIds(folder).flatMap((id) => readRun(join(folder, id)) ?? []);
+
 /** A chapter's results, and one that is skipped for each trial or cell that its run never came to. */
 export function withUnreached(
   { info, file, results, missing }: StoredChapter,
@@ -210,7 +210,7 @@ export function withUnreached(
   return [...results, ...unreached.map((key) => ({ ...stored, place, summary: { ...key, ...verdict } }))];
 }
 
-export function lineAt({ file, offset, length }: StoredResult["place"]): string {
+export function lineAt({ file, offset, length }: Place): string {
   const bytes = Buffer.allocUnsafe(length);
   const fd = openSync(file, "r");
   try {

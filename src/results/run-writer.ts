@@ -30,7 +30,7 @@ import {
   runsFolder,
   type ScenarioInfo,
 } from "./run-format.ts";
-import { runIds, type StoredResult } from "./run-reader.ts";
+import { type Place, runIds, type StoredResult } from "./run-reader.ts";
 
 /** The identity of a run that starts now. Ids sort by time, and a new one sorts last even if the clock has gone back. */
 export function newRun(out: string, project: string, now: Date = new Date()): RunInfo {
@@ -70,7 +70,7 @@ export class RunWriter {
   secretsKnown: number | undefined;
   readonly #folder: string;
   /** In a sweep, the mock results, whose strings their reruns share. */
-  readonly #bases = new Map<string, { strings: Map<string, number>; place: StoredResult["place"] }>();
+  readonly #bases = new Map<string, { strings: Map<string, number>; place: Place }>();
   /** The file last appended to stays open, since results come in runs of one chapter. */
   #open: { file: string; fd: number; size: number } | undefined;
 
@@ -119,7 +119,7 @@ export class RunWriter {
   }
 
   /** Overwrites results' lines with spaces, which a reader skips. */
-  erase(places: StoredResult["place"][]): void {
+  erase(places: Place[]): void {
     for (const { file, offset, length } of places)
       writing(file, () => {
         const fd = openSync(file, "r+");
@@ -156,7 +156,7 @@ export class RunWriter {
     this.#append(file, `${JSON.stringify(record)}\n`);
   }
 
-  #append(file: string, line: string): Omit<StoredResult["place"], "line"> {
+  #append(file: string, line: string): Omit<Place, "line"> {
     const data = Buffer.from(line);
     return writing(file, () => {
       if (this.#open?.file !== file) this.#close();

@@ -5,7 +5,7 @@ import { comparedAs } from "./comparison.ts";
 import type { StoredResult, StoredRun } from "./run-reader.ts";
 
 /** One run's results under one mode. */
-export interface Sample {
+interface Sample {
   run: StoredRun;
   results: StoredResult[];
 }

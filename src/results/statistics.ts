@@ -21,7 +21,9 @@ export function wilsonInterval({ passed, of }: Rate): [low: number, high: number
   return [passed === 0 ? 0 : centre - half, passed === of ? 1 : centre + half];
 }
 
-export const mean = (values: number[]): number => values.reduce((sum, value) => sum + value, 0) / values.length;
+const add = (a: number, b: number): number => a + b;
+
+export const mean = (values: number[]): number => values.reduce(add, 0) / values.length;
 
 /** pass^k: the chance that k trials of one case all pass, as the mean of C(c,k)/C(n,k) over the cases that have k. */
 export function passAll(cases: Rate[], k: number): number {
@@ -53,7 +55,7 @@ function hypergeometric([before, after]: Stratum): Distribution {
   }
   const highest = Math.max(...logs);
   const weights = Float64Array.from(logs, (log) => Math.exp(log - highest));
-  const sum = weights.reduce((a, b) => a + b);
+  const sum = weights.reduce(add);
   return { least, chances: weights.map((weight) => weight / sum) };
 }
 
@@ -91,10 +93,7 @@ export function stratifiedTest(strata: Stratum[]): TestResult {
   }
   const excess = Math.abs(seen - expected) < 1e-6 ? 0 : seen - expected;
   const tail = all.chances.filter((_, at) => (excess < 0 ? at + all.least <= seen : at + all.least >= seen));
-  const p = Math.min(
-    1,
-    tail.reduce((a, b) => a + b, 0),
-  );
+  const p = Math.min(1, tail.reduce(add, 0));
   // The m that solves m × excess - 1/2 = z × √(m × variance).
   const [gap, spread] = [Math.abs(excess), Z.oneSided * Math.sqrt(variance)];
   const times = ((spread + Math.sqrt(spread ** 2 + 2 * gap)) / (2 * gap)) ** 2;

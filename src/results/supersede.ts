@@ -25,8 +25,7 @@ const neverAnswered = (results: StoredResult[]): boolean =>
 
 /** A skipped result replaces nothing, and some of a run's trials do not replace more of them, unless one went wrong. */
 function replaces(newer: StoredResult[], older: StoredResult[], finished: boolean): boolean {
-  if (newer.some(({ summary }) => summary.miss)) return true;
-  if (newer.some(({ summary }) => summary.fault)) return true;
+  if (newer.some(({ summary }) => summary.miss || summary.fault)) return true;
   if (countRan(newer) === 0) return countRan(older) === 0;
   return finished || wentWrong(newer) || countRan(newer) >= countRan(older);
 }
@@ -38,7 +37,7 @@ function withOlderCells(newer: StoredResult[], older: StoredResult[]): StoredRes
 }
 
 /** Whether an earlier run's results are of the same model, under another choice of model or none. */
-const isTwin = (older: StoredResult[], newer: StoredResult[]): boolean =>
+const hasSameModel = (older: StoredResult[], newer: StoredResult[]): boolean =>
   countRan(newer) > 0 && older.some((a) => newer.some((b) => a.runId !== b.runId && isSameModel(a.summary, b.summary)));
 
 function update({ slots, earlier }: Standing, results: StoredResult[], finished: boolean): void {
@@ -52,10 +51,11 @@ function update({ slots, earlier }: Standing, results: StoredResult[], finished:
     else slots.delete(slot);
   }
   for (const [slot, newer] of groupBy(results, ({ summary }) => columnKey(summary))) {
-    const [twin = slot] = [...slots].find(([other, held]) => other !== slot && isTwin(held, newer)) ?? [];
-    const older = slots.get(slot) ?? slots.get(twin) ?? [];
+    const [sameModelSlot = slot] =
+      [...slots].find(([other, held]) => other !== slot && hasSameModel(held, newer)) ?? [];
+    const older = slots.get(slot) ?? slots.get(sameModelSlot) ?? [];
     if (!replaces(newer, older, finished)) continue;
-    if (twin !== slot) slots.delete(twin);
+    if (sameModelSlot !== slot) slots.delete(sameModelSlot);
     if (neverAnswered(newer) && countRan(older) > 0) earlier.set(slot, older);
     slots.set(slot, finished ? newer : withOlderCells(newer, older));
   }

@@ -33,7 +33,7 @@ type RunKind = Pick<RunInfo, "shard" | "narrowed" | "update">;
 const ROUNDING = 1e-9;
 
 /** With as many decimals as it takes for a figure that falls short not to read as the one that it needed. */
-function beside(value: number, least: number): string {
+function figureText(value: number, least: number): string {
   const digits = [3, 4, 6, 9].find((each) => Number(value.toPrecision(each)) < least === value < least - ROUNDING);
   return String(Number(value.toPrecision(digits)));
 }
@@ -46,11 +46,11 @@ function measure({ passed: share = 1, ...means }: Record<string, number>, totals
   return [
     [
       statusOf(passed / of, share),
-      `${passed} of ${of} ${unitOf(totals)} passed, ${beside((passed / of) * 100, needed)}% (needs ${needed}%)`,
+      `${passed} of ${of} ${unitOf(totals)} passed, ${figureText((passed / of) * 100, needed)}% (needs ${needed}%)`,
     ],
     ...Object.entries(means).map(([name, least]): [Status, string] => {
       const values = scores.get(name);
-      if (values) return [statusOf(mean(values), least), `${name} ${beside(mean(values), least)} (needs ${least})`];
+      if (values) return [statusOf(mean(values), least), `${name} ${figureText(mean(values), least)} (needs ${least})`];
       return ["errored", `no result has the score "${name}". Choose from: ${["passed", ...scores.keys()].join(", ")}`];
     }),
   ];
@@ -70,12 +70,8 @@ function verdictsFor({ id, threshold, scenarios }: ChapterInfo, own: Summary[], 
     const status = worstOf(parts.map(([each]) => each));
     const absent = scenarios.length - new Set(totals.results.map(({ scenario }) => scenario)).size;
     const rest = absent > 0 ? [`${plural(absent, "scenario")} had no such result`] : [];
-    return {
-      ...about,
-      status,
-      message: [...parts.map(([, text]) => text), ...rest].join("; "),
-      excuses: status === "passed",
-    };
+    const message = [...parts.map(([, text]) => text), ...rest].join("; ");
+    return { ...about, status, message, excuses: status === "passed" };
   });
 }
 

@@ -79,8 +79,8 @@ export function lineCell(line: Partial<SummaryLine> & { head: Phrase }, bar: str
 export function spanCell(node: SpanNode, outline: Outline, failing: boolean, differs: boolean): Cell {
   const line = summaryLine(node, outline);
   const { parent } = node;
-  const isSaid = isKind(node, "model") && parent?.span.kind === "turn" && ownModels(parent).length === 1;
-  const own = isSaid && !failing && !differs ? { ...line, content: [], warning: [], error: [] } : line;
+  const isOnlyCall = isKind(node, "model") && parent?.span.kind === "turn" && ownModels(parent).length === 1;
+  const own = isOnlyCall && !failing && !differs ? { ...line, content: [], warning: [], error: [] } : line;
   return lineCell(own, barOf(node.span, outline), failing);
 }
 
@@ -117,11 +117,8 @@ function textDetail(name: string, text: string, data: Blocks): Detail {
 
 function responseDetail({ json, text = "", base64 }: HttpResponse, data: Blocks): Detail {
   if (json !== undefined) return dataDetail("response", json, data);
-  return textDetail(
-    "response",
-    base64 ? `[${plural(Math.floor(base64.replace(/=+$/, "").length * 0.75), "byte")}]` : text,
-    data,
-  );
+  const bytes = base64 && plural(Math.floor(base64.replace(/=+$/, "").length * 0.75), "byte");
+  return textDetail("response", bytes ? `[${bytes}]` : text, data);
 }
 
 function replyDetails(node: SpanNode, data: Blocks): Detail[] {

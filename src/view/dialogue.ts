@@ -2,7 +2,7 @@ import { isKind, nodesBelow, outerTurns, type SpanNode } from "./tree.ts";
 import { errorText } from "./wording.ts";
 
 /** One thing said in a conversation, and the message's span. */
-export interface Said {
+interface DialogueLine {
   who: "user" | "agent";
   text: string;
   node: SpanNode;
@@ -10,21 +10,20 @@ export interface Said {
   turns?: string;
 }
 
-export function dialogueOf(root: SpanNode): Said[] {
-  return nodesBelow(root).flatMap((node): Said[] => {
+function turnsText(message: SpanNode): string | undefined {
+  const numbers = outerTurns(message).map(({ span }) => span.turn);
+  if (numbers.length === 0) return undefined;
+  return numbers.length === 1 ? `turn ${numbers[0]}` : `turns ${numbers[0]}-${numbers.at(-1)}`;
+}
+
+export function dialogueOf(root: SpanNode): DialogueLine[] {
+  return nodesBelow(root).flatMap((node): DialogueLine[] => {
     if (!isKind(node, "message")) return [];
     const { said, answered, error } = node.span;
-    const numbers = outerTurns(node).flatMap(({ span }) => (span.kind === "turn" ? span.turn : []));
-    const turns =
-      numbers.length > 1
-        ? `turns ${numbers[0]}-${numbers.at(-1)}`
-        : numbers[0] === undefined
-          ? undefined
-          : `turn ${numbers[0]}`;
     const text = answered || (error ? `(no answer: ${errorText(error)})` : "(no answer)");
     return [
       { who: "user", text: said, node },
-      { who: "agent", text, node, turns },
+      { who: "agent", text, node, turns: turnsText(node) },
     ];
   });
 }

@@ -13,6 +13,7 @@ const MOST_ROWS = 60;
 const FIRST_ROWS = 10;
 const LAST_ROWS = 5;
 const RANGE_ROWS = 50;
+
 function isFlagged({ cells, children = [] }: Row, column: number): boolean {
   if (cells[column]?.cell?.fields?.some(({ tone }) => tone === "warning" || tone === "error")) return true;
   return children.some((child) => isFlagged(child, column));
@@ -57,16 +58,7 @@ export function inRanges(rows: Row[], columns: Shown[]): Row[] {
     const [first, second] = children;
     if (!first || !second) return children;
     const cells = columns.map(({ label, outline }, at) => ({ column: label, cell: rangeCell(children, at, outline) }));
-    return [
-      {
-        id: first.id && `${first.id}--range`,
-        style: "range",
-        depth: first.depth,
-        cells,
-        folds: true,
-        inert: true,
-        children,
-      },
-    ];
+    const id = first.id && `${first.id}--range`;
+    return [{ id, style: "range", depth: first.depth, cells, folds: true, inert: true, children }];
   });
 }

@@ -113,5 +113,3 @@ export function outlineOf({ summary, trace, before }: Result): Outline {
   const root = treeOf({ ...trace, spans: trace.spans.map(withEveryDigit) });
   return { summary, trace, before, root, threads: threadsOf(root, trace.pool) };
 }
-
-export const hasGraph = ({ trace }: Result): boolean => trace.spans.some(({ kind }) => kind === "graph");

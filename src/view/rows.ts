@@ -57,11 +57,8 @@ export class RowBuilder {
     this.#columns = columns;
     this.#emphasis = emphasis;
     this.#tools = tools;
-    for (const start of [
-      ...emphasis.failing,
-      ...emphasis.opened,
-      ...[...emphasis.differing].map((node) => node.parent),
-    ]) {
+    const parentsOfDiffering = [...emphasis.differing].map((node) => node.parent);
+    for (const start of [...emphasis.failing, ...emphasis.opened, ...parentsOfDiffering]) {
       for (let node = start; node; node = node.parent) this.#opened.add(node);
     }
   }
@@ -92,11 +89,9 @@ export class RowBuilder {
 
   #detailRows(nodes: (SpanNode | undefined)[], detailsOf: typeof leadingDetails, depth: number, nextId: NextId): Row[] {
     const columns = nodes.map((node) => (node ? detailsOf(node, this.#tools) : []));
-    const names: string[] = [];
-    for (const details of columns.toSorted((a, b) => b.length - a.length)) {
-      for (const { name } of details) if (!names.includes(name)) names.push(name);
-    }
-    return names.map((name) => {
+    const longestFirst = columns.toSorted((a, b) => b.length - a.length);
+    const names = new Set(longestFirst.flat().map(({ name }) => name));
+    return [...names].map((name) => {
       const details = columns.map((each) => each.find((detail) => detail.name === name));
       return this.#detailRow(details, `detail ${name}-detail`, depth, nextId(name));
     });
@@ -138,10 +133,7 @@ export class RowBuilder {
       ...inRanges(items, this.#columns),
       ...this.#detailRows(nodes, trailingDetails, depth + 1, nextId),
     ];
-    const calls =
-      kind === "model" || kind === "embedding" || kind === "service"
-        ? nodes.map((node) => node?.span.id).join()
-        : undefined;
+    const isCall = kind === "model" || kind === "embedding" || kind === "service";
     return {
       id,
       style: `${kind}${differs ? " differing" : ""}`,
@@ -152,9 +144,9 @@ export class RowBuilder {
       cells: this.#cells(
         (index, outline) => nodes[index] && spanCell(nodes[index], outline, failing.has(nodes[index]), differs),
       ),
-      folds: children.length > 0 || calls !== undefined,
+      folds: children.length > 0 || isCall,
       children,
-      calls,
+      calls: isCall ? nodes.map((node) => node?.span.id).join() : undefined,
     };
   }
 }

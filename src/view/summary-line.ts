@@ -8,20 +8,22 @@ import { cacheBreaks, type Outline } from "./outline.ts";
 import { isKind, lastAttempt, type NodeOf, nodesBelow, outerTurns, ownModels, type SpanNode } from "./tree.ts";
 import {
   argumentsText,
+  callsText,
   cut,
   dotted,
   errorText,
+  type Maybe,
   milliseconds,
   oneLine,
   present,
   spacedJson,
   tokensText,
   totalsFields,
-  usageFields,
+  usageDetails,
 } from "./wording.ts";
 
 /** Text that a line may have to cut, after a label such as `given: `. */
-export interface Quote {
+interface Quote {
   label: string;
   text: string;
   limit?: number;
@@ -32,7 +34,7 @@ export interface Quote {
 export type Phrase = string | Quote;
 
 /** A measure that has a column of its own on a page. Its `aside` stays with the other measures. */
-export interface Figure {
+interface Figure {
   figure: "time" | "tokens";
   text: string;
   aside?: string;
@@ -50,10 +52,8 @@ export interface SummaryLine {
   remark: Phrase[];
 }
 
-type Maybe<Part = Phrase> = Part | false | undefined;
-
 /** What one kind of span has to say. Where it leaves a part out, the part is what all spans have. */
-interface Parts extends Partial<Record<"content" | "warning", Maybe[]>> {
+interface Parts extends Partial<Record<"content" | "warning", Maybe<Phrase>[]>> {
   measures?: Maybe<Phrase | Figure>[];
   head?: string;
   error?: string;
@@ -71,11 +71,15 @@ const quote = (label: string, text: string | undefined, detail?: string): Quote 
 export const timeOf = ({ durationMs }: Pick<Span, "durationMs">, aside?: string): Figure | undefined =>
   durationMs === undefined ? undefined : { figure: "time", text: milliseconds(durationMs), aside };
 
-/** The fields of some totals, with their tokens as a figure. */
-export function measuresOf(totals: Totals, fieldsOf: (totals: Totals) => string[] = totalsFields): (string | Figure)[] {
-  const tokens = !totals.partial && tokensText(totals);
-  return fieldsOf(totals).map((text) => (text === tokens ? { figure: "tokens", text } : text));
+/** Partial counts stay out of the tokens column. */
+function tokensOf(totals: Totals): string | Figure | undefined {
+  const text = tokensText(totals);
+  return text && !totals.partial ? { figure: "tokens", text } : text;
 }
+
+const usageOf = (totals: Totals): Maybe<string | Figure>[] => [tokensOf(totals), ...usageDetails(totals)];
+
+export const measuresOf = (totals: Totals): (string | Figure)[] => present([callsText(totals), ...usageOf(totals)]);
 
 const spanOf = ({ span }: SpanNode): Span => span;
 
@@ -84,14 +88,14 @@ const spansBelow = (node: SpanNode): Span[] => nodesBelow(node).map(spanOf);
 const rolledUp = (node: SpanNode): (string | Figure)[] =>
   node.items.length === 0 ? [] : measuresOf(totalsOf(spansBelow(node)));
 
-function replyFields(models: NodeOf<"model">[]): Maybe[] {
+function replyFields(models: NodeOf<"model">[]): Maybe<Phrase>[] {
   const replies = models.map((model) => lastAttempt(model)?.reply);
   const names = replies.map((reply) => reply?.calls.map((call) => call.name).join(", "));
   const asked = names.filter(Boolean).join(", ");
   return [quote("asked for", asked), quote("responded with", replies.at(-1)?.text, "reply")];
 }
 
-function endings({ span }: SpanNode, { trace }: Outline): Maybe {
+function endings({ span }: SpanNode, { trace }: Outline): Quote | undefined {
   const loops = trace.loops.filter((loop) => (span.kind === "scenario" ? loop.outermost : loop.span === span.id));
   return quote("ended", [...new Set(loops.map((loop) => loop.ended))].join(", "));
 }
@@ -117,11 +121,8 @@ function turnParts(node: NodeOf<"turn">, outline: Outline): Parts {
   const all = totalsOf(spansBelow(node));
   const usage =
     all.calls > models.length
-      ? [
-          ...measuresOf(totalsOf(models.map(spanOf)), (own) => present([tokensText(own)])),
-          `in all: ${totalsFields(all).join(", ")}`,
-        ]
-      : measuresOf(all, usageFields);
+      ? [tokensOf(totalsOf(models.map(spanOf))), `in all: ${totalsFields(all).join(", ")}`]
+      : usageOf(all);
   return {
     head: `turn ${node.span.turn}`,
     measures: [timeOf(node.span), ...usage],
@@ -138,16 +139,16 @@ function failureOf({ attempts }: { attempts: Exchange[] }): string | undefined {
   return status === undefined || message.includes(String(status)) ? message : `${status} ${message}`;
 }
 
-function sumOf(attempts: Exchange[], time: (attempt: Exchange) => number | undefined): number | undefined {
-  const times = attempts.flatMap((attempt) => time(attempt) ?? []);
-  return times.length > 0 ? times.reduce((sum, ms) => sum + ms) : undefined;
+function sumOf(times: (number | undefined)[]): number | undefined {
+  const known = times.filter((ms) => ms !== undefined);
+  return known.length > 0 ? known.reduce((sum, ms) => sum + ms) : undefined;
 }
 
 function callMeasures(span: SpanOf<"model" | "embedding" | "service">): Parts["measures"] {
   const { attempts, durationMs } = span;
   const last = attempts.at(-1);
-  const providerMs = sumOf(attempts, (attempt) => (attempt.sent ? attempt.providerMs : undefined));
-  const recordedMs = sumOf(attempts, (attempt) => attempt.recorded?.providerMs);
+  const providerMs = sumOf(attempts.map((attempt) => (attempt.sent ? attempt.providerMs : undefined)));
+  const recordedMs = sumOf(attempts.map((attempt) => attempt.recorded?.providerMs));
   const firstTokenMs = last?.recorded?.firstTokenMs ?? last?.firstTokenMs;
   const split =
     providerMs === undefined || durationMs === undefined
@@ -157,11 +158,11 @@ function callMeasures(span: SpanOf<"model" | "embedding" | "service">): Parts["m
     timeOf(span, split),
     recordedMs !== undefined && `recorded ${milliseconds(recordedMs)}`,
     firstTokenMs !== undefined && `first token ${milliseconds(firstTokenMs)}`,
-    ...measuresOf(totalsOf([span]), usageFields),
+    ...usageOf(totalsOf([span])),
   ];
 }
 
-function warningOf(node: NodeOf<"model">, { threads }: Outline): Maybe[] {
+function warningOf(node: NodeOf<"model">, { threads }: Outline): Maybe<Phrase>[] {
   const { attempts } = node.span;
   const last = attempts.at(-1);
   const previous = threads.get(node);
@@ -189,15 +190,13 @@ function modelParts(node: NodeOf<"model">, outline: Outline): Parts {
 }
 
 function toolParts(node: NodeOf<"tool">): Parts {
-  const { args, result, outcome, error, doubt } = node.span;
+  const { args, result, outcome, error, doubt, hosted, answeredBy } = node.span;
   const failed = error !== undefined || outcome === "threw" || outcome === "refused";
   return {
     content: [quote("given", argumentsText(args), "args"), !failed && quote("returned", result, "result")],
     warning: [outcome === "refused" || outcome === "unanswered" ? outcome : quote("unconfirmed", doubt)],
     error: failed && !error ? result : undefined,
-    remark: node.span.hosted
-      ? "hosted: the provider ran it"
-      : node.span.answeredBy && ANSWERED_BY[node.span.answeredBy],
+    remark: hosted ? "hosted: the provider ran it" : answeredBy && ANSWERED_BY[answeredBy],
   };
 }
 
@@ -240,19 +239,17 @@ function partsOf(node: SpanNode, outline: Outline): Parts {
   }
 }
 
-const phrases = <Part>(maybe: Maybe<Part>[] = []): Part[] => maybe.filter((each): each is Part => Boolean(each));
-
 export function summaryLine(node: SpanNode, outline: Outline): SummaryLine {
   const { span } = node;
   const parts = partsOf(node, outline);
   const error = parts.error ?? (span.error && errorText(span.error));
   return {
     head: parts.head ?? (span.name === span.kind ? span.kind : { label: `${span.kind} `, text: span.name }),
-    measures: phrases(parts.measures ?? [timeOf(span), ...rolledUp(node)]),
-    content: phrases(parts.content),
-    warning: phrases([...(parts.warning ?? []), span.interrupted && "interrupted"]),
+    measures: present(parts.measures ?? [timeOf(span), ...rolledUp(node)]),
+    content: present(parts.content),
+    warning: present([...(parts.warning ?? []), span.interrupted && "interrupted"]),
     error: error === undefined ? [] : [{ label: "error: ", text: error, limit: ERROR_LENGTH }],
-    remark: phrases([parts.remark ?? (span.inferred && "inferred")]),
+    remark: present([parts.remark ?? (span.inferred && "inferred")]),
   };
 }
 

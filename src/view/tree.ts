@@ -50,7 +50,7 @@ export function descendants(top: SpanNode, enter: (span: Span) => boolean = () =
 }
 
 /** The nodes below one that are the same actor's, and so the agent's unless it is a judge's own. */
-export const nodesBelow = (top: SpanNode, enter: (span: Span) => boolean = () => true): SpanNode[] =>
+export const nodesBelow = (top: SpanNode, enter?: (span: Span) => boolean): SpanNode[] =>
   descendants(top, enter).filter(({ span }) => span.actor === top.span.actor);
 
 /** The nodes of one agent: below a span, but not inside its tools. */
@@ -59,8 +59,8 @@ export const ownNodes = (top: SpanNode): SpanNode[] => nodesBelow(top, (span) =>
 export const ownModels = (top: SpanNode): NodeOf<"model">[] => ownNodes(top).filter((node) => isKind(node, "model"));
 
 /** The turns that no other turn or tool encloses. */
-export const outerTurns = (top: SpanNode): SpanNode[] =>
-  nodesBelow(top, ({ kind }) => kind !== "tool" && kind !== "turn").filter((node) => node.span.kind === "turn");
+export const outerTurns = (top: SpanNode): NodeOf<"turn">[] =>
+  nodesBelow(top, ({ kind }) => kind !== "tool" && kind !== "turn").filter((node) => isKind(node, "turn"));
 
 /** The turn of the same agent that a node is in. */
 export function turnOf({ parent }: SpanNode): NodeOf<"turn"> | undefined {

@@ -15,11 +15,13 @@ export const duration = (ms: number): string => (ms < 1000 ? milliseconds(ms) : 
 
 export const dateOf = (iso: string): string => `${iso.slice(0, 10)} ${iso.slice(11, 16)} UTC`;
 
-type Field = string | false | undefined;
+/** A part of a line that may be absent. */
+export type Maybe<Part = string> = Part | false | undefined;
 
-export const present = (fields: Field[]): string[] => fields.filter((field): field is string => Boolean(field));
+export const present = <Part = string>(parts: Maybe<Part>[] = []): Part[] =>
+  parts.filter((part): part is Part => Boolean(part));
 
-export const dotted = (fields: Field[]): string => present(fields).join(" · ");
+export const dotted = (fields: Maybe[]): string => present(fields).join(" · ");
 
 const PLAIN_LINE = /^[!-~]+( [!-~]+)*$/;
 
@@ -90,23 +92,26 @@ export function costText({ costUsd, costPartial }: Totals): string | undefined {
   return `$${costUsd.toFixed(digits)}${costPartial ? " (partial)" : ""}`;
 }
 
-/** Tokens and cost, as far as they are known. */
-export function usageFields(totals: Totals): string[] {
+/** What follows the input and output tokens: cached and reasoning tokens, and the cost. */
+export function usageDetails(totals: Totals): string[] {
   const { cachedTokens, cacheWriteTokens, reasoningTokens } = totals;
-  return [
-    tokensText(totals),
+  return present([
     cachedTokens ? `${cachedTokens} cached` : undefined,
     cacheWriteTokens ? `${cacheWriteTokens} written to cache` : undefined,
     reasoningTokens ? `${reasoningTokens} reasoning` : undefined,
     costText(totals),
-  ].filter((field) => field !== undefined);
+  ]);
 }
 
-export function totalsFields(totals: Totals): string[] {
-  const { calls, reused = 0 } = totals;
-  const made = reused > 0 ? `${plural(calls - reused, "call")}, and ${reused} from a recording` : plural(calls, "call");
-  return calls > 0 ? [made, ...usageFields(totals)] : usageFields(totals);
+export function callsText({ calls, reused = 0 }: Totals): string | undefined {
+  if (calls === 0) return undefined;
+  return reused > 0 ? `${plural(calls - reused, "call")}, and ${reused} from a recording` : plural(calls, "call");
 }
+
+/** Tokens and cost, as far as they are known. */
+export const usageFields = (totals: Totals): string[] => present([tokensText(totals), ...usageDetails(totals)]);
+
+export const totalsFields = (totals: Totals): string[] => present([callsText(totals), ...usageFields(totals)]);
 
 export const STATUSES: Status[] = ["passed", "failed", "errored", "skipped"];
 

@@ -21,9 +21,6 @@ export interface Edit {
   count?: number;
 }
 
-/** Takes out of a text what is new in every run. */
-type Blank = (text: string) => string;
-
 /** A setting whose values are no longer than this is shown as `old → new`. */
 const SHORT_VALUE = 60;
 
@@ -72,7 +69,8 @@ function offPathEntries({ trace }: Outline, other: Outline): Set<unknown> {
 interface Compared {
   before: Outline;
   after: Outline;
-  blank: Blank;
+  /** Replaces the values that are new in every run with "…". */
+  blank: (text: string) => string;
   offPath: Set<unknown>;
 }
 
@@ -167,14 +165,14 @@ function parameterEdits({ before, after, blank }: Compared): Edit[] {
 export function editsBetween(before: Outline, after: Outline): Edit[] {
   if (exchanges(before).length === 0 || exchanges(after).length === 0) return [];
   const patterns = [LAB_DIR, ...changingIn(before.summary), ...changingIn(after.summary)];
-  const blank: Blank = (text) => patterns.reduce<string>((rest, pattern) => rest.replaceAll(pattern, "…"), text);
+  const blank = (text: string): string =>
+    patterns.reduce<string>((rest, pattern) => rest.replaceAll(pattern, "…"), text);
   const offPath = new Set([...offPathEntries(before, after), ...offPathEntries(after, before)]);
+  const compared = { before, after, blank, offPath };
   const [was, is] = [before, after].map(({ trace }) => answeredBy(trace).join(", "));
   return [
     ...(was && is && was !== is ? [plainEdit(oneLine(`model: ${was} → ${is}`))] : []),
-    ...[promptEdits, toolEdits, parameterEdits, resultEdits].flatMap((edits) =>
-      edits({ before, after, blank, offPath }),
-    ),
+    ...[promptEdits, toolEdits, parameterEdits, resultEdits].flatMap((edits) => edits(compared)),
   ];
 }
 

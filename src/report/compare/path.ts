@@ -58,12 +58,8 @@ function askedFor({ span: { answers } }: NodeOf<"tool">, steps: Map<number, Step
 
 function toolAction(node: NodeOf<"tool">, threads: Threads): Action {
   const { name, args, error, outcome } = node.span;
-  const ending =
-    outcome === "unanswered"
-      ? "not run"
-      : error || outcome === "threw" || outcome === "refused" || !outcome
-        ? "failed"
-        : "returned";
+  const failed = error || !outcome || outcome === "threw" || outcome === "refused";
+  const ending = outcome === "unanswered" ? "not run" : failed ? "failed" : "returned";
   return { name, args, node, outcome: ending, steps: stepsOf(node, threads) };
 }
 
@@ -143,11 +139,10 @@ function stepText({ outcome, actions }: Step): string {
 /** A path as `look_up + add → answer`, with a sub-agent's in brackets. Paths of the same shape read the same. */
 export const pathText = (steps: Step[]): string => joinCounted(steps.map(stepText), " → ");
 
-/** The trials that took one path. */
-export interface TrialGroup {
+interface TrialGroup {
   path: string;
   trials: Summary[];
-  /** "3 of 5 (2 passed, 1 failed)". */
+  /** Such as "3 of 5 (2 passed, 1 failed)". */
   share: string;
 }
 

@@ -1,8 +1,7 @@
 // What changed between two sets of results, case by case.
 
-import { groupBy } from "../../base/json.ts";
 import { type Comparisons, compareResults, type Pair } from "../../results/comparison.ts";
-import { scoresOf } from "../../results/model-totals.ts";
+import { scoresByName } from "../../results/model-totals.ts";
 import { type Gate, keyOf, type Summary } from "../../results/result.ts";
 import { loadResult, type StoredResult } from "../../results/run-reader.ts";
 import { mean } from "../../results/statistics.ts";
@@ -56,19 +55,15 @@ const LEAST_MOVE = 0.05;
 
 /** Each score whose mean over these cases has moved, as `name: 0.9 → 0.4`. */
 export function scoreChanges(pairs: Pair[]): string[] {
-  const [old, now] = (["before", "after"] as const).map((side) =>
-    groupBy(
-      pairs.flatMap((pair) => pair[side].trials.flatMap(scoresOf)),
-      ([name]) => name,
-    ),
-  );
-  return [...(now ?? [])].flatMap(([name, own]) => {
-    const [was = Number.NaN, is = Number.NaN] = [old?.get(name) ?? [], own].map((scores) =>
-      mean(scores.map(([, score]) => score)),
-    );
-    return Math.abs(is - was) >= LEAST_MOVE / Math.sqrt(pairs.length)
-      ? `${oneLine(name)}: ${scoreText(was)} → ${scoreText(is)}`
-      : [];
+  const meansOn = (side: keyof Pair): Map<string, number> => {
+    const scores = scoresByName(pairs.flatMap((pair) => pair[side].trials));
+    return new Map([...scores].map(([name, values]) => [name, mean(values)]));
+  };
+  const before = meansOn("before");
+  return [...meansOn("after")].flatMap(([name, is]) => {
+    const was = before.get(name);
+    const hasMoved = was !== undefined && Math.abs(is - was) >= LEAST_MOVE / Math.sqrt(pairs.length);
+    return hasMoved ? `${oneLine(name)}: ${scoreText(was)} → ${scoreText(is)}` : [];
   });
 }
 

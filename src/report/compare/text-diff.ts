@@ -86,7 +86,7 @@ export function textDiff(before: string, after: string): DiffLine[] {
 }
 
 /** A stretch of a difference. One that is `far` from every change is left out, or folded away. */
-export interface Stretch {
+interface Stretch {
   lines: DiffLine[];
   isFar: boolean;
 }

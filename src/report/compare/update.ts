@@ -26,7 +26,7 @@ function toolIdsOnWire(whole: Trace, wire: Trace): Map<number, number | undefine
 }
 
 /** A run as its recording shows it. A recording has only the wire, so anything more would read as a difference. */
-export function asRecorded({ summary: whole, trace }: Result, old: Result): Outline {
+function asRecorded({ summary: whole, trace }: Result, old: Result): Outline {
   // What the old recording does not say of where its calls were made, the new run must not say either.
   const { spans } = old.trace;
   const kinds = new Set(
@@ -57,7 +57,11 @@ export function asRecorded({ summary: whole, trace }: Result, old: Result): Outl
   return outlineOf({ summary, trace: wire });
 }
 
-/** What changed. A change in a tool's request never reaches the model, so only the miss tells of that. */
-export function updateEdits(old: Outline, now: Outline, { text, isInTool }: Miss): Edit[] {
-  return [...editsBetween(old, now), ...(isInTool ? [plainEdit(oneLine(text))] : [])];
+/** The old and the new run of an update, and the edits between them. */
+export function compareUpdate(before: Result, live: Result, miss: Miss): { old: Outline; now: Outline; edits: Edit[] } {
+  const old = outlineOf(before);
+  const now = asRecorded(live, old);
+  // A change in a tool's request never reaches the model, so only the replay's miss shows it.
+  const inTool = miss.isInTool ? [plainEdit(oneLine(miss.text))] : [];
+  return { old, now, edits: [...editsBetween(old, now), ...inTool] };
 }

@@ -55,12 +55,10 @@ function weaknessViews(scenarios: ListedScenario[], latest: string | undefined):
           : [],
       ),
     }));
+    const worst = results.filter(({ summary }) => summary === weakness.cells[0]);
     return {
       ...weakness,
-      ...ageOf(
-        results.filter(({ summary }) => summary === weakness.cells[0]),
-        latest,
-      ),
+      ...ageOf(worst, latest),
       place: weakness.place && oneLine(weakness.place),
       cells: links.slice(0, LISTED_GROUPS),
       further: links.slice(LISTED_GROUPS),
@@ -101,10 +99,7 @@ export async function chapterPage(job: ChapterJob, index: number): Promise<Buffe
   const tallies = columnTallies(scenarios, columns, chapter.run.info.update ? chapter.run.info.id : undefined);
   const leads = index === 0 && pages.length > 1;
   const listed = linkedFrom(scenarios, leads ? all : scenarios);
-  const paging = pagingOf(
-    pages.map((page) => page.name),
-    index,
-  );
+  const paging = pagingOf(pages, index);
   const pictures = index === 0 && picturesOf(listed, chapter.info);
   const body = render("chapter", {
     id: oneLine(id),
@@ -125,7 +120,7 @@ export async function chapterPage(job: ChapterJob, index: number): Promise<Buffe
     compares: columns.length > 1,
     notices: job.notices,
     weaknesses: weaknessViews(listed, latest),
-    failures: failureBox(failuresOf(job.store, job.contents, listed).filter(({ label }) => label !== "faults")),
+    failures: failureBox(failuresOf(job.store, job.contents, listed).filter(({ isSweep }) => !isSweep)),
     contents: pages.length === 1 && all.length >= LISTED_SCENARIOS && directoryOf(job),
     directory: leads && directoryOf(job),
     shared,

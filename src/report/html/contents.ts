@@ -13,6 +13,7 @@ import { weaknessesOf, weaknessTitle } from "../weaknesses.ts";
 /** A scenario's verdict in one column, or over its fault sweep. */
 export interface ListedVerdict {
   label: string;
+  isSweep?: boolean;
   status: Status;
   mark: string;
   trials: Summary[];
@@ -90,7 +91,7 @@ function verdictsOf({ results }: LatestScenario, entries: Entry[], latest: strin
   const anchor = worst?.cells[0]?.fault && cellAnchor(worst.cells[0].fault);
   return [
     ...verdicts,
-    { label: "faults", status, mark: MARKS[status], trials, reason, anchor, ...ageOf(swept, latest) },
+    { label: "faults", isSweep: true, status, mark: MARKS[status], trials, reason, anchor, ...ageOf(swept, latest) },
   ];
 }
 
@@ -103,15 +104,8 @@ export function listScenario(
   const entries = entriesOf(scenario.results, columns);
   const verdicts = verdictsOf(scenario, entries, latest);
   const bad = verdicts.some(({ status }) => isBad(status));
-  return {
-    scenario,
-    name: oneLine(scenario.name),
-    id,
-    href: `${encodeURIComponent(page)}#${id}`,
-    entries,
-    verdicts,
-    bad,
-  };
+  const href = `${encodeURIComponent(page)}#${id}`;
+  return { scenario, name: oneLine(scenario.name), id, href, entries, verdicts, bad };
 }
 
 export function contentsOf(chapter: LatestChapter, latest: string | undefined): Contents {

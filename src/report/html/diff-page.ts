@@ -46,10 +46,8 @@ async function sectionOf(
     const subject = label === "before" ? "the old run" : "the new run";
     return [{ label, subject, outline: seenFrom(out, stored), status: gate.status, rate: rateText(gate), isOld: true }];
   });
-  await loadRenderers(
-    tools,
-    columns.map(({ outline }) => outline),
-  );
+  const outlines = columns.map(({ outline }) => outline);
+  await loadRenderers(tools, outlines);
   const name = caseTitle(pair.after);
   const id = scenarioId(name);
   const claim =
@@ -62,11 +60,11 @@ async function sectionOf(
 /** Writes each case that changed with before and after side by side, and returns the first page's file. */
 export async function writeDiffPage(out: string, diff: Diff, hasIndex: boolean): Promise<string> {
   const { comparisons, changes, subjects, edits } = diff;
-  const names = Array.from({ length: Math.ceil(changes.length / PAGE_CASES) || 1 }, (_, index) =>
-    diffPageName(index + 1),
-  );
+  const pages = Array.from({ length: Math.ceil(changes.length / PAGE_CASES) || 1 }, (_, index) => ({
+    name: diffPageName(index + 1),
+  }));
   const errors = newErrorLines(diff);
-  for (const [index, name] of names.entries()) {
+  for (const [index, { name }] of pages.entries()) {
     const tools = { data: new PageData(), budget: new RowBudget() };
     const sections: Buffer[] = [];
     for (const change of changes.slice(index * PAGE_CASES, (index + 1) * PAGE_CASES))
@@ -77,7 +75,7 @@ export async function writeDiffPage(out: string, diff: Diff, hasIndex: boolean):
         comparisons.length + changes.length > 0 ? `${plural(changes.length, "case")} changed` : "nothing to compare",
       index: hasIndex && INDEX_NAME,
       errors,
-      paging: pagingOf(names, index),
+      paging: pagingOf(pages, index),
       verdicts: comparisons.map((each) => ({
         // With an error that is new, "better" is no reason for green.
         status: errors.length > 0 && each.verdict === "better" ? "skipped" : STATUS[each.verdict],
@@ -93,7 +91,7 @@ export async function writeDiffPage(out: string, diff: Diff, hasIndex: boolean):
     });
     writeOwned(join(out, name), renderPage(name, "diff", body, sections), PAGE_MARKER);
   }
-  for (let page = names.length + 1; isOwned(join(out, diffPageName(page)), markerOf(diffPageName(page))); page++)
+  for (let page = pages.length + 1; isOwned(join(out, diffPageName(page)), markerOf(diffPageName(page))); page++)
     rmSync(join(out, diffPageName(page)));
   return join(out, diffPageName(1));
 }

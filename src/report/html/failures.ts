@@ -8,7 +8,7 @@ import type { Contents, ListedScenario, ListedVerdict } from "./contents.ts";
 import { thresholdViews } from "./overview.ts";
 
 /** A line of the box. Its link leads to the whole of its reason. */
-export interface Failure extends Pick<ListedVerdict, "status" | "mark" | "date" | "stale"> {
+export interface Failure extends Pick<ListedVerdict, "isSweep" | "status" | "mark" | "date" | "stale"> {
   href: string;
   name: string;
   label?: string;

@@ -11,7 +11,7 @@ import { dateOf, MARKS, oneLine, present } from "../../view/wording.ts";
 import { comparisonText, thresholdText } from "../text/figures.ts";
 import { ageOf, type Contents } from "./contents.ts";
 
-export interface ThresholdView {
+interface ThresholdView {
   status: Status;
   mark: string;
   text: string;
@@ -41,14 +41,12 @@ export function comparisonViews({ runs, current }: Store, { chapter, latest }: C
   );
   const results = run ? resultsIn(run) : [];
   const standing = results.filter((result) => result.summary.mode === "live" && current.has(result));
-  const compared =
-    standing.length > 0
-      ? compareModels(
-          results.map(({ summary }) => summary),
-          run?.info,
-        )
-      : [];
-  return compared.map((each) => ({ text: comparisonText(each), ...ageOf(standing, latest) }));
+  if (standing.length === 0) return [];
+  const summaries = results.map(({ summary }) => summary);
+  return compareModels(summaries, run?.info).map((each) => ({
+    text: comparisonText(each),
+    ...ageOf(standing, latest),
+  }));
 }
 
 /** The errors that stand for a chapter, each with the date of its run if that is not the latest. */

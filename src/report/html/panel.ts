@@ -1,14 +1,14 @@
 import { sameJson } from "../../base/json.ts";
 import { plural } from "../../base/text.ts";
 import type { Message } from "../../protocol/conversation.ts";
-import { answeredText } from "../../results/result.ts";
+import { answeredText, type Result } from "../../results/result.ts";
 import { isBad, type Status } from "../../scenario/verdict.ts";
 import { resolveRefs } from "../../trace/pool.ts";
 import { type CellTools, fileLink } from "../../view/cells.ts";
 import { dialogueOf } from "../../view/dialogue.ts";
 import { displayed, type ShownPart, shownParts } from "../../view/display-text.ts";
-import { hasGraph, type Outline } from "../../view/outline.ts";
-import type { Link, Row, Shown } from "../../view/row-types.ts";
+import type { Outline } from "../../view/outline.ts";
+import type { Row, Shown } from "../../view/row-types.ts";
 import { type Emphasis, type Opening, RowBuilder } from "../../view/rows.ts";
 import { descendants, isKind, lastAttempt, ownModels, type SpanNode } from "../../view/tree.ts";
 import { dateOf, dotted, duration, MARKS, oneLine } from "../../view/wording.ts";
@@ -16,7 +16,7 @@ import { modelText } from "../columns.ts";
 import { contrastsAmong, samenessOf } from "../compare/difference.ts";
 import { pathText } from "../compare/path.ts";
 import { type Difference, sideOf } from "../compare/sides.ts";
-import { CELL_MARKS, type CellKind, cellKind } from "../text/fault-grid.ts";
+import { CELL_MARKS, cellKind } from "../text/fault-grid.ts";
 import { checkTitle, ownMessage } from "../text/verdicts.ts";
 import { type Causes, causesIn, failingNodes, stepOf } from "./blame.ts";
 import { editView } from "./edits.ts";
@@ -24,10 +24,13 @@ import { type Fact, type FactTools, factOf, hasMarkdown, promptFact, prosePiece 
 
 export type PanelTools = CellTools & FactTools;
 
+const hasGraph = ({ trace }: Result): boolean => trace.spans.some(({ kind }) => kind === "graph");
+
 /** Loads the libraries that draw graphs and render Markdown, if these results need them. */
-export async function loadRenderers(tools: PanelTools, outlines: Outline[]): Promise<void> {
-  if (outlines.some(hasGraph)) tools.drawGraph ??= (await import("./graph-view.ts")).graphView;
-  if (outlines.some(hasMarkdown)) tools.markdownHtml ??= (await import("./markdown.ts")).markdownHtml;
+export async function loadRenderers(tools: PanelTools, results: Result[]): Promise<void> {
+  const all = results.flatMap((result) => (result.before ? [result, result.before] : result));
+  if (all.some(hasGraph)) tools.drawGraph ??= (await import("./graph-view.ts")).graphView;
+  if (all.some(hasMarkdown)) tools.markdownHtml ??= (await import("./markdown.ts")).markdownHtml;
 }
 
 export interface PanelColumn extends Shown {
@@ -43,27 +46,11 @@ export interface PanelColumn extends Shown {
   stale?: string;
 }
 
-interface VerdictView {
-  column: string;
-  status: Status | CellKind;
-  mark: string;
-  about: string;
-  word: string;
-  stale?: string;
-  warnings: string[];
-  facts: Fact[];
-  /** For an error: the link to the step where it began. */
-  errorHref?: string;
-  dialogue: { who: string; piece: object; turns?: string; href?: string }[];
-  checks: { status: Status; mark: string; label: string; facts: Fact[]; open: boolean; href?: string }[];
-  files: Link[];
-}
-
 /** Results side by side: their verdicts, how they differ, and their aligned trees. */
 export interface Panel {
   /** What every column has in common. */
   facts: Fact[];
-  verdicts: VerdictView[];
+  verdicts: object[];
   /** Each has the sentences to read first, and a fold of any others. */
   contrasts: { leading: object[]; fold?: string; others: object[] }[];
   samePath?: { sentence: string; fold?: string; others: object[] };
@@ -102,7 +89,7 @@ interface Links {
   causes: Causes;
 }
 
-function verdictOf(column: PanelColumn, facts: Fact[], { hrefOf, causes }: Links, tools: PanelTools): VerdictView {
+function verdictView(column: PanelColumn, facts: Fact[], { hrefOf, causes }: Links, tools: PanelTools): object {
   const { summary, trace, root } = column.outline;
   const kind = summary.fault && cellKind(summary);
   const said = dialogueOf(root);
@@ -190,7 +177,7 @@ export function panelOf(id: string, columns: PanelColumn[], tools: PanelTools, r
         ...promptFact((!samePrompt && prompts[index]) || [], tools),
         ...factOf("path", pathText(sides[index]?.steps ?? []), tools),
       ];
-      return verdictOf(column, own, { hrefOf, causes }, tools);
+      return verdictView(column, own, { hrefOf, causes }, tools);
     }),
     contrasts: contrasts.map((each) => ({
       leading: each.leading.map(linked),

@@ -17,10 +17,10 @@ for (const [name, spec] of Object.entries(templates)) handlebars.registerPartial
 export const render = (name: "layout" | "scenario" | "chapter" | "diff" | "index", view: object): string =>
   handlebars.partials[name](view);
 
-export function pagingOf(names: string[], index: number): object | undefined {
-  const hrefOf = (at: number): string | undefined => names[at] && encodeURIComponent(names[at]);
-  if (names.length === 1) return undefined;
-  return { page: index + 1, count: names.length, previous: hrefOf(index - 1), next: hrefOf(index + 1) };
+export function pagingOf(pages: { name: string }[], index: number): object | undefined {
+  const hrefOf = (at: number): string | undefined => pages[at] && encodeURIComponent(pages[at].name);
+  if (pages.length === 1) return undefined;
+  return { page: index + 1, count: pages.length, previous: hrefOf(index - 1), next: hrefOf(index + 1) };
 }
 
 /** Where a body's sections go. No escaped text can look like this. */

@@ -2,7 +2,6 @@ import { UsageError } from "../../base/errors.ts";
 import { plural } from "../../base/text.ts";
 import type { LatestScenario } from "../../results/latest.ts";
 import { loadResult, type StoredResult } from "../../results/run-reader.ts";
-import type { Status } from "../../scenario/verdict.ts";
 import { sourcesOf } from "../../sweep/fault-sources.ts";
 import { displayed } from "../../view/display-text.ts";
 import { type Outline, outlineOf } from "../../view/outline.ts";
@@ -11,8 +10,7 @@ import { dateOf, dotted, MARKS, oneLine } from "../../view/wording.ts";
 import { type Column, type Entry, faultText, rateText } from "../columns.ts";
 import { distinctEdits } from "../compare/edits.ts";
 import { groupByPath } from "../compare/path.ts";
-import { asRecorded, updateEdits, updateIn } from "../compare/update.ts";
-import type { CellKind } from "../text/fault-grid.ts";
+import { compareUpdate, updateIn } from "../compare/update.ts";
 import {
   CELL_MARKS,
   cellKind,
@@ -26,33 +24,7 @@ import { ageOf, cellAnchor, type ListedScenario, scenarioId } from "./contents.t
 import { editView } from "./edits.ts";
 import { type Panel, type PanelColumn, type PanelTools, panelOf } from "./panel.ts";
 
-/** A trial's verdict, as a link to its trace if the page has that. */
-interface TrialMark {
-  status: Status | CellKind;
-  mark: string;
-  text: string;
-  href?: string;
-}
-
-/** A trace that is folded away below a scenario: a further trial, or a fault that the agent did not survive. */
-interface Extra extends TrialMark {
-  id: string;
-  message: string;
-  panel: Panel;
-}
-
-interface GridView {
-  counts: string;
-  stale?: string;
-  tables: {
-    unit: string;
-    calls: number[];
-    rows: { fault: string; seen: object[]; cells: { trial?: TrialMark }[] }[];
-  }[];
-  waivers: string[];
-}
-
-export interface ScenarioView {
+interface ScenarioView {
   id: string;
   name: string;
   claim?: string;
@@ -63,11 +35,12 @@ export interface ScenarioView {
   update?: { edits: object[]; panel: Panel };
   /** A line for each column that has no trace to show. */
   absent: { column: string; text: string }[];
-  trials: { column: string; rate: string; groups: { share: string; path: string; trials: TrialMark[] }[] }[];
-  grid?: GridView;
-  extras: Extra[];
-  /** The traces of the grid's cells. */
-  cells: Extra[];
+  trials: object[];
+  grid?: object;
+  /** The folded traces of further trials, and of earlier live results. */
+  extras: object[];
+  /** The folded traces of the grid's cells. */
+  cells: object[];
 }
 
 /** What the scenarios of one page have in common. */
@@ -96,21 +69,24 @@ export function loadOutlines({ results, earlier }: LatestScenario, problems: Set
   return outlines;
 }
 
-function absentText({ label }: Column, entry: Entry | undefined): string {
+function absentText(column: Column, entries: Entry[]): string {
+  const { label } = column;
+  const entry = entries.find((each) => each.column === column);
   if (!entry) return `${label}: no result under this name`;
   const { status, message } = entry.shown.summary;
   const reason = status === "skipped" ? message : "its stored trace is damaged";
   return `${MARKS[status]} ${status} · ${label}${reason ? `: ${oneLine(reason)}` : ""}`;
 }
 
-function markOf({ summary }: StoredResult, href: string | undefined): TrialMark {
+/** A trial's verdict. `href` leads to its trace, if the page has the trace. */
+function markOf({ summary }: StoredResult, href?: string): object {
   const { status, trial, fault } = summary;
   if (!fault) return { status, mark: MARKS[status], text: `trial ${trial}`, href };
   const kind = cellKind(summary);
   return { status: kind, mark: CELL_MARKS[kind], text: `${faultText(fault)}: ${kind}`, href };
 }
 
-function gridView(grid: FaultGrid, hrefs: Map<StoredResult, string>, latest: string | undefined): GridView {
+function gridView(grid: FaultGrid, hrefs: Map<StoredResult, string>, latest: string | undefined): object {
   const { date, stale } = ageOf(grid.trials, latest);
   const old = grid.trials.filter(({ runId }) => runId !== latest).length;
   const part = old < grid.trials.length ? `${plural(old, "cell")} that the latest sweep did not reach, from ` : "";
@@ -129,11 +105,7 @@ function gridView(grid: FaultGrid, hrefs: Map<StoredResult, string>, latest: str
   };
 }
 
-function trialsView(
-  { column, gate, trials }: Entry,
-  outlines: Outlines,
-  hrefs: Map<StoredResult, string>,
-): ScenarioView["trials"] {
+function trialsView({ column, gate, trials }: Entry, outlines: Outlines, hrefs: Map<StoredResult, string>): object[] {
   const rate = rateText(gate);
   if (!rate) return [];
   const groups = groupByPath(trials.flatMap((trial) => outlines.get(trial) ?? [])).map((group) => {
@@ -147,14 +119,13 @@ function updateView({ id, scenario }: ListedScenario, outlines: Outlines, page: 
   const update = updateIn(scenario.results);
   const live = update && outlines.get(update.live);
   if (!update || !live?.before) return undefined;
-  const old = outlineOf(live.before);
-  const now = asRecorded(live, old);
+  const { old, now, edits } = compareUpdate(live.before, live, update.miss);
   const columns: PanelColumn[] = [
     { label: "old", subject: "the old run", outline: old, status: old.summary.status, isRecording: true },
     { label: "new", subject: "the new run", outline: now, status: now.summary.status },
   ];
   return {
-    edits: distinctEdits([updateEdits(old, now, update.miss)]).map(editView),
+    edits: distinctEdits([edits]).map(editView),
     panel: panelOf(`${id}--update`, columns, page, page.room),
   };
 }
@@ -180,38 +151,29 @@ export function scenarioView(listed: ListedScenario, outlines: Outlines, page: P
   const panel = main.length > 0 ? panelOf(id, main, page, page.room) : undefined;
   const update = updateView(listed, outlines, page);
   const hrefs = new Map(entries.map(({ shown }) => [shown, `#${id}--tree`]));
-  const further = [
-    ...entries.flatMap(({ trials, shown, column }) =>
-      trials.flatMap((t) => (t === shown ? [] : { result: t, column })),
-    ),
-    ...(grid?.trials ?? []).map((result) => ({ result, column: { label: "mock", subject: "the script" } })),
-    ...scenario.earlier.map((result) => ({ result, column: { label: "live", subject: "live" } })),
-  ].filter(({ result }) => outlines.has(result));
-  const extras = further.map(({ result, column }): Extra => {
-    const { fault, trial, message = "", startedAt } = result.summary;
-    const ran = scenario.earlier.includes(result) ? `last answered live, ${dateOf(startedAt)},` : column.label;
-    const { mode, target } = result.summary;
-    const owner = scenario.earlier.includes(result) ? "earlier" : mode;
-    const extraId =
-      id + (fault ? cellAnchor(fault) : `--${owner}${target ? scenarioId(target).slice(1) : ""}-trial${trial}`);
-    hrefs.set(result, `#${extraId}`);
-    return {
-      ...markOf(result, undefined),
-      id: extraId,
-      text: fault ? faultText(fault) : `${ran} trial ${trial}`,
-      message: oneLine(message),
-      panel: panelOf(extraId, placed(result, column), page, "nested"),
-    };
-  });
+  const foldedTrace = (
+    result: StoredResult,
+    column: Pick<Column, "label" | "subject">,
+    isEarlier = false,
+  ): object[] => {
+    if (!outlines.has(result)) return [];
+    const { mode, target, fault, trial, message = "", startedAt } = result.summary;
+    const ran = isEarlier ? `last answered live, ${dateOf(startedAt)},` : column.label;
+    const owner = (isEarlier ? "earlier" : mode) + (target ? scenarioId(target).slice(1) : "");
+    const foldId = id + (fault ? cellAnchor(fault) : `--${owner}-trial${trial}`);
+    hrefs.set(result, `#${foldId}`);
+    const text = fault ? faultText(fault) : `${ran} trial ${trial}`;
+    const own = panelOf(foldId, placed(result, column), page, "nested");
+    return [{ ...markOf(result), id: foldId, text, message: oneLine(message), panel: own }];
+  };
+  const otherTrials = entries.flatMap(({ trials, shown, column }) =>
+    trials.flatMap((trial) => (trial === shown ? [] : foldedTrace(trial, column))),
+  );
+  const cells = (grid?.trials ?? []).flatMap((cell) => foldedTrace(cell, { label: "mock", subject: "the script" }));
+  const earlier = scenario.earlier.flatMap((result) => foldedTrace(result, { label: "live", subject: "live" }, true));
   const absent = columns
     .filter(({ label, mode }) => !main.some((each) => each.label === label) && !(update && mode === "replay"))
-    .map((column) => ({
-      column: column.label,
-      text: absentText(
-        column,
-        entries.find((e) => e.column === column),
-      ),
-    }));
+    .map((column) => ({ column: column.label, text: absentText(column, entries) }));
   return {
     id,
     name,
@@ -223,7 +185,7 @@ export function scenarioView(listed: ListedScenario, outlines: Outlines, page: P
     absent: columns.length > 0 ? absent : [{ column: "", text: "not run" }],
     trials: entries.flatMap((entry) => trialsView(entry, outlines, hrefs)),
     grid: grid && gridView(grid, hrefs, latest),
-    extras: extras.filter((_, at) => !further[at]?.result.summary.fault),
-    cells: extras.filter((_, at) => further[at]?.result.summary.fault),
+    extras: [...otherTrials, ...earlier],
+    cells,
   };
 }

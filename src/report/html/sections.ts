@@ -1,5 +1,5 @@
 import { countRefs } from "../../trace/pool.ts";
-import { type Outline, outlineOf } from "../../view/outline.ts";
+import type { Outline } from "../../view/outline.ts";
 import { RowBudget } from "../../view/row-types.ts";
 import { descendants, lastAttempt, outerTurns, ownModels } from "../../view/tree.ts";
 import type { Contents, ListedScenario } from "./contents.ts";
@@ -59,10 +59,7 @@ export async function sectionsOf({ latest, columns }: Setting, scenarios: Listed
   const problems = new Set<string>();
   for (const listed of scenarios) {
     const outlines = loadOutlines(listed.scenario, problems);
-    await loadRenderers(
-      page,
-      [...outlines.values()].flatMap((each) => [each, each.before ? outlineOf(each.before) : []].flat()),
-    );
+    await loadRenderers(page, [...outlines.values()]);
     const view = scenarioView(listed, outlines, page);
     if (view.differs) differing.push(listed.id);
     rendered.push(Buffer.from(render("scenario", view)));

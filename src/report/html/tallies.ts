@@ -5,20 +5,20 @@ import type { Status } from "../../scenario/verdict.ts";
 import { sumTotals } from "../../trace/totals.ts";
 import { dotted, duration, MARKS, statusCounts, totalsFields, usageFields } from "../../view/wording.ts";
 import type { Column } from "../columns.ts";
-import { CELL_MARKS, type CellKind, cellCounts } from "../text/fault-grid.ts";
+import { cellCounts } from "../text/fault-grid.ts";
 import { costFields, modelLabel, rateFields } from "../text/figures.ts";
 import type { ListedScenario } from "./contents.ts";
 
 /** How one column did over some scenarios. */
-export interface Tally {
+interface Tally {
   label: string;
   /** `status` is a CSS class. */
-  counts: { status: Status | CellKind; text: string }[];
+  counts: { status: string; text: string }[];
   /** What the counts are of, such as "of 12 trials in 4 cases". */
   unit: string;
   /** How many of its cases ran before a file that they loaded changed. */
   stale?: string;
-  totals: string;
+  totals?: string;
 }
 
 const gateCounts = (statuses: Status[]): Tally["counts"] =>
@@ -28,18 +28,11 @@ const staleText = (count: number): string | undefined =>
   count > 0 ? `${plural(count, "case")} ran before a change` : undefined;
 
 function sweepTally(scenarios: ListedScenario[]): Tally[] {
-  const sweeps = scenarios.flatMap(({ verdicts }) => verdicts.filter(({ label }) => label === "faults"));
-  const [cells, stale] = [
-    sweeps.flatMap(({ trials }) => trials),
-    staleText(sweeps.filter((each) => each.stale).length),
-  ];
-  const counts = cellCounts(cells).map(({ kind, count }) => ({
-    status: kind,
-    text: `${CELL_MARKS[kind]} ${count} ${kind}`,
-  }));
-  return cells.length > 0
-    ? [{ label: "faults", counts, unit: `of ${plural(cells.length, "cell")}`, stale, totals: "" }]
-    : [];
+  const sweeps = scenarios.flatMap(({ verdicts }) => verdicts.filter(({ isSweep }) => isSweep));
+  const cells = sweeps.flatMap(({ trials }) => trials);
+  if (cells.length === 0) return [];
+  const stale = staleText(sweeps.filter((each) => each.stale).length);
+  return [{ label: "faults", counts: cellCounts(cells), unit: `of ${plural(cells.length, "cell")}`, stale }];
 }
 
 /** The calls, tokens and time of some trials. */

@@ -35,18 +35,19 @@ export function cellKind({ status, faultOutcome, interrupted }: Summary): CellKi
 /** Whether the sweep kept its trace. */
 export const hasTrace = (summary: Summary): boolean => ["threw", "failed", "errored"].includes(cellKind(summary));
 
-export function cellCounts(cells: Summary[]): { kind: CellKind; count: number }[] {
-  const kinds = cells.map(cellKind);
-  // An object's own keys.
-  return (Object.keys(CELL_MARKS) as CellKind[])
-    .map((kind) => ({ kind, count: kinds.filter((each) => each === kind).length }))
-    .filter(({ count }) => count > 0);
+/** A count for each kind of cell that occurs, such as "✓ 3 recovered". */
+export function cellCounts(cells: Summary[]): { status: string; text: string }[] {
+  const kinds = groupBy(cells, cellKind);
+  return Object.entries(CELL_MARKS).flatMap(([kind, mark]) => {
+    const count = kinds.get(kind)?.length;
+    return count ? { status: kind, text: `${mark} ${count} ${kind}` } : [];
+  });
 }
 
-/** It is the legend too. */
+/** The counts also serve as the grid's legend. */
 export const gridCounts = ({ trials }: FaultGrid): string =>
   cellCounts(trials.map(({ summary }) => summary))
-    .map(({ kind, count }) => `${CELL_MARKS[kind]} ${count} ${kind}`)
+    .map(({ text }) => text)
     .join("  ");
 
 export function faultGridOf(results: StoredResult[]): FaultGrid | undefined {
@@ -73,6 +74,8 @@ export function waivers({ trials }: FaultGrid): string[] {
   );
 }
 
+const markOf = (cell: StoredResult | undefined): string => (cell ? CELL_MARKS[cellKind(cell.summary)] : "·");
+
 export function gridLines(grid: FaultGrid): string[] {
   const nameWidth = Math.max(
     ...grid.tables.flatMap(({ unit, rows }) => [unit.length, ...rows.map(({ fault }) => fault.length)]),
@@ -81,12 +84,7 @@ export function gridLines(grid: FaultGrid): string[] {
     const cellWidth = String(calls.at(-1)).length + 2;
     const line = (name: string, cells: string[]): string =>
       name.padEnd(nameWidth) + cells.map((cell) => cell.padStart(cellWidth)).join("");
-    const marks = rows.map(({ fault, cells }) =>
-      line(
-        fault,
-        cells.map((cell) => (cell ? CELL_MARKS[cellKind(cell.summary)] : "·")),
-      ),
-    );
+    const marks = rows.map(({ fault, cells }) => line(fault, cells.map(markOf)));
     return [line(unit, calls.map(String)), ...marks];
   });
   return [...tables, ...waivers(grid).map((text) => `${MARKS.skipped} ${text}`)];

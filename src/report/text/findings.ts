@@ -13,7 +13,7 @@ import { weaknessLines } from "../weaknesses.ts";
 import { type FaultGrid, faultGridOf, gridCounts, gridLines } from "./fault-grid.ts";
 
 /** What there is to say about one scenario. */
-interface CheckResult {
+interface ScenarioFindings {
   name: string;
   lines: string[];
   grid?: FaultGrid;
@@ -54,7 +54,7 @@ function linesFor(entries: Entry[], runId: string): string[] {
   }
 }
 
-function findingLines({ name, lines, grid }: CheckResult, drawn: boolean): string[] {
+function findingLines({ name, lines, grid }: ScenarioFindings, drawn: boolean): string[] {
   if (!grid) return [name, ...lines.map(indent)];
   const counts = `faults: ${gridCounts(grid)}`;
   if (!drawn && lines.length === 0) return [`${name} · ${counts}`];
@@ -63,7 +63,7 @@ function findingLines({ name, lines, grid }: CheckResult, drawn: boolean): strin
 
 /** What a run's verdicts leave unsaid: weaknesses, where paths differ, how trials went, and the fault grids. Failures come first. */
 export function findings(store: Store, runId: string): string[] {
-  const found: CheckResult[] = [];
+  const found: ScenarioFindings[] = [];
   const notable = ({ runId: id, summary }: StoredResult): boolean =>
     id === runId && (summary.mode !== "mock" || summary.fault !== undefined || summary.trial > 1);
   for (const chapter of store.chapters) {

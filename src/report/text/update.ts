@@ -3,12 +3,11 @@ import type { Store } from "../../results/latest.ts";
 import { loadResult } from "../../results/run-reader.ts";
 import { isBad } from "../../scenario/verdict.ts";
 import { exchangesOf } from "../../trace/totals.ts";
-import { outlineOf } from "../../view/outline.ts";
 import { capped, indent, indentLine, oneLine } from "../../view/wording.ts";
 import { contrastOf, samenessOf } from "../compare/difference.ts";
 import { distinctEdits, type Edit } from "../compare/edits.ts";
 import { sideOf } from "../compare/sides.ts";
-import { asRecorded, updateEdits, updateIn } from "../compare/update.ts";
+import { compareUpdate, updateIn } from "../compare/update.ts";
 import { editListLines } from "./edits.ts";
 
 const MOST_SCENARIOS = 20;
@@ -28,10 +27,8 @@ export function updateLines({ chapters }: Store, runId: string): Line[] {
       }
       const result = loadResult(live);
       const attempts = exchangesOf(result.trace.spans);
-      const [made, saved] = [
-        attempts.filter(({ sent }) => sent).length,
-        attempts.filter(({ recorded }) => recorded).length,
-      ];
+      const made = attempts.filter(({ sent }) => sent).length;
+      const saved = attempts.filter(({ recorded }) => recorded).length;
       counts.made += made;
       counts.saved += saved;
       const { miss } = updateIn(ofRun) ?? {};
@@ -39,9 +36,8 @@ export function updateLines({ chapters }: Store, runId: string): Line[] {
         counts.fresh++;
         continue;
       }
-      const old = outlineOf(result.before);
-      const now = asRecorded(result, old);
-      edits.push(updateEdits(old, now, miss));
+      const { old, now, edits: ownEdits } = compareUpdate(result.before, result, miss);
+      edits.push(ownEdits);
       const sides = [sideOf("the old run", old), sideOf("the new run", now)] as const;
       const sentence = contrastOf(...sides)
         .leading.map((each) => each.sentence)
