@@ -20,11 +20,11 @@ import { oneLine } from "../view/wording.ts";
 /** One mode, or one live model, across a chapter. */
 export interface Column {
   mode: Mode;
-  /** The choices of model whose results it has. There are several where they came to the same model. */
+  /** The `target` of each result in the column. There are several if different choices led to the same model. */
   targets: (string | undefined)[];
   /** Unique in the chapter: the mode, and the model too where several ran live. */
   label: string;
-  /** What a sentence calls it. */
+  /** The column's name in a sentence, such as "the script". */
   subject: string;
 }
 
@@ -33,7 +33,7 @@ export interface Entry {
   column: Column;
   gate: Gate;
   trials: StoredResult[];
-  /** The trial that stands for them all: the first that went wrong, or else the first that ran. */
+  /** The trial that the page shows: the first that failed or errored, or else the first that ran. */
   shown: StoredResult;
 }
 
@@ -42,7 +42,7 @@ const SUBJECTS: Record<Mode, string> = { mock: "the script", replay: "the replay
 const belongs = (key: ResultKey, { mode, targets }: Column): boolean =>
   !key.fault && key.mode === mode && targets.includes(key.target);
 
-/** Whether one model gave every answer in both lists. A list with no model, chosen or answering, joins any other. */
+/** Whether one model gave every answer in both lists. A list with no chosen or answering model matches any other. */
 function isOneModel(some: Summary[], others: Summary[]): boolean {
   const [own = [], theirs = []] = [some, others].map((list) => list.filter(({ model }) => model));
   const [[first = some[0]], [second = others[0]]] = [own, theirs];
@@ -109,21 +109,21 @@ export function rateText({ passed, ran, trials, first: { passRate } }: Gate): st
 
 export const faultText = (fault: FaultAt): string => `${fault.name} at ${faultUnit(fault.name)} ${fault.call}`;
 
-/** Tells a result from the others of its scenario. */
+/** A result's fault, or its mode and live model, such as "live gpt-4o". */
 export function variantText(summary: Summary): string {
   const { mode, fault } = summary;
   if (fault) return `fault ${faultText(fault)}`;
   return mode === "live" ? [mode, modelText(summary)].filter(Boolean).join(" ") : mode;
 }
 
-/** The model that answered. One that was chosen and did not is never given the credit. */
+/** The models that answered. If the chosen model never did, the text says so, as in "(no call to gpt-4o)". */
 export function modelText(summary: Summary): string | undefined {
   const { model, target, status } = summary;
   if (model || !target) return answeredText(summary);
   return `(${status === "errored" ? "no answer from" : "no call to"} ${target})`;
 }
 
-/** Which of its scenario's results it is. */
+/** A result's fault, or its mode, model and trial, such as "live gpt-4o trial 2". */
 export function columnText(summary: Summary): string {
   const { mode, trial, fault } = summary;
   if (fault) return faultText(fault);

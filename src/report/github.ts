@@ -101,15 +101,15 @@ function command(file: string | undefined, line: string | undefined, title: stri
   return `::error ${properties}::${escapeData(shorten(message, 4000))}`;
 }
 
-/** The line of a chapter's file that a throw came through. */
+/** The line number in the chapter's file that an error's stack passes through. */
 function lineIn(file: string | undefined, { trials }: Gate): string | undefined {
   const stack = trials.find((trial) => trial.error?.stack)?.error?.stack;
   return file ? stack?.split(`${file}:`)[1]?.match(/^\d+/)?.[0] : undefined;
 }
 
 /**
- * A workflow command for the scenarios that went wrong, each at its chapter's file, and then for the run's errors.
- * `folder` is the project's, from the repository's root.
+ * GitHub's `::error` commands for missed thresholds, failed scenarios, weaknesses and the run's errors. `folder` is the
+ * project's path from the repository's root.
  */
 export function githubAnnotations(outcome: Outcome, folder: string): string[] {
   const [{ summaries: results, chapters }, errors] = [outcome, errorsOf(outcome)];

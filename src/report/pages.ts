@@ -18,7 +18,10 @@ import { markerOf, PAGE_MARKER } from "./html/render.ts";
 import { findings } from "./text/findings.ts";
 import { updateLines } from "./text/update.ts";
 
-/** Deletes the pages that no chapter has now, unless the store may be missing a chapter: damaged, or begun since. */
+/**
+ * Deletes the pages that belong to no chapter. It does nothing if the store may be incomplete, because a file is
+ * damaged or another run has begun since the store was read.
+ */
 function removeStalePages({ out, runs, problems }: Store, chapters: Contents[]): void {
   const known = new Set(runs.map((run) => run.info.id));
   if (problems.length > 0 || runIds(runsFolder(out)).some((id) => !known.has(id))) return;
@@ -31,8 +34,9 @@ function removeStalePages({ out, runs, problems }: Store, chapters: Contents[]):
 }
 
 /**
- * Writes the index, and the pages of each chapter that is in `changed`, or whose pages are missing or out of date; without `changed`, of all.
- * It writes all that it can, and returns a message for each page that it could not. Damaged traces join the store's problems.
+ * Writes the index, and the pages of each chapter that is in `changed` or whose pages are missing or out of date.
+ * Without `changed`, it writes every chapter. It returns a message for each page that could not be written, and adds
+ * damaged traces to the store's problems.
  */
 async function writePages(store: Store, changed?: Set<string>, drafts?: Drafts): Promise<string[]> {
   const [problems, damage] = [new Set<string>(), new Set<string>()];

@@ -22,7 +22,10 @@ const MARKS: Record<Status, [mark: string, colour: "green" | "red" | "magenta" |
 const MOST_DETAIL_LINES = 30;
 const MOST_PRINTED_LINES = 10;
 const MOST_LINE_LENGTH = 600;
-/** A run with more results has lines only for those that need a look, and in a log for each tenth of the way. */
+/**
+ * A larger run prints only the results that failed, errored or have warnings. A log also gets a progress line every
+ * 10%.
+ */
 const MOST_LISTED = 200;
 const CLEAR_LINE = "\r\u001b[2K";
 
@@ -44,7 +47,10 @@ function details({ summary, trace: { output } }: Result): string[] {
   ].map((line) => (line.length > MOST_LINE_LENGTH ? `${line.slice(0, MOST_LINE_LENGTH)}...` : line));
 }
 
-/** Each model's totals, how the models compare, and each threshold. A mock's say nothing new unless it has scores. */
+/**
+ * Each model's totals, how the models compare, and each threshold. Mock totals are shown only if they have scores, or
+ * if several live models ran.
+ */
 function figureLines(outcome: Outcome): string[] {
   const totals = totalsByModel(outcome.summaries);
   const several = totals.filter(({ mode }) => mode === "live").length > 1;
@@ -72,7 +78,10 @@ function countsLine(outcome: Outcome): string {
 const chalkFor = (stream: NodeJS.WriteStream): ChalkInstance =>
   new Chalk({ level: stream.isTTY && stream.hasColors() ? 1 : 0 });
 
-/** Lines in which only agentlab's own colours can steer the terminal. */
+/**
+ * Joins and colours lines. Control characters in the text are escaped, so that only agentlab's colours reach the
+ * terminal.
+ */
 function painted(text: string | Line[], chalk: ChalkInstance): string {
   const paint = (line: Line): string =>
     typeof line === "string" || chalk.level === 0
@@ -124,7 +133,7 @@ export class TerminalReporter implements Reporter {
     const isLarge = this.#planned > MOST_LISTED;
     const tenth = Math.ceil(this.#planned / 10);
     if (isLarge && !this.#ticker && !amended && this.#done % tenth === 0) this.notice(this.#progress());
-    // The findings at the end speak for a sweep's cells.
+    // A sweep's cells are reported in the findings at the end.
     if (fault) return;
     if (isLarge && status === "skipped") this.#skips.set(message, (this.#skips.get(message) ?? 0) + 1);
     if (isLarge && !bad && !result.summary.warnings) return;

@@ -1,4 +1,4 @@
-// A sweep's failed cells, as the few weaknesses that they show.
+// Groups a sweep's failed cells by the weakness that they show.
 import { groupBy } from "../base/json.ts";
 import type { Summary } from "../results/result.ts";
 import { HARMS, isBad } from "../scenario/verdict.ts";
@@ -13,7 +13,7 @@ interface Weakness {
   did: string;
   should?: string;
   place?: string;
-  /** Who has been seen to make that cell's fault. */
+  /** The providers or agents for which the worst cell's fault has been publicly reported. */
   seen?: string;
   /** The worst first. */
   cells: Summary[];
@@ -64,7 +64,7 @@ function rangesOf(numbers: number[]): string {
   return starts.map((start, at) => (start === ends[at] ? start : `${start}-${ends[at]}`)).join(", ");
 }
 
-/** A line for each scenario that shows it. */
+/** A line for each scenario in which the weakness shows. */
 function cellLines(cells: Summary[]): string[] {
   const scenarios = groupBy(cells, ({ chapter, scenario }) => oneLine(`${chapter} › ${scenario}`));
   const lines = [...scenarios].map(([name, own]) => {
@@ -78,7 +78,7 @@ function cellLines(cells: Summary[]): string[] {
   return capped(lines, MOST_SCENARIOS, "scenario");
 }
 
-/** All but its title. */
+/** The lines that follow a weakness's title. */
 export const weaknessFacts = ({ did, should, cells, seen }: Weakness): string[] => [
   cut(did, 600),
   ...(should ? [should] : []),

@@ -18,7 +18,7 @@ export interface Comparison {
   mode: Mode | "faults";
   /** The models that answered on each side. */
   models: [before: string, after: string];
-  /** Mock results are no samples, so they have no p, and only they can be `unchanged`. */
+  /** Mock results are not random samples, so they have no p-value. Only they can be `unchanged`. */
   verdict: "better" | "worse" | "cannot tell" | "unchanged";
   test?: TestResult;
   before: Rate;
@@ -29,9 +29,9 @@ export interface Comparison {
 }
 
 export interface Comparisons {
-  /** Those that are worse come first. */
+  /** Comparisons with the verdict "worse" come first. */
   comparisons: Comparison[];
-  /** These are left out of the tests. */
+  /** Pairs with an error on either side, which the significance tests leave out. */
   errored: Pair[];
   onlyBefore: Gate[];
   onlyAfter: Gate[];
@@ -44,7 +44,7 @@ export const comparedAs = ({ fault, mode }: Summary): Comparison["mode"] => (fau
 const rateIn = ({ passed, ran }: Gate): Rate => ({ passed, of: ran });
 const targetOf = ({ first }: Gate): string | undefined => first.target;
 
-/** Cases pair by chapter, scenario and mode, and by model unless each side has just one. */
+/** Pairs cases by chapter, scenario and mode. The model must match too, unless each side has only one model. */
 function pairUp(before: Gate[], after: Gate[]): Pair[] {
   const [earlier, later] = [before, after].map((gates) =>
     groupBy(gates, ({ first }) => keyOf({ ...first, target: undefined, trial: undefined })),
@@ -71,7 +71,7 @@ function comparisonOf(mode: Comparison["mode"], pairs: Pair[]): Comparison {
   if (mode === "mock" || mode === "faults")
     return { ...counts, verdict: regressed.length > 0 ? "worse" : fixed.length > 0 ? "better" : "unchanged" };
   const test = stratifiedTest(pairs.map(({ before, after }) => [rateIn(before), rateIn(after)]));
-  // Three of three falling to none is exactly 0.05, and rounding must not take that below.
+  // A fall from 3 of 3 to 0 of 3 gives p = 0.05 exactly, and a rounding error must not make that significant.
   const isReal = test.p < SIGNIFICANCE - 1e-12;
   return { ...counts, test, verdict: isReal ? (test.excess > 0 ? "better" : "worse") : "cannot tell" };
 }
@@ -99,7 +99,7 @@ export function compareModels(
   summaries: Summary[],
   { models = [], narrowed }: Pick<RunInfo, "models" | "narrowed"> = {},
 ): Comparison[] {
-  // Cases that were chosen because they had failed are no sample.
+  // Cases that `--failed` chose are a biased sample.
   if (models.length < 2 || narrowed === "failed") return [];
   const [first = [], ...others] = models.map((model) => summaries.filter(({ target }) => target === model));
   return others.flatMap((other) => compareResults(first, other).comparisons);

@@ -1,4 +1,4 @@
-// Brings what format 1 stored to format 2, as it is read.
+// Migrates data from format 1 to format 2 as it is read.
 
 import { realpathSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -9,7 +9,7 @@ import { inferSpans } from "../trace/infer.ts";
 import type { Trace } from "../trace/span.ts";
 import { withDirHidden } from "./recorded-dir.ts";
 
-/** It had one field for the chosen model and the one that answered, and kept a fault's call in `trial`. */
+/** Format 1 had one field for both the chosen and the answering model, and kept a fault's call number in `trial`. */
 export function summaryFromFormat1(summary: JsonObject): JsonObject {
   const { mode, model, status, answer, totals, fault, trial } = summary;
   if (fault !== undefined) return { ...summary, fault: { name: fault, call: trial }, trial: 1 };
@@ -17,7 +17,7 @@ export function summaryFromFormat1(summary: JsonObject): JsonObject {
   return mode === "live" ? { ...summary, target: model, model: answered ? (model ?? "") : undefined } : summary;
 }
 
-/** Its spans said neither whose they were, nor which call a tool answered. */
+/** Format 1 stored neither a span's actor, nor which call a tool answered. */
 export function traceFromFormat1(trace: Trace): Trace {
   for (const span of trace.spans) {
     span.actor = span.kind === "judge" ? "judge" : trace.spans[span.parent ?? -1]?.actor;
@@ -29,7 +29,7 @@ export function traceFromFormat1(trace: Trace): Trace {
 
 const JUDGE_PROMPT = "You grade what an AI agent did against a rubric.";
 
-/** It had the whole path of `lab.dir`, and did not say which calls were a judge's. */
+/** Format 1 stored the real path of `lab.dir`, and did not mark a judge's calls. */
 export function recordingFromFormat1(recording: Recording): Recording {
   const temp = `${escapeRegExp(realpathSync(tmpdir()))}[\\\\/]+|(?<![\\w/\\\\.~:-])(?:[A-Z]:)?[/\\\\][\\w/\\\\.~-]{0,200}`;
   const dir = new RegExp(`(?:${temp})agentlab-run-\\w+[\\\\/]+result-\\w+`, "g");

@@ -1,11 +1,11 @@
-// Brings what formats 1 and 2 stored to the current format, as it is read. They kept some facts only in words.
+// Migrates data from formats 1 and 2 to the current format as it is read. They kept some facts only in message text.
 
 import { type JsonObject, objectOf, stringOf } from "../base/json.ts";
 import type { Recording } from "../modes/replay/recording.ts";
 import type { Source } from "../secrets/find.ts";
 import { placeholdersIn } from "../secrets/placeholders.ts";
 
-/** The models that answered were one text, with commas between. */
+/** The old formats stored the models that answered as one comma-separated string. */
 function modelsIn(text: unknown): Pick<Recording, "model" | "otherModels"> {
   const [model, ...others] = typeof text === "string" ? text.split(", ") : [];
   return { model, otherModels: others.length > 0 ? others : undefined };
@@ -30,7 +30,7 @@ export function summaryFromFormat2(stored: JsonObject): JsonObject {
   };
 }
 
-/** How a secret was found showed only in its placeholder's name. */
+/** In the old formats, only a placeholder's name says how its secret was found. */
 function sourceOf(numbered: string): Source {
   const name = numbered.replace(/ \d+$/, "");
   if (name === "pattern" || name === "key") return { kind: name === "key" ? "look" : name };

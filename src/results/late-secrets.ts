@@ -6,7 +6,10 @@ import { keyOf } from "./result.ts";
 import { lineAt, loadResult } from "./run-reader.ts";
 import type { RunWriter } from "./run-writer.ts";
 
-/** A value may show itself to be a secret only after results that hold it were stored. Those are stored again. */
+/**
+ * A value may be recognised as a secret only after results that contain it were stored. This redacts those results,
+ * stores them again, and erases their old lines.
+ */
 export function hideLateSecrets(writer: RunWriter, redactor: Redactor): void {
   const { secrets } = redactor.knowledge;
   const late = secrets.slice(writer.secretsKnown ?? secrets.length);
@@ -17,13 +20,14 @@ export function hideLateSecrets(writer: RunWriter, redactor: Redactor): void {
   for (const own of scenarios.values()) {
     for (const { summary } of own) redactPublished(summary, writer.out, redactor);
     if (own.map(({ place }) => lineAt(place)).every((line) => finder.text(line) === line)) continue;
-    // A scenario's results go together, since a rerun under a fault refers to its mock result's line.
+    // All of a scenario's results are rewritten together, because a rerun under a fault refers to its mock result's
+    // line.
     const latest = new Map(own.map((stored) => [keyOf(stored.summary), stored]));
     const places = own.map(({ place }) => place);
     for (const stored of own) writer.results.delete(stored);
     for (const stored of latest.values()) {
       const again = writer.addResult(redactResult(redactor, loadResult(stored)));
-      // Whoever holds the old object now has the new result.
+      // Updates the old object in place, because other code still holds it.
       writer.results.delete(again);
       writer.results.add(Object.assign(stored, again));
     }

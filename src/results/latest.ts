@@ -10,19 +10,19 @@ import { countRan, type Standing, supersede } from "./supersede.ts";
 export interface LatestScenario extends ScenarioInfo {
   /** The latest trials of each mode and model, and the trials of the latest fault sweep. */
   results: StoredResult[];
-  /** Live results that stay on the page because those after them never reached a model. */
+  /** Older live results that stay on the page, because the newer results never reached a model. */
   earlier: StoredResult[];
 }
 
 export interface LatestChapter {
   /** From the latest successful load. A result with another `source` ran before the chapter changed. */
   info: ChapterInfo;
-  /** The run of that load. */
+  /** The run that `info` comes from. */
   run: StoredRun;
   scenarios: LatestScenario[];
   /** The chapter's file has gone from the project; it stays for its live results. */
   removed: boolean;
-  /** The names that have live results, and that no scenario has now. */
+  /** Scenario names that have live results, but are no longer in the chapter. */
   renamed: string[];
 }
 
@@ -32,9 +32,11 @@ export interface Store {
   /** Oldest first. */
   runs: StoredRun[];
   chapters: LatestChapter[];
-  /** Results that nothing has superseded: those on a page, and live ones whose scenario has left it. */
+  /**
+   * Results that no later run has superseded: those on a page, and the live results of removed or renamed scenarios.
+   */
   current: Set<StoredResult>;
-  /** What went wrong with a chapter outside its results, as when it did not load. It stands until the chapter runs again. */
+  /** By chapter, the errors outside any result, such as a failure to load. They stay until the chapter runs again. */
   broken: Map<string, { run: StoredRun; errors: RunError[] }>;
   /** Names each file that is damaged or of a newer format. */
   problems: string[];
@@ -58,7 +60,10 @@ function brokenIn(runs: StoredRun[], project: string): Store["broken"] {
 /** The runs that have ended, and so will not change. */
 export const endedRuns = (out: string): StoredRun[] => readRuns(runsFolder(out)).filter(({ end }) => end);
 
-/** `project` is the folder whose files the results are held against, if they were made there. `ended` are not read again. */
+/**
+ * Reads a report folder. Results are checked for staleness against the files in `project`. The runs in `ended` are not
+ * read again.
+ */
 export function readStore(out: string, project = ".", ended: StoredRun[] = []): Store {
   const problems: string[] = [];
   const runs = runIds(runsFolder(out)).flatMap((id) => {

@@ -10,7 +10,7 @@ export interface ModelTotals extends Rate {
   mode: Mode;
   /** Empty under mock. */
   model: string;
-  /** All but those that were skipped. One that errored says nothing about the model, and is not in `of`. */
+  /** The results that were not skipped. An errored result says nothing about the model, so `of` does not count it. */
   results: Summary[];
   errored: number;
   interval?: [low: number, high: number];
@@ -37,7 +37,7 @@ export function scoresByName(results: Summary[]): Map<string, number[]> {
   return new Map([...groups].map(([name, own]) => [name, own.map(([, score]) => score)]));
 }
 
-/** The model that a result counts for: the first that answered its agent, which may use others for parts of its work. */
+/** The model that a result counts towards: the first that answered. The agent may use others for parts of its work. */
 const mainModel = ({ model, target }: Summary): string => model || target || "";
 
 export const modelsIn = (results: Summary[]): string => [...new Set(results.map(mainModel))].filter(Boolean).join(", ");
@@ -67,7 +67,10 @@ function totalsFor(mode: Mode, model: string, results: Summary[]): ModelTotals {
   };
 }
 
-/** `modelOf` tells models apart. A result for which it has nothing, as when its call failed, goes with the first of its mode. */
+/**
+ * Totals by mode and model. A result for which `modelOf` is empty, as when its call failed, counts towards the first
+ * model of its mode.
+ */
 export function totalsByModel(summaries: Summary[], modelOf: (summary: Summary) => string = mainModel): ModelTotals[] {
   const ran = summaries.filter(({ fault, status }) => !fault && status !== "skipped");
   return COLUMN_ORDER.flatMap((mode) => {
@@ -80,8 +83,9 @@ export function totalsByModel(summaries: Summary[], modelOf: (summary: Summary) 
 }
 
 /**
- * Whether two live results are of one model, though only one had it chosen: `--mode live` leaves an agent with its own
- * client at its own model, which `--model` may name too. Two chosen models are always two, as at two providers.
+ * Whether two live results used the same model, although at most one of them chose it. For example, an agent with its
+ * own client calls its own model under `--mode live`, and a later run names that model with `--model`. Two chosen
+ * models always count as different, since they may be at two providers.
  */
 export function isSameModel(a: Summary, b: Summary): boolean {
   const [first = "", second = ""] = [a, b].map(mainModel);

@@ -54,12 +54,15 @@ function pruneRun(store: Store, run: StoredRun): void {
     if (paidFor) archive(store.out, run, paths);
     for (const path of paths) remove(run.folder, path);
   }
-  const tellsOfGone = store.chapters.some(({ info, removed }) => removed && run.gone.includes(info.id));
-  const tellsOfError = [...store.broken.values()].some((broken) => broken.run === run);
-  if (superseded.length === run.chapters.length && !tellsOfGone && !tellsOfError) remove(run.folder, "run.jsonl");
+  const recordsRemoval = store.chapters.some(({ info, removed }) => removed && run.gone.includes(info.id));
+  const recordsError = [...store.broken.values()].some((broken) => broken.run === run);
+  if (superseded.length === run.chapters.length && !recordsRemoval && !recordsError) remove(run.folder, "run.jsonl");
 }
 
-/** Deletes superseded mock and replay results. Superseded live ones move to the archive, which no run reads. What `diff` needs stays. */
+/**
+ * Deletes superseded mock and replay results, and moves superseded live results to the archive, which no run reads. The
+ * runs that `agentlab diff` compares are kept.
+ */
 export function prune(store: Store): void {
   const compared = new Set(lastTwoSamples(store.runs).flatMap((samples) => samples.map(({ run }) => run)));
   for (const run of store.runs.slice(0, -KEPT_RUNS).filter((each) => !compared.has(each))) {

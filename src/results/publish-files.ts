@@ -11,7 +11,9 @@ const MAX_FILES = 1000;
 // Any other file gets `.txt` added, so that a browser shows it, and never runs it.
 const OPENS_SAFELY = /\.(txt|json|log|png|jpe?g|gif|webp|pdf)$/i;
 
-/** What `upload-artifact` refuses in a name, and the dot for which it leaves a file out. */
+/**
+ * The characters that GitHub's `upload-artifact` refuses in a name, and a leading dot, which makes it skip the file.
+ */
 const NOT_UPLOADED = /["*:<>?|\\\r\n]|(?<=^|\/)\./g;
 
 type Skip = (name: string, why: string) => void;
@@ -45,7 +47,7 @@ export function publishFiles(
   folder: string,
   redactor: Redactor,
 ): void {
-  // A file that cannot be published never costs the result.
+  // A file that cannot be published is noted in the output, and does not fail the result.
   const skip: Skip = (name, why) => {
     trace.output += `Not published from lab.dir: ${name} (${why})\n`;
   };

@@ -31,7 +31,7 @@ function replaced(recording: Recording, pattern: RegExp, by: (text: string, at: 
 
 export const withDirHidden = (recording: Recording, dir: RegExp): Recording => replaced(recording, dir, () => LAB_DIR);
 
-/** `dir` is asked for only if the recording names it. */
+/** Replaces the placeholder with the real path. `dir` is called only if the recording has the placeholder. */
 export const withDir = (recording: Recording, dir: () => string): Recording =>
   replaced(recording, new RegExp(escapeRegExp(LAB_DIR), "g"), (text, at) => {
     if (text.endsWith("file://", at)) return inUrl(dir());

@@ -1,4 +1,4 @@
-// What a result leaves in its recording.
+// Makes a recording from a result, and compares recordings.
 
 import { isObject, type JsonObject, objectOf, stringOf } from "../base/json.ts";
 import type { Enclosure, RecordedCall, Recording } from "../modes/replay/recording.ts";
@@ -19,14 +19,20 @@ function serverOf({ url, response }: Exchange, pool: unknown[]): string | undefi
   return (local && stringOf(objectOf(pool[response?.headers ?? -1]).server)) || undefined;
 }
 
-/** In the order in which they began. What a tool in `replayTools` does is left out, since replay does not run it. */
+/**
+ * The spans that replay will run again, by start time. Spans inside a tool in `replayTools` are left out, since replay
+ * does not run that tool.
+ */
 function replayedSpans({ spans }: Trace): Span[] {
   const isKept = (span: Span | undefined): boolean =>
     span !== undefined && ((span.kind === "tool" && span.answer !== undefined) || isKept(spans[span.parent ?? -1]));
   return spans.filter((span) => !isKept(spans[span.parent ?? -1])).sort((a, b) => a.startMs - b.startMs);
 }
 
-/** Only a tool that a reply asked for can be found again on the wire. */
+/**
+ * The agents and tool calls around a span, outermost first. A tool counts only if a reply asked for it, since no other
+ * tool shows on the wire.
+ */
 function enclosuresOf({ parent = -1 }: Span, spans: Span[]): Enclosure[] {
   const around = spans[parent];
   if (!around) return [];
@@ -81,11 +87,11 @@ export function recordingOf({ summary, trace }: Result, file: string, sources: M
   return { ...recording, secrets: secrets.length > 0 ? Object.fromEntries(secrets) : undefined };
 }
 
-/** What a provider stamps anew on each reply. */
+/** The fields to which a provider gives a new value in every reply. */
 const STAMP =
   /^(id|item_id|responseId|created(_at)?|completed_at|createTime|system_fingerprint|timings|metrics|obfuscation|p)$/;
 
-/** The parts of a reply that have stamps of their own. Anywhere else, as in a call's input, an `id` is data. */
+/** The nested parts of a reply that have such fields too. Anywhere else, as in a call's input, an `id` is data. */
 const STAMPED_PART = /^(response|message|output|item)$/;
 
 function unstamped(body: unknown): unknown {
@@ -111,7 +117,7 @@ function comparedParts({ file, model, failed, calls, http = [], tools = [] }: Re
   return [[file, model, failed], ...calls.map(ofCall), ...requests, ...tools];
 }
 
-/** Whether two recordings differ only in times, stamps, and what `changing` matches. */
+/** Whether two recordings differ only in timings, `STAMP` fields, and text that `changing` matches. */
 export function isSameRecording(a: Recording, b: Recording, changing: RegExp[]): boolean {
   const blanked = (_key: string, value: unknown): unknown =>
     typeof value === "string"

@@ -19,7 +19,7 @@ const LOOK_BACK = 20;
 export const recordingFile = (project: string, chapter: string, scenario: string): string =>
   join(project, "recordings", chapter, `${fileNameFor(scenario)}.json`);
 
-/** Those of the projects that have any recording of the chapter, which saves a look for each of its scenarios. */
+/** The projects that have any recording of the chapter. Filtering first saves a file lookup for each scenario. */
 export const projectsRecording = (projects: string[], chapter: string): string[] =>
   projects.filter((project) => existsSync(join(project, "recordings", chapter)));
 
@@ -55,7 +55,7 @@ function expand(request: JsonObject, earlier: RecordedCall[]): JsonObject {
   });
 }
 
-/** Indented JSON in which what is short, a stream's event, or a vector takes one line. */
+/** Indented JSON, in which a short value, a stream's event or a vector stays on one line. */
 function layOut(value: unknown, indent: string): string {
   const line = JSON.stringify(value);
   if (typeof value !== "object" || value === null || line.length <= 100 || "atMs" in value) return line;
@@ -68,7 +68,7 @@ function layOut(value: unknown, indent: string): string {
   return `{\n${fields.map(([key, item]) => `${inner}${JSON.stringify(key)}: ${layOut(item, inner)}`).join(",\n")}\n${indent}}`;
 }
 
-/** `dir` is the `lab.dir` of the result that it was made from. */
+/** `dir` is the `lab.dir` of the recorded result. The file gets a placeholder for that path. */
 export function writeRecording(file: string, recording: Recording, dir?: string): void {
   const calls = recording.calls.map((call, at) => ({ ...call, request: compact(recording.calls, at) }));
   const compacted = { ...recording, calls };
@@ -83,7 +83,7 @@ const textIn = (file: string): string => new TextDecoder().decode(readFileSync(f
 /** A recording that cannot be read, and that recording again may replace. */
 export class DamagedRecording extends UsageError {}
 
-/** `dir` gives the `lab.dir` of the result that it is to answer. */
+/** `dir` returns the `lab.dir` of the result that will replay the recording. */
 export function readRecording(file: string, dir?: () => string): Recording {
   const text = textIn(file);
   const content = objectOf(parseJson(text));
@@ -106,14 +106,14 @@ export function readRecording(file: string, dir?: () => string): Recording {
   return { ...(Number(content.format) <= 2 ? recordingFromFormat2(recording) : recording), calls };
 }
 
-/** Whether the file has a passing result, or may have in a newer format. One that is missing or damaged has none. */
+/** Whether the file records a pass. A file in a newer format is assumed to, and a missing or damaged file does not. */
 export function holdsPass(file: string): boolean {
   if (!existsSync(file)) return false;
   const content = objectOf(parseJson(textIn(file)));
   return Number(content.format) > RECORDING_FORMAT || !(content.failed || problemIn(recordingFileSchema, content));
 }
 
-/** The recordings of a chapter that none of its scenarios has. */
+/** The recording files of a chapter that belong to none of its scenarios. */
 export function strayRecordings(project: string, chapter: string, scenarios: string[]): string[] {
   const folder = join(project, "recordings", chapter);
   const files = namesIn(folder).filter((name) => name.endsWith(".json"));
@@ -121,7 +121,7 @@ export function strayRecordings(project: string, chapter: string, scenarios: str
   return files.map((name) => join(folder, name)).filter((file) => !wanted.has(file));
 }
 
-/** The other recordings of a file's chapter. One that cannot be read is left for its own scenario to report. */
+/** The other recordings in a file's folder. An unreadable recording is skipped, since its own scenario reports it. */
 export function recordingsBeside(file: string): Recording[] {
   const names = namesIn(dirname(file)).filter((name) => name.endsWith(".json") && name !== basename(file));
   return names.flatMap((name) => {

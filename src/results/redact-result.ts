@@ -5,9 +5,9 @@ import type { HttpExchange } from "../trace/tool-answers.ts";
 import { exchangesOf } from "../trace/totals.ts";
 import type { Result } from "./result.ts";
 
-/** Redacts one of agentlab's own records in place. Its numbers are ours, and so are the fields in `own`. */
+/** Redacts one of agentlab's own records in place. It skips numbers, which agentlab wrote, and the fields in `own`. */
 export function redactRecord<Fields extends object>(redactor: Redactor, record: Fields, own: string[] = []): Fields {
-  // Redaction keeps the shape of all but a number, and those are left alone.
+  // The cast is safe: redaction changes the type only of numbers, and those are skipped.
   const fields = record as Record<string, unknown>;
   for (const [name, value] of Object.entries(fields)) {
     if (typeof value !== "number" && !own.includes(name)) fields[name] = redactor.value(value);

@@ -6,7 +6,7 @@ import type { StoredResult, StoredRun } from "./run-reader.ts";
 import type { RunWriter } from "./run-writer.ts";
 import { type Judgement, judge } from "./thresholds.ts";
 
-/** All that a run, or a merge of shards, came to. */
+/** The outcome of a run, or of a merge of shards. */
 export interface Outcome {
   summaries: Summary[];
   errors: RunError[];
@@ -15,19 +15,19 @@ export interface Outcome {
   durationMs: number;
   /** The project's folder, if that is not the current one. */
   project?: string;
-  /** The stored runs that had ended when it began, if it has read them. */
+  /** The stored runs that had ended before this run began, if it has already read them. */
   earlier?: StoredRun[];
-  /** Absent if it could not start. */
+  /** Absent if the run could not start. */
   writer?: RunWriter;
-  /** Once the pages are written: the one to open, and what they show that the verdicts leave unsaid. */
+  /** Set once the pages are written: the page to open, and findings to print, such as where paths differ. */
   pages?: { first: string; findings: Line[] };
 }
 
 /** One output of a run: the terminal, the pages, JUnit, GitHub or JSON. All that it is given has been redacted. */
 export interface Reporter {
-  /** These results of the chapter are on their way. */
+  /** Announces the results that the chapter will produce. */
   planned?(keys: PlannedKey[], chapter: ChapterInfo | undefined): void;
-  /** An `amended` one was reported before, with another verdict. A run also says where it has `stored` it. */
+  /** `amended` means that the result was reported before with another verdict. `stored` is its place in the store. */
   result?(result: Result, amended: boolean, stored?: StoredResult): void;
   notice?(text: string): void;
   /** Something that the user should put right, and that changes no verdict. */
@@ -36,7 +36,10 @@ export interface Reporter {
   end?(outcome: Outcome, all: Reporter): unknown;
 }
 
-/** One reporter that tells each of these in turn. A problem joins the outcome, and one that cannot end is a problem. */
+/**
+ * A reporter that forwards each event to all of `reporters`. Problems are added to the outcome's errors, and a
+ * `UsageError` from a reporter's `end` becomes a problem.
+ */
 export function combine(reporters: Reporter[], outcome: Outcome, redact: (text: string) => string): Required<Reporter> {
   const all: Required<Reporter> = {
     planned: (...told) => reporters.map((each) => each.planned?.(...told)),
@@ -56,7 +59,7 @@ export function combine(reporters: Reporter[], outcome: Outcome, redact: (text: 
   return all;
 }
 
-/** What the user can put right becomes a problem of the run. */
+/** Runs a step, and reports a `UsageError` as a problem of the run instead of throwing it. */
 export async function orReport(reporter: Reporter, step: () => unknown): Promise<void> {
   try {
     await step();
@@ -68,7 +71,7 @@ export async function orReport(reporter: Reporter, step: () => unknown): Promise
 
 const judgements = new WeakMap<Summary[], Judgement>();
 
-/** Each output asks for it, and for a large run it is worth making once. */
+/** Cached, because every reporter asks for the judgement and it is slow to compute for a large run. */
 export function judgementOf({ summaries, chapters, writer, interrupted }: Outcome): Judgement {
   // An interrupted run has only some of a chapter's results.
   const run = interrupted ? { narrowed: "scenario" as const } : writer?.info;
@@ -98,6 +101,8 @@ export function nothingRan(summaries: Summary[], faults = false): RunError | und
   return { exitCode: 2, message };
 }
 
-/** For an export, in which an interrupted run must not look like a short one. */
+/**
+ * The run's errors, plus an error for an interruption, so that an interrupted run does not look complete in an export.
+ */
 export const errorsOf = ({ errors, interrupted }: Outcome): RunError[] =>
   interrupted ? [...errors, { message: "The run was interrupted.", exitCode: 3 }] : errors;

@@ -5,7 +5,7 @@ import type { FaultAt } from "../sweep/faults.ts";
 import type { Mode, Trace } from "../trace/span.ts";
 import type { Totals } from "../trace/totals.ts";
 
-/** What tells a result from every other of its run. */
+/** The fields that identify a result within its run. */
 export interface ResultKey {
   chapter: string;
   scenario: string;
@@ -21,7 +21,7 @@ export interface ResultKey {
 export const keyOf = ({ chapter, scenario, mode, target, fault, trial }: Partial<ResultKey>): string =>
   JSON.stringify([chapter, scenario, mode, target, fault?.name, fault?.call, trial]);
 
-/** The key of one column of a scenario, whose results replace each other as a whole. A sweep is one column. */
+/** The key of one column of a scenario. A newer run replaces a column's results as a whole. A sweep is one column. */
 export const columnKey = ({ mode, target, fault }: ResultKey): string => (fault ? "faults" : keyOf({ mode, target }));
 
 /** The order in which modes stand side by side. */
@@ -29,12 +29,15 @@ export const COLUMN_ORDER: Mode[] = ["mock", "replay", "live"];
 
 /** A result without its trace: all that a verdict or an index needs. */
 export interface Summary extends ResultKey, Verdict {
-  /** The first model that really answered the agent, under replay when it was recorded. Absent under mock, or if none did. */
+  /**
+   * The first model that answered the agent. Under replay, it is the recorded model. Absent under mock, or if no model
+   * answered.
+   */
   model?: string;
   otherModels?: string[];
   /** The agent's own, without a judge's. */
   totals: Totals;
-  /** Where an update reused some replies: the totals of the other calls. */
+  /** If `--update` reused some recorded replies: the totals of the calls that were really sent. */
   paid?: Totals;
   startedAt: string;
   durationMs: number;
@@ -44,7 +47,7 @@ export interface Summary extends ResultKey, Verdict {
   recording?: { recordedAt: string; durationMs: number; server?: string };
   /** Under `--update`: why the recording no longer replayed. The replay is then skipped, and the scenario runs live. */
   miss?: Miss;
-  /** The source and flags of each pattern for what is new in every run: the masks, and the path of `lab.dir`. */
+  /** Patterns for text that is new in every run: the masks, and the path of `lab.dir`. */
   changing?: [source: string, flags: string][];
   /** The published copies of the files in `lab.dir`, as paths from the report folder. */
   files?: string[];
@@ -68,7 +71,7 @@ export interface Result {
 export interface Gate {
   status: Status;
   trials: Summary[];
-  /** Any of them has the key that they share. */
+  /** The first trial, from which to read the key that all the trials share. */
   first: Summary;
   passed: number;
   /** The trials that were not skipped. */

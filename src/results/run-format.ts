@@ -67,7 +67,7 @@ export function joinLoaded(parts: LoadedFiles[]): LoadedFiles {
   };
 }
 
-/** The key of a result that is to come. Its scenario is an index among the chapter's. */
+/** The key of a planned result. `scenario` is an index into the chapter's scenarios. */
 export type PlannedKey = [scenario: number, mode: Mode, target: string | null, trial: number, fault: FaultAt | null];
 
 export interface ScenarioInfo {
@@ -86,7 +86,7 @@ export interface ChapterInfo {
   /** A digest of the chapter's source. */
   source: string;
   scenarios: ScenarioInfo[];
-  /** It is a test file, of which a test runner may have run only some scenarios. */
+  /** The chapter is a test file, so a test runner may have run only some of its scenarios. */
   test?: boolean;
 }
 
@@ -114,11 +114,14 @@ export function checkFormat(file: string, header: unknown, known: number): void 
 
 // A result's line is {"summary":…,"strings":[…],"trace":…}, in that order, so that a summary can be read without
 // its trace. A long string stands once, in "strings"; the trace has a reference in its place.
-/** A trace this small has little to share, and is written and read sooner as it is. */
+/** A trace this small has few repeated strings, so it is faster to write and read without references. */
 const [FEW_SPANS, SMALL_TRACE] = [16, 8000];
 export const SUMMARY_END = ',"strings":[';
 
-/** A rerun under a fault has, in place of a string that its mock result has too, that string's index there. */
+/**
+ * A result as a line of the store. For a rerun under a fault, `base` has the strings of its mock result, and a string
+ * that both have is stored as its index in `base`.
+ */
 export function encodeResult(
   { summary, trace: own, before }: Result,
   base?: Map<string, number>,

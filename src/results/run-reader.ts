@@ -47,7 +47,7 @@ export interface StoredResult {
   runId: string;
   /** The digest of the chapter's source when it ran. */
   source: string;
-  /** For one of the latest results: what has changed since it ran, in words. */
+  /** What has changed since the result ran, such as "tools.ts has changed since". Set only on the latest results. */
   stale?: string;
   /** This process wrote it, so it needs no validation. */
   own: boolean;
@@ -71,7 +71,7 @@ export interface StoredRun {
   info: RunInfo;
   folder: string;
   errors: RunError[];
-  /** The stored chapters whose files it found to have left the project. */
+  /** The ids of stored chapters whose files this run found to be missing from the project. */
   gone: string[];
   /** Absent for a run that is still going, or was killed. */
   end?: RunEnd;
@@ -113,14 +113,14 @@ function readLines(file: string, problems: string[]): Line[] {
   return lines;
 }
 
-/** The line's record, if it has the schema's shape, which the caller names as its type. */
+/** The line's record, if it matches the schema. `Shape` is the type that the schema describes. */
 function checked<Shape>(schema: ZodType, { record, place }: Line, problems: string[], own = false): Shape | undefined {
   const problem = own ? undefined : problemIn(schema, record);
   if (problem) problems.push(damaged(place.file, place.line, problem).message);
   return problem ? undefined : (record as Shape);
 }
 
-/** Hands the old run of each update to its live result, and leaves the replay with no trace, as the current format does. */
+/** Migrates format 2: moves the old run of each update to its live result, and leaves the replay without a trace. */
 function linkOldRuns(results: StoredResult[]): void {
   for (const replay of results.filter(({ summary }) => summary.miss && summary.totals.calls > 0)) {
     const { summary, place } = replay;
@@ -191,7 +191,7 @@ export function readRun(folder: string, problems: string[] = []): StoredRun | un
 export const readRuns = (folder: string): StoredRun[] =>
   runIds(folder).flatMap((id) => readRun(join(folder, id)) ?? []);
 
-/** A chapter's results, and one that is skipped for each trial or cell that its run never came to. */
+/** A chapter's results, plus a skipped result for each trial or cell that an unfinished run never reached. */
 export function withUnreached(
   { info, file, results, missing }: StoredChapter,
   { info: run, end }: StoredRun,

@@ -43,7 +43,9 @@ export function newRun(out: string, project: string, now: Date = new Date()): Ru
   return { id, startedAt: now.toISOString(), pid: process.pid, project: digest(project) };
 }
 
-/** Starts a file with its header, whole, unless another process has. Returns whether this one did. */
+/**
+ * Creates a file with its header atomically, unless another process already has. Returns whether it created the file.
+ */
 function begin(file: string, header: object): boolean {
   const draft = `${file}.${randomBytes(4).toString("hex")}.tmp`;
   return writing(file, () => {
@@ -64,14 +66,14 @@ export class RunWriter {
   readonly out: string;
   readonly info: RunInfo;
   readonly chapters: Map<string, ChapterInfo> = new Map();
-  /** Each result that it has written, those since replaced too. */
+  /** Every result that this writer has written, including those that were replaced since. */
   readonly results: Set<StoredResult> = new Set();
-  /** All of those are redacted for this many of the run's first secrets. */
+  /** How many of the run's secrets, counted from the first, have been redacted in all of `results`. */
   secretsKnown: number | undefined;
   readonly #folder: string;
   /** In a sweep, the mock results, whose strings their reruns share. */
   readonly #bases = new Map<string, { strings: Map<string, number>; place: Place }>();
-  /** The file last appended to stays open, since results come in runs of one chapter. */
+  /** The last file stays open, because consecutive results are usually from the same chapter. */
   #open: { file: string; fd: number; size: number } | undefined;
 
   constructor(out: string, info: RunInfo) {
@@ -128,7 +130,7 @@ export class RunWriter {
       });
   }
 
-  /** Files that the run has loaded since it last said so. They serve if it is killed before its end. */
+  /** Stores the files loaded since the last call, so that they are known if the run is killed before its end. */
   addInputs(inputs: LoadedFiles): void {
     this.#addRecord(runFile(this.#folder), { inputs });
   }

@@ -10,7 +10,7 @@ interface Sample {
   results: StoredResult[];
 }
 
-/** Live cases that `--failed` chose are no sample: tried again, they can only look better. */
+/** A run's results without the live cases that `--failed` chose. Those are biased: a retry can only look better. */
 export const samplesIn = ({ info, chapters }: StoredRun): StoredResult[] =>
   chapters.flatMap(({ results }) =>
     results.filter(({ summary }) => info.narrowed !== "failed" || summary.mode !== "live"),
@@ -18,7 +18,10 @@ export const samplesIn = ({ info, chapters }: StoredRun): StoredResult[] =>
 
 const chaptersIn = ({ results }: Sample): string[] => [...new Set(results.map(({ summary }) => summary.chapter))];
 
-/** For each mode: the last run in which it ran, after the last one before it that has any of the same chapters. */
+/**
+ * For each mode: an earlier sample and the latest sample. The earlier sample is the newest that shares a chapter with
+ * the latest, or else simply the previous sample.
+ */
 export function lastTwoSamples(runs: StoredRun[]): Sample[][] {
   const modes = new Map<string, Sample[]>();
   for (const run of runs) {

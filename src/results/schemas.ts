@@ -1,4 +1,4 @@
-// The shape of everything that is stored. A file that has it cannot break what reads it.
+// The schemas of all stored data. A file that passes them cannot crash the code that reads it.
 
 import * as z from "zod";
 import { toDotPath } from "zod/v4/core";
@@ -69,7 +69,7 @@ export const runLine: z.ZodType = z.union([
 
 export const chapterHeader: z.ZodType = z.object({
   chapter: z.object({
-    // It names a page.
+    // The id becomes the file name of a page.
     id: text.regex(/^[^/\\\0]+$/),
     file: text,
     title: text,
@@ -212,8 +212,10 @@ const traceShape = z.object({
   output: text,
 });
 
-/** Each span is at its id and leads up to the scenario's, and each request refers only to what the pool has. */
-function hangsTogether({ spans, pool }: Trace): boolean {
+/**
+ * Whether each span's id is its index, its parents lead to the scenario's span, and its references are within the pool.
+ */
+function isConsistent({ spans, pool }: Trace): boolean {
   const rooted = new Set([0]);
   return spans.every((each, at) => {
     const path: number[] = [];
@@ -228,9 +230,9 @@ function hangsTogether({ spans, pool }: Trace): boolean {
   });
 }
 
-// The shape is confirmed before the rest is asked.
+// The cast is safe, because the shape is checked first.
 export const isTrace = (value: unknown): value is Trace =>
-  traceShape.safeParse(value).success && hangsTogether(value as Trace);
+  traceShape.safeParse(value).success && isConsistent(value as Trace);
 
 export const isResult = (value: unknown): boolean =>
   summaryLine.safeParse(value).success && isTrace(objectOf(value).trace);

@@ -11,7 +11,7 @@ interface ChapterResults {
   scenarios: Record<"results" | "earlier", StoredResult[]>[];
 }
 
-/** Marks each of the latest results that rests on a file which has changed since. */
+/** Sets `stale` on each of the latest results whose run loaded a file that has changed since. */
 export function markStale(chapters: ChapterResults[], runs: StoredRun[], project: string): void {
   const here = digest(resolve(project));
   const onDisk = new Map<string, string | undefined>();
@@ -21,7 +21,10 @@ export function markStale(chapters: ChapterResults[], runs: StoredRun[], project
     info.project === here || own.some((chapter) => existsSync(resolve(project, chapter.info.file)));
   const local = new Set(runs.filter(isHere));
 
-  /** A report that has been copied away from its project knows only what its own later runs saw. */
+  /**
+   * A file's current digest. In a report folder that was copied away from its project, the latest stored digest is
+   * used.
+   */
   function digestNow(file: string, run: StoredRun): string | undefined {
     if (!local.has(run))
       return runs.findLast(({ info, inputs }) => info.project === run.info.project && inputs.files?.[file])?.inputs

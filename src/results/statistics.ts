@@ -1,4 +1,4 @@
-// What many passes and failures say. It knows nothing of scenarios.
+// Statistics on counts of passes and trials. This module knows nothing of scenarios.
 
 /** The normal distribution's quantiles at 97.5% and 95%. */
 const Z = { twoSided: 1.959963984540054, oneSided: 1.6448536269514722 };
@@ -7,7 +7,6 @@ const NEGLIGIBLE = 1e-100;
 
 export const SIGNIFICANCE = 0.05;
 
-/** So many passes in so many trials. */
 export interface Rate {
   passed: number;
   of: number;
@@ -44,7 +43,7 @@ interface Distribution {
   chances: Float64Array;
 }
 
-/** How many of a case's passes fall after, if the change did nothing. */
+/** The distribution of the number of a case's passes that are on the "after" side, if the change had no effect. */
 function hypergeometric([before, after]: Stratum): Distribution {
   const total = before.passed + after.passed;
   const least = Math.max(0, total - before.of);
@@ -71,7 +70,7 @@ function convolve({ least, chances: long }: Distribution, { least: more, chances
 }
 
 export interface TestResult {
-  /** How many more passes came after than chance would give. */
+  /** The passes on the "after" side, minus the number expected by chance. */
   excess: number;
   p: number;
   /** Roughly how many times as many trials would make a difference of this size significant. Absent if there is none. */

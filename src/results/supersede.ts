@@ -3,9 +3,9 @@ import { isSameModel } from "./model-totals.ts";
 import { columnKey, keyOf } from "./result.ts";
 import type { StoredResult } from "./run-reader.ts";
 
-/** What stands for one scenario after some runs. */
+/** The current results of one scenario, after some runs. */
 export interface Standing {
-  /** Results that replace each other as a whole, so that an older run's extra trials do not linger. */
+  /** Results by `columnKey`. A slot is replaced as a whole, so that an older run's extra trials do not linger. */
   slots: Map<string, StoredResult[]>;
   /** Live results that were replaced only by ones that never reached a model, by slot. */
   earlier: Map<string, StoredResult[]>;
@@ -23,7 +23,10 @@ const neverAnswered = (results: StoredResult[]): boolean =>
     ({ summary: { mode, status, model } }) => mode === "live" && status === "errored" && model === undefined,
   );
 
-/** A skipped result replaces nothing, and some of a run's trials do not replace more of them, unless one went wrong. */
+/**
+ * Whether a slot's newer results replace the older. Skipped results do not replace results that ran. An unfinished run
+ * replaces a larger number of trials only if one of its own failed or errored.
+ */
 function replaces(newer: StoredResult[], older: StoredResult[], finished: boolean): boolean {
   if (newer.some(({ summary }) => summary.miss || summary.fault)) return true;
   if (countRan(newer) === 0) return countRan(older) === 0;
@@ -41,7 +44,7 @@ const hasSameModel = (older: StoredResult[], newer: StoredResult[]): boolean =>
   countRan(newer) > 0 && older.some((a) => newer.some((b) => a.runId !== b.runId && isSameModel(a.summary, b.summary)));
 
 function update({ slots, earlier }: Standing, results: StoredResult[], finished: boolean): void {
-  // A mistaken live run stays on the page only until the next one, whatever that one's model.
+  // A live run that never reached a model stays on the page only until the next live run, with any model.
   const goesLive = countRan(results.filter(({ summary }) => summary.mode === "live")) > 0;
   for (const [slot, older] of goesLive ? slots : []) {
     if (!neverAnswered(older)) continue;
@@ -61,7 +64,7 @@ function update({ slots, earlier }: Standing, results: StoredResult[], finished:
   }
 }
 
-/** Brings what stands for each of a chapter's scenarios up to date with one run's results. */
+/** Applies one run's results to the standing of each of a chapter's scenarios. */
 export function supersede(standings: Map<string, Standing>, results: StoredResult[], finished: boolean): void {
   for (const [scenario, own] of groupBy(results, ({ summary }) => summary.scenario)) {
     const standing = standings.get(scenario) ?? { slots: new Map(), earlier: new Map() };

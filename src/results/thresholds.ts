@@ -9,7 +9,7 @@ import type { ChapterInfo, RunInfo } from "./run-format.ts";
 import type { StoredResult, StoredRun } from "./run-reader.ts";
 import { mean } from "./statistics.ts";
 
-/** One chapter's threshold, held against one model's results. It is skipped where the run is not the whole chapter. */
+/** One chapter's threshold, applied to one model's results. It is skipped if only part of the chapter ran. */
 export interface ThresholdVerdict {
   chapter: string;
   totals: ModelTotals;
@@ -19,7 +19,7 @@ export interface ThresholdVerdict {
   excuses: boolean;
 }
 
-/** All that a run's exit code, and so every export, goes by. */
+/** The verdicts that decide a run's exit code, and that every export reports. */
 export interface Judgement {
   gates: Gate[];
   thresholds: ThresholdVerdict[];
@@ -32,7 +32,7 @@ type RunKind = Pick<RunInfo, "shard" | "narrowed" | "update">;
 /** Sums of fractions are not exact, and a mean of 0.7 must meet 0.7. */
 const ROUNDING = 1e-9;
 
-/** With as many decimals as it takes for a figure that falls short not to read as the one that it needed. */
+/** Formats a value with enough digits that a miss does not look like a pass: 0.6999 against 0.7 is not shown as 0.7. */
 function figureText(value: number, least: number): string {
   const digits = [3, 4, 6, 9].find((each) => Number(value.toPrecision(each)) < least === value < least - ROUNDING);
   return String(Number(value.toPrecision(digits)));
@@ -60,7 +60,7 @@ function verdictsFor({ id, threshold, scenarios }: ChapterInfo, own: Summary[], 
   if (!threshold) return [];
   // After an update, the results that ran live are the rest of what will replay.
   const samples = run.update ? own.map((summary): Summary => ({ ...summary, mode: "replay" })) : own;
-  // By the model that was chosen: an agent that picks among models of its own is judged as one.
+  // Grouped by the chosen model, so that an agent that switches between its own models gets one verdict.
   return totalsByModel(samples, ({ target = "" }) => target).map((totals) => {
     const about = { chapter: id, totals };
     if (run.narrowed)
@@ -100,7 +100,9 @@ export function judge(summaries: Summary[], chapters: ChapterInfo[], run: RunKin
   };
 }
 
-/** The verdict that each of a chapter's columns last had from a whole run, with that run's results. */
+/**
+ * The latest threshold verdict of each of a chapter's columns, with the results behind it. Only complete runs count.
+ */
 export function standingThresholds(
   runs: StoredRun[],
   id: string,

@@ -26,7 +26,7 @@ function keyed(items: Item[]): Keyed[] {
   });
 }
 
-/** Puts the tools of one reply in the order that their partners have in the rows so far. */
+/** Reorders the tool calls of one reply to match the order of their partners in the rows built so far. */
 function followToolOrder(rows: Keyed[], entries: Keyed[]): Keyed[] {
   const toolsOf = (list: Keyed[]): { name: string; args: unknown; entry: Keyed }[] =>
     list.flatMap((entry) => (isKind(entry.item, "tool") ? { name: entry.key, args: entry.item.span.args, entry } : []));
@@ -64,7 +64,9 @@ function turnsWithSameCalls(
   return { pairs, isAllPaired: partners.size === known.length + added.length };
 }
 
-/** Gives turns the keys of the rows that made the same calls, so that one turn more does not shift all later ones. */
+/**
+ * Gives each turn the key of the row that made the same calls, so that one extra turn does not shift all later turns.
+ */
 function followCalls(rows: Keyed[], entries: Keyed[]): Keyed[] {
   const { pairs, isAllPaired } = turnsWithSameCalls(rows, entries);
   const shifted = pairs.filter(([row, entry]) => rows[row]?.key !== entries[entry]?.key);
@@ -80,7 +82,9 @@ function followCalls(rows: Keyed[], entries: Keyed[]): Keyed[] {
   return entries.map((entry) => (keys.has(entry) ? { ...entry, key: keys.get(entry) ?? `own ${entry.key}` } : entry));
 }
 
-/** Lays the children of matching spans side by side. Each column keeps its order, but for the tools of one reply. */
+/**
+ * Lays the children of matching spans side by side. Each column keeps its order, except among the tools of one reply.
+ */
 export function align(columns: Item[][]): Aligned[] {
   if (columns.length === 1) return columns.flat().map((item) => [item]);
   let rows: (Keyed & { cells: Aligned })[] = [];

@@ -6,7 +6,7 @@ export interface ArgumentDifference {
   name: string;
   base: unknown;
   other: unknown;
-  /** It may be only wording, or a value that is new in every run. */
+  /** The difference may be only wording, or a value that is new in every run. */
   isSlight: boolean;
 }
 
@@ -22,7 +22,10 @@ function wordsOf(text: string): string[] {
   return words.map((word) => word.replace(/s?[.,?!]?$/, "")).filter(Boolean);
 }
 
-/** Prose is wording, and so are the case, a plural and added words: "Milk" and "milk price", but not "bread". */
+/**
+ * Whether two strings differ only in wording. Any prose counts as wording, and so do case, plurals and added words:
+ * "Milk" matches "milk price", but not "bread".
+ */
 function sameMeaning(a: string, b: string): boolean {
   if (GENERATED.test(a) && GENERATED.test(b)) return true;
   const [first, second] = [wordsOf(a), wordsOf(b)];
@@ -45,8 +48,8 @@ export function argumentDifferences(base: unknown, other: unknown, name = ""): A
 }
 
 /**
- * Pairs the calls of two replies. Each of `base` gets a partner of the same name among `others`. Where there is a choice, it takes the one with
- * the most alike arguments, and of those one that `agrees`.
+ * Pairs each call in `base` with a call of the same name in `others`. Among several candidates it prefers equal or
+ * similar arguments, and a call for which `agrees` is true. For whole runs, see `matchCalls`.
  */
 export function pairCalls<Call extends { name: string; args: unknown }>(
   base: Call[],

@@ -1,4 +1,4 @@
-// Which of one run's tool calls is which of another's, wherever in the two runs they were made.
+// Pairs the tool calls of two runs, wherever in the runs the calls were made.
 
 import { groupBy, mapLeaves } from "../base/json.ts";
 import { GENERATED } from "./arguments.ts";
@@ -11,14 +11,14 @@ export interface Matchable {
   at: number;
 }
 
-/** Calls that are nearer than this are taken for the same call with a change. */
+/** Two calls whose distance is below this count as the same call with changed arguments. */
 const SIMILAR = 0.5;
 const NOTHING_SHARED = 1;
 /** In a long list, a call is compared only with this many on either side of its own position. */
 const NEIGHBOURS = 30;
 const READ_LENGTH = 20_000;
 
-/** A value's words in lower case, each with its path. All values that are new in every run are the same word. */
+/** A value's words in lower case, each with its path. Generated values, such as UUIDs, all become the word `*`. */
 function wordsIn(value: unknown): Set<string> {
   const words = new Set<string>();
   mapLeaves(value, (leaf, path) => {
@@ -41,8 +41,9 @@ function distanceBetween(a: Set<string>, b: Set<string>): number {
 export const distanceOf = (a: unknown, b: unknown): number => distanceBetween(wordsIn(a), wordsIn(b));
 
 /**
- * Pairs calls by their content: equal ones first, and then the rest where they stand between the same equal ones. A call
- * that stands elsewhere is paired only with a similar one. The map leads from each call to its partner, both ways.
+ * Pairs calls by their arguments. Equal calls are paired first, and a unique pair is an anchor. Next come the calls
+ * that lie between the same anchors. Any other call is paired only with a similar call. The map has each pair in both
+ * directions.
  */
 export function matchCalls<Call extends Matchable>(base: Call[], others: Call[]): Map<Call, Call> {
   const partners = new Map<Call, Call>();

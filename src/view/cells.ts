@@ -10,12 +10,12 @@ import { type Phrase, type SummaryLine, summaryLine } from "./summary-line.ts";
 import { isKind, lastAttempt, ownModels, type SpanNode } from "./tree.ts";
 import { abridged, type Clip, clip, dotted, errorText, oneLine, spacedJson } from "./wording.ts";
 
-/** A row that a span has besides its children. */
+/** A row under a span that is not a child span, such as a tool's `args` or `result`. */
 export interface Detail {
   /** Details of the same name share a row. */
   name: string;
   cell: Cell;
-  /** What it opens to, if it is folded. */
+  /** The content that unfolds below the row, if the row folds. */
   inside?: Cell;
 }
 
@@ -23,7 +23,7 @@ interface Blocks {
   block(text: string): Block;
 }
 
-/** What all the cells of a page are made with. */
+/** The state and helpers that all the cells of a page share. */
 export interface CellTools {
   data: Blocks;
   budget: RowBudget;
@@ -54,7 +54,10 @@ function clipOf(phrase: Phrase, before = ""): Clip {
   return { ...clipped, text: before + phrase.label + clipped.text };
 }
 
-/** What happened comes first. Time and tokens stand apart, and the other measures come last. */
+/**
+ * Makes a cell of a summary line. Errors, warnings and content come before the measures. Time and tokens get their own
+ * columns.
+ */
 export function lineCell(line: Partial<SummaryLine> & { head: Phrase }, bar: string, failing = false): Cell {
   const { error, warning, content, remark, measures = [] } = line;
   const figures: Cell["figures"] = { bar };
@@ -75,7 +78,10 @@ export function lineCell(line: Partial<SummaryLine> & { head: Phrase }, bar: str
   return { head, ...cutOff, fields, figures, failing };
 }
 
-/** A turn's line already has the words of its only model call. One that is in question has them again. */
+/**
+ * A turn's line already shows the reply of its only model call, so the call's line repeats the reply only if the call
+ * is failing or differs.
+ */
 export function spanCell(node: SpanNode, outline: Outline, failing: boolean, differs: boolean): Cell {
   const line = summaryLine(node, outline);
   const { parent } = node;
@@ -150,7 +156,7 @@ export function leadingDetails({ span }: SpanNode, { data, drawGraph }: CellTool
   return [];
 }
 
-/** The rows below a span's children. The scenario's own error is with its verdict. */
+/** The rows below a span's children. The scenario's own error is left out, because its verdict shows the error. */
 export function trailingDetails(node: SpanNode, { data }: CellTools): Detail[] {
   const { span } = node;
   const details = replyDetails(node, data);

@@ -1,12 +1,12 @@
 import { isKind, nodesBelow, outerTurns, type SpanNode } from "./tree.ts";
 import { errorText } from "./wording.ts";
 
-/** One thing said in a conversation, and the message's span. */
+/** One message of a conversation, with its span. */
 interface DialogueLine {
   who: "user" | "agent";
   text: string;
   node: SpanNode;
-  /** The turns that the agent took over it, such as `turns 2-3`. */
+  /** The turns that the agent took to answer, such as `turns 2-3`. */
   turns?: string;
 }
 

@@ -10,7 +10,10 @@ export const displayed = (text: string): string => printable(text.replaceAll("\r
 /** Whether a text gets a box that scrolls. */
 const isLong = (text: string): boolean => text.length > 1000 || text.split("\n", 21).length > 20;
 
-/** Pieces that a browser lays out only when they come into view, so that megabytes of text freeze nothing. */
+/**
+ * Splits a text into chunks that a browser lays out only when they scroll into view, so that megabytes of text do not
+ * freeze the page.
+ */
 function chunksOf(text: string): string[] {
   const chunks: string[] = [];
   for (let start = 0; start < text.length; ) {
@@ -33,7 +36,7 @@ export function blockOf(text: string): Block {
 /** The kinds of image that every browser shows, and that can hold no script. */
 const IMAGE_DATA = /^data:image\/(png|jpe?g|gif|webp)(;[\w.=-]+)*;base64,/i;
 
-/** A part of a message. One that is not text has a label such as `[image: image/png, 12 KB]` as its text. */
+/** A part of a message. A part that is not text has a label as its `text`, such as `[image: image/png, 12 KB]`. */
 export interface ShownPart {
   text: string;
   /** The data URL of an image that the page can show. */

@@ -1,4 +1,5 @@
-// All that the page's script takes from src/. The same code words the HTML, so text looks alike wherever it is made.
+// Everything that the page's script imports from src/. The script and the HTML share this code, so their text is the
+// same.
 export { exactJson } from "../base/exact-json.ts";
 export { mapStrings, objectOf, objectsOf, parseJson, stringOf } from "../base/json.ts";
 export { resolveReference } from "../base/shared-strings.ts";
@@ -27,11 +28,13 @@ export interface ColumnData {
   /** The trace's pool, as indexes into the page's. */
   pool: number[];
   calls?: Calls;
-  /** In place of the calls, for a tree that is built when it is opened: its result, but for the pool. */
+  /** For a tree that the script builds when it is opened: the result without its pool. `calls` is then absent. */
   result?: { summary: Summary; trace: Omit<Trace, "pool"> };
 }
 
-/** What all of a page's columns share. In it and in them, a long string is a reference into `strings`. */
+/**
+ * The data that all of a page's columns share. Here and in `ColumnData`, a long string is a reference into `strings`.
+ */
 export interface SharedData {
   /** `null` stands for the text of the element whose `data-text` is that index. */
   strings: (string | null)[];

@@ -5,12 +5,12 @@ import { parseJson } from "../base/json.ts";
 export interface JsonLine {
   text: string;
   depth: number;
-  /** It starts an object or a list, whose items are the deeper lines that follow. */
+  /** The line opens an object or a list, whose items are the deeper lines that follow. */
   opens: boolean;
 }
 
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\],:]|[^\s{}[\],:"]+/g;
-/** An object or a list that holds no other stays on one line, if that is no longer than this. */
+/** An object or a list with nothing nested in it stays on one line, up to this length. */
 const FLAT_LENGTH = 60;
 /** What is nested deeper stays on one line, since its indentation would outgrow the text. */
 const DEEPEST = 32;

@@ -1,4 +1,4 @@
-// What keeps a page with thousands of rows quick to open.
+// Folds long lists of rows into ranges, so that a page with thousands of rows opens quickly.
 
 import { plural } from "../base/text.ts";
 import { agentSpans, totalsOf } from "../trace/totals.ts";
@@ -8,7 +8,7 @@ import type { Cell, Row, Shown } from "./row-types.ts";
 import { measuresOf, timeOf } from "./summary-line.ts";
 import { descendants, type SpanNode } from "./tree.ts";
 
-/** A span with more rows than this has those between its first and last few in ranges. */
+/** If a span has more rows than this, all but its first and last few are folded into ranges. */
 const MOST_ROWS = 60;
 const FIRST_ROWS = 10;
 const LAST_ROWS = 5;
@@ -46,7 +46,7 @@ function rangeCell(rows: Row[], column: number, outline: Outline): Cell | undefi
   return lineCell(line, barOf({ startMs, durationMs }, outline));
 }
 
-/** Folds a long run of rows into ranges. A row that comes open or differs stays in sight. */
+/** Folds a long list of rows into ranges. A row that starts open, or that differs between columns, stays visible. */
 export function inRanges(rows: Row[], columns: Shown[]): Row[] {
   if (rows.length <= MOST_ROWS) return rows;
   const runs: Row[][] = [[]];

@@ -9,7 +9,7 @@ import { descendants, lastAttempt, type NodeOf, ownModels, type SpanNode, treeOf
 
 type Model = NodeOf<"model">;
 
-/** For each model call that carries a conversation on, the call before it in that conversation. */
+/** Maps each model call that continues a conversation to the previous call in that conversation. */
 export type Threads = Map<SpanNode, Model>;
 
 /** How many of an agent's earlier calls are searched for the one that a call follows. */
@@ -47,7 +47,7 @@ function repeats(message: Message | undefined, reply: Reply | undefined): boolea
   return Array.isArray(message.tool_calls) && message.tool_calls[0]?.id === call.id;
 }
 
-/** Whether a loop itself numbered the two as one turn and the next. */
+/** Whether the two calls are in consecutive turns of one loop. Inferred turns do not count. */
 function isNextTurn(earlier: Model, later: Model): boolean {
   const [before, after] = [turnOf(earlier), turnOf(later)];
   if (!before || !after || after.span.inferred) return false;
@@ -67,7 +67,7 @@ function predecessorOf(pool: unknown[], model: Model, earlier: Model[]): Model |
   );
 }
 
-/** Goes by what each call was sent, because conversations that run at once interleave their calls. */
+/** Links calls by the messages that they sent and not by their order, because concurrent conversations interleave. */
 function threadsOf(root: SpanNode, pool: unknown[]): Threads {
   const threads: Threads = new Map();
   for (const agent of [root, ...descendants(root).filter((node) => node.span.kind === "tool")]) {
@@ -101,7 +101,10 @@ export interface Outline extends Result {
   threads: Threads;
 }
 
-/** A tool that only the wire shows may be in a language that keeps every digit, so its arguments stand as they were sent. */
+/**
+ * Shows an inferred tool's arguments as the original text if they have an integer that JavaScript would round. The tool
+ * may be written in a language that keeps every digit.
+ */
 function withEveryDigit(span: Span, _id: number, spans: Span[]): Span {
   if (span.kind !== "tool" || !span.inferred || !span.answers) return span;
   const [model, attempt, call] = span.answers;

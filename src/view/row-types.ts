@@ -1,4 +1,4 @@
-// A tree as the templates take it, and how much of it a page can afford.
+// The rows and cells that the templates render, and the limit on how many rows a browser parses at load.
 
 import type { Outline } from "./outline.ts";
 import type { SpanNode } from "./tree.ts";
@@ -13,11 +13,11 @@ export interface Link {
 export interface Block {
   chunks: string[];
   long: boolean;
-  /** It starts like an object or a list. If it is one, the script indents it. */
+  /** The text starts with `{` or `[`. If it is valid JSON, the script indents it. */
   json: boolean;
-  /** Its index in the page's strings, if the script reads it from here. */
+  /** The text's index in the page's shared strings, if the script reads that string from this block. */
   holds?: string;
-  /** Its index, if these chunks are only its start and the script fills in the rest. */
+  /** The text's index in the shared strings, if the chunks are only its start and the script fills in the rest. */
   repeats?: string;
 }
 
@@ -33,11 +33,11 @@ export interface GraphView {
 
 /** One column's part of a row. */
 export interface Cell extends Omit<Clip, "text"> {
-  /** The start of its line, to which the fields of a `Clip` apply. */
+  /** The start of the line. The `Clip` fields, such as `more`, apply to this text. */
   head: string;
   /** The rest of its line. A tone is a CSS class. */
   fields?: (Clip & { tone: string })[];
-  /** For a span, what stands aligned at the right. `bar` is where it lies in the result's time, as CSS variables. */
+  /** A span's right-aligned figures. `bar` is the span's position on the result's timeline, as CSS variables. */
   figures?: { time?: string; tokens?: string; bar: string };
   /** The step to look at in a result that went wrong. */
   failing?: boolean;
@@ -46,13 +46,13 @@ export interface Cell extends Omit<Clip, "text"> {
   graph?: GraphView;
 }
 
-/** A result in its place on the page. */
+/** A result, with the label of its column. */
 export interface Shown {
   label: string;
   outline: Outline;
 }
 
-/** Matching steps of every column. They are one element, and so they open together. */
+/** The matching steps of all columns. A row is one HTML element, so its cells open together. */
 export interface Row {
   id?: string;
   /** CSS classes. */
@@ -62,9 +62,9 @@ export interface Row {
   cells: { column: string; cell?: Cell }[];
   folds?: boolean;
   children?: Row[];
-  /** Its children are parsed only when they are needed. */
+  /** The children are inside a `noscript`, so the browser parses them only when they are needed. */
   inert?: boolean;
-  /** Its children are still data, from which the script builds them. */
+  /** The children are not in the HTML. The script builds them from the embedded data. */
   unbuilt?: boolean;
   /** Each column's span. */
   nodes?: (SpanNode | undefined)[];
@@ -77,7 +77,7 @@ export interface Row {
 export class RowBudget {
   #left = PARSED_ROWS;
 
-  /** Decides which rows of a tree keep their children inert. None does inside another, since `noscript` cannot nest. */
+  /** Decides which rows of a tree are `inert`. A row inside an inert row never is, since `noscript` cannot nest. */
   spend(row: Row, withinInert = false): void {
     const { children = [], open } = row;
     if (!withinInert) this.#left--;
@@ -86,5 +86,5 @@ export class RowBudget {
   }
 }
 
-/** Past this many rows on a page, what a closed row holds is left inert. */
+/** Past this many rows on a page, the children of closed rows are inert. */
 const PARSED_ROWS = 300;

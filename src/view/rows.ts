@@ -6,14 +6,14 @@ import type { Outline } from "./outline.ts";
 import type { Cell, Row, Shown } from "./row-types.ts";
 import { isNode, type SpanNode } from "./tree.ts";
 
-/** What comes open of a tree: every span that holds tools or sub-agents, its top level, or nothing. */
+/** Which rows of a tree start open: every span that holds tools or sub-agents, only the top level, or none. */
 export type Opening = "nested" | "top" | "none";
 
-/** The spans that the page draws the eye to. Each comes with the rows above it open. */
+/** The spans that the page highlights. The ancestors of each start open. */
 export interface Emphasis {
   failing: Set<SpanNode>;
   differing: Set<SpanNode>;
-  /** These come open with no mark: where a result ended, when no step is known to be at fault. */
+  /** Spans that start open with no highlight, such as the last model call when no step is known to be at fault. */
   opened: SpanNode[];
   opening: Opening;
 }
@@ -22,7 +22,7 @@ export const NO_EMPHASIS: Emphasis = { failing: new Set(), differing: new Set(),
 
 const slug = (name: string): string => name.replace(/[^a-z\d]+/gi, "_").slice(0, 40);
 
-/** A name that comes from the run, such as a command line or an address, may be another in the next. */
+/** A span's part of a row id. It leaves out names that may change between runs, such as a command line or a URL. */
 function placeOfSpan(span: Span): string {
   if (span.kind === "turn") return `turn${span.turn}`;
   return ["model", "process", "http", "user", "judge"].includes(span.kind)
@@ -30,7 +30,10 @@ function placeOfSpan(span: Span): string {
     : `${span.kind}-${slug(span.name)}`;
 }
 
-/** Makes the ids of one row's children from their places, so that a link leads to the same step after the next run. */
+/**
+ * Makes ids for one row's children, such as `…--turn2--model`, so that a link leads to the same step after the next
+ * run.
+ */
 function idsBelow(parent: string): (place: string) => string {
   const counts = new Map<string, number>();
   return (place) => {
@@ -70,7 +73,7 @@ export class RowBuilder {
     return root;
   }
 
-  /** The top line alone, of a tree that stays data until it is opened. */
+  /** Only the top row of a tree. The page's script builds the other rows when it is opened. */
   unbuiltRoot(): Row {
     const cells = this.#cells((_index, outline) => spanCell(outline.root, outline, false, false));
     return { id: `${this.#panel}--tree`, style: "scenario", depth: 0, cells, folds: true, unbuilt: true };
@@ -105,7 +108,7 @@ export class RowBuilder {
     return this.#detailRow(notes, "note", depth, nextId(`note-${slug(notes.find(Boolean)?.name ?? "")}`));
   }
 
-  #comesOpen(node: SpanNode): boolean {
+  #startsOpen(node: SpanNode): boolean {
     const { span, parent, items } = node;
     if (this.#opened.has(node)) return true;
     if (!parent) return this.#emphasis.opening !== "none";
@@ -140,7 +143,7 @@ export class RowBuilder {
       nodes,
       differs,
       depth,
-      open: present.some((node) => this.#comesOpen(node)),
+      open: present.some((node) => this.#startsOpen(node)),
       cells: this.#cells(
         (index, outline) => nodes[index] && spanCell(nodes[index], outline, failing.has(nodes[index]), differs),
       ),

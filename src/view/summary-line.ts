@@ -33,14 +33,14 @@ interface Quote {
 
 export type Phrase = string | Quote;
 
-/** A measure that has a column of its own on a page. Its `aside` stays with the other measures. */
+/** A measure that has its own column on a page. Its `aside` is shown with the other measures. */
 interface Figure {
   figure: "time" | "tokens";
   text: string;
   aside?: string;
 }
 
-/** The one line that stands for a span, in parts that the page styles. Absent parts are empty. */
+/** A span's one-line summary, in parts that the page styles. Absent parts are empty. */
 export interface SummaryLine {
   head: Phrase;
   /** The declared tools, time, calls and tokens. */
@@ -52,7 +52,7 @@ export interface SummaryLine {
   remark: Phrase[];
 }
 
-/** What one kind of span has to say. Where it leaves a part out, the part is what all spans have. */
+/** The parts of a summary line that depend on the kind of span. `summaryLine` has a default for each. */
 interface Parts extends Partial<Record<"content" | "warning", Maybe<Phrase>[]>> {
   measures?: Maybe<Phrase | Figure>[];
   head?: string;

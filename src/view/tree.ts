@@ -35,7 +35,7 @@ export function treeOf({ spans }: Trace): SpanNode {
   return root;
 }
 
-/** The nodes below one, parents first. It looks inside only those that `enter` allows. */
+/** The nodes below `top`, parents first. It descends only into the spans for which `enter` is true. */
 export function descendants(top: SpanNode, enter: (span: Span) => boolean = () => true): SpanNode[] {
   const found: SpanNode[] = [];
   const visit = (node: SpanNode): void => {
@@ -49,7 +49,7 @@ export function descendants(top: SpanNode, enter: (span: Span) => boolean = () =
   return found;
 }
 
-/** The nodes below one that are the same actor's, and so the agent's unless it is a judge's own. */
+/** The descendants that have the same actor as `top`. For example, a judge's spans are not among the agent's. */
 export const nodesBelow = (top: SpanNode, enter?: (span: Span) => boolean): SpanNode[] =>
   descendants(top, enter).filter(({ span }) => span.actor === top.span.actor);
 
@@ -68,5 +68,4 @@ export function turnOf({ parent }: SpanNode): NodeOf<"turn"> | undefined {
   return isKind(parent, "turn") ? parent : turnOf(parent);
 }
 
-/** The attempt that settled a model call. */
 export const lastAttempt = ({ span }: NodeOf<"model">): Exchange | undefined => span.attempts.at(-1);

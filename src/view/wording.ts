@@ -35,10 +35,10 @@ function splitLine(text: string, limit: number): ReturnType<typeof splitAt> {
   return splitAt(oneLine(start), limit, text.length - start.length);
 }
 
-/** Text as one line in a terminal, which says how much it leaves out. */
+/** Text as one line for a terminal. If it is cut, it ends like "... (27 more characters)". */
 export const cut = (text: string, limit = SUMMARY_LENGTH): string => splitLine(text, limit).join("");
 
-/** Text for the inside of a sentence, whose link leads to the whole of it. */
+/** Text for use inside a sentence. If it is cut, it ends with "...". */
 export function abridged(text: string, limit = SUMMARY_LENGTH): string {
   const [kept, more] = splitLine(text, limit);
   return more ? `${kept}...` : kept;
@@ -115,7 +115,7 @@ export const totalsFields = (totals: Totals): string[] => present([callsText(tot
 
 export const STATUSES: Status[] = ["passed", "failed", "errored", "skipped"];
 
-/** Leaves out the statuses that nothing has. */
+/** Leaves out the statuses whose count is zero. */
 export const statusCounts = (statuses: Status[]): { status: Status; count: number }[] =>
   STATUSES.map((status) => ({ status, count: statuses.filter((each) => each === status).length })).filter(
     ({ count }) => count > 0,

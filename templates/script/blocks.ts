@@ -73,7 +73,10 @@ function finished(block: HTMLElement): HTMLElement {
   return isJson ? dataBlock(whole) : textBlock(whole);
 }
 
-/** Completes the blocks that a fold shows, or those in no fold: the HTML has only their plain text, or its start. */
+/**
+ * Completes the blocks in a fold, or with `null` those outside any fold. The HTML has only their plain text, or its
+ * start.
+ */
 export function finishBlocks(fold: HTMLDetailsElement | null): void {
   for (const block of all(".json, [data-repeats], [data-image]", fold ?? document))
     if (block.closest("details") === fold) block.replaceWith(finished(block));

@@ -18,12 +18,12 @@ import { type Content, element, lazyFold, table, tableRow } from "./dom.ts";
 import type { Part } from "./part.ts";
 import type { Call } from "./stored.ts";
 
-/** A message or a tool, and how it stands to the previous call. */
+/** A message or a tool, and how it has changed since the previous call. */
 interface Listed<Value> {
   value: Value;
   position: number;
   change: "" | "new" | "edited" | "removed";
-  /** The previous call was sent it too. */
+  /** The previous call sent this entry too. */
   isResent?: boolean;
 }
 
@@ -37,15 +37,18 @@ const ROLES = new Map([
 
 const roleOf = (message: Message): string => ROLES.get(message?.role) ?? oneLine(String(message?.role));
 
-/** A list that a call was sent, against the previous call's. A first call has nothing new. */
+/** A call's messages or tools, compared with the previous call's. In a first call, nothing is marked as new. */
 interface Comparison<Value> {
-  /** The entries from the first change on, with the ones that have gone in the places that they had. */
+  /** The entries from the first change on, with removed entries in their old positions. */
   changed: Listed<Value>[];
   /** With `onlyNew`, the entries that the previous call had too are left out. */
   all(onlyNew?: boolean): Listed<Value>[];
 }
 
-/** Equal entries are one object. `alike` says whether an entry is an edit of the one whose place it has. */
+/**
+ * Entries are compared by identity, since equal entries are one object. `alike` says whether an entry is an edit of the
+ * entry that it replaced.
+ */
 function compare<Value>(
   pool: unknown[],
   now: Refs,
@@ -98,7 +101,7 @@ function changeFields(listed: Listed<unknown>[]): Part["fields"] {
   ]);
 }
 
-/** A search stops at an entry only in the call that first sent it. */
+/** A search finds an entry only in the call that first sent it. */
 const rowStyle = ({ change, isResent }: Listed<unknown>): string => (isResent ? "unsearched" : change);
 
 function messageContent({ value: message, isResent }: Listed<Message>): Content[] {
@@ -161,7 +164,7 @@ function toolsPart({ pool, previous }: Call, { tools }: Exchange): Part[] {
   return tools.length + changed.length > 0 ? [part] : [];
 }
 
-/** Says so where the script gave its reply without a look at the request. */
+/** A notice for a mock reply that the script gave without reading the request. */
 function ignoredParts({ pool }: Call, { consulted, context, tools }: Exchange): Part[] {
   if (consulted !== false) return [];
   const names = resolveRefs<ToolDeclaration>(pool, tools).map(nameOf);

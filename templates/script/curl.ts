@@ -31,7 +31,7 @@ function curlCommand({ method, url, headers, credentials, body }: Request): stri
   return `${words.join(" \\\n  ")}\n${printable(body)}\nJSON\n`;
 }
 
-/** What was never stored, and has no variable to stand for it. */
+/** The values that the command lacks: they were never stored, and no shell variable replaces them. */
 function leftOut({ url, headers, credentials, body }: Request): string[] {
   const withheld = Object.keys(headers).filter(
     (name) => !TRANSPORT.has(name) && !(name in credentials) && (headers[name] ?? "[redacted ").includes("[redacted "),
@@ -43,7 +43,7 @@ function leftOut({ url, headers, credentials, body }: Request): string[] {
   ];
 }
 
-/** The command, and what to call it. Both say what it lacks. */
+/** The command and its label. Both mention any values that are missing. */
 export function curlFor(request: Request): [command: string, what: string] {
   const lacks = leftOut(request).join(", ");
   if (!lacks) return [curlCommand(request), "the curl command"];

@@ -39,7 +39,7 @@ export function button(className: string, content: Content, onClick: () => void)
   return made;
 }
 
-/** What each fold that the script made will hold, once it is opened. */
+/** For each fold that the script made, a function that builds its content when it is opened. */
 export const foldContents: WeakMap<Element, () => Content[]> = new WeakMap();
 
 export function lazyFold(className: string, summary: HTMLElement, contents: () => Content[]): HTMLDetailsElement {
@@ -59,7 +59,7 @@ export function showDialog(title: string, content: HTMLElement): void {
   dialog.showModal();
 }
 
-/** Says what has just happened, to the eye and to a screen reader. */
+/** Shows a status message, which screen readers also announce. */
 export function announce(text: string): void {
   document.getElementById("status")?.replaceChildren(text);
 }

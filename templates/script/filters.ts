@@ -10,7 +10,7 @@ export function applyFilters(): void {
   const hidden = all<HTMLInputElement>("[data-shows]:not(:checked)")
     .map((box) => `[data-column="${CSS.escape(box.dataset.shows ?? "")}"]`)
     .join();
-  // A row that only hidden columns have goes too.
+  // A row is hidden too if all its cells are empty or in hidden columns.
   const emptied = `.row:not(:has(> .cell:not(.empty, ${hidden}), > summary > .cell:not(.empty, ${hidden})))`;
   hiddenColumns.textContent = hidden && `${hidden}, ${emptied} { display: none !important }`;
   document.head.append(hiddenColumns);

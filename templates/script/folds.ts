@@ -70,7 +70,7 @@ function buildCall(row: HTMLDetailsElement): void {
   if (row.dataset.opens !== undefined && context instanceof HTMLDetailsElement) open(context);
 }
 
-/** Builds what an open fold holds, if that is still to do. */
+/** Builds an open fold's content, if it is not built yet. */
 export function build(fold: HTMLDetailsElement): void {
   if (built.has(fold) || document.readyState === "loading") return;
   built.add(fold);

@@ -1,5 +1,5 @@
-// On a large page, what a closed fold holds stands in a `noscript`. Without JavaScript that is ordinary markup. With
-// it, a browser keeps it as one text, which loads many times faster, and these functions parse it when it is needed.
+// On a large page, the content of a closed fold is inside a `noscript`. Without JavaScript that is ordinary markup.
+// With JavaScript, a browser keeps it as text, which loads many times faster, and these functions parse it on demand.
 
 import { all } from "./dom.ts";
 
@@ -18,7 +18,10 @@ export function wakeInert(within: ParentNode = document): void {
   for (const inert of all(INERT, within)) wake(inert);
 }
 
-/** Wakes the markup that has an element with this attribute, if any has. Text cannot match: its quotes are escaped. */
+/**
+ * Parses the `noscript` that has an element with this attribute, if any. Plain text cannot match: its quotes are
+ * escaped.
+ */
 export function wakeWith(attribute: string, value: string): void {
   const inert = all(INERT).find((each) => each.textContent?.includes(` ${attribute}="${value}"`));
   if (inert) wake(inert);

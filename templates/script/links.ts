@@ -30,7 +30,9 @@ export function copyLink(): void {
 const ownersOf = (id: string): string[] =>
   [...id.matchAll(/(?=--)|$/g)].map(({ index }) => id.slice(0, index)).reverse();
 
-/** For an address from an earlier run: says that its step is gone, and returns the step's scenario if that is here. */
+/**
+ * For a link from an earlier run: tells the reader that the step is gone, and returns its scenario if the page has it.
+ */
 function scenarioOfGone(id: string): HTMLElement | undefined {
   const owners = ownersOf(id);
   const scenario = owners.map((owner) => document.getElementById(owner)).find((each) => each?.matches(".case"));
@@ -50,7 +52,7 @@ function scenarioOfGone(id: string): HTMLElement | undefined {
   return undefined;
 }
 
-/** Opens the step that an address names, also one that is not built yet or that a filter hides. */
+/** Opens the step that a URL's hash names, even if the step is not built yet or a filter hides it. */
 export function followLink(hash: string): void {
   const id = hash.slice(1);
   document.querySelector(".gone")?.remove();
@@ -65,7 +67,7 @@ export function followLink(hash: string): void {
   target.querySelector<HTMLElement>(":scope > summary, :scope > h2 > a")?.focus({ preventScroll: true });
 }
 
-/** Sections that come near the screen are laid out only then, which moves what is below them. */
+/** Repeats a scroll for a few frames, because sections are laid out as they near the screen, which moves the target. */
 function keepAt(scroll: () => void, frames = 3): void {
   scroll();
   if (frames > 0) requestAnimationFrame(() => keepAt(scroll, frames - 1));
@@ -95,10 +97,10 @@ export function rememberPlace(link: HTMLElement | SVGElement): void {
   if (link !== anchor) history.replaceState(place, "");
 }
 
-/** After Back, returns to the link that was followed. Otherwise it goes where the address says. */
+/** After Back, scrolls to the link that was followed. Otherwise it goes to the URL's hash. */
 export function arrive(): void {
   const place: Place | null = history.state;
-  // It serves once, since by a later visit the reader has moved on.
+  // The saved position is used only once, since by a later visit the reader has moved on.
   history.replaceState(null, "");
   if (place) searchFor(place.search);
   for (const fold of place?.open.map(find) ?? []) if (fold instanceof HTMLDetailsElement) open(fold);

@@ -41,7 +41,7 @@ on("pointerover", (target) => {
 });
 on("focusin", offerLink);
 on("focusin", (target) => {
-  // The line that the keyboard is on shows whole. If a click cut it again, the page would move under the pointer.
+  // The line with keyboard focus is shown in full. If a click cut it again, the page would move under the pointer.
   if (!target.matches(":focus-visible")) return;
   document.querySelector(".focused")?.classList.remove("focused");
   target.classList.add("focused");

@@ -5,7 +5,7 @@ import { all, element } from "./dom.ts";
 import { lineOf, partsOf, wakeAll } from "./folds.ts";
 import { sharedText } from "./stored.ts";
 
-/** An element whose text matches, or a model call whose `part` in one column will when it is built. */
+/** An element whose text matches, or a model call with a `part` that will match once it is built. */
 export interface Hit {
   element: HTMLElement;
   part?: { name: string; column: string };
@@ -26,13 +26,16 @@ const UNSEARCHED = ".unsearched, [data-repeats]";
 /** What each part of a row of model calls would show, as text. */
 const texts = new WeakMap<Element, { name: string; column: string; text: string }[]>();
 
-/** White space does not count between words, where cells have none, or around JSON's punctuation. */
+/**
+ * A pattern for the search text. White space is optional between words, since adjacent cells have none, and around
+ * JSON's punctuation.
+ */
 export function patternOf(text: string): RegExp {
   const tokens = text.match(/[{}[\]:,]|[^\s{}[\]:,]+/g) ?? [];
   return new RegExp(tokens.map(escapeRegExp).join("\\s*"), "gi");
 }
 
-/** An element's text, but for buttons, what the page shows twice, and the start of a text that it repeats. */
+/** An element's text nodes, except those of buttons, of duplicated content, and of the preview of a repeated text. */
 function searchedNodes(within: Element): Node[] {
   const walker = document.createTreeWalker(within, NodeFilter.SHOW_TEXT | NodeFilter.SHOW_ELEMENT, (node) => {
     if (!(node instanceof Element)) return NodeFilter.FILTER_ACCEPT;

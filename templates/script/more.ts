@@ -4,7 +4,7 @@ import { all } from "./dom.ts";
 import { open, reveal, showRest } from "./folds.ts";
 import { wakeInert } from "./inert.ts";
 
-/** The row's own detail of that name, or else that of its last model call, as a turn's reply is. */
+/** The row's detail of that name, or else the detail of its last model call, which is where a turn's reply is. */
 function detailOf(row: HTMLDetailsElement, name: string, column: string): Element | undefined {
   wakeInert(row);
   const cells = all(`:scope > .${name}-detail > .cell, :scope > .model > .${name}-detail > .cell`, row);

@@ -40,7 +40,8 @@ function scrollToRange(range: Range): void {
   if (rest) showRest(rest);
   const exactSwitch = holder.closest(".prose")?.querySelector("input");
   if (exactSwitch) exactSwitch.checked = !holder.closest(".markdown");
-  // A browser lays out a long text only near the screen, so the words have no place until their piece is there.
+  // A browser lays out a long text only near the screen, so the match has no position until its chunk is scrolled
+  // there.
   holder.scrollIntoView({ block: "nearest" });
   const settle = (): void => {
     for (
@@ -109,7 +110,10 @@ export function announceShown(): void {
   announce(shown < sections.length ? `${shown} of ${plural(sections.length, noun)}` : "");
 }
 
-/** Follows the search box: hides each section that lacks its text, and shows the first match, by choice one that no filter hides. */
+/**
+ * Applies the search box: hides each section without a match, and shows the first match, preferring a match that no
+ * filter hides.
+ */
 export function search(): void {
   const text = control("search")?.value.trim() ?? "";
   if (text === searched) return;

@@ -56,7 +56,7 @@ function newIn(attempt: Exchange, previous: Exchange | undefined, pool: unknown[
 /** In a body that is indented by two spaces, the last line of each item of a list at the top level. */
 const ITEM_END = /^ {4}(?![{[]$)\S[^\n]*\n/gm;
 
-/** The indented body, in which a search passes over the items that it resends. */
+/** The indented request body. A search skips the items that the previous request also sent. */
 function requestBlock(json: string, attempt: Exchange, previous: Exchange | undefined): HTMLElement {
   const chunks: HTMLElement[][] = [];
   let done = 0;

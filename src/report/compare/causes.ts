@@ -11,7 +11,10 @@ const overlaps = (a: string, b: string): boolean => isWithin(a, b) || isWithin(b
 
 const spansOf = ({ span, about }: CheckOutcome): number[] => about?.spans ?? (span === undefined ? [] : [span]);
 
-/** A check that lacks a call names the nearest one. That call is innocent if a passed check wanted just those arguments. */
+/**
+ * A check that finds no matching call points to the nearest call. That call is not at fault if a passed check wanted it
+ * with those arguments.
+ */
 export function isWantedElsewhere({ about }: CheckOutcome, span: number | undefined, checks: CheckOutcome[]): boolean {
   if (!about || about.spans) return false;
   return checks.some(
@@ -23,8 +26,9 @@ export function isWantedElsewhere({ about }: CheckOutcome, span: number | undefi
 }
 
 /**
- * For a check on one tool's calls. The calls with which the rival passed are the best evidence: each is missing on the
- * failing side, or has a partner there with the wrong argument. After those come the calls that the check itself names.
+ * The cause of a failed check on one tool's calls. It first tries the calls with which the other side (`rival`) passed
+ * the check: on the failing side, such a call may be missing or have a wrong argument. Then it tries the calls that the
+ * check itself names.
  */
 function toolCause(paired: PairedCalls, own: Side, rival: Side, check: CheckOutcome): Difference | undefined {
   const { about } = check;
@@ -38,8 +42,8 @@ function toolCause(paired: PairedCalls, own: Side, rival: Side, check: CheckOutc
   const named = callsAt(own, spansOf(check).length > 0 ? spansOf(check) : undefined);
   for (const call of [...proofs, ...named]) {
     const matched = paired.partnerOf(call);
-    const isInnocent = call.side === rival && isWantedElsewhere(check, matched?.node.span.id, own.passed);
-    const partner = isInnocent ? undefined : matched;
+    const isWanted = call.side === rival && isWantedElsewhere(check, matched?.node.span.id, own.passed);
+    const partner = isWanted ? undefined : matched;
     const atFault = call.side === own ? call : partner;
     const cause = { check, isSure: true, atFault: atFault?.node };
     if (!partner && (call.side === rival || about?.spans)) return { ...paired.unpaired(call), cause };
@@ -47,7 +51,7 @@ function toolCause(paired: PairedCalls, own: Side, rival: Side, check: CheckOutc
     if (atFault && changes.length > 0) return { ...paired.changed(atFault, changes), cause };
   }
   if (about?.spans || rival.failed.some(({ label }) => label === check.label)) return undefined;
-  // A call is lacking, and the rival has no checks that say which. None of the calls that were made is at fault.
+  // A call is missing, and no check of the other side says which. None of the calls that were made is at fault.
   const missing = callsAt(rival, undefined).find((call) => !paired.partnerOf(call));
   return missing && { ...paired.unpaired(missing), cause: { check, isSure: true } };
 }
@@ -69,14 +73,15 @@ function suspects(paired: PairedCalls, own: Side, check: CheckOutcome, first: Di
   const changed = paired.changedCalls(own);
   const major = changed.filter(({ isMinor }) => !isMinor);
   const unpaired = paired.calls.filter((call) => !paired.partnerOf(call)).map((call) => paired.unpaired(call));
-  const isSaid = (each: Difference): boolean =>
+  const isAlreadyListed = (each: Difference): boolean =>
     changed.some(({ nodes }) => each.nodes.every((node) => nodes.includes(node)));
   const [likeliest] = major.map(({ nodes }) => nodes.at(-1)?.span.name);
-  const hasRival =
+  const isOneOfSeveral =
     major.length > 1 ||
     paired.calls.some((call) => call.side === own && call.action.name === likeliest && !paired.partnerOf(call));
-  // Where the reader must choose between calls, each sentence gives its call's arguments.
-  const inPath = hasRival && unpaired.length > 0 ? unpaired : [...first.filter((each) => !isSaid(each)), ...unpaired];
+  // If several calls could be the cause, use the sentences that give each call's arguments.
+  const inPath =
+    isOneOfSeveral && unpaired.length > 0 ? unpaired : [...first.filter((each) => !isAlreadyListed(each)), ...unpaired];
   const all = [
     ...major.slice(0, 1),
     ...inPath.slice(0, 1),
@@ -85,10 +90,12 @@ function suspects(paired: PairedCalls, own: Side, check: CheckOutcome, first: Di
     ...(inPath.length > 0 ? [] : [paired.reordered() ?? []].flat()),
     ...changed.filter(({ isMinor }) => isMinor),
   ];
-  return all.map((each) => ({ ...each, cause: { check, isSure: false, isOneOfSeveral: hasRival } }));
+  return all.map((each) => ({ ...each, cause: { check, isSure: false, isOneOfSeveral } }));
 }
 
-/** `first` has the first difference in the paths, if there is one. The causes that are sure come first. */
+/**
+ * The causes of both sides' failed checks, certain causes first. `first` has the first difference in the paths, if any.
+ */
 export function causesOf(paired: PairedCalls, first: Difference[]): Difference[] {
   const { base, other } = paired;
   const [sure, possible]: [Difference[], Difference[]] = [[], []];

@@ -1,4 +1,4 @@
-// Where the paths of two sides part, in words.
+// Describes where the paths of two sides diverge.
 
 import { argumentDifferences, pairCalls } from "../../view/arguments.ts";
 import type { SpanNode } from "../../view/tree.ts";
@@ -12,7 +12,7 @@ import type { Difference, Side } from "./sides.ts";
 export interface Contrast {
   leading: Difference[];
   others: Difference[];
-  /** Those that have a `cause`, with one for each check that the same sentence explains. */
+  /** The differences that have a `cause`. A sentence that explains several checks is listed once for each. */
   causes: Difference[];
 }
 
@@ -53,8 +53,8 @@ function spreadOf(batch: Step, spaced: Step[]): number | undefined {
   return undefined;
 }
 
-/** Words for two lists of steps whose first steps differ. */
-function stepWords(base: Side, other: Side): string {
+/** Describes how the first steps of two sides differ. */
+function stepSentence(base: Side, other: Side): string {
   const [[expected], [actual]] = [base.steps, other.steps];
   const tools = (step: Step): string =>
     step.actions.length === 2 ? "both tools" : `${spelled(step.actions.length)} tools`;
@@ -102,7 +102,7 @@ function differenceWithin(paired: PairedCalls, steps: [Step[], Step[]], inside: 
       !sameNames(namesOf([expected]), namesOf([actual]))
     ) {
       const rest = (side: Side, own: Step[]): Side => ({ ...side, steps: own.slice(at) });
-      return oneSided ?? here(stepWords(rest(paired.base, steps[0]), rest(paired.other, steps[1])));
+      return oneSided ?? here(stepSentence(rest(paired.base, steps[0]), rest(paired.other, steps[1])));
     }
     if (oneSided && steps[0].length !== steps[1].length) return oneSided;
     const agrees = (a: Action, b: Action): boolean =>
@@ -142,8 +142,8 @@ function routeDifference(base: Side, other: Side): Difference | undefined {
 
 const rootOf = (node: SpanNode): SpanNode => (node.parent ? rootOf(node.parent) : node);
 
-/** Wording, ids and the order of the calls in one reply do not part two paths. */
-function firstParting(paired: PairedCalls): Difference | undefined {
+/** The first place where the paths diverge. Wording, ids and the order of the calls in one reply do not count. */
+function firstDivergence(paired: PairedCalls): Difference | undefined {
   const { base, other } = paired;
   const [step, route] = [differenceWithin(paired, [base.steps, other.steps], ""), routeDifference(base, other)];
   if (!step || !route) return step ?? route;
@@ -153,12 +153,12 @@ function firstParting(paired: PairedCalls): Difference | undefined {
   return routeFirst ? route : step;
 }
 
-/** What explains a failed check, or else the first place where the paths part. */
+/** The differences that explain failed checks, or else the first place where the paths diverge. */
 export function contrastOf(base: Side, other: Side): Contrast {
   const paired = new PairedCalls(base, other);
-  const first = [firstParting(paired) ?? []].flat();
+  const first = [firstDivergence(paired) ?? []].flat();
   const causes = causesOf(paired, first).map((each) => {
-    // The first difference has the better words for a missing call, if it is in that call's turn.
+    // If a call is missing in the turn where the paths first diverge, that difference's sentence describes it better.
     const [same] = first.filter(
       ({ nodes }) =>
         each.nodes.length === 1 &&
@@ -176,8 +176,8 @@ export function contrastOf(base: Side, other: Side): Contrast {
 }
 
 /**
- * Compares each side with the first. Two later sides that both leave it are compared with each other too,
- * which tells two models apart when neither follows the script.
+ * Compares each side with the first. Later sides that differ from the first are also compared with each other, which
+ * tells two models apart when neither follows the script.
  */
 export function contrastsAmong([base, ...others]: Side[]): Contrast[] {
   if (!base) return [];
@@ -190,7 +190,7 @@ export function contrastsAmong([base, ...others]: Side[]): Contrast[] {
   return [...found.map(({ contrast }) => contrast), ...between];
 }
 
-/** For sides with no difference: a sentence that says so, and the changes of wording that it passed over. */
+/** For sides with the same path: a sentence that says so, and the changes of wording that the comparison ignored. */
 export function samenessOf([base, ...others]: Side[]): { sentence: string; passedOver: Difference[]; names: string } {
   const pairings = base ? others.map((side) => new PairedCalls(base, side)) : [];
   const changed = pairings.flatMap((paired) =>

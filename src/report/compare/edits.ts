@@ -11,9 +11,9 @@ import { ownModels } from "../../view/tree.ts";
 import { oneLine, spacedJson } from "../../view/wording.ts";
 import { type DiffLine, textDiff } from "./text-diff.ts";
 
-/** One thing that the agent now sends its model, and did not before. */
+/** One change in what the agent sends its model, such as an edited system prompt. */
 export interface Edit {
-  /** The same for the same edit in any scenario, whatever stands around it there. */
+  /** Equal for the same edit in any scenario, whatever text surrounds the edit. */
   key: string;
   title: string;
   diff?: DiffLine[];
@@ -45,8 +45,8 @@ function distinct<Entry>(pool: unknown[], lists: Refs[]): Entry[] {
 const exchanges = ({ trace }: Outline): Exchange[] => exchangesOf(agentSpans(trace.spans));
 
 /**
- * The prompts and tools that a run first sent because of a call which the other run never made, such as those of a
- * sub-agent that only this run consulted. They show another path, and are no edit.
+ * The prompts and tools that a run sent only because of a call that the other run never made, such as those of a
+ * sub-agent that only this run used. They are a difference in path, and are not reported as edits.
  */
 function offPathEntries({ trace }: Outline, other: Outline): Set<unknown> {
   const callsIn = (attempt: Exchange | undefined): string[] => attempt?.reply?.calls.map(({ name }) => name) ?? [];
@@ -161,7 +161,7 @@ function parameterEdits({ before, after, blank }: Compared): Edit[] {
   });
 }
 
-/** How what the model is sent differs between two results. One that called no model shows nothing. */
+/** The changes in what the model is sent between two results. It is empty if either result called no model. */
 export function editsBetween(before: Outline, after: Outline): Edit[] {
   if (exchanges(before).length === 0 || exchanges(after).length === 0) return [];
   const patterns = [LAB_DIR, ...changingIn(before.summary), ...changingIn(after.summary)];

@@ -21,7 +21,7 @@ export interface PlacedCall extends Matchable {
 }
 
 const VALUE_LENGTH = 90;
-/** How much of what two long texts share stays before their first difference. */
+/** How many shared characters are shown before the first difference between two long texts. */
 const LEAD_LENGTH = 30;
 const MOST_ARGUMENTS = 3;
 
@@ -71,7 +71,7 @@ function valueTexts({ name, base, other }: ArgumentDifference): { texts: string[
   return { texts: [given(base, first), given(other, second)], isCut };
 }
 
-/** How much an argument has changed, from 0 to 1. An operator or the order of words is more than nothing. */
+/** How much an argument has changed, from 0 to 1. A change only in operators or word order counts as 0.01. */
 function weightOf({ base, other, isSlight }: ArgumentDifference): number {
   const distance = distanceOf(base, other);
   if (distance > 0 || !isSlight) return distance || 0.01;
@@ -83,7 +83,7 @@ function weightOf({ base, other, isSlight }: ArgumentDifference): number {
 export class PairedCalls {
   readonly base: Side;
   readonly other: Side;
-  /** The base's, and then the other side's. */
+  /** The base's calls, and then the other side's. */
   readonly calls: PlacedCall[];
   readonly #partners: Map<PlacedCall, PlacedCall>;
   readonly #placed: Map<Action, PlacedCall>;
@@ -118,7 +118,7 @@ export class PairedCalls {
     return changed.sort((a, b) => b.weight - a.weight).map(({ difference }) => difference);
   }
 
-  /** Words for a call that has other arguments than its partner. The link leads to `call`. */
+  /** Describes a call whose arguments differ from its partner's. The link leads to `call`. */
   changed(call: PlacedCall, changes: ArgumentDifference[], partner = this.partnerOf(call) ?? call): Difference {
     const [a, b] = call.side === this.base ? [call, partner] : [partner, call];
     const weighed = changes.map((change) => ({ change, weight: weightOf(change) })).sort((x, y) => y.weight - x.weight);
@@ -141,7 +141,7 @@ export class PairedCalls {
     };
   }
 
-  /** Words for a call that only its own side made. */
+  /** Describes a call that only one side made. */
   unpaired({ side, place, action, node }: PlacedCall): Difference {
     const rival = side === this.base ? this.other : this.base;
     const whole = oneLine(argumentsText(action.args));
@@ -153,7 +153,7 @@ export class PairedCalls {
     };
   }
 
-  /** Words for a call that gave no result, if its partner gave one. */
+  /** Describes a call that returned no result, if its partner returned one. */
   failed(call: PlacedCall): Difference | undefined {
     const [partner, { side, place, action, node }] = [this.partnerOf(call), call];
     if (partner?.action.outcome !== "returned" || action.outcome === "returned") return undefined;
@@ -163,7 +163,10 @@ export class PairedCalls {
     };
   }
 
-  /** The first two tools that the sides ran in the opposite order, of those that `counts`. */
+  /**
+   * Describes the first two tools that the sides ran in opposite order. Only tools for which `counts` is true are
+   * compared.
+   */
   reordered(counts: (tool: string) => boolean = () => true): Difference | undefined {
     const inOrder = (side: Side): PlacedCall[] =>
       this.calls

@@ -24,7 +24,7 @@ export interface Step {
   /** "turn 2", or "call 2" outside any turn. It names its agent, or its loop where there are several. */
   place: string;
   outcome: "called" | "answered" | "cut off" | "failed" | "ran";
-  /** By name, since the order of the calls in one reply is not behaviour. */
+  /** Sorted by name, since the order of the calls in one reply is not behaviour. */
   actions: Action[];
 }
 
@@ -111,7 +111,7 @@ function stepsOf(agent: SpanNode, threads: Threads): Step[] {
 /** What an agent did, without its wording, ids and timing. */
 export const pathOf = ({ root, threads }: Outline): Step[] => stepsOf(root, threads);
 
-/** Joins words, and counts those that repeat. */
+/** Joins words, and collapses repeats: `search → search → answer` becomes `search ×2 → answer`. */
 function joinCounted(words: string[], separator: string): string {
   const runs: { word: string; count: number }[] = [];
   for (const word of words) {

@@ -17,10 +17,10 @@ import { sideOf } from "./sides.ts";
 
 /** The results of a run, or the latest in a report folder. */
 export interface ResultSet {
-  /** What a sentence calls it: "the earlier run". */
+  /** The set's name in a sentence, such as "the earlier run". */
   subject: string;
   results: StoredResult[];
-  /** What went wrong outside any result, and so kept cases from being there. */
+  /** Errors outside any result, such as a chapter that did not load. They explain missing cases. */
   errors: string[];
 }
 
@@ -28,10 +28,10 @@ export interface ResultSet {
 export interface Change {
   kind: (typeof KINDS)[number];
   pair: Pair;
-  /** The trials that show it. */
+  /** One trial from each side that shows the change. */
   shown: [before: StoredResult, after: StoredResult];
   lines: string[];
-  /** How its answer has changed, where that says something. */
+  /** The change in the answer, if it is worth showing. */
   answer?: Edit;
 }
 
@@ -39,9 +39,9 @@ export interface Diff extends Comparisons {
   subjects: [before: string, after: string];
   /** Each distinct edit once. */
   edits: Edit[];
-  /** Those that now error come first, and then the regressed. */
+  /** In the order of `KINDS`. */
   changes: Change[];
-  /** What went wrong outside any result, only afterwards. */
+  /** Errors outside any result that only the later side has. */
   newErrors: string[];
 }
 
@@ -50,7 +50,7 @@ const KINDS = ["errored", "regressed", "fixed", "changed"] as const;
 const rateOf = ({ status, passed, ran }: Gate): string =>
   ran > 1 && status !== "errored" ? `${passed} of ${ran} trials` : status;
 
-/** One case's score that moves by less than this is not mentioned. A mean of more cases needs less. */
+/** A score that moves by less than this is not mentioned. For the mean of n cases, the limit is divided by √n. */
 const LEAST_MOVE = 0.05;
 
 /** Each score whose mean over these cases has moved, as `name: 0.9 → 0.4`. */
@@ -130,7 +130,7 @@ export function diffOf(before: ResultSet, after: ResultSet): Diff {
   };
 }
 
-/** Whether anything errs that did not before. */
+/** Whether the later side has an error that the earlier side did not. */
 export const hasNewError = ({ errored, onlyAfter, newErrors }: Diff): boolean =>
   newErrors.length > 0 ||
   errored.some(({ before }) => before.status !== "errored") ||

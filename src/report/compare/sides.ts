@@ -6,7 +6,7 @@ import { pathOf, type Step } from "./path.ts";
 
 /** One of the two things compared. */
 export interface Side {
-  /** What a sentence calls it: "the script", "live". */
+  /** The side's name in a sentence, such as "the script" or "live". */
   subject: string;
   steps: Step[];
   /** The graph nodes and named agents that it went through. */
@@ -33,7 +33,7 @@ export interface Difference {
   nodes: SpanNode[];
   /** The whole of each value that is too long for the sentence. */
   edits?: Edit[];
-  /** Only the case of a text, its punctuation, or a value that is new in every run. */
+  /** The values differ only in letter case or punctuation, or are new in every run. */
   isMinor?: boolean;
   /** The failed check that it explains or may explain. */
   cause?: {

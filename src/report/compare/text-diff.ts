@@ -10,7 +10,7 @@ export interface Piece {
   text: string;
 }
 
-/** A line that was `changed` has pieces of each kind. Any other line is one piece. */
+/** A `changed` line mixes kept, removed and added pieces. Any other line is one piece. */
 export interface DiffLine {
   change: Piece["change"] | "changed";
   pieces: Piece[];
@@ -18,7 +18,7 @@ export interface DiffLine {
 
 /** The search for a difference gives up after this many changes, and then shows all as removed and added. */
 const MOST_CHANGES = 1000;
-/** Lines that are further apart are shown whole, since their words would alternate unreadably. */
+/** Two lines with a greater `distanceOf` are shown whole, since a word diff of them would be unreadable. */
 const SAME_LINE = 0.6;
 const SHORT_LINE = 60;
 
@@ -48,7 +48,7 @@ function wordDiff(before: string, after: string): DiffLine[] {
   return [{ change: "changed", pieces: pieces.filter(({ text }) => text) }];
 }
 
-/** Lines that took the place of others. Those that are much like one of the old lines are compared by word. */
+/** Diffs a block of lines that replaced another. A new line that resembles an old line is compared with it by word. */
 function replacement(before: string[], after: string[]): DiffLine[] {
   const isOneLine = before.length === 1 && after.length === 1;
   const comparator = (a: string, b: string): boolean =>
@@ -85,7 +85,7 @@ export function textDiff(before: string, after: string): DiffLine[] {
   });
 }
 
-/** A stretch of a difference. One that is `far` from every change is left out, or folded away. */
+/** Consecutive lines of a diff. A stretch that is far from every change is left out or folded. */
 interface Stretch {
   lines: DiffLine[];
   isFar: boolean;
@@ -108,7 +108,10 @@ export const LINE_MARKS: Record<DiffLine["change"], string> = { kept: " ", remov
 /** How much of the unchanged text stays on either side of a change within a line. */
 const CONTEXT_LENGTH = 30;
 
-/** The unchanged piece at this place in its line: what stays at its start, what is far from any change, and its end. */
+/**
+ * Splits an unchanged piece of a line into the context after a change, a middle that can be hidden, and the context
+ * before the next change.
+ */
 export function splitKept({ pieces }: DiffLine, at: number): [start: string, far: string, end: string] {
   const text = pieces[at]?.text ?? "";
   if (text.length <= CONTEXT_LENGTH * 3) return [text, "", ""];
@@ -117,6 +120,6 @@ export function splitKept({ pieces }: DiffLine, at: number): [start: string, far
   return [start, text.slice(start.length, text.length - end.length), end];
 }
 
-/** A change that has nothing to see is quoted, with an escape for a character such as the no-break space. */
+/** An invisible change is shown in quotes, with an escape for a character such as the no-break space. */
 export const changedText = ({ text }: Piece): string =>
   /[^\s\p{Cf}]/u.test(text) ? text : JSON.stringify(text).replace(/[^ -~]/g, unicodeEscape);

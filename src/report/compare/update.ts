@@ -18,16 +18,22 @@ export function updateIn(results: StoredResult[]): { miss: Miss; live: StoredRes
   return replay?.summary.miss && live && { miss: replay.summary.miss, live };
 }
 
-/** Checks name tool calls by their span in the whole trace. This gives each call's span in the trace of the wire. */
+/**
+ * Maps the span id of each tool call in the full trace, which checks refer to, to its id in the trace built from the
+ * wire.
+ */
 function toolIdsOnWire(whole: Trace, wire: Trace): Map<number, number | undefined> {
   const keyOf = ({ name, args }: SpanOf<"tool">): string => JSON.stringify([name, args]);
   const onWire = groupBy(toolSpans(wire.spans), keyOf);
   return new Map(toolSpans(whole.spans).map((span) => [span.id, onWire.get(keyOf(span))?.shift()?.id]));
 }
 
-/** A run as its recording shows it. A recording has only the wire, so anything more would read as a difference. */
+/**
+ * The new run, reduced to what a recording keeps. Otherwise any extra detail would look like a difference from the old
+ * run.
+ */
 function asRecorded({ summary: whole, trace }: Result, old: Result): Outline {
-  // What the old recording does not say of where its calls were made, the new run must not say either.
+  // If the old recording does not say which agent or tool enclosed a call, that is dropped from the new run too.
   const { spans } = old.trace;
   const kinds = new Set(
     spans.flatMap(({ kind, parent = 0 }) => (kind === "turn" || kind === "agent" ? (spans[parent]?.kind ?? []) : [])),

@@ -1,4 +1,4 @@
-// Which step a failure leads to, and which step is painted as the one at fault.
+// Decides which step a failure links to, and which step is highlighted as being at fault.
 
 import { isBad } from "../../scenario/verdict.ts";
 import type { CheckOutcome } from "../../trace/span.ts";

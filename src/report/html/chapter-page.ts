@@ -22,7 +22,10 @@ export interface ChapterJob {
   contents: Contents;
   problems: Set<string>;
   notices: string[];
-  /** Stands in each page, and changes when what they say does though the chapter has not run. */
+  /**
+   * A digest that is written into each page. It changes when a page is out of date although its chapter has not run
+   * again.
+   */
   state: string;
   /** The ids of the scenarios whose paths differ, as far as they have been compared. */
   differing: Set<string>;
@@ -83,7 +86,7 @@ function directoryOf({ contents: { pages, columns, scenarios: all }, differing }
   }));
 }
 
-/** Whether the totals would say more than the bar does. */
+/** Whether the totals would add anything to the counts in the toolbar: repeated trials, or scores. */
 const hasFigures = ({ entries }: ListedScenario): boolean =>
   entries.some(({ trials, shown }) => trials.length > 1 || scoresOf(shown.summary).length > 0);
 

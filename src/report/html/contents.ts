@@ -17,9 +17,9 @@ export interface ListedVerdict {
   status: Status;
   mark: string;
   trials: Summary[];
-  /** For one that went wrong. */
+  /** Set if the status is failed or errored. */
   reason?: string;
-  /** What to add to its scenario's link, to come to the trace that shows it. */
+  /** The suffix that makes the scenario's link lead to the failing trace. */
   anchor?: string;
   /** When it ran, if the latest run did not make it, and what has changed since. */
   date?: string;
@@ -37,7 +37,7 @@ export interface ListedScenario {
   bad: boolean;
 }
 
-/** Where each of a chapter's scenarios is, and how it did. It takes no trace to know this. */
+/** The page and the verdicts of each of a chapter's scenarios. It is built without loading any trace. */
 export interface Contents {
   chapter: LatestChapter;
   /** The id of the store's latest run. */
@@ -57,12 +57,14 @@ export const pageName = (chapterId: string, page = 1): string =>
 
 export const INDEX_NAME = "index.html";
 
-/** These have no dot before their number, so no further page of a chapter has one's name. */
+/** There is no dot before the number, so the name cannot collide with a later page of a chapter called "diff". */
 export const diffPageName = (page: number): string => (page === 1 ? "_diff.html" : `_diff-${page}.html`);
 
 export const isDiffPage = (name: string): boolean => /^_diff(-\d+)?\.html$/.test(name);
 
-/** It stays the same when other scenarios come and go. */
+/**
+ * The id of a scenario's section. It depends only on the name, so links survive when scenarios are added or removed.
+ */
 export const scenarioId = (name: string): string => `s-${fileNameFor(name).replace(".", "-")}`;
 
 export const cellAnchor = ({ name, call }: FaultAt): string => `--${name}-${call}`;

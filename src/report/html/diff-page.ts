@@ -26,8 +26,8 @@ const STATUS: Record<Comparison["verdict"], Status> = {
   unchanged: "skipped",
 };
 
-/** A result whose files are linked from `out`, wherever its own report folder is. */
-function seenFrom(out: string, stored: StoredResult): Outline {
+/** Loads a result with its file links made relative to `out`, since it may come from another report folder. */
+function loadRelativeTo(out: string, stored: StoredResult): Outline {
   const result = loadResult(stored);
   const moved = (path: string): string => relative(out, resolve(stored.place.file, "../../../..", path));
   result.summary.files = result.summary.files?.map(moved);
@@ -44,7 +44,9 @@ async function sectionOf(
     const [stored, gate] = [shown[at], pair[label]];
     if (!stored) return [];
     const subject = label === "before" ? "the old run" : "the new run";
-    return [{ label, subject, outline: seenFrom(out, stored), status: gate.status, rate: rateText(gate), isOld: true }];
+    return [
+      { label, subject, outline: loadRelativeTo(out, stored), status: gate.status, rate: rateText(gate), isOld: true },
+    ];
   });
   const outlines = columns.map(({ outline }) => outline);
   await loadRenderers(tools, outlines);
@@ -77,7 +79,7 @@ export async function writeDiffPage(out: string, diff: Diff, hasIndex: boolean):
       errors,
       paging: pagingOf(pages, index),
       verdicts: comparisons.map((each) => ({
-        // With an error that is new, "better" is no reason for green.
+        // "better" is not shown in green if there are new errors.
         status: errors.length > 0 && each.verdict === "better" ? "skipped" : STATUS[each.verdict],
         subject: subjectText(each),
         text: headline(each),

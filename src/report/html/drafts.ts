@@ -7,7 +7,7 @@ import type { ChapterInfo, PlannedKey } from "../../results/run-format.ts";
 import type { StoredResult } from "../../results/run-reader.ts";
 import { columnsOf } from "../columns.ts";
 import { type ListedScenario, listScenario, PAGE_SCENARIOS } from "./contents.ts";
-import { type Sections, type Setting, sectionsOf } from "./sections.ts";
+import { type SectionInputs, type Sections, sectionsOf } from "./sections.ts";
 
 /** A page whose results are on their way. */
 interface Pending {
@@ -15,22 +15,22 @@ interface Pending {
   due: number;
 }
 
-/** All that sections are made from. A place in the store stands for the result that is there. */
-function keyOf({ latest, columns }: Setting, scenarios: ListedScenario[]): string {
-  const places = (stored: StoredResult[]): string[] =>
-    stored.map(({ place, stale }) => `${place.file} ${place.offset} ${stale}`).sort();
-  const inputs = scenarios.map(({ scenario: { name, claim, results, earlier } }) => [
+/** A digest of all the inputs of a page's sections. A result is identified by its place in the store. */
+function keyOf({ latest, columns }: SectionInputs, scenarios: ListedScenario[]): string {
+  const places = (results: StoredResult[]): string[] =>
+    results.map(({ place, stale }) => `${place.file} ${place.offset} ${stale}`).sort();
+  const stored = scenarios.map(({ scenario: { name, claim, results, earlier } }) => [
     name,
     claim,
     places(results),
     places(earlier),
   ]);
-  return digest([latest, columns, inputs]);
+  return digest([latest, columns, stored]);
 }
 
 /**
- * A draft guesses that a page will have this run's first results and no others. It is used only if the store turns out to
- * have just those, so a page is the same with drafts as without.
+ * A draft assumes that a page will have this run's first results and no others. It is used only if the store has
+ * exactly those results at the end, so drafts never change a page.
  */
 export class Drafts {
   /** By chapter, and then by scenario. */
@@ -57,18 +57,18 @@ export class Drafts {
     if (!scenario || !page || page.due === 0) return;
     scenario.results.push(stored);
     if (--page.due > 0) return;
-    const setting = { latest: stored.runId, columns: columnsOf(page) };
-    const listed = page.scenarios.map((each) => listScenario(each, setting, ""));
-    const draft = sectionsOf(setting, listed).then(
+    const inputs = { latest: stored.runId, columns: columnsOf(page) };
+    const listed = page.scenarios.map((each) => listScenario(each, inputs, ""));
+    const draft = sectionsOf(inputs, listed).then(
       (sections) => ({ ...sections, html: deflateRawSync(sections.html, { level: 1 }) }),
-      // Whatever it was shows again when the page is made.
+      // The error is thrown again when the page is rendered without a draft.
       () => undefined,
     );
-    this.#drafts.set(keyOf(setting, listed), draft);
+    this.#drafts.set(keyOf(inputs, listed), draft);
   }
 
-  async take(setting: Setting, scenarios: ListedScenario[]): Promise<Sections | undefined> {
-    const draft = await this.#drafts.get(keyOf(setting, scenarios));
+  async take(inputs: SectionInputs, scenarios: ListedScenario[]): Promise<Sections | undefined> {
+    const draft = await this.#drafts.get(keyOf(inputs, scenarios));
     return draft && { ...draft, html: inflateRawSync(draft.html) };
   }
 }

@@ -6,7 +6,7 @@ import { jsonLines, mayBeJson } from "../../view/json-lines.ts";
 import type { Block } from "../../view/row-types.ts";
 import type { PageData } from "./page-data.ts";
 
-/** A short text stands as it is. A longer one is a block, which scrolls if it must. */
+/** A short text is plain `text`. A longer text is a `block`, which scrolls if it must. */
 interface Piece {
   text?: string;
   block?: Block;
@@ -23,12 +23,12 @@ export interface Fact {
 
 export interface FactTools {
   data: PageData;
-  /** It is loaded only for a page that may have Markdown. */
+  /** Loaded only for a page that may have Markdown. */
   markdownHtml?: (text: string) => string | undefined;
 }
 
 const SHORT_LENGTH = 300;
-/** A longer text is shown only as it is. */
+/** A longer text is never rendered as Markdown. */
 const LONGEST_MARKDOWN = 200_000;
 const MARKDOWN_SIGN = /[*_`#|>[~]|^\s*([-+=]|\d+[.)]\s)|^( {4}|\t)/m;
 

@@ -7,7 +7,7 @@ import { clip, oneLine } from "../../view/wording.ts";
 import type { Contents, ListedScenario, ListedVerdict } from "./contents.ts";
 import { thresholdViews } from "./overview.ts";
 
-/** A line of the box. Its link leads to the whole of its reason. */
+/** A line of the box. Its link leads to the full reason. */
 export interface Failure extends Pick<ListedVerdict, "isSweep" | "status" | "mark" | "date" | "stale"> {
   href: string;
   name: string;

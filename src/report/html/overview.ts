@@ -21,7 +21,7 @@ interface ThresholdView {
   stale?: string;
 }
 
-/** Each verdict is that of the run that reached it, and stays while any of that run's results does. */
+/** A chapter's threshold verdicts. Each is shown for as long as any result of the run that produced it is current. */
 export function thresholdViews({ runs, current }: Store, { chapter, latest }: Contents): ThresholdView[] {
   return (chapter.info.threshold ? standingThresholds(runs, chapter.info.id) : []).flatMap(({ verdict, results }) => {
     const [{ status }, standing] = [verdict, results.filter((result) => current.has(result))];
@@ -49,7 +49,7 @@ export function comparisonViews({ runs, current }: Store, { chapter, latest }: C
   }));
 }
 
-/** The errors that stand for a chapter, each with the date of its run if that is not the latest. */
+/** A chapter's current errors, each with the date of its run if that is not the latest run. */
 export function errorNotices({ broken, runs }: Store, id: string): string[] {
   const { run, errors = [] } = broken.get(id) ?? {};
   const date = run && run !== runs.at(-1) ? `In the run of ${dateOf(run.info.startedAt)}: ` : "";

@@ -14,10 +14,10 @@ import type { Block } from "../../view/row-types.ts";
 const SMALL_ENTRY_LENGTH = 200;
 const SMALL_COLUMN_LENGTH = 2000;
 const SMALL_TREE_LENGTH = 10_000;
-/** A text of this length stands in the HTML only once. */
+/** A text of at least this length is written into the HTML only once. */
 const REPEAT_LENGTH = 10_000;
 
-/** JSON that cannot end the element that it stands in. */
+/** Escapes JSON so that it cannot close its `script` element. */
 const embeddable = (json: string): string => json.replaceAll("<", "\\u003c");
 
 function credentialsFor(dialect: DialectName | undefined, url: string): Record<string, string> {
@@ -31,7 +31,7 @@ function credentialsFor(dialect: DialectName | undefined, url: string): Record<s
   return speaks ? credentialsAt(provider, speaks, variable) : {};
 }
 
-/** Gathers one page's embedded data, so that no message and no long string stands in the page twice. */
+/** Gathers one page's embedded data, so that no message and no long string is in the page twice. */
 export class PageData {
   readonly #strings = new Map<string, number>();
   readonly #held = new Set<number>();
@@ -60,7 +60,7 @@ export class PageData {
     return embeddable(`[${columns.map(({ label, outline }) => this.#column(label, outline, isUnbuilt))}]`);
   }
 
-  /** The JSON of the `SharedData`. It is asked for last. */
+  /** The JSON of the `SharedData`. Call this last, since the other methods add to that data. */
   shared(): string {
     const strings = JSON.stringify([...this.#strings].map(([text, index]) => (this.#held.has(index) ? null : text)));
     const credentials = JSON.stringify(this.#credentials);

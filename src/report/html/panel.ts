@@ -35,12 +35,12 @@ export async function loadRenderers(tools: PanelTools, results: Result[]): Promi
 
 export interface PanelColumn extends Shown {
   subject: string;
-  /** Of all its trials together. */
+  /** The status of all the column's trials together. */
   status: Status;
   rate?: string;
-  /** It is the run in a recording, and no replay of it. */
+  /** The column shows the recorded run itself, and not a replay of it. */
   isRecording?: boolean;
-  /** The latest run did not make it. */
+  /** The result is from a run before the latest. */
   isOld?: boolean;
   /** What has changed since it ran. */
   stale?: string;
@@ -58,7 +58,7 @@ export interface Panel {
   data: string;
 }
 
-/** A larger trace comes with only its top level open. */
+/** A trace with more spans starts with only its top level open. */
 const ROOMY_SPANS = 40;
 
 function promptOf({ root, trace }: Outline): ShownPart[] {
@@ -139,7 +139,7 @@ export function panelOf(id: string, columns: PanelColumn[], tools: PanelTools, r
   const large = columns.some(({ outline }) => outline.trace.spans.length > ROOMY_SPANS);
   const causes = causesIn(contrasts);
   const failing = columns.map(({ outline }) => failingNodes(outline, causes));
-  // The call that most likely explains a failure comes open, with its arguments.
+  // The call that most likely explains a failure starts open, so that its arguments show.
   const likeliest = contrasts.flatMap(({ leading: [first] }) => (first?.cause && first.nodes.at(-1)) || []);
   const endings = columns.flatMap(({ outline: { summary, root } }, at) =>
     isBad(summary.status) && failing[at]?.length === 0 ? ownModels(root).slice(-1) : [],
@@ -151,7 +151,7 @@ export function panelOf(id: string, columns: PanelColumn[], tools: PanelTools, r
     opening: (room === "none" && notable) || (room === "nested" && large) ? "top" : room,
   };
   const builder = new RowBuilder(id, columns, emphasis, tools);
-  // A graph is laid out here, and a dialogue links to its rows.
+  // The page's script cannot lay out a graph, and a dialogue links to its rows, so such trees are built here.
   const needsRows = ({ outline }: PanelColumn): boolean =>
     outline.summary.status !== "passed" ||
     outline.trace.spans.some(({ kind }) => kind === "graph" || kind === "message");

@@ -1,4 +1,4 @@
-// The pictures with which the page of a chapter with many cases opens. Their sizes are in the SVGs' own units.
+// The charts at the top of the page of a chapter with many cases. Sizes are in SVG units.
 
 import { groupBy } from "../../base/json.ts";
 import { plural } from "../../base/text.ts";
@@ -70,7 +70,7 @@ function bandView(cases: ListedScenario[], models: Map<string, Summary[]>[]): ob
   return { rows, height: models.length * CELL };
 }
 
-/** `scenarios` have the links that hold on the page that is to show them. */
+/** The links in `scenarios` must be relative to the page that shows the charts. */
 export function picturesOf(scenarios: ListedScenario[], { threshold }: ChapterInfo): object | undefined {
   const cases = scenarios.filter(({ entries }) =>
     entries.some(({ column, gate }) => column.mode !== "mock" && gate.ran > 0),

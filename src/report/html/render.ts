@@ -7,7 +7,7 @@ import { oneLine } from "../../view/wording.ts";
 /** Every page starts with this, and so it tells agentlab's pages from other files. */
 export const PAGE_MARKER = "<!-- agentlab page";
 
-/** Only the file that was written under this name has this, and not a copy that someone keeps beside it. */
+/** A marker that includes the page's file name, so that a user's renamed copy is not taken for agentlab's own page. */
 export const markerOf = (name: string): string => `${PAGE_MARKER} ${Buffer.from(name).toString("base64")} -->`;
 
 const handlebars = runtime.create();

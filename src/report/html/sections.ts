@@ -13,7 +13,7 @@ interface Size {
   messages: number;
 }
 
-/** All of a page that takes its scenarios' traces to make. */
+/** The parts of a page that need its scenarios' traces. */
 export interface Sections {
   /** As bytes, because a page's worth of small strings is slow to keep and to join. */
   html: Buffer;
@@ -28,14 +28,14 @@ export interface Sections {
 }
 
 /** What sections take from the rest of their chapter. */
-export type Setting = Pick<Contents, "latest" | "columns">;
+export type SectionInputs = Pick<Contents, "latest" | "columns">;
 
-/** On a page with more scenarios, trees come with only their top level open. */
+/** On a page with more scenarios, trees start with only their top level open. */
 const ROOMY_SCENARIOS = 20;
-/** On a page with more, a tree comes closed unless it has a failure or a difference. */
+/** On a page with more scenarios, a tree starts closed unless it has a failure or a difference. */
 const OPEN_SCENARIOS = 50;
 
-/** The outermost turns, and the messages that their conversations ended with. */
+/** Counts a result's outermost turns, and the messages in its conversations when they ended. */
 function sizeOf({ root, threads }: Outline): Size {
   const continued = new Set(threads.values());
   const lengths = ownModels(root)
@@ -50,7 +50,7 @@ function sizeOf({ root, threads }: Outline): Size {
 }
 
 /** Renders scenarios one at a time, so that only one scenario's traces are in memory. */
-export async function sectionsOf({ latest, columns }: Setting, scenarios: ListedScenario[]): Promise<Sections> {
+export async function sectionsOf({ latest, columns }: SectionInputs, scenarios: ListedScenario[]): Promise<Sections> {
   const room = scenarios.length <= ROOMY_SCENARIOS ? "nested" : scenarios.length <= OPEN_SCENARIOS ? "top" : "none";
   const page: PageContext = { latest, columns, data: new PageData(), budget: new RowBudget(), room };
   const sizes = new Map(columns.map(({ label }): [string, Size] => [label, { turns: 0, messages: 0 }]));

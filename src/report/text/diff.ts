@@ -48,7 +48,7 @@ function usageText({ pairs }: Comparison): string {
 export const usageLines = ({ comparisons }: Diff): string[] =>
   comparisons.map((each) => `${subjectText(each)} · ${usageText(each)}`);
 
-/** What errs now and did not before. No test counts it, so it comes before any verdict. */
+/** Describes the new errors. The significance tests ignore errors, so these lines come before any verdict. */
 export function newErrorLines({ changes, onlyAfter, newErrors, subjects: [, after] }: Diff): string[] {
   const counted = (["passed", "failed"] as const).flatMap((status) => {
     const count = changes.filter(({ kind, pair }) => kind === "errored" && pair.before.status === status).length;
@@ -80,7 +80,7 @@ export function leftOutLines({ errored, onlyBefore, onlyAfter, subjects: [before
   return [...errors, ...only(onlyBefore, before), ...only(onlyAfter, after)];
 }
 
-/** The verdict on passes, and then how the scores moved, which it does not test. */
+/** The verdict on passes, and then the changes in mean scores, which are not tested for significance. */
 export function headline(comparison: Comparison): string {
   const scores = scoreChanges(comparison.pairs);
   return `${verdictText(comparison)}${scores.length > 0 ? ` Mean ${scores.join(", ")}.` : ""}`;

@@ -1,4 +1,4 @@
-// Edits in the terminal. The marks say all that the colours do.
+// Edits in the terminal. Marks such as `[-old-]{+new+}` make them readable without colour.
 
 import { type Line, plural, type Styled } from "../../base/text.ts";
 import { abridged, capped, indentLine } from "../../view/wording.ts";

@@ -10,7 +10,7 @@ import { dotted, duration, oneLine, totalsFields } from "../../view/wording.ts";
 
 export const percent = (share: number): string => {
   const rounded = Math.round(share * 100);
-  // Only all is 100%, and only none is 0%.
+  // Never rounds to 100% or 0%: 0.999 is shown as 99.9%.
   return `${share > 0 && share < 1 && rounded % 100 === 0 ? Math.min(99.9, Math.max(0.1, Number((share * 100).toFixed(1)))) : rounded}%`;
 };
 
@@ -49,7 +49,7 @@ const THRESHOLD_WORDS: Record<Status, string> = {
 export const thresholdText = ({ totals, status, message }: ThresholdVerdict): string =>
   oneLine(`threshold${THRESHOLD_WORDS[status]} · ${modelLabel(totals)}: ${message}`);
 
-/** Never rounded across the line at which a verdict changes. */
+/** Formats a p-value. A value near 0.05 gets more digits, so that it does not seem to contradict the verdict. */
 function pText(p: number): string {
   if (p < 0.001) return "p < 0.001";
   const shown = p.toFixed(p >= 0.1 ? 2 : 3);

@@ -61,7 +61,10 @@ function findingLines({ name, lines, grid }: ScenarioFindings, drawn: boolean): 
   return [name, ...[...lines, counts, ...(drawn ? gridLines(grid).map(indent) : [])].map(indent)];
 }
 
-/** What a run's verdicts leave unsaid: weaknesses, where paths differ, how trials went, and the fault grids. Failures come first. */
+/**
+ * The lines printed after a run's verdicts: weaknesses, differences in paths, repeated trials and fault grids. Failures
+ * come first.
+ */
 export function findings(store: Store, runId: string): string[] {
   const found: ScenarioFindings[] = [];
   const notable = ({ runId: id, summary }: StoredResult): boolean =>

@@ -12,7 +12,7 @@ import { editListLines } from "./edits.ts";
 
 const MOST_SCENARIOS = 20;
 
-/** What the change that a run of `--update` met did to the agent. */
+/** The summary of an `--update` run: what was edited, and how that changed the agent's paths. */
 export function updateLines({ chapters }: Store, runId: string): Line[] {
   const counts = { replayed: 0, fresh: 0, kept: 0, made: 0, saved: 0 };
   const [edits, changed]: [Edit[][], string[]] = [[], []];

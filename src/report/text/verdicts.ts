@@ -33,7 +33,9 @@ export function ownMessage(summary: Summary): string {
   return error || fault || status === "skipped" || failedChecks(summary).length === 0 ? message.trim() : "";
 }
 
-/** It names each failed check, and says what the first one saw. */
+/**
+ * Why a result did not pass, on one line: its message, or else its failed checks and the first check's actual value.
+ */
 export function reasonOf(summary: Summary): string {
   const [failed, message] = [failedChecks(summary), ownMessage(summary)];
   if (message || !failed[0]) return oneLine(message);
@@ -60,7 +62,10 @@ export function gateDetails({ trials }: Gate): string {
     .join("\n\n");
 }
 
-/** The count of each verdict. Those of several models are not pooled, so then it says only how the run went. */
+/**
+ * The count of each status. Counts of several models are not pooled, so with several it says only whether the run
+ * passed.
+ */
 export function countsOfRun(outcome: Outcome): string {
   const { gates, thresholds, excused } = judgementOf(outcome);
   const missed = thresholds.filter(({ status }) => isBad(status)).length;
