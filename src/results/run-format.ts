@@ -1,58 +1,23 @@
 import { join } from "node:path";
+import type * as z from "zod";
 import { UsageError } from "../base/errors.ts";
 import { groupBy, isObject, objectOf, parseJson } from "../base/json.ts";
 import { hasLittleToShare, referenceTo, resolveReference } from "../base/shared-strings.ts";
 import type { FaultAt } from "../sweep/faults.ts";
 import type { Mode } from "../trace/span.ts";
 import type { Result } from "./result.ts";
+import type { chapterHeader, loadedFiles, runEnd, runError, runHeader } from "./schemas.ts";
 
 export const RUN_FORMAT = 3;
 export const RUN_ID = /^\d{8}T\d{9}Z-[0-9a-f]{6}$/;
 
-export interface RunInfo {
-  id: string;
-  startedAt: string;
-  pid: number;
-  /** A digest of the project's folder. */
-  project: string;
-  /** The chapters that it set out to run. */
-  selected?: string[];
-  /** In format 1, all the chapters that the project had. */
-  discovered?: string[];
-  /** The live models, in the order in which they were chosen. */
-  models?: string[];
-  faults?: boolean;
-  allFaults?: boolean;
-  update?: boolean;
-  /** The option that chose only some of its chapters' scenarios. */
-  narrowed?: "scenario" | "failed";
-  /** `plan` is a digest of the whole selection, and so the same in every shard of one run. */
-  shard?: { index: number; count: number; plan: string };
-  /** Why live did not run, and how to run it. */
-  liveHint?: string;
-}
-
+export type RunInfo = z.infer<typeof runHeader>["run"] & { id: string };
 /** Something that went wrong outside any one result. */
-export interface RunError {
-  chapter?: string;
-  /** The file of a chapter that did not load. */
-  file?: string;
-  message: string;
-  /** 2 if the run could not go as asked, 3 if something broke while it ran. */
-  exitCode: 2 | 3;
-}
-
-export interface RunEnd extends LoadedFiles {
-  durationMs: number;
-  interrupted: boolean;
-}
-
-export interface LoadedFiles {
-  /** A digest of each project file that a run loaded. */
-  files?: Record<string, string>;
-  /** Which of them each chapter loaded. */
-  loaded?: Record<string, string[]>;
-}
+export type RunError = z.infer<typeof runError>;
+export type RunEnd = z.infer<typeof runEnd>;
+export type LoadedFiles = z.infer<typeof loadedFiles>;
+export type ChapterInfo = z.infer<typeof chapterHeader>["chapter"];
+export type ScenarioInfo = ChapterInfo["scenarios"][number];
 
 export function joinLoaded(parts: LoadedFiles[]): LoadedFiles {
   const lists = groupBy(
@@ -69,26 +34,6 @@ export function joinLoaded(parts: LoadedFiles[]): LoadedFiles {
 
 /** The key of a planned result. `scenario` is an index into the chapter's scenarios. */
 export type PlannedKey = [scenario: number, mode: Mode, target: string | null, trial: number, fault: FaultAt | null];
-
-export interface ScenarioInfo {
-  name: string;
-  claim?: string;
-}
-
-export interface ChapterInfo {
-  id: string;
-  /** From the project's folder. */
-  file: string;
-  title: string;
-  about?: string;
-  /** The least share of `passed` results, and the least mean of each score. */
-  threshold?: Record<string, number>;
-  /** A digest of the chapter's source. */
-  source: string;
-  scenarios: ScenarioInfo[];
-  /** The chapter is a test file, so a test runner may have run only some of its scenarios. */
-  test?: boolean;
-}
 
 export const runsFolder = (out: string): string => join(out, "runs");
 export const archiveFolder = (out: string): string => join(out, "archive");

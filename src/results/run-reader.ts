@@ -23,7 +23,6 @@ import {
   type RunError,
   type RunInfo,
   runFile,
-  type ScenarioInfo,
   SUMMARY_END,
 } from "./run-format.ts";
 import {
@@ -114,7 +113,12 @@ function readLines(file: string, problems: string[]): Line[] {
 }
 
 /** The line's record, if it matches the schema. `Shape` is the type that the schema describes. */
-function checked<Shape>(schema: ZodType, { record, place }: Line, problems: string[], own = false): Shape | undefined {
+function checked<Shape>(
+  schema: ZodType<Shape>,
+  { record, place }: Line,
+  problems: string[],
+  own = false,
+): Shape | undefined {
   const problem = own ? undefined : problemIn(schema, record);
   if (problem) problems.push(damaged(place.file, place.line, problem).message);
   return problem ? undefined : (record as Shape);
@@ -133,7 +137,7 @@ function linkOldRuns(results: StoredResult[]): void {
 
 function readChapter(file: string, run: RunInfo, problems: string[]): StoredChapter[] {
   const [header, ...lines] = readLines(file, problems);
-  const info = header && checked<{ chapter: ChapterInfo }>(chapterHeader, header, problems)?.chapter;
+  const info = header && checked(chapterHeader, header, problems)?.chapter;
   if (!info) return [];
   const own = run.pid === process.pid && Date.parse(run.startedAt) >= performance.timeOrigin - 1;
   const format = Number(header.record.format);
@@ -141,15 +145,14 @@ function readChapter(file: string, run: RunInfo, problems: string[]): StoredChap
   const results = new Map<string, StoredResult>();
   const planned: PlannedKey[][] = [];
   for (const line of lines) {
-    if ("planned" in line.record)
-      planned.push(checked<{ planned: PlannedKey[] }>(plannedLine, line, problems, own)?.planned ?? []);
+    if ("planned" in line.record) planned.push(checked(plannedLine, line, problems, own)?.planned ?? []);
     else if ("scenario" in line.record) {
-      const scenario = checked<{ scenario: ScenarioInfo }>(scenarioLine, line, problems, own)?.scenario;
+      const scenario = checked(scenarioLine, line, problems, own)?.scenario;
       if (scenario && !info.scenarios.some(({ name }) => name === scenario.name)) info.scenarios.push(scenario);
     } else {
       if (format === 1) line.record.summary = summaryFromFormat1(objectOf(line.record.summary));
       if (format <= 2) line.record.summary = summaryFromFormat2(objectOf(line.record.summary));
-      const summary = checked<{ summary: Summary }>(summaryLine, line, problems, own)?.summary;
+      const summary = checked(summaryLine, line, problems, own)?.summary;
       if (!summary) continue;
       const base = summary.fault && results.get(keyOf({ ...summary, fault: undefined }))?.place;
       results.set(keyOf(summary), { ...origin, summary, place: line.place, base });
@@ -167,7 +170,7 @@ function readChapter(file: string, run: RunInfo, problems: string[]): StoredChap
 
 export function readRun(folder: string, problems: string[] = []): StoredRun | undefined {
   const [header, ...lines] = readLines(runFile(folder), problems);
-  const info = header && checked<{ run: RunInfo }>(runHeader, header, problems)?.run;
+  const info = header && checked(runHeader, header, problems)?.run;
   if (!info) return undefined;
   const records = lines.flatMap(
     (line) =>

@@ -5,13 +5,13 @@ import { toDotPath } from "zod/v4/core";
 import { objectOf } from "../base/json.ts";
 import { HARMS } from "../scenario/verdict.ts";
 import { ENDINGS, MODES, type Trace } from "../trace/span.ts";
+import type { Summary } from "./result.ts";
 
 const [text, number, flag, index] = [z.string(), z.number(), z.boolean(), z.int().min(0)];
 const object = z.record(text, z.unknown());
 const mode = z.enum(MODES);
-const dialect = text.optional();
 /** Every field that is named may be absent. */
-const some = <Shape extends z.core.$ZodShape>(shape: Shape): z.ZodObject => z.object(shape).partial();
+const some = <Shape extends z.core.$ZodShape>(shape: Shape) => z.object(shape).partial();
 
 const error = z.object({ name: text, message: text, stack: text.optional() });
 const usage = some({
@@ -37,55 +37,79 @@ const httpExchange = some({
   givenUpMs: number,
 }).extend({ request: z.object({ method: text, url: text }) });
 
-export const runHeader: z.ZodType = z.object({
+export const runHeader = z.object({
   run: some({
+    /** `plan` is a digest of the whole selection, so it is the same in every shard of one run. */
     shard: z.object({ index, count: index, plan: text }),
+    /** Why live mode did not run, and how to run it. */
     liveHint: text,
+    /** The chapters that the run set out to run. */
     selected: z.array(text),
+    /** Only in format 1: all the chapters that the project had. */
     discovered: z.array(text),
+    /** The live models, in the order in which the user chose them. */
     models: z.array(text),
     faults: flag,
     allFaults: flag,
     update: flag,
+    /** The option that limited the run to some of its chapters' scenarios. */
     narrowed: z.enum(["scenario", "failed"]),
-  }).extend({ startedAt: text, pid: z.int().positive(), project: text }),
+  }).extend({
+    startedAt: text,
+    pid: z.int().positive(),
+    /** A digest of the path of the project's folder. */
+    project: text,
+  }),
 });
 
-const loadedFiles = some({ files: z.record(text, text), loaded: z.record(text, z.array(text)) });
+export const loadedFiles = some({
+  /** A digest of each project file that the run loaded, by path. */
+  files: z.record(text, text),
+  /** The paths of the files that each chapter loaded, by chapter id. */
+  loaded: z.record(text, z.array(text)),
+});
 
-export const runLine: z.ZodType = z.union([
+export const runError = z.object({
+  chapter: text.optional(),
+  /** The file of a chapter that did not load. */
+  file: text.optional(),
+  message: text,
+  /** 2 if the run could not go as asked, 3 if something broke while it ran. */
+  exitCode: z.literal([2, 3]),
+});
+
+export const runEnd = loadedFiles.extend({ durationMs: number, interrupted: flag });
+
+export const runLine = z.union([
   z.object({ inputs: loadedFiles }),
   z.object({ gone: z.array(text) }),
-  z.object({
-    error: z.object({ chapter: text.optional(), file: text.optional(), message: text, exitCode: z.literal([2, 3]) }),
-  }),
-  z.object({
-    end: loadedFiles.extend({
-      durationMs: number,
-      interrupted: flag,
-    }),
-  }),
+  z.object({ error: runError }),
+  z.object({ end: runEnd }),
 ]);
 
-export const chapterHeader: z.ZodType = z.object({
+export const chapterHeader = z.object({
   chapter: z.object({
-    // The id becomes the file name of a page.
+    /** The id becomes the file name of the chapter's page, so it may hold no path separator. */
     id: text.regex(/^[^/\\\0]+$/),
+    /** Relative to the project's folder. */
     file: text,
     title: text,
     about: text.optional(),
+    /** The minimum share of results that pass, under `passed`, and the minimum mean of each score, under its name. */
     threshold: z.record(text, number).optional(),
+    /** A digest of the chapter's source. */
     source: text,
     scenarios: z.array(scenario),
+    /** The chapter is a test file, so a test runner may have run only some of its scenarios. */
     test: flag.optional(),
   }),
 });
 
-export const plannedLine: z.ZodType = z.object({
+export const plannedLine = z.object({
   planned: z.array(z.tuple([index, mode, text.nullable(), index, fault.nullable()])),
 });
 
-export const scenarioLine: z.ZodType = z.object({ scenario });
+export const scenarioLine = z.object({ scenario });
 
 function isPattern([source, flags]: [string, string]): boolean {
   try {
@@ -97,7 +121,7 @@ function isPattern([source, flags]: [string, string]): boolean {
 
 const totals = usage.extend({ calls: index, reused: index.optional(), costUsd: number.optional() });
 
-export const summaryLine: z.ZodType = z.object({
+export const summaryLine: z.ZodType<{ summary: Summary }> = z.object({
   summary: some({
     target: text,
     model: text,
@@ -147,7 +171,7 @@ export const summaryLine: z.ZodType = z.object({
 const refs = z.array(z.tuple([index, index]));
 const call = z.object({ id: text, name: text, arguments: text });
 const exchange = times.extend({
-  dialect,
+  dialect: text.optional(),
   method: text,
   url: text,
   model: text,
@@ -257,7 +281,7 @@ export const recordingFileSchema: z.ZodType = z.object({
   durationMs: number,
   calls: z.array(
     times.extend({
-      dialect,
+      dialect: text.optional(),
       ...some({ service: text, replyId: text, stream: flag, fittedTo: text, model: text, askedFor: text, numbers })
         .shape,
       inside: z.array(z.union([z.object({ agent: text }), z.object({ tool: text, callId: text })])).optional(),
