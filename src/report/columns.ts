@@ -1,15 +1,7 @@
 import { groupBy } from "../base/json.ts";
 import type { LatestChapter } from "../results/latest.ts";
 import { isSameModel } from "../results/model-totals.ts";
-import {
-  answeredText,
-  COLUMN_ORDER,
-  columnKey,
-  type Gate,
-  gateOf,
-  type ResultKey,
-  type Summary,
-} from "../results/result.ts";
+import { answeredText, COLUMN_ORDER, columnKey, type Gate, gateOf, type Summary } from "../results/result.ts";
 import type { StoredResult } from "../results/run-reader.ts";
 import { countRan } from "../results/supersede.ts";
 import { isBad } from "../scenario/verdict.ts";
@@ -26,6 +18,8 @@ export interface Column {
   label: string;
   /** The column's name in a sentence, such as "the script". */
   subject: string;
+  /** The model that the label names, if it names one. */
+  model?: string;
 }
 
 /** One scenario's trials in one column. */
@@ -39,7 +33,15 @@ export interface Entry {
 
 const SUBJECTS: Record<Mode, string> = { mock: "the script", replay: "the replay", live: "live" };
 
-const belongs = (key: ResultKey, { mode, targets }: Column): boolean =>
+/** A column that is named after its mode alone. */
+export const modeColumn = (mode: Mode, targets: Column["targets"] = []): Column => ({
+  mode,
+  targets,
+  label: mode,
+  subject: SUBJECTS[mode],
+});
+
+const belongs = (key: Summary, { mode, targets }: Column): boolean =>
   !key.fault && key.mode === mode && targets.includes(key.target);
 
 /** Whether one model gave every answer in both lists. A list with no chosen or answering model matches any other. */
@@ -73,10 +75,10 @@ export function columnsOf({ scenarios }: Pick<LatestChapter, "scenarios">): Colu
   );
   const live = columns.filter((column) => column.mode === "live");
   return columns.map(({ mode, targets, target, name }) => {
-    if (mode !== "live" || live.length === 1 || !name) return { mode, targets, label: mode, subject: SUBJECTS[mode] };
+    if (mode !== "live" || live.length === 1 || !name) return modeColumn(mode, targets);
     const shared = target && name !== target && live.filter((other) => other.name === name).length > 1;
     const subject = shared ? `${name} (not ${oneLine(target)})` : name;
-    return { mode, targets, label: `live ${subject}`, subject };
+    return { mode, targets, label: `live ${subject}`, subject, model: subject };
   });
 }
 

@@ -29,7 +29,7 @@ const MOST_LINE_LENGTH = 600;
 const MOST_LISTED = 200;
 const CLEAR_LINE = "\r\u001b[2K";
 
-const duration = (ms: number): string => (ms < 1000 ? `${Math.round(ms)}ms` : `${(ms / 1000).toFixed(1)}s`);
+const roundedDuration = (ms: number): string => (ms < 1000 ? `${Math.round(ms)}ms` : `${(ms / 1000).toFixed(1)}s`);
 
 /** The reason, the top of the stack, and the end of what the scenario printed. */
 function details({ summary, trace: { output } }: Result): string[] {
@@ -71,7 +71,7 @@ function countsLine(outcome: Outcome): string {
     countsOfRun(outcome),
     errors.length > 0 && plural(errors.length, "other problem"),
     interrupted && "interrupted",
-    duration(durationMs),
+    roundedDuration(durationMs),
   ]);
 }
 
@@ -138,7 +138,7 @@ export class TerminalReporter implements Reporter {
     if (isLarge && status === "skipped") this.#skips.set(message, (this.#skips.get(message) ?? 0) + 1);
     if (isLarge && !bad && !result.summary.warnings) return;
     const [mark, colour] = MARKS[status];
-    const facts = `${columnText(result.summary)} · ${status === "skipped" ? message : duration(durationMs)}`;
+    const facts = `${columnText(result.summary)} · ${status === "skipped" ? message : roundedDuration(durationMs)}`;
     const oneLine = (text: string): string => inert(text).replaceAll("\n", " ");
     const head = `${this.#chalk[colour](`${mark} ${status.padEnd(7)}`)} ${oneLine(`${chapter} › ${scenario}`)} ${this.#chalk.dim(oneLine(`· ${facts}`))}\n`;
     const lines = [...(bad ? details(result) : []), ...(result.summary.warnings ?? [])];

@@ -26,41 +26,41 @@ export function isWantedElsewhere({ about }: CheckOutcome, span: number | undefi
 }
 
 /**
- * The cause of a failed check on one tool's calls. It first tries the calls with which the other side (`rival`) passed
+ * The cause of a failed check on one tool's calls. It first tries the calls with which the opposite side passed
  * the check: on the failing side, such a call may be missing or have a wrong argument. Then it tries the calls that the
  * check itself names.
  */
-function toolCause(paired: PairedCalls, own: Side, rival: Side, check: CheckOutcome): Difference | undefined {
+function toolCause(paired: PairedCalls, own: Side, opposite: Side, check: CheckOutcome): Difference | undefined {
   const { about } = check;
-  const pass = rival.passed.find(({ label }) => label === check.label);
+  const pass = opposite.passed.find(({ label }) => label === check.label);
   const callsAt = (side: Side, ids: number[] | undefined): PlacedCall[] =>
     paired.calls.filter(
       ({ side: owner, action, node }) =>
         owner === side && action.name === about?.tool && (ids?.includes(node.span.id) ?? true),
     );
-  const proofs = callsAt(rival, pass ? spansOf(pass) : []);
+  const passingCalls = callsAt(opposite, pass ? spansOf(pass) : []);
   const named = callsAt(own, spansOf(check).length > 0 ? spansOf(check) : undefined);
-  for (const call of [...proofs, ...named]) {
+  for (const call of [...passingCalls, ...named]) {
     const matched = paired.partnerOf(call);
-    const isWanted = call.side === rival && isWantedElsewhere(check, matched?.node.span.id, own.passed);
+    const isWanted = call.side === opposite && isWantedElsewhere(check, matched?.node.span.id, own.passed);
     const partner = isWanted ? undefined : matched;
     const atFault = call.side === own ? call : partner;
     const cause = { check, isSure: true, atFault: atFault?.node };
-    if (!partner && (call.side === rival || about?.spans)) return { ...paired.unpaired(call), cause };
+    if (!partner && (call.side === opposite || about?.spans)) return { ...paired.unpaired(call), cause };
     const changes = paired.changesIn(call).filter(({ name }) => about?.arguments.some((path) => overlaps(name, path)));
     if (atFault && changes.length > 0) return { ...paired.changed(atFault, changes), cause };
   }
-  if (about?.spans || rival.failed.some(({ label }) => label === check.label)) return undefined;
+  if (about?.spans || opposite.failed.some(({ label }) => label === check.label)) return undefined;
   // A call is missing, and no check of the other side says which. None of the calls that were made is at fault.
-  const missing = callsAt(rival, undefined).find((call) => !paired.partnerOf(call));
+  const missing = callsAt(opposite, undefined).find((call) => !paired.partnerOf(call));
   return missing && { ...paired.unpaired(missing), cause: { check, isSure: true } };
 }
 
 /** For a check on the order of calls: two calls that changed places, or else one that failed or is missing. */
-function orderCause(paired: PairedCalls, rival: Side, check: CheckOutcome, order: string[]): Difference | undefined {
+function orderCause(paired: PairedCalls, opposite: Side, check: CheckOutcome, order: string[]): Difference | undefined {
   const reordered = paired.reordered((tool) => order.includes(tool));
   if (reordered) return { ...reordered, cause: { check, isSure: false } };
-  for (const call of paired.calls.filter(({ side, action }) => side === rival && order.includes(action.name))) {
+  for (const call of paired.calls.filter(({ side, action }) => side === opposite && order.includes(action.name))) {
     const partner = paired.partnerOf(call);
     const difference = partner ? paired.failed(partner) : paired.unpaired(call);
     if (difference) return { ...difference, cause: { check, isSure: true, atFault: partner?.node } };
@@ -69,7 +69,7 @@ function orderCause(paired: PairedCalls, rival: Side, check: CheckOutcome, order
 }
 
 /** For a check that says nothing of calls, such as `check.that`: all that differs, with the likeliest cause first. */
-function suspects(paired: PairedCalls, own: Side, check: CheckOutcome, first: Difference[]): Difference[] {
+function possibleCauses(paired: PairedCalls, own: Side, check: CheckOutcome, first: Difference[]): Difference[] {
   const changed = paired.changedCalls(own);
   const major = changed.filter(({ isMinor }) => !isMinor);
   const unpaired = paired.calls.filter((call) => !paired.partnerOf(call)).map((call) => paired.unpaired(call));
@@ -99,18 +99,20 @@ function suspects(paired: PairedCalls, own: Side, check: CheckOutcome, first: Di
 export function causesOf(paired: PairedCalls, first: Difference[]): Difference[] {
   const { base, other } = paired;
   const [sure, possible]: [Difference[], Difference[]] = [[], []];
-  for (const [own, rival] of [[other, base] as const, [base, other] as const]) {
+  for (const [own, opposite] of [[other, base] as const, [base, other] as const]) {
     for (const check of own.failed) {
       const { about, order, span, label, counts } = check;
       const call = paired.calls.find(({ side, action }) => side === own && action.node && action.node.span.id === span);
       const failure = call && !about && paired.failed(call);
-      const found = order ? orderCause(paired, rival, check, order) : about && toolCause(paired, own, rival, check);
+      const found = order
+        ? orderCause(paired, opposite, check, order)
+        : about && toolCause(paired, own, opposite, check);
       if (found) sure.push(found);
       else if (failure) sure.push({ ...failure, cause: { check, isSure: true, atFault: call.node } });
       const isOpaque = !about && !order && !counts && !call;
       // A check that fails on both sides does not fail for a difference between them.
-      if (isOpaque && possible.length === 0 && !rival.failed.some((each) => each.label === label))
-        possible.push(...suspects(paired, own, check, first));
+      if (isOpaque && possible.length === 0 && !opposite.failed.some((each) => each.label === label))
+        possible.push(...possibleCauses(paired, own, check, first));
     }
   }
   return [...sure, ...possible];

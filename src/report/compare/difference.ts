@@ -1,5 +1,6 @@
 // Describes where the paths of two sides diverge.
 
+import { sameJson } from "../../base/json.ts";
 import { argumentDifferences, pairCalls } from "../../view/arguments.ts";
 import type { SpanNode } from "../../view/tree.ts";
 import { abridged } from "../../view/wording.ts";
@@ -21,7 +22,7 @@ const NUMBERS = ["no", "one", "two", "three", "four", "five", "six", "seven", "e
 
 const spelled = (count: number): string => NUMBERS[count] ?? String(count);
 const namesOf = (steps: Step[]): string[] => steps.flatMap((step) => step.actions.map((action) => action.name)).sort();
-const sameNames = (a: string[], b: string[]): boolean => a.length === b.length && a.every((name, at) => name === b[at]);
+const callSameTools = (a: Step, b: Step): boolean => sameJson(namesOf([a]), namesOf([b]));
 
 function listed(names: string[]): string {
   const counted = [...new Set(names)].map((name) => {
@@ -44,11 +45,11 @@ function whatItDid(step: Step | undefined): string {
 }
 
 /** The number of steps over which `spaced` makes the calls that `batch` makes at once, if it does. */
-function spreadOf(batch: Step, spaced: Step[]): number | undefined {
+function turnsForSameCalls(batch: Step, spaced: Step[]): number | undefined {
   const wanted = namesOf([batch]);
   for (let count = 2; count <= Math.min(wanted.length, spaced.length); count++) {
     const steps = spaced.slice(0, count);
-    if (steps.every((step) => step.outcome === "called") && sameNames(namesOf(steps), wanted)) return count;
+    if (steps.every((step) => step.outcome === "called") && sameJson(namesOf(steps), wanted)) return count;
   }
   return undefined;
 }
@@ -60,11 +61,11 @@ function stepSentence(base: Side, other: Side): string {
     step.actions.length === 2 ? "both tools" : `${spelled(step.actions.length)} tools`;
   const names = (step: Step): string => listed(namesOf([step]));
   if (expected?.outcome === "called" && actual?.outcome === "called") {
-    const batched = spreadOf(actual, base.steps);
+    const batched = turnsForSameCalls(actual, base.steps);
     if (batched) {
       return `${other.subject} asked for ${tools(actual)} in one turn where ${base.subject} took ${spelled(batched)}: ${names(actual)}`;
     }
-    const spaced = spreadOf(expected, other.steps);
+    const spaced = turnsForSameCalls(expected, other.steps);
     if (spaced) {
       return `${other.subject} took ${spelled(spaced)} turns where ${base.subject} asked for ${tools(expected)} in one: ${names(expected)}`;
     }
@@ -82,7 +83,7 @@ function callOnOneSide(paired: PairedCalls, expected: Step, actual: Step): Diffe
   const [step, rival] = lone(actual).length > 0 ? [actual, expected] : [expected, actual];
   const [first, ...more] = lone(step);
   if (!first || lone(rival).length > 0 || rival.outcome !== "called" || step.outcome !== "called") return undefined;
-  const isClear = more.length + 1 === step.actions.length || sameNames(namesOf([expected]), namesOf([actual]));
+  const isClear = more.length + 1 === step.actions.length || callSameTools(expected, actual);
   return isClear ? paired.unpaired(first) : undefined;
 }
 
@@ -95,12 +96,7 @@ function differenceWithin(paired: PairedCalls, steps: [Step[], Step[]], inside: 
       nodes: [a ?? expected?.node ?? [], b ?? actual?.node ?? []].flat(),
     });
     const oneSided = expected && actual && callOnOneSide(paired, expected, actual);
-    if (
-      !expected ||
-      !actual ||
-      expected.outcome !== actual.outcome ||
-      !sameNames(namesOf([expected]), namesOf([actual]))
-    ) {
+    if (!expected || !actual || expected.outcome !== actual.outcome || !callSameTools(expected, actual)) {
       const rest = (side: Side, own: Step[]): Side => ({ ...side, steps: own.slice(at) });
       return oneSided ?? here(stepSentence(rest(paired.base, steps[0]), rest(paired.other, steps[1])));
     }
@@ -129,7 +125,7 @@ function differenceWithin(paired: PairedCalls, steps: [Step[], Step[]], inside: 
 /** A reply's words can send a graph down another edge. Branches that run at once may start in any order. */
 function routeDifference(base: Side, other: Side): Difference | undefined {
   const [expected = [], actual = []] = [base, other].map(({ route }) => route.map(({ span }) => abridged(span.name)));
-  if (sameNames(expected.toSorted(), actual.toSorted())) return undefined;
+  if (sameJson(expected.toSorted(), actual.toSorted())) return undefined;
   const parted = actual.findIndex((name, index) => name !== expected[index]);
   const at = parted < 0 ? actual.length : parted;
   const went = (name: string | undefined): string => (name === undefined ? "stopped" : `went to ${name}`);

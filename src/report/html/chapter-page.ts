@@ -47,14 +47,14 @@ function linkedFrom(page: ListedScenario[], scenarios: ListedScenario[]): Listed
 
 function weaknessViews(scenarios: ListedScenario[], latest: string | undefined): object[] {
   const results = scenarios.flatMap(({ scenario }) => scenario.results).filter(({ summary }) => summary.fault);
-  const homes = new Map(results.length > 0 ? scenarios.map((each) => [each.scenario.name, each]) : []);
+  const byName = new Map(results.length > 0 ? scenarios.map((each) => [each.scenario.name, each]) : []);
   return weaknessesOf(results.map(({ summary }) => summary)).map((weakness) => {
     const groups = [...groupBy(weakness.cells, ({ scenario, fault }) => `${oneLine(scenario)}: ${fault?.name}`)];
     const links = groups.map(([text, cells]) => ({
       text,
       calls: cells.flatMap(({ scenario, fault }) =>
         fault
-          ? { href: `${homes.get(scenario)?.href}${cellAnchor(fault)}`, call: fault.call, label: faultText(fault) }
+          ? { href: `${byName.get(scenario)?.href}${cellAnchor(fault)}`, call: fault.call, label: faultText(fault) }
           : [],
       ),
     }));
@@ -100,8 +100,8 @@ export async function chapterPage(job: ChapterJob, index: number): Promise<Buffe
   for (const problem of sections.problems) job.problems.add(problem);
   for (const differing of sections.differing) job.differing.add(differing);
   const tallies = columnTallies(scenarios, columns, chapter.run.info.update ? chapter.run.info.id : undefined);
-  const leads = index === 0 && pages.length > 1;
-  const listed = linkedFrom(scenarios, leads ? all : scenarios);
+  const hasDirectory = index === 0 && pages.length > 1;
+  const listed = linkedFrom(scenarios, hasDirectory ? all : scenarios);
   const paging = pagingOf(pages, index);
   const pictures = index === 0 && picturesOf(listed, chapter.info);
   const body = render("chapter", {
@@ -110,12 +110,12 @@ export async function chapterPage(job: ChapterJob, index: number): Promise<Buffe
     about: about && displayed(about),
     facts: dotted([oneLine(file), plural(all.length, "scenario")]),
     paging: paging && { ...paging, all: `${index > 0 ? encodeURIComponent(pageName(id)) : ""}#directory` },
-    overall: index === 0 && !pictures && (leads || all.some(hasFigures)) && modelTallies(all),
+    overall: index === 0 && !pictures && (hasDirectory || all.some(hasFigures)) && modelTallies(all),
     pictures,
     thresholds: index === 0 && thresholdViews(job.store, job.contents),
     comparisons: index === 0 && comparisonViews(job.store, job.contents),
-    columns: tallies.flatMap((each) => (sizes.has(each.label) ? { ...each, ...sizes.get(each.label) } : [])),
-    swept: tallies.filter((each) => !sizes.has(each.label)),
+    columns: tallies.flatMap((each) => (each.column ? { ...each, ...sizes[columns.indexOf(each.column)] } : [])),
+    swept: tallies.filter(({ column }) => !column),
     liveHint:
       !columns.some(({ mode }) => mode === "live") &&
       chapter.renamed.length === 0 &&
@@ -125,7 +125,7 @@ export async function chapterPage(job: ChapterJob, index: number): Promise<Buffe
     weaknesses: weaknessViews(listed, latest),
     failures: failureBox(failuresOf(job.store, job.contents, listed).filter(({ isSweep }) => !isSweep)),
     contents: pages.length === 1 && all.length >= LISTED_SCENARIOS && directoryOf(job),
-    directory: leads && directoryOf(job),
+    directory: hasDirectory && directoryOf(job),
     shared,
   });
   return renderPage(name, index === 0 ? id : `${id}, page ${index + 1}`, body, [html], job.state);

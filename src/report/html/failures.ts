@@ -12,6 +12,7 @@ export interface Failure extends Pick<ListedVerdict, "isSweep" | "status" | "mar
   href: string;
   name: string;
   label?: string;
+  isThreshold?: boolean;
   reason: { text: string; more?: string };
   /** It failed within a threshold that was met. */
   isExcused?: boolean;
@@ -26,7 +27,7 @@ export function failuresOf(store: Store, contents: Contents, scenarios: ListedSc
   const thresholds = thresholdViews(store, contents);
   const covered = new Set(thresholds.flatMap(({ excused }) => excused));
   const missed = thresholds.flatMap(({ text, ...rest }) =>
-    page && isBad(rest.status) ? { ...rest, href: page, name: id, reason: { text } } : [],
+    page && isBad(rest.status) ? { ...rest, href: page, name: id, reason: { text }, isThreshold: true } : [],
   );
   const cases = scenarios.flatMap(({ href, name, verdicts }) =>
     verdicts

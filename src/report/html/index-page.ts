@@ -73,6 +73,7 @@ export function indexPage(store: Store, chapters: Contents[], problems: string[]
   ];
   const scenarios = chapters.flatMap((contents) => contents.scenarios);
   const live = chapters.some(({ columns }) => columns.some(({ mode }) => mode === "live"));
+  const thresholdsFirst = failures.flat().sort((a, b) => Number(!a.isThreshold) - Number(!b.isThreshold));
   const body = render("index", {
     facts: dotted([plural(chapters.length, "chapter"), plural(scenarios.length, "scenario")]),
     run: latest ? runText(latest) : 'Nothing has run yet. Start with "agentlab run".',
@@ -80,11 +81,7 @@ export function indexPage(store: Store, chapters: Contents[], problems: string[]
     liveHint: !live && latest?.info.liveHint && oneLine(latest.info.liveHint),
     diff: hasDiff && diffPageName(1),
     notices: [...new Set([...store.problems, ...problems])].map(displayed),
-    // Thresholds have no label, and come before the cases.
-    failures: failureBox(
-      failures.flat().sort((a, b) => Number(Boolean(a.label)) - Number(Boolean(b.label))),
-      errors,
-    ),
+    failures: failureBox(thresholdsFirst, errors),
     chapters: chapters.map((contents, at) => chapterView(store, contents, failures[at] ?? [])),
   });
   return renderPage(INDEX_NAME, "index", body);

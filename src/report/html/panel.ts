@@ -12,7 +12,7 @@ import type { Row, Shown } from "../../view/row-types.ts";
 import { type Emphasis, type Opening, RowBuilder } from "../../view/rows.ts";
 import { descendants, isKind, lastAttempt, ownModels, type SpanNode } from "../../view/tree.ts";
 import { dateOf, dotted, duration, MARKS, oneLine } from "../../view/wording.ts";
-import { modelText } from "../columns.ts";
+import { type Column, modelText } from "../columns.ts";
 import { contrastsAmong, samenessOf } from "../compare/difference.ts";
 import { pathText } from "../compare/path.ts";
 import { type Difference, sideOf } from "../compare/sides.ts";
@@ -34,6 +34,8 @@ export async function loadRenderers(tools: PanelTools, results: Result[]): Promi
 }
 
 export interface PanelColumn extends Shown {
+  /** The chapter's column that the result is in. The two sides of a diff or an update are in none. */
+  column?: Column;
   subject: string;
   /** The status of all the column's trials together. */
   status: Status;
@@ -59,7 +61,7 @@ export interface Panel {
 }
 
 /** A trace with more spans starts with only its top level open. */
-const ROOMY_SPANS = 40;
+const NESTED_SPANS = 40;
 
 function promptOf({ root, trace }: Outline): ShownPart[] {
   if (trace.spans.some(({ kind }) => kind === "message")) return [];
@@ -68,15 +70,15 @@ function promptOf({ root, trace }: Outline): ShownPart[] {
   return shownParts(context.findLast((message) => message?.role === "user")?.content);
 }
 
-function aboutOf({ label, rate, isOld, isRecording, outline }: PanelColumn): string {
+function aboutOf({ label, column, rate, isOld, isRecording, outline }: PanelColumn): string {
   const { mode, recording, startedAt, trial } = outline.summary;
   const model = answeredText(outline.summary);
   const isReplay = mode === "replay" && model !== undefined;
   const called = mode === "live" ? modelText(outline.summary) : undefined;
   return dotted([
-    !(isReplay && label === mode) && label,
+    !(isReplay && column) && label,
     isReplay && `${isRecording ? "recording" : "replay"} of ${oneLine(model)}`,
-    called && label !== `live ${called}` && oneLine(called),
+    called && called !== column?.model && oneLine(called),
     recording?.server && `served by ${oneLine(recording.server)}`,
     recording && `recorded ${dateOf(recording.recordedAt)} in ${duration(recording.durationMs)}`,
     (mode === "live" || isOld) && dateOf(startedAt),
@@ -130,13 +132,13 @@ function verdictView(column: PanelColumn, facts: Fact[], { hrefOf, causes }: Lin
   };
 }
 
-/** `room` is how far the page can afford to open a tree that has nothing wrong. */
-export function panelOf(id: string, columns: PanelColumn[], tools: PanelTools, room: Opening): Panel {
+/** `opening` is how far the page can afford to open a tree that has nothing wrong. */
+export function panelOf(id: string, columns: PanelColumn[], tools: PanelTools, opening: Opening): Panel {
   const sides = columns.map(({ subject, outline }) => sideOf(subject, outline));
   const contrasts = contrastsAmong(sides);
   const leading = contrasts.flatMap((contrast) => contrast.leading);
   const notable = contrasts.length > 0 || columns.some(({ status }) => isBad(status));
-  const large = columns.some(({ outline }) => outline.trace.spans.length > ROOMY_SPANS);
+  const large = columns.some(({ outline }) => outline.trace.spans.length > NESTED_SPANS);
   const causes = causesIn(contrasts);
   const failing = columns.map(({ outline }) => failingNodes(outline, causes));
   // The call that most likely explains a failure starts open, so that its arguments show.
@@ -148,7 +150,7 @@ export function panelOf(id: string, columns: PanelColumn[], tools: PanelTools, r
     failing: new Set(failing.flat()),
     differing: new Set(leading.flatMap((difference) => difference.nodes)),
     opened: likeliest.length > 0 ? likeliest : endings,
-    opening: (room === "none" && notable) || (room === "nested" && large) ? "top" : room,
+    opening: (opening === "none" && notable) || (opening === "nested" && large) ? "top" : opening,
   };
   const builder = new RowBuilder(id, columns, emphasis, tools);
   // The page's script cannot lay out a graph, and a dialogue links to its rows, so such trees are built here.

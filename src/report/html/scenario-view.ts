@@ -7,7 +7,7 @@ import { displayed } from "../../view/display-text.ts";
 import { type Outline, outlineOf } from "../../view/outline.ts";
 import type { Opening } from "../../view/rows.ts";
 import { dateOf, dotted, MARKS, oneLine } from "../../view/wording.ts";
-import { type Column, type Entry, faultText, rateText } from "../columns.ts";
+import { type Column, type Entry, faultText, modeColumn, rateText } from "../columns.ts";
 import { distinctEdits } from "../compare/edits.ts";
 import { groupByPath } from "../compare/path.ts";
 import { compareUpdate, updateIn } from "../compare/update.ts";
@@ -48,7 +48,7 @@ export interface PageContext extends PanelTools {
   /** The id of the latest run. */
   latest?: string;
   columns: Column[];
-  room: Opening;
+  opening: Opening;
 }
 
 type Outlines = Map<StoredResult, Outline>;
@@ -126,7 +126,7 @@ function updateView({ id, scenario }: ListedScenario, outlines: Outlines, page: 
   ];
   return {
     edits: distinctEdits([edits]).map(editView),
-    panel: panelOf(`${id}--update`, columns, page, page.room),
+    panel: panelOf(`${id}--update`, columns, page, page.opening),
   };
 }
 
@@ -134,28 +134,20 @@ export function scenarioView(listed: ListedScenario, outlines: Outlines, page: P
   const { id, name, scenario, entries, bad } = listed;
   const { latest, columns } = page;
   const grid = faultGridOf(scenario.results);
-  const placed = (result: StoredResult, { label, subject }: Pick<Column, "label" | "subject">): PanelColumn[] => {
+  const placed = (result: StoredResult, column: Column): PanelColumn[] => {
     const outline = outlines.get(result);
+    const { label, subject } = column;
     const { date, stale } = ageOf([result], latest);
-    return outline
-      ? [{ label, subject, outline, stale, isOld: date !== undefined, status: result.summary.status }]
-      : [];
+    const { status } = result.summary;
+    return outline ? [{ column, label, subject, outline, stale, isOld: date !== undefined, status }] : [];
   };
   const main = entries.flatMap(({ shown, column, gate }) =>
-    placed(shown, column).map((each) => ({
-      ...each,
-      status: gate.status,
-      rate: rateText(gate),
-    })),
+    placed(shown, column).map((each) => ({ ...each, status: gate.status, rate: rateText(gate) })),
   );
-  const panel = main.length > 0 ? panelOf(id, main, page, page.room) : undefined;
+  const panel = main.length > 0 ? panelOf(id, main, page, page.opening) : undefined;
   const update = updateView(listed, outlines, page);
   const hrefs = new Map(entries.map(({ shown }) => [shown, `#${id}--tree`]));
-  const foldedTrace = (
-    result: StoredResult,
-    column: Pick<Column, "label" | "subject">,
-    isEarlier = false,
-  ): object[] => {
+  const foldedTrace = (result: StoredResult, column: Column, isEarlier = false): object[] => {
     if (!outlines.has(result)) return [];
     const { mode, target, fault, trial, message = "", startedAt } = result.summary;
     const ran = isEarlier ? `last answered live, ${dateOf(startedAt)},` : column.label;
@@ -169,10 +161,10 @@ export function scenarioView(listed: ListedScenario, outlines: Outlines, page: P
   const otherTrials = entries.flatMap(({ trials, shown, column }) =>
     trials.flatMap((trial) => (trial === shown ? [] : foldedTrace(trial, column))),
   );
-  const cells = (grid?.trials ?? []).flatMap((cell) => foldedTrace(cell, { label: "mock", subject: "the script" }));
-  const earlier = scenario.earlier.flatMap((result) => foldedTrace(result, { label: "live", subject: "live" }, true));
+  const cells = (grid?.trials ?? []).flatMap((cell) => foldedTrace(cell, modeColumn("mock")));
+  const earlier = scenario.earlier.flatMap((result) => foldedTrace(result, modeColumn("live"), true));
   const absent = columns
-    .filter(({ label, mode }) => !main.some((each) => each.label === label) && !(update && mode === "replay"))
+    .filter((column) => !main.some((each) => each.column === column) && !(update && column.mode === "replay"))
     .map((column) => ({ column: column.label, text: absentText(column, entries) }));
   return {
     id,

@@ -19,8 +19,8 @@ export interface Sections {
   html: Buffer;
   /** The data that the sections share. */
   shared: string;
-  /** By the column's label. */
-  sizes: Map<string, Size>;
+  /** In the order of the columns. */
+  sizes: Size[];
   /** The ids of the scenarios whose paths differ. */
   differing: string[];
   /** Names each trace that is damaged. */
@@ -31,7 +31,7 @@ export interface Sections {
 export type SectionInputs = Pick<Contents, "latest" | "columns">;
 
 /** On a page with more scenarios, trees start with only their top level open. */
-const ROOMY_SCENARIOS = 20;
+const NESTED_SCENARIOS = 20;
 /** On a page with more scenarios, a tree starts closed unless it has a failure or a difference. */
 const OPEN_SCENARIOS = 50;
 
@@ -51,9 +51,9 @@ function sizeOf({ root, threads }: Outline): Size {
 
 /** Renders scenarios one at a time, so that only one scenario's traces are in memory. */
 export async function sectionsOf({ latest, columns }: SectionInputs, scenarios: ListedScenario[]): Promise<Sections> {
-  const room = scenarios.length <= ROOMY_SCENARIOS ? "nested" : scenarios.length <= OPEN_SCENARIOS ? "top" : "none";
-  const page: PageContext = { latest, columns, data: new PageData(), budget: new RowBudget(), room };
-  const sizes = new Map(columns.map(({ label }): [string, Size] => [label, { turns: 0, messages: 0 }]));
+  const opening = scenarios.length <= NESTED_SCENARIOS ? "nested" : scenarios.length <= OPEN_SCENARIOS ? "top" : "none";
+  const page: PageContext = { latest, columns, data: new PageData(), budget: new RowBudget(), opening };
+  const sizes = columns.map(() => ({ turns: 0, messages: 0 }));
   const rendered: Buffer[] = [];
   const differing: string[] = [];
   const problems = new Set<string>();
@@ -64,7 +64,7 @@ export async function sectionsOf({ latest, columns }: SectionInputs, scenarios: 
     if (view.differs) differing.push(listed.id);
     rendered.push(Buffer.from(render("scenario", view)));
     for (const { column, shown } of listed.entries) {
-      const [outline, size] = [outlines.get(shown), sizes.get(column.label)];
+      const [outline, size] = [outlines.get(shown), sizes[columns.indexOf(column)]];
       if (!outline || !size) continue;
       const { turns, messages } = sizeOf(outline);
       size.turns += turns;

@@ -11,6 +11,8 @@ import type { ListedScenario } from "./contents.ts";
 
 /** How one column did over some scenarios. */
 interface Tally {
+  /** Set if the tally is of one column of a chapter. */
+  column?: Column;
   label: string;
   /** `status` is a CSS class. */
   counts: { status: string; text: string }[];
@@ -64,6 +66,7 @@ export function columnTallies(scenarios: ListedScenario[], columns: Column[], up
     const summaries = trials.filter(({ runId }) => !isUpdated || runId === update).map(({ summary }) => summary);
     const repeats = trials.length > entries.length ? ` with ${trials.length} trials` : "";
     const tally = {
+      column,
       label: column.label,
       counts: gateCounts(entries.map(({ gate }) => gate.status)),
       unit: `of ${plural(entries.length, "case")}${repeats}`,
