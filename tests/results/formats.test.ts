@@ -34,6 +34,39 @@ describe.each(Array.from({ length: RUN_FORMAT }, (_, n) => n + 1))("format %s", 
   });
 });
 
+describe("the facts that format 2 kept only in words", () => {
+  function opened(out) {
+    const p = fixture("format-2-shop");
+    const summaries = readStore(p.path(out)).runs[0].chapters[0].results.map(({ summary }) => summary);
+    return { p, summaries, text: shown(p, { id: "shop", out: p.path(out) }) };
+  }
+
+  test("an update keeps its old run beside the new one", async () => {
+    const { p, summaries, text } = opened("updated");
+    expect(summaries.find(({ mode }) => mode === "replay").miss).toMatchObject({ isInTool: false });
+    expect(text).toMatch(/model replay.*responded with: Order 7 has shipped/);
+    await p.agentlab(["report", "--out", "updated"]);
+    expect(p.read("updated/shop.html")).toContain("<del>[-briefly-]</del><ins>{+in one sentence+}</ins>");
+  });
+
+  test("a sweep keeps what the agent did under each fault", () => {
+    const { summaries, text } = opened("swept");
+    expect(text).toContain("faults: ✓ 32 recovered  ↑ 2 threw");
+    expect(summaries.find(({ fault }) => fault?.name === "out_of_tokens").faultOutcome).toMatchObject({
+      mark: "threw",
+      did: expect.stringContaining("reported that it was cut off"),
+    });
+  });
+
+  test("an interrupted result is known as one", () => {
+    expect(opened("interrupted").summaries).toMatchObject([{ status: "skipped", interrupted: true }]);
+  });
+
+  test("a token from the environment need not be set in order to replay", async () => {
+    expect((await fixture("format-2-shop").run(["--mode", "replay"])).statuses).toEqual({ "looks up": "passed" });
+  });
+});
+
 test("a run and a recording of a future format are refused by name, and kept", async () => {
   const p = fixture("future");
   const report = await p.agentlab(["report", "--out", "stored"]);

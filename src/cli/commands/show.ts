@@ -5,6 +5,7 @@ import { faultGridOf, gridCounts, gridLines } from "../../report/text/fault-grid
 import { resultLines } from "../../report/text/tree.ts";
 import { weaknessesOf, weaknessLines } from "../../report/weaknesses.ts";
 import { type LatestChapter, readStore } from "../../results/latest.ts";
+import type { Result } from "../../results/result.ts";
 import { loadResult, type StoredResult } from "../../results/run-reader.ts";
 import type { Mode } from "../../trace/span.ts";
 import { outlineOf } from "../../view/outline.ts";
@@ -18,13 +19,16 @@ interface ShowOptions {
 }
 
 function treeText(result: StoredResult, repeated: boolean): string {
-  const { trial, startedAt, recording, model } = result.summary;
-  const remarks: (string | false)[] = [
-    repeated && `trial ${trial}`,
-    recording ? `of ${model ?? "a live run"}, recorded ${dateOf(recording.recordedAt)}` : dateOf(startedAt),
-    result.stale ?? false,
-  ];
-  return resultLines(outlineOf(loadResult(result)), remarks).join("\n");
+  const textOf = (each: Result, remark?: string): string => {
+    const { trial, startedAt, recording, model } = each.summary;
+    const date = recording
+      ? `of ${model ?? "a live run"}, recorded ${dateOf(recording.recordedAt)}`
+      : dateOf(startedAt);
+    return resultLines(outlineOf(each), [repeated && `trial ${trial}`, date, remark ?? false]).join("\n");
+  };
+  const loaded = loadResult(result);
+  const text = textOf(loaded, result.stale);
+  return loaded.before ? `${textOf(loaded.before, "the old run, which --update replaced")}\n\n${text}` : text;
 }
 
 /** One chapter's blocks of text. Each is rendered on demand, so an unreadable result loses only its own block. */
