@@ -4,9 +4,7 @@ import { describeIssues, isZod, jsonSchemaOf } from "./tool.ts";
 
 const FENCED = /```(?:json)?\s*([\s\S]*)```/i;
 
-/**
- * Adds the JSON Schema to the prompt, because providers disagree on `response_format` and on combining it with tools.
- */
+/** Adds the JSON Schema to the prompt, because providers disagree on `response_format` and on combining it with tools. */
 export function withShape(prompt: string | undefined, schema: z.ZodType): string {
   if (!isZod(schema)) throw new Error("The output of lab.loop must be a zod 4 schema, such as z.object({}).");
   const shape = JSON.stringify(jsonSchemaOf(schema));

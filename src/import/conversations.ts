@@ -55,10 +55,7 @@ function leadingResults({ entries }: ParsedRequest): Result[] {
   return entries.slice(0, end < 0 ? undefined : end).filter((entry) => entry.kind === "result");
 }
 
-/**
- * The ways in which a request can continue a thread, most reliable first. Each returns how many of the request's steps
- * the thread already has, or false if it does not apply.
- */
+/** The ways in which a request can continue a thread, most reliable first. Each counts the steps that the thread has. */
 const CONTINUATIONS: ((thread: Thread, request: ParsedRequest) => number | false)[] = [
   // The request repeats the whole history.
   (thread, request) => {

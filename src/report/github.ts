@@ -107,10 +107,7 @@ function lineIn(file: string | undefined, { trials }: Gate): string | undefined 
   return file ? stack?.split(`${file}:`)[1]?.match(/^\d+/)?.[0] : undefined;
 }
 
-/**
- * GitHub's `::error` commands for missed thresholds, failed scenarios, weaknesses and the run's errors. `folder` is the
- * project's path from the repository's root.
- */
+/** GitHub's `::error` commands for all that went wrong. `folder` is the project's path from the repository's root. */
 export function githubAnnotations(outcome: Outcome, folder: string): string[] {
   const [{ summaries: results, chapters }, errors] = [outcome, errorsOf(outcome)];
   const { gates, thresholds, excused } = judgementOf(outcome);

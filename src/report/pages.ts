@@ -18,10 +18,7 @@ import { markerOf, PAGE_MARKER } from "./html/render.ts";
 import { findings } from "./text/findings.ts";
 import { updateLines } from "./text/update.ts";
 
-/**
- * Deletes the pages that belong to no chapter. It does nothing if the store may be incomplete, because a file is
- * damaged or another run has begun since the store was read.
- */
+/** Deletes the pages that belong to no chapter, unless a file is damaged or another run has begun since the store was read. */
 function removeStalePages({ out, runs, problems }: Store, chapters: Contents[]): void {
   const known = new Set(runs.map((run) => run.info.id));
   if (problems.length > 0 || runIds(runsFolder(out)).some((id) => !known.has(id))) return;

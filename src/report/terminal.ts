@@ -22,10 +22,7 @@ const MARKS: Record<Status, [mark: string, colour: "green" | "red" | "magenta" |
 const MOST_DETAIL_LINES = 30;
 const MOST_PRINTED_LINES = 10;
 const MOST_LINE_LENGTH = 600;
-/**
- * A larger run prints only the results that failed, errored or have warnings. A log also gets a progress line every
- * 10%.
- */
+/** A larger run prints only failures, errors and warnings, and in a log a progress line every 10%. */
 const MOST_LISTED = 200;
 const CLEAR_LINE = "\r\u001b[2K";
 
@@ -47,10 +44,7 @@ function details({ summary, trace: { output } }: Result): string[] {
   ].map((line) => (line.length > MOST_LINE_LENGTH ? `${line.slice(0, MOST_LINE_LENGTH)}...` : line));
 }
 
-/**
- * Each model's totals, how the models compare, and each threshold. Mock totals are shown only if they have scores, or
- * if several live models ran.
- */
+/** Each model's totals, comparisons and thresholds. Mock totals show only with scores, or beside several live models. */
 function figureLines(outcome: Outcome): string[] {
   const totals = totalsByModel(outcome.summaries);
   const several = totals.filter(({ mode }) => mode === "live").length > 1;
@@ -78,10 +72,7 @@ function countsLine(outcome: Outcome): string {
 const chalkFor = (stream: NodeJS.WriteStream): ChalkInstance =>
   new Chalk({ level: stream.isTTY && stream.hasColors() ? 1 : 0 });
 
-/**
- * Joins and colours lines. Control characters in the text are escaped, so that only agentlab's colours reach the
- * terminal.
- */
+/** Joins and colours lines. Control characters are escaped, so that only agentlab's colours reach the terminal. */
 function painted(text: string | Line[], chalk: ChalkInstance): string {
   const paint = (line: Line): string =>
     typeof line === "string" || chalk.level === 0

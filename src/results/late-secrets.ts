@@ -6,10 +6,7 @@ import { keyOf } from "./result.ts";
 import { lineAt, loadResult } from "./run-reader.ts";
 import type { RunWriter } from "./run-writer.ts";
 
-/**
- * A value may be recognised as a secret only after results that contain it were stored. This redacts those results,
- * stores them again, and erases their old lines.
- */
+/** Redacts and stores again the results that were stored before a value in them was recognised as a secret. */
 export function hideLateSecrets(writer: RunWriter, redactor: Redactor): void {
   const { secrets } = redactor.knowledge;
   const late = secrets.slice(writer.secretsKnown ?? secrets.length);

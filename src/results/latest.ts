@@ -32,9 +32,7 @@ export interface Store {
   /** Oldest first. */
   runs: StoredRun[];
   chapters: LatestChapter[];
-  /**
-   * Results that no later run has superseded: those on a page, and the live results of removed or renamed scenarios.
-   */
+  /** Results that no later run has superseded: those on a page, and the live results of removed or renamed scenarios. */
   current: Set<StoredResult>;
   /** By chapter, the errors outside any result, such as a failure to load. They stay until the chapter runs again. */
   broken: Map<string, { run: StoredRun; errors: RunError[] }>;
@@ -60,10 +58,7 @@ function brokenIn(runs: StoredRun[], project: string): Store["broken"] {
 /** The runs that have ended, and so will not change. */
 export const endedRuns = (out: string): StoredRun[] => readRuns(runsFolder(out)).filter(({ end }) => end);
 
-/**
- * Reads a report folder. Results are checked for staleness against the files in `project`. The runs in `ended` are not
- * read again.
- */
+/** Reads a report folder, except for the runs in `ended`, and marks the results whose files in `project` have changed. */
 export function readStore(out: string, project = ".", ended: StoredRun[] = []): Store {
   const problems: string[] = [];
   const runs = runIds(runsFolder(out)).flatMap((id) => {

@@ -67,10 +67,7 @@ function totalsFor(mode: Mode, model: string, results: Summary[]): ModelTotals {
   };
 }
 
-/**
- * Totals by mode and model. A result for which `modelOf` is empty, as when its call failed, counts towards the first
- * model of its mode.
- */
+/** Totals by mode and model. A result with no model, as when its call failed, counts towards its mode's first model. */
 export function totalsByModel(summaries: Summary[], modelOf: (summary: Summary) => string = mainModel): ModelTotals[] {
   const ran = summaries.filter(({ fault, status }) => !fault && status !== "skipped");
   return COLUMN_ORDER.flatMap((mode) => {

@@ -59,10 +59,7 @@ function pruneRun(store: Store, run: StoredRun): void {
   if (superseded.length === run.chapters.length && !recordsRemoval && !recordsError) remove(run.folder, "run.jsonl");
 }
 
-/**
- * Deletes superseded mock and replay results, and moves superseded live results to the archive, which no run reads. The
- * runs that `agentlab diff` compares are kept.
- */
+/** Deletes superseded mock and replay results, and archives superseded live ones. The runs that `diff` compares are kept. */
 export function prune(store: Store): void {
   const compared = new Set(lastTwoSamples(store.runs).flatMap((samples) => samples.map(({ run }) => run)));
   for (const run of store.runs.slice(0, -KEPT_RUNS).filter((each) => !compared.has(each))) {

@@ -11,9 +11,7 @@ const MAX_FILES = 1000;
 // Any other file gets `.txt` added, so that a browser shows it, and never runs it.
 const OPENS_SAFELY = /\.(txt|json|log|png|jpe?g|gif|webp|pdf)$/i;
 
-/**
- * The characters that GitHub's `upload-artifact` refuses in a name, and a leading dot, which makes it skip the file.
- */
+/** The characters that GitHub's `upload-artifact` refuses in a name, and a leading dot, which makes it skip the file. */
 const NOT_UPLOADED = /["*:<>?|\\\r\n]|(?<=^|\/)\./g;
 
 type Skip = (name: string, why: string) => void;

@@ -19,20 +19,14 @@ function serverOf({ url, response }: Exchange, pool: unknown[]): string | undefi
   return (local && stringOf(objectOf(pool[response?.headers ?? -1]).server)) || undefined;
 }
 
-/**
- * The spans that replay will run again, by start time. Spans inside a tool in `replayTools` are left out, since replay
- * does not run that tool.
- */
+/** The spans that replay will run again, by start time. Those inside a tool in `replayTools` are left out. */
 function replayedSpans({ spans }: Trace): Span[] {
   const isKept = (span: Span | undefined): boolean =>
     span !== undefined && ((span.kind === "tool" && span.answer !== undefined) || isKept(spans[span.parent ?? -1]));
   return spans.filter((span) => !isKept(spans[span.parent ?? -1])).sort((a, b) => a.startMs - b.startMs);
 }
 
-/**
- * The agents and tool calls around a span, outermost first. A tool counts only if a reply asked for it, since no other
- * tool shows on the wire.
- */
+/** The agents and tool calls around a span, outermost first. Only tools that a reply asked for show on the wire. */
 function enclosuresOf({ parent = -1 }: Span, spans: Span[]): Enclosure[] {
   const around = spans[parent];
   if (!around) return [];

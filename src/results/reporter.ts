@@ -36,10 +36,7 @@ export interface Reporter {
   end?(outcome: Outcome, all: Reporter): unknown;
 }
 
-/**
- * A reporter that forwards each event to all of `reporters`. Problems are added to the outcome's errors, and a
- * `UsageError` from a reporter's `end` becomes a problem.
- */
+/** Forwards each event to all of `reporters`. Problems, and a `UsageError` from any `end`, join the outcome's errors. */
 export function combine(reporters: Reporter[], outcome: Outcome, redact: (text: string) => string): Required<Reporter> {
   const all: Required<Reporter> = {
     planned: (...told) => reporters.map((each) => each.planned?.(...told)),
@@ -101,8 +98,6 @@ export function nothingRan(summaries: Summary[], faults = false): RunError | und
   return { exitCode: 2, message };
 }
 
-/**
- * The run's errors, plus an error for an interruption, so that an interrupted run does not look complete in an export.
- */
+/** The run's errors, plus an error for an interruption, so that an interrupted run does not look complete in an export. */
 export const errorsOf = ({ errors, interrupted }: Outcome): RunError[] =>
   interrupted ? [...errors, { message: "The run was interrupted.", exitCode: 3 }] : errors;

@@ -29,10 +29,7 @@ export const COLUMN_ORDER: Mode[] = ["mock", "replay", "live"];
 
 /** A result without its trace: all that a verdict or an index needs. */
 export interface Summary extends ResultKey, Verdict {
-  /**
-   * The first model that answered the agent. Under replay, it is the recorded model. Absent under mock, or if no model
-   * answered.
-   */
+  /** The first model that answered the agent, or under replay the recorded one. Absent under mock, or if none answered. */
   model?: string;
   otherModels?: string[];
   /** The agent's own, without a judge's. */

@@ -63,10 +63,7 @@ export function checkFormat(file: string, header: unknown, known: number): void 
 const [FEW_SPANS, SMALL_TRACE] = [16, 8000];
 export const SUMMARY_END = ',"strings":[';
 
-/**
- * A result as a line of the store. For a rerun under a fault, `base` has the strings of its mock result, and a string
- * that both have is stored as its index in `base`.
- */
+/** A result as a line of the store. A rerun's string that its mock result also has is stored as an index into `base`. */
 export function encodeResult(
   { summary, trace: own, before }: Result,
   base?: Map<string, number>,

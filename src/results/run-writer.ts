@@ -43,9 +43,7 @@ export function newRun(out: string, project: string, now: Date = new Date()): Ru
   return { id, startedAt: now.toISOString(), pid: process.pid, project: digest(project) };
 }
 
-/**
- * Creates a file with its header atomically, unless another process already has. Returns whether it created the file.
- */
+/** Creates a file with its header atomically, unless another process already has. Returns whether it created the file. */
 function begin(file: string, header: object): boolean {
   const draft = `${file}.${randomBytes(4).toString("hex")}.tmp`;
   return writing(file, () => {

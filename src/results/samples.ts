@@ -18,10 +18,7 @@ export const samplesIn = ({ info, chapters }: StoredRun): StoredResult[] =>
 
 const chaptersIn = ({ results }: Sample): string[] => [...new Set(results.map(({ summary }) => summary.chapter))];
 
-/**
- * For each mode: an earlier sample and the latest sample. The earlier sample is the newest that shares a chapter with
- * the latest, or else simply the previous sample.
- */
+/** For each mode, the latest sample and the newest earlier one, preferring an earlier one that shares a chapter with it. */
 export function lastTwoSamples(runs: StoredRun[]): Sample[][] {
   const modes = new Map<string, Sample[]>();
   for (const run of runs) {

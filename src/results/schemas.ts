@@ -236,9 +236,7 @@ const traceShape = z.object({
   output: text,
 });
 
-/**
- * Whether each span's id is its index, its parents lead to the scenario's span, and its references are within the pool.
- */
+/** Whether each span's id is its index, its parents lead to the scenario's span, and its references are within the pool. */
 function isConsistent({ spans, pool }: Trace): boolean {
   const rooted = new Set([0]);
   return spans.every((each, at) => {

@@ -21,10 +21,7 @@ export function markStale(chapters: ChapterResults[], runs: StoredRun[], project
     info.project === here || own.some((chapter) => existsSync(resolve(project, chapter.info.file)));
   const local = new Set(runs.filter(isHere));
 
-  /**
-   * A file's current digest. In a report folder that was copied away from its project, the latest stored digest is
-   * used.
-   */
+  /** A file's current digest, or its latest stored digest if the report folder was copied away from its project. */
   function digestNow(file: string, run: StoredRun): string | undefined {
     if (!local.has(run))
       return runs.findLast(({ info, inputs }) => info.project === run.info.project && inputs.files?.[file])?.inputs

@@ -100,9 +100,7 @@ export function judge(summaries: Summary[], chapters: ChapterInfo[], run: RunKin
   };
 }
 
-/**
- * The latest threshold verdict of each of a chapter's columns, with the results behind it. Only complete runs count.
- */
+/** The latest threshold verdict of each of a chapter's columns, with the results behind it. Only complete runs count. */
 export function standingThresholds(
   runs: StoredRun[],
   id: string,

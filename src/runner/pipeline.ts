@@ -47,10 +47,7 @@ function planUpdate(own: ChapterRun): void {
   own.collector.expect(own.chapter.info, own.scenarios.flat().filter(isLive));
 }
 
-/**
- * Runs the first model's jobs before the rest, to find the agents with their own client. Another model would only
- * repeat their run.
- */
+/** Runs the first model's jobs first, to find the agents with their own client, which another model would not change. */
 async function runLive({ scenarios, settings, collector, run }: ChapterRun): Promise<void> {
   const jobs = scenarios.flat().filter(isLive);
   const isFirst = ({ job }: PlannedJob): boolean => settings.redirect || job.target === settings.targets[0];

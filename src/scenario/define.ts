@@ -25,10 +25,7 @@ export interface Scenario {
   allowHosts?: string[];
   /** Values that may differ between a recording and its replay. */
   mask?: RegExp[];
-  /**
-   * Tools whose results are recorded, so that they do not run under replay. Use it for a tool without HTTP, such as a
-   * database query.
-   */
+  /** Tools whose results are recorded, so that replay does not run them. Use it for a tool without HTTP, such as a database. */
   replayTools?: ToolRef<unknown>[];
   /** The share of `--repeat` trials that must pass. Defaults to 1. */
   passRate?: number;
@@ -40,10 +37,7 @@ export interface Chapter {
   title: string;
   about?: string;
   scenarios: Scenario[];
-  /**
-   * Runs before the chapter's scenarios, and may return a cleanup function. Live and offline runs each get their own
-   * call, never at the same time.
-   */
+  /** Runs before the scenarios, once for the offline modes and once for live. It may return a cleanup function. */
   setup?(): unknown;
   beforeEach?(lab: Lab): unknown;
   /** Runs one scenario at a time, across modes, trials and faults. */

@@ -64,9 +64,7 @@ function turnsWithSameCalls(
   return { pairs, isAllPaired: partners.size === known.length + added.length };
 }
 
-/**
- * Gives each turn the key of the row that made the same calls, so that one extra turn does not shift all later turns.
- */
+/** Gives each turn the key of the row that made the same calls, so that one extra turn does not shift all later turns. */
 function followCalls(rows: Keyed[], entries: Keyed[]): Keyed[] {
   const { pairs, isAllPaired } = turnsWithSameCalls(rows, entries);
   const shifted = pairs.filter(([row, entry]) => rows[row]?.key !== entries[entry]?.key);
@@ -82,9 +80,7 @@ function followCalls(rows: Keyed[], entries: Keyed[]): Keyed[] {
   return entries.map((entry) => (keys.has(entry) ? { ...entry, key: keys.get(entry) ?? `own ${entry.key}` } : entry));
 }
 
-/**
- * Lays the children of matching spans side by side. Each column keeps its order, except among the tools of one reply.
- */
+/** Lays the children of matching spans side by side. Each column keeps its order, except among the tools of one reply. */
 export function align(columns: Item[][]): Aligned[] {
   if (columns.length === 1) return columns.flat().map((item) => [item]);
   let rows: (Keyed & { cells: Aligned })[] = [];

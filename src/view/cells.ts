@@ -54,10 +54,7 @@ function clipOf(phrase: Phrase, before = ""): Clip {
   return { ...clipped, text: before + phrase.label + clipped.text };
 }
 
-/**
- * Makes a cell of a summary line. Errors, warnings and content come before the measures. Time and tokens get their own
- * columns.
- */
+/** Makes a cell of a summary line. Errors, warnings and content come first, and time and tokens get their own columns. */
 export function lineCell(line: Partial<SummaryLine> & { head: Phrase }, bar: string, failing = false): Cell {
   const { error, warning, content, remark, measures = [] } = line;
   const figures: Cell["figures"] = { bar };
@@ -78,10 +75,7 @@ export function lineCell(line: Partial<SummaryLine> & { head: Phrase }, bar: str
   return { head, ...cutOff, fields, figures, failing };
 }
 
-/**
- * A turn's line already shows the reply of its only model call, so the call's line repeats the reply only if the call
- * is failing or differs.
- */
+/** A turn's line shows the reply of its only model call, so the call's line repeats it only if it fails or differs. */
 export function spanCell(node: SpanNode, outline: Outline, failing: boolean, differs: boolean): Cell {
   const line = summaryLine(node, outline);
   const { parent } = node;

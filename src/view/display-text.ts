@@ -10,10 +10,7 @@ export const displayed = (text: string): string => printable(text.replaceAll("\r
 /** Whether a text gets a box that scrolls. */
 const isLong = (text: string): boolean => text.length > 1000 || text.split("\n", 21).length > 20;
 
-/**
- * Splits a text into chunks that a browser lays out only when they scroll into view, so that megabytes of text do not
- * freeze the page.
- */
+/** Splits a text into chunks that are laid out only when they scroll into view, so that megabytes do not freeze the page. */
 function chunksOf(text: string): string[] {
   const chunks: string[] = [];
   for (let start = 0; start < text.length; ) {

@@ -32,9 +32,7 @@ export interface ColumnData {
   result?: { summary: Summary; trace: Omit<Trace, "pool"> };
 }
 
-/**
- * The data that all of a page's columns share. Here and in `ColumnData`, a long string is a reference into `strings`.
- */
+/** The data that all of a page's columns share. Here and in `ColumnData`, a long string is a reference into `strings`. */
 export interface SharedData {
   /** `null` stands for the text of the element whose `data-text` is that index. */
   strings: (string | null)[];

@@ -101,10 +101,7 @@ export interface Outline extends Result {
   threads: Threads;
 }
 
-/**
- * Shows an inferred tool's arguments as the original text if they have an integer that JavaScript would round. The tool
- * may be written in a language that keeps every digit.
- */
+/** Shows an inferred tool's arguments as written if JavaScript would round an integer in them, as another language may not. */
 function withEveryDigit(span: Span, _id: number, spans: Span[]): Span {
   if (span.kind !== "tool" || !span.inferred || !span.answers) return span;
   const [model, attempt, call] = span.answers;

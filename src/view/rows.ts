@@ -30,10 +30,7 @@ function placeOfSpan(span: Span): string {
     : `${span.kind}-${slug(span.name)}`;
 }
 
-/**
- * Makes ids for one row's children, such as `…--turn2--model`, so that a link leads to the same step after the next
- * run.
- */
+/** Makes ids for a row's children, such as `…--turn2--model`, so that a link still leads to its step after the next run. */
 function idsBelow(parent: string): (place: string) => string {
   const counts = new Map<string, number>();
   return (place) => {

@@ -12,10 +12,7 @@ import type { Redactor } from "../../secrets/redactor.ts";
 import { MODES } from "../../trace/span.ts";
 import type { RunOptions } from "./options.ts";
 
-/**
- * The results that an unfinished run never produced. The fault sweep is planned last, so a sweep that was never reached
- * counts too, as the fault "*".
- */
+/** The results that an unfinished run never produced. A sweep that it never reached counts as the fault "*". */
 function notRunIn({ info, end }: StoredRun, { results, missing }: StoredChapter): ResultKey[] {
   const keys = [...results.map(({ summary }) => summary), ...missing];
   const missedSweep = info.faults && end?.interrupted !== false && !keys.some(({ fault }) => fault);
@@ -42,18 +39,14 @@ function notPassed({ runs, chapters }: Store): ResultKey[][] {
 
 /** The selection for `--failed`: every scenario that the stored results do not show as passed. */
 export class Failures {
-  /**
-   * The files of the chapters with a failure. Discovery may not find them, because a chapter can be run by its path.
-   */
+  /** The files of the chapters with a failure. Discovery may not find them, because a chapter can be run by its path. */
   readonly files: string[];
   /** The chapters whose last full run missed a threshold. A score can do that even when no case fails. */
   readonly missed: string[];
   readonly #byScenario: Map<string, ResultKey[][]>;
   /** Chapters that had an error outside their results, such as a failure to load. */
   readonly #broken: Set<string | undefined>;
-  /**
-   * The scenarios that each stored chapter had. Any other scenario is selected, because it may be a renamed failure.
-   */
+  /** The scenarios that each stored chapter had. Any other scenario is selected, because it may be a renamed failure. */
   readonly #known: Map<string, Set<string>>;
   readonly #redactor: Redactor;
   readonly #allFaults: boolean;

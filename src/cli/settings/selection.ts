@@ -87,9 +87,7 @@ export function strayNotice(project: string, loaded: LoadedChapter[], known: str
   ].join("\n");
 }
 
-/**
- * Applies `--scenario`, `--failed` and `--shard`. Scenarios are dealt to shards round-robin, so the shards are even.
- */
+/** Applies `--scenario`, `--failed` and `--shard`. Scenarios are dealt to shards round-robin, so the shards are even. */
 export function selectScenarios(
   loaded: LoadedChapter[],
   options: RunOptions,

@@ -11,9 +11,7 @@ export interface BaseUrl {
 /** A usable model, or the name of the environment variable that it still needs. */
 export type Choice = { target: Target } | { label: string; missing: string };
 
-/**
- * Reads an API key. A key that is not a valid header value is refused here, because fetch's own error would print it.
- */
+/** Reads an API key. A key that is not a valid header value is refused here, because fetch's own error would print it. */
 export function keyFrom(env: Environment, variable: string): string | undefined {
   const key = env[variable];
   if (key && /[\r\n]/.test(key))

@@ -29,10 +29,7 @@ function keptFields({ message, calls }: ModelReply): z.infer<typeof keptSchema> 
   };
 }
 
-/**
- * Throws on invalid arguments. LangChain would drop the call silently or, in a stream, run it with the part that
- * parses.
- */
+/** Throws on invalid arguments, which LangChain would drop silently or, in a stream, run half-parsed. */
 function toToolCall({ id, name, arguments: text }: ModelReply["calls"][number]): ToolCall {
   try {
     return { type: "tool_call", id, name, args: fields.parse(JSON.parse(text)) };

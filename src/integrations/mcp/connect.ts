@@ -14,9 +14,7 @@ import { legalNames } from "./tool-names.ts";
 
 /** A connected MCP server. No method caches its answer, and each list includes all pages. */
 export interface McpConnection {
-  /**
-   * The server's tools, in the server's order, ready for `lab.loop`. A `prefix` avoids name clashes between servers.
-   */
+  /** The server's tools, in the server's order, ready for `lab.loop`. A `prefix` avoids name clashes between servers. */
   tools(options?: { prefix?: string }): Promise<Tool[]>;
   resources(): Promise<Resource[]>;
   resourceTemplates(): Promise<ResourceTemplateType[]>;

@@ -6,10 +6,7 @@ export const MAX_PAGES = 200;
 
 const hasCode = (error: unknown, code: SdkErrorCode): boolean => error instanceof SdkError && error.code === code;
 
-/**
- * Whether the server rejected `initialize`. A server that speaks only the newer protocol revisions, which have no
- * `initialize`, may reject it with any JSON-RPC error code.
- */
+/** Whether the server rejected `initialize`. Newer protocol revisions lack that method, and may use any error code. */
 export function wantsNewerProtocol(error: unknown): boolean {
   if (error instanceof SdkHttpError)
     return /"code":\s*-32\d{3}\b/.test(error.message) && ![401, 403].includes(error.status);

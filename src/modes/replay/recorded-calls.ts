@@ -35,9 +35,7 @@ const listsOf = (body: JsonObject): [field: string, list: unknown[]][] =>
 export class RecordedCalls {
   readonly entries: RecordedEntries<RecordedCall>;
   readonly #masks: Masks;
-  /**
-   * The token limit that live mode added for the recorded provider. Format 1 recordings do not say that it was added.
-   */
+  /** The token limit that live mode added for the recorded provider. Format 1 recordings do not say that it was added. */
   readonly #addedLimit: number | undefined;
   /** The current message that each recorded message matched. Calls share history, so each is compared only once. */
   readonly #matched = new WeakMap<object, unknown>();

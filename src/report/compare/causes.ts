@@ -11,10 +11,7 @@ const overlaps = (a: string, b: string): boolean => isWithin(a, b) || isWithin(b
 
 const spansOf = ({ span, about }: CheckOutcome): number[] => about?.spans ?? (span === undefined ? [] : [span]);
 
-/**
- * A check that finds no matching call points to the nearest call. That call is not at fault if a passed check wanted it
- * with those arguments.
- */
+/** A check with no matching call points to the nearest call, which is innocent if a passed check wanted that call. */
 export function isWantedElsewhere({ about }: CheckOutcome, span: number | undefined, checks: CheckOutcome[]): boolean {
   if (!about || about.spans) return false;
   return checks.some(
@@ -93,9 +90,7 @@ function possibleCauses(paired: PairedCalls, own: Side, check: CheckOutcome, fir
   return all.map((each) => ({ ...each, cause: { check, isSure: false, isOneOfSeveral } }));
 }
 
-/**
- * The causes of both sides' failed checks, certain causes first. `first` has the first difference in the paths, if any.
- */
+/** The causes of both sides' failed checks, certain causes first. `first` has the first difference in the paths, if any. */
 export function causesOf(paired: PairedCalls, first: Difference[]): Difference[] {
   const { base, other } = paired;
   const [sure, possible]: [Difference[], Difference[]] = [[], []];

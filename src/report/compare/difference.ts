@@ -171,10 +171,7 @@ export function contrastOf(base: Side, other: Side): Contrast {
   return { leading: distinct.slice(0, count), others: distinct.slice(count), causes };
 }
 
-/**
- * Compares each side with the first. Later sides that differ from the first are also compared with each other, which
- * tells two models apart when neither follows the script.
- */
+/** Compares each side with the first, and those that differ with each other, as when two models both leave the script. */
 export function contrastsAmong([base, ...others]: Side[]): Contrast[] {
   if (!base) return [];
   const differs = ({ leading }: Contrast): boolean => leading.length > 0;

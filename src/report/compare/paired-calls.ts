@@ -163,10 +163,7 @@ export class PairedCalls {
     };
   }
 
-  /**
-   * Describes the first two tools that the sides ran in opposite order. Only tools for which `counts` is true are
-   * compared.
-   */
+  /** Describes the first two tools that the sides ran in opposite order, among those for which `counts` is true. */
   reordered(counts: (tool: string) => boolean = () => true): Difference | undefined {
     const inOrder = (side: Side): PlacedCall[] =>
       this.calls

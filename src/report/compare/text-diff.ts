@@ -108,10 +108,7 @@ export const LINE_MARKS: Record<DiffLine["change"], string> = { kept: " ", remov
 /** How much of the unchanged text stays on either side of a change within a line. */
 const CONTEXT_LENGTH = 30;
 
-/**
- * Splits an unchanged piece of a line into the context after a change, a middle that can be hidden, and the context
- * before the next change.
- */
+/** Splits unchanged text into the context after a change, a middle that can be hidden, and the context before the next. */
 export function splitKept({ pieces }: DiffLine, at: number): [start: string, far: string, end: string] {
   const text = pieces[at]?.text ?? "";
   if (text.length <= CONTEXT_LENGTH * 3) return [text, "", ""];

@@ -18,20 +18,14 @@ export function updateIn(results: StoredResult[]): { miss: Miss; live: StoredRes
   return replay?.summary.miss && live && { miss: replay.summary.miss, live };
 }
 
-/**
- * Maps the span id of each tool call in the full trace, which checks refer to, to its id in the trace built from the
- * wire.
- */
+/** Maps each tool span's id in the full trace, which checks refer to, to its id in the trace built from the wire. */
 function toolIdsOnWire(whole: Trace, wire: Trace): Map<number, number | undefined> {
   const keyOf = ({ name, args }: SpanOf<"tool">): string => JSON.stringify([name, args]);
   const onWire = groupBy(toolSpans(wire.spans), keyOf);
   return new Map(toolSpans(whole.spans).map((span) => [span.id, onWire.get(keyOf(span))?.shift()?.id]));
 }
 
-/**
- * The new run, reduced to what a recording keeps. Otherwise any extra detail would look like a difference from the old
- * run.
- */
+/** The new run, reduced to what a recording keeps, so that extra detail does not look like a change. */
 function asRecorded({ summary: whole, trace }: Result, old: Result): Outline {
   // If the old recording does not say which agent or tool enclosed a call, that is dropped from the new run too.
   const { spans } = old.trace;

@@ -22,10 +22,7 @@ export interface ChapterJob {
   contents: Contents;
   problems: Set<string>;
   notices: string[];
-  /**
-   * A digest that is written into each page. It changes when a page is out of date although its chapter has not run
-   * again.
-   */
+  /** A digest in each page, which changes when the page is outdated although its chapter has not run again. */
   state: string;
   /** The ids of the scenarios whose paths differ, as far as they have been compared. */
   differing: Set<string>;

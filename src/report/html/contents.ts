@@ -62,9 +62,7 @@ export const diffPageName = (page: number): string => (page === 1 ? "_diff.html"
 
 export const isDiffPage = (name: string): boolean => /^_diff(-\d+)?\.html$/.test(name);
 
-/**
- * The id of a scenario's section. It depends only on the name, so links survive when scenarios are added or removed.
- */
+/** The id of a scenario's section. It depends only on the name, so links survive when scenarios are added or removed. */
 export const scenarioId = (name: string): string => `s-${fileNameFor(name).replace(".", "-")}`;
 
 export const cellAnchor = ({ name, call }: FaultAt): string => `--${name}-${call}`;

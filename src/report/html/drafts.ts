@@ -28,10 +28,7 @@ function keyOf({ latest, columns }: SectionInputs, scenarios: ListedScenario[]):
   return digest([latest, columns, stored]);
 }
 
-/**
- * A draft assumes that a page will have this run's first results and no others. It is used only if the store has
- * exactly those results at the end, so drafts never change a page.
- */
+/** Renders a page from this run's first results. A draft is used only if the store ends up with exactly those results. */
 export class Drafts {
   /** By chapter, and then by scenario. */
   readonly #pending = new Map<string, Map<string, { scenario: LatestScenario; page: Pending }>>();

@@ -61,10 +61,7 @@ function findingLines({ name, lines, grid }: ScenarioFindings, drawn: boolean): 
   return [name, ...[...lines, counts, ...(drawn ? gridLines(grid).map(indent) : [])].map(indent)];
 }
 
-/**
- * The lines printed after a run's verdicts: weaknesses, differences in paths, repeated trials and fault grids. Failures
- * come first.
- */
+/** The lines after a run's verdicts, failures first: weaknesses, differences in paths, repeated trials and fault grids. */
 export function findings(store: Store, runId: string): string[] {
   const found: ScenarioFindings[] = [];
   const notable = ({ runId: id, summary }: StoredResult): boolean =>

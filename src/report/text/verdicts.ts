@@ -33,9 +33,7 @@ export function ownMessage(summary: Summary): string {
   return error || fault || status === "skipped" || failedChecks(summary).length === 0 ? message.trim() : "";
 }
 
-/**
- * Why a result did not pass, on one line: its message, or else its failed checks and the first check's actual value.
- */
+/** Why a result did not pass, on one line: its message, or else its failed checks and the first check's actual value. */
 export function reasonOf(summary: Summary): string {
   const [failed, message] = [failedChecks(summary), ownMessage(summary)];
   if (message || !failed[0]) return oneLine(message);
@@ -62,10 +60,7 @@ export function gateDetails({ trials }: Gate): string {
     .join("\n\n");
 }
 
-/**
- * The count of each status. Counts of several models are not pooled, so with several it says only whether the run
- * passed.
- */
+/** The count of each status. With several models, whose counts are not pooled, it says only whether the run passed. */
 export function countsOfRun(outcome: Outcome): string {
   const { gates, thresholds, excused } = judgementOf(outcome);
   const missed = thresholds.filter(({ status }) => isBad(status)).length;

@@ -52,10 +52,7 @@ async function divert(
   request.onSocket(socket);
 }
 
-/**
- * Patches the `agent` property, which every request sets before it asks for a socket, whichever function made it.
- * Returns a function that removes the patch.
- */
+/** Patches `agent`, which every request sets before it asks for a socket. Returns a function that removes the patch. */
 export function tapHttp1(interception: Interception, watch?: Watcher): () => void {
   const before = Object.getOwnPropertyDescriptor(ClientRequest.prototype, "agent");
   const own = (request: object, value: unknown): unknown =>
