@@ -1,58 +1,43 @@
-import {
-  chmodSync,
-  closeSync,
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  openSync,
-  readdirSync,
-  readFileSync,
-  readSync,
-  realpathSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import fs from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { codeOf, UsageError, writing } from "./errors.ts";
 
 /** Whether agentlab wrote the file: its own files have a marker in their first kilobyte. */
 export function isOwned(file: string, marker: string): boolean {
-  if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return false;
+  if (!fs.statSync(file, { throwIfNoEntry: false })?.isFile()) return false;
   const start = Buffer.alloc(1024);
-  const fd = openSync(file, "r");
+  const fd = fs.openSync(file, "r");
   try {
-    return start.subarray(0, readSync(fd, start)).includes(marker);
+    return start.subarray(0, fs.readSync(fd, start)).includes(marker);
   } finally {
-    closeSync(fd);
+    fs.closeSync(fd);
   }
 }
 
 /** Writes a file whole or not at all, and never over one that agentlab did not write. */
 export function writeOwned(file: string, text: string | Uint8Array, marker: string): void {
   writing(file, () => {
-    if (existsSync(file) && !isOwned(file, marker)) {
+    if (fs.existsSync(file) && !isOwned(file, marker)) {
       throw new UsageError(`${file} was not written by agentlab, so it was left alone. Move it, then run again.`);
     }
-    mkdirSync(dirname(file), { recursive: true });
+    fs.mkdirSync(dirname(file), { recursive: true });
     const draft = `${file}.${process.pid}.tmp`;
     try {
-      writeFileSync(draft, text);
-      renameSync(draft, file);
+      fs.writeFileSync(draft, text);
+      fs.renameSync(draft, file);
     } finally {
-      rmSync(draft, { force: true });
+      fs.rmSync(draft, { force: true });
     }
   });
 }
 
 /** A user's UTF-8 file without its byte order mark, or nothing if there is none. */
 export function readUserFile(file: string): string | undefined {
-  if (!existsSync(file)) return undefined;
+  if (!fs.existsSync(file)) return undefined;
   let text: string;
   try {
-    text = new TextDecoder().decode(readFileSync(file));
+    text = new TextDecoder().decode(fs.readFileSync(file));
   } catch (error) {
     // A Python virtual environment is often a folder called .env.
     if (codeOf(error) === "EISDIR") return undefined;
@@ -63,24 +48,24 @@ export function readUserFile(file: string): string | undefined {
 }
 
 export function namesIn(folder: string): string[] {
-  return existsSync(folder) && statSync(folder).isDirectory() ? readdirSync(folder).sort() : [];
+  return fs.existsSync(folder) && fs.statSync(folder).isDirectory() ? fs.readdirSync(folder).sort() : [];
 }
 
 /** A scenario may leave read-only folders in `lab.dir`, whose files could not be deleted. */
 function unlock(folder: string): void {
-  chmodSync(folder, 0o700);
-  for (const entry of readdirSync(folder, { withFileTypes: true }))
+  fs.chmodSync(folder, 0o700);
+  for (const entry of fs.readdirSync(folder, { withFileTypes: true }))
     if (entry.isDirectory()) unlock(join(folder, entry.name));
 }
 
 /** A private folder for one run. */
 export const newScratch = (): string =>
-  writing(tmpdir(), () => realpathSync(mkdtempSync(join(tmpdir(), "agentlab-run-"))));
+  writing(tmpdir(), () => fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "agentlab-run-"))));
 
 export function removeScratch(folder: string): void {
   try {
     unlock(folder);
-    rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+    fs.rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
   } catch {
     // A temporary folder left behind must not cost the run its verdict.
   }

@@ -111,7 +111,7 @@ export async function publishRun(
     !existsSync(resolve(project ?? ".", file));
   const gone = published.store.chapters.filter(isGone).map((chapter) => chapter.info.id);
   if (gone.length > 0) {
-    writer.addGone(gone);
+    writer.addToRun({ gone });
     published = await publish(out, { changed: new Set(gone), project });
   }
   const { store, problems } = published;

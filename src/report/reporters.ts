@@ -1,7 +1,6 @@
 // The outputs of a run. The heavier ones load when they are needed.
 
 import type { Reporter } from "../results/reporter.ts";
-import type { LoadedFiles } from "../results/run-format.ts";
 import type { Drafts } from "./html/drafts.ts";
 import { jsonOf } from "./json.ts";
 import { openPage, TerminalReporter } from "./terminal.ts";
@@ -13,10 +12,10 @@ export interface OutputOptions {
 }
 
 /** Ends the stored run, with the errors that it has had so far. */
-export const storeReporter = (loadedFiles?: () => LoadedFiles): Reporter => ({
-  end({ writer, errors, durationMs, interrupted }) {
-    for (const error of errors) writer?.addError(error);
-    writer?.end({ durationMs, interrupted, ...loadedFiles?.() });
+export const storeReporter = (): Reporter => ({
+  end({ writer, errors, durationMs, interrupted, inputs }) {
+    for (const error of errors) writer?.addToRun({ error });
+    writer?.addToRun({ end: { durationMs, interrupted, ...inputs } });
   },
 });
 
@@ -37,11 +36,10 @@ export function pagesReporter(): Reporter {
 export function reportersFor({ junit, json, open }: OutputOptions): Reporter[] {
   const github = Boolean(process.env.GITHUB_ACTIONS);
   return [
+    storeReporter(),
     pagesReporter(),
     { end: async (outcome) => github && (await import("./github.ts")).reportToGithub(outcome) },
-    {
-      end: async (outcome) => junit && (await import("./junit.ts")).writeJunit(junit, outcome),
-    },
+    { end: async (outcome) => junit && (await import("./junit.ts")).writeJunit(junit, outcome) },
     new TerminalReporter(json ? process.stderr : process.stdout),
     { end: ({ pages }, all) => open && pages && openPage(pages.first, (text) => all.warning?.(text)) },
     { end: (outcome) => json && process.stdout.write(`${jsonOf(outcome)}\n`) },

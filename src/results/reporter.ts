@@ -1,7 +1,7 @@
 import { UsageError } from "../base/errors.ts";
 import type { Line } from "../base/text.ts";
 import type { Result, Summary } from "./result.ts";
-import type { ChapterInfo, PlannedKey, RunError } from "./run-format.ts";
+import type { ChapterInfo, LoadedFiles, PlannedKey, RunError } from "./run-format.ts";
 import type { StoredResult, StoredRun } from "./run-reader.ts";
 import type { RunWriter } from "./run-writer.ts";
 import { type Judgement, judge } from "./thresholds.ts";
@@ -17,6 +17,8 @@ export interface Outcome {
   project?: string;
   /** The stored runs that had ended before this run began, if it has already read them. */
   earlier?: StoredRun[];
+  /** The files that the run loaded. */
+  inputs?: LoadedFiles;
   /** Absent if the run could not start. */
   writer?: RunWriter;
   /** Set once the pages are written: the page to open, and findings to print, such as where paths differ. */

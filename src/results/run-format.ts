@@ -6,7 +6,7 @@ import { hasLittleToShare, referenceTo, resolveReference } from "../base/shared-
 import type { FaultAt } from "../sweep/faults.ts";
 import type { Mode } from "../trace/span.ts";
 import type { Result } from "./result.ts";
-import type { chapterHeader, loadedFiles, runEnd, runError, runHeader } from "./schemas.ts";
+import type { chapterHeader, loadedFiles, runEnd, runError, runHeader, runLine } from "./schemas.ts";
 
 export const RUN_FORMAT = 3;
 export const RUN_ID = /^\d{8}T\d{9}Z-[0-9a-f]{6}$/;
@@ -14,6 +14,8 @@ export const RUN_ID = /^\d{8}T\d{9}Z-[0-9a-f]{6}$/;
 export type RunInfo = z.infer<typeof runHeader>["run"] & { id: string };
 /** Something that went wrong outside any one result. */
 export type RunError = z.infer<typeof runError>;
+/** A line of `run.jsonl` after its header. `inputs` has the files loaded so far, for a run that is killed. */
+export type RunLine = z.infer<typeof runLine>;
 export type RunEnd = z.infer<typeof runEnd>;
 export type LoadedFiles = z.infer<typeof loadedFiles>;
 export type ChapterInfo = z.infer<typeof chapterHeader>["chapter"];

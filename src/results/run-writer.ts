@@ -1,17 +1,5 @@
 import { randomBytes } from "node:crypto";
-import {
-  appendFileSync,
-  closeSync,
-  existsSync,
-  fstatSync,
-  mkdirSync,
-  openSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-  writeSync,
-} from "node:fs";
+import fs from "node:fs";
 import { dirname, join } from "node:path";
 import { digest } from "../base/digests.ts";
 import { writing } from "../base/errors.ts";
@@ -20,12 +8,10 @@ import {
   type ChapterInfo,
   chapterFile,
   encodeResult,
-  type LoadedFiles,
   type PlannedKey,
   RUN_FORMAT,
-  type RunEnd,
-  type RunError,
   type RunInfo,
+  type RunLine,
   runFile,
   runsFolder,
   type ScenarioInfo,
@@ -47,11 +33,11 @@ export function newRun(out: string, project: string, now: Date = new Date()): Ru
 function begin(file: string, header: object): boolean {
   const draft = `${file}.${randomBytes(4).toString("hex")}.tmp`;
   return writing(file, () => {
-    mkdirSync(dirname(file), { recursive: true });
-    writeFileSync(draft, `${JSON.stringify({ format: RUN_FORMAT, ...header })}\n`);
-    const first = !existsSync(file);
-    if (first) renameSync(draft, file);
-    else rmSync(draft);
+    fs.mkdirSync(dirname(file), { recursive: true });
+    fs.writeFileSync(draft, `${JSON.stringify({ format: RUN_FORMAT, ...header })}\n`);
+    const first = !fs.existsSync(file);
+    if (first) fs.renameSync(draft, file);
+    else fs.rmSync(draft);
     return first;
   });
 }
@@ -85,16 +71,12 @@ export class RunWriter {
   addChapter(chapter: ChapterInfo): ChapterInfo {
     const file = chapterFile(this.#folder, chapter.id);
     this.chapters.set(chapter.id, chapter);
-    return begin(file, { chapter }) ? chapter : JSON.parse(readFileSync(file, "utf8").split("\n", 1).join()).chapter;
+    return begin(file, { chapter }) ? chapter : JSON.parse(fs.readFileSync(file, "utf8").split("\n", 1).join()).chapter;
   }
 
-  /** For a test file, whose scenarios are known only as they run. */
-  addScenario(chapter: string, scenario: ScenarioInfo): void {
-    this.#addRecord(chapterFile(this.#folder, chapter), { scenario });
-  }
-
-  addPlanned(chapter: string, planned: PlannedKey[]): void {
-    this.#addRecord(chapterFile(this.#folder, chapter), { planned });
+  /** Stores the results that are planned, or a scenario of a test file, which is known only once it runs. */
+  addToChapter(chapter: string, record: { planned: PlannedKey[] } | { scenario: ScenarioInfo }): void {
+    this.#append(chapterFile(this.#folder, chapter), `${JSON.stringify(record)}\n`);
   }
 
   /** A result with the key of an earlier one in this run replaces it. */
@@ -122,48 +104,30 @@ export class RunWriter {
   erase(places: Place[]): void {
     for (const { file, offset, length } of places)
       writing(file, () => {
-        const fd = openSync(file, "r+");
-        writeSync(fd, " ".repeat(length - 1), offset);
-        closeSync(fd);
+        const fd = fs.openSync(file, "r+");
+        fs.writeSync(fd, " ".repeat(length - 1), offset);
+        fs.closeSync(fd);
       });
   }
 
-  /** Stores the files loaded since the last call, so that they are known if the run is killed before its end. */
-  addInputs(inputs: LoadedFiles): void {
-    this.#addRecord(runFile(this.#folder), { inputs });
-  }
-
-  addError(error: RunError): void {
-    this.#addRecord(runFile(this.#folder), { error });
-  }
-
-  addGone(gone: string[]): void {
-    this.#addRecord(runFile(this.#folder), { gone });
-    this.#close();
-  }
-
-  end(end: RunEnd): void {
-    this.#addRecord(runFile(this.#folder), { end });
+  addToRun(record: RunLine): void {
+    this.#append(runFile(this.#folder), `${JSON.stringify(record)}\n`);
     this.#close();
   }
 
   #close(): void {
-    if (this.#open) closeSync(this.#open.fd);
+    if (this.#open) fs.closeSync(this.#open.fd);
     this.#open = undefined;
-  }
-
-  #addRecord(file: string, record: object): void {
-    this.#append(file, `${JSON.stringify(record)}\n`);
   }
 
   #append(file: string, line: string): Omit<Place, "line"> {
     const data = Buffer.from(line);
     return writing(file, () => {
       if (this.#open?.file !== file) this.#close();
-      const fd = this.#open?.fd ?? openSync(file, "a");
-      const offset = this.#open?.size ?? fstatSync(fd).size;
+      const fd = this.#open?.fd ?? fs.openSync(file, "a");
+      const offset = this.#open?.size ?? fs.fstatSync(fd).size;
       this.#open = { file, fd, size: offset + data.length };
-      appendFileSync(fd, data);
+      fs.appendFileSync(fd, data);
       return { file, offset, length: data.length };
     });
   }

@@ -259,20 +259,17 @@ export const isTrace = (value: unknown): value is Trace =>
 export const isResult = (value: unknown): boolean =>
   summaryLine.safeParse(value).success && isTrace(objectOf(value).trace);
 
+const secretSource = z.union([
+  z.object({ kind: z.enum(["environment", "pattern", "look", "jwt"]) }),
+  z.object({ kind: z.literal("place"), field: text }),
+]);
+
 export const recordingFileSchema: z.ZodType = z.object({
   scenario: text,
   file: text.optional(),
   model: text.optional(),
   otherModels: z.array(text).optional(),
-  secrets: z
-    .record(
-      text,
-      z.union([
-        z.object({ kind: z.enum(["environment", "pattern", "look", "jwt"]) }),
-        z.object({ kind: z.literal("place"), field: text }),
-      ]),
-    )
-    .optional(),
+  secrets: z.record(text, secretSource).optional(),
   server: text.optional(),
   failed: flag.optional(),
   recordedAt: text,

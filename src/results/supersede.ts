@@ -1,4 +1,5 @@
 import { groupBy } from "../base/json.ts";
+import { isBad } from "../scenario/verdict.ts";
 import { isSameModel } from "./model-totals.ts";
 import { columnKey, keyOf } from "./result.ts";
 import type { StoredResult } from "./run-reader.ts";
@@ -14,9 +15,6 @@ export interface Standing {
 export const countRan = (results: StoredResult[]): number =>
   results.filter(({ summary }) => summary.status !== "skipped").length;
 
-const wentWrong = (results: StoredResult[]): boolean =>
-  results.some(({ summary }) => summary.status === "failed" || summary.status === "errored");
-
 /** Live results with no sign of a reply: the key, the server or the model's name was wrong. */
 const neverAnswered = (results: StoredResult[]): boolean =>
   results.every(
@@ -30,7 +28,7 @@ const neverAnswered = (results: StoredResult[]): boolean =>
 function replaces(newer: StoredResult[], older: StoredResult[], finished: boolean): boolean {
   if (newer.some(({ summary }) => summary.miss || summary.fault)) return true;
   if (countRan(newer) === 0) return countRan(older) === 0;
-  return finished || wentWrong(newer) || countRan(newer) >= countRan(older);
+  return finished || newer.some(({ summary }) => isBad(summary.status)) || countRan(newer) >= countRan(older);
 }
 
 /** The cells that an interrupted sweep did not reach keep their earlier results. */

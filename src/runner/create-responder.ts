@@ -38,6 +38,15 @@ export type PreparedMode = Pick<ScenarioRun, "responder" | "model" | "dir" | "re
   replayed?: Pick<Summary, "model" | "otherModels" | "recording">;
 };
 
+/** All that goes into choosing a job's responder. */
+interface ModeInput {
+  job: Job;
+  scenario: Scenario;
+  settings: ModeSettings;
+  host: Host;
+  interference?: ScriptInterference;
+}
+
 /** A recording, ready to answer one result. */
 interface Opened {
   recording: Recording;
@@ -71,7 +80,7 @@ export function callTaker(scratch: () => string, maxCalls: number): () => void {
   };
 }
 
-function open(job: Job, { mask = [] }: Scenario, settings: ModeSettings, host: Host): Opened {
+function open({ job, scenario: { mask = [] }, settings, host }: ModeInput): Opened {
   const file = findRecording(settings.recordedIn, job.chapter, job.scenario);
   if (!file) {
     throw new UsageError(
@@ -83,33 +92,30 @@ function open(job: Job, { mask = [] }: Scenario, settings: ModeSettings, host: H
     dir ??= host.newFolder();
     return dir;
   });
-  return {
-    recording,
-    dir,
-    masks: new Masks(mask, process.env, host.redactor).addSources(recording.secrets),
-    others: () => recordingsBeside(file),
-  };
+  const masks = new Masks(mask, process.env, host.redactor).addSources(recording.secrets);
+  return { recording, dir, masks, others: () => recordingsBeside(file) };
 }
 
-function replayFor(job: Job, scenario: Scenario, settings: ModeSettings, host: Host): PreparedMode {
-  const { recording, masks, dir, others } = open(job, scenario, settings, host);
+function replayFor(input: ModeInput): PreparedMode {
+  const { recording, masks, dir, others } = open(input);
   const { model, otherModels, server, recordedAt, durationMs } = recording;
   return {
-    responder: new Replay(recording, masks, settings.updateCommand(job), others),
+    responder: new Replay(recording, masks, input.settings.updateCommand(input.job), others),
     model: splitModel(model ?? "replay").name,
     dir,
     replayed: { model, otherModels, recording: { recordedAt, durationMs, server } },
   };
 }
 
-function liveFor(job: Job, scenario: Scenario, settings: ModeSettings, host: Host): PreparedMode {
+function liveFor(input: ModeInput): PreparedMode {
+  const { job, settings, host } = input;
   const { target, record } = job;
   const { network } = host.interceptors;
   const options = { ...settings, network, redirect: host.redirect, target, records: record !== undefined };
   const model = target?.name || "none";
   try {
     if (record === "update" && findRecording(settings.recordedIn, job.chapter, job.scenario)) {
-      const { recording, masks, dir } = open(job, scenario, settings, host);
+      const { recording, masks, dir } = open(input);
       return { responder: createUpdate(options, recording, masks), model, dir };
     }
   } catch (error) {
@@ -118,37 +124,21 @@ function liveFor(job: Job, scenario: Scenario, settings: ModeSettings, host: Hos
   return { responder: createLive(options), model };
 }
 
-function mockFor(
-  job: Job,
-  scenario: Scenario,
-  settings: ModeSettings,
-  host: Host,
-  interference?: ScriptInterference,
-): PreparedMode {
+function mockFor(input: ModeInput): PreparedMode {
+  const { job, scenario, settings, interference } = input;
   const options = { script: scenario.mock ?? [], rulesOff: settings.rulesOff, interference };
   if (!usesRecording(options.script)) return { responder: new Mock(options), model: "mock" };
-  const { recording, masks, dir, others } = open(job, scenario, settings, host);
+  const { recording, masks, dir, others } = open(input);
   const script = options.script.flatMap((entry) =>
     entry.kind === "recorded" ? recordedScript(recording, masks) : entry,
   );
   const miss = (message: string): Error =>
     new HarnessError(`${message}\nIf the change is meant, update the recording: ${settings.updateCommand(job)}`);
   const recorded = new RecordedTools(recording, { masks, miss, others, mayRepeat: job.rerun !== undefined });
-  return {
-    responder: new Mock({ ...options, script, recorded }),
-    model: "mock",
-    dir,
-    recordedLines: recordedLines(recording),
-  };
+  const responder = new Mock({ ...options, script, recorded });
+  return { responder, model: "mock", dir, recordedLines: recordedLines(recording) };
 }
 
 /** Throws if the job needs a recording that is missing or damaged. */
-export function createResponder(
-  job: Job,
-  scenario: Scenario,
-  settings: ModeSettings,
-  host: Host,
-  interference?: ScriptInterference,
-): PreparedMode {
-  return { mock: mockFor, live: liveFor, replay: replayFor }[job.mode](job, scenario, settings, host, interference);
-}
+export const createResponder = (input: ModeInput): PreparedMode =>
+  ({ mock: mockFor, live: liveFor, replay: replayFor })[input.job.mode](input);

@@ -23,15 +23,8 @@ export interface LoadedChapter {
   info: ChapterInfo;
 }
 
-export function manifestOf({
-  title,
-  about,
-  serial = false,
-  setup,
-  threshold,
-  scenarios,
-  waive: common,
-}: Chapter): Manifest {
+export function manifestOf(chapter: Chapter): Manifest {
+  const { title, about, serial = false, setup, threshold, scenarios, waive: common } = chapter;
   return {
     ...{ title, about, serial, hasSetup: setup !== undefined },
     threshold: typeof threshold === "number" ? { passed: threshold } : threshold,

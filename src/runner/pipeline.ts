@@ -35,10 +35,8 @@ const waitsForRecording = ({ job, scenario }: PlannedJob, { record, update }: Ru
   record && (job.mode === "replay" ? !update : job.mode === "mock" && Boolean(scenario.isRecorded));
 
 async function runOffline({ scenarios, settings, run }: ChapterRun): Promise<void> {
-  await run(
-    scenarios.flat().filter((each) => !isLive(each) && !waitsForRecording(each, settings)),
-    false,
-  );
+  const jobs = scenarios.flat().filter((each) => !isLive(each) && !waitsForRecording(each, settings));
+  await run(jobs, false);
 }
 
 function planUpdate(own: ChapterRun): void {
@@ -58,24 +56,17 @@ async function runLive({ scenarios, settings, collector, run }: ChapterRun): Pro
   };
   const withOwnClient = new Set(jobs.filter(calledOtherModel).map(({ scenario }) => scenario));
   const unrun = { skip: "Its agent has its own client, which only --model sends to another model." };
-  const rest = jobs.filter((each) => !isFirst(each));
-  await run(
-    rest.map((each) => (withOwnClient.has(each.scenario) ? { ...each, unrun } : each)),
-    true,
-  );
+  const rest = jobs
+    .filter((each) => !isFirst(each))
+    .map((each) => (withOwnClient.has(each.scenario) ? { ...each, unrun } : each));
+  await run(rest, true);
 }
 
 async function record({ chapter, scenarios, settings, collector, run }: ChapterRun): Promise<void> {
   if (!settings.record) return;
-  saveRecordings(
-    chapter.info,
-    scenarios.map((own) => own.map(({ job }) => job)),
-    collector,
-  );
-  await run(
-    scenarios.flat().filter((each) => waitsForRecording(each, settings)),
-    false,
-  );
+  saveRecordings(chapter.info, scenarios, collector);
+  const waiting = scenarios.flat().filter((each) => waitsForRecording(each, settings));
+  await run(waiting, false);
 }
 
 /** Errors a scenario that every mode skipped, because nothing has judged it. */

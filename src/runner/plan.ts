@@ -38,30 +38,17 @@ function planScenario(
 ): PlannedJob[] {
   const { modes, targets, repeat, faults, modesNamed, recordedIn, inspect, update } = settings;
   const planned = modes.flatMap((mode): PlannedJob[] => {
-    if (
-      mode === "replay" &&
-      (update || !(modesNamed || mustReplay)) &&
-      !findRecording(recordedIn, chapter, scenario.name)
-    )
-      return [];
+    const needsRecording = mode === "replay" && (update || !(modesNamed || mustReplay));
+    if (needsRecording && !findRecording(recordedIn, chapter, scenario.name)) return [];
     const live = mode === "live";
     const record = live && settings.record ? (update ? "update" : "anew") : undefined;
     const skip = skipReason(scenario, mode);
     const timeoutMs = inspect ? undefined : (scenario.timeoutMs ?? timeoutMsOf(settings, live));
     const survey = (faults && mode === "mock") || undefined;
+    const shared = { chapter, scenario: scenario.name, mode, timeoutMs, record, survey } as const;
     return (live && targets.length > 0 ? targets : [undefined]).flatMap((target) =>
       Array.from({ length: live && !skip ? repeat : 1 }, (_, n) => ({
-        job: {
-          id: ++lastJobId,
-          chapter,
-          scenario: scenario.name,
-          mode,
-          trial: n + 1,
-          timeoutMs,
-          target,
-          record,
-          survey,
-        },
+        job: { id: ++lastJobId, ...shared, trial: n + 1, target },
         scenario,
         unrun: skip ? { skip } : undefined,
       })),

@@ -108,7 +108,7 @@ export class ResultCollector {
       this.#jobs.set(planned.job.id, { planned });
       return [indexes.get(scenario) ?? 0, mode, target ? this.redactor.text(target) : null, trial, fault ?? null];
     });
-    this.#keep(() => this.#writer.addPlanned(id, keys));
+    this.#keep(() => this.#writer.addToChapter(id, { planned: keys }));
     this.reporter.planned?.(keys, this.#writer.chapters.get(id));
   }
 
@@ -160,7 +160,7 @@ export class ResultCollector {
 
   #store(entry: Entry, result: Result, amended: boolean): void {
     const inputs = this.#logs?.takeNew(result.summary.chapter);
-    if (inputs) this.#writer.addInputs(inputs);
+    if (inputs) this.#writer.addToRun({ inputs });
     this.#writer.secretsKnown ??= this.redactor.knowledge.secrets.length;
     entry.stored = this.#writer.addResult(redactResult(this.redactor, result));
     this.reporter.result?.(result, amended, entry.stored);

@@ -18,7 +18,7 @@ export async function runJob(job: Job, run: JobRun, settings: ModeSettings, host
   const injector = rerun || survey ? new FaultInjector(rerun) : undefined;
   let prepared: PreparedMode;
   try {
-    prepared = createResponder(job, run.scenario, settings, host, injector);
+    prepared = createResponder({ job, scenario: run.scenario, settings, host, interference: injector });
   } catch (error) {
     return { ...unrun(error), miss: error instanceof DamagedRecording ? { text: error.message } : undefined };
   }

@@ -9,18 +9,13 @@ import { DamagedRecording, holdsPass, readRecording, recordingFile, writeRecordi
 import { changingIn, gateOf, type Summary } from "../results/result.ts";
 import type { ChapterInfo } from "../results/run-format.ts";
 import type { Job } from "./job.ts";
+import type { PlannedJob } from "./plan.ts";
 import type { ResultCollector } from "./result-collector.ts";
 
 function isAlreadyIn(file: string, recording: Recording, summary: Summary, dir: string | undefined): boolean {
   try {
-    return (
-      existsSync(file) &&
-      isSameRecording(
-        readRecording(file, () => dir ?? ""),
-        recording,
-        changingIn(summary),
-      )
-    );
+    const old = existsSync(file) && readRecording(file, () => dir ?? "");
+    return old && isSameRecording(old, recording, changingIn(summary));
   } catch (error) {
     if (error instanceof DamagedRecording) return false;
     throw error;
@@ -88,9 +83,10 @@ function save(chapter: ChapterInfo, jobs: Job[], collector: ResultCollector, cho
  * Records one live trial of each scenario, given as its jobs. An error is never recorded. Call it after the chapter's
  * process has ended, because its late errors and all its secrets are known only then.
  */
-export function saveRecordings(chapter: ChapterInfo, scenarios: Job[][], collector: ResultCollector): void {
+export function saveRecordings(chapter: ChapterInfo, scenarios: PlannedJob[][], collector: ResultCollector): void {
   const choose = chapter.threshold && !collector.settings.narrowed ? inProportion() : undefined;
-  for (const jobs of scenarios) {
+  for (const planned of scenarios) {
+    const jobs = planned.map(({ job }) => job);
     try {
       const notice = save(chapter, jobs, collector, choose);
       if (notice) collector.reporter.notice?.(notice);

@@ -143,15 +143,7 @@ export class RunningResult implements LabOwner {
   readonly stub: LabOwner["stub"] = (prefix, handler, options) => this.tap.addStub({ ...options, prefix, handler });
 
   joinProgram(span: () => number, passed: Environment = {}): Promise<JoinedProgram> {
-    const { tap, mode, model } = this;
-    return this.#host.interceptors.gateway.join({
-      tap,
-      mode,
-      model,
-      span,
-      passed,
-      dir: this.dir(),
-      onCheck: this.addCheck,
-    });
+    const { tap, mode, model, addCheck: onCheck } = this;
+    return this.#host.interceptors.gateway.join({ tap, mode, model, span, passed, onCheck, dir: this.dir() });
   }
 }

@@ -28,14 +28,15 @@ export function commandLine(command: string, args: string[]): string {
   return brief(words.map((word, at) => (at < 2 && isAbsolute(word) ? basename(word) : word)).join(" "), 200);
 }
 
-async function outcomeOf(child: ChildProcessWithoutNullStreams, onFlood: () => void): Promise<SpawnResult> {
-  const output = { stdout: "", stderr: "" };
-  for (const name of ["stdout", "stderr"] as const) {
-    child[name].setEncoding("utf8").on("data", (text: string) => {
-      if (output[name].length > LIMITS.bodyBytes) onFlood();
-      else output[name] += text;
-    });
-  }
+export type Output = Pick<SpawnResult, "stdout" | "stderr">;
+
+/** A program's output as its span keeps it. */
+export function keptOutput({ tracer }: LabOwner, { stdout, stderr }: Output): Output {
+  const kept = (text: string): string => tracer.redactor.excerpt(text, LIMITS.outputLength, OUTPUT_DROPPED);
+  return { stdout: kept(stdout), stderr: kept(stderr) };
+}
+
+async function outcomeOf({ child, output }: Started): Promise<SpawnResult> {
   const closed = new Promise((resolve) => child.on("close", resolve));
   await once(child, "exit");
   await Promise.race([closed, sleep(LAST_OUTPUT_MS, undefined, { ref: false })]);
@@ -48,6 +49,8 @@ export interface Started {
   /** Sends a signal, by default SIGKILL, to the program and all that it has started. */
   kill(signal?: NodeJS.Signals): void;
   joined: JoinedProgram;
+  /** What it has printed so far. */
+  output: Output;
 }
 
 /** Starts a program behind the gateway. `span` gives the span that the program's work goes under. */
@@ -73,7 +76,14 @@ export async function startChild(
     }
     // A child may exit without reading its input.
     child.stdin.on("error", () => undefined);
-    return { child, kill, joined };
+    const output = { stdout: "", stderr: "" };
+    for (const name of ["stdout", "stderr"] as const) {
+      child[name].setEncoding("utf8").on("data", (text: string) => {
+        if (output[name].length <= LIMITS.bodyBytes) output[name] += text;
+        else owner.tracer.fail(`The output of ${command} passed ${BODY_LIMIT_TEXT}. Have it print less.`);
+      });
+    }
+    return { child, kill, joined, output };
   } catch (error) {
     joined.close();
     // The system's error names the command even when it is the folder that is missing.
@@ -82,23 +92,6 @@ export async function startChild(
       : `${messageOf(error)}. Check that it is installed and on PATH.`;
     throw new Error(`Could not start ${command}: ${problem}`);
   }
-}
-
-export const flooded = (command: string): string =>
-  `The output of ${command} passed ${BODY_LIMIT_TEXT}. Have it print less.`;
-
-async function runChild(
-  owner: LabOwner,
-  id: number,
-  command: string,
-  args: string[],
-  options: SpawnOptions,
-): Promise<SpawnResult> {
-  const { tracer } = owner;
-  const { child, joined } = await startChild(owner, () => id, command, args, options);
-  child.stdin.end(options.input);
-  tracer.emit({ type: "update", id, fields: { pid: child.pid } });
-  return outcomeOf(child, () => tracer.fail(flooded(command))).finally(joined.close);
 }
 
 export function spawnInto(
@@ -112,17 +105,20 @@ export function spawnInto(
   const stop = new AbortController();
   if (options.signal?.aborted) stop.abort();
   options.signal?.addEventListener("abort", () => stop.abort(), { once: true });
-  const running = runChild(owner, id, command, args, { ...options, signal: stop.signal }).then(
-    (result) => {
-      const kept = (text: string): string => tracer.redactor.excerpt(text, LIMITS.outputLength, OUTPUT_DROPPED);
-      tracer.end(id, { ...result, stdout: kept(result.stdout), stderr: kept(result.stderr) });
+  async function run(): Promise<SpawnResult> {
+    try {
+      const started = await startChild(owner, () => id, command, args, { ...options, signal: stop.signal });
+      started.child.stdin.end(options.input);
+      tracer.emit({ type: "update", id, fields: { pid: started.child.pid } });
+      const result = await outcomeOf(started).finally(started.joined.close);
+      tracer.end(id, { ...result, ...keptOutput(owner, result) });
       return result;
-    },
-    (error: unknown) => {
+    } catch (error) {
       tracer.end(id, { error: saveError(error) });
       throw error;
-    },
-  );
+    }
+  }
+  const running = run();
   owner.defer(() => {
     stop.abort();
     return running.catch(() => undefined);

@@ -3,13 +3,12 @@
 import { clearTimeout, setTimeout } from "node:timers";
 import { stripVTControlCharacters } from "node:util";
 import { crashIn } from "../base/errors.ts";
-import { LIMITS, OUTPUT_DROPPED } from "../base/limits.ts";
 import { escapeRegExp } from "../base/text.ts";
 import { quoted } from "../checks/quote.ts";
 import { exchangesOf } from "../trace/totals.ts";
 import type { Send, TerminalOptions } from "./lab.ts";
 import type { LabOwner } from "./lab-owner.ts";
-import { commandLine, flooded, LAST_OUTPUT_MS, type Started, startChild } from "./spawn.ts";
+import { commandLine, keptOutput, LAST_OUTPUT_MS, type Output, type Started, startChild } from "./spawn.ts";
 
 /** An answer may contain the prompt's text, so that counts as a prompt only if no output follows for this long. */
 const QUIET_MS = 30;
@@ -18,33 +17,20 @@ const TAIL_LENGTH = 1000;
 /** The name of the error for a program that a stop has ended. */
 export const PROGRAM_ENDED = "ProgramEnded";
 
-interface Output {
-  stdout: string;
-  stderr: string;
-}
-
 /** One run of the program. */
 class Session {
   readonly started: Started;
   hasExited = false;
-  /** The output since the last prompt. */
-  output: Output = { stdout: "", stderr: "" };
   readonly #prompt: RegExp;
   readonly #isBusy: () => boolean;
   #onChange = (): void => undefined;
 
-  constructor(started: Started, prompt: RegExp, isBusy: () => boolean, onFlood: () => void) {
+  constructor(started: Started, prompt: RegExp, isBusy: () => boolean) {
     const { child } = started;
     this.started = started;
     this.#prompt = prompt;
     this.#isBusy = isBusy;
-    for (const name of ["stdout", "stderr"] as const) {
-      child[name].setEncoding("utf8").on("data", (text: string) => {
-        if (this.output[name].length > LIMITS.bodyBytes) onFlood();
-        else this.output[name] += text;
-        this.#onChange();
-      });
-    }
+    for (const stream of [child.stdout, child.stderr]) stream.on("data", () => this.#onChange());
     const end = (): void => {
       this.hasExited = true;
       this.#onChange();
@@ -54,19 +40,20 @@ class Session {
 
   /** Reads the output until the next prompt, or until the program exits. Shells prompt on standard error. */
   async read(): Promise<Output> {
+    const { output } = this.started;
     const prompts = (text: string): boolean => this.#prompt.test(stripVTControlCharacters(text.slice(-TAIL_LENGTH)));
     await new Promise<void>((resolve) => {
       let timer: NodeJS.Timeout | undefined;
       this.#onChange = () => {
         clearTimeout(timer);
         if (this.hasExited) resolve();
-        else if (prompts(this.output.stdout) || prompts(this.output.stderr))
+        else if (prompts(output.stdout) || prompts(output.stderr))
           timer = setTimeout(() => (this.#isBusy() ? this.#onChange() : resolve()), QUIET_MS);
       };
       this.#onChange();
     });
-    const { stdout, stderr } = this.output;
-    this.output = { stdout: "", stderr: "" };
+    const { stdout, stderr } = output;
+    Object.assign(output, { stdout: "", stderr: "" });
     const plain = (text: string): string => {
       const shown = stripVTControlCharacters(text).replaceAll("\r\n", "\n");
       return (shown.slice(0, -TAIL_LENGTH) + shown.slice(-TAIL_LENGTH).replace(this.#prompt, "")).trim();
@@ -108,14 +95,14 @@ export function terminal(owner: LabOwner, command: string, args: string[], optio
     });
     const isBusy = (): boolean =>
       exchangesOf(tracer.trace.spans.slice(span)).some(({ providerMs }) => providerMs === undefined);
-    const made = new Session(started, promptPattern(prompt), isBusy, () => tracer.fail(flooded(command)));
+    const made = new Session(started, promptPattern(prompt), isBusy);
     owner.defer(() => {
       started.kill();
       started.joined.close();
     });
     const waiting = (): void =>
       void tracer.warnings.add(
-        `${name} was waited for to print ${quoted(prompt)}. It last printed ${quoted(made.output.stdout.slice(-200))}.`,
+        `${name} was waited for to print ${quoted(prompt)}. It last printed ${quoted(started.output.stdout.slice(-200))}.`,
       );
     owner.signal.addEventListener("abort", waiting);
     const greeting = await made.read();
@@ -128,19 +115,14 @@ export function terminal(owner: LabOwner, command: string, args: string[], optio
     session ??= await start();
     const own = session;
     const { child, kill, joined } = own.started;
-    if (own.hasExited) throw exited(own, "before this message", own.output);
+    if (own.hasExited) throw exited(own, "before this message", own.started.output);
     const interrupt = (): void => kill("SIGINT");
     signal?.addEventListener("abort", interrupt);
     child.stdin.write(`${text.replace(/\s*[\r\n]\s*/g, " ")}\n`);
     const output = await own.read();
     signal?.removeEventListener("abort", interrupt);
     joined.drain();
-    const kept = (printed: string): string => tracer.redactor.excerpt(printed, LIMITS.outputLength, OUTPUT_DROPPED);
-    tracer.emit({
-      type: "update",
-      id: span,
-      fields: { pid: child.pid, stdout: kept(output.stdout), stderr: kept(output.stderr) },
-    });
+    tracer.emit({ type: "update", id: span, fields: { pid: child.pid, ...keptOutput(owner, output) } });
     if (own.hasExited && signal?.aborted) {
       session = undefined;
       throw Object.assign(exited(own, "when it was stopped", output), { name: PROGRAM_ENDED });

@@ -193,10 +193,8 @@ export function inferSpans(trace: Trace, knowledge: ToolKnowledge = { wrapped: n
       for (const answer of answers) seen.add(answer);
       takeAnswers(calls, answers, model.startMs, waiting);
     }
-    for (const [
-      attempt,
-      { reply, failure, startMs, firstTokenMs, providerMs = 0, body, tools },
-    ] of model.attempts.entries()) {
+    for (const [attempt, exchange] of model.attempts.entries()) {
+      const { reply, failure, startMs, firstTokenMs, providerMs = 0, body, tools } = exchange;
       const declared = "prompt" in body ? undefined : tools;
       // An agent may start a tool while the rest of a stream is still arriving.
       const atMs = startMs + (firstTokenMs ?? providerMs);

@@ -1,11 +1,10 @@
 import type { Terminal } from "../../report/terminal.ts";
 import { ProcessPool } from "../../runner/pool/process-pool.ts";
 import { Redactor } from "../../secrets/redactor.ts";
+import { oneLine } from "../../view/wording.ts";
 import { interruptible } from "../interrupt.ts";
 import { resolveSettings } from "../settings/resolve.ts";
 import { chooseChapters, loadErrors } from "../settings/selection.ts";
-
-const oneLine = (text: string): string => text.replace(/\s+/g, " ");
 
 export function list(names: string[], terminal: Terminal): Promise<number> {
   return interruptible(async (signal) => {

@@ -2,7 +2,7 @@ import { copyFileSync, existsSync, mkdirSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { UsageError, writing } from "../../base/errors.ts";
 import { mapStrings } from "../../base/json.ts";
-import { type OutputOptions, reportersFor, storeReporter } from "../../report/reporters.ts";
+import { type OutputOptions, reportersFor } from "../../report/reporters.ts";
 import { readStore } from "../../results/latest.ts";
 import { combine, exitCodeOf, nothingRan, type Outcome } from "../../results/reporter.ts";
 import type { Result } from "../../results/result.ts";
@@ -97,10 +97,10 @@ export async function merge(dirs: string[], options: OutputOptions & { out: stri
   const infos = shards.flatMap(({ run }) => run.chapters.map(({ info }) => info));
   const chapters = [...new Map(infos.map((info) => [info.id, info])).values()];
   const durationMs = Math.max(...shards.map(({ run }) => run.end?.durationMs ?? 0));
-  const outcome: Outcome = { summaries: [], errors: [], chapters, interrupted: false, durationMs, writer };
-  const reporters = [storeReporter(() => joinLoaded(shards.map(({ run }) => run.inputs))), ...reportersFor(options)];
+  const inputs = joinLoaded(shards.map(({ run }) => run.inputs));
+  const outcome: Outcome = { summaries: [], errors: [], chapters, interrupted: false, durationMs, writer, inputs };
   // Shards were redacted when they were stored.
-  const reporter = combine(reporters, outcome, (text) => text);
+  const reporter = combine(reportersFor(options), outcome, (text) => text);
   for (const chapter of chapters) writer.addChapter(chapter);
   for (const shard of shards) {
     for (const stored of shard.run.chapters.flatMap(({ results }) => results)) {

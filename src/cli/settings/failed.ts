@@ -23,9 +23,7 @@ function notRunIn({ info, end }: StoredRun, { results, missing }: StoredChapter)
 /** One list of trials for each scenario that failed or errored, or that an interrupted run did not reach. */
 function notPassed({ runs, chapters }: Store): ResultKey[][] {
   const latest = chapters.flatMap(({ scenarios }) => scenarios.flatMap(({ results }) => results));
-  const bad = gatesOf(latest.map(({ summary }) => summary)).filter(
-    ({ status }) => status === "failed" || status === "errored",
-  );
+  const bad = gatesOf(latest.map(({ summary }) => summary)).filter(({ status }) => isBad(status));
   const placeOf = (key: ResultKey): string => keyOf({ chapter: key.chapter, scenario: key.scenario }) + columnKey(key);
   const notRun = new Map<string, ResultKey[]>();
   for (const run of runs) {

@@ -74,8 +74,8 @@ function hasSource(project: string, recording: string): boolean {
 }
 
 /** Names the recordings that a rename or a deletion has left behind, since they no longer replay. */
-export function strayNotice(project: string, loaded: LoadedChapter[], known: string[]): string | undefined {
-  const gone = namesIn(join(project, "recordings")).filter((id) => !known.includes(id));
+export function strayNotice(project: string, loaded: LoadedChapter[], known: ChapterFile[]): string | undefined {
+  const gone = namesIn(join(project, "recordings")).filter((id) => !known.some((chapter) => chapter.id === id));
   const stray = [
     ...loaded.flatMap(({ info }) => strayRecordings(project, info.id, namesOf(info.scenarios))),
     ...gone.flatMap((id) => strayRecordings(project, id, []).filter((file) => !hasSource(project, file))),

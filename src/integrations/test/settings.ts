@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { UsageError } from "../../base/errors.ts";
 import { resolveSettings } from "../../cli/settings/resolve.ts";
 import type { RunInfo } from "../../results/run-format.ts";
+import { newRun } from "../../results/run-writer.ts";
 import type { RunSettings } from "../../runner/settings.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
 import { MODES, type Mode } from "../../trace/span.ts";
@@ -49,6 +50,11 @@ function isOn(variable: string): boolean {
 export function namedFaults(): true | "all" | undefined {
   return process.env.AGENTLAB_FAULTS === "all" ? "all" : isOn("AGENTLAB_FAULTS") || undefined;
 }
+
+export const newTestRun = ({ out, project }: SharedRun, now?: Date): RunInfo => ({
+  ...newRun(out, project, now),
+  faults: namedFaults() !== undefined,
+});
 
 export function testSettings({ project, model, baseUrl }: SharedRun, redactor: Redactor): RunSettings {
   const modes = namedModes();

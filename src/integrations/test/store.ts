@@ -5,11 +5,11 @@ import { UsageError } from "../../base/errors.ts";
 import { findRecording, readRecording } from "../../results/recordings.ts";
 import { redactRecord } from "../../results/redact-result.ts";
 import type { ChapterInfo } from "../../results/run-format.ts";
-import { newRun, RunWriter } from "../../results/run-writer.ts";
+import { RunWriter } from "../../results/run-writer.ts";
 import { realDate } from "../../runner/this-process.ts";
 import type { Scenario } from "../../scenario/define.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
-import { namedFaults, type SharedRun } from "./settings.ts";
+import { newTestRun, type SharedRun } from "./settings.ts";
 import { TEST_FILE, type Test } from "./tests.ts";
 
 interface TestChapter {
@@ -45,28 +45,18 @@ export class TestStore {
     const recordedBy = recording ? (readRecording(recording).file ?? file) : file;
     if (recordedBy !== file && TEST_FILE.test(recordedBy) && existsSync(resolve(project, recordedBy)))
       throw clash(id, [file, recordedBy]);
-    this.#writer ??= new RunWriter(
-      out,
-      run ?? { ...newRun(out, project, realDate()), faults: namedFaults() !== undefined },
-    );
-    const { info, tests }: TestChapter = this.#chapters.get(id) ?? {
-      info: {
-        id,
-        file,
-        title: basename(file),
-        source: digestOf([test.file].filter(existsSync)),
-        scenarios: [],
-        test: true,
-      },
-      tests: new Map(),
-    };
-    const holder = this.#chapters.has(id) ? info.file : this.#writer.addChapter(info).file;
+    this.#writer ??= new RunWriter(out, run ?? newTestRun(this.#shared, realDate()));
+    const known = this.#chapters.get(id);
+    const source = known?.info.source ?? digestOf([test.file].filter(existsSync));
+    const info: ChapterInfo = known?.info ?? { id, file, title: basename(file), source, scenarios: [], test: true };
+    const tests = known?.tests ?? new Map();
+    const holder = known ? info.file : this.#writer.addChapter(info).file;
     if (holder !== file) throw clash(id, [file, holder]);
     this.#chapters.set(id, { info, tests });
     if (!tests.has(name)) {
       tests.set(name, test.id);
       info.scenarios.push({ name, claim });
-      this.#writer.addScenario(id, redactRecord(this.#redactor, { name, claim }));
+      this.#writer.addToChapter(id, { scenario: redactRecord(this.#redactor, { name, claim }) });
     } else if (tests.get(name) !== test.id)
       throw new UsageError(`Two scenarios in ${file} are named "${name}". Give each a name of its own.`);
     return { writer: this.#writer, chapter: info };
@@ -75,9 +65,7 @@ export class TestStore {
   /** Without the vitest plugin there is no way to know which test is the last, so the run is ended after each test. */
   settle(): void {
     if (this.#shared.info || !this.#writer) return;
-    this.#writer.end({
-      durationMs: realDate().getTime() - Date.parse(this.#writer.info.startedAt),
-      interrupted: false,
-    });
+    const durationMs = realDate().getTime() - Date.parse(this.#writer.info.startedAt);
+    this.#writer.addToRun({ end: { durationMs, interrupted: false } });
   }
 }

@@ -8,9 +8,16 @@ import { pagesReporter, storeReporter } from "../../report/reporters.ts";
 import { combine, type Outcome, type Reporter } from "../../results/reporter.ts";
 import { runsFolder } from "../../results/run-format.ts";
 import { readRun } from "../../results/run-reader.ts";
-import { newRun, RunWriter } from "../../results/run-writer.ts";
+import { RunWriter } from "../../results/run-writer.ts";
 import { DEFAULT_TIMEOUT_SECONDS } from "../../runner/settings.ts";
-import { namedFaults, namedModes, type RunnerOptions, type SharedRun, sharedRun } from "../test/settings.ts";
+import {
+  namedFaults,
+  namedModes,
+  newTestRun,
+  type RunnerOptions,
+  type SharedRun,
+  sharedRun,
+} from "../test/settings.ts";
 
 export type { RunnerOptions };
 
@@ -74,11 +81,7 @@ export function agentlab(options: RunnerOptions = {}): AgentlabPlugin {
       let shared = sharedRun(project.config.root, options);
       vitest.config.reporters.push({
         onTestRunStart(): void {
-          shared = {
-            ...shared,
-            info: { ...newRun(shared.out, shared.project), faults: namedFaults() !== undefined },
-            scratch: newScratch(),
-          };
+          shared = { ...shared, info: newTestRun(shared), scratch: newScratch() };
           project.provide("agentlab", shared);
         },
         async onTestRunEnd(_modules: unknown, _errors: unknown, reason: string): Promise<void> {

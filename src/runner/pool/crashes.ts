@@ -31,11 +31,7 @@ function endFromOutside({ collector }: BatchContext, outcomes: JobOutcome[], gro
 
 /** Errors jobs that no process could begin. */
 export function failUnstarted(batch: BatchContext, jobs: Job[], message: string): void {
-  endFromOutside(
-    batch,
-    jobs.map((job) => ({ job, trace: emptyTrace() })),
-    crash(message),
-  );
+  for (const job of jobs) endFromOutside(batch, [{ job, trace: emptyTrace() }], crash(message));
 }
 
 function reportLate({ chapter: { info }, collector }: BatchContext, { taken, late, output }: ProcessEnd): void {
@@ -72,11 +68,8 @@ export async function settle(
   let found = guilty.length > 0 || named ? 1 : 0;
   if (live) {
     const shared = named ? `, in "${named.scenario}"` : `, with ${others.length} scenarios in flight`;
-    endFromOutside(
-      batch,
-      others,
-      crash(`Its process ${death}${shared}. Under live a rerun costs money, so none was made.`),
-    );
+    const message = `Its process ${death}${shared}. Under live a rerun costs money, so none was made.`;
+    endFromOutside(batch, others, crash(message));
     found += others.length;
   } else {
     for (const { job } of others) {

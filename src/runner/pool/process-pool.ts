@@ -117,14 +117,13 @@ export class ProcessPool implements Executor {
   async #work(batch: BatchContext, file: ChapterFile, queue: Queue, isFirst: boolean): Promise<ProcessEnd | undefined> {
     const { live, signal } = batch;
     if (signal.aborted || queue.jobs.length === 0) return undefined;
+    const failQueue = (message: string): void => {
+      if (isFirst && !signal.aborted) failUnstarted(batch, queue.jobs.splice(0), message);
+    };
     const worker = this.#workers.start(file, live);
     const loaded = await whenLoaded(worker, signal);
-    if ("failure" in loaded && isFirst && !signal.aborted)
-      failUnstarted(
-        batch,
-        queue.jobs.splice(0),
-        `The chapter did not load${live ? " under live" : " again"}: ${loaded.failure.message}`,
-      );
+    if ("failure" in loaded)
+      failQueue(`The chapter did not load${live ? " under live" : " again"}: ${loaded.failure.message}`);
     if (!isFirst && worker.hasErred) worker.kill();
     if ("failure" in loaded || (!isFirst && worker.hasErred)) return undefined;
 
@@ -136,12 +135,7 @@ export class ProcessPool implements Executor {
     const unbegun = unfinished.flatMap(({ job, startedAt }) => (startedAt ? [] : job));
     queue.jobs = [...unbegun, ...queue.jobs];
     if (unbegun.length < taken.length || !aftermath.death) return { ...aftermath, taken, unfinished };
-    if (isFirst && !signal.aborted)
-      failUnstarted(
-        batch,
-        queue.jobs.splice(0),
-        `Before any scenario began, the chapter's process ${aftermath.death}.`,
-      );
+    failQueue(`Before any scenario began, the chapter's process ${aftermath.death}.`);
     return isFirst ? { ...aftermath, death: undefined, taken, unfinished } : undefined;
   }
 

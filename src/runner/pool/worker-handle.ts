@@ -12,6 +12,7 @@ import { type ProcessOptions, startProcess, type WorkerProcess } from "./worker-
 const STUCK_AFTER_MS = 1000;
 const STOP_WHEN_INTERRUPTED_MS = 2000;
 const LAST_OUTPUT_MS = 500;
+const DEBUGGER_LINES = /^(Debugger \w+|For help, see:|Waiting for the debugger).*\n/gm;
 
 export interface WorkerOptions extends ProcessOptions {
   setup: WorkerSetup;
@@ -65,11 +66,7 @@ export class WorkerHandle {
     child.stderr?.setEncoding("utf8").on("data", (text: string) => {
       this.#stderr = (this.#stderr + text).slice(-20_000);
       for (const [line] of text.matchAll(/^(Debugger listening|Starting inspector) on .*/gm)) options.onDebugger(line);
-      this.#print(
-        nodeOptions.length > 0
-          ? text.replace(/^(Debugger \w+|For help, see:|Waiting for the debugger).*\n/gm, "")
-          : text,
-      );
+      this.#print(nodeOptions.length > 0 ? text.replace(DEBUGGER_LINES, "") : text);
     });
     this.#ended = new Promise<void>((resolve) => {
       child.on("close", resolve).on("error", () => child.pid ?? resolve());
@@ -134,10 +131,8 @@ export class WorkerHandle {
     clearTimeout(this.#idleWatchdog);
     const { patienceMs } = this.#options;
     if (patienceMs === undefined) return;
-    this.#idleWatchdog = setTimeout(
-      () => this.kill(`was stuck for ${patienceMs / 1000} s ${where}, and was killed`),
-      patienceMs,
-    );
+    const death = `was stuck for ${patienceMs / 1000} s ${where}, and was killed`;
+    this.#idleWatchdog = setTimeout(() => this.kill(death), patienceMs);
   }
 
   #watch(flight: InFlight, limitMs?: number): void {
@@ -198,24 +193,16 @@ export class WorkerHandle {
   #afterEnd(): void {
     this.#process.reports.close();
     const { exitCode, signalCode, stdio } = this.#process.child;
-    const outOfMemory = /heap out of memory|Allocation failed/.test(this.#stderr);
-    const how = outOfMemory
-      ? "ran out of memory"
-      : signalCode
-        ? `was killed by ${signalCode}`
-        : `exited with code ${exitCode}`;
+    const ending = signalCode ? `was killed by ${signalCode}` : `exited with code ${exitCode}`;
+    const how = /heap out of memory|Allocation failed/.test(this.#stderr) ? "ran out of memory" : ending;
     if (this.#state === "running" || exitCode !== 0 || this.#aftermath.culprit !== undefined)
       this.#aftermath.death ??= how;
     this.#state = "ended";
     clearTimeout(this.#idleWatchdog);
     for (const stream of stdio) stream?.destroy();
-    const lastWords = this.#aftermath.output
-      .trim()
-      .split("\n")
-      .filter((line) => !/^\s+at /.test(line))
-      .slice(-8)
-      .join("\n");
-    const message = `Its process ${this.#aftermath.death ?? how}.${lastWords && ` It printed:\n${lastWords}`}`;
+    const printed = this.#aftermath.output.trim().split("\n");
+    const lastWords = printed.filter((line) => !/^\s+at /.test(line)).slice(-8);
+    const message = `Its process ${this.#aftermath.death ?? how}.${lastWords[0] ? ` It printed:\n${lastWords.join("\n")}` : ""}`;
     this.#onLoaded({ failure: { message } });
     for (const flight of this.#jobs.values()) this.#finish(flight, undefined);
   }
