@@ -87,7 +87,7 @@ describe("over HTTP", () => {
   test("the session ends with the result", async () => {
     const { server, url } = await serveHttp();
     expect((await runInMemory(doing("s", (lab) => connectMcp(lab, { url })))).statuses).toEqual({ s: "passed" });
-    expect(server.seen.stdout).toContain("session termination request");
+    await expect.poll(() => server.seen.stdout, { timeout: 10_000 }).toContain("session termination request");
   });
 
   test("a server that dies in a call fails it without waiting for the timeout", async () => {

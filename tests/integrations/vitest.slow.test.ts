@@ -64,10 +64,13 @@ test("the plugin's model takes the agent's calls under live alone, within one li
   expect(p.has("pages/index.html")).toBe(true);
 });
 
-test("without the plugin, a client that was made before the tap errors its scenario", async () => {
+test("without the plugin, a client that was made before the tap is answered, unless it has its own dispatcher", async () => {
   const server = await fakeProvider(doubler);
-  const p = suite(passing("s")).write({ "vitest.config.js": "export default {};" });
-  const ran = await vitest(p, [], { OPENAI_API_KEY: "made-up", OPENAI_BASE_URL: server.url });
+  const env = { OPENAI_API_KEY: "made-up", OPENAI_BASE_URL: server.url };
+  const p = suite(passing("s")).write({ "vitest.config.js": "export default {};" }).link("undici");
+  expect([(await vitest(p, [], env)).exitCode, server.requests]).toEqual([0, []]);
+  const own = p.read("agent.js").replace("dangerouslyAllowBrowser: true", "fetchOptions: { dispatcher: new Agent() }");
+  const ran = await vitest(p.write({ "agent.js": `import { Agent } from "undici";\n${own}` }), [], env);
   expect(ran.exitCode).toBe(1);
   expect(ran.output).toContain("got past agentlab's tap");
 });

@@ -8,8 +8,9 @@ import axios from "axios";
 import { Agent, ProxyAgent, request } from "undici";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { elsewhere } from "../support/elsewhere.ts";
+import { fakeProvider } from "../support/fake-provider.ts";
 import { doing, runInMemory } from "../support/in-process.ts";
-import { project } from "../support/project.ts";
+import { project, doing as source, withScenarios } from "../support/project.ts";
 import { CLIENTS } from "./clients.mjs";
 
 const BLOCKED = "errored: A connection to shop.test was blocked";
@@ -91,6 +92,18 @@ test("a stub that is added while a program runs answers that program", async () 
     return before + (await post(url, "{}"));
   }
   expect((await runInMemory(doing("s", run))).named.s.answer).toBe('{"from":"server"}{"from":"stub"}');
+});
+
+test("a stub answers an undici that installs its own global dispatcher while the scenario runs, as version 8 does", async () => {
+  const shop = await fakeProvider([{ json: "real" }]);
+  const body = `lab.stub("${shop.url}", () => "stubbed");
+    const { Agent, request } = await import("undici");
+    const key = Symbol.for("undici.globalDispatcher.2");
+    if (globalThis[key] === undefined) Object.defineProperty(globalThis, key, { value: new Agent(), writable: true });
+    await sleep(0);
+    return (await request("${shop.url}/refund", { method: "POST", dispatcher: globalThis[key] })).body.json();`;
+  const { named } = await withScenarios(source("s", body)).link("undici").run();
+  expect([named.s.status, named.s.answer, shop.requests]).toEqual(["passed", "stubbed", []]);
 });
 
 test("a stubbed request on an undici dispatcher of its own is not sent, and errors the result", async () => {

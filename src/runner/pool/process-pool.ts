@@ -1,6 +1,7 @@
 import { availableParallelism } from "node:os";
 import { relative } from "node:path";
 import { performance } from "node:perf_hooks";
+import { setTimeout as sleep } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Redactor } from "../../secrets/redactor.ts";
 import type { BatchContext, Executor } from "../executor.ts";
@@ -24,6 +25,8 @@ const LARGE_CHAPTER = 200;
 const WORTH_A_PROCESS_MS = 4000;
 /** The first jobs of a process are slow, so its pace is judged only after this long. */
 const WARM_UP_MS = 500;
+/** How long a further process gets to report an error that its imports caused, such as a port that is already taken. */
+const IMPORT_ERROR_MS = 200;
 /** How much of a core must be free for a further process. */
 const FREE_CORE = 0.75;
 
@@ -124,8 +127,9 @@ export class ProcessPool implements Executor {
     const loaded = await whenLoaded(worker, signal);
     if ("failure" in loaded)
       failQueue(`The chapter did not load${live ? " under live" : " again"}: ${loaded.failure.message}`);
+    if (!isFirst) await sleep(IMPORT_ERROR_MS);
     if (!isFirst && worker.hasErred) worker.kill();
-    if ("failure" in loaded || (!isFirst && worker.hasErred)) return undefined;
+    if ("failure" in loaded || (!isFirst && (worker.hasErred || signal.aborted))) return undefined;
 
     const interrupt = (): void => void worker.stop(true);
     signal.addEventListener("abort", interrupt);

@@ -6,7 +6,7 @@ import { isRecorded, routeOf } from "../route.ts";
 import { tapHttp1, type Watcher } from "./http1.ts";
 import { tapHttp2 } from "./http2.ts";
 import type { Interception } from "./serve.ts";
-import { tapUndici } from "./undici.ts";
+import { tapUndici, untapUndici } from "./undici.ts";
 
 export interface TransportOptions {
   /** The rules for the running code, or nothing if agentlab leaves it alone. `url` is what it asks for, if that is known. */
@@ -62,6 +62,7 @@ export class Transports {
       () => detector.stop(),
       tapHttp1(this.#interception, onPass),
       tapHttp2(this.#interception),
+      untapUndici,
       installGuard({
         rules,
         block,
@@ -75,8 +76,7 @@ export class Transports {
 
   /** Call it again after the user's code has run, since `setGlobalDispatcher` replaces what this patches. */
   interceptUndici(): void {
-    const remove = tapUndici(this.#interception);
-    if (remove) this.#removers.push(remove);
+    tapUndici(this.#interception);
   }
 
   remove(): void {

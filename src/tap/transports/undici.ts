@@ -14,7 +14,9 @@ interface Options {
   upgrade?: unknown;
 }
 
-const TAPPED = Symbol("tapped");
+const ORIGINAL: unique symbol = Symbol("original");
+/** undici 8 keeps its global dispatcher under a second key. */
+const KEYS = [GLOBAL_DISPATCHER, Symbol.for("undici.globalDispatcher.2")];
 
 function contentTypeIn(headers: unknown): string | undefined {
   // undici takes headers as an object, as pairs, or as one flat list.
@@ -24,13 +26,8 @@ function contentTypeIn(headers: unknown): string | undefined {
   return String(list.find((_, at) => /^content-type$/i.test(list[at - 1])) ?? "");
 }
 
-/** A request that the tap is to answer goes to a loopback server. Returns a function that removes the patch, if one was needed. */
-export function tapUndici({ route, fetch }: Interception): (() => void) | undefined {
-  // Node makes the global dispatcher when it first needs any class of fetch's.
-  void Headers;
-  const before: Dispatcher = Reflect.get(globalThis, GLOBAL_DISPATCHER);
-  if (Reflect.get(before, TAPPED)) return undefined;
-
+/** Wraps a dispatcher, so that a request which the tap is to answer goes to a loopback server. */
+function tapped(before: Dispatcher, { route, fetch }: Interception): Dispatcher {
   function dispatch(options: Options, handler: object): boolean {
     const { method, origin, upgrade, headers } = options;
     const url = new URL(new URL(origin).origin + options.path);
@@ -56,9 +53,30 @@ export function tapUndici({ route, fetch }: Interception): (() => void) | undefi
   }
 
   const get = (target: Dispatcher, key: PropertyKey): unknown =>
-    key === TAPPED || (key === "dispatch" ? dispatch : Reflect.get(target, key));
-  const tapped = new Proxy(before, { get });
-  Reflect.set(globalThis, GLOBAL_DISPATCHER, tapped);
-  return () =>
-    Reflect.get(globalThis, GLOBAL_DISPATCHER) === tapped && Reflect.set(globalThis, GLOBAL_DISPATCHER, before);
+    key === ORIGINAL ? before : key === "dispatch" ? dispatch : Reflect.get(target, key);
+  return new Proxy(before, { get });
+}
+
+const dispatcherAt = (key: symbol): (Dispatcher & { [ORIGINAL]?: Dispatcher }) | undefined =>
+  Object.getOwnPropertyDescriptor(globalThis, key)?.value;
+
+/** Taps each global dispatcher that is not tapped yet. */
+export function tapUndici(interception: Interception): void {
+  // Node makes the global dispatcher when it first needs any class of fetch's.
+  void Headers;
+  for (const key of KEYS) {
+    const dispatcher = dispatcherAt(key);
+    if (dispatcher && !dispatcher[ORIGINAL]) Reflect.set(globalThis, key, tapped(dispatcher, interception));
+    // Before Node 26, undici 8 finds its key empty when it is imported, and then replaces both dispatchers.
+    const get = (): void => queueMicrotask(() => dispatcherAt(key) && tapUndici(interception));
+    if (!dispatcher) Object.defineProperty(globalThis, key, { get, configurable: true });
+  }
+}
+
+export function untapUndici(): void {
+  for (const key of KEYS) {
+    const dispatcher = dispatcherAt(key);
+    if (dispatcher) Reflect.set(globalThis, key, dispatcher[ORIGINAL] ?? dispatcher);
+    else Reflect.deleteProperty(globalThis, key);
+  }
 }
