@@ -4,7 +4,7 @@ import type { Chapter, Scenario } from "../scenario/define.ts";
 import type { Host } from "../scenario/running-result.ts";
 import type { TraceEvent } from "../trace/events.ts";
 import type { ModeSettings } from "./create-responder.ts";
-import { type Job, type JobEnd, unrun } from "./job.ts";
+import { couldNotStart, type Job, type JobEnd } from "./job.ts";
 import { type JobRun, runJob } from "./run-job.ts";
 
 /** Receives the progress of a chapter's jobs. */
@@ -97,13 +97,15 @@ export class ChapterRunner {
   async #run(job: Job): Promise<JobEnd | undefined> {
     const scenario = this.#scenarios.get(job.scenario);
     if (!scenario)
-      return unrun(new Error("The chapter no longer has this scenario. Give scenarios the same names on every load."));
+      return couldNotStart(
+        new Error("The chapter no longer has this scenario. Give scenarios the same names on every load."),
+      );
     try {
       this.#setUp ??= this.#outsideScenarios(async () => this.#chapter.setup?.());
       await this.#setUp;
     } catch (cause) {
       const error = new Error("The chapter's setup threw", { cause });
-      return unrun(Object.assign(error, cause instanceof Error && { stack: cause.stack }));
+      return couldNotStart(Object.assign(error, cause instanceof Error && { stack: cause.stack }));
     }
     const { signal } = this.#stop;
     if (signal.aborted) return undefined;

@@ -12,7 +12,7 @@ export interface HostOptions
 }
 
 /** Puts the tap into this process, and makes it ready to run scenarios. */
-export function openHost({ onSecrets, outside, scratch, onStray, ...shared }: HostOptions): Host {
+export function openHost({ onSecrets, outside, isOtherTest, scratch, onStray, ...shared }: HostOptions): Host {
   const scanned: Environment = {};
 
   function changedVariables(): Environment {
@@ -34,7 +34,7 @@ export function openHost({ onSecrets, outside, scratch, onStray, ...shared }: Ho
   return {
     ...shared,
     learn,
-    interceptors: new Interceptors({ outside, scratch, onStray, onSecrets: learn }),
+    interceptors: new Interceptors({ outside, isOtherTest, scratch, onStray, onSecrets: learn }),
     newFolder: () => mkdtempSync(join(scratch(), "result-")),
   };
 }

@@ -45,7 +45,10 @@ export interface JobOutcome {
 export type EndedJob = JobOutcome & { end: JobEnd };
 
 /** The end of a job that an error kept from running. */
-export const unrun = (error: unknown): JobEnd => ({ verdict: verdictOf({ error: saveError(error) }), durationMs: 0 });
+export const couldNotStart = (error: unknown): JobEnd => ({
+  verdict: verdictOf({ error: saveError(error) }),
+  durationMs: 0,
+});
 
 export const keyOfJob = ({ chapter, scenario, mode, target, rerun, trial }: Job): ResultKey => ({
   ...{ chapter, scenario, mode, trial },

@@ -5,11 +5,11 @@ import { groupBy } from "../base/json.ts";
 import { sweepNotice } from "../sweep/plan.ts";
 import type { Executor } from "./executor.ts";
 import type { LoadedChapter, ScenarioPlan } from "./manifest.ts";
-import { isOwed, type PlannedJob, planChapter, planSweep } from "./plan.ts";
+import { mustBeJudged, type PlannedJob, planChapter, planSweep } from "./plan.ts";
 import type { ResultCollector } from "./result-collector.ts";
 import { saveRecordings } from "./save-recordings.ts";
 import type { RunSettings } from "./settings.ts";
-import { afterReplay, isCertain } from "./update.ts";
+import { afterReplay, isSureToRun } from "./update.ts";
 
 /** A chapter, and those of its scenarios that are to run. */
 export interface Selected {
@@ -55,10 +55,10 @@ async function runLive({ scenarios, settings, collector, run }: ChapterRun): Pro
     return Boolean(model) && ![model, ...otherModels].includes(target);
   };
   const withOwnClient = new Set(jobs.filter(calledOtherModel).map(({ scenario }) => scenario));
-  const unrun = { skip: "Its agent has its own client, which only --model sends to another model." };
+  const preset = { skip: "Its agent has its own client, which only --model sends to another model." };
   const rest = jobs
     .filter((each) => !isFirst(each))
-    .map((each) => (withOwnClient.has(each.scenario) ? { ...each, unrun } : each));
+    .map((each) => (withOwnClient.has(each.scenario) ? { ...each, preset } : each));
   await run(rest, true);
 }
 
@@ -76,8 +76,8 @@ function flagUnjudged({ scenarios, settings, collector }: ChapterRun): void {
     return status === "skipped" && !interrupted;
   };
   for (const own of scenarios) {
-    const ran = own.find(({ unrun }) => !unrun);
-    if (!ran || !isOwed(ran.scenario, settings) || !own.every(isSkipped)) continue;
+    const ran = own.find(({ preset }) => !preset);
+    if (!ran || !mustBeJudged(ran.scenario, settings) || !own.every(isSkipped)) continue;
     const message = `${collector.summaryOf(ran.job)?.message} So no mode judged it. Add a check for this mode, record it, or name the modes that it is for in its modes.`;
     collector.amend(ran.job, { name: "HarnessError", message });
   }
@@ -97,7 +97,7 @@ async function sweep(chapters: ChapterRun[], collector: ResultCollector): Promis
     scenarios.flat().flatMap(({ job }) => collector.surveyOf(job) ?? []),
   );
   const all = reruns.flat();
-  collector.reporter.notice?.(sweepNotice(surveys, all.length, all.filter(({ unrun }) => unrun).length));
+  collector.reporter.notice?.(sweepNotice(surveys, all.length, all.filter(({ preset }) => preset).length));
   for (const [at, { chapter }] of chapters.entries()) collector.expect(chapter.info, reruns[at] ?? []);
   await Promise.all(chapters.map(({ run }, at) => run(reruns[at] ?? [], false)));
 }
@@ -114,12 +114,12 @@ export async function runPipeline(
   setMaxListeners(0, signal);
   const chapters = selection.map(({ chapter, scenarios }): ChapterRun => {
     const planned = planChapter(chapter.info, scenarios, settings);
-    collector.expect(chapter.info, planned.filter(isCertain));
+    collector.expect(chapter.info, planned.filter(isSureToRun));
     return {
       ...{ chapter, settings, collector },
       scenarios: [...groupBy(planned, ({ job }) => job.scenario).values()],
       run: (jobs, live) =>
-        executor.run({ chapter, live, collector, signal }, signal.aborted ? [] : collector.settleUnrun(jobs)),
+        executor.run({ chapter, live, collector, signal }, signal.aborted ? [] : collector.storePreset(jobs)),
     };
   });
   await Promise.all(

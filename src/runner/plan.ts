@@ -11,7 +11,7 @@ export interface PlannedJob {
   job: Job;
   scenario: ScenarioPlan;
   /** Set if the job gets its verdict without running, as a skipped scenario does. */
-  unrun?: Grounds;
+  preset?: Grounds;
 }
 
 const NO_MODE =
@@ -26,7 +26,7 @@ function skipReason({ skip, modes, hasScript }: ScenarioPlan, mode: Mode): strin
 }
 
 /** Whether the run must judge the scenario in some mode: neither the scenario itself nor `--mode` has left it out. */
-export const isOwed = ({ skip, modes }: ScenarioPlan, settings: RunSettings): boolean =>
+export const mustBeJudged = ({ skip, modes }: ScenarioPlan, settings: RunSettings): boolean =>
   !skip && !settings.modesNamed && settings.modes.some((mode) => modes?.includes(mode) ?? true);
 
 /** Plans a scenario's jobs, one for each mode, model and trial. A sweep's reruns are planned later. */
@@ -50,12 +50,12 @@ function planScenario(
       Array.from({ length: live && !skip ? repeat : 1 }, (_, n) => ({
         job: { id: ++lastJobId, ...shared, trial: n + 1, target },
         scenario,
-        unrun: skip ? { skip } : undefined,
+        preset: skip ? { skip } : undefined,
       })),
     );
   });
-  if (planned[0] && planned.every(({ unrun }) => unrun) && isOwed(scenario, settings))
-    planned[0].unrun = { error: { name: "HarnessError", message: NO_MODE } };
+  if (planned[0] && planned.every(({ preset }) => preset) && mustBeJudged(scenario, settings))
+    planned[0].preset = { error: { name: "HarnessError", message: NO_MODE } };
   return planned;
 }
 
@@ -76,6 +76,6 @@ export function planSweep({ job, scenario }: PlannedJob, survey: Survey, { allFa
   return planReruns(survey, allFaults, scenario.waive).map(({ rerun, waiver }) => ({
     job: { ...job, id: ++lastJobId, survey: undefined, rerun },
     scenario,
-    unrun: waiver ? { skip: `Waived: ${waiver}` } : undefined,
+    preset: waiver ? { skip: `Waived: ${waiver}` } : undefined,
   }));
 }

@@ -25,7 +25,7 @@ export const verdictFromOutside = ({ rerun }: Job, grounds: Grounds): Verdict =>
   verdictOf({ ...grounds, faultOutcome: rerun && grounds.error && crashOutcome(rerun, grounds.error) });
 
 /** Completes a job's trace, and sums it up. */
-function resultOf(
+function summarise(
   { job, trace, end, startedAt = new Date() }: EndedJob,
   passRate: number | undefined,
   { prices }: RunSettings,
@@ -37,7 +37,7 @@ function resultOf(
     job.mode === "mock" ? [] : answeredBy(trace).map((name) => (name === job.target?.name && key.target) || name);
   // A replay is credited to the models that were recorded.
   const [model, ...others] =
-    called.length > 0 && end.model !== undefined ? [end.model, ...(end.otherModels ?? [])] : called;
+    (called.length > 0 || miss) && end.model !== undefined ? [end.model, ...(end.otherModels ?? [])] : called;
   const root = { kind: "scenario", id: 0, name: job.scenario, startMs: 0 } as const;
   trace.spans[0] = { ...root, ...trace.spans[0], durationMs, error: verdict.error };
   closeOpenSpans(trace, durationMs);
@@ -108,15 +108,15 @@ export class ResultCollector {
       this.#jobs.set(planned.job.id, { planned });
       return [indexes.get(scenario) ?? 0, mode, target ? this.redactor.text(target) : null, trial, fault ?? null];
     });
-    this.#keep(() => this.#writer.addToChapter(id, { planned: keys }));
+    this.#writeOrAbort(() => this.#writer.addToChapter(id, { planned: keys }));
     this.reporter.planned?.(keys, this.#writer.chapters.get(id));
   }
 
   /** Stores the results of the jobs that need no running, and returns the others. */
-  settleUnrun(planned: PlannedJob[]): Job[] {
-    for (const { job, unrun } of planned)
-      if (unrun) this.add({ job, trace: emptyTrace(), end: { verdict: verdictOf(unrun), durationMs: 0 } });
-    return planned.flatMap(({ job, unrun }) => (unrun ? [] : job));
+  storePreset(planned: PlannedJob[]): Job[] {
+    for (const { job, preset } of planned)
+      if (preset) this.add({ job, trace: emptyTrace(), end: { verdict: verdictOf(preset), durationMs: 0 } });
+    return planned.flatMap(({ job, preset }) => (preset ? [] : job));
   }
 
   add(given: EndedJob): void {
@@ -124,13 +124,13 @@ export class ResultCollector {
     if (!entry) throw new RangeError(`Job ${given.job.id} was never expected.`);
     const ended = skipIfOutdated(given, entry.planned, this.settings);
     const { job, end } = ended;
-    const { summary, trace } = resultOf(ended, entry.planned.scenario.passRate, this.settings);
+    const { summary, trace } = summarise(ended, entry.planned.scenario.passRate, this.settings);
     const { out, info } = this.#writer;
     Object.assign(entry, { survey: end.survey, dir: end.dir });
     if (end.dir && summary.faultOutcome?.mark !== "recovered")
       publishFiles({ summary, trace }, end.dir, out, `runs/${info.id}/files/${job.chapter}-${job.id}`, this.redactor);
     const { checks, trace: kept } = job.rerun ? trimRerun(summary, trace) : { checks: summary.checks, trace };
-    this.#keep(() => {
+    this.#writeOrAbort(() => {
       const before = job.replacesRecording ? oldRunOf(job, this.settings, summary) : undefined;
       this.#store(entry, { summary: Object.assign(summary, { checks }), trace: kept, before }, false);
     });
@@ -143,14 +143,14 @@ export class ResultCollector {
     const { summary, ...rest } = loadResult(entry.stored);
     Object.assign(rest.trace.spans[0] ?? {}, { error });
     const verdict = verdictFromOutside(job, { error, checks: summary.checks });
-    this.#keep(() =>
+    this.#writeOrAbort(() =>
       this.#store(entry, { ...rest, summary: { ...summary, interrupted: undefined, ...verdict } }, true),
     );
   }
 
   /** Redacts secrets that were learnt late from the results stored earlier. Throws if any result could not be stored. */
   finish(): void {
-    this.#keep(() => hideLateSecrets(this.#writer, this.redactor));
+    this.#writeOrAbort(() => hideLateSecrets(this.#writer, this.redactor));
     this.broken.signal.throwIfAborted();
   }
 
@@ -166,7 +166,7 @@ export class ResultCollector {
     this.reporter.result?.(result, amended, entry.stored);
   }
 
-  #keep(write: () => void): void {
+  #writeOrAbort(write: () => void): void {
     try {
       if (!this.broken.signal.aborted) write();
     } catch (error) {

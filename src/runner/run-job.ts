@@ -8,7 +8,7 @@ import { FaultInjector } from "../sweep/fault-injector.ts";
 import { verdictUnder } from "../sweep/judge.ts";
 import { requestOutcomes } from "../sweep/tool-requests.ts";
 import { createResponder, type ModeSettings, type PreparedMode } from "./create-responder.ts";
-import { type Job, type JobEnd, unrun } from "./job.ts";
+import { couldNotStart, type Job, type JobEnd } from "./job.ts";
 
 export type JobRun = Omit<ScenarioRun, "mode" | "responder" | "model">;
 
@@ -20,7 +20,7 @@ export async function runJob(job: Job, run: JobRun, settings: ModeSettings, host
   try {
     prepared = createResponder({ job, scenario: run.scenario, settings, host, interference: injector });
   } catch (error) {
-    return { ...unrun(error), miss: error instanceof DamagedRecording ? { text: error.message } : undefined };
+    return { ...couldNotStart(error), miss: error instanceof DamagedRecording ? { text: error.message } : undefined };
   }
   const end = await runScenario({ ...run, ...prepared, mode, timeoutMs }, host);
   const changing = [...(run.scenario.mask ?? []), ...(end.dir ? [dirPattern(end.dir)] : [])].map(

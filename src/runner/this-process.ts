@@ -1,24 +1,20 @@
 import { messageOf, saveError } from "../base/errors.ts";
 import type { Chapter } from "../scenario/define.ts";
 import type { Host } from "../scenario/running-result.ts";
-import type { Redactor } from "../secrets/redactor.ts";
 import { applyEvent, emptyTrace } from "../trace/events.ts";
 import { currentScope } from "../trace/tracer.ts";
 import { ChapterRunner, type JobListener } from "./chapter-runner.ts";
 import { callTaker, type ModeSettings } from "./create-responder.ts";
 import type { BatchContext, Executor } from "./executor.ts";
-import { openHost } from "./host.ts";
+import { type HostOptions, openHost } from "./host.ts";
 import type { Job, JobOutcome } from "./job.ts";
 import { type LoadedChapter, manifestOf } from "./manifest.ts";
 import { concurrencyOf, type RunSettings } from "./settings.ts";
 
-interface Options extends Pick<ModeSettings, "updateCommand"> {
+interface Options
+  extends Pick<ModeSettings, "updateCommand">,
+    Pick<HostOptions, "redactor" | "scratch" | "onStray" | "isOtherTest"> {
   settings: RunSettings;
-  redactor: Redactor;
-  /** A private folder that ends with the run. */
-  scratch(): string;
-  /** Gets an error that belongs to no running result. */
-  onStray(error: unknown): void;
 }
 
 // Saved at import, since a test may replace `Date` with a fake clock.
@@ -37,10 +33,10 @@ export class ThisProcess implements Executor {
 
   /** Puts the tap into this process. */
   constructor(options: Options) {
-    const { settings, redactor, scratch, onStray, updateCommand } = options;
+    const { settings, updateCommand, ...rest } = options;
     this.#options = options;
-    this.#host = openHost({ ...settings, redactor, scratch, onStray });
-    this.#modeSettings = { ...settings, takeCall: callTaker(scratch, settings.maxCalls), updateCommand };
+    this.#host = openHost({ ...settings, ...rest });
+    this.#modeSettings = { ...settings, takeCall: callTaker(rest.scratch, settings.maxCalls), updateCommand };
     process.on("uncaughtExceptionMonitor", this.#onUncaught);
   }
 

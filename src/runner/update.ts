@@ -14,25 +14,21 @@ import type { RunSettings } from "./settings.ts";
 const OUTDATED = "The recording no longer replays, so the scenario runs live.";
 
 /** Whether a job is sure to run. An update's live job is not, since it runs only if the replay misses. */
-export const isCertain = ({ job }: PlannedJob): boolean => job.record !== "update";
+export const isSureToRun = ({ job }: PlannedJob): boolean => job.record !== "update";
 
 /** A replay that missed is skipped if an update is going to record its scenario again. Any other miss is an error. */
 export function skipIfOutdated(ended: EndedJob, { job, scenario }: PlannedJob, { update }: RunSettings): EndedJob {
   const { miss, ...end } = ended.end;
   const willRunLive = update && job.mode === "replay" && (scenario.modes?.includes("live") ?? true);
   if (!miss || !willRunLive) return miss ? { ...ended, end } : ended;
-  return {
-    job,
-    trace: emptyTrace(),
-    end: { verdict: verdictOf({ skip: OUTDATED }), durationMs: 0, miss, recording: end.recording },
-  };
+  return { job, trace: emptyTrace(), end: { ...end, verdict: verdictOf({ skip: OUTDATED }), durationMs: 0, miss } };
 }
 
-/** Returns one scenario's jobs after its replay. The live job is dropped if the recording still replays. */
+/** After a scenario's replay, drops its live job if the recording still replays, and else marks it as replacing that. */
 export function afterReplay(own: PlannedJob[], summaryOf: (job: Job) => Summary | undefined): PlannedJob[] {
-  const replay = own.find(({ job, unrun }) => job.mode === "replay" && !unrun);
+  const replay = own.find(({ job, preset }) => job.mode === "replay" && !preset);
   const { miss, recording } = (replay && summaryOf(replay.job)) ?? {};
-  if (replay && !miss) return own.filter(isCertain);
+  if (replay && !miss) return own.filter(isSureToRun);
   // A recording that is missing or damaged has no run to show.
   for (const { job } of own) if (job.mode === "live" && recording) job.replacesRecording = true;
   return own;

@@ -8,6 +8,7 @@ import { bodyOf, ownAnswer } from "../checks/answer.ts";
 import { runChecks } from "../checks/check.ts";
 import { checkResult, neverJudged, skipped } from "../checks/check-type.ts";
 import { checkContext, type Evidence, gatherEvidence } from "../checks/evidence.ts";
+import { unrecordable } from "../tap/other-http.ts";
 import { NO_CALL_HINT } from "../tap/responder.ts";
 import { inferredEvents } from "../trace/infer.ts";
 import type { CheckOutcome, Trace } from "../trace/span.ts";
@@ -57,7 +58,7 @@ const needsModel = ({ mock }: Scenario): boolean => !mock || mock.some(({ kind }
 const isAssertion = (error: unknown): boolean =>
   error instanceof Error && (error.name === "AssertionError" || "matcherResult" in error);
 
-/** Runs user code in the result's scope until it settles, or the result is halted and it does not. */
+/** Runs user code in the result's scope. If the result is halted and the code does not stop, it is abandoned. */
 function untilHalted<T>({ signal, tracer }: RunningResult, body: () => Promise<T>): Promise<Settled<T>> {
   return new Promise((resolve) => {
     let timer: NodeJS.Timeout | undefined;
@@ -210,7 +211,11 @@ export async function runScenario(run: ScenarioRun, host: Host): Promise<Scenari
   const hint = isBad(verdict.status) && run.responder.hint?.();
   // The agent's own error may already quote what the hint has to say.
   if (hint && !verdict.error?.message.includes(hint.quote ?? hint.text)) verdict.message += `\n${hint.text}`;
-  const warnings = [...tracer.warnings, ...(run.responder.warnings?.() ?? [])];
+  const warnings = [
+    ...tracer.warnings,
+    ...[...result.tap.other.unrecordedHosts].map(unrecordable),
+    ...(run.responder.warnings?.() ?? []),
+  ];
   if (warnings.length > 0) verdict.warnings = warnings;
   result.close();
   return { verdict, halted, evidence, trace: tracer.trace, durationMs: tracer.now(), dir: result.folder };

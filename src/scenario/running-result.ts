@@ -120,7 +120,6 @@ export class RunningResult implements LabOwner {
   /** Ends what is still in flight, and stops recording. */
   close(): void {
     this.#stop.abort(ENDED);
-    for (const socket of this.tap.sockets) socket.destroy();
     this.tracer.closed = true;
     scopes.running.delete(this.tracer);
     this.#host.interceptors.gateway.forget(this.tracer);

@@ -2,7 +2,7 @@
 import { unescape as decode } from "node:querystring";
 import { isObject, type JsonObject } from "../base/json.ts";
 import { KEY_VARIABLES } from "../protocol/providers.ts";
-import { namesCredential, setting, variable } from "./names.ts";
+import { IN_CONNECTION_STRING, namesCredential, setting, variable } from "./names.ts";
 
 /** How a secret was found, which decides what replay accepts in its place. */
 export type Source =
@@ -112,7 +112,7 @@ function partsOf(value: string): string[] {
     .split(/\r?\n|\\n/)
     .map((line) => line.trim())
     .filter((line) => /^[\w+/=-]{20,}$/.test(line));
-  const fields = value.match(/(?<=(?:password|pwd|key)=)[^;\s]+/gi) ?? [];
+  const fields = value.match(IN_CONNECTION_STRING) ?? [];
   return [value.replace(SCHEME, ""), path.length >= SHORTEST_BY_NAME ? path : "", ...lines, ...fields];
 }
 

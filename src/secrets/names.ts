@@ -83,3 +83,9 @@ export const field = {
   /** A known secret that is also an ordinary word, such as `sunshine`, is redacted in a field with this name. */
   isPin: named(/(^|_)(pin|pw|passphrase)$/i),
 } satisfies Record<string, NameTest>;
+
+/** The pattern for a field in which a login's response hands out a token. */
+export const LOGIN_TOKEN = "((access|id|refresh)[_-]?)?token";
+
+/** Finds the values of the credentials in a connection string, such as `Server=db;Password=…`. */
+export const IN_CONNECTION_STRING: RegExp = /(?<=(?:password|pwd|key)=)[^;\s]+/gi;

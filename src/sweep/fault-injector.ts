@@ -1,4 +1,4 @@
-import { setImmediate, setTimeout } from "node:timers";
+import { clearInterval, setImmediate, setInterval, setTimeout } from "node:timers";
 import { setImmediate as nextTask, setTimeout as sleep } from "node:timers/promises";
 import { saveError } from "../base/errors.ts";
 import type { ScriptInterference } from "../modes/mock/mock.ts";
@@ -20,6 +20,7 @@ export interface Applicable extends FaultAt {
 
 /** How long a reply, or a stop, may take to cross a socket. */
 const CROSSING_MS = { reply: 25, stop: 150 };
+const FAKE_TICK_MS = 20;
 
 /** Watches one mock result. In a rerun it injects the faults, and otherwise it lists those that could be tried. */
 export class FaultInjector implements ScriptInterference {
@@ -36,8 +37,9 @@ export class FaultInjector implements ScriptInterference {
   /** The stop button of each message that is being answered. */
   readonly #open = new Map<number, () => void>();
   /** The latest fault that was injected, and the message that was being answered then. */
-  #struck: { fault: Fault; message?: number } | undefined;
+  #injected: { fault: Fault; message?: number } | undefined;
   #dueStop: (() => void) | undefined;
+  #fakeTicker: NodeJS.Timeout | undefined;
 
   constructor(rerun?: Rerun) {
     this.#faults = rerun?.faults ?? [];
@@ -48,7 +50,7 @@ export class FaultInjector implements ScriptInterference {
 
   onReply(outgoing: Outgoing, attempt: Attempt): ReturnType<ScriptInterference["onReply"]> {
     if (this.#faults.length === 0) this.#survey(outgoing, attempt);
-    const fault = this.#strike(attempt.callNumber, false);
+    const fault = this.#takeFault(attempt.callNumber, false);
     if (!fault) return undefined;
     const { name, kind, quirk, change, send = wholeAnswer } = fault;
     const draft = { ...outgoing.draft, ...change?.(outgoing.draft), quirk };
@@ -73,7 +75,7 @@ export class FaultInjector implements ScriptInterference {
     };
     if (this.#faults.length === 0)
       for (const [name, { inTool }] of Object.entries(FAULTS)) if (inTool) this.applicable.push({ name, call });
-    const fault = this.#strike(call, true);
+    const fault = this.#takeFault(call, true);
     if (!fault?.inTool) return takeEffect();
     this.improvises = "where it has no reply";
     tracer?.emit({ type: "update", id: request.span, fields: { fault: fault.name } });
@@ -83,7 +85,9 @@ export class FaultInjector implements ScriptInterference {
   /** A stubbed tool is instant, unlike the real one, so a pending stop is delivered as soon as the next step starts. */
   onEvent(event: TraceEvent): void {
     const stop = this.#dueStop;
-    if (stop && event.type === "start" && ["tool", "http", "model"].includes(event.span.kind)) queueMicrotask(stop);
+    const isStep = event.type === "start" && ["tool", "http", "model"].includes(event.span.kind);
+    if (stop && isStep) queueMicrotask(stop);
+    if (isStep || event.type === "request") clearInterval(this.#fakeTicker);
   }
 
   sending(message: number, stop: () => void): void {
@@ -92,10 +96,10 @@ export class FaultInjector implements ScriptInterference {
 
   followsUp(message: number, first: Sent, isLast: boolean): boolean {
     this.#open.delete(message);
-    const { kind, inTool } = this.#struck?.fault ?? {};
+    const { kind, inTool } = this.#injected?.fault ?? {};
     // An agent may catch a tool's error and leave its call unanswered, which only another message shows.
     const mayBeBroken = kind === "stop" || (kind === "harmful" && "thrown" in first) || (inTool && isLast);
-    if (message !== this.#struck?.message || !mayBeBroken) return false;
+    if (message !== this.#injected?.message || !mayBeBroken) return false;
     this.followUp = { first, atMs: currentTracer()?.now() ?? 0 };
     this.improvises = "always";
     return true;
@@ -106,13 +110,21 @@ export class FaultInjector implements ScriptInterference {
   }
 
   /** The fault that is due at this model call or tool's request, if there is one. */
-  #strike(call: number, inTool: boolean): (Fault & { name: string }) | undefined {
+  #takeFault(call: number, inTool: boolean): (Fault & { name: string }) | undefined {
     const at = this.#faults.find((each) => each.call === call && Boolean(FAULTS[each.name]?.inTool) === inTool);
     const fault = at && FAULTS[at.name];
     if (!fault) return undefined;
     this.pending.delete(at);
-    this.#struck = { fault, message: this.#currentMessage() };
+    this.#injected = { fault, message: this.#currentMessage() };
+    if (fault.kind === "hiccup" || fault.kind === "harmful") this.#advanceFakeClock();
     return { ...fault, name: at.name };
+  }
+
+  /** Under vitest's or jest's fake timers, the wait before a retry would never end. So time moves until the agent's next step. */
+  #advanceFakeClock(): void {
+    const [clock, tracer] = [Reflect.get(globalThis.setTimeout, "clock"), currentTracer()];
+    const tick = (): unknown => (tracer?.returned || tracer?.closed ? clearInterval(this.#fakeTicker) : clock.next());
+    if (clock) this.#fakeTicker = setInterval(tick, FAKE_TICK_MS).unref();
   }
 
   /** The message being answered. A server that setup started has none in its context, so it gets the only open one. */
@@ -134,19 +146,19 @@ export class FaultInjector implements ScriptInterference {
 
   /** Presses the user's stop button during or after a reply. The reply still arrives, for an agent that ignores the stop. */
   async #stopping(answer: Answer, { init, signal }: Attempt, inCall: boolean): Promise<Answer> {
-    const crosses = init?.carrier !== undefined;
+    const usesSocket = init?.carrier !== undefined;
     const stop = (): void => {
-      if (this.#dueStop) this.#open.get(this.#struck?.message ?? -1)?.();
+      if (this.#dueStop) this.#open.get(this.#injected?.message ?? -1)?.();
       this.#dueStop = undefined;
     };
     const stopNow = async (): Promise<void> => {
       this.#dueStop = stop;
       stop();
-      await sleep(crosses ? CROSSING_MS.stop : 0, undefined, { signal: signal() }).catch(() => undefined);
+      await sleep(usesSocket ? CROSSING_MS.stop : 0, undefined, { signal: signal() }).catch(() => undefined);
     };
     const stopSoon = (): void => {
       this.#dueStop = stop;
-      if (crosses) setTimeout(stop, CROSSING_MS.reply);
+      if (usesSocket) setTimeout(stop, CROSSING_MS.reply);
       else setImmediate(() => setImmediate(stop));
     };
     const { body } = answer;

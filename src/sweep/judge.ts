@@ -39,6 +39,11 @@ interface Finding extends Partial<Pick<FaultOutcome, "mark" | "harm" | "place">>
 
 type Rule = (given: Case) => Finding | undefined | false;
 
+// Saved at import, since a test may replace it with a mock.
+const { setTimeout } = globalThis;
+const FROZEN_TIMERS =
+  "The rerun timed out while setTimeout was mocked, perhaps before a retry. Sweep with real timers.";
+
 const times = (count: number): string => ["never", "once", "twice"][count] ?? `${count} times`;
 
 const hung: Rule = ({ end, injector }) =>
@@ -243,6 +248,8 @@ export function verdictUnder(
     const message = `The rerun did not come to ${faultPlace(unreached)}, so the fault was not tried. Have the scenario do the same in every run, as by resetting its state in beforeEach.`;
     return verdictOf({ error: { name: "HarnessError", message } });
   }
+  if (end.halted?.cause === "timeout" && globalThis.setTimeout !== setTimeout && !("clock" in globalThis.setTimeout))
+    return verdictOf({ error: { name: "HarnessError", message: FROZEN_TIMERS } });
   const { first } = injector.followUp ?? {};
   const error = first ? ("thrown" in first ? saveError(first.thrown) : undefined) : end.verdict.error;
   const brief = (text = ""): string =>

@@ -1,12 +1,13 @@
 // Notices requests that get past the tap, such as a model call on a client's own socket. Only their heads can be seen.
 
-import { AsyncLocalStorage } from "node:async_hooks";
+import { AsyncLocalStorage, AsyncResource } from "node:async_hooks";
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import type { ClientRequest } from "node:http";
 import type { Socket } from "node:net";
 import { type JsonObject, objectOf } from "../base/json.ts";
 import { isRealtimePath, isSurelyModelCall, otherFormat } from "../protocol/dialects.ts";
 import type { FetchInput, TapInit } from "./fetch-call.ts";
+import { BEDROCK_HOST } from "./route.ts";
 import { type Interception, SEEN } from "./transports/serve.ts";
 
 /** What can be seen of a request that did not come through the tap. */
@@ -18,8 +19,6 @@ interface SeenHead {
   headers: string;
 }
 
-/** Bedrock's client opens its HTTP/2 connection before it has a request to send. */
-export const BEDROCK_HOST: RegExp = /(^|\.)bedrock-runtime[.-]/;
 /** These hosts also take gRPC calls, of which only the connection can be seen. */
 const MODEL_HOST = /^generativelanguage\.googleapis\.com$|aiplatform\.googleapis\.com$/;
 
@@ -30,7 +29,7 @@ export const bypassMessage = (address: string, way: string): string =>
   `A model call to ${address} got past agentlab's tap, ${way}, so nothing in it can be judged. Give its client \`fetch: lab.fetch\`, or start its program with lab.spawn.`;
 
 const stubMissed = (url: URL): string =>
-  `A request to ${url.host}${url.pathname} has a stub, but went by an undici dispatcher of its own, which no stub can answer. It was not sent. Use the global dispatcher, or lab.fetch.`;
+  `A request to ${url.host}${url.pathname} has a stub, but went by an undici dispatcher of its own, which no stub can answer. It was not sent. Use lab.fetch, or a global dispatcher that is set before the scenario starts.`;
 
 /** Why a request that the tap did not get errors its result, if it is a model call. */
 function problemWith({ method, host, path: target, headers }: SeenHead, way: string): string | undefined {
@@ -50,7 +49,7 @@ export type Network = (
   onHeaders?: (headers: Record<string, string>) => void,
 ) => Promise<Response>;
 
-interface DetectorOptions extends Pick<Interception, "route"> {
+interface DetectorOptions extends Pick<Interception, "route" | "block"> {
   onBypass(message: string): void;
   /** The URL of the gateway, which leads to the tap. */
   gateway?: string;
@@ -62,7 +61,7 @@ export class BypassDetector {
   /** Node's own fetch, for the requests that the tap has seen. */
   readonly network: Network;
   readonly #options: DetectorOptions;
-  readonly #clearance = new AsyncLocalStorage<{ onHeaders?: OnHeaders }>();
+  readonly #tapSends = new AsyncLocalStorage<{ onHeaders?: OnHeaders }>();
   /** What to do with each of undici's requests just before it is written to its socket. */
   readonly #beforeSending = new WeakMap<object, (headers: string, socket: Socket) => void>();
   readonly #channels = Object.entries({
@@ -80,17 +79,17 @@ export class BypassDetector {
   constructor(options: DetectorOptions) {
     const { fetch } = globalThis;
     this.#options = options;
-    this.network = (input, init, onHeaders) => this.#clearance.run({ onHeaders }, init?.carrier ?? fetch, input, init);
+    this.network = (input, init, onHeaders) => this.#tapSends.run({ onHeaders }, init?.carrier ?? fetch, input, init);
     for (const [name, listener] of this.#channels) subscribe(name, listener);
   }
 
   /** Whether the running code is sending a request that the tap has seen. */
-  get isCleared(): boolean {
-    return this.#clearance.getStore() !== undefined;
+  get isTapSending(): boolean {
+    return this.#tapSends.getStore() !== undefined;
   }
 
   sawConnection(host: string): void {
-    if ((MODEL_HOST.test(host) || BEDROCK_HOST.test(host)) && !this.isCleared && !this.#isPassing)
+    if ((MODEL_HOST.test(host) || BEDROCK_HOST.test(host)) && !this.isTapSending && !this.#isPassing)
       this.#options.onBypass(bypassMessage(host, "on a connection of its own"));
   }
 
@@ -109,7 +108,7 @@ export class BypassDetector {
   }
 
   #saw(head: SeenHead, way: string): void {
-    const problem = !this.isCleared && `http://${head.host}` !== this.#options.gateway && problemWith(head, way);
+    const problem = !this.isTapSending && `http://${head.host}` !== this.#options.gateway && problemWith(head, way);
     if (problem) this.#options.onBypass(problem);
   }
 
@@ -125,11 +124,20 @@ export class BypassDetector {
     const [method = "", origin = "", path = "", headers = ""] = ["method", "origin", "path", "headers"].map((name) =>
       String(request[name]),
     );
-    const onHeaders = this.#clearance.getStore()?.onHeaders;
+    const onHeaders = this.#tapSends.getStore()?.onHeaders;
     const address = origin.replace(/\/$/, "") + path;
     const url = URL.canParse(address) && !request.upgrade ? new URL(address) : undefined;
+    const to = url && this.#options.route({ method, url });
+    // HTTP/2 writes below the socket's stream, where the guard would not see a session that is already open.
+    if (url && to === "block") {
+      const block = AsyncResource.bind(() => this.#options.block(url.hostname));
+      this.#beforeSending.set(
+        request,
+        (_text, socket) => Reflect.get(socket, "alpnProtocol") === "h2" && socket.destroy(block()),
+      );
+    }
     if (onHeaders) this.#beforeSending.set(request, (text) => onHeaders(headersIn(text)));
-    else if (url && this.#options.route({ method, url }) === "stub") {
+    else if (url && to === "stub") {
       this.#options.onBypass(stubMissed(url));
       this.#beforeSending.set(request, (_text, socket) => socket.destroy(new Error(stubMissed(url))));
     } else

@@ -12,13 +12,17 @@ export interface GuardPolicy {
   /** Reports that a host was blocked, and returns the error for the client. */
   block(host: string): Error;
   /** Hears of each connection to another machine that is allowed. */
-  onConnect(socket: Socket, host: string): void;
+  onConnect(host: string): void;
 }
 
-/** The first line of a request to an HTTP proxy: `CONNECT host:443` or `GET http://host/`. */
+/** The first line of a request to an HTTP proxy: `CONNECT host:443 HTTP/1.1` or `GET http://host/ HTTP/1.1`. */
 const TO_HTTP_PROXY =
-  /^(?:CONNECT |[A-Z]+ (?:http|ws)s?:\/\/(?:[^\s/@]*@)?)(\[[\da-fA-F:.]+\]|[^\s/:?]+)(?:[:/?]\S*)?(?: HTTP\/1|$)/;
-const READ_LENGTH = 600;
+  /^(?:CONNECT |[A-Z]+ (?:http|ws)s?:\/\/(?:[^\s/@]*@)?)(\[[\da-fA-F:.]+\]|[^\s/:?]+)(?:[:/?]\S*)? HTTP\/1\.\d\r\n/;
+const LONGEST_LINE = 16_384;
+const SOCKS_5 = 5;
+
+/** Sockets that do not lead to a proxy: the tap's own, and those whose first bytes were no request to one. */
+export const directSockets: WeakSet<Socket> = new WeakSet();
 
 export const blockedMessage = (host: string): string =>
   `A connection to ${host} was blocked, because mock and replay are offline. Answer it with lab.stub, or add "${host}" to allowHosts.`;
@@ -41,7 +45,7 @@ function socksHostIn(bytes: Buffer): string | undefined {
 function proxyRequestIn(chunk: unknown): { host: string; isTunnel: boolean } | undefined {
   const bySocks = Buffer.isBuffer(chunk) && socksHostIn(chunk);
   if (bySocks) return { host: bySocks, isTunnel: true };
-  const start = Buffer.isBuffer(chunk) ? chunk.toString("latin1", 0, READ_LENGTH) : String(chunk).slice(0, READ_LENGTH);
+  const start = Buffer.isBuffer(chunk) ? chunk.toString("latin1", 0, LONGEST_LINE) : String(chunk);
   const host = TO_HTTP_PROXY.exec(start)?.[1];
   return host ? { host, isTunnel: start.startsWith("CONNECT") } : undefined;
 }
@@ -51,6 +55,7 @@ export function installGuard({ rules, block, onConnect }: GuardPolicy): () => vo
   const { connect, _write, _writev } = Socket.prototype;
   /** The host that each socket leads to. For a tunnel through a proxy, that is the host at its far end. */
   const hosts = new WeakMap<Socket, string>();
+  const proxySockets = new WeakSet<Socket>();
   const blockedError = (host: string | undefined): Error | undefined => {
     const own = host && !isThisMachine(host) ? rules() : undefined;
     return host && own && isBlocked(host, own) ? block(host) : undefined;
@@ -65,7 +70,9 @@ export function installGuard({ rules, block, onConnect }: GuardPolicy): () => vo
 
   function refusalOf(socket: Socket, chunk: unknown): Error | undefined {
     const host = destinationOf(socket);
-    const proxied = host ? proxyRequestIn(chunk) : undefined;
+    const proxied = host && !directSockets.has(socket) ? proxyRequestIn(chunk) : undefined;
+    if (proxied || (Buffer.isBuffer(chunk) && chunk[0] === SOCKS_5)) proxySockets.add(socket);
+    else if (!proxySockets.has(socket)) directSockets.add(socket);
     const error = blockedError(proxied?.host) ?? blockedError(host);
     if (proxied?.isTunnel) hosts.set(socket, proxied.host);
     return error;
@@ -80,7 +87,7 @@ export function installGuard({ rules, block, onConnect }: GuardPolicy): () => vo
       return Object.assign(this, { connecting: true });
     }
     if (host) hosts.set(this, host);
-    if (host && !isThisMachine(host)) onConnect(this, host);
+    if (host && !isThisMachine(host)) onConnect(host);
     return Reflect.apply(connect, this, args);
   };
   Socket.prototype._write = function guarded(chunk, encoding, done) {

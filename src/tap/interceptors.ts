@@ -1,6 +1,5 @@
 import { errorMonitor } from "node:events";
 import type { ClientRequest } from "node:http";
-import type { Socket } from "node:net";
 import { HarnessError, saveError } from "../base/errors.ts";
 import { isThisMachine } from "../base/hosts.ts";
 import { bundlePath } from "../base/paths.ts";
@@ -14,13 +13,17 @@ import { type FetchInput, readFetchCall, secretsInCall } from "./fetch-call.ts";
 import { linkChildren, linkVariables } from "./gateway/environment.ts";
 import { Gateway } from "./gateway/gateway.ts";
 import { fetchWithoutResult } from "./refusal.ts";
-import { isBlocked, isRecorded } from "./route.ts";
 import type { Tap } from "./tap.ts";
 import { Transports } from "./transports/transports.ts";
 
 export interface InterceptorOptions {
-  /** The rules for code outside any result, such as imports and setup. A test runner has none, and that code is left alone. */
+  /**
+   * The rules for code outside any result, such as imports and setup. A test runner has none, and is left alone between
+   * scenarios.
+   */
   outside?: NetworkRules;
+  /** Whether the running code belongs to a test that runs beside the scenarios, and may use the network. */
+  isOtherTest?(): boolean;
   /** A private folder, asked for when a child process first needs it. */
   scratch(): string;
   onSecrets(secrets: Secret[]): void;
@@ -31,8 +34,6 @@ export interface InterceptorOptions {
 const NO_SCENARIO =
   "A model call was made with no scenario in its context, as at import, in setup, or from a server that setup started. Make it from run or beforeEach, or set `serial: true` so that a server's calls join the one running scenario.";
 const ENDED = "The scenario has already ended, so this call was not made. Await it in `run`.";
-/** Under these rules every request passes, except for a model call. */
-const ONLY_MODEL_CALLS: NetworkRules = { live: true, allowHosts: [] };
 
 const harness = (message: string, goOn = false): Halt => ({ cause: "harness", error: new HarnessError(message), goOn });
 
@@ -61,10 +62,11 @@ export class Interceptors {
       rules: (url) => this.#rules(url),
       fetch: (input, init) => this.#fetch(input, init),
       onBlocked: (message) => this.blame(currentTracer(), harness(message)),
-      onBypass: (message) => this.#rules() && this.blame(currentTracer(), harness(message, true)),
+      onBypass: (message) => this.#ownRules() && this.blame(currentTracer(), harness(message, true)),
       onPass: (request, url) => this.#watchRequest(request, url),
-      onConnect: (socket, host, isOwn) => this.#watchConnection(socket, host, isOwn),
+      onConnect: (host) => this.#currentTap()?.sawConnection(host),
     });
+    this.#transports.interceptUndici();
     this.network = this.#transports.network;
     this.gateway = new Gateway({
       scratch: options.scratch,
@@ -101,15 +103,23 @@ export class Interceptors {
     return tracer && Reflect.get(tracer, this.#tapKey);
   }
 
+  /** The rules of the running code's own result, or else those for code outside any result. */
+  #ownRules(): NetworkRules | undefined {
+    return this.#currentTap()?.rules ?? this.#options.outside;
+  }
+
+  /** A queue, a pool or a shared server works for a scenario outside its context, and so gets the running scenarios' rules. */
   #rules(url?: URL): NetworkRules | undefined {
-    const rules = this.#currentTap()?.rules ?? this.#options.outside;
-    // In a test runner, a model call to a provider may come from a scenario that has lost its context, and would be paid for.
-    const mayBeLost = !rules && url && scopes.running.size > 0 && !isThisMachine(url.hostname);
-    return mayBeLost ? ONLY_MODEL_CALLS : rules;
+    const { outside, isOtherTest } = this.#options;
+    const isLeftAlone = !outside && url && isThisMachine(url.hostname);
+    if (this.#currentTap() || scopes.running.size === 0 || isLeftAlone) return this.#ownRules();
+    const running = [...scopes.running].map((tracer): NetworkRules => Reflect.get(tracer, this.#tapKey).rules);
+    const live = isOtherTest?.() || running.some((rules) => rules.live);
+    return { ...outside, live, allowHosts: running.flatMap((rules) => rules.allowHosts) };
   }
 
   #link(): Link | undefined {
-    const rules = this.#rules();
+    const rules = this.#ownRules();
     return rules && this.gateway.linkFor(rules, currentTracer());
   }
 
@@ -123,19 +133,10 @@ export class Interceptors {
     request.once("close", () => end({ status: Reflect.get(request, "res")?.statusCode }));
   }
 
-  #watchConnection(socket: Socket, host: string, isOwn: boolean): void {
-    const tap = this.#currentTap();
-    if (!tap) return;
-    const { rules } = tap;
-    if (rules.live && !isOwn && isRecorded(host, rules)) tap.other.warnOfConnection(host);
-    if (!rules.live && isBlocked(host, this.#options.outside ?? { live: false, allowHosts: [] }))
-      tap.sockets.push(socket);
-  }
-
   async #fetch(input: FetchInput, init?: RequestInit): Promise<Response> {
     const [tracer, tap] = [currentTracer(), this.#currentTap()];
     if (tap && (!tracer?.closed || tracer.abandoned)) return tap.fetch(input, init);
-    if (!this.#rules() && scopes.running.size === 0) return this.network(input, init);
+    if (!this.#ownRules() && scopes.running.size === 0) return this.network(input, init);
     const call = readFetchCall(input, init);
     const rules = this.#rules(call.url);
     if (!rules) return this.network(input, init);

@@ -26,13 +26,15 @@ export interface OtherHttpOptions extends RecordingOptions {
 
 const nameOf = (method: string, url: URL): string => `${method} ${url.host}${url.pathname}`;
 
-const unrecordable = (host: string): string =>
+export const unrecordable = (host: string): string =>
   `The connection to ${host} cannot be recorded, so replay will block it. Name its tool in replayTools, or add the host to allowHosts.`;
 
 /** Handles one result's requests other than model calls. Each goes where its route says, and gets a span. */
 export class OtherHttp {
   /** The newest comes first. */
   readonly stubs: Stub[] = [];
+  /** The hosts with a connection that the recording will lack. */
+  readonly unrecordedHosts: Set<string> = new Set();
   readonly #options: OtherHttpOptions;
 
   constructor(options: OtherHttpOptions) {
@@ -44,11 +46,6 @@ export class OtherHttp {
     const { tracer } = this.#options;
     const id = tracer.start({ kind: "http", name: nameOf(method, url) });
     return (ending) => tracer.end(id, ending);
-  }
-
-  /** Warns of a connection that cannot be recorded, such as a database client's. */
-  warnOfConnection(host: string): void {
-    this.#options.tracer.warnings.add(unrecordable(host));
   }
 
   async send(call: FetchCall, route: Exclude<Route, { to: "model" | "built-in" }>): Promise<Response> {
@@ -74,8 +71,8 @@ export class OtherHttp {
     const { tracer, responder, onSecrets } = this.#options;
     const { answerHttp } = responder;
     if (!answerHttp) {
-      // An HTTP/2 client connects before it sends its request, so its connection has already caused a needless warning.
-      tracer.warnings.delete(unrecordable(call.url.hostname));
+      // An HTTP/2 client connects before it sends its request, so its connection has already been noted.
+      this.unrecordedHosts.delete(call.url.hostname);
       return sendAndKeep(call, id, this.#options);
     }
     const request = await readRequest(call, onSecrets);

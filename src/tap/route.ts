@@ -25,6 +25,8 @@ export type Route =
   | { to: "pass" }
   | { to: "block" };
 
+/** Bedrock's client opens its HTTP/2 connection before it has a request to send. */
+export const BEDROCK_HOST: RegExp = /(^|\.)bedrock-runtime[.-]/;
 /** A recording would lose gRPC's trailers. */
 const GRPC = /^application\/grpc(?!-web)/;
 
@@ -61,4 +63,13 @@ export function routeOf(head: RequestHead, rules: NetworkRules): Route {
   if (mayBeModelCall) return { to: "model" };
   if (isRecorded(url.hostname, rules) && !builtIn && !GRPC.test(contentType)) return { to: "recording" };
   return { to: isBlocked(url.hostname, rules) ? "block" : "pass" };
+}
+
+/** Whether a transport must hand a request to the tap. A blocked one goes on to its socket, where the guard stops it. */
+export const needsTap = (to: Route["to"]): boolean => to !== "pass" && to !== "block";
+
+/** Whether a connection must wait until a request shows what it is for, since the tap may answer that request. */
+export function mayNeedTap({ origin, hostname }: URL, rules: NetworkRules): boolean {
+  const hasStub = rules.stubs?.some((prefix) => prefix.startsWith(origin));
+  return hasStub || (!rules.live && isRecorded(hostname, rules)) || BEDROCK_HOST.test(hostname);
 }

@@ -1,4 +1,3 @@
-import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { HarnessError } from "../base/errors.ts";
 import { type Environment, secretsInBody, secretsInEnvironment } from "../secrets/find.ts";
@@ -10,6 +9,7 @@ import { OtherHttp, type OtherHttpOptions, type Stub } from "./other-http.ts";
 import { finalRoute } from "./recognise.ts";
 import { refusal } from "./refusal.ts";
 import type { ModelRequest } from "./responder.ts";
+import { isRecorded } from "./route.ts";
 
 export type TapOptions = OtherHttpOptions & Pick<NetworkRules, "allowHosts" | "redirect">;
 
@@ -17,8 +17,6 @@ export type TapOptions = OtherHttpOptions & Pick<NetworkRules, "allowHosts" | "r
 export class Tap {
   readonly tracer: Tracer;
   readonly other: OtherHttp;
-  /** Connections that only this result's `allowHosts` permits. They close with it, so that no other result reuses them. */
-  readonly sockets: Socket[] = [];
   readonly #options: TapOptions;
   readonly #calls: ModelCalls;
   readonly #followers: (() => void)[] = [];
@@ -57,6 +55,12 @@ export class Tap {
     const span = this.tracer.current;
     this.#followers.push(() => this.tracer.enter(span, () => follower(this.rules)));
     follower(this.rules);
+  }
+
+  /** Notes a connection that did not come from the tap. A recording will lack it, as it does a database client's. */
+  sawConnection(host: string): void {
+    const { rules } = this;
+    if (rules.live && isRecorded(host, rules)) this.other.unrecordedHosts.add(host);
   }
 
   addStub(stub: Stub): void {

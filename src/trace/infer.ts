@@ -62,7 +62,7 @@ function newAnswers(context: Message[], seen: Set<Message>): { calls: MessageToo
   for (const message of context.toReversed()) {
     if (message.role === "tool") answers.unshift(message);
     if (!Array.isArray(message.tool_calls) || answers.length === 0) continue;
-    // The pool makes equal messages one object, so the very last answers count even if they were seen before.
+    // A tool may give the same answer twice, which the pool makes one object. So the context's last answers always count.
     const endsContext = blocks.length === 0 && context.at(-1)?.role === "tool";
     if (!endsContext && answers.every((answer) => seen.has(answer))) break;
     blocks.unshift({ calls: message.tool_calls, answers });

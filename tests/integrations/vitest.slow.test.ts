@@ -95,7 +95,7 @@ test("AGENTLAB_FAULTS sweeps a scenario while its module is mocked, and fails th
   expect(p.read("reports/sums.html")).toContain("empty_call_id");
 });
 
-test("a mock scenario reaches no other machine by a proxy, a kept-alive connection or a socket from import", async () => {
+test("a mock scenario reaches no other machine by a queue, a proxy, a kept-alive connection or a socket from import", async () => {
   const shop = await elsewhere(() => ({}));
   const p = suite(`import dns from "node:dns";
     import { once } from "node:events";
@@ -108,13 +108,39 @@ test("a mock scenario reaches no other machine by a proxy, a kept-alive connecti
     await send({ host: "shop.test", path: "/health", agent });
     const database = net.connect(port, "shop.test").on("error", () => undefined);
     await once(database, "connect");
+    const queue = [];
+    setInterval(() => queue.pop()?.(), 5).unref();
+    describe.concurrent("at once", () => {
+      let done;
+      const beside = new Promise((resolve) => { done = resolve; });
+      test("waits", () => runScenario({ name: "waits", mock: [], run: () => beside.then(() => "fine") }));
+      test("beside", async () => { await new Promise((go) => setTimeout(go, 200)); await send({ host: "shop.test", path: "/beside" }); done(); });
+    });
     test.for(Object.entries({
+      queued: () => new Promise((done) => queue.push(() => send({ host: "shop.test", path: "/refund" }).then(done))),
       proxy: () => send({ host: "127.0.0.1", path: "http://shop.test/refund" }),
       alive: () => send({ host: "shop.test", path: "/refund", agent }),
       database: () => new Promise((done) => database.write("GET /refund HTTP/1.1\\r\\nhost: a\\r\\n\\r\\n", done)),
     }))("%s", ([name, run]) => runScenario({ name, mock: [], run }));`);
   const { output } = await vitest(p);
-  for (const name of ["proxy", "alive", "database"])
+  for (const name of ["queued", "proxy", "alive", "database"])
     expect(output).toContain(`sums › ${name} errored under mock:\nA connection to shop.test was blocked`);
-  expect(shop.requests.map(({ url }) => url)).toEqual(["/health"]);
+  expect(shop.requests.map(({ url }) => url)).toEqual(["/health", "/beside"]);
+  expect(output).toMatch(/Tests +4 failed \| 2 passed/);
+});
+
+test("a sweep blames neither a retry that waits on fake timers, nor a mock that answers only once", async () => {
+  const p = suite(`test("retries", async () => {
+      vi.useFakeTimers();
+      await runScenario({ ...doubling("retries"), timeoutMs: 3000 }).catch((error) => console.log(error.message));
+      vi.useRealTimers();
+    });
+    test("once", () => {
+      const number = vi.fn(() => 0).mockReturnValueOnce(4);
+      return runScenario({ ...doubling("once"), run: async () => (await answer(4)) + number(), checks: [check.answer(".4")] });
+    });`);
+  const { output } = await vitest(p, [], { AGENTLAB_FAULTS: "1" });
+  expect(output).toContain("The sweep found");
+  expect(output).not.toMatch(/hangs or crashes|rate_limit|bad_gateway|connection_reset|sums › once:/);
+  expect(output).toContain("once passed, but not a second time");
 });

@@ -5,7 +5,7 @@ import net from "node:net";
 import { join } from "node:path";
 import { check, reply } from "agentlab";
 import axios from "axios";
-import { Agent, ProxyAgent, request } from "undici";
+import { Agent, getGlobalDispatcher, MockAgent, ProxyAgent, request, setGlobalDispatcher } from "undici";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { elsewhere } from "../support/elsewhere.ts";
 import { fakeProvider } from "../support/fake-provider.ts";
@@ -118,6 +118,44 @@ test("a stubbed request on an undici dispatcher of its own is not sent, and erro
   expect(shop.requests).toEqual([]);
 });
 
+async function withDispatcher(dispatcher, body) {
+  await runInMemory(doing("first", () => "Node's own dispatcher is seen first, as in a real run."));
+  const before = getGlobalDispatcher();
+  setGlobalDispatcher(dispatcher);
+  return body().finally(() => setGlobalDispatcher(before));
+}
+
+test("undici's MockAgent answers the agent's JSON itself", async () => {
+  const mock = new MockAgent();
+  mock.get("http://shop.test").intercept({ path: "/a", method: "POST" }).reply(200, "mocked");
+  const options = { method: "POST", headers: { "content-type": "application/json" }, body: "{}" };
+  const run = async () => (await request("http://shop.test/a", options)).body.text();
+  expect(outcomeOf((await withDispatcher(mock, () => runInMemory(doing("s", run)))).named.s)).toBe("mocked");
+});
+
+test("a request for which undici follows redirects replays", async () => {
+  const shop = await elsewhere((response, { url }) =>
+    url === "/old" ? response.writeHead(302, { location: "/new" }).end() : { at: url },
+  );
+  const scenario = doing("s", async () => (await request(`${shop.url}/old`, { maxRedirections: 2 })).body.text());
+  const recorded = await runInMemory(scenario, { mode: ["live"], record: true });
+  const { named } = await runInMemory(scenario, { mode: ["replay"], project: recorded.project });
+  expect([outcomeOf(named.s), shop.requests.length]).toEqual(['{"at":"/new"}', 2]);
+});
+
+test("a global dispatcher that is set during the scenario is tapped from the next model call", async () => {
+  const before = getGlobalDispatcher();
+  onTestFinished(() => setGlobalDispatcher(before));
+  const run = async (lab) => {
+    lab.stub("http://shop.test/", () => "stubbed");
+    setGlobalDispatcher(new Agent());
+    const body = JSON.stringify({ model: "m", messages: [{ role: "user", content: "Go." }] });
+    await fetch("https://api.openai.com/v1/chat/completions", { method: "POST", body });
+    return (await request("http://shop.test/a")).body.json();
+  };
+  expect(outcomeOf((await runInMemory({ name: "s", mock: [reply.text("Go.")], run })).named.s)).toBe("stubbed");
+});
+
 describe("offline, another machine is not reached", () => {
   /** A server that keeps all the bytes that it gets, as a proxy or a database would. */
   async function listener() {
@@ -145,6 +183,70 @@ describe("offline, another machine is not reached", () => {
     const proxy = await listener();
     expect(await blocked(() => send(proxy.port))).toBe(BLOCKED);
     expect(proxy.received).toEqual([]);
+  });
+
+  test("but a stub answers a client that has a proxy, which hears nothing", async () => {
+    const { port, received } = await listener();
+    const proxy = { protocol: "http", host: "127.0.0.1", port };
+    const { named } = await withDispatcher(new ProxyAgent(`http://127.0.0.1:${port}`), () =>
+      runInMemory(
+        doing("s", async (lab) => {
+          lab.stub("http://shop.test/", () => "stubbed");
+          const byUndici = await (await request("http://shop.test/a", { method: "POST", body: "x" })).body.json();
+          return `${(await axios.post("http://shop.test/a", {}, { proxy })).data} ${byUndici}`;
+        }),
+      ),
+    );
+    expect([outcomeOf(named.s), received]).toEqual(["stubbed stubbed", []]);
+  });
+
+  test.each([
+    [["CONNECT orders"]],
+    [["FETCH https://docs.test/page\r\n"]],
+    [["POST /notes HTTP/1.1\r\n\r\n", "GET http://shop.test/ HTTP/1.1\r\n"]],
+  ])("but a server on this machine gets %j, which is no request to a proxy", async (writes) => {
+    const local = await listener();
+    const socket = net.connect(local.port, "127.0.0.1");
+    const run = async () => {
+      for (const text of writes) await write(socket, text);
+      return "sent";
+    };
+    expect(await blocked(run)).toBe("sent");
+    await expect.poll(() => local.received.join("")).toBe(writes.join(""));
+  });
+
+  test("by a queue that was started before the scenario, unless the scenario allows the host", async () => {
+    await elsewhere(() => ({}));
+    const database = await listener();
+    for (const allowHosts of [[], ["shop.test"]]) {
+      const socket = net.connect(database.port, "shop.test");
+      await once(socket, "connect");
+      const query = {};
+      const written = new Promise((resolve) => Object.assign(query, { resolve })).then((text) => write(socket, text));
+      const run = async () => {
+        query.resolve(`DELETE with ${allowHosts.length} allowed`);
+        await written;
+        return "sent";
+      };
+      const { named } = await runInMemory({ ...doing("s", run), allowHosts });
+      expect(outcomeOf(named.s)).toBe(allowHosts.length > 0 ? "sent" : BLOCKED);
+    }
+    await expect.poll(() => database.received).toEqual(["DELETE with 1 allowed"]);
+  });
+
+  test("but two scenarios that allow a host share one connection to it", async () => {
+    await elsewhere(() => ({}));
+    const database = await listener();
+    let socket;
+    const sharing = (name) => ({
+      ...doing(name, () => {
+        socket ??= net.connect(database.port, "shop.test");
+        return write(socket, name);
+      }),
+      allowHosts: ["shop.test"],
+    });
+    await runInMemory([sharing("a"), sharing("b")]);
+    await expect.poll(() => database.received.join("")).toBe("ab");
   });
 
   test("on a connection that was kept alive", async () => {

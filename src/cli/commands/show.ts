@@ -28,7 +28,7 @@ function treeText(result: StoredResult, repeated: boolean): string {
   };
   const loaded = loadResult(result);
   const text = textOf(loaded, result.stale);
-  return loaded.before ? `${textOf(loaded.before, "the old run, which --update replaced")}\n\n${text}` : text;
+  return loaded.before ? `${textOf(loaded.before, "the old run, from before --update")}\n\n${text}` : text;
 }
 
 /** One chapter's blocks of text. Each is rendered on demand, so an unreadable result loses only its own block. */

@@ -4,6 +4,7 @@ import { UsageError } from "../../base/errors.ts";
 import { newScratch, removeScratch } from "../../base/files.ts";
 import { inert } from "../../base/text.ts";
 import type { Reporter } from "../../results/reporter.ts";
+import type { Summary } from "../../results/result.ts";
 import { environmentFor } from "../../runner/environment.ts";
 import { validateScenario } from "../../runner/loading/validate.ts";
 import { runPipeline } from "../../runner/pipeline.ts";
@@ -11,12 +12,16 @@ import { ResultCollector } from "../../runner/result-collector.ts";
 import type { RunSettings } from "../../runner/settings.ts";
 import { ThisProcess } from "../../runner/this-process.ts";
 import type { Scenario } from "../../scenario/define.ts";
+import { isBad } from "../../scenario/verdict.ts";
 import { Redactor } from "../../secrets/redactor.ts";
 import { scopes } from "../../trace/tracer.ts";
 import { assertPassed } from "./assertion.ts";
 import { type SharedRun, sharedRun, testSettings } from "./settings.ts";
 import { TestStore } from "./store.ts";
-import { currentFile, type Test } from "./tests.ts";
+import { currentFile, type Test, vitestTests } from "./tests.ts";
+
+const PASSES_ONCE =
+  "passed, but not a second time, so it cannot be swept. Set up its mocks and its state inside run. The second time:";
 
 /** The scenarios that one process of a test runner runs. Each goes through the pipeline as a chapter of one scenario. */
 class TestProcess {
@@ -35,6 +40,7 @@ class TestProcess {
       redactor: this.#redactor,
       scratch: () => this.#scratch ?? this.#ownScratch(),
       onStray: throwInRunner,
+      isOtherTest: () => vitestTests.getStore()?.isPlain?.() ?? false,
       updateCommand: () => "run the test with AGENTLAB_UPDATE=1",
     });
   }
@@ -54,13 +60,22 @@ class TestProcess {
         summary.warnings?.map((text) => process.stderr.write(`${inert(`${summary.scenario}: ${text}`)}\n`)),
       problem: ({ message }) => problems.push(message),
     };
-    const collector = new ResultCollector(this.#settings, writer, this.#redactor, reporter);
     const chapter = this.#executor.load({ title: info.title, scenarios: [scenario], serial: test.serial }, info);
+    const runWith = async (changed: Partial<RunSettings>): Promise<Summary[]> => {
+      const collector = new ResultCollector({ ...this.#settings, ...changed }, writer, this.#redactor, reporter);
+      await runPipeline([{ chapter, scenarios: chapter.manifest.scenarios }], this.#executor, collector, test.signal);
+      return collector.summaries;
+    };
     this.#fillEnvironment();
-    await runPipeline([{ chapter, scenarios: chapter.manifest.scenarios }], this.#executor, collector, test.signal);
+    const first = await runWith({ faults: false });
+    // The sweep starts with a second run without faults, which shows whether the test's mocks can be used again.
+    const sweeps = this.#settings.faults && first.some(({ mode, status }) => mode === "mock" && status === "passed");
+    const swept = sweeps ? await runWith({ modes: ["mock"], record: false, update: false }) : [];
+    const again = swept.find(({ fault, status }) => !fault && isBad(status));
+    if (again) problems.push(`${scenario.name} ${PASSES_ONCE}\n${again.message}`);
     this.#store.settle();
     if (problems.length > 0) throw new UsageError(this.#redactor.text(problems.join("\n")));
-    assertPassed(collector.summaries, test);
+    assertPassed([...first, ...swept], test);
   }
 
   /** Adds what a chapter's own process would have. Other tests share the environment, so no variable is replaced. */

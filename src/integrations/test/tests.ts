@@ -24,6 +24,8 @@ export interface Test extends TestOptions {
   id: unknown;
   /** The stack's frames where the scenario was started. */
   callers?: string;
+  /** Whether the test is still running, and is not running a scenario. */
+  isPlain?(): boolean;
   started?(scenario: Promise<void>): void;
 }
 

@@ -19,7 +19,10 @@ vitest.aroundEach?.(async (runTest, { task, signal, skip }) => {
     const ended: Promise<unknown> = scenario.catch(() => undefined).then(() => running.delete(ended));
     running.add(ended);
   };
-  await vitestTests.run({ file: task.file.filepath, id: task.id, signal, skip, started }, runTest);
+  let hasEnded = false;
+  const isPlain = (): boolean => !hasEnded && running.size === 0;
+  await vitestTests.run({ file: task.file.filepath, id: task.id, signal, skip, started, isPlain }, runTest);
+  hasEnded = true;
   const abandoned = running.size > 0 && !signal.aborted;
   await Promise.all(running);
   if (abandoned) throw new Error("The test ended before its scenario did. Return or await what runScenario returns.");

@@ -1,14 +1,13 @@
 // Decides which values a tool may send under replay in place of each redacted credential.
 import { isObject } from "../../base/json.ts";
-import { field } from "../../secrets/names.ts";
+import { field, LOGIN_TOKEN } from "../../secrets/names.ts";
 import { placeholdersIn } from "../../secrets/placeholders.ts";
 import type { HttpExchange } from "../../trace/tool-answers.ts";
 import type { Leeway, Masks } from "./masks.ts";
 import type { Recording } from "./recording.ts";
 
-const TOKEN = "((access|id|refresh)[_-]?)?token";
-const TOKEN_IN_JSON = new RegExp(String.raw`"${TOKEN}\\?" ?: ?\\?"\[redacted `, "i");
-const TOKEN_IN_FORM = new RegExp(String.raw`^(\w+=[^&]*&)*${TOKEN}=\[redacted `, "i");
+const TOKEN_IN_JSON = new RegExp(String.raw`"${LOGIN_TOKEN}\\?" ?: ?\\?"\[redacted `, "i");
+const TOKEN_IN_FORM = new RegExp(String.raw`^(\w+=[^&]*&)*${LOGIN_TOKEN}=\[redacted `, "i");
 const WHOLE_PLACEHOLDER = /^\[redacted ([^\],]+)[^\]]*\]$/;
 
 export function isLogin({ response }: HttpExchange): boolean {

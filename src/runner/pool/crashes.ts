@@ -7,10 +7,10 @@ import { inferredEvents } from "../../trace/infer.ts";
 import type { BatchContext } from "../executor.ts";
 import type { Job, JobOutcome } from "../job.ts";
 import { verdictFromOutside } from "../result-collector.ts";
-import type { Aftermath } from "./worker-handle.ts";
+import type { ProcessProblems } from "./worker-handle.ts";
 
 /** What one process did, from its start to its end. */
-export interface ProcessEnd extends Aftermath {
+export interface ProcessEnd extends ProcessProblems {
   /** The jobs that it took from the queue. */
   taken: Job[];
   /** The taken jobs that have no verdict. */
@@ -54,32 +54,32 @@ export async function settle(
   runAlone: (job: Job) => Promise<number>,
 ): Promise<number> {
   const { chapter, live, collector, signal } = batch;
-  const { taken, unfinished, death, culprit } = end;
+  const { taken, unfinished, death, exitingJob } = end;
   const begun = unfinished.filter(({ startedAt }) => startedAt);
   reportLate(batch, end);
   if (signal.aborted) endFromOutside(batch, begun, { interrupted: true });
   if (signal.aborted || !death) return 0;
-  const guilty = begun.filter(({ job }) => (culprit === undefined ? begun.length === 1 : job.id === culprit));
-  const others = begun.filter((outcome) => !guilty.includes(outcome));
-  const named = taken.find((job) => job.id === culprit);
-  endFromOutside(batch, guilty, crash(`Its process ${death}.`));
-  if (named && guilty.length === 0)
-    collector.amend(named, crash(`After the scenario had ended, its process ${death}.`).error);
-  let found = guilty.length > 0 || named ? 1 : 0;
+  const causes = begun.filter(({ job }) => (exitingJob === undefined ? begun.length === 1 : job.id === exitingJob));
+  const others = begun.filter((outcome) => !causes.includes(outcome));
+  const exiting = taken.find((job) => job.id === exitingJob);
+  endFromOutside(batch, causes, crash(`Its process ${death}.`));
+  if (exiting && causes.length === 0)
+    collector.amend(exiting, crash(`After the scenario had ended, its process ${death}.`).error);
+  let crashes = causes.length > 0 || exiting ? 1 : 0;
   if (live) {
-    const shared = named ? `, in "${named.scenario}"` : `, with ${others.length} scenarios in flight`;
+    const shared = exiting ? `, in "${exiting.scenario}"` : `, with ${others.length} scenarios in flight`;
     const message = `Its process ${death}${shared}. Under live a rerun costs money, so none was made.`;
     endFromOutside(batch, others, crash(message));
-    found += others.length;
+    crashes += others.length;
   } else {
     for (const { job } of others) {
       collector.reporter.notice?.(
         `${job.chapter}: "${job.scenario}" was in flight when its process ${death}. It runs again alone, and so do its tools.`,
       );
-      found += await runAlone(job);
+      crashes += await runAlone(job);
     }
   }
   const advice = "No scenario does that alone, so look at its cleanup, and for work that one leaves running.";
-  if (found === 0 && !signal.aborted) collector.problemIn(chapter.info, `The chapter's process ${death}. ${advice}`);
-  return found;
+  if (crashes === 0 && !signal.aborted) collector.problemIn(chapter.info, `The chapter's process ${death}. ${advice}`);
+  return crashes;
 }

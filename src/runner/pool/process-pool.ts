@@ -134,13 +134,13 @@ export class ProcessPool implements Executor {
     const interrupt = (): void => void worker.stop(true);
     signal.addEventListener("abort", interrupt);
     const { taken, unfinished } = await this.#pull(batch, worker, queue);
-    const aftermath = await worker.stop(signal.aborted);
+    const problems = await worker.stop(signal.aborted);
     signal.removeEventListener("abort", interrupt);
     const unbegun = unfinished.flatMap(({ job, startedAt }) => (startedAt ? [] : job));
     queue.jobs = [...unbegun, ...queue.jobs];
-    if (unbegun.length < taken.length || !aftermath.death) return { ...aftermath, taken, unfinished };
-    failQueue(`Before any scenario began, the chapter's process ${aftermath.death}.`);
-    return isFirst ? { ...aftermath, death: undefined, taken, unfinished } : undefined;
+    if (unbegun.length < taken.length || !problems.death) return { ...problems, taken, unfinished };
+    failQueue(`Before any scenario began, the chapter's process ${problems.death}.`);
+    return isFirst ? { ...problems, death: undefined, taken, unfinished } : undefined;
   }
 
   /** Hands a process jobs from the queue as it gets through them, until the queue is empty or the process has ended. */
@@ -171,7 +171,7 @@ export class ProcessPool implements Executor {
     const lane = async (): Promise<void> => {
       while (worker.isRunning && queue.jobs.length > 0) await (live ? this.#liveJobs(take, 1) : take(share()));
     };
-    // Offline, the second lane has the next share waiting in the process while the first one's results are stored.
+    // Offline, two shares are out at once, so that the worker has its next jobs while the parent stores the last results.
     await Promise.all(Array.from({ length: live ? width : 2 }, lane));
     return { taken: chunks.flat(), unfinished };
   }

@@ -24,11 +24,11 @@ export interface WorkerOptions extends ProcessOptions {
 }
 
 /** All that went wrong in a process, outside the verdicts that it reported. */
-export interface Aftermath {
+export interface ProcessProblems {
   /** Completes "Its process …", if it did not end when and as it was asked to. */
   death?: string;
   /** The job whose code made the process exit. */
-  culprit?: number;
+  exitingJob?: number;
   late: { job?: number; error: SavedError }[];
   /** What the process printed outside any scenario. */
   output: string;
@@ -46,7 +46,7 @@ export class WorkerHandle {
   readonly #process: WorkerProcess;
   readonly #jobs = new Map<number, InFlight>();
   readonly #begun = new Set<InFlight>();
-  readonly #aftermath: Aftermath = { late: [], output: "" };
+  readonly #problems: ProcessProblems = { late: [], output: "" };
   readonly #ended: Promise<void>;
   #onLoaded: (loaded: Awaited<WorkerHandle["loaded"]>) => void = () => undefined;
   #idleWatchdog: NodeJS.Timeout | undefined;
@@ -86,7 +86,7 @@ export class WorkerHandle {
 
   /** Whether anything has gone wrong outside a result, such as a port that was taken when the chapter was imported. */
   get hasErred(): boolean {
-    return this.#aftermath.late.length > 0;
+    return this.#problems.late.length > 0;
   }
 
   /** Hands jobs to a process that is running. Resolves once each has its outcome: when it ends, or the process does. */
@@ -104,7 +104,7 @@ export class WorkerHandle {
   }
 
   /** Lets the process clean up and end. Results still in flight are interrupted. */
-  async stop(interrupted = false): Promise<Aftermath> {
+  async stop(interrupted = false): Promise<ProcessProblems> {
     if (this.#state === "running") {
       this.#state = "stopping";
       this.#command({ type: "stop" });
@@ -113,12 +113,12 @@ export class WorkerHandle {
     const hurry = interrupted ? setTimeout(() => this.kill(), STOP_WHEN_INTERRUPTED_MS) : undefined;
     await this.#ended;
     clearTimeout(hurry);
-    return this.#aftermath;
+    return this.#problems;
   }
 
   kill(death?: string): void {
     if (this.#state === "ended") return;
-    this.#aftermath.death ??= death;
+    this.#problems.death ??= death;
     this.#process.killGroup();
   }
 
@@ -147,7 +147,7 @@ export class WorkerHandle {
   #print(text: string): void {
     this.#process.reports.drain();
     const [only] = this.#begun.size === 1 ? this.#begun : [];
-    const holder = only?.trace ?? this.#aftermath;
+    const holder = only?.trace ?? this.#problems;
     if (holder.output.length < LIMITS.outputLength) holder.output += text;
   }
 
@@ -158,10 +158,10 @@ export class WorkerHandle {
     else if (report.type === "end" && flight) this.#finish(flight, report.end);
     else if (report.type === "cleaning" && flight) this.#watch(flight, LIMITS.cleanupMs);
     else if (report.type === "secrets") this.#options.onSecrets(report.secrets);
-    else if (report.type === "late" && this.#aftermath.late.length < LIMITS.notes) this.#aftermath.late.push(report);
-    else if (report.type === "exiting") this.#aftermath.culprit = report.job;
-    else if (report.type === "print" && this.#aftermath.output.length < LIMITS.outputLength)
-      this.#aftermath.output += report.text;
+    else if (report.type === "late" && this.#problems.late.length < LIMITS.notes) this.#problems.late.push(report);
+    else if (report.type === "exiting") this.#problems.exitingJob = report.job;
+    else if (report.type === "print" && this.#problems.output.length < LIMITS.outputLength)
+      this.#problems.output += report.text;
     else if (report.type === "loaded" || report.type === "unloadable") {
       if (this.#state === "running") clearTimeout(this.#idleWatchdog);
       this.#onLoaded(report);
@@ -195,14 +195,14 @@ export class WorkerHandle {
     const { exitCode, signalCode, stdio } = this.#process.child;
     const ending = signalCode ? `was killed by ${signalCode}` : `exited with code ${exitCode}`;
     const how = /heap out of memory|Allocation failed/.test(this.#stderr) ? "ran out of memory" : ending;
-    if (this.#state === "running" || exitCode !== 0 || this.#aftermath.culprit !== undefined)
-      this.#aftermath.death ??= how;
+    if (this.#state === "running" || exitCode !== 0 || this.#problems.exitingJob !== undefined)
+      this.#problems.death ??= how;
     this.#state = "ended";
     clearTimeout(this.#idleWatchdog);
     for (const stream of stdio) stream?.destroy();
-    const printed = this.#aftermath.output.trim().split("\n");
+    const printed = this.#problems.output.trim().split("\n");
     const lastWords = printed.filter((line) => !/^\s+at /.test(line)).slice(-8);
-    const message = `Its process ${this.#aftermath.death ?? how}.${lastWords[0] ? ` It printed:\n${lastWords.join("\n")}` : ""}`;
+    const message = `Its process ${this.#problems.death ?? how}.${lastWords[0] ? ` It printed:\n${lastWords.join("\n")}` : ""}`;
     this.#onLoaded({ failure: { message } });
     for (const flight of this.#jobs.values()) this.#finish(flight, undefined);
   }

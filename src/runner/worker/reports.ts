@@ -16,7 +16,7 @@ function write(text: string): void {
   }
 }
 
-/** Events that can wait for the next write: one follows before the user's code runs, or they can be inferred again. */
+/** Whether an event can share the next write, because another event follows at once or the parent can infer it again. */
 function mayWait(event: TraceEvent): boolean {
   if (event.type === "start") return event.span.kind === "model" || Boolean(event.span.inferred);
   return event.type === "value" || (event.type === "update" && "parent" in event.fields);

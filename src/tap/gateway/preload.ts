@@ -7,7 +7,7 @@ import { bypassMessage } from "../bypass-detector.ts";
 import { readFetchCall } from "../fetch-call.ts";
 import { headOf } from "../recognise.ts";
 import { fetchWithoutResult } from "../refusal.ts";
-import { routeOf } from "../route.ts";
+import { needsTap, routeOf } from "../route.ts";
 import { Transports } from "../transports/transports.ts";
 import { GatewayClient } from "./client.ts";
 import { linkChildren } from "./environment.ts";
@@ -35,7 +35,7 @@ function intercept(link: Link): void {
       const { to } = routeOf(headOf(call), rules());
       // `joinLab` marks its requests, so that each shows under its span even if it only passes.
       const isMarked = SPAN_HEADER in call.headers && call.url.protocol.startsWith("http");
-      return isMarked || !["pass", "block"].includes(to) ? client.send(call) : transports.network(input, init);
+      return isMarked || needsTap(to) ? client.send(call) : transports.network(input, init);
     },
   });
   const client = joined && new GatewayClient(link.token ?? "", joined.gateway, transports.network);

@@ -1,9 +1,12 @@
 // Brings `node:http` and `node:https` to the tap. A request that the tap is to answer gets a socket to a loopback
 // server, in place of one from its agent. Any other request keeps its agent and its socket, and is only watched.
+
 import { AsyncResource } from "node:async_hooks";
 import http, { type Agent, ClientRequest } from "node:http";
 import https, { type RequestOptions } from "node:https";
 import { connect, isIPv6 } from "node:net";
+import { directSockets } from "../guard.ts";
+import { needsTap } from "../route.ts";
 import { causeOf, type Interception, listenOnLoopback, SEEN, sendByHttp, serve } from "./serve.ts";
 
 /** An agent's method for giving a request a socket, which Node's types leave out. */
@@ -45,6 +48,7 @@ async function divert(
     );
   });
   const socket = connect({ port, host: "127.0.0.1", timeout }).once("close", () => server.close());
+  directSockets.add(socket);
   // The socket does not belong to the agent, so it must stay out of the agent's pool.
   socket.once("free", () => socket.destroy());
   // Clients that time a TLS connection wait for this.
@@ -69,8 +73,7 @@ export function tapHttp1(interception: Interception, watch?: Watcher): () => voi
     );
     const url = isPlain ? urlOf(request, options) : undefined;
     const contentType = String(request.getHeader("content-type") ?? "");
-    // A request that is blocked goes on to its socket, where the guard stops it as a failed connection.
-    if (url && !["pass", "block"].includes(interception.route({ method: request.method, url, contentType }))) {
+    if (url && needsTap(interception.route({ method: request.method, url, contentType }))) {
       Object.assign(request, { [SEEN]: true });
       divert(request, { ...options, agent }, url, interception).catch((error) => request.emit("error", error));
     } else if (url) {

@@ -75,11 +75,11 @@ export function tapHttp2(interception: Interception): () => void {
         return sendByHttp2(open({ ...own, ...(tunnel && { createConnection: () => tunnel }) }), headers, init);
       };
       const inContext = AsyncResource.bind(interception.fetch);
-      const server = http2.createServer((incoming, response) =>
-        serve(incoming, response, (init) => inContext(url.href, { ...init, carrier, redirect: "manual" })).catch(
-          (error) => stream.destroy(causeOf(error)),
-        ),
-      );
+      const server = http2.createServer((incoming, response) => {
+        const send = (init: RequestInit): Promise<Response> =>
+          inContext(url.href, { ...init, carrier, redirect: "manual" });
+        if (to !== "block") serve(incoming, response, send).catch((error) => stream.destroy(causeOf(error)));
+      });
       const own = sessionInMemory(connect, origin, server);
       const stream = own.request(headers, options);
       // HTTP/2 writes below the socket's stream, where the guard would not see a session that is already open.

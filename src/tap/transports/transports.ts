@@ -1,8 +1,7 @@
-import type { Socket } from "node:net";
 import type { NetworkRules } from "../../trace/link.ts";
-import { BEDROCK_HOST, BypassDetector, type Network } from "../bypass-detector.ts";
+import { BypassDetector, type Network } from "../bypass-detector.ts";
 import { blockedMessage, installGuard } from "../guard.ts";
-import { isRecorded, routeOf } from "../route.ts";
+import { mayNeedTap, routeOf } from "../route.ts";
 import { tapHttp1, type Watcher } from "./http1.ts";
 import { tapHttp2 } from "./http2.ts";
 import type { Interception } from "./serve.ts";
@@ -20,8 +19,8 @@ export interface TransportOptions {
   gateway?: string;
   /** Hears of a `node:http` request that keeps its own socket. */
   onPass?: Watcher;
-  /** Hears of a connection to another machine. `isOwn` says that the tap itself made it. */
-  onConnect?(socket: Socket, host: string, isOwn: boolean): void;
+  /** Hears of a connection to another machine that the tap itself did not make. */
+  onConnect?(host: string): void;
 }
 
 /** Patches every way in which Node reaches the network, so that each follows the same rules. */
@@ -34,14 +33,14 @@ export class Transports {
   constructor({ rules, fetch, onBlocked, onBypass, gateway, onPass, onConnect }: TransportOptions) {
     const original = globalThis.fetch;
     const route: Interception["route"] = (head) => {
-      const own = detector.isCleared ? undefined : rules(head.url);
+      const own = detector.isTapSending ? undefined : rules(head.url);
       return own ? routeOf(head, own).to : "pass";
     };
-    const detector: BypassDetector = new BypassDetector({ onBypass, route, gateway });
     const block = (host: string): Error => {
       onBlocked(blockedMessage(host));
       return new Error(blockedMessage(host));
     };
+    const detector: BypassDetector = new BypassDetector({ onBypass, route, block, gateway });
     this.network = detector.network;
     this.#interception = {
       route,
@@ -50,13 +49,13 @@ export class Transports {
       letPass: (send) => detector.letPass(send),
       defersConnection(url) {
         const own = rules(url);
-        if (!own) return false;
-        const isAnsweredHere =
-          own.stubs?.some((prefix) => prefix.startsWith(url.origin)) || (!own.live && isRecorded(url.hostname, own));
-        return isAnsweredHere || url.origin === gateway || BEDROCK_HOST.test(url.hostname);
+        return own !== undefined && (url.origin === gateway || mayNeedTap(url, own));
       },
     };
-    globalThis.fetch = fetch;
+    globalThis.fetch = (input, init) => {
+      this.interceptUndici();
+      return fetch(input, init);
+    };
     this.#removers = [
       () => Object.assign(globalThis, { fetch: original }),
       () => detector.stop(),
@@ -66,9 +65,9 @@ export class Transports {
       installGuard({
         rules,
         block,
-        onConnect(socket, host) {
+        onConnect(host) {
           detector.sawConnection(host);
-          onConnect?.(socket, host, detector.isCleared);
+          if (!detector.isTapSending) onConnect?.(host);
         },
       }),
     ];

@@ -3,6 +3,7 @@
 import { AsyncResource } from "node:async_hooks";
 import { randomUUID } from "node:crypto";
 import { isObject } from "../../base/json.ts";
+import { needsTap } from "../route.ts";
 import { type Dispatcher, GLOBAL_DISPATCHER } from "./outbound.ts";
 import { type Interception, listenOnLoopback, serve } from "./serve.ts";
 
@@ -12,11 +13,14 @@ interface Options {
   method: string;
   headers?: unknown;
   upgrade?: unknown;
+  maxRedirections?: number;
 }
 
 const ORIGINAL: unique symbol = Symbol("original");
 /** undici 8 keeps its global dispatcher under a second key. */
 const KEYS = [GLOBAL_DISPATCHER, Symbol.for("undici.globalDispatcher.2")];
+/** Whether Node's own undici also takes the handlers of undici 8. */
+const SPEAKS_BOTH = Number.parseInt(process.versions.undici ?? "", 10) >= 7;
 
 function contentTypeIn(headers: unknown): string | undefined {
   // undici takes headers as an object, as pairs, or as one flat list.
@@ -26,28 +30,29 @@ function contentTypeIn(headers: unknown): string | undefined {
   return String(list.find((_, at) => /^content-type$/i.test(list[at - 1])) ?? "");
 }
 
-/** Wraps a dispatcher, so that a request which the tap is to answer goes to a loopback server. */
-function tapped(before: Dispatcher, { route, fetch }: Interception): Dispatcher {
+/** Wraps a dispatcher, so that a request which the tap is to answer goes to a loopback server by `direct`. */
+function tapped(before: Dispatcher, direct: Dispatcher, { route, fetch }: Interception): Dispatcher {
   function dispatch(options: Options, handler: object): boolean {
-    const { method, origin, upgrade, headers } = options;
+    const { method, origin, upgrade, headers, maxRedirections } = options;
     const url = new URL(new URL(origin).origin + options.path);
-    // A request that is blocked goes on to its socket, where the guard stops it as a failed connection.
-    if (upgrade || ["pass", "block"].includes(route({ method, url, contentType: contentTypeIn(headers) })))
-      return before.dispatch(options, handler);
+    // A `MockAgent` answers the agent's other JSON itself, so that need not be read as a possible model call.
+    const contentType = Reflect.get(before, "isMockActive") ? "" : contentTypeIn(headers);
+    if (upgrade || !needsTap(route({ method, url, contentType }))) return before.dispatch(options, handler);
     const [inContext, path] = [AsyncResource.bind(fetch), `/${randomUUID()}`];
+    const redirect = maxRedirections ? "follow" : "manual";
     const listening = listenOnLoopback(async (request, response) => {
       // With its `query` option, undici adds the query only as it sends.
       const { pathname, search } = new URL(request.url ?? "", url);
       if (pathname !== path) return void request.destroy();
       response.setHeader("connection", "close");
-      await serve(request, response, (init) => inContext(url.href + search, { ...init, redirect: "manual" })).catch(
-        () => response.destroy(),
+      await serve(request, response, (init) => inContext(url.href + search, { ...init, redirect })).catch(() =>
+        response.destroy(),
       );
       (await listening).server.close();
     });
     void listening.then(({ server, port }) => {
       server.unref();
-      before.dispatch({ ...options, origin: `http://127.0.0.1:${port}`, path }, handler);
+      direct.dispatch({ ...options, origin: `http://127.0.0.1:${port}`, path, maxRedirections: 0 }, handler);
     });
     return true;
   }
@@ -60,13 +65,26 @@ function tapped(before: Dispatcher, { route, fetch }: Interception): Dispatcher 
 const dispatcherAt = (key: symbol): (Dispatcher & { [ORIGINAL]?: Dispatcher }) | undefined =>
   Object.getOwnPropertyDescriptor(globalThis, key)?.value;
 
+/** The first global dispatcher. Unlike one that the agent sets later, it is no proxy or mock. */
+let nodesOwn: Dispatcher | undefined;
+
 /** Taps each global dispatcher that is not tapped yet. */
 export function tapUndici(interception: Interception): void {
   // Node makes the global dispatcher when it first needs any class of fetch's.
   void Headers;
+  nodesOwn ??= dispatcherAt(GLOBAL_DISPATCHER);
   for (const key of KEYS) {
     const dispatcher = dispatcherAt(key);
-    if (dispatcher && !dispatcher[ORIGINAL]) Reflect.set(globalThis, key, tapped(dispatcher, interception));
+    if (dispatcher && !dispatcher[ORIGINAL])
+      Reflect.set(
+        globalThis,
+        key,
+        tapped(
+          dispatcher,
+          (key === GLOBAL_DISPATCHER || SPEAKS_BOTH) && nodesOwn ? nodesOwn : dispatcher,
+          interception,
+        ),
+      );
     // Before Node 26, undici 8 finds its key empty when it is imported, and then replaces both dispatchers.
     const get = (): void => queueMicrotask(() => dispatcherAt(key) && tapUndici(interception));
     if (!dispatcher) Object.defineProperty(globalThis, key, { get, configurable: true });
