@@ -29,24 +29,17 @@ export function needsSubset(caller: string, wanted: unknown): void {
   );
 }
 
-export function fits(wanted: unknown, given: unknown): boolean {
-  if (wanted instanceof RegExp) return typeof given === "string" && given.search(wanted) >= 0;
-  if (Array.isArray(wanted)) {
-    return Array.isArray(given) && given.length === wanted.length && wanted.every((item, at) => fits(item, given[at]));
-  }
-  if (wanted instanceof Date) return wanted.toJSON() === given;
-  if (!isObject(wanted)) return wanted === given;
-  return isObject(given) && Object.entries(wanted).every(([key, item]) => fits(item, given[key]));
-}
-
 /** The paths, such as `items[0].quantity`, at which a value does not fit. */
 export function misfits(wanted: unknown, given: unknown, path = ""): string[] {
-  if (fits(wanted, given)) return [];
   if (Array.isArray(wanted) && Array.isArray(given) && wanted.length === given.length)
     return wanted.flatMap((item, at) => misfits(item, given[at], `${path}[${at}]`));
-  if (!isPlain(wanted) || !isObject(given)) return [path];
-  return Object.entries(wanted).flatMap(([key, item]) => misfits(item, given[key], path ? `${path}.${key}` : key));
+  if (isPlain(wanted) && isObject(given))
+    return Object.entries(wanted).flatMap(([key, item]) => misfits(item, given[key], path ? `${path}.${key}` : key));
+  if (wanted instanceof RegExp) return typeof given === "string" && given.search(wanted) >= 0 ? [] : [path];
+  return (wanted instanceof Date ? wanted.toJSON() : wanted) === given ? [] : [path];
 }
+
+export const fits = (wanted: unknown, given: unknown): boolean => misfits(wanted, given).length === 0;
 
 /** A subset as it was written, with a RegExp told apart from a string. */
 export function describeSubset(wanted: unknown): string {

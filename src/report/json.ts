@@ -25,12 +25,7 @@ function resultJson(summary: Summary): object {
     status,
     message: message ?? null,
     answer: answer ?? null,
-    checks: checks.map(({ label, status: outcome, expected, actual }) => ({
-      label,
-      status: outcome,
-      expected,
-      actual,
-    })),
+    checks: checks.map(({ label, status, expected, actual }) => ({ label, status, expected, actual })),
     scores: Object.fromEntries(scoresOf(summary)),
     warnings: summary.warnings ?? [],
     usage,
@@ -71,7 +66,11 @@ export function jsonOf(outcome: Outcome): string {
     results: summaries.map(resultJson),
     totals: totalsByModel(summaries).map(totalsJson),
     thresholds: judgementOf(outcome).thresholds.map(({ chapter, totals: { mode, model }, status, message }) => ({
-      ...{ chapter, mode, model: model || null, status, message },
+      chapter,
+      mode,
+      model: model || null,
+      status,
+      message,
     })),
     comparisons: compareModels(summaries, outcome.writer?.info).map(comparisonJson),
   });

@@ -6,7 +6,7 @@ import type { Source } from "../secrets/find.ts";
 import { placeholdersIn } from "../secrets/placeholders.ts";
 import { resolveBody } from "../trace/pool.ts";
 import type { Exchange, Span, Trace } from "../trace/span.ts";
-import { exchangesOf } from "../trace/totals.ts";
+import { exchangesOf, lineageOf } from "../trace/totals.ts";
 import type { Result } from "./result.ts";
 
 const KEPT_HEADERS = ["content-type", "retry-after", "retry-after-ms", "x-should-retry"];
@@ -21,9 +21,8 @@ function serverOf({ url, response }: Exchange, pool: unknown[]): string | undefi
 
 /** The spans that replay will run again, by start time. Those inside a tool in `replayTools` are left out. */
 function replayedSpans({ spans }: Trace): Span[] {
-  const isKept = (span: Span | undefined): boolean =>
-    span !== undefined && ((span.kind === "tool" && span.answer !== undefined) || isKept(spans[span.parent ?? -1]));
-  return spans.filter((span) => !isKept(spans[span.parent ?? -1])).sort((a, b) => a.startMs - b.startMs);
+  const isReplayed = (span: Span): boolean => span.kind === "tool" && span.answer !== undefined;
+  return spans.filter((span) => !lineageOf(spans, span.parent).some(isReplayed)).sort((a, b) => a.startMs - b.startMs);
 }
 
 /** The agents and tool calls around a span, outermost first. Only tools that a reply asked for show on the wire. */

@@ -1,3 +1,4 @@
+import { withFlag } from "../modes/replay/bindings.ts";
 import { Replay } from "../modes/replay/replay.ts";
 import { dirPattern } from "../results/recorded-dir.ts";
 import { DamagedRecording } from "../results/recordings.ts";
@@ -23,9 +24,9 @@ export async function runJob(job: Job, run: JobRun, settings: ModeSettings, host
     return { ...couldNotStart(error), miss: error instanceof DamagedRecording ? { text: error.message } : undefined };
   }
   const end = await runScenario({ ...run, ...prepared, mode, timeoutMs }, host);
-  const changing = [...(run.scenario.mask ?? []), ...(end.dir ? [dirPattern(end.dir)] : [])].map(
-    ({ source, flags }) => new RegExp(source, `${flags.replace(/[gy]/g, "")}g`),
-  );
+  const changing = [run.scenario.mask ?? [], end.dir ? dirPattern(end.dir) : []]
+    .flat()
+    .map((each) => withFlag(each, "g"));
   const outcomes = injector ? requestOutcomes(injector.requests, end.trace, changing) : [];
   return {
     ...prepared.replayed,

@@ -46,7 +46,7 @@ async function deliver(
   try {
     const value = await tracer.enter(span, () => send(said, { signal: stop.signal }));
     const since = agentSpans(tracer.trace.spans.slice(span)).filter(({ id }) =>
-      [...tracer.lineage(id)].some((each) => each.id === span),
+      tracer.lineage(id).some((each) => each.id === span),
     );
     const answer = (await bodyOf(value)) ?? (value === null ? "" : answerOf(value, repliesIn(since)));
     if (answer === undefined && value !== undefined)

@@ -43,7 +43,7 @@ async function tracedLoop<Output>(
 ): Promise<LoopResult<Output>> {
   const stray = Object.keys(options).find((key) => !LOOP_KEYS.some((known) => known === key));
   if (stray) throw new Error(`lab.loop has no option "${stray}". Choose from: ${LOOP_KEYS.join(", ")}.`);
-  const outermost = ![...tracer.lineage()].some(({ kind }) => kind === "tool" || kind === "turn");
+  const outermost = !tracer.lineage().some(({ kind }) => kind === "tool" || kind === "turn");
   const run = async (): Promise<LoopResult<Output>> => {
     const result = await runLoop(lab, options);
     const { ended, turns, messages } = result;

@@ -15,14 +15,8 @@ export interface Move {
 export type AskModel = (options: ModelOptions) => Promise<ModelReply>;
 
 const END = "end_conversation";
-const TOOLS = [
-  {
-    declaration: asDeclaration(END, "Leave the conversation, once your goal is met or clearly cannot be.", {
-      type: "object",
-      properties: {},
-    }),
-  },
-];
+const END_DESCRIPTION = "Leave the conversation, once your goal is met or clearly cannot be.";
+const TOOLS = [{ declaration: asDeclaration(END, END_DESCRIPTION, { type: "object", properties: {} }) }];
 // Providers refuse a conversation that does not start with a user's message, and a message that is empty.
 // A greeting, unlike an instruction, keeps a small model from taking the assistant's part.
 const OPENING = "Hello, I am the assistant. How can I help you today?";

@@ -31,6 +31,7 @@ export interface ScenarioEnd {
 }
 
 type Settled<T> = { value: T } | { thrown: unknown };
+type Driven = { ran: Settled<unknown>; evidence: Evidence };
 
 /** After a halt, code that obeys the signal gets this long to unwind and close its spans. */
 const UNWIND_MS = 50;
@@ -82,11 +83,7 @@ function untilHalted<T>({ signal, tracer }: RunningResult, body: () => Promise<T
 }
 
 /** Runs the agent, and completes the trace with what only the wire shows. */
-async function drive(
-  result: RunningResult,
-  run: ScenarioRun,
-  host: Host,
-): Promise<{ ran: Settled<unknown>; evidence: Evidence }> {
+async function drive(result: RunningResult, run: ScenarioRun, host: Host): Promise<Driven> {
   const { tracer } = result;
   const lab = createLab(result);
   let body: string | undefined;
@@ -103,24 +100,16 @@ async function drive(
   const wrapped = new Set([...scopes.wrappedTools, ...tracer.toolRuns.wrapped]);
   for (const event of inferredEvents(tracer.trace, { wrapped, failures: tracer.toolRuns.failures })) tracer.emit(event);
   checkStubsHeld(tracer);
-  const evidence = gatherEvidence(
-    tracer.trace,
-    "value" in ran && !result.halted ? ran.value : undefined,
-    run.mode,
-    body,
-  );
+  const value = "value" in ran && !result.halted ? ran.value : undefined;
+  const evidence = gatherEvidence(tracer.trace, value, run.mode, body);
   tracer.returned = "value" in ran;
   if (run.responder.interference?.ownAnswerOnly) evidence.answer = body ?? ownAnswer(evidence.value);
   return { ran, evidence };
 }
 
 /** The outcomes of the scenario's checks, or what keeps them from being run. */
-async function evaluate(
-  result: RunningResult,
-  run: ScenarioRun,
-  ran: Settled<unknown>,
-  evidence: Evidence,
-): Promise<Settled<CheckOutcome[]>> {
+async function evaluate(result: RunningResult, run: ScenarioRun, driven: Driven): Promise<Settled<CheckOutcome[]>> {
+  const { ran, evidence } = driven;
   const { tracer, mode, halted } = result;
   const { checks = [] } = run.scenario;
   if (halted) return { thrown: halted.error };
@@ -131,9 +120,8 @@ async function evaluate(
   }
   if (mode !== "mock" && needsModel(run.scenario) && answeredBy(tracer.trace).length === 0) {
     const lastError = evidence.modelCalls.at(-1)?.error;
-    return {
-      thrown: new HarnessError(lastError ? `No model call was answered. The last one: ${lastError}` : NO_MODEL_CALL),
-    };
+    const message = lastError ? `No model call was answered. The last one: ${lastError}` : NO_MODEL_CALL;
+    return { thrown: new HarnessError(message) };
   }
   if (evidence.value === false && checks.length + result.checks.length === 0)
     result.addCheck({
@@ -177,10 +165,8 @@ export async function runScenario(run: ScenarioRun, host: Host): Promise<Scenari
   const { tracer } = result;
   const interrupt = (): void => tracer.halt({ cause: "interrupted", error: new Error(INTERRUPTED) });
   const timeOut = (seconds: number): void => {
-    const error = new Error(
-      `Timed out after ${seconds} s. If it needs longer, raise --timeout or the scenario's timeoutMs.`,
-    );
-    tracer.halt({ cause: "timeout", error });
+    const message = `Timed out after ${seconds} s. If it needs longer, raise --timeout or the scenario's timeoutMs.`;
+    tracer.halt({ cause: "timeout", error: new Error(message) });
   };
   const timer = timeoutMs === undefined ? undefined : setTimeout(timeOut, timeoutMs, timeoutMs / 1000);
   signal.addEventListener("abort", interrupt);
@@ -188,7 +174,7 @@ export async function runScenario(run: ScenarioRun, host: Host): Promise<Scenari
   const { ran, evidence } = await drive(result, run, host);
   // Secrets that the scenario put into the environment must be known before the checks quote anything.
   host.learn("environment");
-  const evaluated = await evaluate(result, run, ran, evidence);
+  const evaluated = await evaluate(result, run, { ran, evidence });
   clearTimeout(timer);
   if (result.cleanups.length > 0) {
     run.onCleanup?.();

@@ -1,7 +1,7 @@
 import type { Verdict } from "../scenario/verdict.ts";
 import { emptyTrace } from "../trace/events.ts";
 import type { CheckOutcome, Span, Trace } from "../trace/span.ts";
-import { exchangesOf, modelSpans } from "../trace/totals.ts";
+import { hasFault, lineageOf, modelSpans } from "../trace/totals.ts";
 
 /** A trace with more model calls is cut down. */
 const MOST_CALLS = 6;
@@ -14,15 +14,12 @@ function excerptOf(trace: Trace): { trace: Trace; ids: Map<number, number> } {
   const { spans } = trace;
   const calls = modelSpans(spans);
   if (calls.length <= MOST_CALLS) return { trace, ids: new Map(spans.map(({ id }) => [id, id])) };
-  const struck = spans.find((span) =>
-    span.kind === "http" ? span.fault : exchangesOf([span]).some(({ fault }) => fault),
-  );
+  const struck = spans.find(hasFault);
   const at = calls.findLastIndex(({ startMs }) => startMs <= (struck?.startMs ?? 0));
   const shown = new Set([at, at + 1, calls.length - 1]);
   const isShown = ({ startMs }: Span): boolean => shown.has(calls.findLastIndex((call) => call.startMs <= startMs));
-  const kept = new Set<Span>();
-  for (const start of spans.filter((span) => ["model", "tool", "http"].includes(span.kind) && isShown(span)))
-    for (let span: Span | undefined = start; span; span = spans[span.parent ?? -1]) kept.add(span);
+  const steps = spans.filter((span) => ["model", "tool", "http"].includes(span.kind) && isShown(span));
+  const kept = new Set(steps.flatMap(({ id }) => lineageOf(spans, id)));
   const ids = new Map(spans.filter((span) => kept.has(span)).map(({ id }, index) => [id, index]));
   const renumbered = spans
     .filter((span) => kept.has(span))

@@ -129,7 +129,9 @@ export class FaultInjector implements ScriptInterference {
 
   /** The message being answered. A server that setup started has none in its context, so it gets the only open one. */
   #currentMessage(): number | undefined {
-    const own = [...(currentTracer()?.lineage() ?? [])].find(({ id }) => this.#open.has(id));
+    const own = currentTracer()
+      ?.lineage()
+      .find(({ id }) => this.#open.has(id));
     return own?.id ?? (this.#open.size === 1 ? [...this.#open.keys()][0] : undefined);
   }
 

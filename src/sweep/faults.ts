@@ -253,11 +253,7 @@ export const FAULTS: Record<string, Fault> = {
     applies: isStreamed,
     send: cutAnswer,
   },
-  stopped_in_call: {
-    kind: "stop",
-    what: "the user stopped the agent",
-    should: LEAVE_WHOLE,
-  },
+  stopped_in_call: { kind: "stop", what: "the user stopped the agent", should: LEAVE_WHOLE },
   stopped_in_tool: {
     kind: "stop",
     what: "the user stopped the agent once the reply's calls had arrived",

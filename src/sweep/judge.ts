@@ -7,7 +7,7 @@ import { PROGRAM_ENDED } from "../scenario/terminal.ts";
 import { type FaultOutcome, type Verdict, verdictOf } from "../scenario/verdict.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { Trace } from "../trace/span.ts";
-import { exchangesOf } from "../trace/totals.ts";
+import { exchangesOf, lineageOf } from "../trace/totals.ts";
 import { type Baseline, cutOffIn, type Rerun, refusalsIn, toolRunsIn } from "./baseline.ts";
 import type { FaultInjector } from "./fault-injector.ts";
 import { FAULTS, type Fault, faultPlace, LEAVE_WHOLE } from "./faults.ts";
@@ -46,15 +46,12 @@ const FROZEN_TIMERS =
 
 const times = (count: number): string => ["never", "once", "twice"][count] ?? `${count} times`;
 
-const hung: Rule = ({ end, injector }) =>
-  end.halted?.cause === "timeout" &&
-  (injector.followUp
-    ? {
-        harm: "stuck",
-        did: "never answered the next message",
-        should: "release what it holds when a turn does not finish",
-      }
-    : { harm: "crashed", did: "hung until the timeout" });
+const hung: Rule = ({ end, injector }) => {
+  if (end.halted?.cause !== "timeout") return undefined;
+  if (!injector.followUp) return { harm: "crashed", did: "hung until the timeout" };
+  const should = "release what it holds when a turn does not finish";
+  return { harm: "stuck", did: "never answered the next message", should };
+};
 
 /** The last message to compare. If the sweep cut a conversation short, only that much of the baseline counts. */
 const lastMessage = ({ injector: { followUp }, end }: Case): number =>
@@ -75,13 +72,8 @@ const repeatedRequest: Rule = (given) => {
   if (!request) return undefined;
   const about = end.trace.spans[request.span]?.name;
   const should = "send the same idempotency key with each attempt, or not repeat the request";
-  return {
-    harm: "repeated",
-    did: `sent ${about} again, so it took effect twice`,
-    should,
-    about,
-    place: placeOf(request),
-  };
+  const did = `sent ${about} again, so it took effect twice`;
+  return { harm: "repeated", did, should, about, place: placeOf(request) };
 };
 
 const hidFailure: Rule = ({ baseline, call, fault, end, injector, outcomes, error }) => {
@@ -116,14 +108,10 @@ const refused: Rule = ({ baseline, end, injector: { followUp }, error, brief }) 
   if (!first) return undefined;
   const why = brief(first.failure?.message);
   const place = placeOf(error);
-  if (followUp && first.startMs > followUp.atMs)
-    return {
-      harm: "stuck",
-      did: `kept a history that a provider refuses, so every later message fails: ${why}`,
-      should: LEAVE_WHOLE,
-      about: first.refusedBy,
-      place,
-    };
+  if (followUp && first.startMs > followUp.atMs) {
+    const did = `kept a history that a provider refuses, so every later message fails: ${why}`;
+    return { harm: "stuck", did, should: LEAVE_WHOLE, about: first.refusedBy, place };
+  }
   const lasts = followUp && refusals.some(({ startMs }) => startMs > followUp.atMs);
   return {
     harm: lasts ? "stuck" : "refused",
@@ -143,28 +131,19 @@ const followedUp: Rule = ({ fault, end, injector: { followUp }, error, brief }) 
   const should = "be ready for the next message after a turn that did not finish";
   if ("thrown" in next) {
     const thrown = saveError(next.thrown);
-    return {
-      harm: "stuck",
-      did: `threw "${brief(thrown.message)}" at the next message`,
-      should,
-      place: placeOf(thrown),
-    };
+    const did = `threw "${brief(thrown.message)}" at the next message`;
+    return { harm: "stuck", did, should, place: placeOf(thrown) };
   }
-  if (!exchangesOf(end.trace.spans).some(({ startMs, reply }) => startMs > atMs && reply))
-    return {
-      harm: "stuck",
-      did: `met the next message with "${brief(next.answer)}", and no longer called its model`,
-      should,
-    };
+  if (!exchangesOf(end.trace.spans).some(({ startMs, reply }) => startMs > atMs && reply)) {
+    const did = `met the next message with "${brief(next.answer)}", and no longer called its model`;
+    return { harm: "stuck", did, should };
+  }
   if (error?.name === PROGRAM_ENDED)
     return { mark: "threw", did: "ended at the stop, so a new run of it had the next message" };
   if (fault.kind === "stop" || !error)
     return { mark: "recovered", did: `${error ? "stopped" : "ended its turn"}, and answered the next message` };
-  return {
-    mark: "threw",
-    did: `threw "${brief(error.message)}", and answered the next message`,
-    place: placeOf(error),
-  };
+  const did = `threw "${brief(error.message)}", and answered the next message`;
+  return { mark: "threw", did, place: placeOf(error) };
 };
 
 const threw: Rule = ({ fault, error, brief }) =>
@@ -176,10 +155,8 @@ const threw: Rule = ({ fault, error, brief }) =>
 
 /** How a loop was cut off, if its caller can tell: the loop is the outermost one, or the tool around it failed. */
 function cutOffLoop({ loops, spans }: Trace): string | undefined {
-  const inFailedTool = (id = -1): boolean => {
-    const span = spans[id];
-    return span !== undefined && (span.kind === "tool" ? span.outcome === "threw" : inFailedTool(span.parent));
-  };
+  const inFailedTool = (id: number): boolean =>
+    lineageOf(spans, id).find((span) => span.kind === "tool")?.outcome === "threw";
   return loops.find(({ ended, outermost, span }) => ended !== "no_tool_calls" && (outermost || inFailedTool(span)))
     ?.ended;
 }

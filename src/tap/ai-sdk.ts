@@ -5,7 +5,8 @@ import type { SavedError } from "../base/errors.ts";
 import { objectOf, objectsOf, stringOf } from "../base/json.ts";
 import type { ToolReport } from "../trace/tool-runs.ts";
 
-const registry: typeof globalThis & { AI_SDK_TELEMETRY_INTEGRATIONS?: object[] } = globalThis;
+const KEY = "AI_SDK_TELEMETRY_INTEGRATIONS";
+const registry: typeof globalThis & { [KEY]?: object[] } = globalThis;
 
 const callIdOf = (event: unknown): string => stringOf(objectOf(objectOf(event).toolCall).toolCallId);
 
@@ -33,10 +34,8 @@ export function listenToAiSdk(tell: (news: ToolReport) => void, save: (error: un
       tell(success === false ? { callId, outcome: "threw", error: save(error) } : { callId, outcome: "returned" });
     },
   };
-  registry.AI_SDK_TELEMETRY_INTEGRATIONS = [...(registry.AI_SDK_TELEMETRY_INTEGRATIONS ?? []), listener];
+  registry[KEY] = [...(registry[KEY] ?? []), listener];
   return () => {
-    registry.AI_SDK_TELEMETRY_INTEGRATIONS = registry.AI_SDK_TELEMETRY_INTEGRATIONS?.filter(
-      (each) => each !== listener,
-    );
+    registry[KEY] = registry[KEY]?.filter((each) => each !== listener);
   };
 }

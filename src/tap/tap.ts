@@ -38,8 +38,7 @@ export class Tap {
   get rules(): NetworkRules {
     const { responder, allowHosts, redirect } = this.#options;
     // A tool in `replayTools` is recorded whole, so the requests that it makes are not.
-    const records =
-      responder.records && ![...this.tracer.lineage()].some((span) => span.kind === "tool" && span.answer);
+    const records = responder.records && !this.tracer.lineage().some((span) => span.kind === "tool" && span.answer);
     const stubs = this.other.stubs.map(({ prefix }) => prefix);
     return {
       live: responder.sends,

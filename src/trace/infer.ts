@@ -6,7 +6,7 @@ import { type Refs, resolveRefs } from "./pool.ts";
 import { type CallPlace, roundMs, type Span, type SpanOf, type Trace } from "./span.ts";
 import { endingOf, failureIn, hostedEnding } from "./tool-ending.ts";
 import type { ReportedFailure } from "./tool-runs.ts";
-import { agentSpans, modelSpans } from "./totals.ts";
+import { agentSpans, lineageOf, modelSpans } from "./totals.ts";
 
 type ToolSpan = SpanOf<"tool">;
 
@@ -30,11 +30,8 @@ const sameArguments = (args: unknown, text: string): boolean =>
 
 /** The turn that a model call belongs to, unless a tool or process stands between them. */
 function coveringTurn(spans: Span[], model: Span): Span | undefined {
-  for (let span = spans[model.parent ?? -1]; span; span = spans[span.parent ?? -1]) {
-    if (span.kind === "turn") return span;
-    if (span.kind === "tool" || span.kind === "process") break;
-  }
-  return undefined;
+  const nearest = lineageOf(spans, model.parent).find(({ kind }) => ["turn", "tool", "process"].includes(kind));
+  return nearest?.kind === "turn" ? nearest : undefined;
 }
 
 function inferTurn(spans: Span[], model: Span, context: Message[]): Span {
@@ -115,7 +112,7 @@ function bindExact(tools: ToolSpan[], asked: Asked[]): void {
 }
 
 export const inChildProcess = (spans: Span[], span: Span | undefined): boolean =>
-  span !== undefined && (span.kind === "process" || inChildProcess(spans, spans[span.parent ?? -1]));
+  lineageOf(spans, span?.id).some(({ kind }) => kind === "process");
 
 /** The tool spans, without any paused span that a later span resumed. */
 export function toolSpans(spans: Span[]): ToolSpan[] {

@@ -97,3 +97,14 @@ export function addCosts(
       (fresh * input + cachedTokens * cachedInput + cacheWriteTokens * cacheWrite + outputTokens * output) / 1e6;
   }
 }
+
+/** A span and the spans around it, innermost first. */
+export function lineageOf(spans: Span[], id = -1): Span[] {
+  const lineage: Span[] = [];
+  for (let span = spans[id]; span; span = spans[span.parent ?? -1]) lineage.push(span);
+  return lineage;
+}
+
+/** Whether a sweep injected its fault into this model call or request. */
+export const hasFault = (span: Span): boolean =>
+  Boolean(span.kind === "http" ? span.fault : exchangesOf([span]).some(({ fault }) => fault));

@@ -7,6 +7,7 @@ import { applyEvent, emptyTrace, type SpanFields, type TraceEvent } from "./even
 import { Pool } from "./pool.ts";
 import { roundMs, type Span, type SpanDetail, type Trace } from "./span.ts";
 import { ToolRuns } from "./tool-runs.ts";
+import { lineageOf } from "./totals.ts";
 
 /** Where the running code is: in which result, and in which of its spans. */
 export interface Scope {
@@ -158,8 +159,8 @@ export class Tracer {
   }
 
   /** The span and those around it, innermost first. */
-  *lineage(id: number = this.current): Generator<Span> {
-    for (let span = this.trace.spans[id]; span; span = this.trace.spans[span.parent ?? -1]) yield span;
+  lineage(id: number = this.current): Span[] {
+    return lineageOf(this.trace.spans, id);
   }
 
   start(

@@ -6,22 +6,11 @@ import type { HttpExchange, ToolAnswer } from "../../trace/tool-answers.ts";
 
 export type Enclosure = { agent: string } | { tool: string; callId: string };
 
+type RequestFacts = Pick<Exchange, "dialect" | "service" | "replyId" | "stream" | "fittedTo" | "askedFor" | "numbers">;
+type OutcomeFacts = Pick<Exchange, "providerMs" | "firstTokenMs" | "connectionLost" | "stoppedEarly">;
+
 /** One attempt at a model or embeddings call, as replay needs it. */
-export interface RecordedCall
-  extends Pick<
-    Exchange,
-    | "dialect"
-    | "service"
-    | "replyId"
-    | "stream"
-    | "fittedTo"
-    | "askedFor"
-    | "numbers"
-    | "providerMs"
-    | "firstTokenMs"
-    | "connectionLost"
-    | "stoppedEarly"
-  > {
+export interface RecordedCall extends RequestFacts, OutcomeFacts {
   actor?: Span["actor"];
   /** The named agents and tool calls that enclose this call, outermost first. */
   inside?: Enclosure[];

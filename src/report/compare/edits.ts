@@ -4,8 +4,8 @@ import { DIALECTS } from "../../protocol/dialects.ts";
 import { LAB_DIR } from "../../results/recorded-dir.ts";
 import { changingIn } from "../../results/result.ts";
 import type { Refs } from "../../trace/pool.ts";
-import type { Exchange, Span } from "../../trace/span.ts";
-import { agentSpans, answeredBy, exchangesOf, modelSpans } from "../../trace/totals.ts";
+import type { Exchange } from "../../trace/span.ts";
+import { agentSpans, answeredBy, exchangesOf, lineageOf, modelSpans } from "../../trace/totals.ts";
 import type { Outline } from "../../view/outline.ts";
 import { ownModels } from "../../view/tree.ts";
 import { oneLine, spacedJson } from "../../view/wording.ts";
@@ -50,13 +50,12 @@ const exchanges = ({ trace }: Outline): Exchange[] => exchangesOf(agentSpans(tra
  */
 function offPathEntries({ trace }: Outline, other: Outline): Set<unknown> {
   const callsIn = (attempt: Exchange | undefined): string[] => attempt?.reply?.calls.map(({ name }) => name) ?? [];
-  const toolAround = (span: Span | undefined): string | undefined =>
-    span && (span.kind === "tool" ? span.name : toolAround(trace.spans[span.parent ?? -1]));
   const calledThere = new Set(exchanges(other).flatMap(callsIn));
   const [seen, offPath] = [new Set<unknown>(), new Set<unknown>()];
   let previous: Exchange | undefined;
   for (const span of modelSpans(agentSpans(trace.spans))) {
-    const [around, last] = [toolAround(span), span.attempts.at(-1)];
+    const around = lineageOf(trace.spans, span.id).find(({ kind }) => kind === "tool")?.name;
+    const last = span.attempts.at(-1);
     const isOffPath = (around ? [around] : callsIn(previous)).some((name) => !calledThere.has(name));
     for (const entry of distinct(trace.pool, last ? [last.context, last.tools] : []))
       if (seen.size < seen.add(entry).size && isOffPath) offPath.add(entry);

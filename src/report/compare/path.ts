@@ -37,12 +37,7 @@ function modelStep(node: NodeOf<"model">, position: number): Step {
   const place = turn ? `turn ${turn.span.turn}` : `call ${position}`;
   if (failure || !reply) return { node, place, outcome: "failed", actions: [] };
   const actions = reply.calls.map(
-    ({ name, arguments: text }): Action => ({
-      name,
-      args: argumentsIn(text),
-      outcome: "not run",
-      steps: [],
-    }),
+    (call): Action => ({ name: call.name, args: argumentsIn(call.arguments), outcome: "not run", steps: [] }),
   );
   if (isCutOff(reply.finish)) return { node, place, outcome: "cut off", actions };
   return { node, place, outcome: actions.length > 0 ? "called" : "answered", actions };

@@ -2,7 +2,7 @@
 
 import { isBad } from "../../scenario/verdict.ts";
 import type { CheckOutcome } from "../../trace/span.ts";
-import { exchangesOf } from "../../trace/totals.ts";
+import { hasFault } from "../../trace/totals.ts";
 import type { Outline } from "../../view/outline.ts";
 import { descendants, isKind, lastAttempt, type SpanNode } from "../../view/tree.ts";
 import { isWantedElsewhere } from "../compare/causes.ts";
@@ -35,9 +35,7 @@ export function failingNodes(outline: Outline, causes: Causes): SpanNode[] {
   const { root, summary } = outline;
   if (!isBad(summary.status) && !summary.fault) return [];
   const nodes = descendants(root);
-  const injected = nodes.find(({ span }) =>
-    span.kind === "http" ? span.fault : exchangesOf([span]).some(({ fault }) => fault),
-  );
+  const injected = nodes.find(({ span }) => hasFault(span));
   if (injected) return [injected];
   const named = summary.checks.flatMap((check) => stepAtFault(check, outline, causes) ?? []);
   if (named.length > 0) return named;

@@ -124,10 +124,7 @@ function updateView({ id, scenario }: ListedScenario, outlines: Outlines, page: 
     { label: "old", subject: "the old run", outline: old, status: old.summary.status, isRecording: true },
     { label: "new", subject: "the new run", outline: now, status: now.summary.status },
   ];
-  return {
-    edits: distinctEdits([edits]).map(editView),
-    panel: panelOf(`${id}--update`, columns, page, page.opening),
-  };
+  return { edits: distinctEdits([edits]).map(editView), panel: panelOf(`${id}--update`, columns, page, page.opening) };
 }
 
 export function scenarioView(listed: ListedScenario, outlines: Outlines, page: PageContext): ScenarioView {

@@ -99,11 +99,8 @@ export function linkChildren(linkOf: () => Link | undefined, preload: string): (
   for (const [name, start] of Object.entries(blocking)) {
     const linked = (command: string, ...rest: unknown[]): unknown => {
       const options: { env?: Environment } = rest.find(isObject) ?? {};
-      return Reflect.apply(start, childProcess, [
-        command,
-        ...rest.filter(Array.isArray),
-        { ...options, env: prepare(options.env ?? undefined) },
-      ]);
+      const env = prepare(options.env ?? undefined);
+      return Reflect.apply(start, childProcess, [command, ...rest.filter(Array.isArray), { ...options, env }]);
     };
     Object.assign(childProcess, { [name]: linked });
   }
@@ -114,10 +111,8 @@ export function linkChildren(linkOf: () => Link | undefined, preload: string): (
       const { NODE_OPTIONS } = env;
       if (link) Object.assign(env, linkVariables(link, preload, NODE_OPTIONS));
       // A thread reads NODE_OPTIONS again only if it is given options of its own.
-      super(
-        file,
-        !link ? options : typeof options.env === "symbol" ? { execArgv: [], ...options } : { ...options, env },
-      );
+      const linked = typeof options.env === "symbol" ? { execArgv: [], ...options } : { ...options, env };
+      super(file, link ? linked : options);
       // The thread has read NODE_OPTIONS by now. Left in a shared environment, it would put the guard into every later
       // child.
       if (NODE_OPTIONS === undefined) delete env.NODE_OPTIONS;

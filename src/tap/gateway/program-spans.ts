@@ -31,7 +31,7 @@ export class ProgramSpans {
       if (event.span.id !== 0)
         this.#ids.set(`${pid}:${event.span.id}`, tracer.start(event.span, ours(event.span.parent)));
     } else if (event.type === "loop") {
-      const nested = [...tracer.lineage(this.#root())].some(({ kind }) => kind === "tool" || kind === "turn");
+      const nested = tracer.lineage(this.#root()).some(({ kind }) => kind === "tool" || kind === "turn");
       tracer.emit({
         type: "loop",
         loop: { ...event.loop, span: ours(event.loop.span), outermost: event.loop.outermost && !nested },

@@ -16,15 +16,12 @@ export interface Client {
   forward(url: string, init: TapInit, span: string | undefined): Promise<Response>;
 }
 
+type ClientOf = (token: string) => Client | undefined;
+
 const TOKEN = new RegExp(`${TOKEN_PREFIX}[\\da-f]{32}`, "g");
 const NO_TOKEN = "This endpoint takes only the key that lab.spawn put in OPENAI_API_KEY or ANTHROPIC_API_KEY.";
 
-async function answer(
-  clientOf: (token: string) => Client | undefined,
-  network: Network,
-  path: string,
-  init: PlainInit,
-): Promise<Response> {
+async function answer(clientOf: ClientOf, network: Network, path: string, init: PlainInit): Promise<Response> {
   const {
     [TOKEN_HEADER]: given,
     [URL_HEADER]: address,
@@ -56,10 +53,7 @@ async function answer(
 }
 
 /** The server does not keep the process alive. */
-export async function startServer(
-  clientOf: (token: string) => Client | undefined,
-  network: Network,
-): Promise<{ url: string; close(): void }> {
+export async function startServer(clientOf: ClientOf, network: Network): Promise<{ url: string; close(): void }> {
   const { server, port } = await listenOnLoopback((request, response) =>
     // A failure reaches the program as it reached the tap: as a broken connection.
     serve(request, response, (init) => answer(clientOf, network, request.url ?? "/", init)).catch(() =>

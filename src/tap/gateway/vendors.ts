@@ -102,27 +102,14 @@ export async function signedAgain(url: URL, init: PlainInit, env: Environment): 
   if (!region) return init;
   if (env.AWS_BEARER_TOKEN_BEDROCK)
     return { ...init, headers: { ...headers, authorization: `Bearer ${env.AWS_BEARER_TOKEN_BEDROCK}` } };
-  const {
-    AWS_ACCESS_KEY_ID: accessKeyId,
-    AWS_SECRET_ACCESS_KEY: secretAccessKey,
-    AWS_SESSION_TOKEN: sessionToken,
-  } = env;
+  const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey } = env;
   if (!accessKeyId || !secretAccessKey) {
     throw new HarnessError(
       "A program that lab.spawn starts reaches Bedrock through agentlab, which needs its credentials in the environment. Set AWS_BEARER_TOKEN_BEDROCK, or what `aws configure export-credentials --format env` prints.",
     );
   }
   const { AwsV4Signer } = await import("aws4fetch");
-  const signer = new AwsV4Signer({
-    method: init.method,
-    body: init.body,
-    headers,
-    url: url.href,
-    accessKeyId,
-    secretAccessKey,
-    sessionToken,
-    region,
-    service: "bedrock",
-  });
+  const login = { accessKeyId, secretAccessKey, sessionToken: env.AWS_SESSION_TOKEN, region, service: "bedrock" };
+  const signer = new AwsV4Signer({ ...login, method: init.method, body: init.body, headers, url: url.href });
   return { ...init, headers: Object.fromEntries((await signer.sign()).headers) };
 }

@@ -65,13 +65,8 @@ export function tapHttp1(interception: Interception, watch?: Watcher): () => voi
   function addRequest(agent: Pool, request: ClientRequest, options: RequestOptions): void {
     own(request, agent);
     if (SEEN in options) Object.assign(request, { [SEEN]: true });
-    const isPlain = !(
-      SEEN in request ||
-      options.socketPath ||
-      request.hasHeader("upgrade") ||
-      request.method === "CONNECT"
-    );
-    const url = isPlain ? urlOf(request, options) : undefined;
+    const isTunnel = request.hasHeader("upgrade") || request.method === "CONNECT";
+    const url = SEEN in request || options.socketPath || isTunnel ? undefined : urlOf(request, options);
     const contentType = String(request.getHeader("content-type") ?? "");
     if (url && needsTap(interception.route({ method: request.method, url, contentType }))) {
       Object.assign(request, { [SEEN]: true });
