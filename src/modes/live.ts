@@ -3,14 +3,8 @@ import { exactJson, spellingsIn } from "../base/exact-json.ts";
 import { chat } from "../protocol/chat/index.ts";
 import { received } from "../protocol/dialects.ts";
 import { EMBEDDINGS } from "../protocol/embeddings.ts";
-import {
-  CHOSEN_MODEL_URL,
-  credentialsAt,
-  fitToModel,
-  JUDGE_URL,
-  type Target,
-  USER_URL,
-} from "../protocol/providers.ts";
+import type { Target } from "../protocol/providers.ts";
+import { CHOSEN_MODEL_URL, credentialsAt, fitToModel, JUDGE_URL, USER_URL } from "../protocol/providers.ts";
 import { secretsInBody } from "../secrets/find.ts";
 import { header, namesCredential } from "../secrets/names.ts";
 import type { Network } from "../tap/bypass-detector.ts";

@@ -95,13 +95,10 @@ export function asCall(id: unknown, name: unknown, args: unknown): Call {
 }
 
 export function asDeclaration(name: unknown, description?: unknown, parameters?: unknown): ToolDeclaration {
+  const described = stringOf(description) ? { description: stringOf(description) } : {};
   return {
     type: "function",
-    function: {
-      name: stringOf(name),
-      ...(stringOf(description) && { description: stringOf(description) }),
-      ...(isObject(parameters) && { parameters }),
-    },
+    function: { name: stringOf(name), ...described, ...(isObject(parameters) && { parameters }) },
   };
 }
 

@@ -2,18 +2,8 @@
 import { type JsonObject, objectOf } from "../base/json.ts";
 import { gptVersion } from "./models.ts";
 import type { Received } from "./request.ts";
-import {
-  atOpenAi,
-  firstProblem,
-  hasType,
-  outOfRange,
-  type Part,
-  type Problem,
-  REPORTED,
-  type Rule,
-  schemasIn,
-  unionAtTop,
-} from "./rules.ts";
+import type { Part, Problem, Rule } from "./rules.ts";
+import { atOpenAi, firstProblem, hasType, outOfRange, REPORTED, schemasIn, unionAtTop } from "./rules.ts";
 
 /** The parts of a request that the two dialects share, under common names. */
 export interface OpenAiSubject extends Received {

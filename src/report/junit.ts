@@ -78,11 +78,8 @@ export function writeJunit(file: string, outcome: Outcome): void {
   for (const [suite, own] of groupBy(cases, (each) => each.suite)) {
     const parent = root.ele("testsuite", { name: xmlText(suite), ...countsOf(own) });
     for (const { name, status, durationMs, reason, details } of own) {
-      const element = parent.ele("testcase", {
-        classname: xmlText(suite),
-        name: xmlText(name),
-        time: seconds(durationMs),
-      });
+      const attributes = { classname: xmlText(suite), name: xmlText(name), time: seconds(durationMs) };
+      const element = parent.ele("testcase", attributes);
       const text = xmlText(shorten(details, DETAILS_LENGTH));
       if (status !== "passed") element.ele(ELEMENTS[status], { message: xmlText(cut(reason, 500)) }).txt(text);
       else if (text) element.ele("system-out").txt(text);

@@ -202,12 +202,8 @@ export function withUnreached(
   if (missing.length === 0 || end?.interrupted === false) return results;
   const present = new Set(results.map(({ summary }) => keyOf(summary)));
   const unreached = missing.filter((key) => !present.has(keyOf(key)));
-  const verdict = {
-    ...verdictOf({ interrupted: true }),
-    totals: { calls: 0 },
-    startedAt: run.startedAt,
-    durationMs: 0,
-  };
+  const { startedAt } = run;
+  const verdict = { ...verdictOf({ interrupted: true }), totals: { calls: 0 }, startedAt, durationMs: 0 };
   const stored = { runId: run.id, source: info.source, own: true, format: RUN_FORMAT };
   const place = { file, line: 0, offset: 0, length: 0 };
   return [...results, ...unreached.map((key) => ({ ...stored, place, summary: { ...key, ...verdict } }))];

@@ -4,18 +4,8 @@ import { dirname, join } from "node:path";
 import { digest } from "../base/digests.ts";
 import { writing } from "../base/errors.ts";
 import { keyOf, type Result } from "./result.ts";
-import {
-  type ChapterInfo,
-  chapterFile,
-  encodeResult,
-  type PlannedKey,
-  RUN_FORMAT,
-  type RunInfo,
-  type RunLine,
-  runFile,
-  runsFolder,
-  type ScenarioInfo,
-} from "./run-format.ts";
+import type { ChapterInfo, PlannedKey, RunInfo, RunLine, ScenarioInfo } from "./run-format.ts";
+import { chapterFile, encodeResult, RUN_FORMAT, runFile, runsFolder } from "./run-format.ts";
 import { type Place, runIds, type StoredResult } from "./run-reader.ts";
 
 /** The identity of a run that starts now. Ids sort by time, and a new one sorts last even if the clock has gone back. */

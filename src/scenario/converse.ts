@@ -19,11 +19,8 @@ function problemWith(send: unknown, options: ConverseOptions): string | undefine
   const { script, goal, maxTurns = 1 }: ConverseOptions = options;
   const stray = Object.keys(options).find((key) => !KEYS.some((known) => known === key));
   if (stray) return `has no option "${stray}". Choose from: ${KEYS.join(", ")}`;
-  if (
-    script !== undefined &&
-    !(Array.isArray(script) && script.length > 0 && script.every((line) => typeof line === "string"))
-  )
-    return "needs a script that is a list of one or more texts";
+  const isScript = Array.isArray(script) && script.length > 0 && script.every((line) => typeof line === "string");
+  if (script !== undefined && !isScript) return "needs a script that is a list of one or more texts";
   if (goal !== undefined && !(typeof goal === "string" && goal.trim())) return "needs a goal in words";
   return Number.isInteger(maxTurns) && maxTurns >= 1 ? undefined : "needs a maxTurns that is a whole number from 1";
 }

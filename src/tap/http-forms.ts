@@ -91,14 +91,10 @@ export function responseForm(response: Response, bytes: Buffer, learn: (secrets:
   const headers = [...response.headers]
     .filter(([name]) => !WIRE_HEADER.test(name))
     .map(([name, value]): [string, string] => [name, keptHeader(name, value, learn)]);
-  const head = {
-    status,
-    statusText: statusText || undefined,
-    url: redirected ? url : undefined,
-    headers: fieldsOf(headers),
-  };
+  const place = redirected ? url : undefined;
+  const head = { status, statusText: statusText || undefined, url: place, headers: fieldsOf(headers) };
   const text = isUtf8(bytes) ? bytes.toString() : undefined;
-  learn([...secretsInForm(text), ...secretsInData(head.url)]);
+  learn([...secretsInForm(text), ...secretsInData(place)]);
   if (text === undefined) return { ...head, base64: bytes.toString("base64") };
   const json = parseJson(text);
   return typeof json === "object" && json && JSON.stringify(json) === text ? { ...head, json } : { ...head, text };

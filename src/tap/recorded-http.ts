@@ -119,9 +119,6 @@ export async function play(
   const headers = Object.entries(response.headers).flatMap(([name, values]) =>
     [values].flat().map((value): [string, string] => [name, value]),
   );
-  return asFetched(
-    body,
-    { ...response, headers },
-    { url: response.url ?? url.href, redirected: Boolean(response.url) },
-  );
+  const place = { url: response.url ?? url.href, redirected: Boolean(response.url) };
+  return asFetched(body, { ...response, headers }, place);
 }

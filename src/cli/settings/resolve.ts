@@ -4,13 +4,8 @@ import { readUserFile } from "../../base/files.ts";
 import { KEY_VARIABLES, type Target } from "../../protocol/providers.ts";
 import { readEnvironment } from "../../runner/environment.ts";
 import type { RunSettings } from "../../runner/settings.ts";
-import {
-  type Environment,
-  secretsInDotenv,
-  secretsInEnvironment,
-  secretsInHeaders,
-  secretsInUrl,
-} from "../../secrets/find.ts";
+import type { Environment } from "../../secrets/find.ts";
+import { secretsInDotenv, secretsInEnvironment, secretsInHeaders, secretsInUrl } from "../../secrets/find.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
 import { MODES, type Mode } from "../../trace/span.ts";
 import { type Config, parseConfig } from "./config.ts";

@@ -1,11 +1,6 @@
 import type { Runnable, RunnableConfig } from "@langchain/core/runnables";
-import {
-  type CompiledStateGraph,
-  isGraphBubbleUp,
-  isGraphInterrupt,
-  isParentCommand,
-  START,
-} from "@langchain/langgraph";
+import type { CompiledStateGraph } from "@langchain/langgraph";
+import { isGraphBubbleUp, isGraphInterrupt, isParentCommand, START } from "@langchain/langgraph";
 import type { Lab, OpenSpan } from "../../library.ts";
 import { chosenBy, chosenIn, type Edge, edgesFrom, type Write } from "./edges.ts";
 import { copyWith, isToolNode, toolTracer, traceToolNode } from "./trace-tools.ts";

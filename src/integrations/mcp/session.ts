@@ -1,11 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  Client,
-  type RequestOptions,
-  SdkError,
-  SdkErrorCode,
-  StreamableHTTPClientTransport,
-} from "@modelcontextprotocol/client";
+import type { RequestOptions } from "@modelcontextprotocol/client";
+import { Client, SdkError, SdkErrorCode, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import type { Lab, OpenSpan } from "../../library.ts";
 import { explain, MAX_PAGES, wantsNewerProtocol } from "./failures.ts";
 import { DEFAULT_TIMEOUT_MS, labelOf, type McpOptions } from "./options.ts";

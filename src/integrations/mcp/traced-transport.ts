@@ -1,10 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import {
-  type JSONRPCMessage,
-  ProtocolError,
-  type Transport,
-  type TransportSendOptions,
-} from "@modelcontextprotocol/client";
+import type { JSONRPCMessage, Transport, TransportSendOptions } from "@modelcontextprotocol/client";
+import { ProtocolError } from "@modelcontextprotocol/client";
 import type { Lab } from "../../library.ts";
 
 /** The JSON-RPC error for a request whose HTTP stream ended with no answer. The SDK passes its `data` on. */

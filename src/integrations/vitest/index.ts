@@ -10,14 +10,8 @@ import { runsFolder } from "../../results/run-format.ts";
 import { readRun } from "../../results/run-reader.ts";
 import { RunWriter } from "../../results/run-writer.ts";
 import { DEFAULT_TIMEOUT_SECONDS } from "../../runner/settings.ts";
-import {
-  namedFaults,
-  namedModes,
-  newTestRun,
-  type RunnerOptions,
-  type SharedRun,
-  sharedRun,
-} from "../test/settings.ts";
+import type { RunnerOptions, SharedRun } from "../test/settings.ts";
+import { namedFaults, namedModes, newTestRun, sharedRun } from "../test/settings.ts";
 
 export type { RunnerOptions };
 

@@ -11,15 +11,8 @@ import {
 } from "../../protocol/embeddings.ts";
 import type { Draft } from "../../protocol/reply.ts";
 import { brokenRules, type Violation } from "../../protocol/rules.ts";
-import {
-  type Answer,
-  type Attempt,
-  errorAnswer,
-  type Hint,
-  type Interference,
-  JSON_TYPE,
-  type Responder,
-} from "../../tap/responder.ts";
+import type { Answer, Attempt, Hint, Interference, Responder } from "../../tap/responder.ts";
+import { errorAnswer, JSON_TYPE } from "../../tap/responder.ts";
 import type { RecordedTools } from "../replay/recorded-tools.ts";
 import { type NextReply, Queues } from "./queues.ts";
 import type { FixedReply, ScriptEntry, ScriptedMessage } from "./script.ts";

@@ -2,13 +2,8 @@
 
 import { objectOf, objectsOf } from "../../base/json.ts";
 import { chat } from "../../protocol/chat/index.ts";
-import {
-  type ChatRequest,
-  declaredName,
-  type Message,
-  type ToolDeclaration,
-  textOf,
-} from "../../protocol/conversation.ts";
+import type { ChatRequest, Message, ToolDeclaration } from "../../protocol/conversation.ts";
+import { declaredName, textOf } from "../../protocol/conversation.ts";
 import { EMBEDDINGS, embeddingInputs } from "../../protocol/embeddings.ts";
 import { readResponse } from "../../protocol/response-body.ts";
 import { resolveRefs } from "../../trace/pool.ts";

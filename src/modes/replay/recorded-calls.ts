@@ -7,14 +7,8 @@ import { LONGEST_WAIT_MS, waitMs } from "../../protocol/failures.ts";
 import { fitToModel, splitModel } from "../../protocol/providers.ts";
 import { SSE } from "../../protocol/sse.ts";
 import { replaceAcrossEvents } from "../../secrets/replace.ts";
-import {
-  type Answer,
-  type Attempt,
-  connectionReset,
-  inPieces,
-  type ModelRequest,
-  NO_WAIT,
-} from "../../tap/responder.ts";
+import type { Answer, Attempt, ModelRequest } from "../../tap/responder.ts";
+import { connectionReset, inPieces, NO_WAIT } from "../../tap/responder.ts";
 import { differences } from "./differences.ts";
 import type { Masks } from "./masks.ts";
 import { type Compare, RecordedEntries } from "./recorded-entries.ts";

@@ -42,14 +42,8 @@ export function recordedTrace(recording: Pick<Recording, "scenario" | "calls">):
     const begun = reader.begin(request, call.replyId);
     const chat = begun.asked?.chat;
     if (!chat) continue;
-    const span = begun.earlier ?? {
-      kind: "model",
-      id: trace.spans.length,
-      parent: 0,
-      name: "model",
-      startMs,
-      attempts: [],
-    };
+    const id = trace.spans.length;
+    const span = begun.earlier ?? { kind: "model", id, parent: 0, name: "model", startMs, attempts: [] };
     const { body, ...reading } = response
       ? readResponse(dialect, response.status, response)
       : { body: undefined, failure: { message: "No response came." } };

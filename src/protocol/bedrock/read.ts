@@ -17,16 +17,8 @@ import {
   textPart,
 } from "../conversation.ts";
 import { startOf } from "../failures.ts";
-import {
-  asReply,
-  type Call,
-  type Finish,
-  type HostedCall,
-  type Reading,
-  sumOf,
-  type Usage,
-  usageOf,
-} from "../reply.ts";
+import type { Call, Finish, HostedCall, Reading, Usage } from "../reply.ts";
+import { asReply, sumOf, usageOf } from "../reply.ts";
 import type { Received } from "../request.ts";
 
 const CUT_OFF = new Map<unknown, Finish>([

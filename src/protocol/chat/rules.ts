@@ -2,17 +2,8 @@ import { type JsonObject, objectOf, objectsOf, parseJson, stringOf } from "../..
 import { TOOL_NAME } from "../conversation.ts";
 import { OPENAI_RULES } from "../openai-rules.ts";
 import type { Received } from "../request.ts";
-import {
-  brokenRules,
-  contentProblem,
-  firstProblem,
-  type Problem,
-  partsOf,
-  REPORTED,
-  type Rule,
-  toolNameProblem,
-  type Violation,
-} from "../rules.ts";
+import type { Problem, Rule, Violation } from "../rules.ts";
+import { brokenRules, contentProblem, firstProblem, partsOf, REPORTED, toolNameProblem } from "../rules.ts";
 import { type ChatSubject, callsOf, eachMessage, nameOf, PROVIDER_RULES } from "./provider-rules.ts";
 
 const SPEC = "OpenAI's OpenAPI file, CreateChatCompletionRequest";

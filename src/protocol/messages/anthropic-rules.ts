@@ -2,19 +2,8 @@
 import { objectOf, objectsOf, stringOf } from "../../base/json.ts";
 import { claudeVersion } from "../models.ts";
 import type { Received } from "../request.ts";
-import {
-  at,
-  firstProblem,
-  hasType,
-  outOfRange,
-  type Part,
-  type Problem,
-  partsOf,
-  REPORTED,
-  type Rule,
-  schemasIn,
-  unionAtTop,
-} from "../rules.ts";
+import type { Part, Problem, Rule } from "../rules.ts";
+import { at, firstProblem, hasType, outOfRange, partsOf, REPORTED, schemasIn, unionAtTop } from "../rules.ts";
 import type { Held } from "./threads.ts";
 
 /** Consecutive messages with one role, which the API reads as a single message. */

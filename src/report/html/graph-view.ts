@@ -10,6 +10,7 @@ interface Point {
 
 const CHARACTER_WIDTH = 7.3;
 const NODE_HEIGHT = 24;
+const SPACING = { nodesep: 18, ranksep: 26, edgesep: 16, marginx: 4, marginy: 6 };
 /** A graph wider than this is laid out downwards. */
 const COLUMN_WIDTH = 620;
 
@@ -45,14 +46,7 @@ function laidOut({ graph: shape, taken = [] }: SpanOf<"graph">, rankdir: "LR" | 
   const edges = [...shape.edges, ...taken].filter((edge, at, all) => all.findIndex((e) => sameEdge(e, edge)) === at);
   const names = [...new Set([...shape.nodes, ...edges.flatMap(({ from, to }) => [from, to])])];
   const idOf = (name: string): string => `n${names.indexOf(name)}`;
-  const graph = new graphlib.Graph().setGraph({
-    rankdir,
-    nodesep: 18,
-    ranksep: 26,
-    edgesep: 16,
-    marginx: 4,
-    marginy: 6,
-  });
+  const graph = new graphlib.Graph().setGraph({ rankdir, ...SPACING });
   for (const name of names) {
     graph.setNode(idOf(name), { width: abridged(name).length * CHARACTER_WIDTH + 20, height: NODE_HEIGHT });
   }

@@ -27,15 +27,8 @@ export function pagingOf(pages: { name: string }[], index: number): object | und
 const SECTIONS = "<!-- sections -->";
 
 export function renderPage(name: string, title: string, body: string, sections: Buffer[] = [], state = ""): Buffer {
-  const html = render("layout", {
-    marker: markerOf(name),
-    state,
-    title: oneLine(title),
-    scriptHash,
-    script,
-    style,
-    body,
-  });
+  const marker = markerOf(name);
+  const html = render("layout", { marker, state, title: oneLine(title), scriptHash, script, style, body });
   const [before = "", after = ""] = html.split(SECTIONS);
   return Buffer.concat([Buffer.from(before), ...sections, Buffer.from(after)]);
 }

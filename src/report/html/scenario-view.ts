@@ -11,15 +11,8 @@ import { type Column, type Entry, faultText, modeColumn, rateText } from "../col
 import { distinctEdits } from "../compare/edits.ts";
 import { groupByPath } from "../compare/path.ts";
 import { compareUpdate, updateIn } from "../compare/update.ts";
-import {
-  CELL_MARKS,
-  cellKind,
-  type FaultGrid,
-  faultGridOf,
-  gridCounts,
-  hasTrace,
-  waivers,
-} from "../text/fault-grid.ts";
+import type { FaultGrid } from "../text/fault-grid.ts";
+import { CELL_MARKS, cellKind, faultGridOf, gridCounts, hasTrace, waivers } from "../text/fault-grid.ts";
 import { ageOf, cellAnchor, type ListedScenario, scenarioId } from "./contents.ts";
 import { editView } from "./edits.ts";
 import { type Panel, type PanelColumn, type PanelTools, panelOf } from "./panel.ts";

@@ -74,14 +74,8 @@ export function filesAt(project: string, path: string): string[] {
 
 /** The chapter files that a glob matches, or that are in a folder that it matches. */
 export function filesMatching(project: string, glob: string): string[] {
-  const options = {
-    cwd: project,
-    absolute: true,
-    onlyFiles: false,
-    expandDirectories: false,
-    ignore: ["**/node_modules"],
-  };
-  return globSync(glob, options)
+  const options = { cwd: project, absolute: true, onlyFiles: false, expandDirectories: false };
+  return globSync(glob, { ...options, ignore: ["**/node_modules"] })
     .sort()
     .map((path) => resolve(path))
     .flatMap((path) =>

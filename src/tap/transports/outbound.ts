@@ -54,11 +54,8 @@ export async function tunnelTo(url: URL, env: Environment): Promise<Duplex | und
   const proxy = new URL(address);
   const path = `${url.hostname}:${url.port || (url.protocol === "https:" ? 443 : 80)}`;
   const headers = { host: path, ...(proxy.username && { "proxy-authorization": `Basic ${btoa(userInfo(proxy))}` }) };
-  const request = (proxy.protocol === "https:" ? https : http).request(proxy.origin, {
-    method: "CONNECT",
-    path,
-    headers,
-  });
+  const transport = proxy.protocol === "https:" ? https : http;
+  const request = transport.request(proxy.origin, { method: "CONNECT", path, headers });
   const [{ statusCode }, socket, head] = await once(request.end(), "connect");
   if (statusCode !== 200) {
     socket.destroy();
