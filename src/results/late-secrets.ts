@@ -17,8 +17,7 @@ export function hideLateSecrets(writer: RunWriter, redactor: Redactor): void {
   for (const own of scenarios.values()) {
     for (const { summary } of own) redactPublished(summary, writer.out, redactor);
     if (own.map(({ place }) => lineAt(place)).every((line) => finder.text(line) === line)) continue;
-    // All of a scenario's results are rewritten together, because a rerun under a fault refers to its mock result's
-    // line.
+    // A scenario's results are rewritten together, because a sweep's reruns refer to their mock result's line.
     const latest = new Map(own.map((stored) => [keyOf(stored.summary), stored]));
     const places = own.map(({ place }) => place);
     for (const stored of own) writer.results.delete(stored);
@@ -27,6 +26,7 @@ export function hideLateSecrets(writer: RunWriter, redactor: Redactor): void {
       // Updates the old object in place, because other code still holds it.
       writer.results.delete(again);
       writer.results.add(Object.assign(stored, again));
+      writer.rewriteRecording.get(stored)?.();
     }
     writer.erase(places);
   }

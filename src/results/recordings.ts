@@ -121,15 +121,18 @@ export function strayRecordings(project: string, chapter: string, scenarios: str
   return files.map((name) => join(folder, name)).filter((file) => !wanted.has(file));
 }
 
-/** The other recordings in a file's folder. An unreadable recording is skipped, since its own scenario reports it. */
+/** The recording, or nothing if it cannot be read. The replay of its own scenario reports why. */
+export function tryRecording(file: string): Recording | undefined {
+  try {
+    return readRecording(file);
+  } catch (error) {
+    if (error instanceof UsageError) return undefined;
+    throw error;
+  }
+}
+
+/** The other recordings in a file's folder. */
 export function recordingsBeside(file: string): Recording[] {
   const names = namesIn(dirname(file)).filter((name) => name.endsWith(".json") && name !== basename(file));
-  return names.flatMap((name) => {
-    try {
-      return readRecording(join(dirname(file), name));
-    } catch (error) {
-      if (error instanceof UsageError) return [];
-      throw error;
-    }
-  });
+  return names.flatMap((name) => tryRecording(join(dirname(file), name)) ?? []);
 }

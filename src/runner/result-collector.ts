@@ -95,6 +95,11 @@ export class ResultCollector {
     return stored && { ...redactResult(this.redactor, loadResult(stored)), dir };
   }
 
+  /** Calls `rewrite` if a secret that is learnt later turns out to be in the job's result. */
+  onLateSecret(job: Job, rewrite: () => void): void {
+    this.#writer.rewriteRecording.set(this.#jobs.get(job.id)?.stored, rewrite);
+  }
+
   /** The faults that apply to a mock result, if it passed. */
   surveyOf(job: Job): JobEnd["survey"] {
     return this.summaryOf(job)?.status === "passed" ? this.#jobs.get(job.id)?.survey : undefined;

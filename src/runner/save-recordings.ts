@@ -6,7 +6,7 @@ import type { Recording } from "../modes/replay/recording.ts";
 import { scoresOf } from "../results/model-totals.ts";
 import { isSameRecording, recordingOf } from "../results/recording-of.ts";
 import { DamagedRecording, holdsPass, readRecording, recordingFile, writeRecording } from "../results/recordings.ts";
-import { changingIn, gateOf, type Summary } from "../results/result.ts";
+import { changingIn, gateOf, type Result, type Summary } from "../results/result.ts";
 import type { ChapterInfo } from "../results/run-format.ts";
 import type { Job } from "./job.ts";
 import type { PlannedJob } from "./plan.ts";
@@ -68,7 +68,9 @@ function save(chapter: ChapterInfo, jobs: Job[], collector: ResultCollector, cho
   const name = relative(project, file);
   if (status === "failed" && !choose && holdsPass(file))
     return `Kept ${name}, since a failure does not replace a pass.`;
-  const recording = recordingOf(result, chapter.file, collector.redactor.sources);
+  const recordingFrom = (own: Result): Recording => recordingOf(own, chapter.file, collector.redactor.sources);
+  const recording = recordingFrom(result);
+  collector.onLateSecret(job, () => writeRecording(file, recordingFrom(collector.resultOf(job) ?? result), result.dir));
   if (isAlreadyIn(file, recording, result.summary, result.dir)) {
     if (jobs.some((each) => collector.summaryOf(each)?.miss)) throw new UsageError(`${name} ${NEVER_REPLAYS}`);
     return `Kept ${name}, which has the same replies.`;

@@ -79,7 +79,7 @@ export const field = {
   isCredentialInHolder: named(/^(pin|pw|pass|key|token)$/i),
   /** A number under any other name, such as `cookies`, is a count. */
   mayHoldNumber: named(/pass|pw|pin|secret|key|token/i),
-  isPassword: named(/(pass(word|wd|phrase)|pwd)$/i),
+  isSentByAgent: named(/(pass(word|wd|phrase)|pwd|^authorization|api[-_]?key)$/i),
   /** A known secret that is also an ordinary word, such as `sunshine`, is redacted in a field with this name. */
   isPin: named(/(^|_)(pin|pw|passphrase)$/i),
 } satisfies Record<string, NameTest>;

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { elsewhere } from "../support/elsewhere.ts";
-import { doubler, fakeProvider } from "../support/fake-provider.ts";
+import { doubler, fakeProvider, says } from "../support/fake-provider.ts";
 import { eventually } from "../support/project.ts";
 import { suite, testFile, vitest } from "./test-runners.ts";
 
@@ -143,4 +143,36 @@ test("a sweep blames neither a retry that waits on fake timers, nor a mock that 
   expect(output).toContain("The sweep found");
   expect(output).not.toMatch(/hangs or crashes|rate_limit|bad_gateway|connection_reset|sums › once:/);
   expect(output).toContain("once passed, but not a second time");
+});
+
+test("AGENTLAB_UPDATE waits for a slow model, and replaces a recording that has a merge conflict", async () => {
+  const server = await fakeProvider((body, { number }) => ({ ...doubler(body), delayMs: number === 1 ? 5500 : 0 }));
+  const p = suite('test("s", () => runScenario({ ...doubling("s"), checks: [check.answer("8")] }));', {
+    model: "m",
+    baseUrl: server.url,
+  });
+  p.write({ "recordings/sums/s.json": '{ "agentlab": "recording",\n<<<<<<< HEAD\n"recordedAt": "a",\n=======\n' });
+  const ran = await vitest(p, [], { AGENTLAB_UPDATE: "1" });
+  expect(ran.exitCode, ran.output).toBe(0);
+  expect(JSON.parse(p.read("recordings/sums/s.json")).calls).toHaveLength(2);
+});
+
+test("a secret that a later test reveals leaves the earlier test's recording, which still replays", async () => {
+  const server = await fakeProvider([says("Noted.")]);
+  const p = suite(
+    `const token = "madeup0123456789abcdef";
+    const noting = (name, headers) => test(name, () => runScenario({ name, async run(lab) {
+      lab.stub("http://shop.test/", () => "ok");
+      await fetch("http://shop.test/", { headers });
+      return lab.loop({ prompt: "Note " + token });
+    } }));
+    noting("shows", {});
+    noting("sends", { authorization: "Bearer " + token });`,
+    { model: "m", baseUrl: server.url },
+  );
+  expect((await vitest(p, [], { AGENTLAB_MODE: "live", AGENTLAB_RECORD: "1" })).exitCode).toBe(0);
+  expect(p.read("recordings/sums/shows.json")).toContain("Note [redacted");
+  expect(p.stored()).not.toContain("madeup0123");
+  const replayed = await vitest(p);
+  expect(replayed.exitCode, replayed.output).toBe(0);
 });

@@ -39,7 +39,7 @@ export function namedModes(): Mode[] | undefined {
   return names.length > 0 ? MODES.filter((mode) => names.includes(mode)) : undefined;
 }
 
-function isOn(variable: string): boolean {
+export function isOn(variable: string): boolean {
   const value = process.env[variable] ?? "";
   if (!/^(0|1|true|false|)$/.test(value))
     throw new UsageError(`${variable} is "${value}". Set it to 1, or leave it out.`);

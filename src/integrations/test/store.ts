@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { basename, relative, resolve } from "node:path";
 import { digestOf } from "../../base/digests.ts";
 import { UsageError } from "../../base/errors.ts";
-import { findRecording, readRecording } from "../../results/recordings.ts";
+import { findRecording, tryRecording } from "../../results/recordings.ts";
 import { redactRecord } from "../../results/redact-result.ts";
 import type { ChapterInfo } from "../../results/run-format.ts";
 import { RunWriter } from "../../results/run-writer.ts";
@@ -42,7 +42,7 @@ export class TestStore {
     if (id.toLowerCase() === "index")
       throw new UsageError(`The id "index" is kept for the index page. Rename ${file}, or pass { chapter: "…" }.`);
     const recording = findRecording([project], id, name);
-    const recordedBy = recording ? (readRecording(recording).file ?? file) : file;
+    const recordedBy = (recording && tryRecording(recording)?.file) ?? file;
     if (recordedBy !== file && TEST_FILE.test(recordedBy) && existsSync(resolve(project, recordedBy)))
       throw clash(id, [file, recordedBy]);
     this.#writer ??= new RunWriter(out, run ?? newTestRun(this.#shared, realDate()));

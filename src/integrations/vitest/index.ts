@@ -11,7 +11,7 @@ import { readRun } from "../../results/run-reader.ts";
 import { RunWriter } from "../../results/run-writer.ts";
 import { DEFAULT_TIMEOUT_SECONDS } from "../../runner/settings.ts";
 import type { RunnerOptions, SharedRun } from "../test/settings.ts";
-import { namedFaults, namedModes, newTestRun, sharedRun } from "../test/settings.ts";
+import { isOn, namedFaults, namedModes, newTestRun, sharedRun } from "../test/settings.ts";
 
 export type { RunnerOptions };
 
@@ -25,17 +25,15 @@ interface TestConfig {
   testTimeout?: number;
 }
 
+type Log = (text: string) => void;
+
 interface PluginContext {
-  vitest: { config: { reporters: unknown[] }; logger: { log(text: string): void } };
+  vitest: { config: { reporters: unknown[] }; logger: { log: Log } };
   project: { config: { root: string }; provide(key: string, value: SharedRun): void };
 }
 
 /** Ends the run that the test files have stored, if any has, and writes its pages. */
-async function endRun(
-  { out, info, project }: SharedRun,
-  interrupted: boolean,
-  log: (text: string) => void,
-): Promise<void> {
+async function endRun({ out, info, project }: SharedRun, interrupted: boolean, log: Log): Promise<void> {
   const folder = info && join(runsFolder(out), info.id);
   if (!folder || !existsSync(folder)) return;
   const outcome: Outcome = {
@@ -65,7 +63,7 @@ export function agentlab(options: RunnerOptions = {}): AgentlabPlugin {
       const setup = bundlePath("vitest-setup.js");
       config.test = { ...config.test, setupFiles: [setup, config.test?.setupFiles ?? []].flat() };
       // Long enough for a scenario's own timeout to come first, and say what it was waiting for.
-      if (namedModes()?.includes("live") || namedFaults())
+      if (namedModes()?.includes("live") || isOn("AGENTLAB_UPDATE") || namedFaults())
         config.test.testTimeout ??= 2 * DEFAULT_TIMEOUT_SECONDS.live * 1000;
       // Makes Node load agentlab in vitest's place, so that there is one copy even if it is linked or modules are reset.
       const own = new RegExp(`${escapeRegExp(bundlePath(".").replaceAll("\\", "/"))}/(?!vitest-setup)`);

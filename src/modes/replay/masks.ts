@@ -173,10 +173,10 @@ export class Masks {
     return changed as Data;
   }
 
-  /** A password in a prompt matches any value, since the redactor learns it only when a tool sends it. */
+  /** A password or key in a prompt matches any value, since the redactor learns it only when a tool sends it. */
   #usualLeeway(secret: string): Leeway {
     const source = this.sourceOf(secret);
-    return source.kind === "place" && field.isPassword(source.field) ? "any" : "secret";
+    return source.kind === "place" && field.isSentByAgent(source.field) ? "any" : "secret";
   }
 
   #secret(name: string): string | undefined {
