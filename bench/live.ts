@@ -23,6 +23,7 @@ async function runLive(projects: Projects, delayMs: number): Promise<Result[]> {
     const answered = (await text(request)).includes('"role":"tool"');
     if (delayMs > 0) await sleep(delayMs);
     const message = answered ? { content: "It is 1.20." } : { tool_calls: [call] };
+    response.setHeader("content-type", "application/json");
     response.end(JSON.stringify({ choices: [{ message, finish_reason: "stop" }] }));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");

@@ -75,19 +75,12 @@ export function tapUndici(interception: Interception): void {
   nodesOwn ??= dispatcherAt(GLOBAL_DISPATCHER);
   for (const key of KEYS) {
     const dispatcher = dispatcherAt(key);
+    const direct = key === GLOBAL_DISPATCHER || SPEAKS_BOTH ? nodesOwn : undefined;
     if (dispatcher && !dispatcher[ORIGINAL])
-      Reflect.set(
-        globalThis,
-        key,
-        tapped(
-          dispatcher,
-          (key === GLOBAL_DISPATCHER || SPEAKS_BOTH) && nodesOwn ? nodesOwn : dispatcher,
-          interception,
-        ),
-      );
+      Reflect.set(globalThis, key, tapped(dispatcher, direct ?? dispatcher, interception));
     // Before Node 26, undici 8 finds its key empty when it is imported, and then replaces both dispatchers.
     const get = (): void => queueMicrotask(() => dispatcherAt(key) && tapUndici(interception));
-    if (!dispatcher) Object.defineProperty(globalThis, key, { get, configurable: true });
+    if (!(key in globalThis)) Object.defineProperty(globalThis, key, { get, configurable: true });
   }
 }
 
