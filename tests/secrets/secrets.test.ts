@@ -21,7 +21,7 @@ test("credentials in headers, in URLs and in configured patterns are learnt and 
   expect(ran.output + p.stored()).not.toMatch(/-credential|hunter|4111-/);
 });
 
-test("a stand-in key and short values leave ordinary words alone", async () => {
+test("a dummy key and short values leave ordinary words alone", async () => {
   const { flags } = await fakeProvider((body) =>
     body.messages.length > 1 ? says("ollama says 8 is true") : doubler(body),
   );

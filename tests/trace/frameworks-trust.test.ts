@@ -71,7 +71,7 @@ describe.each([
     await fails();
   }
 
-  test("has each call's fate read", () =>
+  test("has each call's outcome read", () =>
     expectFates({
       returned: ["returned", running(ok)],
       threw: ["threw", running(fails)],
@@ -104,7 +104,7 @@ describe.each([
 test.each([
   ["chat", OpenAIChatCompletionsModel],
   ["responses", OpenAIResponsesModel],
-])("@openai/agents on %s has each call's fate read", (_api, Model) => {
+])("@openai/agents on %s has each call's outcome read", (_api, Model) => {
   const running =
     (refund, decide) =>
     async ({ model }) => {
@@ -150,7 +150,7 @@ describe("LangGraph", () => {
     };
   const asking = async () => interrupt("May I?");
 
-  test("has each call's fate read", () =>
+  test("has each call's outcome read", () =>
     expectFates({
       returned: ["returned", running(ok)],
       threw: ["threw", running(fails)],
@@ -176,7 +176,7 @@ describe("LangGraph", () => {
   });
 });
 
-test("Anthropic's tool runner has each call's fate read", () => {
+test("Anthropic's tool runner has each call's outcome read", () => {
   const running = (run) => (lab) =>
     new Anthropic({ apiKey: "unused", baseURL: new URL(lab.model.baseURL).origin }).beta.messages.toolRunner({
       model: lab.model.name,
@@ -191,7 +191,7 @@ test("Anthropic's tool runner has each call's fate read", () => {
   });
 });
 
-test("the openai package's tool runner has each call's fate read", () => {
+test("the openai package's tool runner has each call's outcome read", () => {
   const tools = [{ type: "function", function: { ...declared, parameters: z.toJSONSchema(input), function: ok } }];
   const run = ({ model }) =>
     new OpenAI(model).chat.completions
