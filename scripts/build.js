@@ -33,6 +33,8 @@ const modules = {
   outdir: "dist",
   format: "esm",
   splitting: true,
+  // Prefers a library's ES module build, which esbuild can tree-shake.
+  mainFields: ["module", "main"],
   minifyWhitespace: true,
   sourcemap: "linked",
   // The package has src/, and a bundled library is rarely stepped into.
@@ -56,8 +58,6 @@ const builds = await Promise.all([
     entryPoints: {
       worker: "src/runner/worker/main.ts",
       "blocking-thread": "src/tap/gateway/blocking-thread.ts",
-      "adapter-hooks": "src/adapters/hooks.ts",
-      hooks: "src/runner/loading/hooks.ts",
       register: "src/runner/loading/register.ts",
       index: "src/index.ts",
       library: "src/library.ts",
@@ -67,6 +67,14 @@ const builds = await Promise.all([
       langchain: "src/integrations/langchain/index.ts",
     },
     plugins: [sharedShapes],
+  }),
+  // A worker waits while Node loads the hooks on their own thread, so each is one file, with its part of tsx.
+  build({
+    ...modules,
+    entryPoints: { "adapter-hooks": "src/adapters/hooks.ts", hooks: "src/runner/loading/hooks.ts" },
+    splitting: false,
+    external: [],
+    alias: { esbuild: "./scripts/lazy-esbuild.js" },
   }),
   build({
     ...shared,

@@ -9,8 +9,9 @@ import type { RecordedCall, Recording } from "../modes/replay/recording.ts";
 import { recordingFromFormat1 } from "./format-1.ts";
 import { recordingFromFormat2 } from "./format-2.ts";
 import { dirPattern, LAB_DIR, PROJECT_DIR, projectPattern, withPath, withPathHidden } from "./recorded-paths.ts";
+import { recordingFileSchema } from "./recording-schema.ts";
 import { checkFormat } from "./run-format.ts";
-import { problemIn, recordingFileSchema } from "./schemas.ts";
+import { problemIn } from "./schema-parts.ts";
 
 const RECORDING_FORMAT = 3;
 /** What becomes of a recording that is emptied, cut short, saved as UTF-16, left in conflict or not fetched from Git LFS. */

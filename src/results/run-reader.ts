@@ -25,12 +25,12 @@ import {
   runFile,
   SUMMARY_END,
 } from "./run-format.ts";
+import { problemIn } from "./schema-parts.ts";
 import {
   chapterHeader,
   isResult,
   isTrace,
   plannedLine,
-  problemIn,
   runHeader,
   runLine,
   scenarioLine,

@@ -1,18 +1,13 @@
-// The schemas of all stored data. A file that passes them cannot crash the code that reads it.
+// The schemas of a stored run. A file that passes them cannot crash the code that reads it.
 
 import * as z from "zod";
-import { toDotPath } from "zod/v4/core";
 import { objectOf } from "../base/json.ts";
 import { HARMS } from "../scenario/verdict.ts";
 import { ENDINGS, MODES, type Trace } from "../trace/span.ts";
 import type { Summary } from "./result.ts";
+import { body, flag, httpExchange, index, number, some, status, text, times } from "./schema-parts.ts";
 
-const [text, number, flag, index] = [z.string(), z.number(), z.boolean(), z.int().min(0)];
-const object = z.record(text, z.unknown());
 const mode = z.enum(MODES);
-/** Every field that is named may be absent. */
-const some = <Shape extends z.core.$ZodShape>(shape: Shape) => z.object(shape).partial();
-
 const error = z.object({ name: text, message: text, stack: text.optional() });
 const usage = some({
   inputTokens: number,
@@ -21,26 +16,8 @@ const usage = some({
   cacheWriteTokens: number,
   reasoningTokens: number,
 });
-const times = some({ providerMs: number, firstTokenMs: number });
-const numbers = z.record(text, text);
-const event = some({ event: text, numbers, around: z.tuple([text, text]) }).extend({ atMs: number });
-const body = some({ text, numbers, before: text, events: z.array(event) });
 const fault = z.object({ name: text, form: text.optional(), call: index });
 const scenario = z.object({ name: text, claim: text.optional() });
-const status = z.int().min(100).max(999);
-const order = some({ after: index, gapMs: number, tookMs: number }).extend({ place: index });
-const httpExchange = some({
-  order,
-  returned: z.record(text, z.array(text)),
-  echoed: z.record(text, text),
-  response: some({ statusText: text, url: text, text, base64: text }).extend({
-    status: status.min(200),
-    headers: z.record(text, z.union([text, z.array(text)])),
-  }),
-  lost: z.object({ message: text }),
-  givenUpMs: number,
-}).extend({ request: z.object({ method: text, url: text }) });
-
 export const runHeader = z.object({
   run: some({
     /** `plan` is a digest of the whole selection, so it is the same in every shard of one run. */
@@ -274,41 +251,3 @@ export const isTrace = (value: unknown): value is Trace =>
 
 export const isResult = (value: unknown): boolean =>
   summaryLine.safeParse(value).success && isTrace(objectOf(value).trace);
-
-const secretSource = z.union([
-  z.object({ kind: z.enum(["environment", "pattern", "look", "jwt", "signature"]) }),
-  z.object({ kind: z.literal("place"), field: text }),
-]);
-
-export const recordingFileSchema: z.ZodType = z.object({
-  scenario: text,
-  file: text.optional(),
-  model: text.optional(),
-  otherModels: z.array(text).optional(),
-  secrets: z.record(text, secretSource).optional(),
-  server: text.optional(),
-  failed: flag.optional(),
-  recordedAt: text,
-  durationMs: number,
-  calls: z.array(
-    times.extend({
-      dialect: text.optional(),
-      ...some({ service: text, heldId: text, stream: flag, fittedTo: text, model: text, askedFor: text, numbers })
-        .shape,
-      inside: z.array(z.union([z.object({ agent: text }), z.object({ tool: text, callId: text })])).optional(),
-      order: order.optional(),
-      request: object,
-      response: body.extend({ status: status.min(200).max(599), headers: z.record(text, text) }).optional(),
-    }),
-  ),
-  http: z.array(httpExchange).optional(),
-  hasEditsAsHttp: flag.optional(),
-  tools: z.array(z.object({ name: text, order: order.optional() })).optional(),
-  setup: text.optional(),
-});
-
-/** What is wrong with stored data, if anything is. */
-export function problemIn(schema: z.ZodType, value: unknown): string | undefined {
-  const [issue] = schema.safeParse(value).error?.issues ?? [];
-  return issue && `${toDotPath(issue.path) || "it"}: ${issue.message}`;
-}

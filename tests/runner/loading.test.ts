@@ -65,3 +65,13 @@ test("a chapter that exits at import is quoted, and an editor's lock file is no 
     errors: [{ message: expect.stringContaining("Set DATABASE_URL") }],
   });
 });
+
+test("a project's own openai loads once, whatever files and exports it has", async () => {
+  const p = project({
+    "node_modules/openai/package.json": '{ "name": "openai", "exports": { "import": "./main.mjs" } }',
+    "node_modules/openai/main.mjs": "export default (globalThis.loads = (globalThis.loads ?? 0) + 1);",
+    "chapters/c.ts": `import loads from "openai";
+      export default { scenarios: [{ name: "s", mock: [], run: () => String(loads) }] };`,
+  });
+  expect((await p.run()).results[0]).toMatchObject({ status: "passed", answer: "1" });
+});

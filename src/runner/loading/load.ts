@@ -6,6 +6,7 @@ import { saveError } from "../../base/errors.ts";
 import { USES_SYNC_HOOKS } from "../../base/module-hooks.ts";
 import { bundleUrl, packageFolder } from "../../base/paths.ts";
 import type { Chapter } from "../../scenario/define.ts";
+import { preloadFor } from "./preload.ts";
 import { validateChapter } from "./validate.ts";
 
 export interface LoadFailure {
@@ -46,8 +47,7 @@ function nearestTsconfig(path: string): string | undefined {
  * `log` gets each file that it loads.
  */
 export async function registerLoader(entry: string, log?: string): Promise<void> {
-  // Whatever loads after the hooks are in place loads slowly, so the library goes first.
-  await import(bundleUrl("library.js").href);
+  await preloadFor(entry);
   // A chapter that ships with agentlab keeps the project's.
   const tsconfig = entry.includes(`${sep}node_modules${sep}`)
     ? undefined

@@ -23,9 +23,6 @@ const LINGER_MS = 100;
 /** How long an agent that may be inside a tool gets to call its model again. An idle process ends at once. */
 const LINGER_FOR_AGENT_MS = 3000;
 
-// By default, V8 lets the garbage of finished scenarios grow to several times what is in use.
-setFlagsFromString("--heap-growing-percent=100");
-
 const exit = process.exit.bind(process);
 let traffic: SetupTraffic | undefined;
 let running: ChapterRunner | undefined;
@@ -112,6 +109,9 @@ async function load(setup: WorkerSetup): Promise<void> {
   reads.addRequired();
   host.learn("environment");
   if ("failure" in loaded) return send({ type: "unloadable", failure: loaded.failure });
+  // By default, V8 lets the garbage of finished scenarios grow to several times what is in use. The flag is set this late
+  // because Node cannot use its modules' cached code once any flag has changed.
+  setFlagsFromString("--heap-growing-percent=100");
   const settings = {
     ...setup,
     recordings,
