@@ -35,7 +35,7 @@ export function recordSetup(host: Host, onExchange: (index: number, exchange: Ht
       return sendAndKeep(call, request, {
         ...{
           network: host.interceptors.network,
-          signal: ended.signal,
+          signal: () => ended.signal,
           onSecrets: host.learn,
           handedOut,
         },

@@ -57,38 +57,41 @@ async function tracedLoop<Output>(
 
 const OWNER = Symbol("owner");
 
-/** Every `lab` shares this getter, because V8 frees an object with a getter of its own only in a full collection. */
-const DIR: PropertyDescriptor = {
-  get(this: { [OWNER]: LabOwner }) {
-    return this[OWNER].dir();
+/** Every `lab` shares these getters, because V8 frees an object with a getter of its own only in a full collection. */
+const GETTERS: PropertyDescriptorMap = {
+  mode: getter(({ mode }) => mode),
+  signal: getter(({ signal }) => signal),
+  dir: getter((owner) => owner.dir()),
+  server: {
+    ...getter(({ serverUrl: url }) => {
+      if (!url)
+        throw new Error("lab.server needs a chapter with a server. Give the chapter `server: { command, args }`.");
+      return { url };
+    }),
+    enumerable: false,
   },
 };
 
-const SERVER: PropertyDescriptor = {
-  get(this: { [OWNER]: LabOwner }) {
-    const { serverUrl: url } = this[OWNER];
-    if (!url)
-      throw new Error("lab.server needs a chapter with a server. Give the chapter `server: { command, args }`.");
-    return { url };
-  },
-  enumerable: false,
-};
+function getter(read: (owner: LabOwner) => unknown): PropertyDescriptor {
+  return {
+    get(this: { [OWNER]: LabOwner }) {
+      return read(this[OWNER]);
+    },
+    enumerable: true,
+    configurable: true,
+  };
+}
 
 export function createLab(owner: LabOwner): Lab {
-  const { tracer, signal } = owner;
-  const lab: Lab = {
-    get mode() {
-      return owner.mode;
-    },
-    signal,
-    dir: "",
-    server: { url: "" },
+  const { tracer } = owner;
+  const methods: Omit<Lab, "mode" | "signal" | "dir" | "server"> = {
     fetch: owner.fetch,
     model: { name: owner.model, baseURL: CHOSEN_MODEL_URL, apiKey: "unused" },
     loop: (options) => tracedLoop(owner, lab, options),
     turn: (turn, body) => tracer.within({ kind: "turn", name: "turn", turn }, body),
     callModel: (options) => callModel(tracer, connectionOf(owner, CHOSEN_MODEL_URL, owner.model), options),
     async callTool(call, tools, options) {
+      const { signal } = owner;
       const either = options?.signal ? AbortSignal.any([signal, options.signal]) : signal;
       either.throwIfAborted();
       return callTool(tracer, call, tools, { lab, signal: either, callId: call.id });
@@ -126,7 +129,9 @@ export function createLab(owner: LabOwner): Lab {
       return joined.variables;
     },
   };
-  return Object.defineProperties(lab, { [OWNER]: { value: owner }, dir: DIR, server: SERVER });
+  // The cast is safe, because `GETTERS` adds the four fields that `methods` omits.
+  const lab = Object.defineProperties(Object.defineProperty(methods, OWNER, { value: owner }), GETTERS) as Lab;
+  return lab;
 }
 
 /** A call to a model that is not the agent's, in a span that keeps it out of the agent's evidence. */

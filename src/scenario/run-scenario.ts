@@ -64,21 +64,21 @@ const isAssertion = (error: unknown): boolean =>
   error instanceof Error && (error.name === "AssertionError" || "matcherResult" in error);
 
 /** Runs user code in the result's scope. If the result is halted and the code does not stop, it is abandoned. */
-function untilHalted<T>({ signal, tracer }: RunningResult, body: () => Promise<T>): Promise<Settled<T>> {
+function untilHalted<T>(result: RunningResult, body: () => Promise<T>): Promise<Settled<T>> {
+  const { tracer } = result;
   return new Promise((resolve) => {
     let timer: NodeJS.Timeout | undefined;
-    const giveUp = (): void => {
+    result.onStop = (reason) => {
       timer = setTimeout(() => {
         tracer.abandoned = true;
-        resolve({ thrown: signal.reason });
+        resolve({ thrown: reason });
       }, UNWIND_MS);
     };
     const settle = (settled: Settled<T>): void => {
       clearTimeout(timer);
-      signal.removeEventListener("abort", giveUp);
+      result.onStop = undefined;
       resolve(settled);
     };
-    signal.addEventListener("abort", giveUp);
     tracer.enter(0, body).then(
       (value) => settle({ value }),
       (thrown: unknown) => settle({ thrown }),

@@ -1,5 +1,5 @@
-import { setMaxListeners } from "node:events";
 import { type SavedError, saveError } from "../base/errors.ts";
+import { allowManyListeners } from "../base/signals.ts";
 import type { Environment, Secret } from "../secrets/find.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { JoinedProgram } from "../tap/gateway/gateway.ts";
@@ -67,7 +67,6 @@ export class RunningResult implements LabOwner {
   readonly tap: Tap;
   readonly model: string;
   readonly project: string;
-  readonly signal: AbortSignal;
   readonly fetch: typeof fetch;
   readonly onProgram: Host["onProgram"];
   readonly sweep: SweepHooks | undefined;
@@ -78,7 +77,10 @@ export class RunningResult implements LabOwner {
   /** Why the result was halted. The first halt is kept, even if the agent catches its error. */
   halted: Halt | undefined;
   folder: string | undefined;
-  readonly #stop = new AbortController();
+  /** Is called when the result stops its agent. */
+  onStop: ((reason: Error) => void) | undefined;
+  #stoppedBy: Error | undefined;
+  #controller: AbortController | undefined;
   readonly #host: Host;
   readonly #modeOf: () => Mode;
   readonly #onLate: ScenarioRun["onLate"];
@@ -104,8 +106,6 @@ export class RunningResult implements LabOwner {
     this.#modeOf = () => (responder.isReplaying ? "replay" : mode);
     this.model = model;
     this.project = host.project;
-    this.signal = this.#stop.signal;
-    setMaxListeners(0, this.signal);
     this.#host = host;
     this.folder = dir;
     this.onProgram = host.onProgram;
@@ -131,7 +131,7 @@ export class RunningResult implements LabOwner {
       redirect,
       server: serverUrl,
       beforeServer,
-      signal: this.signal,
+      signal: () => this.signal,
       onSecrets: host.learn,
     });
     this.fetch = this.tap.fetch;
@@ -146,10 +146,28 @@ export class RunningResult implements LabOwner {
     return this.#modeOf();
   }
 
+  /** The signal is created on first use, because creating one is slow in Node 20. */
+  get signal(): AbortSignal {
+    if (!this.#controller) {
+      this.#controller = new AbortController();
+      allowManyListeners(this.#controller.signal);
+      if (this.#stoppedBy) this.#controller.abort(this.#stoppedBy);
+    }
+    return this.#controller.signal;
+  }
+
+  #stop(reason: Error): void {
+    if (this.#stoppedBy) return;
+    this.#stoppedBy = reason;
+    this.tap.stop(reason);
+    this.onStop?.(reason);
+    this.#controller?.abort(reason);
+  }
+
   #halt(halt: Halt): void {
     if (!this.tracer.closed) {
       this.halted ??= halt;
-      if (!halt.goOn) this.#stop.abort(halt.error instanceof Error ? halt.error : new Error(String(halt.error)));
+      if (!halt.goOn) this.#stop(halt.error instanceof Error ? halt.error : new Error(String(halt.error)));
     } else if (!this.tracer.abandoned) {
       const error = saveError(halt.error);
       this.#onLate({ ...error, message: `After the scenario had ended: ${error.message}` });
@@ -158,7 +176,7 @@ export class RunningResult implements LabOwner {
 
   /** Ends what is still in flight, and stops recording. */
   close(): void {
-    this.#stop.abort(ENDED);
+    this.#stop(ENDED);
     this.tracer.closed = true;
     scopes.running.delete(this.tracer);
     this.#host.interceptors.gateway.forget(this.tracer);

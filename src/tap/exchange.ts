@@ -7,6 +7,7 @@ import { type Exchange, roundMs } from "../trace/span.ts";
 import type { Tracer } from "../trace/tracer.ts";
 import { recordedResponseHeaders } from "./fetch-call.ts";
 import type { Answer, ModelRequest } from "./responder.ts";
+import { textResponse } from "./text-response.ts";
 
 const NO_BODY_STATUSES = [204, 205, 304];
 
@@ -70,7 +71,8 @@ export class OpenExchange {
       const text = typeof body === "string" ? body : "";
       this.#body.add(text, this.#elapsedMs());
       this.#end({});
-      return new Response(NO_BODY_STATUSES.includes(status) ? null : text, { status, statusText, headers });
+      const init = { status, statusText, headers };
+      return NO_BODY_STATUSES.includes(status) ? new Response(null, init) : textResponse(text, init);
     }
     const stream = new ReadableStream<Uint8Array>({
       start: (controller) => {

@@ -22,8 +22,8 @@ const GIVE_UP_MARGIN_MS = 1000;
 
 export interface RecordingOptions {
   network: Network;
-  /** Aborts when the result ends. */
-  signal: AbortSignal;
+  /** Gives a signal that aborts when the result ends. */
+  signal(): AbortSignal;
   onSecrets(secrets: Secret[]): void;
 }
 
@@ -72,7 +72,8 @@ export async function sendAndKeep(
   request: HttpRequest,
   options: RecordingOptions & Keeper,
 ): Promise<Response> {
-  const { network, signal, onSecrets, handedOut } = options;
+  const { network, onSecrets, handedOut } = options;
+  const signal = options.signal();
   const sent = {
     request,
     returned: handedOut.returnedIn(call.headers, request),

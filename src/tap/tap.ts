@@ -19,13 +19,19 @@ export class Tap {
   readonly other: OtherHttp;
   readonly #options: TapOptions;
   readonly #calls: ModelCalls;
+  #stoppedBy: Error | undefined;
 
   constructor(options: TapOptions) {
     this.#options = options;
     this.tracer = options.tracer;
     this.other = new OtherHttp(options);
     this.#calls = new ModelCalls(options.tracer, options.responder);
-    options.signal.addEventListener("abort", () => this.#calls.stop(options.signal.reason), { once: true });
+  }
+
+  /** Ends the model calls in flight, and refuses all requests from now on. */
+  stop(reason: Error): void {
+    this.#stoppedBy = reason;
+    this.#calls.stop(reason);
   }
 
   /** Whether a model call has not had its whole reply yet. */
@@ -59,7 +65,7 @@ export class Tap {
   }
 
   readonly fetch = async (input: FetchInput, init?: RequestInit): Promise<Response> => {
-    const { tracer, signal, network, onSecrets, responder } = this.#options;
+    const { tracer, network, onSecrets, responder } = this.#options;
     const call = readFetchCall(input, init);
     if (!call.url.protocol.startsWith("http")) return network(input, init);
     let request: ModelRequest | undefined;
@@ -75,10 +81,10 @@ export class Tap {
       if (route.to === "unreadable") throw new HarnessError(`${route.problem} It was not sent.`);
       if (route.to === "model") request = route.request;
       if (request) onSecrets(secretsInBody(request.body));
-      if (signal.aborted) {
+      if (this.#stoppedBy) {
         // The pause keeps an agent that retries for ever from starving the other scenarios.
         await sleep(10);
-        return refusal(request, signal.reason.message);
+        return refusal(request, this.#stoppedBy.message);
       }
       return await (route.to === "model" ? this.#calls.send(route.request, call.signal) : this.other.send(call, route));
     } catch (error) {

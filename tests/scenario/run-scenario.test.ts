@@ -43,3 +43,20 @@ test("odd note data is kept as far as JSON can hold it", async () => {
   const noted = shown(project).match(/odd (.*)/)[1];
   expect(JSON.parse(noted)).toEqual({ n: "1", set: ["NaN"], a: {}, b: {}, self: "[circular]" });
 });
+
+test("lab.signal is aborted once its scenario has ended, also if it is first read after that", async () => {
+  const labs = [];
+  let early;
+  await runInMemory([
+    { name: "unread", mock: [], run: (lab) => void labs.push(lab) },
+    {
+      name: "read",
+      mock: [],
+      run(lab) {
+        early = { signal: { ...lab }.signal, wasAborted: lab.signal.aborted };
+      },
+    },
+  ]);
+  expect([early.wasAborted, early.signal.aborted, labs[0].signal.aborted]).toEqual([false, true, true]);
+  expect(labs[0].signal.reason.message).toMatch(/already ended/);
+});
