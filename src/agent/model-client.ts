@@ -48,6 +48,8 @@ async function send({ baseUrl, fetch: via }: Connection, body: JsonObject, signa
   // The tap adds the real key, and the scenario's own timeout applies.
   client ??= new OpenAI({
     ...{ apiKey: "unused", organization: null, project: null, fetch: fetchWithHooks, logLevel: "off" },
+    // Under a test runner's jsdom, the client would refuse to start. It holds no key that a browser could leak.
+    dangerouslyAllowBrowser: true,
     ...{ maxRetries: 0, timeout: LIMITS.timeoutSeconds * 1000, defaultHeaders: { "user-agent": "agentlab" } },
   });
   let refused: Response | undefined;

@@ -1,5 +1,5 @@
-import { setMaxListeners } from "node:events";
 import { type SavedError, saveError } from "../base/errors.ts";
+import { allowManyListeners } from "../base/signals.ts";
 import { ChapterServer } from "../scenario/chapter-server.ts";
 import type { Chapter, Scenario } from "../scenario/define.ts";
 import type { Host } from "../scenario/running-result.ts";
@@ -49,7 +49,7 @@ export class ChapterRunner {
     this.#listener = listener;
     this.#width = isSerial(chapter) ? 1 : concurrency;
     this.#server = chapter.server && new ChapterServer(chapter.server, host);
-    setMaxListeners(0, this.#stop.signal);
+    allowManyListeners(this.#stop.signal);
   }
 
   /** Whether any job has yet to begin. */

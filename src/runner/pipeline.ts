@@ -1,7 +1,7 @@
 // The order of a run, for the command line and for a test runner alike.
 
-import { setMaxListeners } from "node:events";
 import { groupBy } from "../base/json.ts";
+import { allowManyListeners } from "../base/signals.ts";
 import type { BatchContext, Executor } from "./executor.ts";
 import type { LoadedChapter, ScenarioPlan } from "./manifest.ts";
 import { mustBeJudged, type PlannedJob, planChapter } from "./plan.ts";
@@ -95,7 +95,7 @@ export async function runPipeline(
 ): Promise<void> {
   const { settings } = collector;
   const signal = AbortSignal.any([collector.broken.signal, ...(interrupt ? [interrupt] : [])]);
-  setMaxListeners(0, signal);
+  allowManyListeners(signal);
   const chapters = selection.map(({ chapter, scenarios }): ChapterRun => {
     const { info } = chapter;
     const saver = new RecordingSaver(info, collector);

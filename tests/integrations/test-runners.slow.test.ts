@@ -93,3 +93,11 @@ test("in node:test live is asked for, what it records replays, and an edit shows
   expect(p.read("reports/sums.html")).toContain("That is 8.");
   expect(p.stored()).not.toContain("made-up-key");
 });
+
+test("scenarios and lab.loop run in a simulated browser, which has its own AbortSignal", async () => {
+  const p = suite(`
+    test("own agent", () => runScenario(doubling("own agent")));
+    test("loop", () => runScenario({ name: "loop", mock: [reply.text("Hi.")], run: (lab) => lab.loop({ prompt: window.origin ?? "p", signal: lab.signal }), checks: [check.answer("Hi.")] }));`);
+  const ran = await vitest(p, ["--environment=happy-dom"]);
+  expect(ran.output).toMatch(/Tests +2 passed \(2\)/);
+});

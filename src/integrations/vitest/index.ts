@@ -85,7 +85,8 @@ export function agentlab(options: RunnerOptions = {}): AgentlabPlugin {
         config.test.testTimeout ??= 2 * DEFAULT_TIMEOUT_SECONDS.live * 1000;
       // Makes Node load agentlab in vitest's place, so that there is one copy even if it is linked or modules are reset.
       const own = new RegExp(`${escapeRegExp(bundlePath(".").replaceAll("\\", "/"))}/(?!vitest-setup)`);
-      return { test: { server: { deps: { external: [own] } } } };
+      // Under jsdom or happy-dom, Vite loads no file from outside the project, where a linked agentlab's setup file is.
+      return { server: { fs: { allow: [setup] } }, test: { server: { deps: { external: [own] } } } };
     },
     configureVitest({ vitest, project }: PluginContext): void {
       let shared = sharedRun(project.config.root, options);
