@@ -1,5 +1,6 @@
 // The rules that OpenAI applies to both Chat Completions and Responses.
 import { type JsonObject, objectOf } from "../base/json.ts";
+import { memoLast } from "../base/memo.ts";
 import { cannotStopReasoning, gptVersion, openAiReasons } from "./models.ts";
 import type { Received } from "./request.ts";
 import type { Part, Problem, Rule } from "./rules.ts";
@@ -27,20 +28,26 @@ const schemas = (parts: Part[]): Part[] =>
 
 const lacksItems = (schema: JsonObject): boolean => hasType(schema, "array") && !("items" in schema);
 
+const strictSchemaProblem = memoLast((parts: Part[]) => firstProblem(schemas(parts), strictProblem));
+
+const missingItems = memoLast((functions: Part[]) =>
+  firstProblem(schemas(functions), ({ value }) => lacksItems(value) && "is an array with no items"),
+);
+
 export const OPENAI_RULES: Rule<OpenAiSubject>[] = [
   {
     name: "strict_schema",
     source: "Soju06/codex-lb#495; openai/openai-agents-python#4114",
     only: atOpenAi,
     problem: ({ functions, format }) =>
-      firstProblem(schemas([...functions, format].filter(({ value }) => value.strict === true)), strictProblem),
+      strictSchemaProblem([...functions, format].filter(({ value }) => value.strict === true)),
   },
   {
     name: "tool_schema",
     source: "langgenius/dify#32894; langchain-ai/langchainjs#9804",
     only: atOpenAi,
     problem: ({ functions, body }) =>
-      firstProblem(schemas(functions), ({ value }) => lacksItems(value) && "is an array with no items") ??
+      missingItems(functions) ??
       firstProblem(functions, ({ value }) => {
         const { type = "object", ...schema } = objectOf(value.parameters);
         // Responses takes a union beside `type: "object"`, unless the tool is strict.

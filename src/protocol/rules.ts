@@ -42,10 +42,12 @@ export const notAt =
 export const atOpenAi: (request: Received) => boolean = at("openai", "azure");
 
 export function brokenRules<Subject extends Received>(rules: Rule<Subject>[], subject: Subject): Violation[] {
-  return rules.flatMap(({ name, only, status = 400, problem }) => {
+  const broken: Violation[] = [];
+  for (const { name, only, status = 400, problem } of rules) {
     const message = (only?.(subject) ?? true) && problem(subject);
-    return message ? [{ rule: name, status, message }] : [];
-  });
+    if (message) broken.push({ rule: name, status, message });
+  }
+  return broken;
 }
 
 /** A part of a request, and its place for error messages, such as `messages[2]`. */

@@ -3,7 +3,10 @@
 
 import { digest } from "../base/digests.ts";
 import { type JsonObject, objectOf } from "../base/json.ts";
+import { memoLast } from "../base/memo.ts";
 import type { Summary } from "./result.ts";
+
+const idOf = memoLast(digest);
 
 /** The lists that one writer has stored. */
 export class ToolLists {
@@ -13,7 +16,7 @@ export class ToolLists {
   pack(summary: Summary): object {
     const { chapter, tools } = summary;
     if (!tools?.declared.length) return summary;
-    const list = digest([chapter, tools.declared]);
+    const list = idOf([chapter, tools.declared]);
     const stored = this.#stored.get(list);
     if (stored) tools.declared = stored;
     else this.#stored.set(list, tools.declared);

@@ -1,6 +1,7 @@
 // Finds secrets by where they are, what they are called, or what they look like.
 import { unescape as decode } from "node:querystring";
 import { isObject, type JsonObject } from "../base/json.ts";
+import { memoLast } from "../base/memo.ts";
 import { KEY_VARIABLES } from "../protocol/providers.ts";
 import { field, IN_CONNECTION_STRING, namesCredential, setting, variable } from "./names.ts";
 
@@ -172,7 +173,8 @@ const isSchema = (name: string, value: JsonObject): boolean =>
 
 function secretsInField(name: string, value: unknown, inHeaders: boolean): Secret[] {
   if (Array.isArray(value)) return value.flatMap((item) => secretsInField(name, item, inHeaders));
-  if (isObject(value)) return isSchema(name, value) ? [] : secretsInBody(value, setting.holdsCredentials(name));
+  if (isObject(value))
+    return isSchema(name, value) ? [] : secretsInFields(fieldsOf(value), setting.holdsCredentials(name));
   if (typeof value !== "string") return [];
   const bare = value.replace(SCHEME, "");
   const certain = setting.isCredential(name) || SCHEME.test(value);
@@ -185,9 +187,14 @@ function secretsInField(name: string, value: unknown, inHeaders: boolean): Secre
   return secret ? inPlace(`${name} field`, name, [bare, ...partsOf(bare), ...parts]) : inUrl;
 }
 
+type Field = [name: string, value: unknown];
+
+const fieldsOf = (holder: JsonObject): Field[] => Object.entries(holder).filter(([name]) => !CONTENT_FIELD.test(name));
+
+const secretsInFields = (fields: Field[], areHeaders = false): Secret[] =>
+  fields.flatMap(([name, value]) => secretsInField(name, value, areHeaders));
+
+const secretsInSettings = memoLast(secretsInFields);
+
 /** The credentials in a model request that are for the provider to use, such as a hosted MCP server's token. */
-export function secretsInBody(body: JsonObject, isHeaders = false): Secret[] {
-  return Object.entries(body).flatMap(([name, value]) =>
-    CONTENT_FIELD.test(name) ? [] : secretsInField(name, value, isHeaders),
-  );
-}
+export const secretsInBody = (body: JsonObject): Secret[] => secretsInSettings(fieldsOf(body));

@@ -1,14 +1,13 @@
 // Tests for the names of credentials in variables, headers, fields and URL parameters. Each use has its own test:
 // one that only hides a value can be broad, but one that replaces a value or lets it differ in replay must be narrow.
 
+import { memoByText } from "../base/memo.ts";
 import { KEY_VARIABLES } from "../protocol/providers.ts";
 
-const named =
-  (pattern: RegExp, except?: RegExp) =>
-  (name: string): boolean =>
-    pattern.test(name) && !except?.test(name);
+const named = (pattern: RegExp, except?: RegExp): NameTest =>
+  memoByText((name) => pattern.test(name) && !except?.test(name));
 
-type NameTest = ReturnType<typeof named>;
+type NameTest = (name: string) => boolean;
 
 /** The names of environment variables. */
 export const variable = {

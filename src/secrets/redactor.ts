@@ -100,10 +100,11 @@ export class Redactor {
 
   /** Adds secrets, and returns the ones that were new. */
   add(secrets: Secret[]): Secret[] {
+    if (secrets.every(({ value }) => this.#knows(value))) return [];
     return secrets.flatMap(inPieces).filter(({ name, value, source }) => {
       // A replayed agent is handed placeholders, and sends them on as its credentials.
       if (placeholderIn(value) || this.#withoutSignature(value)) return false;
-      if (DUMMY_KEY.test(value) || this.#placeholders.has(value) || this.#words.has(value)) return false;
+      if (this.#knows(value)) return false;
       const placeholder = this.#newPlaceholder(name, source);
       if (ORDINARY.test(value)) {
         this.#words.set(value, placeholder);
@@ -169,6 +170,10 @@ export class Redactor {
   }
 
   readonly find: Finder = (text) => keepingJsonValid(text, this.#search(text));
+
+  #knows(value: string): boolean {
+    return this.#placeholders.has(value) || this.#words.has(value) || DUMMY_KEY.test(value);
+  }
 
   /** Whether a text has a secret that is known by its value, or is one whole match of a pattern. */
   #holdsSecret(text: string): boolean {

@@ -1,6 +1,7 @@
 // Requests that SDKs make beside their model calls, and that agentlab answers itself.
 import { createRequire } from "node:module";
 import { join } from "node:path";
+import { memoByText } from "../base/memo.ts";
 
 export interface BuiltInAnswer {
   address: RegExp;
@@ -54,5 +55,6 @@ const BUILT_IN_ANSWERS: BuiltInAnswer[] = [
   },
 ];
 
-export const builtInAnswerFor = ({ host, pathname }: URL): BuiltInAnswer | undefined =>
-  BUILT_IN_ANSWERS.find(({ address }) => address.test(host + pathname));
+const answerAt = memoByText((place) => BUILT_IN_ANSWERS.find(({ address }) => address.test(place)));
+
+export const builtInAnswerFor = ({ host, pathname }: URL): BuiltInAnswer | undefined => answerAt(host + pathname);

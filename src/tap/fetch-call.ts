@@ -1,3 +1,4 @@
+import { memoByText, memoLast } from "../base/memo.ts";
 import { type Secret, secretsInHeaders, secretsInUrl } from "../secrets/find.ts";
 import { header } from "../secrets/names.ts";
 
@@ -47,10 +48,11 @@ export const pathOf = ({ pathname }: URL): string => pathname.replace(/\/$/, "")
 /** Headers as they are stored. A withheld value is `null`. */
 type Recorded = Record<string, string | null>;
 
-export const recordedRequestHeaders = (headers: Record<string, string>): Recorded =>
+export const recordedRequestHeaders: (headers: Record<string, string>) => Recorded = memoLast((headers) =>
   Object.fromEntries(
     Object.entries(headers).map(([name, value]) => [name, header.isHarmlessInRequest(name) ? value : null]),
-  );
+  ),
+);
 
 export const recordedResponseHeaders = (headers: [string, string][]): Recorded =>
   Object.fromEntries(headers.map(([name, value]) => [name, header.isSensitiveInResponse(name) ? null : value]));
@@ -60,7 +62,6 @@ function headersOf({ input, init }: Pick<FetchCall, "input" | "init">): Record<s
   return Object.fromEntries(given instanceof Headers ? given : new Headers(given));
 }
 
-export const secretsInCall = (call: FetchCall): Secret[] => [
-  ...secretsInHeaders(call.headers),
-  ...secretsInUrl(call.url.href),
-];
+const [inHeaders, inUrl] = [memoLast(secretsInHeaders), memoByText(secretsInUrl)];
+
+export const secretsInCall = ({ headers, url }: FetchCall): Secret[] => [...inHeaders(headers), ...inUrl(url.href)];

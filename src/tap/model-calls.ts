@@ -7,7 +7,6 @@ import { EMBEDDINGS } from "../protocol/embeddings.ts";
 import { isForSettings } from "../protocol/providers.ts";
 import { publicUrl } from "../secrets/find.ts";
 import type { Refs } from "../trace/pool.ts";
-import type { Exchange } from "../trace/span.ts";
 import { checkToolStubs } from "../trace/tool-stubs.ts";
 import { exchangesOf } from "../trace/totals.ts";
 import type { Tracer } from "../trace/tracer.ts";
@@ -23,7 +22,7 @@ export class ModelCalls {
   readonly #calls = new CallReader<number>();
   readonly #open = new Set<OpenExchange>();
   readonly #numbers = new Map<number, number>();
-  #lastContext: Refs = [];
+  #last: { context?: Refs; tools?: Refs } = {};
   #attempts = 0;
 
   constructor(tracer: Tracer, responder: Responder) {
@@ -65,8 +64,8 @@ export class ModelCalls {
     const attempt = exchangesOf(tracer.trace.spans.slice(id, id + 1)).length;
     const chat = asked?.chat;
     const { messages = [], tools: declared = [] } = chat ?? {};
-    const [context, tools] = [pool.addList(messages, this.#lastContext), pool.addList(declared)];
-    this.#lastContext = context;
+    const [context, tools] = [pool.addList(messages, this.#last.context), pool.addList(declared, this.#last.tools)];
+    this.#last = { context, tools };
     const recorded = {
       dialect: asked || service?.editsHistory ? dialect.name : undefined,
       service: service?.name,
@@ -90,7 +89,6 @@ export class ModelCalls {
       startMs: tracer.now(),
     };
     tracer.emit({ type: "request", id, request: recorded });
-    const update = (fields: Partial<Exchange>): void => tracer.emit({ type: "outcome", id, attempt, fields });
     const exchange: OpenExchange = new OpenExchange({
       tracer,
       request,
@@ -99,7 +97,7 @@ export class ModelCalls {
       startMs: recorded.startMs,
       onEnd: (fields, reply) => {
         this.#open.delete(exchange);
-        update(fields);
+        tracer.emit({ type: "outcome", id, attempt, fields, endsSpan: !joins || undefined });
         if (!joins) tracer.end(id);
         this.#calls.end(begun, id, { ...fields, status: fields.response?.status, body: reply });
       },
@@ -115,7 +113,8 @@ export class ModelCalls {
         chat,
         reader,
         signal: () => exchange.signal,
-        sawHeaders: (headers) => update({ headers: pool.add(recordedRequestHeaders(headers)) }),
+        sawHeaders: (headers) =>
+          tracer.emit({ type: "outcome", id, attempt, fields: { headers: pool.add(recordedRequestHeaders(headers)) } }),
       });
       signal?.throwIfAborted();
       return exchange.respond(answer);

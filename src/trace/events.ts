@@ -11,7 +11,8 @@ export type TraceEvent =
   | { type: "offer"; id: number; names: string[] }
   | { type: "value"; value: unknown }
   | { type: "request"; id: number; request: ExchangeRequest }
-  | { type: "outcome"; id: number; attempt: number; fields: Partial<Exchange> }
+  /** With `endsSpan`, the event that ends the span follows at once. */
+  | { type: "outcome"; id: number; attempt: number; fields: Partial<Exchange>; endsSpan?: true }
   | { type: "loop"; loop: LoopEnd }
   | { type: "print"; text: string };
 

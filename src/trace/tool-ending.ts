@@ -2,6 +2,7 @@
 
 import { Validator } from "@cfworker/json-schema";
 import { isObject, objectOf, parseJson } from "../base/json.ts";
+import { memoLast } from "../base/memo.ts";
 import { declaredName, type Message, type ToolDeclaration, textOf } from "../protocol/conversation.ts";
 import type { Call, HostedCall } from "../protocol/reply.ts";
 import type { SpanOf } from "./span.ts";
@@ -41,11 +42,13 @@ function hasFormOfError(result: string): boolean {
   return Boolean(error) && (typeof error !== "object" || Object.keys(error ?? {}).length > 0);
 }
 
+// A validator changes the schema that it is given, so it gets a copy.
+const validatorFor = memoLast((schema: unknown) => new Validator(structuredClone(objectOf(schema)), "2019-09"));
+
 function schemaProblem(args: unknown, schema: unknown): string | undefined {
   if (!isObject(args)) return "its arguments are not a JSON object";
   try {
-    // The validator changes the schema that it is given, so it gets a copy.
-    const [first, ...deeper] = new Validator(structuredClone(objectOf(schema)), "2019-09").validate(args).errors;
+    const [first, ...deeper] = validatorFor(schema).validate(args).errors;
     return first && `its arguments break the declared schema: ${(deeper.at(-1) ?? first).error}`;
   } catch {
     // A schema that cannot be read says nothing about the call.

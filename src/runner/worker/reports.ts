@@ -19,6 +19,7 @@ function write(text: string): void {
 /** Whether an event can share the next write, because another event follows at once or the parent can infer it again. */
 function mayWait(event: TraceEvent): boolean {
   if (event.type === "start") return event.span.kind === "model" || Boolean(event.span.inferred);
+  if (event.type === "outcome") return Boolean(event.endsSpan);
   return event.type === "value" || (event.type === "update" && "parent" in event.fields);
 }
 
