@@ -128,9 +128,7 @@ export function loadOwn(
 /** An installed package's JavaScript needs nothing from tsx, and a package may have hundreds of files. */
 export const isInstalledScript = (url: string): boolean => /^file:.*\/node_modules\/(?!agentlab\/).*\.m?js$/.test(url);
 
-export function loadInstalled(url: string, { format }: LoadHookContext): LoadFnOutput | undefined {
-  if (format !== "module" || !isInstalledScript(url)) return undefined;
-  // Node would read and parse each file's source map as it loads the file.
-  const source = readFileSync(new URL(url), "utf8").replace(/\n\/\/# sourceMappingURL=.*\s*$/, "\n");
-  return { format, source, shortCircuit: true };
-}
+export const loadInstalled = (url: string, { format }: LoadHookContext): LoadFnOutput | undefined =>
+  format === "module" && isInstalledScript(url)
+    ? { format, source: readFileSync(new URL(url)), shortCircuit: true }
+    : undefined;
