@@ -43,14 +43,11 @@ export function mapLeaves(value: unknown, change: (leaf: unknown, path: string) 
 /** Whether two parsed values would be written as the same JSON, key order included. */
 export function sameJson(a: unknown, b: unknown): boolean {
   if (a === b) return true;
-  if (typeof a !== "object" || typeof b !== "object" || !a || !b || Array.isArray(a) !== Array.isArray(b)) return false;
-  if (Array.isArray(a) && Array.isArray(b))
-    return a.length === b.length && a.every((item, at) => sameJson(item, b[at]));
-  const others = Object.keys(b);
-  let at = 0;
-  for (const key in a)
-    if (key !== others[at++] || !sameJson((a as JsonObject)[key], (b as JsonObject)[key])) return false;
-  return at === others.length;
+  if (Array.isArray(a))
+    return Array.isArray(b) && a.length === b.length && a.every((item, at) => sameJson(item, b[at]));
+  if (!isObject(a) || !isObject(b)) return false;
+  const [keys, others] = [Object.keys(a), Object.keys(b)];
+  return keys.length === others.length && keys.every((key, at) => key === others[at] && sameJson(a[key], b[key]));
 }
 
 export const isCount = (value: unknown): boolean => Number.isInteger(value) && Number(value) >= 0;

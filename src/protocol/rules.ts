@@ -42,12 +42,10 @@ export const notAt =
 export const atOpenAi: (request: Received) => boolean = at("openai", "azure");
 
 export function brokenRules<Subject extends Received>(rules: Rule<Subject>[], subject: Subject): Violation[] {
-  const broken: Violation[] = [];
-  for (const { name, only, status = 400, problem } of rules) {
+  return rules.flatMap(({ name, only, status = 400, problem }) => {
     const message = (only?.(subject) ?? true) && problem(subject);
-    if (message) broken.push({ rule: name, status, message });
-  }
-  return broken;
+    return message ? [{ rule: name, status, message }] : [];
+  });
 }
 
 /** A part of a request, and its place for error messages, such as `messages[2]`. */

@@ -3,10 +3,7 @@
 
 import { digest } from "../base/digests.ts";
 import { type JsonObject, objectOf } from "../base/json.ts";
-import { memoLast } from "../base/memo.ts";
 import type { Summary } from "./result.ts";
-
-const idOf = memoLast(digest);
 
 /** The lists that one writer has stored. */
 export class ToolLists {
@@ -16,7 +13,7 @@ export class ToolLists {
   pack(summary: Summary): object {
     const { chapter, tools } = summary;
     if (!tools?.declared.length) return summary;
-    const list = idOf([chapter, tools.declared]);
+    const list = digest([chapter, tools.declared]);
     const stored = this.#stored.get(list);
     if (stored) tools.declared = stored;
     else this.#stored.set(list, tools.declared);

@@ -37,7 +37,6 @@ export function openHost({
   }
 
   function learn(secrets: Secret[] | "environment"): void {
-    if (secrets.length === 0) return;
     const fresh = shared.redactor.add(secrets === "environment" ? secretsInEnvironment(changedVariables()) : secrets);
     if (fresh.length > 0) onSecrets?.(fresh);
   }

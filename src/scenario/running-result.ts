@@ -77,7 +77,7 @@ export class RunningResult implements LabOwner {
   /** Why the result was halted. The first halt is kept, even if the agent catches its error. */
   halted: Halt | undefined;
   folder: string | undefined;
-  /** Is called when the result stops its agent. */
+  /** Is called when the result is halted or closed, just before `signal` aborts. */
   onStop: ((reason: Error) => void) | undefined;
   #stoppedBy: Error | undefined;
   #controller: AbortController | undefined;

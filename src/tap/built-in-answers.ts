@@ -1,7 +1,6 @@
 // Requests that SDKs make beside their model calls, and that agentlab answers itself.
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { memoByText } from "../base/memo.ts";
 
 export interface BuiltInAnswer {
   address: RegExp;
@@ -55,6 +54,5 @@ const BUILT_IN_ANSWERS: BuiltInAnswer[] = [
   },
 ];
 
-const answerAt = memoByText((place) => BUILT_IN_ANSWERS.find(({ address }) => address.test(place)));
-
-export const builtInAnswerFor = ({ host, pathname }: URL): BuiltInAnswer | undefined => answerAt(host + pathname);
+export const builtInAnswerFor = ({ host, pathname }: URL): BuiltInAnswer | undefined =>
+  BUILT_IN_ANSWERS.find(({ address }) => address.test(host + pathname));

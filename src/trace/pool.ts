@@ -29,10 +29,9 @@ export class Pool {
     return index;
   }
 
-  /** `earlier` is the previous context. Most messages repeat it, and comparing them is much cheaper than looking them up. */
+  /** `earlier` is the same list in the previous call. Most entries repeat it, and comparing them is much cheaper than looking them up. */
   addList(values: unknown[], earlier: Refs = []): Refs {
-    const guesses: number[] = [];
-    for (const [first, count] of earlier) for (let n = 0; n < count; n++) guesses.push(first + n);
+    const guesses = earlier.flatMap(([first, count]) => Array.from({ length: count }, (_, n) => first + n));
     const refs: Refs = [];
     for (const [at, value] of values.entries()) {
       const guess = guesses[at];
@@ -63,9 +62,7 @@ export const countRefs = (refs: Refs): number => refs.reduce((sum, [, count]) =>
 
 /** The caller says what kind of entries the refs stand for. */
 export function resolveRefs<Entry>(pool: unknown[], refs: Refs): Entry[] {
-  const entries: unknown[] = [];
-  for (const [first, count] of refs) for (const entry of pool.slice(first, first + count)) entries.push(entry);
-  return entries as Entry[];
+  return refs.flatMap(([first, count]) => pool.slice(first, first + count)) as Entry[];
 }
 
 export function resolveBody(pool: unknown[], body: PooledBody): JsonObject {

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { HarnessError, saveError } from "../base/errors.ts";
-import { type JsonObject, plainData } from "../base/json.ts";
+import { plainData } from "../base/json.ts";
 import { LIMITS, OUTPUT_DROPPED } from "../base/limits.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import { applyEvent, emptyTrace, type SpanFields, type TraceEvent } from "./events.ts";
@@ -87,8 +87,7 @@ export const NOT_AWAITED =
 function sizeOf(value: unknown): number {
   if (typeof value !== "object" || value === null) return typeof value === "string" ? value.length + 4 : 8;
   let size = 2;
-  if (Array.isArray(value)) for (const item of value) size += sizeOf(item) + 4;
-  else for (const key in value) size += sizeOf((value as JsonObject)[key]) + 4;
+  for (const inner of Array.isArray(value) ? value : Object.values(value)) size += sizeOf(inner) + 4;
   return size;
 }
 

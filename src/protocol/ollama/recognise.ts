@@ -15,9 +15,8 @@ const TAGGED_MODEL = /:(latest|cloud|e?[\d.x]+[bm])\b/i;
 
 const oneNameForLoopback = (host: string): string => host.replace(/^(localhost|0\.0\.0\.0|\[::1?\])?:/, "127.0.0.1:");
 
-/** Whether the URL is under `/api/` on a host that the environment names as Ollama's. `OLLAMA_HOST` may leave out the scheme. */
-export const isOllamaIn = (env: Record<string, string | undefined>, { host, pathname }: URL): boolean =>
-  pathname.includes("/api/") &&
+/** Whether the environment names this URL's host as Ollama's. `OLLAMA_HOST` may leave out the scheme. */
+export const isOllamaIn = (env: Record<string, string | undefined>, { host }: URL): boolean =>
   ADDRESS_VARIABLES.some(
     (name) => oneNameForLoopback(env[name]?.replace(/^\w+:\/\/|\/.*/g, "") ?? "") === oneNameForLoopback(host),
   );

@@ -43,6 +43,7 @@ async function importPackage(entry: string, name: string, module: string): Promi
   await import(new URL(module, pathToFileURL(main)).href);
 }
 
+/** Imports agentlab's library, and the packages that `entry` or the files near it name. */
 export async function preloadFor(entry: string): Promise<void> {
   const source = sourceFrom(entry);
   const needed = PACKAGES.filter(({ use }) => use.test(source));
