@@ -1,3 +1,4 @@
+import { tuneEngine } from "../../base/engine.ts";
 import { UsageError } from "../../base/errors.ts";
 import { packageFolder } from "../../base/paths.ts";
 import { needsReasoningOff } from "../../protocol/providers.ts";
@@ -93,6 +94,7 @@ async function makeResults(
     );
     for (const chapter of outcome.chapters) writer.addChapter(chapter);
     const collector = new ResultCollector(settings, writer, redactor, reporter, pool.logs);
+    tuneEngine();
     await runPipeline(selection, pool, collector, signal).finally(() => {
       outcome.summaries = collector.summaries;
     });

@@ -1,7 +1,7 @@
 // The process that loads one chapter and runs its scenarios, for either live or the offline modes.
 
 import { close as closeInspector } from "node:inspector";
-import { setFlagsFromString } from "node:v8";
+import { tuneEngine } from "../../base/engine.ts";
 import { saveError } from "../../base/errors.ts";
 import { shellWord } from "../../base/text.ts";
 import { Redactor } from "../../secrets/redactor.ts";
@@ -109,9 +109,7 @@ async function load(setup: WorkerSetup): Promise<void> {
   reads.addRequired();
   host.learn("environment");
   if ("failure" in loaded) return send({ type: "unloadable", failure: loaded.failure });
-  // By default, V8 lets the garbage of finished scenarios grow to several times what is in use. The flag is set this late
-  // because Node cannot use its modules' cached code once any flag has changed.
-  setFlagsFromString("--heap-growing-percent=100");
+  tuneEngine();
   const settings = {
     ...setup,
     recordings,
