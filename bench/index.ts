@@ -11,11 +11,12 @@ import { live } from "./live.ts";
 import { pages } from "./pages.ts";
 import { Projects } from "./projects.ts";
 import { recordings } from "./recordings.ts";
-import { bytes, history, memory, startUp, throughput } from "./speed.ts";
+import { bytes, history, largeAgent, memory, startUp, throughput } from "./speed.ts";
 import { sweep } from "./sweep.ts";
 
 const PARTS = {
   throughput,
+  largeAgent,
   memory,
   bytes,
   startUp,

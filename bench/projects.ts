@@ -1,5 +1,6 @@
 import { mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { type AgentSize, agentOf, SMALL, scenariosOf, scriptOf } from "./agent.ts";
 import type { Program } from "./measure.ts";
 import { REALISTIC_CHAPTER } from "./realistic.ts";
 
@@ -8,14 +9,7 @@ export const CLI: string = join(ROOT, "bin/agentlab.js");
 const PACKAGES = ["openai", "zod", "ai", "@ai-sdk", "vitest", "@vitest"];
 const VITEST = join(ROOT, "node_modules/vitest/vitest.mjs");
 
-const scenarios = (count: number): string => `Array.from({ length: ${count} }, (_, n: number) => ({
-  name: "case " + n,
-  mock: [reply.call("price_of", { item: "item " + n }), reply.text("It is 1.20.")],
-  run: async () => (await converse(n)).at(-1).content,
-  checks: [check.calledTool("price_of"), check.answer(/1\\.20/)],
-}))`;
-
-/** The same job for each contender: two-turn scenarios with one tool and two checks, on one unchanged agent. */
+/** The job of each contender: scenarios with two checks, on one unchanged agent. */
 export class Projects {
   readonly #scratch: string;
 
@@ -23,11 +17,11 @@ export class Projects {
     this.#scratch = scratch;
   }
 
-  agentlab(count: number): Program {
+  agentlab(count: number, size: AgentSize = SMALL): Program {
     const source = `import { check, defineChapter, reply } from "agentlab";
       import { converse } from "../agent.mjs";
-      export default defineChapter({ title: "Cases", scenarios: ${scenarios(count)} });`;
-    return { cwd: this.folder({ "agent.mjs": AGENT, "chapters/cases.ts": source }), args: [CLI, "run"] };
+      export default defineChapter({ title: "Cases", scenarios: ${scenariosOf(count, size)} });`;
+    return { cwd: this.folder({ "agent.mjs": agentOf(size), "chapters/cases.ts": source }), args: [CLI, "run"] };
   }
 
   /** One scenario whose `run` returns this expression. */
@@ -57,7 +51,7 @@ export class Projects {
   }
 
   /** The `openai` client on a scripted fetch, with no tracing and no report. */
-  floor(count: number): Program {
+  floor(count: number, size: AgentSize = SMALL): Program {
     const main = `import assert from "node:assert";
       import { scriptCase } from "./script.mjs";
       import { converse } from "./agent.mjs";
@@ -67,23 +61,26 @@ export class Projects {
         assert.equal(messages[2].tool_calls[0].function.name, "price_of");
         assert.match(messages.at(-1).content, /1\\.20/);
       }`;
-    return { cwd: this.folder({ "agent.mjs": AGENT, "script.mjs": SCRIPT, "main.mjs": main }), args: ["main.mjs"] };
+    return {
+      cwd: this.folder({ "agent.mjs": agentOf(size), "script.mjs": scriptOf(size), "main.mjs": main }),
+      args: ["main.mjs"],
+    };
   }
 
-  vitest(count: number): Program {
+  vitest(count: number, size: AgentSize = SMALL): Program {
     const suite = `import { expect, test } from "vitest";
       import { scriptCase } from "./script.mjs";
       import { converse } from "./agent.mjs";
       for (let n: number = 0; n < ${count}; n++) {
         test("case " + n, async ({ annotate }) => {
           scriptCase(n);
-        const messages = await converse(n);
+          const messages = await converse(n);
           await annotate("messages", { body: JSON.stringify(messages), bodyEncoding: "utf-8", contentType: "application/json" });
           expect(messages[2].tool_calls[0].function.name).toBe("price_of");
           expect(messages.at(-1).content).toMatch(/1\\.20/);
         });
       }`;
-    const cwd = this.folder({ "agent.mjs": AGENT, "script.mjs": SCRIPT, "cases.test.ts": suite });
+    const cwd = this.folder({ "agent.mjs": agentOf(size), "script.mjs": scriptOf(size), "cases.test.ts": suite });
     return {
       cwd,
       args: [VITEST, "run", "--reporter=default", "--reporter=html"],
@@ -97,8 +94,8 @@ export class Projects {
       import { runScenario } from "agentlab/test";
       import { test } from "vitest";
       import { converse } from "./agent.mjs";
-      for (const scenario of ${scenarios(count)}) test(scenario.name, () => runScenario(scenario));`;
-    const cwd = this.folder({ "agent.mjs": AGENT, "vitest.config.ts": config, "cases.test.ts": suite });
+      for (const scenario of ${scenariosOf(count, SMALL)}) test(scenario.name, () => runScenario(scenario));`;
+    const cwd = this.folder({ "agent.mjs": agentOf(SMALL), "vitest.config.ts": config, "cases.test.ts": suite });
     return { cwd, args: [VITEST, "run"] };
   }
 
@@ -123,27 +120,3 @@ export class Projects {
     return folder;
   }
 }
-
-/** What takes the place of agentlab's mock for the other contenders. */
-const SCRIPT = `const script = [];
-globalThis.fetch = async () => Response.json({ id: "r", choices: [{ index: 0, message: script.shift(), finish_reason: "stop" }] });
-export function scriptCase(n) {
-  const call = { id: "c", type: "function", function: { name: "price_of", arguments: JSON.stringify({ item: "item " + n }) } };
-  script.push({ role: "assistant", content: null, tool_calls: [call] }, { role: "assistant", content: "It is 1.20." });
-}`;
-
-const AGENT = `import OpenAI from "openai";
-const parameters = { type: "object", properties: { item: { type: "string" } }, required: ["item"] };
-const tools = [{ type: "function", function: { name: "price_of", description: "A price.", parameters } }];
-const client = new OpenAI({ apiKey: "none" });
-export async function converse(n) {
-  const messages = [{ role: "system", content: "Answer briefly." }, { role: "user", content: "How much is item " + n + "?" }];
-  while (true) {
-    const { message } = (await client.chat.completions.create({ model: "mock", messages, tools })).choices[0];
-    messages.push(message);
-    if (!message.tool_calls) return messages;
-    for (const { id, function: f } of message.tool_calls) {
-      messages.push({ role: "tool", tool_call_id: id, content: "1.20 for " + JSON.parse(f.arguments).item });
-    }
-  }
-}`;

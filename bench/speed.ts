@@ -1,3 +1,4 @@
+import { LARGE } from "./agent.ts";
 import { peakMegabytes, race, secondsOf } from "./measure.ts";
 import { CLI, type Projects } from "./projects.ts";
 import { ms, row, seconds } from "./row.ts";
@@ -24,6 +25,15 @@ export async function throughput(projects: Projects): Promise<void> {
     );
   }
   row("time for ten times the scenarios", "10,000 over 1,000", (ours[2] ?? 0) / (ours[1] ?? 0), 11);
+}
+
+export async function largeAgent(projects: Projects): Promise<void> {
+  for (const count of [30, 300]) {
+    const programs = [projects.agentlab(count, LARGE), projects.vitest(count, LARGE), projects.floor(count, LARGE)];
+    const [agentlab = 0, vitest = 0, floor] = await race(programs, 5);
+    const detail = `${seconds(agentlab)}; vitest ${seconds(vitest)}; floor ${seconds(floor)}`;
+    row(`time over vitest's with a large agent, N = ${count}`, detail, agentlab / vitest);
+  }
 }
 
 export async function memory(projects: Projects): Promise<void> {
