@@ -29,6 +29,13 @@ describe.each(["1", "3"])("with --concurrency %s, a scenario costs only its own 
   });
 });
 
+test("a scenario that is killed at once lasts at least as long as its spans", async () => {
+  const pause = "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 50)";
+  const body = `await lab.span("pause", () => ${pause}); process.kill(process.pid, "SIGKILL"); await sleep(500);`;
+  const { results } = await withScenarios([1, 2, 3].map((n) => doing(`s${n}`, body))).run();
+  expect(results.map(({ durationMs }) => durationMs >= 40)).toEqual([true, true, true]);
+});
+
 test("a scenario that runs out of memory is named, and the next one runs", async () => {
   const p = withScenarios([
     bad("const all = []; while (true) all.push(Array(1e5).fill(all.length));", ""),
