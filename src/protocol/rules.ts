@@ -31,21 +31,23 @@ export const at =
 /** For a rule that some providers are known to have. A server that is not known may be any of them. */
 export const atOrUnknown =
   (...providers: string[]) =>
-  (request: Received): boolean =>
-    !request.provider || at(...providers)(request);
+  ({ provider }: Received): boolean =>
+    !provider || providers.includes(provider);
 
 export const notAt =
   (...providers: string[]) =>
-  (request: Received): boolean =>
-    !at(...providers)(request);
+  ({ provider = "" }: Received): boolean =>
+    !providers.includes(provider);
 
 export const atOpenAi: (request: Received) => boolean = at("openai", "azure");
 
 export function brokenRules<Subject extends Received>(rules: Rule<Subject>[], subject: Subject): Violation[] {
-  return rules.flatMap(({ name, only, status = 400, problem }) => {
+  const violations: Violation[] = [];
+  for (const { name, only, status = 400, problem } of rules) {
     const message = (only?.(subject) ?? true) && problem(subject);
-    return message ? [{ rule: name, status, message }] : [];
-  });
+    if (message) violations.push({ rule: name, status, message });
+  }
+  return violations;
 }
 
 /** A part of a request, and its place for error messages, such as `messages[2]`. */

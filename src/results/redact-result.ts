@@ -11,8 +11,9 @@ import type { Result } from "./result.ts";
 export function redactRecord<Fields extends object>(redactor: Redactor, record: Fields, own: string[] = []): Fields {
   // The cast is safe: redaction changes the type only of numbers, and those are skipped.
   const fields = record as Record<string, unknown>;
-  for (const [name, value] of Object.entries(fields)) {
-    if (typeof value !== "number" && !own.includes(name)) fields[name] = redactor.value(value);
+  for (const name of Object.keys(fields)) {
+    const value = fields[name];
+    if (value && typeof value !== "number" && !own.includes(name)) fields[name] = redactor.value(value);
   }
   return record;
 }

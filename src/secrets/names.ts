@@ -81,8 +81,8 @@ export const field = {
   isLoginParameter: named(/^((authorization_?)?code|app_?id|session(_?id)?|sid)$/i),
   /** A provider's signature or encrypted reasoning. A pattern could match inside it only by chance. */
   isOpaque: (name: string, value: string): boolean =>
-    /^(signature|thought_?signature|encrypted_(content|index)|redactedContent|data)$/i.test(name) &&
     value.length >= (name === "data" ? 200 : 40) &&
+    /^(signature|thought_?signature|encrypted_(content|index)|redactedContent|data)$/i.test(name) &&
     /^[\w+/-]+=*$/.test(value),
   holdsCredentials: named(/(credentials?|secrets|^auth)$/i),
   /** Inside an object such as `credentials`, a field with this name is a credential whatever its value looks like. */

@@ -54,5 +54,7 @@ const BUILT_IN_ANSWERS: BuiltInAnswer[] = [
   },
 ];
 
-export const builtInAnswerFor = ({ host, pathname }: URL): BuiltInAnswer | undefined =>
-  BUILT_IN_ANSWERS.find(({ address }) => address.test(host + pathname));
+export function builtInAnswerFor({ host, pathname }: URL): BuiltInAnswer | undefined {
+  const asked = host + pathname;
+  return BUILT_IN_ANSWERS.find(({ address }) => address.test(asked));
+}

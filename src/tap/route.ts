@@ -69,9 +69,10 @@ export function routeOf(head: RequestHead, rules: NetworkRules): Route {
   const { method, url, contentType = "" } = head;
   // The chapter's server is the agent, even if its own API looks like a model's.
   if (!url.protocol.startsWith("http") || url.origin === rules.server) return { to: "pass" };
-  const isModelPath = endpointOf(method, pathOf(url)) !== undefined;
+  const path = pathOf(url);
+  const isModelPath = endpointOf(method, path) !== undefined;
   const mayBeModelCall =
-    head.isModelCall ?? (isModelPath || (method === "POST" && (mayBeOtherFormat(pathOf(url)) || isForeignJson(head))));
+    head.isModelCall ?? (isModelPath || (method === "POST" && (mayBeOtherFormat(path) || isForeignJson(head))));
 
   const prefix = rules.stubs?.find((each) => url.href.startsWith(each));
   // A stub for `https://api.openai.com/` is meant for files or moderation. It takes model calls only if it names their path.
@@ -79,14 +80,16 @@ export function routeOf(head: RequestHead, rules: NetworkRules): Route {
     return { to: "stub", prefix };
 
   const builtIn = builtInAnswerFor(url);
-  if (builtIn?.isLogin && rules.keepsKeys && !rules.live) return { to: "provider" };
-  const isAnswered = rules.live
-    ? rules.redirect && builtIn?.whenRedirected
-    : builtIn?.always || isBlocked(url.hostname, rules);
-  if (builtIn && isAnswered) return { to: "built-in", answer: builtIn.answer };
+  if (builtIn) {
+    if (builtIn.isLogin && rules.keepsKeys && !rules.live) return { to: "provider" };
+    const isAnswered = rules.live
+      ? rules.redirect && builtIn.whenRedirected
+      : builtIn.always || isBlocked(url.hostname, rules);
+    if (isAnswered) return { to: "built-in", answer: builtIn.answer };
+  }
 
   if (mayBeModelCall) return { to: "model" };
-  const forModels = method === "GET" && MODELS_PATH.test(pathOf(url)) && routeOfModelList(head, rules);
+  const forModels = method === "GET" && MODELS_PATH.test(path) && routeOfModelList(head, rules);
   if (forModels) return forModels;
   if (isRecorded(url.hostname, rules) && !builtIn && !GRPC.test(contentType)) return { to: "recording" };
   return { to: isBlocked(url.hostname, rules) ? "block" : "pass" };

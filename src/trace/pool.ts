@@ -8,6 +8,12 @@ export type PooledBody = Record<string, { list: Refs } | { ref: number } | { val
 
 const LONG_STRING = 200;
 
+function indexesIn(refs: Refs): number[] {
+  const indexes: number[] = [];
+  for (const [first, count] of refs) for (let n = 0; n < count; n++) indexes.push(first + n);
+  return indexes;
+}
+
 /** Gives each distinct value an index, and reports a value only the first time that it is seen. */
 export class Pool {
   readonly #indexes = new Map<string, number>();
@@ -31,7 +37,7 @@ export class Pool {
 
   /** `earlier` is the same list in the previous call. Most entries repeat it, and comparing them is much cheaper than looking them up. */
   addList(values: unknown[], earlier: Refs = []): Refs {
-    const guesses = earlier.flatMap(([first, count]) => Array.from({ length: count }, (_, n) => first + n));
+    const guesses = indexesIn(earlier);
     const refs: Refs = [];
     for (const [at, value] of values.entries()) {
       const guess = guesses[at];
@@ -45,16 +51,13 @@ export class Pool {
 
   /** `known` has the body's lists that were just added, so that their messages are not compared twice. */
   addBody(body: JsonObject, known: [list: unknown[], refs: Refs][]): PooledBody {
-    return Object.fromEntries(
-      Object.entries(body).map(([field, value]) => {
-        if (Array.isArray(value)) {
-          const [, refs] =
-            known.find(([list]) => list.length === value.length && list.every((item, at) => item === value[at])) ?? [];
-          return [field, { list: refs ?? this.addList(value) }];
-        }
-        return [field, typeof value === "string" && value.length > LONG_STRING ? { ref: this.add(value) } : { value }];
-      }),
-    );
+    const pooled = (value: unknown): PooledBody[string] => {
+      if (!Array.isArray(value))
+        return typeof value === "string" && value.length > LONG_STRING ? { ref: this.add(value) } : { value };
+      const same = known.find(([list]) => list.length === value.length && list.every((item, at) => item === value[at]));
+      return { list: same?.[1] ?? this.addList(value) };
+    };
+    return Object.fromEntries(Object.keys(body).map((field) => [field, pooled(body[field])]));
   }
 }
 

@@ -23,8 +23,11 @@ export const agentSpans = (spans: Span[]): Span[] => spans.filter((span) => !spa
 export const modelSpans = (spans: Span[]): SpanOf<"model">[] =>
   spans.filter((span): span is SpanOf<"model"> => span.kind === "model");
 
-export const exchangesOf = (spans: Span[]): Exchange[] =>
-  spans.flatMap((span) => ("attempts" in span ? span.attempts : []));
+export function exchangesOf(spans: Span[]): Exchange[] {
+  const exchanges: Exchange[] = [];
+  for (const span of spans) if ("attempts" in span) exchanges.push(...span.attempts);
+  return exchanges;
+}
 
 /** Totals over the given spans, which may be a whole trace or any part of one. */
 export function totalsOf(spans: Span[]): Totals {

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { HarnessError, saveError } from "../base/errors.ts";
-import { plainData } from "../base/json.ts";
+import { isObject, plainData } from "../base/json.ts";
 import { LIMITS, OUTPUT_DROPPED } from "../base/limits.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import { applyEvent, emptyTrace, type SpanFields, type TraceEvent } from "./events.ts";
@@ -85,10 +85,9 @@ export const NOT_AWAITED =
 
 /** Estimates a value's length as JSON. */
 function sizeOf(value: unknown): number {
-  if (typeof value !== "object" || value === null) return typeof value === "string" ? value.length + 4 : 8;
-  let size = 2;
-  for (const inner of Array.isArray(value) ? value : Object.values(value)) size += sizeOf(inner) + 4;
-  return size;
+  if (Array.isArray(value)) return value.reduce((size: number, item) => size + sizeOf(item) + 4, 2);
+  if (isObject(value)) return Object.keys(value).reduce((size, key) => size + sizeOf(value[key]) + 4, 2);
+  return typeof value === "string" ? value.length + 4 : 8;
 }
 
 /** Records one result, and reports each event as it happens so that a crash loses none. */

@@ -26,11 +26,10 @@ const FAILED = ["error", "insufficient_system_resource"];
 
 /** Converts the legacy `function_call` and `function` role. Other fields stay as sent, for the rules and the page. */
 function readMessage(message: JsonObject): JsonObject {
-  const { function_call: call, ...rest } = message;
   if (message.role === "function") return { ...message, role: "tool", tool_call_id: "" };
-  return objectOf(call).name && !rest.tool_calls
-    ? { ...rest, tool_calls: [asToolCall(readCall({ function: call }))] }
-    : message;
+  if (!objectOf(message.function_call).name || message.tool_calls) return message;
+  const { function_call: call, ...rest } = message;
+  return { ...rest, tool_calls: [asToolCall(readCall({ function: call }))] };
 }
 
 export function readRequest({ body, model }: Received): ChatRequest {

@@ -17,8 +17,8 @@ const oneNameForLoopback = (host: string): string => host.replace(/^(localhost|0
 
 /** Whether the environment names this URL's host as Ollama's. `OLLAMA_HOST` may leave out the scheme. */
 export const isOllamaIn = (env: Record<string, string | undefined>, { host }: URL): boolean =>
-  ADDRESS_VARIABLES.some(
-    (name) => oneNameForLoopback(env[name]?.replace(/^\w+:\/\/|\/.*/g, "") ?? "") === oneNameForLoopback(host),
+  ADDRESS_VARIABLES.map((name) => env[name]?.replace(/^\w+:\/\/|\/.*/g, "")).some(
+    (named) => named && oneNameForLoopback(named) === oneNameForLoopback(host),
   );
 
 /** Whether the address or the client is Ollama's. */
