@@ -2,7 +2,7 @@ import { setFlagsFromString } from "node:v8";
 
 /** By default, V8 lets the garbage of finished scenarios grow to several times what is in use. */
 const SMALLER_HEAP = ["--heap-growing-percent=100"];
-/** In Node 20, V8's optimising compiler takes a third of a run's processor time. Later versions gain nothing from these. */
+/** In Node 20, V8's optimising compiler takes a third of a short run's processor time. Later versions gain nothing here. */
 const CHEAPER_COMPILING = [
   "--max-inlined-bytecode-size-cumulative=100",
   "--no-turbo-inline-array-builtins",
