@@ -23,7 +23,7 @@ interface Asked {
   answer?: { message: Message; atMs: number };
 }
 
-export const endOf = (span: Span): number => span.startMs + (span.durationMs ?? 0);
+const endOf = (span: Span): number => span.startMs + (span.durationMs ?? 0);
 const sameArguments = (args: unknown, text: string): boolean =>
   JSON.stringify(args) === JSON.stringify(parseJson(text));
 

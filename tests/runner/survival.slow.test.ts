@@ -36,6 +36,23 @@ test("a scenario that is killed at once lasts at least as long as its spans", as
   expect(results.map(({ durationMs }) => durationMs >= 40)).toEqual([true, true, true]);
 });
 
+test("a result starts when its scenario did, and not when the parent read of it", async () => {
+  const p = withScenarios(
+    [1, 2, 3].map((n) => doing(`s${n}`, "const now = Date.now(); await sleep(20); return String(now);")),
+  );
+  await p.run();
+  const summaries = p
+    .stored()
+    .match(/^\{"summary":.*/gm)
+    .map((line) => JSON.parse(line).summary);
+  // Both times are whole milliseconds, and one is converted from another clock.
+  expect(summaries.map(({ startedAt, answer }) => Date.parse(startedAt) <= Number(answer) + 5)).toEqual([
+    true,
+    true,
+    true,
+  ]);
+});
+
 test("a scenario that runs out of memory is named, and the next one runs", async () => {
   const p = withScenarios([
     bad("const all = []; while (true) all.push(Array(1e5).fill(all.length));", ""),

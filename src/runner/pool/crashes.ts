@@ -3,8 +3,7 @@
 import type { SavedError } from "../../base/errors.ts";
 import { type Grounds, verdictOf } from "../../scenario/verdict.ts";
 import { applyEvent, emptyTrace } from "../../trace/events.ts";
-import { endOf, inferredEvents } from "../../trace/infer.ts";
-import { roundMs } from "../../trace/span.ts";
+import { inferredEvents } from "../../trace/infer.ts";
 import type { BatchContext } from "../executor.ts";
 import type { Job, JobOutcome } from "../job.ts";
 import { verdictFromOutside } from "../result-collector.ts";
@@ -25,9 +24,7 @@ function endFromOutside({ results }: BatchContext, outcomes: JobOutcome[], groun
   for (const outcome of outcomes) {
     const { trace, startedAt } = outcome;
     if (!trace.spans.some((span) => span.inferred)) for (const event of inferredEvents(trace)) applyEvent(trace, event);
-    // `startedAt` is when the first event was read, which may be later than several spans ended.
-    const sinceReadMs = startedAt ? Date.now() - startedAt.getTime() : 0;
-    const durationMs = trace.spans.reduce((latest, span) => Math.max(latest, roundMs(endOf(span))), sinceReadMs);
+    const durationMs = startedAt ? Date.now() - startedAt.getTime() : 0;
     results.add({ ...outcome, end: { verdict: verdictFromOutside(outcome.job, grounds), durationMs } });
   }
 }

@@ -49,7 +49,8 @@ export type Command = { type: "load"; setup: WorkerSetup } | { type: "run"; jobs
 export type WorkerReport =
   | { type: "loaded"; manifest: Manifest }
   | { type: "unloadable"; failure: LoadFailure }
-  | { type: "event"; job: number; event: TraceEvent }
+  /** A job's first event has the time of `clockMs`, since the parent may read it a good while later. */
+  | { type: "event"; job: number; event: TraceEvent; atMs?: number }
   | { type: "cleaning"; job: number }
   | { type: "end"; job: number; end: JobEnd }
   /** An error came from a job that had already ended, or from outside any job. */

@@ -3,6 +3,7 @@ import { LIMITS } from "../../base/limits.ts";
 import type { Secret } from "../../secrets/find.ts";
 import { applyEvent, emptyTrace } from "../../trace/events.ts";
 import type { HttpExchange } from "../../trace/tool-answers.ts";
+import { clockMs } from "../../trace/tracer.ts";
 import type { Job, JobEnd, JobOutcome } from "../job.ts";
 import type { LoadFailure } from "../loading/load.ts";
 import type { Manifest } from "../manifest.ts";
@@ -162,7 +163,7 @@ export class WorkerHandle {
 
   #take(report: WorkerReport): void {
     const known = "job" in report ? this.#jobs.get(report.job ?? -1) : undefined;
-    const flight = report.type === "event" && known && !known.startedAt ? this.#begin(known) : known;
+    const flight = report.type === "event" && known && report.atMs ? this.#begin(known, report.atMs) : known;
     if (report.type === "event" && flight) {
       applyEvent(flight.trace, report.event);
       flight.listener.onProgress?.(flight);
@@ -182,9 +183,10 @@ export class WorkerHandle {
   }
 
   /** Makes a new entry, because V8 frees a trace that is attached to the old, long-lived entry only in a full collection. */
-  #begin({ job, listener }: InFlight): InFlight {
+  #begin({ job, listener }: InFlight, atMs: number): InFlight {
     if (this.#state === "running") clearTimeout(this.#idleWatchdog);
-    const flight: InFlight = { job, listener, setupLog: this.#setupLog, trace: emptyTrace(), startedAt: new Date() };
+    const startedAt = new Date(Date.now() - (clockMs() - atMs));
+    const flight: InFlight = { job, listener, setupLog: this.#setupLog, trace: emptyTrace(), startedAt };
     this.#jobs.set(job.id, flight);
     this.#begun.add(flight);
     this.#watch(flight);

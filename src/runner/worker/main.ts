@@ -5,7 +5,7 @@ import { tuneEngine } from "../../base/engine.ts";
 import { saveError } from "../../base/errors.ts";
 import { shellWord } from "../../base/text.ts";
 import { Redactor } from "../../secrets/redactor.ts";
-import { currentScope, currentTracer, scopes } from "../../trace/tracer.ts";
+import { clockMs, currentScope, currentTracer, scopes } from "../../trace/tracer.ts";
 import { callTaker } from "../call-limit.ts";
 import { ChapterRunner, type JobListener } from "../chapter-runner.ts";
 import { openHost } from "../host.ts";
@@ -35,8 +35,9 @@ const send = reportSender(() => running?.hasMore ?? false);
 
 const listener: JobListener = {
   onEvent(job, event) {
-    if (event.type === "start" && event.span.id === 0) jobsByRoot.set(event.span, job.id);
-    send({ type: "event", job: job.id, event });
+    const isFirst = event.type === "start" && event.span.id === 0;
+    if (isFirst) jobsByRoot.set(event.span, job.id);
+    send({ type: "event", job: job.id, event, atMs: isFirst ? clockMs() : undefined });
   },
   onCleanup: (job) => send({ type: "cleaning", job: job.id }),
   onEnd(job, end) {
