@@ -33,16 +33,16 @@ export async function converse(n) {
   }
 }`;
 
-/** One expression for each of scenario `n`'s calls, with the call's index in place of `AT`. */
-const eachCall = (calls: number, expression: string): string =>
-  Array.from({ length: calls }, (_, at) => expression.replaceAll("AT", String(at))).join(", ");
+/** A list of source code, with one expression for each call. */
+const eachCall = (calls: number, expressionAt: (at: number) => string): string =>
+  Array.from({ length: calls }, (_, at) => expressionAt(at)).join(", ");
 
 export const scenariosOf = (
   count: number,
   { calls }: AgentSize,
 ): string => `Array.from({ length: ${count} }, (_, n: number) => ({
   name: "case " + n,
-  mock: [${eachCall(calls, 'reply.call("price_of", { item: "item " + (n + AT) })')}, reply.text("It is 1.20.")],
+  mock: [${eachCall(calls, (at) => `reply.call("price_of", { item: "item " + (n + ${at}) })`)}, reply.text("It is 1.20.")],
   run: async () => (await converse(n)).at(-1).content,
   checks: [check.calledTool("price_of"), check.answer(/1\\.20/)],
 }))`;
@@ -55,5 +55,5 @@ function ask(id, item) {
   return { role: "assistant", content: null, tool_calls: [call] };
 }
 export function scriptCase(n) {
-  script.push(${eachCall(calls, 'ask("cAT", "item " + (n + AT))')}, { role: "assistant", content: "It is 1.20." });
+  script.push(${eachCall(calls, (at) => `ask("c${at}", "item " + (n + ${at}))`)}, { role: "assistant", content: "It is 1.20." });
 }`;
